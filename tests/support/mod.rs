@@ -1,0 +1,50 @@
+//! Drives the real binary, apart from the machine and from other tests.
+//!
+//! Include it with `#[path = "../support/mod.rs"] mod support;`. Helpers panic with what they saw
+//! instead of returning errors, and every wait is on an event, bounded by [`DEADLINE`].
+
+#![allow(dead_code, unused_imports, reason = "each suite uses a different part")]
+
+mod events;
+mod output;
+mod process;
+mod running;
+mod sandbox;
+mod scripted;
+mod teardown;
+
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+pub use events::Events;
+pub use output::{Output, json_lines};
+pub use process::Process;
+pub use running::Running;
+pub use sandbox::Sandbox;
+
+pub const HOSTLER: &str = env!("CARGO_BIN_EXE_hostler");
+
+/// Only a failing test waits this long. A real agent on a busy machine needs a good part of it.
+pub const DEADLINE: Duration = Duration::from_secs(90);
+
+pub fn fixture(name: &str) -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/fixtures").join(name)
+}
+
+/// Prefers the system's copy: a version manager's shim does not work in a cleared environment.
+pub fn system_tool(name: &str) -> PathBuf {
+    let path = std::env::var_os("PATH").unwrap_or_default();
+    ["/usr/bin", "/bin", "/usr/sbin", "/sbin"]
+        .into_iter()
+        .map(PathBuf::from)
+        .chain(std::env::split_paths(&path))
+        .map(|dir| dir.join(name))
+        .find(|program| program.is_file())
+        .unwrap_or_else(|| panic!("the tests need `{name}`, which is not installed"))
+}
+
+/// Writes a file, and the directories above it.
+pub fn write_file(path: &Path, content: impl AsRef<[u8]>) {
+    std::fs::create_dir_all(path.parent().unwrap()).unwrap();
+    std::fs::write(path, content).unwrap();
+}

@@ -1,0 +1,166 @@
+//! A temporary home, PATH and git repository, and the commands that run in them.
+
+use std::collections::BTreeMap;
+use std::ffi::OsString;
+use std::fs;
+use std::os::unix::fs::{DirBuilderExt, symlink};
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use serde_json::Value;
+use tempfile::TempDir;
+
+use super::{Events, HOSTLER, Output, Process, Running, json_lines, system_tool, write_file};
+
+/// All that is on PATH besides `hostler`, so that no agent of the machine is ever discovered.
+const TOOLS: &[&str] =
+    &["bash", "cat", "env", "git", "id", "ls", "mkdir", "python3", "rm", "setsid", "sh", "sleep"];
+
+const GIT_CONFIG: &str = "[user]\nname = Test\nemail = test@example.invalid\n";
+
+pub struct Sandbox {
+    pub root: PathBuf,
+    /// `HOME`.
+    pub home: PathBuf,
+    /// `HOSTLER_HOME`.
+    pub hostler_home: PathBuf,
+    /// The only directory on `PATH`.
+    pub bin: PathBuf,
+    /// Where commands run: a repository with one commit, of `README.md`, on `main`.
+    pub repo: PathBuf,
+    /// Unique. A process that has it as an argument belongs to this sandbox.
+    pub tag: String,
+    pub(super) dir: TempDir,
+    env: BTreeMap<String, OsString>,
+    wrapper: Vec<OsString>,
+}
+
+impl Sandbox {
+    /// A sandbox in which the agent `scripted` is configured and no daemon runs yet.
+    pub fn new() -> Self {
+        let dir = tempfile::Builder::new().prefix("hostler-").tempdir().unwrap();
+        let root = dir.path().canonicalize().unwrap();
+        let [home, hostler_home, bin, repo, tmp] =
+            ["home", "hostler", "bin", "repo", "tmp"].map(|name| root.join(name)).map(private_dir);
+        let env = [
+            ("HOME", home.clone().into()),
+            ("HOSTLER_HOME", hostler_home.clone().into()),
+            ("PATH", bin.clone().into()),
+            ("SHELL", bin.join("bash").into()),
+            ("TMPDIR", tmp.into()),
+            ("GIT_CONFIG_NOSYSTEM", "1".into()),
+        ];
+        let env = env.into_iter().map(|(name, value)| (name.to_owned(), value)).collect();
+        let tag = format!("sandbox-{:016x}", fastrand::u64(..));
+        let sandbox = Self { root, home, hostler_home, bin, repo, tag, dir, env, wrapper: vec![] };
+
+        sandbox.install("hostler", Path::new(HOSTLER));
+        for tool in TOOLS {
+            sandbox.install(tool, &system_tool(tool));
+        }
+        // The daemon asks a login shell for its environment, and /etc/profile resets PATH.
+        let profile = format!("export PATH='{}' GIT_CONFIG_NOSYSTEM=1\n", sandbox.bin.display());
+        write_file(&sandbox.home.join(".profile"), profile);
+        write_file(&sandbox.home.join(".gitconfig"), GIT_CONFIG);
+        sandbox.git(&["init", "--initial-branch=main"]);
+        sandbox.commit("README.md", "# Test\n");
+        sandbox.configure("");
+        sandbox
+    }
+
+    /// Replaces `config.toml` with `toml` followed by the agent `scripted`.
+    pub fn configure(&self, toml: &str) {
+        let scripted = self.scripted_profile("scripted", &[]);
+        write_file(&self.hostler_home.join("config.toml"), format!("{toml}\n{scripted}"));
+    }
+
+    /// Puts a program on PATH.
+    pub fn install(&self, name: &str, program: &Path) {
+        symlink(program, self.bin.join(name)).unwrap();
+    }
+
+    /// Sets a variable for every later command.
+    pub fn set_env(&mut self, name: &str, value: impl Into<OsString>) {
+        self.env.insert(name.to_owned(), value.into());
+    }
+
+    /// Runs every later command through `prefix`, whose program needs an absolute path.
+    pub fn wrap(&mut self, prefix: Vec<OsString>) {
+        self.wrapper = prefix;
+    }
+
+    /// A program on the sandbox's PATH, to be run with [`Running::spawn`].
+    pub fn command(&self, program: &str) -> Command {
+        let mut words = self.wrapper.iter().cloned().chain([self.bin.join(program).into()]);
+        let mut command = Command::new(words.next().unwrap());
+        command.args(words).env_clear().envs(&self.env).current_dir(&self.repo);
+        command
+    }
+
+    pub fn spawn(&self, args: &[&str]) -> Running {
+        Running::spawn(self.command("hostler").args(args))
+    }
+
+    /// Runs `hostler` to its end, with no terminal and no input.
+    #[track_caller]
+    pub fn hostler(&self, args: &[&str]) -> Output {
+        self.spawn(args).finish()
+    }
+
+    /// The answer of a command that must succeed, with `--json` added.
+    #[track_caller]
+    pub fn json(&self, args: &[&str]) -> Value {
+        self.hostler(&[args, &["--json"]].concat()).ok().json()
+    }
+
+    #[track_caller]
+    pub fn show(&self, session: &str) -> Value {
+        self.json(&["show", session])
+    }
+
+    #[track_caller]
+    pub fn workspace(&self, session: &str) -> PathBuf {
+        self.hostler(&["path", session]).ok().stdout.trim_end().into()
+    }
+
+    /// The events stored so far.
+    #[track_caller]
+    pub fn events(&self, session: &str) -> Vec<Value> {
+        json_lines(&self.hostler(&["logs", session, "--json"]).ok().stdout)
+    }
+
+    /// The stored events, then the live ones.
+    pub fn follow(&self, session: &str) -> Events {
+        Events::new(self.spawn(&["logs", session, "-f", "--json"]))
+    }
+
+    /// The contents of `daemon.json`.
+    pub fn daemon_info(&self) -> Value {
+        let path = self.hostler_home.join("daemon.json");
+        serde_json::from_slice(&fs::read(path).expect("no daemon has started")).unwrap()
+    }
+
+    #[track_caller]
+    pub fn daemon(&self) -> Process {
+        let daemon = Process::of(&self.daemon_info()["pid"]);
+        assert!(self.owns(daemon), "daemon.json names {daemon:?}, which is not this sandbox's");
+        daemon
+    }
+
+    /// Runs git in the repository and returns its trimmed stdout.
+    #[track_caller]
+    pub fn git(&self, args: &[&str]) -> String {
+        Running::spawn(self.command("git").args(args)).finish().ok().stdout.trim().to_owned()
+    }
+
+    pub fn commit(&self, path: &str, content: impl AsRef<[u8]>) {
+        write_file(&self.repo.join(path), content);
+        self.git(&["add", "--", path]);
+        self.git(&["commit", "--message", &format!("Write {path}")]);
+    }
+}
+
+fn private_dir(path: PathBuf) -> PathBuf {
+    fs::DirBuilder::new().mode(0o700).create(&path).unwrap();
+    path
+}

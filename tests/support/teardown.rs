@@ -1,0 +1,69 @@
+//! Which processes belong to a sandbox, and ending them when it is dropped.
+
+use std::time::Instant;
+
+use rustix::process::Signal;
+
+use super::{DEADLINE, HOSTLER, Process, Sandbox};
+
+impl Sandbox {
+    /// Every live process of this sandbox: clients, daemon, keepers, agents and their children.
+    pub fn processes(&self) -> Vec<Process> {
+        Process::all().filter(|process| process.is_alive() && self.owns(*process)).collect()
+    }
+
+    /// The live processes that have [`Sandbox::tag`] as an argument.
+    pub fn tagged(&self) -> Vec<Process> {
+        Process::all().filter(|process| process.arguments().contains(&self.tag)).collect()
+    }
+
+    pub(super) fn owns(&self, process: Process) -> bool {
+        std::iter::successors(Some(process), |process| process.parent())
+            .any(|process| self.marks(process))
+    }
+
+    /// Being in the directory is not enough: that could be someone's shell, looking around.
+    fn marks(&self, process: Process) -> bool {
+        let (arguments, env) = (process.arguments(), process.strings("environ"));
+        let root = format!("{}/", self.root.display());
+        // A keeper may have no environment. A replaced binary's name ends in " (deleted)".
+        let is_our_hostler = || {
+            let program = process.link("exe");
+            program.starts_with(&self.root)
+                || program.to_string_lossy().starts_with(HOSTLER)
+                    && (process.link("cwd").starts_with(&self.root)
+                        || arguments.iter().chain(&env).any(|text| text.contains(&root)))
+        };
+        env.contains(&format!("HOME={}", self.home.display()))
+            || arguments.contains(&self.tag)
+            || is_our_hostler()
+    }
+}
+
+impl Drop for Sandbox {
+    fn drop(&mut self) {
+        if self.hostler_home.join("daemon.json").exists()
+            && let Err(output) = self.spawn(&["daemon", "stop"]).try_finish()
+        {
+            eprintln!("timed out: {output}");
+        }
+        let deadline = Instant::now() + DEADLINE;
+        // Repeated, because a process may fork between being listed and being killed.
+        while Instant::now() < deadline {
+            let left = self.processes();
+            if left.is_empty() {
+                break;
+            }
+            for process in &left {
+                process.signal(Signal::KILL);
+            }
+            for process in &left {
+                process.exits_by(deadline);
+            }
+        }
+        if std::thread::panicking() {
+            self.dir.disable_cleanup(true);
+            eprintln!("the sandbox is kept in {}", self.root.display());
+        }
+    }
+}
