@@ -1,0 +1,48 @@
+//! The five real agents, through their built-in profiles, against a mock model and with no network.
+//!
+//! Run with `cargo test --test real_agents`. The first run installs the agents from npm.
+//! Prompts are directives to the mock model, listed in its `--help`.
+
+#[path = "../support/mod.rs"]
+mod support;
+
+mod agent;
+mod conversation;
+mod failures;
+mod network;
+mod overlay;
+mod rig;
+mod survival;
+
+/// Makes `AGENT::SCENARIO` a test for each scenario that all agents share, and for those listed.
+macro_rules! suite {
+    ($name:ident: $agent:ident $(, $module:ident::$scenario:ident)*) => {
+        mod $name {
+            suite!(@tests $agent,
+                conversation::a_command_writes_a_file,
+                conversation::approvals_reach_the_user,
+                conversation::cancel_ends_the_turn_and_keeps_the_run,
+                conversation::stop_ends_a_detached_job,
+                conversation::context_is_recalled_after_stop,
+                overlay::a_lent_header_serves_one_turn
+                $(, $module::$scenario)*
+            );
+        }
+    };
+    (@tests $agent:ident $(, $module:ident::$scenario:ident)*) => {$(
+        #[test]
+        fn $scenario() {
+            crate::$module::$scenario(&crate::rig::Rig::new(crate::agent::Agent::$agent));
+        }
+    )*};
+}
+
+suite!(codex: Codex,
+    survival::a_turn_outlives_a_killed_daemon,
+    failures::a_model_error_fails_the_turn,
+    failures::a_rate_limit_is_a_usage_limit
+);
+suite!(claude: Claude, survival::a_turn_outlives_a_killed_daemon);
+suite!(gemini: Gemini);
+suite!(opencode: OpenCode);
+suite!(qwen: Qwen);
