@@ -1,0 +1,221 @@
+//! What goes into the machine and what comes out.
+
+use std::{sync::Arc, time::Duration};
+
+use crate::model::{
+    Answer, ApprovalOption, ApprovalPolicy, Context, ContextSwap, Ensured, Error, Overlay,
+    Prepared, Prompt, Proof, Result, SessionId, Settings, Time,
+    record::{Commit, Conversation, Order, RunRecord},
+    report::{Output, Reserved},
+};
+
+/// Whoever waits for the answer to a request. Each is answered exactly once.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub(crate) struct Caller(pub u64);
+
+/// Names an attempt before it has claimed a launch.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Ticket(pub u64);
+
+#[derive(Debug)]
+pub(crate) enum Input {
+    Request(Caller, Request),
+    /// The machine's deadline may have passed.
+    Tick,
+    /// The commit in flight is over. If it was stored: whether its proposal was too.
+    Committed(Result<bool>),
+    /// The attempt may go on, with the conversation that it was to take over.
+    Admitted(Ticket, Result<Option<Conversation>>),
+    Prepared {
+        launch: u32,
+        result: Result<Box<Preparation>>,
+    },
+    CleanedUp {
+        launch: u32,
+    },
+    Reserved {
+        run: u32,
+        result: Result<Reserved>,
+    },
+    /// The run did not get its command, and no output follows.
+    OpenFailed {
+        run: u32,
+        error: Error,
+    },
+    Output {
+        run: u32,
+        output: Output,
+    },
+    /// An error means that the run certainly did not get the order from this call.
+    HandedOff {
+        run: u32,
+        order: u64,
+        result: Result<()>,
+    },
+    Inspected {
+        run: u32,
+        usage: Usage,
+    },
+    Closed {
+        run: u32,
+        result: Result<Proof>,
+    },
+}
+
+#[derive(Debug)]
+pub(crate) enum Request {
+    /// Carry on with what is stored. A new session's first turn gets its overlay this way.
+    Wake(Option<Overlay>),
+    Send(Box<Submission>),
+    Start {
+        await_delivery: bool,
+    },
+    Retry {
+        at: Option<Time>,
+    },
+    /// End this turn, or the one in progress.
+    Cancel {
+        turn: Option<u32>,
+    },
+    Answer {
+        id: Option<String>,
+        answer: Answer,
+    },
+    Ensure,
+    Reprepare {
+        overlay: Option<Overlay>,
+        swap: Option<Box<ContextSwap>>,
+    },
+    Stop,
+    /// Close this run, or whichever there is, without cancelling the session.
+    Release {
+        run: Option<u32>,
+    },
+    Cleanup {
+        run: u32,
+    },
+    /// Stop tracking a quarantined run.
+    Forget,
+    Fence(bool),
+    /// Give the conversation up to a follow-up session.
+    Yield {
+        to: SessionId,
+    },
+    /// Stop, and refuse all work until the removal has ended.
+    BeginRemoval,
+    EndRemoval {
+        removed: bool,
+    },
+    /// Close the run, and leave the queue to the next host.
+    Shutdown,
+}
+
+#[derive(Debug, Default)]
+pub(crate) struct Submission {
+    pub prompt: Arc<Prompt>,
+    pub key: Option<String>,
+    pub overlay: Option<Overlay>,
+    pub approve: Option<ApprovalPolicy>,
+    pub settings: Settings,
+    pub timeout: Option<Duration>,
+    pub interrupt: bool,
+    pub fresh: bool,
+    pub await_delivery: bool,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) enum Reply {
+    Done,
+    Turn(u32),
+    Live(Ensured),
+    Answered { id: String, option: Option<ApprovalOption> },
+    Yielded(Option<Conversation>),
+}
+
+#[derive(Debug)]
+pub(crate) struct Preparation {
+    pub prepared: Prepared,
+    /// The hash of the credential in its environment.
+    pub credential: String,
+}
+
+/// What a new run is to do about the conversation.
+#[derive(Debug)]
+pub(crate) struct Opening {
+    pub resume: Option<Conversation>,
+    /// The turn whose run was lost.
+    pub recover: Option<u32>,
+    /// The turn that the run is for.
+    pub turn: Option<u32>,
+}
+
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct Usage {
+    pub memory_bytes: u64,
+    /// When the youngest process other than the agent's own started.
+    pub youngest_child: Option<Time>,
+}
+
+#[derive(Debug)]
+pub(crate) enum Effect {
+    Reply(Caller, Result<Reply>),
+    Commit(Commit),
+    /// Wait for the workspace's gate and checkpoints, and for a `turn` a place among those
+    /// running. A `cold` launch also reads from the store what it will be prepared from.
+    Admit {
+        ticket: Ticket,
+        turn: bool,
+        cold: bool,
+        follows: Option<SessionId>,
+    },
+    /// The context has its overlay applied.
+    Prepare {
+        launch: u32,
+        context: Context,
+    },
+    CleanUp {
+        launch: u32,
+    },
+    Reserve {
+        run: u32,
+    },
+    Open {
+        run: u32,
+        prepared: Box<Prepared>,
+        opening: Opening,
+    },
+    Attach {
+        run: Box<RunRecord>,
+        recover: Option<u32>,
+    },
+    HandOff {
+        run: u32,
+        number: u64,
+        order: Order,
+    },
+    /// Make the hand-off in flight return.
+    Unwind {
+        run: u32,
+    },
+    /// The run's last output is committed; it may send more.
+    Acknowledge {
+        run: u32,
+    },
+    Inspect {
+        run: u32,
+        identity: serde_json::Value,
+        agent: Option<u32>,
+    },
+    Close {
+        run: u32,
+        identity: serde_json::Value,
+    },
+    /// The run is on record as ended, so what the driver kept of it can go.
+    Discard {
+        run: u32,
+    },
+    /// Save the workspace's files as this turn left them. The next admission waits for it.
+    Checkpoint {
+        turn: u32,
+    },
+}

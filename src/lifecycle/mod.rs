@@ -1,0 +1,224 @@
+//! The state machine that decides everything about one session.
+//!
+//! It is a value: an [`Input`] and the time go in, [`Effect`]s come out. A race is two inputs in
+//! some order. Every step first takes note of its input, then [`Machine::advance`] starts
+//! whatever the state now calls for, so no input has to know what may follow it.
+//!
+//! | File | Decides |
+//! | --- | --- |
+//! | `requests` | what a caller's request means in this state |
+//! | `queue` | which turns are accepted, and how they end |
+//! | `attempt` | how a turn or a connection gets a run |
+//! | `orders` | what a run is told, and when |
+//! | `output` | what a run's reports mean |
+//! | `approvals` | who answers the agent's requests |
+//! | `closing` | how a run ends and is confirmed gone |
+//! | `journal` | what is committed, and what waits for that |
+
+mod approvals;
+mod attempt;
+mod closing;
+mod journal;
+mod messages;
+mod orders;
+mod output;
+mod queue;
+mod requests;
+mod run;
+#[cfg(test)]
+mod simulation;
+mod timers;
+
+use std::{collections::VecDeque, sync::Arc, time::Duration};
+
+pub(crate) use self::messages::{
+    Caller, Effect, Input, Opening, Preparation, Reply, Request, Submission, Ticket, Usage,
+};
+pub(crate) use self::requests::stopped_first;
+use self::{
+    attempt::Attempt,
+    closing::Closer,
+    journal::{Epoch, Journal},
+    requests::{Parked, Removal},
+    run::LiveRun,
+};
+use crate::model::{
+    Cleanup, Context, EventKind, Overlay, SessionId, Time,
+    record::{Change, LaunchOutcome, SessionRecord, Snapshot, Tenure, TurnRecord},
+};
+
+/// The settings that the lifecycle goes by.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Rules {
+    pub start_timeout: Duration,
+    pub cancel_grace: Duration,
+    pub idle_after: Duration,
+    /// Carry on unasked after a usage limit.
+    pub wait_on_limit: bool,
+}
+
+pub(crate) struct Machine {
+    id: SessionId,
+    /// For hints that name a command.
+    name: String,
+    rules: Rules,
+    now: Time,
+    effects: Vec<Effect>,
+    journal: Journal,
+
+    session: SessionRecord,
+    context: Context,
+    /// The turns that have not ended, in the order that they run. Only the first can have started.
+    turns: VecDeque<TurnRecord>,
+    /// The only run that is not confirmed gone.
+    run: Option<LiveRun>,
+
+    attempt: Option<Attempt>,
+    tickets: u64,
+    /// The overlay lent to a turn.
+    lent: Option<(u32, Overlay)>,
+    /// Launches that the preparer is working on, to prepare or to clean up.
+    with_preparer: Vec<u32>,
+
+    parked: VecDeque<Parked>,
+    awaiting_delivery: Vec<(u32, Caller)>,
+    closers: Vec<(Caller, Closer)>,
+    /// A stop is in flight until this is durable.
+    stop_epoch: Epoch,
+    removal: Option<Removal>,
+    shutting_down: bool,
+}
+
+impl Machine {
+    /// Picks a session up from its records, as after a crash. Its first step carries on.
+    pub fn recover(id: SessionId, name: String, stored: Snapshot, rules: Rules, now: Time) -> Self {
+        let journal = Journal::after(&stored);
+        let Snapshot { session, context, mut turns, run } = stored;
+        turns.sort_by_key(|turn| (turn.started_at.is_none(), turn.retry_of.is_none(), turn.number));
+        let mut machine = Self {
+            id,
+            name,
+            rules,
+            now,
+            effects: Vec::new(),
+            journal,
+            session,
+            context,
+            turns: turns.into(),
+            run: None,
+            attempt: None,
+            tickets: 0,
+            lent: None,
+            with_preparer: Vec::new(),
+            parked: VecDeque::new(),
+            awaiting_delivery: Vec::new(),
+            closers: Vec::new(),
+            stop_epoch: Epoch::default(),
+            removal: None,
+            shutting_down: false,
+        };
+        let delivered = machine.delivered_turn().is_some();
+        machine.resolve(if delivered { LaunchOutcome::Reused } else { LaunchOutcome::NoChild });
+        if let Some(record) = run {
+            if record.run.cleanup != Cleanup::Quarantined {
+                let recover = machine.session.cut_short.filter(|_| record.resumable.is_none());
+                machine.effects.push(Effect::Attach { run: Box::new(record.clone()), recover });
+            }
+            let provisional = record.tenure == Tenure::Provisional;
+            machine.run = Some(LiveRun::adopted(record, now));
+            if provisional || machine.session.stopping {
+                machine.close_run();
+            }
+        }
+        machine
+    }
+
+    pub fn step(&mut self, input: Input, now: Time) -> Vec<Effect> {
+        self.now = now;
+        match input {
+            Input::Request(caller, request) => self.on_request(caller, request),
+            Input::Tick => {}
+            Input::Committed(result) => self.on_committed(result),
+            Input::Admitted(ticket, result) => self.on_admitted(ticket, result),
+            Input::Prepared { launch, result } => self.on_prepared(launch, result),
+            Input::CleanedUp { launch } => self.on_cleaned_up(launch),
+            Input::Reserved { run, result } => self.on_reserved(run, result),
+            Input::OpenFailed { run, error } => self.on_open_failed(run, error),
+            Input::Output { run, output } => self.on_output(run, output),
+            Input::HandedOff { run, order, result } => self.on_handed_off(run, order, result),
+            Input::Inspected { run, usage } => self.on_inspected(run, usage),
+            Input::Closed { run, result } => self.on_closed(run, result),
+        }
+        self.fire_timers();
+        while self.advance() || self.flush() {}
+        std::mem::take(&mut self.effects)
+    }
+
+    /// Takes the first step that the state calls for, and says whether there was one.
+    fn advance(&mut self) -> bool {
+        self.apply_policy()
+            || self.advance_close()
+            || self.clean_up_preparations()
+            || self.enforce_verdict()
+            || self.finish_stop()
+            || self.answer_closers()
+            || self.advance_attempt()
+            || self.advance_run()
+            || self.begin_next_turn()
+            || self.unpark()
+            || self.send_order()
+    }
+
+    /// The hash of the credential that is valid now.
+    pub fn credential(&self) -> Option<&str> {
+        self.run.as_ref().filter(|run| run.is_trusted()).map(|run| run.record.credential.as_str())
+    }
+
+    /// The launch that is at, or inside, the workspace's gate.
+    pub fn ticket(&self) -> Option<Ticket> {
+        self.attempt.as_ref().map(|attempt| attempt.ticket)
+    }
+
+    /// Whether a turn is in progress, and so counts against `max_running`.
+    pub fn is_running(&self) -> bool {
+        self.turns.front().is_some_and(|turn| turn.started_at.is_some())
+    }
+
+    /// The run that the driver still has to look after.
+    pub fn run_number(&self) -> Option<u32> {
+        self.run.as_ref().map(LiveRun::number)
+    }
+
+    /// Whether the store holds all that there is to know, so the machine can be dropped.
+    pub fn is_cold(&self) -> bool {
+        self.removal == Some(Removal::Done)
+            || (!self.is_busy()
+                && self.journal.is_idle()
+                && self.attempt.is_none()
+                && self.parked.is_empty()
+                && self.closers.is_empty()
+                && self.awaiting_delivery.is_empty()
+                && self.removal.is_none())
+    }
+
+    /// Whether a new host has to pick the session up unasked.
+    fn is_busy(&self) -> bool {
+        let session = &self.session;
+        self.run.as_ref().is_some_and(|run| !run.is_quarantined())
+            || (!self.turns.is_empty() && !self.queue_is_held())
+            || session.pause.as_ref().is_some_and(|pause| pause.until.is_some())
+            || !session.prepared.is_empty()
+            || session.open_launch.is_some()
+            || session.stopping
+    }
+
+    /// Adds to the transcript, under the turn in progress.
+    fn tell(&mut self, kind: EventKind) {
+        let turn = self.turns.front().filter(|turn| turn.started_at.is_some());
+        self.tell_of(turn.map(|turn| turn.number), kind);
+    }
+
+    fn tell_of(&mut self, turn: Option<u32>, kind: EventKind) {
+        self.journal.push(Change::Event { turn, kind: Arc::new(kind) });
+    }
+}

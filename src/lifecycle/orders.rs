@@ -1,0 +1,157 @@
+//! What a run is told, and when: one order at a time, each after its commit.
+
+use super::{
+    Effect, Machine, Reply,
+    attempt::Stage,
+    run::{Birth, LiveRun},
+};
+use crate::model::{
+    ApprovalPolicy, Code, Error, EventKind, Result,
+    record::{Change, Evidence, LaunchOutcome, Order, Preface, Setting},
+    word,
+};
+
+impl Machine {
+    pub(super) fn order(&mut self, order: Order) {
+        let Some(run) = self.run.as_mut().filter(|run| run.close.is_none()) else { return };
+        run.record.orders += 1;
+        run.record.owed.push((run.record.orders, order));
+        run.orders_epoch = self.journal.mark();
+    }
+
+    pub(super) fn send_order(&mut self) -> bool {
+        let can_send = |run: &&mut LiveRun| {
+            run.close.is_none()
+                && matches!(run.birth, Birth::Running)
+                && run.handing_off.is_none()
+                && self.journal.is_durable(run.orders_epoch)
+        };
+        let Some(run) = self.run.as_mut().filter(can_send) else { return false };
+        let Some((number, order)) = run.record.owed.first().cloned() else { return false };
+        run.handing_off = Some(number);
+        self.effects.push(Effect::HandOff { run: run.number(), number, order });
+        true
+    }
+
+    /// Orders the next setting that differs from what is wanted, and says whether none did.
+    /// There is no answer while one is under way.
+    pub(super) fn configure_run(&mut self) -> Option<bool> {
+        let run = self.run.as_ref().filter(|run| run.record.setting.is_none())?;
+        for setting in [Setting::Model, Setting::Mode] {
+            let wanted = self.chosen(setting).or(self.default_of(setting));
+            if let Some(value) =
+                wanted.filter(|_| wanted != setting.of(&run.record.applied)).cloned()
+            {
+                self.order(Order::Set { setting, value: value.clone() });
+                let run = self.run.as_mut()?;
+                run.record.setting = Some((setting, value));
+                run.answer_by = Some(self.now + self.rules.start_timeout);
+                return Some(false);
+            }
+        }
+        Some(true)
+    }
+
+    /// The value that the user chose, with the turn in progress or earlier.
+    fn chosen(&self, setting: Setting) -> Option<&String> {
+        let turn = self.turns.front().filter(|turn| turn.started_at.is_some());
+        turn.and_then(|turn| setting.of(&turn.settings)).or(setting.of(&self.session.settings))
+    }
+
+    fn default_of(&self, setting: Setting) -> Option<&String> {
+        let record = &self.run.as_ref()?.record;
+        let edits = setting == Setting::Mode && self.session.approve >= ApprovalPolicy::Edits;
+        record.editing_mode.as_ref().filter(|_| edits).or(setting.of(&record.defaults))
+    }
+
+    pub(super) fn on_set(&mut self, result: Result<()>) {
+        let Some(run) = &mut self.run else { return };
+        let Some((setting, value)) = run.record.setting.take() else { return };
+        run.answer_by = None;
+        if let Err(error) = result {
+            if self.chosen(setting) == Some(&value) {
+                let readying =
+                    self.attempt.as_ref().is_some_and(|attempt| attempt.stage.uses_run());
+                if readying {
+                    self.fail_attempt(error);
+                }
+                return;
+            }
+            if self.default_of(setting) != Some(&value) {
+                return;
+            }
+            let message = format!("the profile's {} was not set: {error}", word(&setting));
+            self.tell(EventKind::notice("setting_refused", message));
+        }
+        if let Some(run) = &mut self.run {
+            *setting.slot(&mut run.record.applied) = Some(value);
+        }
+    }
+
+    /// From here on the turn counts as delivered, until the driver is certain that it is not.
+    pub(super) fn dispatch(&mut self) {
+        let (Some(turn), Some(run)) = (self.turns.front_mut(), &mut self.run) else { return };
+        for setting in [Setting::Model, Setting::Mode] {
+            if let Some(value) = setting.of(&turn.settings) {
+                *setting.slot(&mut self.session.settings) = Some(value.clone());
+            }
+        }
+        let mut preface = turn.continues.then_some(Preface::CarryOn);
+        if let Some(conversation) = &mut self.session.conversation {
+            if conversation.evidence == Evidence::None {
+                preface = conversation.owes_recap.then_some(Preface::Recap);
+            }
+            conversation.evidence = conversation.evidence.max(Evidence::Prompted);
+        }
+        run.record.first_prompt_at.get_or_insert(self.now);
+        turn.delivered = true;
+        let number = turn.number;
+        if !std::mem::replace(&mut turn.shown, true) {
+            self.journal.push(Change::ShowPrompt { turn: number });
+            self.tell(EventKind::TurnStarted);
+        }
+        self.order(Order::Prompt { turn: number, preface });
+        self.enter(Stage::HandingOff);
+    }
+
+    pub(super) fn on_handed_off(&mut self, run: u32, number: u64, result: Result<()>) {
+        let Some(run) = self.run.as_mut().filter(|live| live.number() == run) else { return };
+        run.handing_off = None;
+        let inherited = number <= run.inherited_orders;
+        let Some(index) = run.record.owed.iter().position(|owed| owed.0 == number) else { return };
+        let (_, order) = run.record.owed.remove(index);
+        match (order, result) {
+            (_, Err(error)) if error.code == Code::AgentExited && inherited => self.close_run(),
+            (Order::Prompt { turn, .. }, _) if self.delivered_turn() != Some(turn) => {}
+            (Order::Prompt { .. }, Ok(())) => self.confirm_delivery(),
+            // An earlier host may have sent it, so the only safe course is to end the run.
+            (Order::Prompt { .. }, Err(_)) if inherited => self.close_run(),
+            (Order::Prompt { .. }, Err(error)) => self.take_back_delivery(Some(error)),
+            (_, Err(error)) if error.code == Code::AgentExited => self.close_run(),
+            (Order::Set { .. }, Err(error)) => self.on_set(Err(error)),
+            _ => {}
+        }
+    }
+
+    pub(super) fn confirm_delivery(&mut self) {
+        let Some(turn) = self.delivered_turn() else { return };
+        if self.attempt.take_if(|attempt| matches!(attempt.stage, Stage::HandingOff)).is_some() {
+            self.resolve(LaunchOutcome::Reused);
+        }
+        self.answer_awaiting_delivery(turn, &Ok(Reply::Turn(turn)));
+    }
+
+    /// The agent certainly does not have the prompt: the driver refused it, or the run is ending.
+    pub(super) fn take_back_delivery(&mut self, refusal: Option<Error>) {
+        let (Some(turn), Some(run)) = (self.turns.front_mut(), &self.run) else { return };
+        turn.delivered = false;
+        let run_ends = run.close.is_some();
+        self.enter(Stage::Readying);
+        self.journal.mark();
+        match refusal {
+            Some(error) if error.code != Code::AgentExited && !run_ends => self.fail_attempt(error),
+            _ if self.shutting_down => self.abandon_attempt(),
+            _ => self.close_run(),
+        }
+    }
+}

@@ -1,0 +1,144 @@
+//! What a run's reports mean for the session.
+
+use std::sync::Arc;
+
+use super::{
+    Effect, Machine,
+    run::{Birth, End},
+};
+use crate::model::{
+    Code, EventKind, Settings, ToolPatch, TurnStatus,
+    record::{Change, Conversation, Evidence, Outcome},
+    report::{Output, Report},
+};
+
+impl Machine {
+    pub(super) fn on_output(&mut self, run: u32, output: Output) {
+        if self.run.as_ref().is_none_or(|live| live.number() != run || live.is_settled()) {
+            return self.effects.push(Effect::Acknowledge { run });
+        }
+        for report in output.reports {
+            self.on_report(report);
+        }
+        if let Some(checkpoint) = output.checkpoint {
+            self.journal.push(Change::Checkpoint { run, checkpoint });
+        }
+        if output.sync {
+            self.journal.mark();
+        }
+        self.journal.hold(Effect::Acknowledge { run });
+    }
+
+    fn on_report(&mut self, report: Report) {
+        let turn = self.delivered_turn();
+        let Some(run) = &mut self.run else { return };
+        match report {
+            Report::Attached if matches!(run.birth, Birth::Attaching) => {
+                run.birth = Birth::Running;
+                let awaits_answer = run.record.resumable.is_none() || run.record.setting.is_some();
+                run.answer_by = awaits_answer.then(|| self.now + self.rules.start_timeout);
+            }
+            Report::Attached => {}
+            Report::Started { pid, identity } => {
+                run.record.run.pid = Some(pid);
+                run.record.identity = identity;
+            }
+            // Loading a long conversation gets time of its own.
+            Report::Greeted => run.answer_by = Some(self.now + self.rules.start_timeout),
+            Report::Ready { .. } if run.close.is_some() => {}
+            Report::Ready { conversation, resumed, resumable, current } => {
+                self.on_ready(conversation, resumed, resumable, current);
+            }
+            Report::Refused(error) => self.fail_run(error),
+            Report::Set(result) => self.on_set(result),
+            // The agent left the chosen mode with the user's consent, as on leaving a plan.
+            Report::ModeChanged(mode) if turn.is_some() && self.session.settings.mode.is_some() => {
+                run.record.applied.mode = Some(mode.clone());
+                self.session.settings.mode = Some(mode);
+            }
+            Report::ModeChanged(_) => {}
+            Report::Event(kind @ (EventKind::Notice { .. } | EventKind::Diagnostic { .. })) => {
+                self.tell(kind);
+            }
+            Report::Event(kind) => self.tell_of(turn, kind),
+            Report::Tool(patch) => self.patch_tool(turn, patch),
+            Report::Recovered { turn, text, tools } => {
+                tools.into_iter().for_each(|patch| self.patch_tool(Some(turn), patch));
+                if !text.is_empty() {
+                    self.tell_of(Some(turn), EventKind::Text { text });
+                }
+            }
+            Report::Asked { request, tool, options, within_workspace } => {
+                self.on_asked(request, *tool, options, within_workspace);
+            }
+            Report::Withdrawn { request } => self.on_withdrawn(&request),
+            Report::Answered { turn: answered, outcome } if turn == Some(answered) => {
+                self.on_answered(*outcome);
+            }
+            Report::Answered { .. } => {}
+            Report::Closing => self.note_closing(),
+            Report::Ended { cause, stderr } => {
+                run.end = Some(End { cause, stderr });
+                self.note_closing();
+            }
+        }
+    }
+
+    fn patch_tool(&mut self, turn: Option<u32>, patch: ToolPatch) {
+        self.journal.push(Change::Tool { turn, patch: Arc::new(patch) });
+    }
+
+    fn on_ready(&mut self, id: String, resumed: bool, resumable: bool, current: Settings) {
+        let Some(run) = &mut self.run else { return };
+        run.record.resumable = Some(resumable);
+        run.record.applied = current;
+        run.answer_by = None;
+        run.idle_since = self.now;
+        self.session.cut_short = None;
+        if resumed {
+            return;
+        }
+        let its_turn = self.turns.front_mut().filter(|turn| Some(turn.number) == run.record.turn);
+        let fresh = its_turn.is_some_and(|turn| std::mem::take(&mut turn.fresh));
+        let former = self.session.conversation.take();
+        // A fresh start that was cancelled meanwhile must not cost the conversation.
+        if !fresh && former.as_ref().is_some_and(|former| former.evidence == Evidence::Answered) {
+            self.session.conversation = former;
+            return self.close_run();
+        }
+        let owes_recap = fresh || former.as_ref().is_some_and(|former| former.owes_recap);
+        let conversation =
+            Conversation { id, origin: self.id.clone(), evidence: Evidence::None, owes_recap };
+        run.record.conversation = Some(conversation.key());
+        self.session.conversation = Some(conversation);
+        if fresh {
+            let message = "a new conversation begins here, with a recap of the earlier one";
+            self.tell(EventKind::notice("fresh_conversation", message));
+        } else if former.is_some() {
+            let message = "the agent had not saved the conversation, so a new one begins here";
+            self.tell(EventKind::notice("new_conversation", message));
+        }
+    }
+
+    fn on_answered(&mut self, mut outcome: Outcome) {
+        self.confirm_delivery();
+        if outcome.stop_reason.is_some()
+            && outcome.status != TurnStatus::Cancelled
+            && let Some(conversation) = &mut self.session.conversation
+        {
+            conversation.evidence = Evidence::Answered;
+            conversation.owes_recap = false;
+        }
+        // However the agent words giving up, the verdict says why it was asked to.
+        if outcome.status != TurnStatus::Completed
+            && let Some(verdict) = self.turns.front_mut().and_then(|turn| turn.verdict.take())
+        {
+            outcome = Outcome { status: verdict.status, error: verdict.error, ..outcome };
+        }
+        // Agents read their login when they start, so the next turn needs a new run to see one.
+        if outcome.error.as_ref().is_some_and(|error| error.code == Code::AuthRequired) {
+            self.close_run();
+        }
+        self.end_turn(outcome);
+    }
+}

@@ -1,0 +1,325 @@
+//! Which turns are accepted, and how they end.
+
+use std::time::Duration;
+
+use super::{
+    Caller, Effect, Machine, Reply, Submission,
+    attempt::Goal,
+    journal::Proposed,
+    requests::{Work, fenced, stopped_first},
+    run::LiveRun,
+};
+use crate::model::{
+    ApprovalPolicy, Code, Error, EventKind, Overlay, Result, TurnStatus, limits,
+    record::{Change, LastTurn, Order, Outcome, Pause, Proposal, SessionRecord, TurnRecord},
+};
+
+/// How long to wait out a usage limit whose reset time is unknown. It doubles each time.
+const LIMIT_WAIT: Duration = Duration::from_secs(15 * 60);
+/// Added to a reset time, which agents round down.
+const LIMIT_MARGIN: Duration = Duration::from_secs(1);
+
+/// A turn on its way into the store.
+pub(super) struct Acceptance {
+    pub caller: Option<Caller>,
+    pub turn: TurnRecord,
+    overlay: Option<Overlay>,
+    approve: Option<ApprovalPolicy>,
+    interrupt: bool,
+    await_delivery: bool,
+    /// The session as the proposal stores it.
+    stored_session: SessionRecord,
+}
+
+impl Acceptance {
+    /// What accepting the turn does to the session, in the store and then in memory.
+    fn apply(&self, session: &mut SessionRecord) {
+        session.counts.turns = self.turn.number;
+        session.draft = false;
+        session.pause = None;
+        session.approve = self.approve.unwrap_or(session.approve);
+        if self.turn.fresh && session.moved_to.take().is_some() {
+            session.conversation = None;
+        }
+    }
+}
+
+impl Machine {
+    pub(super) fn accepting(&self) -> Option<&Acceptance> {
+        match &self.journal.proposed {
+            Some(Proposed::Accept(acceptance)) => Some(acceptance),
+            _ => None,
+        }
+    }
+
+    /// The turn that the agent has, or may have.
+    pub(super) fn delivered_turn(&self) -> Option<u32> {
+        self.turns.front().filter(|turn| turn.delivered).map(|turn| turn.number)
+    }
+
+    pub(super) fn queue_is_held(&self) -> bool {
+        self.session.draft
+            || self.session.pause.is_some()
+            || self.run.as_ref().is_some_and(LiveRun::is_quarantined)
+    }
+
+    pub(super) fn check_send(&self, submission: &Submission) -> Result<()> {
+        if !submission.fresh {
+            self.check_not_moved()?;
+        }
+        match submission.overlay {
+            // An overlay must not wait in a queue. The fence is checked when it is delivered.
+            Some(_) => self.check_inactive(),
+            None if self.session.fenced => Err(fenced()),
+            None => Ok(()),
+        }
+    }
+
+    pub(super) fn turn_to_retry(&self) -> Result<LastTurn> {
+        self.check_not_moved()?;
+        if self.session.fenced {
+            return Err(fenced());
+        }
+        if self.session.pause.is_none() {
+            self.check_inactive()?;
+        }
+        let hint = format!("`hostler send {} PROMPT` gives it a new turn", self.name);
+        match self.session.last {
+            Some(last) if matches!(last.status, TurnStatus::Failed | TurnStatus::Interrupted) => {
+                let message = "that turn had an overlay, which is not kept";
+                (!last.lent).then_some(last).ok_or(Error::new(Code::OverlayLost, message))
+            }
+            _ => Err(Error::new(Code::InvalidState, "the session has no failed turn to retry")),
+        }
+        .map_err(|error| error.with_hint(hint))
+    }
+
+    /// Offers the oldest parked send, which `unpark` has checked, to the store.
+    pub(super) fn propose_accept(&mut self) -> Option<(Proposal, Proposed)> {
+        if self.is_winding_down() {
+            return None;
+        }
+        let is_send = |work: &Work| matches!(work, Work::Send(_) | Work::Retry);
+        let index = self.parked.iter().position(|parked| is_send(&parked.work))?;
+        let retried = self.turn_to_retry().ok();
+        let parked = self.parked.remove(index)?;
+        let (submission, retried) = match parked.work {
+            Work::Send(submission) => (*submission, None),
+            _ => (Submission::default(), retried),
+        };
+        let turn = TurnRecord {
+            number: self.session.counts.turns + 1,
+            settings: submission.settings,
+            timeout: retried.map_or(submission.timeout, |last| last.timeout),
+            lent: submission.overlay.is_some(),
+            fresh: retried.map_or(submission.fresh, |last| last.fresh),
+            retry_of: retried.map(|last| last.number),
+            continues: retried.is_some_and(|last| last.delivered),
+            ..TurnRecord::default()
+        };
+        let mut acceptance = Acceptance {
+            caller: parked.caller,
+            turn: turn.clone(),
+            overlay: submission.overlay,
+            approve: submission.approve,
+            interrupt: submission.interrupt,
+            await_delivery: submission.await_delivery,
+            stored_session: SessionRecord::default(),
+        };
+        let mut session = Box::new(self.session.clone());
+        acceptance.apply(&mut session);
+        acceptance.stored_session.clone_from(&session);
+        let prompt = retried.is_none().then_some(submission.prompt);
+        let accept =
+            Proposal::Accept { turn: Box::new(turn), prompt, key: submission.key, session };
+        Some((accept, Proposed::Accept(Box::new(acceptance))))
+    }
+
+    pub(super) fn on_accepted(&mut self, acceptance: Acceptance, stored: Result<bool>) {
+        let refusal = match stored {
+            Ok(true) => None,
+            Ok(false) => Some(Error::new(Code::KeyConflict, "the key has been used")),
+            Err(error) => Some(error),
+        };
+        if let Some(error) = refusal {
+            if let Some(caller) = acceptance.caller {
+                self.reply_now(caller, Err(error));
+            }
+            return;
+        }
+        acceptance.apply(&mut self.session);
+        self.journal.accepted(acceptance.stored_session, &acceptance.turn);
+        let Acceptance { caller, turn, overlay, interrupt, await_delivery, .. } = acceptance;
+        let number = turn.number;
+        if let Some(overlay) = overlay {
+            self.lent = Some((number, overlay));
+        }
+        if interrupt {
+            self.condemn_running(Outcome::plain(TurnStatus::Cancelled));
+        }
+        match turn.retry_of {
+            Some(_) => self.turns.push_front(turn),
+            None => self.turns.push_back(turn),
+        }
+        match caller {
+            Some(caller) if await_delivery && !self.shutting_down => {
+                self.awaiting_delivery.push((number, caller));
+            }
+            Some(caller) => self.reply_now(caller, Ok(Reply::Turn(number))),
+            None => {}
+        }
+    }
+
+    pub(super) fn begin_next_turn(&mut self) -> bool {
+        let free = self.attempt.is_none()
+            && !self.queue_is_held()
+            && !self.is_winding_down()
+            && !self.shutting_down;
+        let next =
+            self.turns.front().filter(|turn| free && !turn.delivered).map(|turn| turn.number);
+        next.inspect(|&turn| self.begin_attempt(Goal::Turn(turn))).is_some()
+    }
+
+    pub(super) fn cancel(&mut self, turn: Option<u32>) -> Result<()> {
+        let cancelled = Outcome::plain(TurnStatus::Cancelled);
+        let index = match turn {
+            Some(number) if number == 0 || number > self.session.counts.turns => {
+                return Err(Error::new(Code::NotFound, format!("there is no turn {number}")));
+            }
+            Some(number) => self.turns.iter().position(|turn| turn.number == number),
+            None => self.turns.front().filter(|_| !self.queue_is_held()).map(|_| 0),
+        };
+        match index {
+            Some(0) if !self.queue_is_held() => {
+                self.turns[0].verdict.get_or_insert(cancelled);
+            }
+            // Withdrawn from the queue: it says nothing about the state of the session's work.
+            Some(index) => {
+                self.finish_turn(index, cancelled);
+                self.session.draft &= !self.turns.is_empty();
+            }
+            None => {}
+        }
+        Ok(())
+    }
+
+    /// Decides how the turn in progress ends, unless that is decided or the agent finishes first.
+    pub(super) fn condemn_running(&mut self, verdict: Outcome) {
+        if let Some(turn) = self.turns.front_mut().filter(|turn| turn.started_at.is_some()) {
+            turn.verdict.get_or_insert(verdict);
+        }
+    }
+
+    /// Carries out the first turn's verdict: at once if the agent does not have it, otherwise by
+    /// asking the agent. If the run is closing, that ends it.
+    pub(super) fn enforce_verdict(&mut self) -> bool {
+        let Some(turn) = self.turns.front() else { return false };
+        let Some(verdict) = turn.verdict.clone() else { return false };
+        if !turn.delivered {
+            if self.attempt.as_ref().is_some_and(|attempt| attempt.goal.turn().is_some()) {
+                self.abandon_attempt();
+            }
+            self.end_turn(verdict);
+            return true;
+        }
+        let cancel_by = self.now + self.rules.cancel_grace;
+        let Some(run) = self.run.as_mut().filter(|run| run.close.is_none()) else { return false };
+        if run.cancel_by.is_some() {
+            return false;
+        }
+        run.cancel_by = Some(cancel_by);
+        self.order(Order::Cancel);
+        self.cancel_approvals();
+        true
+    }
+
+    /// Ends the first turn, with all that follows from that for the session.
+    pub(super) fn end_turn(&mut self, outcome: Outcome) {
+        self.cancel_approvals();
+        let failure = outcome.error.clone().filter(|_| outcome.status == TurnStatus::Failed);
+        let Some(turn) = self.finish_turn(0, outcome) else { return };
+        let TurnRecord { number, delivered, lent, .. } = turn;
+        let status = turn.status();
+        self.session.last = Some(LastTurn {
+            number,
+            status,
+            delivered: delivered || turn.continues,
+            lent,
+            fresh: turn.fresh,
+            timeout: turn.timeout,
+        });
+        if status == TurnStatus::Completed {
+            self.session.limit_waits = 0;
+        }
+        if let Some(run) = &mut self.run {
+            run.cancel_by = None;
+            run.idle_since = self.now;
+        }
+        if delivered {
+            self.effects.push(Effect::Checkpoint { turn: number });
+        }
+        if let Some(error) = failure.filter(|_| !self.session.stopping) {
+            self.pause(number, lent, &error);
+        }
+    }
+
+    fn finish_turn(&mut self, index: usize, outcome: Outcome) -> Option<TurnRecord> {
+        let mut turn = self.turns.remove(index)?;
+        let number = turn.number;
+        if !std::mem::replace(&mut turn.shown, true) {
+            self.journal.push(Change::ShowPrompt { turn: number });
+        }
+        turn.verdict = None;
+        turn.ended = Some((outcome.clone(), self.now));
+        self.journal.push(Change::Turn(Box::new(turn.clone())));
+        self.journal.mark();
+        self.lent.take_if(|lent| lent.0 == number);
+        let delivery = match (&outcome.error, turn.delivered) {
+            (_, true) => Ok(Reply::Turn(number)),
+            (Some(error), _) => Err(error.clone()),
+            (None, _) if self.session.stopping => Err(stopped_first()),
+            (None, _) => Err(Error::new(Code::Cancelled, "the turn was cancelled before delivery")),
+        };
+        self.answer_awaiting_delivery(number, &delivery);
+        let Outcome { status, stop_reason, error, usage } = outcome;
+        self.tell_of(Some(number), EventKind::TurnEnded { status, stop_reason, error, usage });
+        Some(turn)
+    }
+
+    fn pause(&mut self, turn: u32, lent: bool, error: &Error) {
+        let waits = self.session.limit_waits;
+        let carries_on = error.code == Code::UsageLimit
+            && self.rules.wait_on_limit
+            && waits < limits::LIMIT_WAITS
+            && !lent;
+        let until = carries_on.then(|| match error.resets_at.filter(|at| *at > self.now) {
+            Some(at) => at + LIMIT_MARGIN,
+            None => self.now + LIMIT_WAIT * 2u32.pow(waits),
+        });
+        self.session.limit_waits += u32::from(carries_on);
+        self.session.pause = Some(Pause { turn, code: error.code, until });
+        if let Some(until) = until {
+            self.tell(EventKind::notice("waiting_for_limit", format!("carrying on at {until}")));
+        } else if !self.turns.is_empty() {
+            let message = format!("turn {turn} failed, so the queue is paused");
+            self.tell(EventKind::notice("queue_paused", message.clone()));
+            self.refuse_awaiting_delivery(None, &Error::new(Code::NeedsPerson, message));
+        }
+    }
+
+    pub(super) fn answer_awaiting_delivery(&mut self, turn: u32, result: &Result<Reply>) {
+        let waiting = self.awaiting_delivery.extract_if(.., |waiting| waiting.0 == turn);
+        for (_, caller) in waiting.collect::<Vec<_>>() {
+            self.reply(caller, result.clone());
+        }
+    }
+
+    /// Their turns stay queued, but for now there is no delivery to wait for.
+    pub(super) fn refuse_awaiting_delivery(&mut self, except: Option<u32>, error: &Error) {
+        let waiting = self.awaiting_delivery.extract_if(.., |waiting| Some(waiting.0) != except);
+        for (turn, caller) in waiting.collect::<Vec<_>>() {
+            let message = format!("turn {turn} stays queued: {error}");
+            self.reply(caller, Err(Error { message, ..error.clone() }));
+        }
+    }
+}

@@ -1,0 +1,313 @@
+//! What a caller's request means in the state that it meets.
+
+use super::{
+    Caller, Machine, Reply, Request, Submission,
+    attempt::{Goal, Stage},
+    closing::Closer,
+    journal::Proposed,
+    run::LiveRun,
+};
+use crate::model::{
+    Code, ContextSwap, Error, Overlay, Result, SessionId, Time, TurnStatus, limits,
+    record::{Outcome, Pause},
+};
+
+/// A request that waits in memory, for a run to finish closing or for its place in a commit.
+pub(super) struct Parked {
+    /// None when the session retries unasked.
+    pub caller: Option<Caller>,
+    pub work: Work,
+}
+
+pub(super) enum Work {
+    Send(Box<Submission>),
+    Retry,
+    Ensure,
+    Reprepare { overlay: Option<Overlay>, swap: Option<Box<ContextSwap>> },
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Removal {
+    Underway,
+    Done,
+}
+
+pub(crate) fn stopped_first() -> Error {
+    Error::new(Code::SessionNotAdmitted, "the session was stopped before this could begin")
+}
+
+pub(super) fn fenced() -> Error {
+    Error::new(Code::EditRetryInProgress, "the session's history is being rewritten")
+        .with_hint("send again when that has finished")
+}
+
+fn shutting_down() -> Error {
+    Error::new(Code::DaemonUnavailable, "the host is shutting down")
+}
+
+impl Machine {
+    pub(super) fn on_request(&mut self, caller: Caller, request: Request) {
+        if let Err(error) = self.check_open_for(&request).and_then(|()| self.serve(caller, request))
+        {
+            self.reply_now(caller, Err(error));
+        }
+    }
+
+    fn check_open_for(&self, request: &Request) -> Result<()> {
+        let begins_work = matches!(
+            request,
+            Request::Send(_)
+                | Request::Start { .. }
+                | Request::Retry { .. }
+                | Request::Ensure
+                | Request::Reprepare { .. }
+                | Request::Fence(_)
+                | Request::Yield { .. }
+                | Request::BeginRemoval
+        );
+        match self.removal {
+            Some(Removal::Done) => Err(Error::new(Code::NotFound, "the session was removed")),
+            Some(Removal::Underway) if begins_work => {
+                Err(Error::new(Code::SessionNotAdmitted, "the session is being removed"))
+            }
+            _ if self.shutting_down && begins_work => Err(shutting_down()),
+            _ => Ok(()),
+        }
+    }
+
+    /// Either refuses, or sees to it that `caller` is answered.
+    fn serve(&mut self, caller: Caller, request: Request) -> Result<()> {
+        match request {
+            Request::Wake(overlay) => {
+                let first = self.turns.front().filter(|turn| turn.lent).map(|turn| turn.number);
+                self.lent = first.zip(overlay).or(self.lent.take());
+                self.reply_now(caller, Ok(Reply::Done));
+            }
+            Request::Send(submission) => self.park(Some(caller), Work::Send(submission))?,
+            Request::Retry { at: None } => self.park(Some(caller), Work::Retry)?,
+            Request::Retry { at: Some(at) } => self.retry_later(caller, at)?,
+            Request::Ensure => self.park(Some(caller), Work::Ensure)?,
+            Request::Reprepare { overlay, swap } => {
+                self.park(Some(caller), Work::Reprepare { overlay, swap })?;
+            }
+            Request::Start { await_delivery } => self.start(caller, await_delivery)?,
+            Request::Cancel { turn } => {
+                self.cancel(turn)?;
+                self.reply(caller, Ok(Reply::Done));
+            }
+            Request::Answer { id, answer } => self.answer(caller, id, &answer)?,
+            Request::Stop => self.stop(caller),
+            Request::Release { run } => self.release(caller, run, Closer::Release),
+            Request::Cleanup { run } => self.release(caller, Some(run), Closer::Cleanup),
+            Request::Forget => self.forget_run(caller)?,
+            Request::Fence(fenced) => {
+                self.session.fenced = fenced;
+                self.reply(caller, Ok(Reply::Done));
+            }
+            Request::Yield { to } => self.yield_conversation(caller, to)?,
+            Request::BeginRemoval => {
+                self.removal = Some(Removal::Underway);
+                self.stop(caller);
+            }
+            Request::EndRemoval { removed } => {
+                self.removal = removed.then_some(Removal::Done);
+                self.reply_now(caller, Ok(Reply::Done));
+            }
+            Request::Shutdown => self.shut_down(caller),
+        }
+        Ok(())
+    }
+
+    fn start(&mut self, caller: Caller, await_delivery: bool) -> Result<()> {
+        if self.session.stopping || !self.journal.is_durable(self.stop_epoch) {
+            return Err(stopped_first());
+        }
+        let first = self.turns.front().filter(|_| self.session.draft).map(|turn| turn.number);
+        let first = first.ok_or_else(|| {
+            Error::new(Code::InvalidState, "the session is not a draft with a prompt")
+                .with_hint(format!("`hostler send {} PROMPT` gives it a turn", self.name))
+        })?;
+        self.session.draft = false;
+        if await_delivery {
+            self.awaiting_delivery.push((first, caller));
+        } else {
+            self.reply(caller, Ok(Reply::Turn(first)));
+        }
+        Ok(())
+    }
+
+    fn retry_later(&mut self, caller: Caller, at: Time) -> Result<()> {
+        let turn = self.turn_to_retry()?.number;
+        let code = self.session.pause.as_ref().map_or(Code::Interrupted, |pause| pause.code);
+        self.session.pause = Some(Pause { turn, code, until: Some(at) });
+        self.reply(caller, Ok(Reply::Done));
+        Ok(())
+    }
+
+    /// Nothing here waits: the credential dies, and the driver is told, in this very step.
+    fn stop(&mut self, caller: Caller) {
+        self.session.stopping = true;
+        self.session.draft = false;
+        self.session.pause = None;
+        self.refuse_parked(&stopped_first());
+        let accepting = match &mut self.journal.proposed {
+            Some(Proposed::Accept(acceptance)) => Some(&mut acceptance.turn),
+            _ => None,
+        };
+        for turn in self.turns.iter_mut().chain(accepting) {
+            turn.verdict.get_or_insert(Outcome::plain(TurnStatus::Cancelled));
+        }
+        self.close_run();
+        self.withdraw_attempt(&stopped_first());
+        self.closers.push((caller, Closer::Stop));
+    }
+
+    pub(super) fn finish_stop(&mut self) -> bool {
+        let finished = self.session.stopping
+            && self.run.as_ref().is_none_or(LiveRun::is_quarantined)
+            && self.attempt.is_none()
+            && self.turns.is_empty()
+            && self.accepting().is_none();
+        if finished {
+            self.session.stopping = false;
+            self.stop_epoch = self.journal.mark();
+        }
+        finished
+    }
+
+    fn release(&mut self, caller: Caller, run: Option<u32>, closer: Closer) {
+        if self.run.is_none() || run.is_some_and(|run| Some(run) != self.run_number()) {
+            return self.reply_now(caller, Ok(Reply::Done));
+        }
+        self.close_run();
+        if let Some(attempt) = self.attempt.as_mut().filter(|attempt| attempt.stage.uses_run()) {
+            let message = "the run was closed before it could be used";
+            attempt.refusal.get_or_insert(Error::new(Code::RuntimeAdmissionCancelled, message));
+        }
+        self.closers.push((caller, closer));
+    }
+
+    fn yield_conversation(&mut self, caller: Caller, to: SessionId) -> Result<()> {
+        if self.session.moved_to.as_ref() != Some(&to) {
+            self.check_not_moved()?;
+            self.check_inactive()?;
+        }
+        self.session.moved_to = Some(to);
+        self.session.pause = None;
+        self.close_run();
+        self.closers.push((caller, Closer::Yield));
+        Ok(())
+    }
+
+    fn shut_down(&mut self, caller: Caller) {
+        self.shutting_down = true;
+        self.refuse_parked(&shutting_down());
+        self.close_run();
+        self.withdraw_attempt(&shutting_down());
+        let delivered = self.delivered_turn();
+        self.refuse_awaiting_delivery(delivered, &shutting_down());
+        self.closers.push((caller, Closer::Release));
+    }
+
+    pub(super) fn park(&mut self, caller: Option<Caller>, work: Work) -> Result<()> {
+        if let Some(error) = self.quarantine() {
+            return Err(error);
+        }
+        let waiting = self.turns.len() - usize::from(self.is_running())
+            + self.parked.len()
+            + usize::from(self.accepting().is_some());
+        // A retry is how a full, paused queue gets moving again, so it has one more place.
+        if waiting >= limits::QUEUED_TURNS + usize::from(matches!(work, Work::Retry)) {
+            let message = format!("{} turns are waiting already", limits::QUEUED_TURNS);
+            return Err(Error::new(Code::QueueFull, message)
+                .with_hint(format!("`hostler wait {}` waits for them", self.name)));
+        }
+        self.retry_close_now();
+        self.parked.push_back(Parked { caller, work });
+        Ok(())
+    }
+
+    /// Whether new work has to wait in memory.
+    pub(super) fn is_winding_down(&self) -> bool {
+        self.session.stopping || self.run.as_ref().is_some_and(|run| run.close.is_some())
+    }
+
+    /// Serves or refuses one parked request. Sends leave through `propose_accept`, in order.
+    pub(super) fn unpark(&mut self) -> bool {
+        if self.is_winding_down() {
+            return false;
+        }
+        let mut first_send = self.journal.can_propose();
+        for index in 0..self.parked.len() {
+            let verdict = match &self.parked[index].work {
+                Work::Send(_) | Work::Retry if !std::mem::take(&mut first_send) => continue,
+                Work::Send(submission) => self.check_send(submission).map(|()| false),
+                Work::Retry => self.turn_to_retry().map(|_| false),
+                Work::Ensure => self.check_not_moved().map(|()| self.can_ensure()),
+                Work::Reprepare { swap, .. } => {
+                    self.check_reprepare(swap.as_deref()).map(|()| true)
+                }
+            };
+            if verdict == Ok(false) {
+                continue;
+            }
+            let Some(Parked { caller: Some(caller), work }) = self.parked.remove(index) else {
+                return true;
+            };
+            match (verdict, work, self.live()) {
+                (Err(error), ..) => self.reply_now(caller, Err(error)),
+                (_, Work::Reprepare { overlay, swap }, _) => {
+                    self.begin_attempt(Goal::Reprepare { caller, overlay, swap });
+                }
+                (_, _, Some(live)) => self.reply_now(caller, Ok(Reply::Live(live))),
+                (_, _, None) => self.begin_attempt(Goal::Ensure { caller }),
+            }
+            return true;
+        }
+        false
+    }
+
+    fn can_ensure(&self) -> bool {
+        let settled = self.attempt.as_ref().is_none_or(|attempt| {
+            matches!(attempt.stage, Stage::HandingOff) && self.live().is_some()
+        });
+        settled && (self.run.is_none() || self.live().is_some())
+    }
+
+    fn check_reprepare(&self, swap: Option<&ContextSwap>) -> Result<()> {
+        self.check_not_moved()?;
+        self.check_inactive()?;
+        match swap {
+            Some(swap) if swap.expected != self.context => Err(self.context_conflict()),
+            _ => Ok(()),
+        }
+    }
+
+    pub(super) fn context_conflict(&self) -> Error {
+        Error::new(Code::ContextConflict, "the stored context is not the expected one")
+            .with_hint(format!("`hostler show {} --json` has the stored one", self.name))
+    }
+
+    pub(super) fn check_inactive(&self) -> Result<()> {
+        if self.turns.is_empty() && self.attempt.is_none() && self.accepting().is_none() {
+            return Ok(());
+        }
+        Err(Error::new(Code::SessionActive, "the session has a turn or a launch in progress")
+            .with_hint(format!("`hostler wait {}` waits for it", self.name)))
+    }
+
+    pub(super) fn check_not_moved(&self) -> Result<()> {
+        let Some(to) = &self.session.moved_to else { return Ok(()) };
+        let hint = format!("send to {to}, or begin anew with `hostler send {} --fresh`", self.name);
+        let message = format!("session {to} has taken this conversation over");
+        Err(Error::new(Code::ConversationMoved, message).with_hint(hint))
+    }
+
+    pub(super) fn refuse_parked(&mut self, error: &Error) {
+        for caller in
+            std::mem::take(&mut self.parked).into_iter().filter_map(|parked| parked.caller)
+        {
+            self.reply_now(caller, Err(error.clone()));
+        }
+    }
+}

@@ -1,0 +1,204 @@
+use std::{fmt, io};
+
+use serde::{Deserialize, Serialize};
+
+use super::Time;
+
+/// The result of every operation.
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+/// What went wrong, in one shape for the library, HTTP and the CLI.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "server", derive(utoipa::ToSchema))]
+#[non_exhaustive]
+pub struct Error {
+    /// What to match on.
+    pub code: Code,
+    /// The cause, for a person.
+    pub message: String,
+    /// Whether the same request may succeed later.
+    pub retryable: bool,
+    /// What to do next.
+    pub hint: Option<String>,
+    /// When a usage limit resets, if the agent said.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub resets_at: Option<Time>,
+}
+
+/// The kinds of [`Error`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[cfg_attr(feature = "server", derive(utoipa::ToSchema))]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Code {
+    /// The request is malformed.
+    InvalidRequest,
+    /// The configuration cannot be used.
+    InvalidConfig,
+    /// The request is past a limit.
+    TooLarge,
+    /// No profile has that name.
+    UnknownAgent,
+    /// No agent was named and none is installed.
+    NoAgent,
+    /// The agent does not offer that model or mode, or does not take that attachment.
+    Unsupported,
+    /// The name or prefix fits several sessions.
+    Ambiguous,
+    /// No such session, turn, approval or route.
+    NotFound,
+    /// No token, or a dead one.
+    Unauthorized,
+    /// The token, Host or Origin is not allowed to do this.
+    Forbidden,
+
+    /// The project already has a session of that name.
+    NameTaken,
+    /// The key was used with another prompt.
+    KeyConflict,
+    /// Too many turns are waiting.
+    QueueFull,
+    /// The session has a turn or a launch in progress.
+    SessionActive,
+    /// A stop came first.
+    SessionNotAdmitted,
+    /// The run was closed before it took the prompt.
+    RuntimeAdmissionCancelled,
+    /// The previous run is not yet confirmed gone.
+    RuntimeCleanupPending,
+    /// A run's identity is unusable, so nobody can tell whether it is gone.
+    RunQuarantined,
+    /// The stored context is not the expected one.
+    ContextConflict,
+    /// The history is being rewritten.
+    EditRetryInProgress,
+    /// Another session has taken the conversation over.
+    ConversationMoved,
+    /// The approval has been answered.
+    AlreadyAnswered,
+    /// Removing the session would lose work.
+    UnmergedWork,
+    /// The operation makes no sense in the session's state.
+    InvalidState,
+    /// Another host holds this home.
+    HomeLocked,
+
+    /// The agent's program was not found.
+    ProgramNotFound,
+    /// The program exists but the interpreter that it names does not.
+    InterpreterNotFound,
+    /// The directory to work in does not exist.
+    DirectoryNotFound,
+    /// The agent could not be started.
+    LaunchFailed,
+    /// The agent did not finish its handshake in time.
+    StartTimeout,
+    /// The agent needs a login.
+    AuthRequired,
+    /// The agent refused to resume a conversation that it is known to have had.
+    ResumeFailed,
+    /// The agent's process ended.
+    AgentExited,
+    /// The agent answered with an error.
+    AgentError,
+    /// The model refused.
+    Refusal,
+    /// The model ran out of tokens or requests for this turn.
+    TokenLimit,
+    /// The account's usage limit is reached.
+    UsageLimit,
+    /// The run passed `max_memory`.
+    MemoryLimit,
+    /// The run was lost or closed during the turn.
+    Interrupted,
+    /// A lent overlay is gone, and the turn may not run without it.
+    OverlayLost,
+    /// The turn was cancelled.
+    Cancelled,
+    /// The time allowed has passed.
+    TimedOut,
+    /// A person has to act.
+    NeedsPerson,
+    /// Some of the run's processes could not be ended.
+    CloseFailed,
+    /// The run's processes are gone, but that is not on record yet.
+    CleanupUnconfirmed,
+
+    /// Git failed.
+    GitFailed,
+    /// Another program holds the database.
+    StoreLocked,
+    /// The disk is full.
+    DiskFull,
+    /// The database cannot be read or written.
+    StoreFailed,
+    /// The database was written by a newer version.
+    StoreTooNew,
+    /// No daemon answers, or it is shutting down.
+    DaemonUnavailable,
+    /// Too many requests are waiting on the session.
+    Busy,
+    /// A fault in Hostler or the system.
+    Internal,
+    /// A code from a later version.
+    #[serde(other)]
+    Unknown,
+}
+
+impl Error {
+    /// An error that is retryable or not as its code is.
+    pub fn new(code: Code, message: impl Into<String>) -> Self {
+        let retryable = matches!(
+            code,
+            Code::QueueFull
+                | Code::SessionActive
+                | Code::RuntimeAdmissionCancelled
+                | Code::RuntimeCleanupPending
+                | Code::EditRetryInProgress
+                | Code::UsageLimit
+                | Code::Interrupted
+                | Code::CloseFailed
+                | Code::CleanupUnconfirmed
+                | Code::StoreLocked
+                | Code::DiskFull
+                | Code::DaemonUnavailable
+                | Code::Busy
+        );
+        Self { code, message: message.into(), retryable, hint: None, resets_at: None }
+    }
+
+    /// Adds what to do next.
+    #[must_use]
+    pub fn with_hint(mut self, hint: impl Into<String>) -> Self {
+        self.hint = Some(hint.into());
+        self
+    }
+
+    /// A failure of the system while trying to do `action`, such as "read /some/file".
+    pub fn io(action: impl fmt::Display, error: impl Into<io::Error>) -> Self {
+        let error = error.into();
+        let message = format!("could not {action}: {error}");
+        match error.kind() {
+            io::ErrorKind::StorageFull | io::ErrorKind::QuotaExceeded => {
+                Self::new(Code::DiskFull, message).with_hint("free some disk space")
+            }
+            _ => Self::new(Code::Internal, message),
+        }
+    }
+
+    pub(crate) fn invalid(message: impl Into<String>) -> Self {
+        Self::new(Code::InvalidRequest, message)
+    }
+
+    pub(crate) fn too_large(what: &str, bytes: usize, limit: usize) -> Self {
+        Self::new(Code::TooLarge, format!("{what} is {bytes} bytes; the limit is {limit}"))
+    }
+}
+
+impl fmt::Display for Error {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.write_str(&self.message)
+    }
+}
+
+impl std::error::Error for Error {}

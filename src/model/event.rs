@@ -1,0 +1,137 @@
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use super::{
+    Approval, ApprovalOption, Attachment, Error, Proof, SessionId, Time, TokenUsage, Tool,
+    TurnStatus,
+};
+
+/// One entry of a session's transcript.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "server", derive(utoipa::ToSchema))]
+pub struct Event {
+    /// The session that it belongs to.
+    pub session: SessionId,
+    /// The cursor just after it. It rises within a session; text advances it by its length.
+    pub seq: u64,
+    /// When it was stored.
+    pub at: Time,
+    /// The turn that it belongs to, if any.
+    pub turn: Option<u32>,
+    /// What happened.
+    #[serde(flatten)]
+    pub kind: EventKind,
+}
+
+/// What an [`Event`] says.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "server", derive(utoipa::ToSchema))]
+#[serde(tag = "kind", rename_all = "snake_case")]
+#[non_exhaustive]
+#[expect(missing_docs, reason = "each variant describes its fields")]
+pub enum EventKind {
+    /// A turn was accepted.
+    TurnQueued,
+    /// A turn's prompt. It stands where the agent got it, or just before the end if it never did.
+    Prompt { text: String, attachments: Vec<Attachment> },
+    /// The prompt is on its way to the agent.
+    TurnStarted,
+    /// A turn ended. Every turn has exactly one of these.
+    TurnEnded {
+        status: TurnStatus,
+        stop_reason: Option<String>,
+        error: Option<Error>,
+        usage: Option<TokenUsage>,
+    },
+    /// Part of the agent's reply.
+    Text { text: String },
+    /// Part of the agent's reasoning.
+    Thought { text: String },
+    /// The whole state of a tool call. It replaces the earlier one with the same `first_seq`,
+    /// which is where the call began.
+    Tool { tool: Tool, first_seq: u64 },
+    /// The agent's whole plan.
+    Plan { entries: Vec<PlanEntry> },
+    /// Tokens `used` of a context window of `size`, and the conversation's cost so far.
+    Usage { used: u64, size: u64, cost: Option<Cost> },
+    /// The slash commands that the agent takes.
+    Commands { commands: Vec<Command> },
+    /// The agent's modes and models.
+    Options { mode: Option<Choices>, model: Option<Choices> },
+    /// The agent asks for permission.
+    ApprovalRequested(Approval),
+    /// A request was settled: by a `person`, by `policy`, or with no option by `cancel`.
+    ApprovalAnswered { id: String, option: Option<ApprovalOption>, by: String },
+    /// Something that Hostler has to tell the reader.
+    Notice { code: String, message: String },
+    /// What the agent wrote to stderr, or to stdout outside the protocol.
+    Diagnostic { text: String },
+    /// A run is being started.
+    RunStarted { run: u32 },
+    /// A run is gone, and that is on record.
+    RunEnded { run: u32, proof: Proof },
+    /// An update that Hostler has no kind for, as the agent sent it.
+    Raw { update: Value },
+    /// A kind from a later version.
+    #[serde(other)]
+    Unknown,
+}
+
+impl EventKind {
+    /// A notice with a `code` to match on.
+    pub fn notice(code: &str, message: impl Into<String>) -> Self {
+        Self::Notice { code: code.to_owned(), message: message.into() }
+    }
+}
+
+/// One step of a plan.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "server", derive(utoipa::ToSchema))]
+pub struct PlanEntry {
+    /// The step.
+    pub content: String,
+    /// `pending`, `in_progress` or `completed`.
+    pub status: String,
+    /// `high`, `medium` or `low`.
+    pub priority: String,
+}
+
+/// An amount of money.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "server", derive(utoipa::ToSchema))]
+pub struct Cost {
+    /// How much.
+    pub amount: f64,
+    /// An ISO 4217 code.
+    pub currency: String,
+}
+
+/// A slash command.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "server", derive(utoipa::ToSchema))]
+pub struct Command {
+    /// Without the slash.
+    pub name: String,
+    /// What it does.
+    pub description: String,
+}
+
+/// A setting of the agent's, with the values on offer.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "server", derive(utoipa::ToSchema))]
+pub struct Choices {
+    /// The id of the value in force.
+    pub current: String,
+    /// The values on offer.
+    pub available: Vec<Choice>,
+}
+
+/// One mode or model.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "server", derive(utoipa::ToSchema))]
+pub struct Choice {
+    /// What `--mode` or `--model` takes.
+    pub id: String,
+    /// The agent's label for it.
+    pub name: String,
+}

@@ -1,0 +1,56 @@
+use std::{collections::BTreeMap, fmt, path::PathBuf};
+
+use serde::{Deserialize, Serialize};
+
+use super::{Environment, Settings};
+
+/// What a preparer makes of a context: everything that is fixed when a run starts.
+///
+/// It may hold secrets, so it is never stored, and printing shows only the program.
+#[derive(Clone, Default)]
+#[non_exhaustive]
+pub struct Prepared {
+    /// The program and its arguments. A bare name is looked up in the `PATH` of `env`.
+    pub command: Vec<String>,
+    /// The directory to run in.
+    pub cwd: PathBuf,
+    /// The whole environment. The host adds its own `HOSTLER_` variables.
+    pub env: Environment,
+    /// The MCP servers to offer, by name.
+    pub mcp: BTreeMap<String, McpServer>,
+    /// The settings to use where the user has chosen none.
+    pub defaults: Settings,
+    /// The mode to use instead of the default one while the approval policy allows edits.
+    pub editing_mode: Option<String>,
+    /// The most memory that the run's tree may use.
+    pub max_memory: Option<u64>,
+    /// The command that logs the user in, for when the agent asks for that.
+    pub login: Option<String>,
+    /// Things to tell the user, such as what was left out.
+    pub notices: Vec<String>,
+}
+
+impl Prepared {
+    /// A launch of `command` in `cwd` with `env`, and nothing else.
+    pub fn new(command: Vec<String>, cwd: PathBuf, env: Environment) -> Self {
+        Self { command, cwd, env, ..Self::default() }
+    }
+}
+
+impl fmt::Debug for Prepared {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(formatter, "Prepared({:?})", self.command.first())
+    }
+}
+
+/// An MCP server that an agent is to use.
+#[derive(Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+#[expect(missing_docs, reason = "each variant describes its fields")]
+pub enum McpServer {
+    /// One reached at `url`, with these `headers`.
+    Http { url: String, headers: BTreeMap<String, String> },
+    /// One that the agent starts with `command`, adding `env`.
+    Stdio { command: Vec<String>, env: BTreeMap<String, String> },
+}

@@ -1,0 +1,39 @@
+//! Every fixed bound that a user or an agent can reach.
+
+const KIB: usize = 1024;
+const MIB: usize = 1024 * KIB;
+
+/// A prompt with its attachments, as encoded.
+pub const PROMPT_BYTES: usize = 32 * MIB;
+/// One line from an agent. A longer one is skipped, with a notice.
+pub const FRAME_BYTES: usize = 64 * MIB;
+/// Output that a keeper holds before it makes the agent wait.
+pub const SPOOL_BYTES: usize = 256 * MIB;
+/// Turns waiting in one session.
+pub const QUEUED_TURNS: usize = 100;
+/// Unanswered approvals in one session. Further ones are declined.
+pub const PENDING_APPROVALS: usize = 64;
+/// A turn's `reply`. The transcript has all of it.
+pub const REPLY_BYTES: usize = 64 * KIB;
+/// Stderr and stray stdout stored for one run.
+pub const DIAGNOSTIC_BYTES: usize = 256 * KIB;
+/// The recap that opens a fresh conversation.
+pub const RECAP_BYTES: usize = 24 * KIB;
+/// A context or an overlay, as JSON.
+pub const CONTEXT_BYTES: usize = 256 * KIB;
+/// Nesting of a context or an overlay.
+pub const CONTEXT_DEPTH: usize = 64;
+/// The variables sent with one request.
+pub const ENVIRONMENT_BYTES: usize = MIB;
+/// A session's name.
+pub const NAME_BYTES: usize = 64;
+/// An idempotency key, a model's name or a mode's.
+pub const KEY_BYTES: usize = 256;
+/// A diff returned whole.
+pub const DIFF_BYTES: usize = 64 * MIB;
+/// Times in a row that a session carries on by itself after a usage limit.
+pub const LIMIT_WAITS: u32 = 5;
+/// Generations of child sessions under a session that a person started.
+pub const CHILD_DEPTH: usize = 3;
+/// Child sessions of one parent.
+pub const CHILDREN: usize = 32;

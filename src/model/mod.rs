@@ -1,0 +1,94 @@
+//! The words of the product as plain values. Nothing here does I/O.
+//!
+//! The types re-exported from this module are what callers send and read, in the library and as
+//! JSON. [`record`] holds what the store keeps, and [`report`] what a driver says.
+
+mod context;
+mod error;
+mod event;
+mod launch;
+pub mod limits;
+mod prompt;
+pub mod record;
+pub mod report;
+mod request;
+mod session;
+mod time;
+mod tool;
+
+pub(crate) use context::deeper_than;
+pub use context::{Context, Overlay};
+pub use error::{Code, Error, Result};
+pub use event::{Choice, Choices, Command, Cost, Event, EventKind, PlanEntry};
+pub use launch::{McpServer, Prepared};
+pub use prompt::{Attachment, Block, Media, Prompt, Resource};
+pub(crate) use request::duration;
+#[cfg(feature = "cli")]
+pub(crate) use request::parse_duration;
+pub use request::{
+    Answer, ContextSwap, Environment, ListSessions, NewSession, NewTurn, Reprepare, Settings,
+};
+pub use session::{
+    AgentInfo, AgentState, Blocked, Cleanup, Diff, Ensured, FileChange, LaunchTotals, Page,
+    Placement, PlacementKind, Process, Proof, Removed, Repo, Run, Session, SessionId,
+    SessionStatus, TokenUsage, Turn, TurnStatus, Workspace,
+};
+pub use time::Time;
+pub use tool::{
+    Approval, ApprovalOption, ApprovalPolicy, OptionKind, Tool, ToolContent, ToolKind, ToolPatch,
+    ToolStatus,
+};
+
+/// The longest start of `text` that fits in `max_bytes`.
+pub(crate) fn head(text: &str, max_bytes: usize) -> &str {
+    let end = (0..=max_bytes.min(text.len())).rev().find(|&end| text.is_char_boundary(end));
+    &text[..end.unwrap_or(0)]
+}
+
+/// The longest end of `text` that fits in `max_bytes`.
+pub(crate) fn tail(text: &str, max_bytes: usize) -> &str {
+    let start = (text.len().saturating_sub(max_bytes)..text.len())
+        .find(|&start| text.is_char_boundary(start));
+    &text[start.unwrap_or(text.len())..]
+}
+
+/// The candidate that `typed` is most likely a misspelling of.
+pub(crate) fn nearest<'a>(
+    typed: &str,
+    candidates: impl IntoIterator<Item = &'a str>,
+) -> Option<&'a str> {
+    let typed = head(typed, 128).to_lowercase();
+    let allowed = (typed.len() / 3).clamp(1, 3);
+    candidates
+        .into_iter()
+        .map(|candidate| (strsim::osa_distance(&typed, &candidate.to_lowercase()), candidate))
+        .filter(|(distance, _)| *distance <= allowed)
+        .min()
+        .map(|(_, candidate)| candidate)
+}
+
+/// The name that an enumeration's value has in JSON.
+pub(crate) fn word(value: &impl serde::Serialize) -> String {
+    match serde_json::to_value(value) {
+        Ok(serde_json::Value::String(word)) => word,
+        _ => String::new(),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn cuts_fall_between_characters() {
+        assert_eq!((head("aéb", 2), head("aéb", 3), head("aéb", 9)), ("a", "aé", "aéb"));
+        assert_eq!((tail("aéb", 2), tail("aéb", 3), tail("aéb", 0)), ("b", "éb", ""));
+    }
+
+    #[test]
+    fn only_near_misses_are_suggested() {
+        assert_eq!(nearest("cluade", ["codex", "claude"]), Some("claude"));
+        assert_eq!(nearest("CODEX", ["codex", "claude"]), Some("codex"));
+        assert_eq!(nearest("aider", ["codex", "claude"]), None);
+    }
+}

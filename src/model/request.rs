@@ -1,0 +1,274 @@
+//! What callers send. Start from `default()` or `new`, then set fields.
+
+use std::{collections::BTreeMap, fmt, path::PathBuf, time::Duration};
+
+use serde::{Deserialize, Deserializer, Serialize};
+
+use super::{
+    ApprovalPolicy, Context, Error, OptionKind, Overlay, Prompt, Result, SessionId, context, limits,
+};
+
+/// Environment variables. They stay in memory, and printing shows only how many there are.
+#[derive(Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "server", derive(utoipa::ToSchema))]
+#[serde(transparent)]
+pub struct Environment(pub BTreeMap<String, String>);
+
+impl Environment {
+    /// One variable's value.
+    pub fn get(&self, name: &str) -> Option<&str> {
+        self.0.get(name).map(String::as_str)
+    }
+
+    /// Sets one variable.
+    pub fn set(&mut self, name: impl Into<String>, value: impl Into<String>) {
+        self.0.insert(name.into(), value.into());
+    }
+
+    pub(crate) fn check(&self) -> Result<()> {
+        let bytes = self.0.iter().map(|(name, value)| name.len() + value.len()).sum();
+        if bytes > limits::ENVIRONMENT_BYTES {
+            return Err(Error::too_large("the environment", bytes, limits::ENVIRONMENT_BYTES));
+        }
+        let unfit = |(name, value): &(&String, &String)| {
+            name.is_empty() || name.contains(['=', '\0']) || value.contains('\0')
+        };
+        match self.0.iter().find(unfit) {
+            Some((name, _)) => {
+                Err(Error::invalid(format!("{name:?} cannot be passed as a variable")))
+            }
+            None => Ok(()),
+        }
+    }
+}
+
+impl fmt::Debug for Environment {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(formatter, "Environment({} variables)", self.0.len())
+    }
+}
+
+/// The agent's own settings.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+#[non_exhaustive]
+pub struct Settings {
+    /// The id of a mode.
+    pub mode: Option<String>,
+    /// The id of a model.
+    pub model: Option<String>,
+}
+
+/// A session to create.
+#[derive(Clone, Debug, Default, Deserialize)]
+#[cfg_attr(feature = "server", derive(utoipa::ToSchema))]
+#[serde(deny_unknown_fields)]
+#[non_exhaustive]
+pub struct NewSession {
+    /// The profile to run. Default: the configured one, or the first one installed.
+    pub agent: Option<String>,
+    /// An absolute directory. It decides the repository and the placement.
+    #[cfg_attr(feature = "server", schema(value_type = String))]
+    pub cwd: PathBuf,
+    /// Whether to work in a new worktree. Default: yes, inside git.
+    pub worktree: Option<bool>,
+    /// The first turn.
+    pub prompt: Option<Prompt>,
+    /// Default: made from the prompt.
+    pub name: Option<String>,
+    /// What launches are prepared from.
+    #[cfg_attr(feature = "server", schema(value_type = Object))]
+    #[serde(default)]
+    pub context: Context,
+    /// Default: the configured policy.
+    pub approve: Option<ApprovalPolicy>,
+    /// A repeat with this key returns the first session and sends nothing.
+    pub key: Option<String>,
+    /// Hold the first turn until the session is started.
+    #[serde(default)]
+    pub draft: bool,
+    /// Take over this session's conversation, in its workspace.
+    pub follow_up: Option<SessionId>,
+    /// As for a turn.
+    pub overlay: Option<Overlay>,
+    /// As for a turn.
+    pub model: Option<String>,
+    /// As for a turn.
+    pub mode: Option<String>,
+    /// As for a turn.
+    #[serde(default, deserialize_with = "duration")]
+    #[cfg_attr(feature = "server", schema(value_type = Option<String>))]
+    pub timeout: Option<Duration>,
+    /// As for a turn.
+    pub environment: Option<Environment>,
+    /// As for a turn.
+    #[serde(default)]
+    pub env: Environment,
+}
+
+impl NewSession {
+    /// A session for the directory `cwd`, with every default.
+    pub fn new(cwd: impl Into<PathBuf>) -> Self {
+        Self { cwd: cwd.into(), ..Self::default() }
+    }
+
+    pub(crate) fn check(&self) -> Result<()> {
+        if self.overlay.is_some() && (self.draft || self.prompt.is_none()) {
+            return Err(Error::invalid("an overlay is lent to a turn that starts now"));
+        }
+        context::check("the context", &self.context)?;
+        self.prompt.iter().try_for_each(Prompt::check)?;
+        self.overlay.iter().try_for_each(Overlay::check)?;
+        self.environment.iter().chain([&self.env]).try_for_each(Environment::check)?;
+        check_words([("key", &self.key), ("model", &self.model), ("mode", &self.mode)])
+    }
+}
+
+/// A prompt to send.
+#[derive(Clone, Debug, Default, Deserialize)]
+#[cfg_attr(feature = "server", derive(utoipa::ToSchema))]
+#[serde(deny_unknown_fields)]
+#[non_exhaustive]
+pub struct NewTurn {
+    /// What to ask.
+    pub prompt: Prompt,
+    /// A repeat with this key returns the first turn and sends nothing.
+    pub key: Option<String>,
+    /// Lent to a run that serves this turn alone. It is never stored.
+    pub overlay: Option<Overlay>,
+    /// Kept by the session from now on.
+    pub approve: Option<ApprovalPolicy>,
+    /// Kept by the session once the agent has taken it.
+    pub model: Option<String>,
+    /// Kept by the session once the agent has taken it.
+    pub mode: Option<String>,
+    /// Cancel the turn this long after it starts, such as `90s`.
+    #[serde(default, deserialize_with = "duration")]
+    #[cfg_attr(feature = "server", schema(value_type = Option<String>))]
+    pub timeout: Option<Duration>,
+    /// Cancel the turn in progress.
+    #[serde(default)]
+    pub interrupt: bool,
+    /// Begin a new conversation, with a recap of this one.
+    #[serde(default)]
+    pub fresh: bool,
+    /// The caller's whole environment, for this launch and later ones.
+    pub environment: Option<Environment>,
+    /// Variables to add to the session's environment.
+    #[serde(default)]
+    pub env: Environment,
+}
+
+impl NewTurn {
+    /// A turn with every default.
+    pub fn new(prompt: impl Into<Prompt>) -> Self {
+        Self { prompt: prompt.into(), ..Self::default() }
+    }
+
+    pub(crate) fn check(&self) -> Result<()> {
+        self.prompt.check()?;
+        self.overlay.iter().try_for_each(Overlay::check)?;
+        self.environment.iter().chain([&self.env]).try_for_each(Environment::check)?;
+        check_words([("key", &self.key), ("model", &self.model), ("mode", &self.mode)])
+    }
+}
+
+/// How to prepare the run that replaces an idle one.
+#[derive(Clone, Debug, Default, Deserialize)]
+#[cfg_attr(feature = "server", derive(utoipa::ToSchema))]
+#[serde(deny_unknown_fields)]
+#[non_exhaustive]
+pub struct Reprepare {
+    /// Lent to the new run. It is never stored.
+    pub overlay: Option<Overlay>,
+    /// The context that the caller believes is stored. It goes with `context`.
+    #[cfg_attr(feature = "server", schema(value_type = Option<Object>))]
+    pub expect: Option<Context>,
+    /// The context to store instead.
+    #[cfg_attr(feature = "server", schema(value_type = Option<Object>))]
+    pub context: Option<Context>,
+    /// As for a turn.
+    pub environment: Option<Environment>,
+}
+
+/// A compare-and-swap of a session's context.
+#[derive(Clone, Debug, PartialEq)]
+pub struct ContextSwap {
+    /// What must be stored.
+    pub expected: Context,
+    /// What is stored then.
+    pub replacement: Context,
+}
+
+impl Reprepare {
+    pub(crate) fn checked_swap(&self) -> Result<Option<ContextSwap>> {
+        self.overlay.iter().try_for_each(Overlay::check)?;
+        self.environment.iter().try_for_each(Environment::check)?;
+        match (self.expect.clone(), self.context.clone()) {
+            (None, None) => Ok(None),
+            (Some(expected), Some(replacement)) => {
+                context::check("the context", &replacement)?;
+                Ok(Some(ContextSwap { expected, replacement }))
+            }
+            _ => Err(Error::invalid("`expect` and `context` go together")),
+        }
+    }
+}
+
+/// An answer to an approval.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Answer {
+    /// The option with this id or, if there is none, the first one of the kind with this name.
+    Option(String),
+    /// The first option of this kind.
+    Kind(OptionKind),
+}
+
+/// Which sessions to list, newest first.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct ListSessions {
+    /// Only those with this placement key.
+    pub placement: Option<String>,
+    /// Only the children of this session.
+    pub parent: Option<SessionId>,
+    /// Only those in the workspace with this id.
+    pub workspace: Option<String>,
+    /// The `next` of the page before.
+    pub after: Option<u64>,
+    /// The most to return. Default: 200.
+    pub limit: Option<usize>,
+}
+
+fn check_words(words: [(&str, &Option<String>); 3]) -> Result<()> {
+    for (what, word) in words {
+        match word.as_ref().map(String::len) {
+            Some(0) => return Err(Error::invalid(format!("the {what} is empty"))),
+            Some(bytes) if bytes > limits::KEY_BYTES => {
+                return Err(Error::too_large(&format!("the {what}"), bytes, limits::KEY_BYTES));
+            }
+            _ => {}
+        }
+    }
+    Ok(())
+}
+
+/// Reads `90s` or `1h 30m`. A bare number is seconds.
+pub(crate) fn parse_duration(text: &str) -> Result<Duration, String> {
+    let text = text.trim();
+    let parsed = match text.parse() {
+        Ok(seconds) => Duration::try_from_secs_f64(seconds).ok(),
+        Err(_) => humantime::parse_duration(text).ok(),
+    };
+    parsed.ok_or_else(|| format!("`{text}` is not a duration such as 90s, 10m or 1h 30m"))
+}
+
+pub(crate) fn duration<'de, D: Deserializer<'de>>(from: D) -> Result<Option<Duration>, D::Error> {
+    let text = match serde_json::Value::deserialize(from)? {
+        serde_json::Value::Null => return Ok(None),
+        serde_json::Value::String(text) => text,
+        other => other.to_string(),
+    };
+    parse_duration(&text).map(Some).map_err(serde::de::Error::custom)
+}

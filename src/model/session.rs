@@ -1,0 +1,478 @@
+//! What callers read.
+
+use std::{fmt, path::PathBuf};
+
+use serde::{Deserialize, Serialize};
+
+use super::{Approval, ApprovalPolicy, Code, Context, Error, Time};
+
+/// A session's id.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
+#[cfg_attr(feature = "server", derive(utoipa::ToSchema))]
+#[serde(transparent)]
+pub struct SessionId(String);
+
+impl SessionId {
+    /// The id as text.
+    pub fn as_str(&self) -> &str {
+        &self.0
+    }
+}
+
+impl From<String> for SessionId {
+    fn from(id: String) -> Self {
+        Self(id)
+    }
+}
+
+impl fmt::Display for SessionId {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.0.fmt(formatter)
+    }
+}
+
+/// One conversation with its transcript. It outlives every process.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "server", derive(utoipa::ToSchema))]
+#[non_exhaustive]
+pub struct Session {
+    /// Unique in the home.
+    pub id: SessionId,
+    /// Unique in its placement.
+    pub name: String,
+    /// The profile that it runs.
+    pub agent: String,
+    /// The state of the work.
+    pub status: SessionStatus,
+    /// Whether an agent process serves it.
+    pub live: bool,
+    /// Why its queue is not moving.
+    pub blocked: Option<Blocked>,
+    /// The approvals that wait for an answer.
+    pub pending: Vec<Approval>,
+    /// The agent's own id for it.
+    pub conversation_id: Option<String>,
+    /// What its launches are prepared from.
+    #[cfg_attr(feature = "server", schema(value_type = Object))]
+    pub context: Context,
+    /// Who answers its approvals.
+    pub approve: ApprovalPolicy,
+    /// The model chosen for it.
+    pub model: Option<String>,
+    /// The mode chosen for it.
+    pub mode: Option<String>,
+    /// The start of its first prompt.
+    pub title: String,
+    /// The group that it is listed under.
+    pub placement: Placement,
+    /// The session whose agent started it.
+    pub parent: Option<SessionId>,
+    /// How many turns wait.
+    pub queued: u32,
+    /// The cursor at the end of its transcript.
+    pub last_seq: u64,
+    /// While a turn runs, the time of the latest event.
+    pub quiet_since: Option<Time>,
+    /// When it was created.
+    pub created_at: Time,
+    /// When it last changed.
+    pub updated_at: Time,
+    /// When it was archived.
+    pub archived_at: Option<Time>,
+    /// Where it works.
+    pub workspace: Workspace,
+    /// Its turns, by number. Not in listings.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub turns: Option<Vec<Turn>>,
+    /// Its runs, by number. Not in listings.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub runs: Option<Vec<Run>>,
+    /// Its launch ledger. Not in listings.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub launches: Option<LaunchTotals>,
+}
+
+impl Session {
+    /// Whether nothing more happens until a person acts.
+    pub fn needs_person(&self) -> bool {
+        match &self.blocked {
+            Some(blocked) => blocked.until.is_none(),
+            None => matches!(
+                self.status,
+                SessionStatus::Waiting | SessionStatus::Failed | SessionStatus::Interrupted
+            ),
+        }
+    }
+}
+
+/// The state of a session's work.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "server", derive(utoipa::ToSchema))]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum SessionStatus {
+    /// Not started.
+    Draft,
+    /// A turn waits for its place.
+    Queued,
+    /// A turn is in progress.
+    Running,
+    /// An approval waits for a person.
+    Waiting,
+    /// A stop is not yet confirmed.
+    Stopping,
+    /// The last turn completed.
+    Completed,
+    /// The last turn failed.
+    Failed,
+    /// The last turn was cancelled.
+    Cancelled,
+    /// The last turn's run was lost.
+    Interrupted,
+}
+
+/// Why a session's queue is not moving.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "server", derive(utoipa::ToSchema))]
+#[non_exhaustive]
+pub struct Blocked {
+    /// The kind of cause.
+    pub code: Code,
+    /// The cause, for a person.
+    pub message: String,
+    /// What to do about it.
+    pub hint: Option<String>,
+    /// When Hostler tries again by itself.
+    pub until: Option<Time>,
+}
+
+/// The group that a session is listed under, fixed at creation.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "server", derive(utoipa::ToSchema))]
+#[non_exhaustive]
+pub struct Placement {
+    /// A project, or loose conversations.
+    pub kind: PlacementKind,
+    /// The project's main checkout, with links resolved.
+    #[cfg_attr(feature = "server", schema(value_type = Option<String>))]
+    pub project: Option<PathBuf>,
+    /// The same for all sessions of the group.
+    pub key: String,
+}
+
+/// The kinds of [`Placement`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "server", derive(utoipa::ToSchema))]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum PlacementKind {
+    /// A git repository.
+    Project,
+    /// Everything outside git.
+    Loose,
+}
+
+impl Placement {
+    /// The placement of a project, or with none that of loose conversations.
+    pub fn of(project: Option<PathBuf>) -> Self {
+        match &project {
+            Some(path) => {
+                let key = format!("project:{}", path.display());
+                Self { kind: PlacementKind::Project, project, key }
+            }
+            None => Self { kind: PlacementKind::Loose, project, key: "loose".into() },
+        }
+    }
+}
+
+/// A directory that agents work in.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "server", derive(utoipa::ToSchema))]
+#[non_exhaustive]
+pub struct Workspace {
+    /// Unique in the home.
+    pub id: String,
+    /// Where it is.
+    #[cfg_attr(feature = "server", schema(value_type = String))]
+    pub path: PathBuf,
+    /// Whether it is a worktree of Hostler's, not the user's own directory.
+    pub worktree: bool,
+    /// Its repository, if it is in one.
+    pub repos: Vec<Repo>,
+}
+
+/// A workspace's place in a git repository.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "server", derive(utoipa::ToSchema))]
+#[non_exhaustive]
+pub struct Repo {
+    /// The repository's main checkout.
+    #[cfg_attr(feature = "server", schema(value_type = String))]
+    pub source: PathBuf,
+    /// The branch that the work is on.
+    pub branch: Option<String>,
+    /// The commit that the work began from.
+    pub base_commit: Option<String>,
+    /// The branch that the work is meant for.
+    pub target: Option<String>,
+    /// Whether the work has been merged into the target.
+    pub landed: bool,
+}
+
+/// One prompt and its answer.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "server", derive(utoipa::ToSchema))]
+#[non_exhaustive]
+pub struct Turn {
+    /// From 1, in order of acceptance.
+    pub number: u32,
+    /// How far it is.
+    pub status: TurnStatus,
+    /// The start of its prompt.
+    pub title: String,
+    /// Its idempotency key.
+    pub key: Option<String>,
+    /// The agent's reason for ending it.
+    pub stop_reason: Option<String>,
+    /// Why it did not complete.
+    pub error: Option<Error>,
+    /// The agent's final message, bounded.
+    pub reply: Option<String>,
+    /// The tokens that the agent reported with its answer.
+    pub usage: Option<TokenUsage>,
+    /// Whether the agent got the prompt, or may have.
+    pub delivered: bool,
+    /// The turn that this one retries.
+    pub retry_of: Option<u32>,
+    /// The cursor before its first event.
+    pub after_seq: u64,
+    /// When it left the queue.
+    pub started_at: Option<Time>,
+    /// When it ended.
+    pub ended_at: Option<Time>,
+}
+
+/// The stages of a turn.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "server", derive(utoipa::ToSchema))]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum TurnStatus {
+    /// Accepted, and waiting.
+    Queued,
+    /// Being launched or answered.
+    Running,
+    /// Answered.
+    Completed,
+    /// Ended by an error.
+    Failed,
+    /// Ended by a cancel, a stop or its time limit.
+    Cancelled,
+    /// Its run was lost.
+    Interrupted,
+}
+
+impl TurnStatus {
+    /// Whether the turn is over.
+    pub fn has_ended(self) -> bool {
+        !matches!(self, Self::Queued | Self::Running)
+    }
+}
+
+/// Tokens, as the agent counts them.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "server", derive(utoipa::ToSchema))]
+#[non_exhaustive]
+#[expect(missing_docs, reason = "ACP's own words")]
+pub struct TokenUsage {
+    pub input_tokens: u64,
+    pub output_tokens: u64,
+    pub total_tokens: u64,
+    pub thought_tokens: Option<u64>,
+    pub cached_read_tokens: Option<u64>,
+    pub cached_write_tokens: Option<u64>,
+}
+
+/// One life of an agent's process tree.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "server", derive(utoipa::ToSchema))]
+#[non_exhaustive]
+pub struct Run {
+    /// From 1.
+    pub number: u32,
+    /// The agent's process.
+    pub pid: Option<u32>,
+    /// The keeper's process.
+    pub keeper_pid: Option<u32>,
+    /// How far its removal is.
+    pub cleanup: Cleanup,
+    /// What shows that it is gone.
+    pub proof: Option<Proof>,
+    /// How many tries at cleanup failed.
+    pub attempts: u32,
+    /// Why the last one did, until one succeeds.
+    pub error: Option<String>,
+    /// When it was started.
+    pub started_at: Time,
+    /// When it was confirmed gone, or forgotten.
+    pub ended_at: Option<Time>,
+}
+
+/// The stages of a run's removal.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "server", derive(utoipa::ToSchema))]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Cleanup {
+    /// In use.
+    Active,
+    /// Being closed.
+    Pending,
+    /// The last try failed; another follows.
+    Failed,
+    /// Gone, on record.
+    Confirmed,
+    /// Its identity is unusable: it is never signalled and never counted as clean.
+    Quarantined,
+}
+
+/// What shows that a run's processes are gone.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "server", derive(utoipa::ToSchema))]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Proof {
+    /// The kernel told the keeper that it has no descendants.
+    Kernel,
+    /// The machine has been restarted.
+    Reboot,
+    /// A search of all processes found none that is the run's.
+    Sweep,
+}
+
+/// The sums of a session's launch ledger.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "server", derive(utoipa::ToSchema))]
+pub struct LaunchTotals {
+    /// Attempts.
+    pub claims: u32,
+    /// Attempts with an outcome.
+    pub resolved: u32,
+    /// Attempts that started a process.
+    pub processes: u32,
+}
+
+/// One process of a run.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "server", derive(utoipa::ToSchema))]
+#[non_exhaustive]
+pub struct Process {
+    /// Its id.
+    pub pid: u32,
+    /// Its parent's.
+    pub parent: u32,
+    /// The program's name.
+    pub name: String,
+    /// Resident memory.
+    pub memory_bytes: u64,
+    /// Processor time used so far.
+    pub cpu_ms: u64,
+    /// When it started.
+    pub started_at: Time,
+    /// Its arguments, which can hold secrets: only for the owner, on request.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub args: Option<Vec<String>>,
+}
+
+/// The run that makes a session live.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Ensured {
+    /// The run's number.
+    pub run: u32,
+    /// Whether the agent says that it can resume the conversation.
+    pub resumable: bool,
+}
+
+/// Part of a list.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "server", derive(utoipa::ToSchema))]
+pub struct Page<T> {
+    /// This part.
+    pub items: Vec<T>,
+    /// The `after` that gives the next part; none at the end.
+    pub next: Option<u64>,
+}
+
+/// A session's changes, committed or not.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "server", derive(utoipa::ToSchema))]
+#[non_exhaustive]
+pub struct Diff {
+    /// What the changes are measured from.
+    pub base: String,
+    /// The files that changed.
+    pub files: Vec<FileChange>,
+    /// A unified diff. Bytes that are not UTF-8 are replaced.
+    pub patch: String,
+}
+
+/// One file of a [`Diff`].
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "server", derive(utoipa::ToSchema))]
+#[non_exhaustive]
+pub struct FileChange {
+    /// From the repository's root.
+    pub path: String,
+    /// Its path before a rename.
+    pub old_path: Option<String>,
+    /// Lines added; none for a binary file.
+    pub added: Option<u64>,
+    /// Lines removed; none for a binary file.
+    pub removed: Option<u64>,
+}
+
+/// What removing a session left behind.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "server", derive(utoipa::ToSchema))]
+#[non_exhaustive]
+pub struct Removed {
+    /// The session.
+    pub id: SessionId,
+    /// The git ref that keeps its unmerged work.
+    pub kept: Option<String>,
+}
+
+/// An agent profile, and whether it can run.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "server", derive(utoipa::ToSchema))]
+#[non_exhaustive]
+pub struct AgentInfo {
+    /// What `--agent` takes.
+    pub name: String,
+    /// What it is.
+    pub description: String,
+    /// Whether it is installed.
+    pub state: AgentState,
+    /// The program that would run.
+    #[cfg_attr(feature = "server", schema(value_type = Option<String>))]
+    pub path: Option<PathBuf>,
+    /// Whether it is used when no agent is named.
+    pub default: bool,
+    /// What is missing, and how to get it.
+    pub hint: Option<String>,
+}
+
+/// Whether an agent is installed.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "server", derive(utoipa::ToSchema))]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum AgentState {
+    /// Its program was found.
+    Ready,
+    /// The agent is installed, but its ACP adapter is not.
+    AdapterMissing,
+    /// Its program was not found.
+    NotInstalled,
+}
