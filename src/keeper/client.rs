@@ -1,0 +1,251 @@
+//! Starting, finding and closing keepers, from the host's side.
+
+use std::{
+    collections::HashSet,
+    ffi::OsString,
+    fs::{self, File},
+    io,
+    os::{fd::OwnedFd, unix::process::CommandExt},
+    path::PathBuf,
+    process::{Command, Stdio},
+    sync::Arc,
+    time::Duration,
+};
+
+use serde::{Deserialize, Serialize};
+use tokio::{net::UnixStream, time::timeout};
+
+use super::{
+    Link, RECEIPT, Receipt, SOCKET, SPOOL, SpoolReader,
+    protocol::{Start, ToKeeper},
+    spool::SpoolWriter,
+    tree::{self, KILL_PATIENCE, Sweep},
+};
+use crate::{
+    model::{Code, Error, Prepared, Process, Proof, Result},
+    os::{
+        self,
+        process::{ProcessId, Signal, Stat},
+    },
+};
+
+const GREETING_TIMEOUT: Duration = Duration::from_secs(30);
+const TOKEN_BYTES: usize = 16;
+
+/// How keepers are started.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct KeeperOptions {
+    /// A program that calls [`keeper_main`](super::keeper_main), such as `hostler`.
+    pub program: PathBuf,
+    /// Its arguments. The run's directory follows them.
+    pub args: Vec<OsString>,
+    /// How long a run goes on with no host.
+    pub(crate) orphan_after: Duration,
+    /// How long a closing run gets after the end of its input, and again after SIGTERM.
+    pub(crate) close_grace: Duration,
+    /// Find a run's processes by search, as where there is no subreaper.
+    pub(crate) sweep: bool,
+}
+
+impl KeeperOptions {
+    /// Keepers are started as `PROGRAM keeper DIR`, which the `hostler` binary understands.
+    pub fn program(program: impl Into<PathBuf>) -> Self {
+        Self {
+            program: program.into(),
+            args: vec!["keeper".into()],
+            orphan_after: Duration::from_secs(600),
+            close_grace: Duration::from_secs(5),
+            sweep: false,
+        }
+    }
+
+    /// Keepers are this very program, started with the arguments `keeper DIR`.
+    pub fn own_program() -> Self {
+        Self::program(os::spawn::own_program())
+    }
+}
+
+/// What finds a run's processes again, and proves that they are its own.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Identity {
+    boot: String,
+    pub keeper: ProcessId,
+    token: String,
+    pub agent: Option<ProcessId>,
+    /// Its keeper is no subreaper, so the run is more than the keeper's descendants.
+    sweeps: bool,
+}
+
+impl Identity {
+    /// Refuses an identity that could make Hostler signal a stranger, or miss its own.
+    pub fn parse(stored: &serde_json::Value) -> Result<Self> {
+        let unusable = |why| Error::new(Code::RunQuarantined, format!("its stored identity {why}"));
+        let identity = Self::deserialize(stored).map_err(|_| unusable("cannot be read"))?;
+        let pids = identity.agent.iter().chain([&identity.keeper]).map(|process| process.pid);
+        if identity.token.len() != 2 * TOKEN_BYTES || pids.min() <= Some(1) {
+            return Err(unusable("is not one that Hostler writes"));
+        }
+        Ok(identity)
+    }
+
+    pub fn to_json(&self) -> serde_json::Value {
+        serde_json::to_value(self).unwrap_or_default()
+    }
+
+    fn is_from_earlier_boot(&self) -> bool {
+        self.boot != os::boot_id() && !self.boot.is_empty() && !os::boot_id().is_empty()
+    }
+
+    /// Returns once the keeper's process is gone.
+    pub async fn keeper_exit(&self) {
+        if !self.is_from_earlier_boot() {
+            self.keeper.exit().await;
+        }
+    }
+
+    /// The run's processes, parents first, without the keeper. It blocks while it reads.
+    pub fn processes(&self, with_args: bool) -> Result<Vec<Process>> {
+        if self.is_from_earlier_boot() {
+            return Ok(Vec::new());
+        }
+        let listed = |error| Error::io("list processes", error);
+        let mut found = tree::descendants(self.keeper).map_err(listed)?;
+        let known: HashSet<_> = found.iter().map(|process| process.id).collect();
+        if self.sweeps || !self.keeper.is_alive() {
+            let swept = Sweep::new(&self.token, self.agent).pass().map_err(listed)?;
+            found.extend(swept.into_iter().filter(|process| !known.contains(&process.id)));
+        }
+        Ok(found.iter().map(|process| process.describe(with_args)).collect())
+    }
+}
+
+/// The keepers of one home.
+pub struct Keepers {
+    dir: PathBuf,
+    options: Arc<KeeperOptions>,
+}
+
+impl Keepers {
+    pub fn new(dir: PathBuf, options: KeeperOptions) -> Self {
+        Self { dir, options: Arc::new(options) }
+    }
+
+    pub fn named(&self, name: &str) -> Keeper {
+        Keeper { dir: self.dir.join(name), options: self.options.clone() }
+    }
+
+    /// Removes the directories that a crash left behind. Their keepers never had a command.
+    pub fn keep_only(&self, names: &HashSet<String>) {
+        for entry in fs::read_dir(&self.dir).into_iter().flatten().flatten() {
+            if entry.file_name().to_str().is_some_and(|name| !names.contains(name)) {
+                let _ = fs::remove_dir_all(entry.path());
+            }
+        }
+    }
+}
+
+/// The place of one run's keeper, whether or not that is alive.
+#[derive(Clone)]
+pub struct Keeper {
+    dir: PathBuf,
+    options: Arc<KeeperOptions>,
+}
+
+impl Keeper {
+    /// Starts the keeper. It runs nothing until [`Self::start`], and exits if the link drops first.
+    pub async fn spawn(&self) -> Result<(Identity, Link)> {
+        self.discard();
+        os::create_private_dir(&self.dir)?;
+        let token = os::random_hex(TOKEN_BYTES)?;
+        SpoolWriter::create(&self.dir.join(SPOOL))
+            .and_then(|()| fs::write(self.dir.join(RECEIPT), Receipt::BLANK))
+            .map_err(|error| Error::io(format_args!("write in {}", self.dir.display()), error))?;
+        let (keeper, link) = self.spawn_process().await.map_err(|error| {
+            let program = self.options.program.display();
+            Error::new(Code::LaunchFailed, format!("the keeper {program} did not start: {error}"))
+        })?;
+        let (boot, sweeps) = (os::boot_id().to_owned(), self.options.sweep);
+        Ok((Identity { boot, keeper, token, agent: None, sweeps }, link))
+    }
+
+    async fn spawn_process(&self) -> io::Result<(ProcessId, Link)> {
+        let (ours, theirs) = std::os::unix::net::UnixStream::pair()?;
+        ours.set_nonblocking(true)?;
+        let mut command = Command::new(&self.options.program);
+        command.arg0("hostler").args(&self.options.args).arg(&self.dir).env_clear();
+        command.stdin(OwnedFd::from(theirs)).stdout(Stdio::null()).stderr(Stdio::null());
+        os::spawn::in_own_session(&mut command);
+        let mut child = tokio::process::Command::from(command).spawn()?;
+        let keeper = child.id().and_then(ProcessId::of).ok_or(io::ErrorKind::NotFound)?;
+        tokio::spawn(async move { child.wait().await });
+        let greeting = timeout(GREETING_TIMEOUT, Link::open(UnixStream::from_std(ours)?)).await;
+        let link = greeting.unwrap_or_else(|elapsed| Err(elapsed.into()));
+        link.inspect_err(|_| keeper.signal(Signal::KILL)).map(|link| (keeper, link))
+    }
+
+    pub async fn start(&self, link: &Link, identity: &Identity, prepared: Prepared, note: String) {
+        let KeeperOptions { orphan_after, close_grace, sweep, .. } = *self.options;
+        let Prepared { command, cwd, env, .. } = prepared;
+        let token = identity.token.clone();
+        let start = Start { command, cwd, env, token, note, orphan_after, close_grace, sweep };
+        link.send(ToKeeper::Start(Box::new(start))).await;
+    }
+
+    /// Connects to a keeper that an earlier host started, if it is there.
+    pub async fn attach(&self, identity: &Identity) -> Option<Link> {
+        if identity.is_from_earlier_boot() || !identity.keeper.is_alive() {
+            return None;
+        }
+        let dir = File::open(&self.dir).ok()?;
+        let stream = UnixStream::connect(os::short_path(&dir, SOCKET)).await.ok()?;
+        Link::open(stream).await.ok()
+    }
+
+    /// Ends every process of the run, and says what proves it. It needs nothing but the identity.
+    pub async fn close(&self, identity: &Identity) -> Result<Proof> {
+        if identity.is_from_earlier_boot() {
+            return Ok(self.receipt().map_or(Proof::Reboot, |receipt| receipt.proof));
+        }
+        let grace = self.options.close_grace;
+        tree::ask_to_end(identity.keeper);
+        let patience = grace.saturating_mul(2).saturating_add(KILL_PATIENCE);
+        let left = if timeout(patience, identity.keeper.exit()).await.is_err() {
+            let keeper = identity.keeper;
+            let left = blocking(move || tree::descendants(keeper)).await?;
+            if left.is_empty() { Stat::of(keeper.pid).into_iter().collect() } else { left }
+        } else if let Some(receipt) = self.receipt() {
+            return Ok(receipt.proof);
+        } else {
+            let sweep = Sweep::new(&identity.token, identity.agent);
+            let left = blocking(move || sweep.end_all(grace)).await?;
+            if left.is_empty() {
+                return Ok(Proof::Sweep);
+            }
+            left
+        };
+        let names =
+            left.iter().take(8).map(|process| format!("{} ({})", process.name, process.id.pid));
+        let names = names.collect::<Vec<_>>().join(", ");
+        Err(Error::new(Code::CloseFailed, format!("these processes would not end: {names}")))
+    }
+
+    pub fn spool(&self, offset: u64) -> io::Result<SpoolReader> {
+        SpoolReader::open(&self.dir.join(SPOOL), offset)
+    }
+
+    pub fn receipt(&self) -> Option<Receipt> {
+        Receipt::read(&self.dir.join(RECEIPT))
+    }
+
+    pub fn discard(&self) {
+        let _ = fs::remove_dir_all(&self.dir);
+    }
+}
+
+async fn blocking(
+    work: impl FnOnce() -> io::Result<Vec<Stat>> + Send + 'static,
+) -> Result<Vec<Stat>> {
+    let done = tokio::task::spawn_blocking(work).await.unwrap_or_else(|error| Err(error.into()));
+    done.map_err(|error| Error::io("list processes", error))
+}

@@ -1,0 +1,25 @@
+//! The keeper: one small process per run that owns the agent's process tree and its pipes, so that
+//! both outlive the host. Only this module knows of pids, spools and receipts.
+//!
+//! A run has a directory with three entries: `spool` (what the agent wrote), `socket` (where a
+//! host attaches) and `receipt` (how the tree ended).
+
+mod client;
+mod link;
+mod process;
+mod protocol;
+mod spool;
+mod tree;
+
+pub use self::{client::KeeperOptions, process::keeper_main};
+pub(crate) use self::{
+    client::{Identity, Keeper, Keepers},
+    link::Link,
+    protocol::{Cause, Lane, Receipt},
+    spool::{Mark, Record, SpoolReader},
+    tree::OWNERSHIP_VARIABLE,
+};
+
+const SPOOL: &str = "spool";
+const SOCKET: &str = "socket";
+const RECEIPT: &str = "receipt";

@@ -1,0 +1,240 @@
+//! The keeper's own process: one thread, one `poll` loop.
+
+mod agent;
+mod host;
+
+use std::{
+    fs::File,
+    io::{self, Read},
+    os::{
+        fd::AsFd,
+        unix::net::{UnixListener, UnixStream},
+    },
+    path::Path,
+    process::ExitCode,
+    time::{Duration, Instant},
+};
+
+use rustix::event::{PollFd, PollFlags, Timespec, poll};
+use signal_hook::{
+    consts::{SIGCHLD, SIGHUP, SIGINT, SIGQUIT, SIGTERM},
+    low_level::pipe,
+};
+
+use self::{agent::Agent, host::HostConnection};
+use super::{
+    RECEIPT, SOCKET, SPOOL,
+    protocol::{Cause, Receipt, Start, Status, ToKeeper},
+    spool::{Mark, Record, SpoolWriter},
+};
+use crate::{
+    model::{Proof, head},
+    os,
+};
+
+/// How often to look for room while the disk or the spool is full.
+const ROOM_INTERVAL: Duration = Duration::from_millis(200);
+
+/// Runs a keeper for the run directory `dir`, and returns when its tree is gone.
+///
+/// A program that embeds the host and is its own keeper calls this first thing in `main`, before
+/// it starts any thread, when it was started with the arguments named in
+/// [`KeeperOptions`](super::KeeperOptions).
+pub fn keeper_main(dir: &Path) -> ExitCode {
+    os::spawn::set_own_name(c"hostler-keeper");
+    match Keeper::new(dir).and_then(Keeper::run) {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(error) => {
+            eprintln!("hostler keeper: {error}");
+            ExitCode::FAILURE
+        }
+    }
+}
+
+struct Keeper {
+    spool: SpoolWriter,
+    receipt: File,
+    listener: UnixListener,
+    child_signals: UnixStream,
+    close_signals: UnixStream,
+
+    host: Option<HostConnection>,
+    alone_since: Instant,
+    orphan_after: Duration,
+    note: Option<String>,
+    taken: [u64; 2],
+
+    agent: Option<Agent>,
+    start_error: Option<String>,
+    cause: Option<Cause>,
+}
+
+fn signal_pipe(signals: &[i32]) -> io::Result<UnixStream> {
+    let (read, write) = UnixStream::pair()?;
+    read.set_nonblocking(true)?;
+    for &signal in signals {
+        pipe::register(signal, write.try_clone()?)?;
+    }
+    Ok(read)
+}
+
+fn was_signalled(mut pipe: &UnixStream) -> bool {
+    pipe.read(&mut [0; 256]).is_ok_and(|bytes| bytes > 0)
+}
+
+impl Keeper {
+    fn new(dir: &Path) -> io::Result<Self> {
+        std::env::set_current_dir(dir)?;
+        let listener = UnixListener::bind(SOCKET)?;
+        listener.set_nonblocking(true)?;
+        let first_host = UnixStream::from(io::stdin().as_fd().try_clone_to_owned()?);
+        rustix::stdio::dup2_stdin(File::open("/dev/null")?)?;
+        Ok(Self {
+            spool: SpoolWriter::open(Path::new(SPOOL))?,
+            receipt: File::options().write(true).open(RECEIPT)?,
+            listener,
+            child_signals: signal_pipe(&[SIGCHLD])?,
+            close_signals: signal_pipe(&[SIGTERM, SIGINT, SIGHUP, SIGQUIT])?,
+            host: Some(HostConnection::greet(first_host, None)?),
+            alone_since: Instant::now(),
+            // A keeper that never gets a command exits with its first host.
+            orphan_after: Duration::ZERO,
+            note: None,
+            taken: [0; 2],
+            agent: None,
+            start_error: None,
+            cause: None,
+        })
+    }
+
+    fn run(mut self) -> io::Result<()> {
+        let (cause, proof) = loop {
+            self.serve_host();
+            if was_signalled(&self.close_signals) {
+                self.close(Cause::Requested);
+            }
+            if self.host.is_none() && self.alone_since.elapsed() >= self.orphan_after {
+                self.close(Cause::Orphaned);
+            }
+            was_signalled(&self.child_signals);
+            if self.agent.as_mut().is_some_and(|agent| agent.tend(&mut self.spool)) {
+                self.close(Cause::AgentEnded);
+            }
+            let proof = self.agent.as_mut().map_or(Some(Proof::Kernel), Agent::advance_close);
+            if let Some(ending) = self.cause.zip(proof) {
+                break ending;
+            }
+            self.report();
+            self.wait()?;
+        };
+        let (exit_code, signal) =
+            self.agent.as_mut().map_or((None, None), |agent| agent.finish(&mut self.spool));
+        let (start_error, lost_bytes) = (self.start_error.take(), self.spool.unwritten_bytes());
+        Receipt { proof, cause, exit_code, signal, start_error, lost_bytes }
+            .write(&self.receipt)?;
+        self.report();
+        Ok(())
+    }
+
+    fn serve_host(&mut self) {
+        let mut host = self.host.take();
+        let was_attached = host.is_some();
+        let wants_input = self.wants_input();
+        host.take_if(|host| host.receive(wants_input, |message| self.obey(message)).is_err());
+        if was_attached && host.is_none() {
+            self.alone_since = Instant::now();
+        }
+        // One host at a time: the home's lock means that the one before is dead. What it had
+        // half sent goes with its connection.
+        if let Ok((stream, _)) = self.listener.accept() {
+            if self.note.is_none() {
+                self.close(Cause::Orphaned);
+            }
+            host = HostConnection::greet(stream, self.note.clone()).ok();
+            self.alone_since = Instant::now();
+        }
+        self.host = host;
+    }
+
+    /// Input waits in the host while the agent is not reading.
+    fn wants_input(&self) -> bool {
+        self.agent.as_ref().is_none_or(|agent| !agent.is_behind())
+    }
+
+    fn obey(&mut self, message: ToKeeper<'_>) {
+        match message {
+            ToKeeper::Start(start) if self.note.is_none() && self.cause.is_none() => {
+                self.start(*start)
+            }
+            ToKeeper::Input { lane, number, frame } if self.cause.is_none() => {
+                if let (Some(taken), Some(agent)) =
+                    (self.taken.get_mut(usize::from(lane)), &mut self.agent)
+                    && number > *taken
+                {
+                    *taken = number;
+                    agent.queue_input(frame);
+                }
+            }
+            ToKeeper::Free(offset) => self.spool.free_before(offset),
+            _ => {}
+        }
+    }
+
+    fn start(&mut self, start: Start) {
+        self.orphan_after = start.orphan_after;
+        match Agent::spawn(&start) {
+            Ok(agent) => {
+                self.spool.append(&Record::Mark(Mark::Started { agent: agent.id }));
+                self.agent = Some(agent);
+            }
+            Err(error) => {
+                let program = head(start.command.first().map_or("", String::as_str), 512);
+                self.start_error = Some(format!("{program}: {error}"));
+                self.close(Cause::AgentEnded);
+            }
+        }
+        self.note = Some(start.note);
+    }
+
+    fn close(&mut self, cause: Cause) {
+        if self.cause.is_some() {
+            return;
+        }
+        self.cause = Some(cause);
+        if let Some(agent) = &mut self.agent {
+            agent.begin_close(&mut self.spool);
+        }
+        self.spool.append(&Record::Mark(Mark::Closing { cause }));
+    }
+
+    fn report(&mut self) {
+        let status =
+            Status { spooled: self.spool.end(), taken: self.taken, closing: self.cause.is_some() };
+        if let Some(host) = &mut self.host {
+            host.report(status);
+        }
+    }
+
+    fn wait(&mut self) -> io::Result<()> {
+        let has_room = self.spool.has_room();
+        let mut watched = vec![
+            PollFd::new(&self.child_signals, PollFlags::IN),
+            PollFd::new(&self.close_signals, PollFlags::IN),
+            PollFd::new(&self.listener, PollFlags::IN),
+        ];
+        watched.extend(self.host.as_ref().map(|host| host.watch(self.wants_input())));
+        watched.extend(self.agent.iter().flat_map(|agent| agent.watch(has_room)));
+        let orphaned = self.host.is_none() && self.cause.is_none();
+        let patience = [
+            orphaned.then(|| self.orphan_after.saturating_sub(self.alone_since.elapsed())),
+            self.agent.as_ref().and_then(Agent::patience),
+            (!has_room).then_some(ROOM_INTERVAL),
+        ];
+        let timeout =
+            patience.into_iter().flatten().min().and_then(|wait| Timespec::try_from(wait).ok());
+        match poll(&mut watched, timeout.as_ref()) {
+            Ok(_) | Err(rustix::io::Errno::INTR) => Ok(()),
+            Err(error) => Err(error.into()),
+        }
+    }
+}

@@ -1,0 +1,193 @@
+//! What a host and a keeper say to each other, and the receipt that a keeper leaves.
+//!
+//! A message is a `u32` length, a kind byte and that many bytes; numbers are little-endian. Unknown
+//! kinds and unknown JSON fields are ignored, so a newer host can attach to an older keeper.
+//! A close is no message: it is SIGTERM, which needs no connection.
+
+use std::{fs::File, io, os::unix::fs::FileExt, path::Path, path::PathBuf, time::Duration};
+
+use serde::{Deserialize, Serialize};
+
+use crate::model::{Environment, Proof, limits};
+
+pub const VERSION: u32 = 1;
+pub const HEADER_BYTES: usize = 5;
+/// A prompt of nothing but control characters is six times its size in JSON.
+const MESSAGE_BYTES: usize = 7 * limits::PROMPT_BYTES;
+
+const START: u8 = b'S';
+const INPUT: u8 = b'I';
+const FREE: u8 = b'F';
+const WELCOME: u8 = b'W';
+const STATUS: u8 = b'T';
+
+/// Input frames are numbered within a lane, and a keeper takes only rising numbers.
+#[derive(Clone, Copy, Debug)]
+pub enum Lane {
+    /// Frames that follow from the spool alone, so that reading it again makes the same ones.
+    Protocol = 0,
+    /// Frames that the lifecycle ordered.
+    Orders = 1,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Start {
+    pub command: Vec<String>,
+    pub cwd: PathBuf,
+    pub env: Environment,
+    pub token: String,
+    /// Held in memory and given to each host that attaches.
+    pub note: String,
+    pub orphan_after: Duration,
+    pub close_grace: Duration,
+    pub sweep: bool,
+}
+
+pub enum ToKeeper<'a> {
+    Start(Box<Start>),
+    Input {
+        lane: u8,
+        number: u64,
+        frame: &'a [u8],
+    },
+    /// The spool before this offset is safely stored.
+    Free(u64),
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Welcome {
+    pub version: u32,
+    pub note: Option<String>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Status {
+    /// The end of the spool's whole records.
+    pub spooled: u64,
+    /// The highest number taken in each lane.
+    pub taken: [u64; 2],
+    /// No more input is taken.
+    pub closing: bool,
+}
+
+pub enum ToHost {
+    Welcome(Welcome),
+    Status(Status),
+}
+
+fn message(kind: u8, parts: &[&[u8]]) -> Vec<u8> {
+    let length: usize = parts.iter().map(|part| part.len()).sum();
+    let mut bytes = Vec::with_capacity(HEADER_BYTES + length);
+    bytes.extend(u32::try_from(length).unwrap_or(u32::MAX).to_le_bytes());
+    bytes.push(kind);
+    parts.iter().for_each(|part| bytes.extend_from_slice(part));
+    bytes
+}
+
+fn json(value: &impl Serialize) -> Vec<u8> {
+    serde_json::to_vec(value).unwrap_or_default()
+}
+
+fn take_u64(bytes: &mut &[u8]) -> io::Result<u64> {
+    let (number, rest) = bytes.split_first_chunk().ok_or(io::ErrorKind::InvalidData)?;
+    *bytes = rest;
+    Ok(u64::from_le_bytes(*number))
+}
+
+/// The kind and body of the first message in `bytes`, once it is whole.
+pub fn first_message(bytes: &[u8]) -> io::Result<Option<(u8, &[u8])>> {
+    let Some(([length @ .., kind], rest)) = bytes.split_first_chunk::<HEADER_BYTES>() else {
+        return Ok(None);
+    };
+    match u32::from_le_bytes(*length) as usize {
+        length if length > MESSAGE_BYTES => Err(io::ErrorKind::InvalidData.into()),
+        length => Ok(rest.get(..length).map(|body| (*kind, body))),
+    }
+}
+
+impl<'a> ToKeeper<'a> {
+    pub fn encode(&self) -> Vec<u8> {
+        match self {
+            Self::Start(start) => message(START, &[&json(start)]),
+            Self::Input { lane, number, frame } => {
+                message(INPUT, &[&number.to_le_bytes(), &[*lane], frame])
+            }
+            Self::Free(offset) => message(FREE, &[&offset.to_le_bytes()]),
+        }
+    }
+
+    pub fn decode(kind: u8, mut body: &'a [u8]) -> io::Result<Option<Self>> {
+        Ok(Some(match kind {
+            START => Self::Start(serde_json::from_slice(body)?),
+            INPUT => {
+                let number = take_u64(&mut body)?;
+                let (&lane, frame) = body.split_first().ok_or(io::ErrorKind::InvalidData)?;
+                Self::Input { lane, number, frame }
+            }
+            FREE => Self::Free(take_u64(&mut body)?),
+            _ => return Ok(None),
+        }))
+    }
+}
+
+impl ToHost {
+    pub fn encode(&self) -> Vec<u8> {
+        match self {
+            Self::Welcome(welcome) => message(WELCOME, &[&json(welcome)]),
+            Self::Status(Status { spooled, taken, closing }) => {
+                let numbers = [*spooled, taken[0], taken[1], u64::from(*closing)];
+                message(STATUS, &[numbers.map(u64::to_le_bytes).as_flattened()])
+            }
+        }
+    }
+
+    pub fn decode(kind: u8, mut body: &[u8]) -> io::Result<Option<Self>> {
+        Ok(Some(match kind {
+            WELCOME => Self::Welcome(serde_json::from_slice(body)?),
+            STATUS => Self::Status(Status {
+                spooled: take_u64(&mut body)?,
+                taken: [take_u64(&mut body)?, take_u64(&mut body)?],
+                closing: take_u64(&mut body)? != 0,
+            }),
+            _ => return Ok(None),
+        }))
+    }
+}
+
+/// Why a keeper closed its tree.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Cause {
+    /// The agent exited, closed its output, or could not be started.
+    AgentEnded,
+    /// No host was attached for `orphan_after`, or none gave it a command.
+    Orphaned,
+    #[serde(other)]
+    Requested,
+}
+
+/// A keeper's last word, written only once its tree is empty.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Receipt {
+    pub proof: Proof,
+    pub cause: Cause,
+    pub exit_code: Option<i32>,
+    pub signal: Option<i32>,
+    /// Why the agent could not be started.
+    pub start_error: Option<String>,
+    /// Output that the disk would not take.
+    pub lost_bytes: usize,
+}
+
+impl Receipt {
+    /// The file is made in advance, so that a full disk cannot withhold the proof.
+    pub const BLANK: [u8; 4096] = [b' '; 4096];
+
+    pub fn write(&self, file: &File) -> io::Result<()> {
+        file.write_all_at(&json(self), 0)
+    }
+
+    pub fn read(path: &Path) -> Option<Self> {
+        serde_json::from_slice(&std::fs::read(path).ok()?).ok()
+    }
+}

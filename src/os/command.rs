@@ -1,0 +1,69 @@
+//! Running a short command to its end, within a time limit that also ends what it started.
+
+use std::{
+    io,
+    process::{Command, Output, Stdio},
+    time::Duration,
+};
+
+use rustix::process::{Pid, Signal, kill_process_group};
+use tokio::{
+    io::{AsyncRead, AsyncReadExt},
+    process::Child,
+    time::timeout,
+};
+
+const STDERR_BYTES: usize = 64 * 1024;
+/// How long output is still read after the exit, if something left behind holds the pipe.
+const LINGER: Duration = Duration::from_millis(500);
+
+/// Kills the child's group unless the child has been reaped: until then its pid cannot be reused.
+struct Group(Child);
+
+impl Drop for Group {
+    fn drop(&mut self) {
+        if let Some(leader) = self.0.id().and_then(|pid| Pid::from_raw(pid.try_into().ok()?)) {
+            let _ = kill_process_group(leader, Signal::KILL);
+        }
+    }
+}
+
+/// Reads to the end, keeping the first `limit` bytes and one more to show that there were more.
+async fn collect(pipe: Option<impl AsyncRead + Unpin>, kept: &mut Vec<u8>, limit: usize) {
+    let Some(mut pipe) = pipe else { return };
+    let _ = (&mut pipe).take(limit as u64 + 1).read_to_end(kept).await;
+    let _ = tokio::io::copy(&mut pipe, &mut tokio::io::sink()).await;
+}
+
+/// Fails with `TimedOut` after `patience`, and with `FileTooLarge` past `stdout_bytes`.
+pub async fn run(
+    mut command: Command,
+    patience: Duration,
+    stdout_bytes: usize,
+) -> io::Result<Output> {
+    super::spawn::in_own_session(&mut command);
+    command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped());
+    let mut group = Group(tokio::process::Command::from(command).spawn()?);
+    let (mut stdout, mut stderr) = (Vec::new(), Vec::new());
+    let pipes = (group.0.stdout.take(), group.0.stderr.take());
+    let status = timeout(patience, async {
+        let mut reading = std::pin::pin!(async {
+            tokio::join!(
+                collect(pipes.0, &mut stdout, stdout_bytes),
+                collect(pipes.1, &mut stderr, STDERR_BYTES)
+            )
+        });
+        tokio::select! {
+            _ = &mut reading => group.0.wait().await,
+            status = group.0.wait() => {
+                let _ = timeout(LINGER, reading).await;
+                status
+            }
+        }
+    })
+    .await??;
+    if stdout.len() > stdout_bytes {
+        return Err(io::ErrorKind::FileTooLarge.into());
+    }
+    Ok(Output { status, stdout, stderr })
+}
