@@ -1,0 +1,205 @@
+//! Writes to a session's records.
+
+use rusqlite::{Connection, Params, params};
+
+use super::{
+    failure::{Fallible, from_json, to_json},
+    read,
+    transcript::Transcript,
+};
+use crate::{
+    model::{
+        Code, Context, Error, EventKind, Prompt, SessionId, Time,
+        record::{Change, Commit, Proposal, RunRecord, SessionRecord, TurnRecord, title_of},
+        word,
+    },
+    store::Creation,
+};
+
+pub fn execute(db: &Connection, sql: &str, values: impl Params) -> Fallible<usize> {
+    Ok(db.prepare_cached(sql)?.execute(values)?)
+}
+
+pub fn create(db: &Connection, creation: &Creation) -> Fallible<()> {
+    let Creation { header, snapshot, prompt, key, at } = creation;
+    let exists = |sql, values: &[&dyn rusqlite::ToSql]| db.prepare_cached(sql)?.exists(values);
+    if exists("SELECT 1 FROM sessions WHERE key = ?", params![key])? {
+        return Err(Error::new(Code::KeyConflict, "the key has been used").into());
+    }
+    let same_name =
+        "SELECT 1 FROM sessions WHERE name = ? AND placement = ? AND archived_at IS NULL";
+    if exists(same_name, params![header.name, header.placement.key])? {
+        return Err(Error::new(Code::NameTaken, format!("`{}` is taken", header.name)).into());
+    }
+    execute(
+        db,
+        "INSERT INTO sessions (id, name, agent, placement, project, parent, workspace, base_commit,
+                               key, busy, state, context, created_at, updated_at)
+         VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11, ?12, ?13, ?13)",
+        params![
+            header.id.as_str(),
+            header.name,
+            header.agent,
+            header.placement.key,
+            header.placement.project.as_ref().and_then(|path| path.to_str()),
+            header.parent.as_ref().map(SessionId::as_str),
+            header.workspace.id,
+            header.workspace.repos.first().and_then(|repo| repo.base_commit.as_ref()),
+            key,
+            !snapshot.turns.is_empty() && !snapshot.session.draft,
+            to_json(&snapshot.session)?,
+            to_json(&snapshot.context)?,
+            at.millis(),
+        ],
+    )?;
+    let mut writer = Writer::open(db, &header.id, *at)?;
+    for (turn, prompt) in snapshot.turns.iter().zip(prompt) {
+        writer.add_turn(turn, prompt, key.as_deref())?;
+    }
+    writer.finish(None)
+}
+
+pub fn apply(db: &Connection, id: &SessionId, commit: &Commit) -> Fallible<bool> {
+    let mut writer = Writer::open(db, id, commit.at)?;
+    commit.changes.iter().try_for_each(|change| writer.change(change))?;
+    let granted =
+        commit.proposal.as_ref().map_or(Ok(false), |proposal| writer.propose(proposal))?;
+    writer.finish(Some(commit.busy))?;
+    Ok(granted)
+}
+
+pub fn delete(db: &Connection, id: &SessionId) -> Fallible<()> {
+    execute(db, "DELETE FROM sessions WHERE ordinal = ?", [read::ordinal(db, id)?])?;
+    // Each step of this statement gives one page back to the file system.
+    read::all(db, "PRAGMA incremental_vacuum", [], |_| Ok(())).map(drop)
+}
+
+struct Writer<'a> {
+    db: &'a Connection,
+    session: i64,
+    at: Time,
+    transcript: Transcript<'a>,
+}
+
+impl<'a> Writer<'a> {
+    fn open(db: &'a Connection, id: &SessionId, at: Time) -> Fallible<Self> {
+        let session = read::ordinal(db, id)?;
+        Ok(Self { db, session, at, transcript: Transcript::open(db, session, at)? })
+    }
+
+    /// `updated_at` follows the transcript, so housekeeping does not make a session look active.
+    fn finish(self, busy: Option<bool>) -> Fallible<()> {
+        let sql = "UPDATE sessions SET busy = coalesce(?1, busy), seq = ?2,
+                       updated_at = iif(seq = ?2, updated_at, ?3)
+                   WHERE ordinal = ?4";
+        let values = params![busy, self.transcript.seq, self.at.millis(), self.session];
+        execute(self.db, sql, values).map(drop)
+    }
+
+    fn change(&mut self, change: &Change) -> Fallible<()> {
+        let (db, session, at) = (self.db, self.session, self.at.millis());
+        match change {
+            Change::Session(record) => self.put_session(record),
+            Change::Turn(turn) => self.put_turn(turn),
+            Change::Run(run) => self.put_run(run),
+            Change::Checkpoint { run, checkpoint } => {
+                let sql = "UPDATE runs SET checkpoint = ? WHERE session = ? AND number = ?";
+                execute(db, sql, params![checkpoint, session, run]).map(drop)
+            }
+            Change::Claim { launch, turn } => {
+                let sql =
+                    "INSERT INTO launches (session, number, turn, claimed_at) VALUES (?, ?, ?, ?)";
+                execute(db, sql, params![session, launch, turn, at]).map(drop)
+            }
+            Change::Resolve { launch, outcome } => {
+                let sql = "UPDATE launches SET outcome = ?, resolved_at = ?
+                           WHERE session = ? AND number = ? AND outcome IS NULL";
+                execute(db, sql, params![word(outcome), at, session, launch]).map(drop)
+            }
+            Change::Event { turn, kind } => self.transcript.append(*turn, kind),
+            Change::Tool { turn, patch } => self.transcript.patch_tool(*turn, (**patch).clone()),
+            Change::ShowPrompt { turn } => {
+                let prompt = read::prompt(db, session, *turn)?;
+                let (text, attachments) = (prompt.text(), prompt.attachments());
+                self.transcript.append(Some(*turn), &EventKind::Prompt { text, attachments })
+            }
+        }
+    }
+
+    fn propose(&mut self, proposal: &Proposal) -> Fallible<bool> {
+        let (db, ordinal) = (self.db, self.session);
+        match proposal {
+            Proposal::Accept { turn, prompt, key, session } => {
+                if let Some(key) = key
+                    && read::turn_with_key(db, ordinal, key)?.is_some()
+                {
+                    return Ok(false);
+                }
+                match prompt {
+                    Some(prompt) => self.add_turn(turn, prompt, key.as_deref())?,
+                    None => {
+                        let retried = read::prompt(db, ordinal, turn.retry_of.unwrap_or(0))?;
+                        self.add_turn(turn, &retried, None)?;
+                    }
+                }
+                self.put_session(session)?;
+            }
+            Proposal::Confirm { run, proof } => {
+                self.put_run(run)?;
+                let ended = EventKind::RunEnded { run: run.run.number, proof: *proof };
+                self.transcript.append(None, &ended)?;
+            }
+            Proposal::Swap(swap) => {
+                let sql = "SELECT context FROM sessions WHERE ordinal = ?";
+                let stored: String = db.query_row(sql, [ordinal], |row| row.get(0))?;
+                if from_json::<Context>(&stored)? != swap.expected {
+                    return Ok(false);
+                }
+                let sql = "UPDATE sessions SET context = ? WHERE ordinal = ?";
+                execute(db, sql, params![to_json(&swap.replacement)?, ordinal])?;
+            }
+        }
+        Ok(true)
+    }
+
+    fn put_session(&self, record: &SessionRecord) -> Fallible<()> {
+        let sql = "UPDATE sessions SET state = ? WHERE ordinal = ?";
+        execute(self.db, sql, params![to_json(record)?, self.session]).map(drop)
+    }
+
+    fn add_turn(&mut self, turn: &TurnRecord, prompt: &Prompt, key: Option<&str>) -> Fallible<()> {
+        let (session, number, after_seq) = (self.session, turn.number, self.transcript.seq);
+        let sql = "INSERT INTO turns (session, number, status, key, title, after_seq, state)
+                   VALUES (?, ?, 'queued', ?, ?, ?, ?)";
+        execute(
+            self.db,
+            sql,
+            params![session, number, key, title_of(prompt), after_seq, to_json(turn)?],
+        )?;
+        let sql = "INSERT INTO prompts (session, turn, blocks) VALUES (?, ?, ?)";
+        execute(self.db, sql, params![session, number, to_json(prompt)?])?;
+        self.transcript.append(Some(number), &EventKind::TurnQueued)
+    }
+
+    fn put_turn(&self, turn: &TurnRecord) -> Fallible<()> {
+        let is_answered = turn.ended.is_some() && turn.delivered;
+        let reply = is_answered.then(|| self.transcript.final_message(turn.number)).transpose()?;
+        let sql = "UPDATE turns SET status = ?, state = ?, reply = ?, key = iif(?, NULL, key)
+                   WHERE session = ? AND number = ?";
+        let status = word(&turn.status());
+        let values =
+            params![status, to_json(turn)?, reply, turn.frees_key(), self.session, turn.number];
+        execute(self.db, sql, values).map(drop)
+    }
+
+    fn put_run(&self, record: &RunRecord) -> Fallible<()> {
+        let sql = "INSERT INTO runs (session, number, conversation, ended_at, state)
+                   VALUES (?1, ?2, ?3, ?4, ?5)
+                   ON CONFLICT (session, number) DO UPDATE
+                   SET conversation = ?3, ended_at = ?4, state = ?5,
+                       checkpoint = iif(?4 IS NULL, checkpoint, NULL)";
+        let (number, ended_at) = (record.run.number, record.run.ended_at.map(Time::millis));
+        let values = params![self.session, number, record.conversation, ended_at, to_json(record)?];
+        execute(self.db, sql, values).map(drop)
+    }
+}

@@ -1,0 +1,160 @@
+//! The store in one SQLite file, in WAL mode.
+
+mod commit;
+mod connections;
+mod failure;
+mod migrate;
+mod read;
+#[cfg(test)]
+mod tests;
+mod transcript;
+
+use std::path::Path;
+
+use async_trait::async_trait;
+use rusqlite::{OptionalExtension, params};
+
+use self::{
+    connections::Connections,
+    failure::{Fallible, from_json, to_json},
+};
+use super::{Candidate, Creation, Lookup, Store};
+use crate::model::{
+    Event, ListSessions, Page, Prompt, Result, Session, SessionId, Turn, Workspace,
+    record::{Commit, Header, Snapshot},
+};
+
+/// The built-in [`Store`].
+pub struct SqliteStore {
+    connections: Connections,
+}
+
+impl SqliteStore {
+    /// Opens the database at `path`, creating or migrating it. It blocks while it does.
+    ///
+    /// A database from a newer version is refused untouched, with `store_too_new`.
+    pub fn open(path: &Path) -> Result<Self> {
+        Self::open_on_boot(path, crate::os::boot_id())
+    }
+
+    fn open_on_boot(path: &Path, boot_id: &str) -> Result<Self> {
+        let open = || -> Fallible<_> {
+            let mut writer = connections::connect(path)?;
+            migrate::bring_up_to_date(&mut writer, path, migrate::MIGRATIONS)?;
+            transcript::jump_after_reboot(&mut writer, boot_id)?;
+            Connections::start(writer, path)
+        };
+        let connections = open().map_err(|failure| failure.at(path))?;
+        Ok(Self { connections })
+    }
+}
+
+#[async_trait]
+impl Store for SqliteStore {
+    async fn create(&self, creation: Creation) -> Result<()> {
+        self.connections.write(true, move |db| commit::create(db, &creation)).await
+    }
+
+    async fn commit(&self, id: &SessionId, commit: Commit) -> Result<bool> {
+        let id = id.clone();
+        self.connections.write(commit.sync, move |db| commit::apply(db, &id, &commit)).await
+    }
+
+    async fn delete(&self, id: &SessionId) -> Result<()> {
+        let id = id.clone();
+        self.connections.write(true, move |db| commit::delete(db, &id)).await
+    }
+
+    async fn header(&self, id: &SessionId) -> Result<Header> {
+        let id = id.clone();
+        self.connections.read(move |db| read::header(db, &id)).await
+    }
+
+    async fn snapshot(&self, id: &SessionId) -> Result<Snapshot> {
+        let id = id.clone();
+        self.connections.read(move |db| read::snapshot(db, &id)).await
+    }
+
+    async fn session(&self, id: &SessionId) -> Result<Session> {
+        let id = id.clone();
+        self.connections.read(move |db| read::session(db, &id)).await
+    }
+
+    async fn sessions(&self, query: &ListSessions) -> Result<Page<Session>> {
+        let query = query.clone();
+        self.connections.read(move |db| read::sessions(db, &query)).await
+    }
+
+    async fn find(&self, lookup: Lookup<'_>) -> Result<Vec<Candidate>> {
+        let (condition, text) = read::condition(lookup);
+        self.connections.read(move |db| read::find(db, condition, text)).await
+    }
+
+    async fn turn(&self, id: &SessionId, number: u32) -> Result<Turn> {
+        let id = id.clone();
+        self.connections.read(move |db| read::turn(db, read::ordinal(db, &id)?, number)).await
+    }
+
+    async fn turn_with_key(&self, id: &SessionId, key: &str) -> Result<Option<(Turn, Prompt)>> {
+        let (id, key) = (id.clone(), key.to_owned());
+        let read = move |db: &rusqlite::Connection| {
+            let session = read::ordinal(db, &id)?;
+            let Some(number) = read::turn_with_key(db, session, &key)? else { return Ok(None) };
+            Ok(Some((read::turn(db, session, number)?, read::prompt(db, session, number)?)))
+        };
+        self.connections.read(read).await
+    }
+
+    async fn prompt(&self, id: &SessionId, number: u32) -> Result<Prompt> {
+        let id = id.clone();
+        self.connections.read(move |db| read::prompt(db, read::ordinal(db, &id)?, number)).await
+    }
+
+    async fn events(&self, id: &SessionId, after: u64, limit: usize) -> Result<Page<Event>> {
+        let id = id.clone();
+        self.connections.read(move |db| transcript::read(db, &id, after, limit)).await
+    }
+
+    async fn open_runs(&self) -> Result<Vec<(SessionId, u32)>> {
+        let sql =
+            "SELECT id, number FROM runs JOIN sessions ON session = ordinal WHERE ended_at IS NULL";
+        let run = |row: &rusqlite::Row<'_>| Ok((row.get::<_, String>(0)?.into(), row.get(1)?));
+        self.connections.read(move |db| read::all(db, sql, [], run)).await
+    }
+
+    async fn put_workspace(&self, workspace: &Workspace) -> Result<()> {
+        let workspace = workspace.clone();
+        let add = move |db: &rusqlite::Connection| {
+            let values = params![workspace.id, workspace.path.to_str(), to_json(&workspace)?];
+            let sql = "INSERT INTO workspaces (id, path, state) VALUES (?1, ?2, ?3)
+                       ON CONFLICT (id) DO UPDATE SET state = ?3";
+            db.execute(sql, values)?;
+            Ok(())
+        };
+        self.connections.write(true, add).await
+    }
+
+    async fn workspace_at(&self, path: &Path) -> Result<Option<Workspace>> {
+        let path = path.to_string_lossy().into_owned();
+        let find = move |db: &rusqlite::Connection| {
+            let sql = "SELECT state FROM workspaces WHERE path = ?";
+            let state: Option<String> = db.query_row(sql, [path], |row| row.get(0)).optional()?;
+            state.as_deref().map(from_json).transpose()
+        };
+        self.connections.read(find).await
+    }
+
+    async fn unused_workspaces(&self) -> Result<Vec<Workspace>> {
+        let sql = "SELECT state FROM workspaces
+                   WHERE NOT EXISTS (SELECT 1 FROM sessions WHERE workspace = workspaces.id)";
+        let state = |row: &rusqlite::Row<'_>| from_json(&row.get::<_, String>(0)?);
+        self.connections.read(move |db| read::all(db, sql, [], state)).await
+    }
+
+    async fn delete_workspace(&self, id: &str) -> Result<()> {
+        let sql = "DELETE FROM workspaces
+                   WHERE id = ?1 AND NOT EXISTS (SELECT 1 FROM sessions WHERE workspace = ?1)";
+        let id = id.to_owned();
+        self.connections.write(false, move |db| Ok(db.execute(sql, [&id]).map(drop)?)).await
+    }
+}
