@@ -1,0 +1,102 @@
+//! The agents that need no configuration.
+
+pub const SHELL: &str = "shell";
+
+pub struct Builtin {
+    pub name: &'static str,
+    pub title: &'static str,
+    pub command: &'static [&'static str],
+    /// Its npm package, and the version that the real-agent suite runs.
+    pub package: Option<(&'static str, &'static str)>,
+    /// The agent's own program, if `command` is an adapter that is installed separately.
+    pub adapts: Option<&'static str>,
+    /// How to log in with the agent's own program, and with the arguments of its adapter.
+    pub login: (&'static str, &'static str),
+    /// The mode in which its requests for permission reach the client.
+    pub asking_mode: Option<&'static str>,
+    /// The mode that still asks, but not about edits in the workspace.
+    pub editing_mode: Option<&'static str>,
+    /// The variable by which a user chooses its mode.
+    pub mode_variable: Option<&'static str>,
+    /// Set unless the user has set them.
+    pub env: &'static [(&'static str, &'static str)],
+}
+
+const PLAIN: Builtin = Builtin {
+    name: "",
+    title: "",
+    command: &[],
+    package: None,
+    adapts: None,
+    login: ("", ""),
+    asking_mode: None,
+    editing_mode: None,
+    mode_variable: None,
+    env: &[],
+};
+
+/// In order of preference.
+pub const AGENTS: [Builtin; 6] = [
+    Builtin {
+        name: "codex",
+        title: "Codex",
+        command: &["codex-acp"],
+        package: Some(("@agentclientprotocol/codex-acp", "2.13.0")),
+        adapts: Some("codex"),
+        login: ("codex login", "cli login"),
+        asking_mode: Some("read-only"),
+        editing_mode: Some("workspace-write"),
+        mode_variable: Some("INITIAL_AGENT_MODE"),
+        ..PLAIN
+    },
+    Builtin {
+        name: "claude",
+        title: "Claude Code",
+        command: &["claude-agent-acp"],
+        package: Some(("@agentclientprotocol/claude-agent-acp", "0.101.0")),
+        adapts: Some("claude"),
+        login: ("claude auth login", "--cli auth login"),
+        asking_mode: Some("default"),
+        ..PLAIN
+    },
+    Builtin {
+        name: "gemini",
+        title: "Gemini CLI",
+        command: &["gemini", "--acp"],
+        package: Some(("@google/gemini-cli", "0.72.0")),
+        login: ("gemini", ""),
+        asking_mode: Some("default"),
+        ..PLAIN
+    },
+    Builtin {
+        name: "opencode",
+        title: "OpenCode",
+        command: &["opencode", "acp"],
+        package: Some(("opencode-ai", "1.19.5")),
+        login: ("opencode auth login", "auth login"),
+        // It has no asking mode, and by default never asks.
+        env: &[("OPENCODE_PERMISSION", r#"{"bash":"ask","edit":"ask"}"#)],
+        ..PLAIN
+    },
+    Builtin {
+        name: "qwen",
+        title: "Qwen Code",
+        command: &["qwen", "--acp"],
+        package: Some(("@qwen-code/qwen-code", "0.24.4")),
+        login: ("qwen", ""),
+        asking_mode: Some("default"),
+        // Otherwise the first prompt races the discovery of MCP servers.
+        env: &[("QWEN_CODE_LEGACY_MCP_BLOCKING", "1")],
+        ..PLAIN
+    },
+    Builtin {
+        name: SHELL,
+        title: "Not an AI: runs each prompt as a shell command",
+        command: &["hostler", "shell-agent"],
+        ..PLAIN
+    },
+];
+
+pub fn named(name: &str) -> Option<&'static Builtin> {
+    AGENTS.iter().find(|agent| agent.name == name)
+}

@@ -1,0 +1,201 @@
+//! `config.toml`. Every key is optional, and a mistake is reported with its line.
+
+pub(crate) mod builtin;
+mod profile;
+pub(crate) mod template;
+pub(crate) mod text;
+mod values;
+
+use std::{collections::BTreeMap, net::SocketAddr, path::Path, time::Duration};
+
+use serde::Deserialize;
+
+pub(crate) use self::profile::{McpEntry, Profile, Runtime};
+use crate::model::{ApprovalPolicy, Code, Error, Result, nearest};
+
+/// A home's settings.
+#[derive(Clone, Debug, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+#[non_exhaustive]
+pub struct Config {
+    /// Where the daemon listens.
+    #[serde(deserialize_with = "values::listen")]
+    pub listen: Option<SocketAddr>,
+    /// The agent to use when none is named.
+    #[serde(alias = "agent")]
+    pub default_agent: Option<String>,
+    /// The policy of a new session.
+    pub approve: ApprovalPolicy,
+    /// How long a run goes on with no host.
+    #[serde(deserialize_with = "values::positive_duration")]
+    pub orphan_after: Duration,
+    /// How long an idle run is kept.
+    #[serde(deserialize_with = "values::positive_duration")]
+    pub idle_after: Duration,
+    /// How long an agent may take over each step of starting.
+    #[serde(deserialize_with = "values::positive_duration")]
+    pub start_timeout: Duration,
+    /// How long an agent may take to heed a cancel.
+    #[serde(deserialize_with = "values::positive_duration")]
+    pub cancel_grace: Duration,
+    /// How long a closing run gets after the end of its input, and again after SIGTERM.
+    #[serde(deserialize_with = "values::positive_duration")]
+    pub close_grace: Duration,
+    /// Turns at once; the rest wait in order.
+    pub max_running: std::num::NonZeroU16,
+    /// The most memory that one run's tree may use.
+    #[serde(deserialize_with = "values::size")]
+    pub max_memory: Option<u64>,
+    /// What a session does at a usage limit.
+    pub on_limit: OnLimit,
+    /// Find a run's processes by search, as where there is no subreaper.
+    pub force_sweep: bool,
+    pub(crate) agents: BTreeMap<String, Profile>,
+    pub(crate) notify: Vec<toml::Table>,
+}
+
+/// What a session does at a usage limit.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum OnLimit {
+    /// Pause its queue until a person retries.
+    #[default]
+    Pause,
+    /// Carry on by itself after the reset.
+    Wait,
+}
+
+impl Default for Config {
+    fn default() -> Self {
+        Self {
+            listen: None,
+            default_agent: None,
+            approve: ApprovalPolicy::Ask,
+            orphan_after: Duration::from_secs(10 * 60),
+            idle_after: Duration::from_secs(30 * 60),
+            start_timeout: Duration::from_secs(60),
+            cancel_grace: Duration::from_secs(5),
+            close_grace: Duration::from_secs(5),
+            max_running: const { std::num::NonZeroU16::new(16).unwrap() },
+            max_memory: None,
+            on_limit: OnLimit::Pause,
+            force_sweep: false,
+            agents: BTreeMap::new(),
+            notify: Vec::new(),
+        }
+    }
+}
+
+impl Config {
+    /// Reads the file at `path`. With no such file, every setting has its default.
+    pub fn load(path: &Path) -> Result<Self> {
+        let parsed = match std::fs::read(path) {
+            Ok(bytes) => {
+                text::decode(bytes).map_err(Mistake::from).and_then(|text| Self::parse(&text))
+            }
+            Err(error) if error.kind() == std::io::ErrorKind::NotFound => Ok(Self::default()),
+            Err(error) => Err(error.to_string().into()),
+        };
+        parsed.map_err(|Mistake { line, message }| {
+            let line = line.map(|line| format!(", line {line}")).unwrap_or_default();
+            let hint = suggestion(&message)
+                .unwrap_or("correct the file; `hostler doctor` checks it".into());
+            Error::new(Code::InvalidConfig, format!("{}{line}: {message}", path.display()))
+                .with_hint(hint)
+        })
+    }
+
+    fn parse(text: &str) -> Result<Self, Mistake> {
+        let config: Self = toml::from_str(text).map_err(|error| Mistake {
+            line: error
+                .span()
+                .and_then(|span| text.get(..span.start))
+                .map(|before| before.matches('\n').count() + 1),
+            message: error.message().trim().to_owned(),
+        })?;
+        for (name, profile) in &config.agents {
+            if profile.command.is_none() && builtin::named(name).is_none() {
+                return Err(format!("[agents.{name}] needs a `command`").into());
+            }
+        }
+        Ok(config)
+    }
+
+    /// Every agent's name: the built-in ones in order of preference, then the user's own.
+    pub(crate) fn agent_names(&self) -> impl Iterator<Item = &str> {
+        let own =
+            self.agents.keys().map(String::as_str).filter(|name| builtin::named(name).is_none());
+        builtin::AGENTS.iter().map(|agent| agent.name).chain(own)
+    }
+}
+
+#[derive(Debug)]
+struct Mistake {
+    line: Option<usize>,
+    message: String,
+}
+
+impl From<String> for Mistake {
+    fn from(message: String) -> Self {
+        Self { line: None, message }
+    }
+}
+
+/// Serde's message names the unknown word first, then those that it expected.
+fn suggestion(message: &str) -> Option<String> {
+    let mut quoted = message.strip_prefix("unknown ")?.split('`').skip(1).step_by(2);
+    nearest(quoted.next()?, quoted).map(|word| format!("did you mean `{word}`?"))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn load(bytes: &[u8]) -> Result<Config> {
+        let file = tempfile::NamedTempFile::new().unwrap();
+        std::fs::write(file.path(), bytes).unwrap();
+        Config::load(file.path())
+    }
+
+    #[test]
+    fn values_are_read_as_people_type_them() {
+        let text = "\u{feff}idle_after = '1h 30m'\r\norphan_after = 90\r\nmax_memory = '2 GiB'\r\n\
+                    listen = 'localhost:80'\r\n[agents.mine]\r\ncommand = 'my-agent \"two words\"'\r\n";
+        let utf16: Vec<u8> = text.encode_utf16().flat_map(u16::to_le_bytes).collect();
+        for bytes in [text.as_bytes(), &utf16] {
+            let config = load(bytes).unwrap();
+            assert_eq!((config.idle_after.as_secs(), config.orphan_after.as_secs()), (5400, 90));
+            assert_eq!(config.max_memory, Some(2 << 30));
+            assert_eq!(config.listen, Some(([127, 0, 0, 1], 80).into()));
+            assert_eq!(
+                config.agents["mine"].command.as_ref().unwrap().0,
+                ["my-agent", "two words"]
+            );
+        }
+    }
+
+    #[test]
+    fn a_mistake_is_named_with_its_line() {
+        for (text, expected) in [
+            ("\nidle_aftr = '1m'", "line 2: unknown field `idle_aftr`"),
+            ("approve = 'al'", "line 1: unknown variant `al`"),
+            ("idle_after = 'soon'", "line 1: `soon` is not a duration"),
+            ("idle_after = '0s'", "line 1: it must be longer than zero"),
+            ("max_running = 0", "line 1: invalid value"),
+            ("max_memory = '5'", "line 1: `5` is less than 1 MiB"),
+            ("[agents.a]\ncommand = []", "line 2: the command is empty"),
+            ("[agents.a]\nenv = {}", "[agents.a] needs a `command`"),
+            (
+                "[agents.codex]\nenv = {A = '{{contxt.a}}'}",
+                "line 2: `{{contxt.a}}` must begin with",
+            ),
+            ("[agents.codex.mcp.m]\nheaders = {}", "needs either `url` or `command`"),
+        ] {
+            let error = load(text.as_bytes()).unwrap_err();
+            assert_eq!(error.code, Code::InvalidConfig);
+            assert!(error.message.contains(expected), "{text}: {error}");
+        }
+        assert_eq!(load(b"idle_aftr = 1").unwrap_err().hint.unwrap(), "did you mean `idle_after`?");
+    }
+}

@@ -1,0 +1,25 @@
+//! Text files as editors save them.
+
+/// Decodes UTF-8 or UTF-16, and drops a byte order mark.
+pub fn decode(bytes: Vec<u8>) -> Result<String, String> {
+    let unit: Option<fn([u8; 2]) -> u16> = match bytes.as_slice() {
+        [0xFF, 0xFE, ..] | [1..=0x7F, 0, _, 0, ..] => Some(u16::from_le_bytes),
+        [0xFE, 0xFF, ..] | [0, 1..=0x7F, 0, _, ..] => Some(u16::from_be_bytes),
+        _ => None,
+    };
+    let mut text = match (unit, bytes.as_chunks()) {
+        (Some(unit), (pairs, [])) => {
+            let units: Vec<_> = pairs.iter().copied().map(unit).collect();
+            String::from_utf16(&units).map_err(|_| "it is not valid UTF-16".to_owned())?
+        }
+        _ => String::from_utf8(bytes).map_err(|error| {
+            let valid = &error.as_bytes()[..error.utf8_error().valid_up_to()];
+            let line = valid.iter().filter(|&&byte| byte == b'\n').count() + 1;
+            format!("line {line} is not UTF-8; save it as UTF-8")
+        })?,
+    };
+    if text.starts_with('\u{feff}') {
+        text.remove(0);
+    }
+    Ok(text)
+}

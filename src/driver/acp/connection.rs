@@ -1,0 +1,197 @@
+//! An ACP connection as a value: lines go in; reports and frames come out.
+//!
+//! Its [`State`] is committed with the reports, and what it does depends on nothing else, so
+//! reading the spool again after a crash makes the same reports and the same numbered frames.
+
+use std::{borrow::Cow, collections::VecDeque};
+
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, value::RawValue};
+
+use super::{
+    failure::{RpcError, Signs},
+    frames::{self, METHOD_NOT_FOUND, Purpose},
+    handshake::{Agreement, Phase, Setup},
+    lines::{self, Line},
+    replay::Replay,
+    tools::OpenTool,
+};
+use crate::{
+    driver::LostTurn,
+    model::{EventKind, Time, head, limits, report::Report, tail},
+};
+
+const STDERR_TAIL_BYTES: usize = 2048;
+const STRAY_LINE_BYTES: usize = 2048;
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct State {
+    pub phase: Phase,
+    /// The number of the frame whose answer ends this phase.
+    pub phase_frame: u64,
+    pub agreement: Agreement,
+    /// The number of the last frame made here.
+    pub frames: u64,
+    pub open_tools: VecDeque<OpenTool>,
+    pub signs: Signs,
+    /// The keeper was told to close, so no reply completes a turn any more.
+    pub cut_off: bool,
+    pub stderr_tail: String,
+    diagnostic_bytes: usize,
+}
+
+pub struct Connection {
+    pub state: State,
+    /// None if the keeper, which holds it, is gone.
+    pub setup: Option<Setup>,
+    pub replay: Option<Replay>,
+    pub now: Time,
+    pub reports: Vec<Report>,
+    pub outbox: Vec<(u64, Vec<u8>)>,
+}
+
+#[derive(Deserialize)]
+struct Envelope<'a> {
+    jsonrpc: Option<serde::de::IgnoredAny>,
+    #[serde(borrow)]
+    id: Option<&'a RawValue>,
+    #[serde(borrow)]
+    method: Option<Cow<'a, str>>,
+    #[serde(borrow)]
+    params: Option<&'a RawValue>,
+    #[serde(borrow)]
+    result: Option<&'a RawValue>,
+    #[serde(borrow)]
+    error: Option<&'a RawValue>,
+}
+
+impl Envelope<'_> {
+    /// A log line in JSON may have an `id` too. A null `result` reads as none, so `jsonrpc` tells.
+    fn is_response(&self) -> bool {
+        self.id.is_some() && (self.jsonrpc.is_some() || self.result.is_some())
+    }
+}
+
+impl Connection {
+    pub fn new(state: State, setup: Option<Setup>, lost: Option<LostTurn>, now: Time) -> Self {
+        let replay = lost.filter(|_| state.phase != Phase::Ready).map(Replay::new);
+        let mut connection =
+            Self { state, setup, replay, now, reports: Vec::new(), outbox: Vec::new() };
+        connection.greet();
+        connection
+    }
+
+    /// What a replay has shown so far is only in memory, so nothing is committed during one.
+    pub fn can_checkpoint(&self) -> bool {
+        self.state.phase != Phase::Resuming || self.replay.is_none()
+    }
+
+    pub fn on_line(&mut self, line: Line<'_>) {
+        let Line::Whole(line) = line else {
+            let limit = limits::FRAME_BYTES >> 20;
+            return self
+                .warn("frame_skipped", format!("a frame of more than {limit} MiB was skipped"));
+        };
+        let line = lines::repair(line);
+        // A banner or a colour code with no newline after it runs into the next frame.
+        let (stray, frame) = line.split_at(line.find('{').unwrap_or(line.len()));
+        match serde_json::from_str::<Envelope<'_>>(frame) {
+            Ok(frame) if frame.method.is_some() || frame.is_response() => {
+                self.on_stray(stray);
+                self.on_frame(frame);
+            }
+            _ => self.on_stray(&line),
+        }
+    }
+
+    fn on_frame(&mut self, frame: Envelope<'_>) {
+        let params = frame.params.map_or("null", RawValue::get);
+        match (frame.method.as_deref(), frame.id.map(RawValue::get)) {
+            (Some("session/update"), None) => self.on_update(params),
+            (Some("$/cancel_request"), None) => {
+                let params: Value = serde_json::from_str(params).unwrap_or_default();
+                self.reports.push(Report::Withdrawn { request: params["requestId"].to_string() });
+            }
+            (Some("session/request_permission"), Some(id)) => {
+                self.on_permission_request(id, params)
+            }
+            (Some(_), Some(id)) => self.refuse(id, METHOD_NOT_FOUND, "Method not found"),
+            (None, Some(id)) => {
+                let result = match frame.error {
+                    Some(error) => Err(RpcError::parse(error.get())),
+                    None => serde_json::from_str(frame.result.map_or("null", RawValue::get))
+                        .map_err(|error| RpcError::unreadable(&error)),
+                };
+                self.on_response(id, result);
+            }
+            (_, None) => {}
+        }
+    }
+
+    fn on_response(&mut self, id: &str, result: Result<Value, RpcError>) {
+        match id.trim_matches('"').parse().map(Purpose::of) {
+            Ok(Purpose::Handshake(frame)) if frame == self.state.phase_frame => {
+                self.on_handshake(result)
+            }
+            Ok(Purpose::Prompt(turn)) if !self.state.cut_off => {
+                let signs = std::mem::take(&mut self.state.signs);
+                let outcome = Box::new(signs.outcome(result, self.login_hint(), self.now));
+                self.reports.extend(turn.try_into().map(|turn| Report::Answered { turn, outcome }));
+            }
+            Ok(Purpose::Set(setting, _)) => self.on_set(setting, result),
+            _ => {}
+        }
+    }
+
+    pub fn refuse(&mut self, id: &str, code: i64, message: &str) {
+        self.state.frames += 1;
+        self.outbox.push((self.state.frames, frames::refusal(id, code, message)));
+    }
+
+    pub fn on_stderr(&mut self, bytes: &[u8]) {
+        let text = String::from_utf8_lossy(bytes);
+        let kept = &mut self.state.stderr_tail;
+        *kept += tail(&text, STDERR_TAIL_BYTES);
+        *kept = tail(kept, STDERR_TAIL_BYTES).to_owned();
+        self.diagnose(&text);
+    }
+
+    fn on_stray(&mut self, text: &str) {
+        if !text.trim().is_empty() {
+            self.diagnose(&format!("{}\n", head(text, STRAY_LINE_BYTES)));
+        }
+    }
+
+    fn diagnose(&mut self, text: &str) {
+        if !self.spend_on_diagnostics(text.len()) {
+            return;
+        }
+        match self.reports.last_mut() {
+            Some(Report::Event(EventKind::Diagnostic { text: earlier })) => *earlier += text,
+            _ => self.emit(EventKind::Diagnostic { text: text.to_owned() }),
+        }
+    }
+
+    /// A notice that an agent can cause without end, and which therefore counts as a diagnostic.
+    pub fn warn(&mut self, code: &str, message: String) {
+        if self.spend_on_diagnostics(message.len()) {
+            self.emit(EventKind::notice(code, message));
+        }
+    }
+
+    fn spend_on_diagnostics(&mut self, bytes: usize) -> bool {
+        let spent = self.state.diagnostic_bytes;
+        self.state.diagnostic_bytes = spent.saturating_add(bytes);
+        let has_room = self.state.diagnostic_bytes <= limits::DIAGNOSTIC_BYTES;
+        if !has_room && spent <= limits::DIAGNOSTIC_BYTES {
+            let text = "[the rest of this run's diagnostics is not stored]\n".to_owned();
+            self.emit(EventKind::Diagnostic { text });
+        }
+        has_room
+    }
+
+    pub fn emit(&mut self, kind: EventKind) {
+        self.reports.push(Report::Event(kind));
+    }
+}

@@ -1,0 +1,101 @@
+//! What an agent's replay can add to a turn whose run was lost. The rest of a replay is discarded.
+
+use super::updates::Speaker;
+use crate::{
+    driver::LostTurn,
+    model::{EventKind, ToolContent, ToolPatch, limits, report::Report, tail},
+};
+
+/// The most that is recovered: text, and tool calls with their content.
+const RECOVERED_BYTES: usize = limits::FRAME_BYTES;
+const RECOVERED_TOOLS: usize = 1000;
+
+pub struct Replay {
+    lost: LostTurn,
+    /// The end of the last user message, and its last chunk's length.
+    asked: (String, usize),
+    user_spoke_last: bool,
+    text: String,
+    tools: Vec<ToolPatch>,
+    bytes: usize,
+}
+
+impl Replay {
+    pub fn new(lost: LostTurn) -> Self {
+        let (asked, text, tools) = Default::default();
+        Self { lost, asked, user_spoke_last: false, text, tools, bytes: 0 }
+    }
+
+    pub fn on_text(&mut self, speaker: Speaker, text: &str) {
+        let user_spoke_last =
+            std::mem::replace(&mut self.user_spoke_last, speaker == Speaker::User);
+        match speaker {
+            Speaker::User => {
+                let earlier = if user_spoke_last { self.asked.0.as_str() } else { "" };
+                let kept = self.lost.prompt.len() + 64;
+                self.asked =
+                    (tail(&[earlier, tail(text, kept)].concat(), kept).to_owned(), text.len());
+                (self.text, self.tools, self.bytes) = Default::default();
+            }
+            Speaker::Agent if self.has_room(text.len()) => self.text += text,
+            _ => {}
+        }
+    }
+
+    pub fn on_tool(&mut self, patch: ToolPatch) {
+        self.user_spoke_last = false;
+        if self.lost.tools.contains(&patch.id) || !self.has_room(size_of_patch(&patch)) {
+            return;
+        }
+        match self.tools.iter().position(|known| known.id == patch.id) {
+            Some(index) => self.tools[index].absorb(patch),
+            None if self.tools.len() < RECOVERED_TOOLS => self.tools.push(patch),
+            None => {}
+        }
+    }
+
+    fn has_room(&mut self, bytes: usize) -> bool {
+        self.bytes = self.bytes.saturating_add(bytes);
+        self.bytes <= RECOVERED_BYTES
+    }
+
+    /// The prompt may follow a preface, or an earlier prompt that got no answer.
+    fn ends_with_lost_prompt(&self) -> bool {
+        let (asked, last_chunk) = &self.asked;
+        let prompt = self.lost.prompt.trim();
+        tail(asked, *last_chunk).trim() == prompt
+            || asked.trim_end().strip_suffix(prompt).is_some_and(|before| {
+                before.trim().is_empty() || before.trim_end_matches(' ').ends_with('\n')
+            })
+    }
+
+    pub fn finish(self) -> Vec<Report> {
+        let turn = self.lost.number;
+        let ours = self.lost.text.as_str();
+        let addition = self.text.strip_prefix(ours).or(ours.starts_with(&self.text).then_some(""));
+        let mut reports = Vec::new();
+        let is_its_replay = self.ends_with_lost_prompt();
+        if !is_its_replay || addition.is_none() {
+            let message =
+                format!("the agent's own record of turn {turn} differs from this transcript");
+            reports.push(Report::Event(EventKind::notice("history_mismatch", message)));
+        }
+        if is_its_replay {
+            let text = addition.unwrap_or_default().to_owned();
+            reports.push(Report::Recovered { turn, text, tools: self.tools });
+        }
+        reports
+    }
+}
+
+fn size_of_patch(patch: &ToolPatch) -> usize {
+    let content = patch.content.iter().flatten().map(|content| match content {
+        ToolContent::Text { text } => text.len(),
+        ToolContent::Diff { old_text, new_text, .. } => {
+            new_text.len() + old_text.as_ref().map_or(0, String::len)
+        }
+        ToolContent::Other { value } => value.to_string().len(),
+    });
+    let values = patch.input.iter().chain(&patch.output).map(|value| value.to_string().len());
+    content.chain(values).sum::<usize>() + patch.appended.len()
+}

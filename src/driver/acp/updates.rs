@@ -1,0 +1,166 @@
+//! `session/update` notifications. A kind that we cannot read is kept as the agent sent it.
+
+use std::borrow::Cow;
+
+use agent_client_protocol_schema::v1::SessionUpdate;
+use serde::Deserialize;
+use serde_json::Value;
+
+use super::{connection::Connection, handshake::Phase, tools};
+use crate::model::{Command, Cost, EventKind, PlanEntry, report::Report, word};
+
+/// Gemini CLI announces a change of mode as if it were part of a reply.
+const MODE_ANNOUNCEMENT: &str = "[MODE_UPDATE] ";
+
+/// Text is nearly all of the traffic, so it is read without building a tree of values.
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct TextNotification<'a> {
+    #[serde(borrow, default)]
+    session_id: Cow<'a, str>,
+    #[serde(borrow)]
+    update: TextUpdate<'a>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct TextUpdate<'a> {
+    session_update: Speaker,
+    #[serde(borrow)]
+    content: TextContent<'a>,
+}
+
+#[derive(Deserialize)]
+struct TextContent<'a> {
+    #[serde(borrow)]
+    text: Cow<'a, str>,
+}
+
+#[derive(Clone, Copy, PartialEq, Deserialize)]
+pub enum Speaker {
+    #[serde(rename = "agent_message_chunk")]
+    Agent,
+    #[serde(rename = "agent_thought_chunk")]
+    Thought,
+    #[serde(rename = "user_message_chunk")]
+    User,
+}
+
+impl Connection {
+    pub(super) fn on_update(&mut self, params: &str) {
+        if let Ok(TextNotification { session_id, update }) = serde_json::from_str(params)
+            && self.is_ours(&session_id)
+        {
+            return self.on_text(update.session_update, &update.content.text);
+        }
+        match serde_json::from_str::<Value>(params) {
+            Ok(mut params) if params["update"].is_object() => {
+                let update = params["update"].take();
+                if self.is_ours(params["sessionId"].as_str().unwrap_or_default()) {
+                    self.on_other(update);
+                } else {
+                    self.keep_raw(update);
+                }
+            }
+            Ok(_) => self.warn("frame_skipped", "an update with no content was skipped".into()),
+            Err(error) => self.warn("frame_skipped", format!("an update was skipped: {error}")),
+        }
+    }
+
+    /// An agent's own sub-agents have other ids.
+    fn is_ours(&self, session: &str) -> bool {
+        let ours = &self.state.agreement.conversation;
+        ours.is_empty() || session.is_empty() || ours == session
+    }
+
+    /// Whether what the agent says of the conversation is news, and not a replay.
+    pub(super) fn is_live(&self) -> bool {
+        !matches!(self.state.phase, Phase::Resuming | Phase::Failed)
+    }
+
+    fn on_text(&mut self, speaker: Speaker, text: &str) {
+        if !self.is_live() {
+            return self.replay.iter_mut().for_each(|replay| replay.on_text(speaker, text));
+        }
+        if speaker == Speaker::Agent {
+            if let Some(mode) = text.strip_prefix(MODE_ANNOUNCEMENT) {
+                return self.reports.push(Report::ModeChanged(mode.trim().to_owned()));
+            }
+            self.state.signs.on_text(text);
+        }
+        match (speaker, self.reports.last_mut()) {
+            // An echo of the prompt, which the transcript has.
+            (Speaker::User, _) => {}
+            (Speaker::Agent, Some(Report::Event(EventKind::Text { text: earlier })))
+            | (Speaker::Thought, Some(Report::Event(EventKind::Thought { text: earlier }))) => {
+                *earlier += text;
+            }
+            (Speaker::Agent, _) => self.emit(EventKind::Text { text: text.to_owned() }),
+            (Speaker::Thought, _) => self.emit(EventKind::Thought { text: text.to_owned() }),
+        }
+    }
+
+    fn on_other(&mut self, mut update: Value) {
+        if self.is_live() {
+            self.state.signs.on_update(&update);
+        }
+        let kind = update["sessionUpdate"].as_str().unwrap_or_default().to_owned();
+        match kind.as_str() {
+            "tool_call" | "tool_call_update" => {
+                match tools::patch(&mut update, kind == "tool_call") {
+                    Some(patch) if self.is_live() => self.on_tool(patch),
+                    Some(patch) => {
+                        if let Some(replay) = &mut self.replay {
+                            replay.on_tool(patch);
+                        }
+                    }
+                    None => self.keep_raw(update),
+                }
+            }
+            "config_option_update" => {
+                let (mode, _) = self.learn_settings(&update);
+                self.reports.extend(mode.map(Report::ModeChanged));
+            }
+            _ => match SessionUpdate::deserialize(&update).ok().and_then(report_of) {
+                Some(report @ Report::Event(EventKind::Commands { .. })) => {
+                    self.reports.push(report)
+                }
+                Some(report) if self.is_live() => self.reports.push(report),
+                _ => self.keep_raw(update),
+            },
+        }
+    }
+
+    fn keep_raw(&mut self, update: Value) {
+        if self.is_live() {
+            self.emit(EventKind::Raw { update: tools::storable(update) });
+        }
+    }
+}
+
+fn report_of(update: SessionUpdate) -> Option<Report> {
+    Some(Report::Event(match update {
+        SessionUpdate::CurrentModeUpdate(update) => {
+            return Some(Report::ModeChanged(update.current_mode_id.to_string()));
+        }
+        SessionUpdate::Plan(plan) => {
+            let entries = plan.entries.into_iter().map(|entry| PlanEntry {
+                status: word(&entry.status),
+                priority: word(&entry.priority),
+                content: entry.content,
+            });
+            EventKind::Plan { entries: entries.collect() }
+        }
+        SessionUpdate::AvailableCommandsUpdate(update) => {
+            let commands = update.available_commands.into_iter();
+            let commands = commands
+                .map(|command| Command { name: command.name, description: command.description });
+            EventKind::Commands { commands: commands.collect() }
+        }
+        SessionUpdate::UsageUpdate(usage) => {
+            let cost = usage.cost.map(|cost| Cost { amount: cost.amount, currency: cost.currency });
+            EventKind::Usage { used: usage.used, size: usage.size, cost }
+        }
+        _ => return None,
+    }))
+}

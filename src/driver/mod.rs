@@ -1,0 +1,139 @@
+//! The driver port: how the host talks to a run, whatever protocol its agent speaks.
+
+mod acp;
+
+use std::{collections::HashSet, sync::Arc};
+
+use async_trait::async_trait;
+use serde_json::Value;
+use tokio::sync::{mpsc, oneshot, watch};
+
+pub use self::acp::AcpDriver;
+use crate::model::{
+    Prepared, Process, Prompt, Proof, Result, SessionId,
+    record::{Conversation, RunRecord, Setting},
+    report::{Output, Reserved},
+};
+
+/// Makes the handles of runs.
+#[async_trait]
+pub trait Driver: Send + Sync + 'static {
+    /// The handle of a new run or an adopted one. It does no I/O.
+    fn run(&self, session: &SessionId, number: u32, sink: Sink) -> Arc<dyn RunHandle>;
+
+    /// The processes of the run with this identity, parents first.
+    async fn processes(&self, identity: &Value, with_args: bool) -> Result<Vec<Process>>;
+
+    /// Called once, before any run: whatever is kept for runs other than these can go.
+    async fn keep_only(&self, open: &[(SessionId, u32)]);
+}
+
+/// One run. Dropping its handle leaves it running, for the next host to adopt.
+///
+/// A new run gets `reserve` and then `open`; an adopted one gets `attach`. After an `open` that
+/// succeeds, and after `attach`, its output ends with `Report::Ended`.
+#[async_trait]
+pub trait RunHandle: Send + Sync {
+    /// Gives the run an identity, and runs nothing. On failure it leaves nothing.
+    async fn reserve(&self) -> Result<Reserved>;
+
+    /// Starts the agent, and returns without waiting for its handshake.
+    async fn open(&self, prepared: Prepared, opening: Opening) -> Result<()>;
+
+    /// Carries on from the run's checkpoint. It first reports `Attached` or `Closing`.
+    async fn attach(&self, run: RunRecord, lost: Option<LostTurn>);
+
+    /// Gives the run a message, unless it has had this `number` or a higher one.
+    ///
+    /// An error promises that this call did not deliver it; its code is `agent_exited` if the run
+    /// is ending. It must return promptly once `unwind` is requested.
+    async fn hand_off(&self, number: u64, message: Message, unwind: Unwind) -> Result<()>;
+
+    /// Ends every process of the run, and says what proves it. It must not wait for the sink. An
+    /// `identity` that cannot be trusted is `run_quarantined`, and nothing is signalled.
+    async fn close(&self, identity: &Value) -> Result<Proof>;
+
+    /// The run is on record as ended, so whatever was kept for it can go.
+    fn discard(&self);
+}
+
+/// What a new run is to do about the conversation.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct Opening {
+    /// The conversation to carry on. With none, a new one begins.
+    pub resume: Option<Conversation>,
+    /// The turn whose run was lost. If there is one, have the agent replay its history.
+    pub lost: Option<LostTurn>,
+    /// With a lost turn, the prompt that follows it: whatever is recovered stands ahead of this.
+    pub boundary: Option<Prompt>,
+    /// The session's name, for hints.
+    pub session_name: String,
+}
+
+/// What is stored of a turn whose run was lost.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct LostTurn {
+    /// Its number.
+    pub number: u32,
+    /// The text of its prompt.
+    pub prompt: String,
+    /// The agent's text.
+    pub text: String,
+    /// The ids of its tool calls.
+    pub tools: HashSet<String>,
+}
+
+/// An order, with everything that it refers to.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+#[expect(missing_docs, reason = "each variant describes its fields")]
+pub enum Message {
+    /// A `turn`'s `prompt`, after a `preface` of Hostler's.
+    Prompt { turn: u32, preface: Option<String>, prompt: Prompt },
+    /// End the turn in progress.
+    Cancel,
+    /// Answer a `request` with an `option`, or as cancelled.
+    Answer { request: String, option: Option<String> },
+    /// Give a `setting` this `value`, and report `Set`.
+    Set { setting: Setting, value: String },
+}
+
+/// Where a run's output goes.
+#[derive(Clone)]
+pub struct Sink {
+    pub(crate) run: u32,
+    pub(crate) session: mpsc::Sender<Emitted>,
+}
+
+pub(crate) struct Emitted {
+    pub run: u32,
+    pub output: Output,
+    pub committed: oneshot::Sender<()>,
+}
+
+impl Sink {
+    /// Returns once `output` is committed: true, or false if the host has let go of the run.
+    pub async fn emit(&self, output: Output) -> bool {
+        let (committed, done) = oneshot::channel();
+        let emitted = Emitted { run: self.run, output, committed };
+        self.session.send(emitted).await.is_ok() && done.await.is_ok()
+    }
+}
+
+/// Tells a hand-off that its run is being closed.
+#[derive(Clone)]
+pub struct Unwind(pub(crate) watch::Receiver<bool>);
+
+impl Unwind {
+    /// Whether the hand-off should return.
+    pub fn is_requested(&self) -> bool {
+        *self.0.borrow()
+    }
+
+    /// Returns once it should.
+    pub async fn requested(&mut self) {
+        let _ = self.0.wait_for(|requested| *requested).await;
+    }
+}

@@ -1,0 +1,133 @@
+//! Where Hostler keeps its files.
+
+use std::{
+    fs::{File, Permissions, TryLockError},
+    io::{Read, Write},
+    os::unix::fs::PermissionsExt,
+    path::{Path, PathBuf},
+    time::Duration,
+};
+
+use etcetera::BaseStrategy;
+use sha2::{Digest, Sha256};
+
+use crate::{
+    model::{Code, Error, Result},
+    os,
+};
+
+/// The variable that puts everything in one directory.
+pub(crate) const HOME_VARIABLE: &str = "HOSTLER_HOME";
+
+/// A set of sessions with their files. One host serves it at a time.
+#[derive(Clone, Debug)]
+pub struct Home {
+    dir: PathBuf,
+    config: PathBuf,
+    is_default: bool,
+}
+
+impl Home {
+    /// Everything in `dir`, which is created if need be.
+    pub fn at(dir: impl AsRef<Path>) -> Result<Self> {
+        let dir = prepare_dir(dir.as_ref())?;
+        Ok(Self { config: dir.join("config.toml"), dir, is_default: false })
+    }
+
+    /// `HOSTLER_HOME`, or else the user's XDG directories.
+    pub fn from_env() -> Result<Self> {
+        if let Some(dir) = std::env::var_os(HOME_VARIABLE).filter(|dir| !dir.is_empty()) {
+            return Self::at(dir);
+        }
+        let xdg = etcetera::base_strategy::Xdg::new().map_err(|_| {
+            Error::new(Code::InvalidConfig, "there is no home directory")
+                .with_hint("set HOSTLER_HOME")
+        })?;
+        let dir = prepare_dir(&xdg.data_dir().join("hostler"))?;
+        Ok(Self { dir, config: xdg.config_dir().join("hostler/config.toml"), is_default: true })
+    }
+
+    /// The directory of everything but, in the XDG layout, the configuration.
+    pub fn dir(&self) -> &Path {
+        &self.dir
+    }
+
+    /// `config.toml`. It need not exist.
+    pub fn config_file(&self) -> &Path {
+        &self.config
+    }
+
+    /// `hostler.db`.
+    pub fn database(&self) -> PathBuf {
+        self.dir.join("hostler.db")
+    }
+
+    /// The directory of the live runs' spools and receipts.
+    pub(crate) fn runs_dir(&self) -> PathBuf {
+        self.dir.join("runs")
+    }
+
+    pub(crate) fn worktrees_dir(&self) -> PathBuf {
+        self.dir.join("worktrees")
+    }
+
+    /// Where `hostler agents install` puts an agent.
+    pub(crate) fn agent_dir(&self, name: &str) -> PathBuf {
+        self.dir.join("agents").join(name)
+    }
+
+    /// Whether this is the XDG layout, not `HOSTLER_HOME`.
+    pub(crate) fn is_default(&self) -> bool {
+        self.is_default
+    }
+
+    /// How this home's run credentials begin, so that a client can tell that it is inside a run.
+    pub(crate) fn credential_prefix(&self) -> String {
+        let digest = Sha256::digest(self.dir.as_os_str().as_encoded_bytes());
+        format!("hrun_{}_", hex::encode(&digest[..4]))
+    }
+
+    /// Takes the home for this process, until the file is closed or the process dies.
+    pub(crate) fn lock(&self) -> Result<File> {
+        let path = self.dir.join("lock");
+        let failed = |error| Error::io(format_args!("lock {}", path.display()), error);
+        let open = File::options().read(true).write(true).create(true).truncate(false).open(&path);
+        let mut file = open.map_err(failed)?;
+        // A dead holder's child has the lock too, from its fork until its exec.
+        for _ in 0..10 {
+            match file.try_lock() {
+                Ok(()) => {
+                    // Of fixed width, so that it overwrites in place even on a full disk.
+                    let _ = writeln!(file, "{:<10}", std::process::id());
+                    return Ok(file);
+                }
+                Err(TryLockError::WouldBlock) => std::thread::sleep(Duration::from_millis(10)),
+                Err(TryLockError::Error(error)) => return Err(failed(error)),
+            }
+        }
+        let mut holder = String::new();
+        let _ = file.read_to_string(&mut holder);
+        let message = format!("process {} already serves {}", holder.trim(), self.dir.display());
+        Err(Error::new(Code::HomeLocked, message).with_hint("`hostler daemon status` shows it"))
+    }
+}
+
+fn prepare_dir(dir: &Path) -> Result<PathBuf> {
+    let unusable = |error: Error| {
+        Error::new(Code::InvalidConfig, error.message).with_hint("check HOSTLER_HOME")
+    };
+    os::create_private_dir(dir).map_err(unusable)?;
+    let failed = |error| unusable(Error::io(format_args!("use {}", dir.display()), error));
+    let dir = dir.canonicalize().map_err(failed)?;
+    let mode = dir.metadata().map_err(failed)?.permissions().mode();
+    const STICKY: u32 = 0o1000;
+    if mode & STICKY != 0 || dir.to_str().is_none() {
+        let message =
+            format!("{} is shared between users, or its path is not UTF-8", dir.display());
+        return Err(unusable(Error::invalid(message)));
+    }
+    if mode & 0o077 != 0 {
+        std::fs::set_permissions(&dir, Permissions::from_mode(mode & !0o077)).map_err(failed)?;
+    }
+    Ok(dir)
+}

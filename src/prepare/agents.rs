@@ -1,0 +1,208 @@
+//! Which agents there are, and whether each can be started.
+
+use std::path::{Path, PathBuf};
+
+use crate::{
+    config::{
+        Config, Profile,
+        builtin::{self, Builtin, SHELL},
+    },
+    home::Home,
+    model::{AgentInfo, AgentState, Code, Environment, Error, Result, nearest},
+    os::program,
+};
+
+/// The agents of one configuration, as one environment finds them.
+pub struct Agents<'a> {
+    pub home: &'a Home,
+    pub config: &'a Config,
+    pub env: &'a Environment,
+    /// The `hostler` binary, which is the shell agent.
+    pub hostler: Option<&'a Path>,
+}
+
+pub struct Agent<'a> {
+    pub name: &'a str,
+    pub profile: Option<&'a Profile>,
+    pub builtin: Option<&'static Builtin>,
+}
+
+impl Agent<'_> {
+    fn own_command(&self) -> Option<&[String]> {
+        self.profile?.command.as_ref().map(|command| command.0.as_slice())
+    }
+}
+
+impl<'a> Agents<'a> {
+    fn search_path(&self) -> &str {
+        self.env.get("PATH").unwrap_or("/usr/local/bin:/usr/bin:/bin")
+    }
+
+    fn all(&self) -> impl Iterator<Item = Agent<'a>> {
+        let config = self.config;
+        config.agent_names().map(|name| Agent {
+            name,
+            profile: config.agents.get(name),
+            builtin: builtin::named(name),
+        })
+    }
+
+    pub fn named(&self, name: &str) -> Result<Agent<'a>> {
+        let exact = self.all().find(|agent| agent.name == name);
+        exact.or_else(|| self.all().find(|agent| agent.name.eq_ignore_ascii_case(name))).ok_or_else(
+            || {
+                let hint = match nearest(name, self.config.agent_names()) {
+                    Some(near) => format!("did you mean `{near}`? `hostler agents` lists them"),
+                    None => format!(
+                        "there are {}",
+                        self.config.agent_names().collect::<Vec<_>>().join(", ")
+                    ),
+                };
+                Error::new(Code::UnknownAgent, format!("there is no agent `{name}`"))
+                    .with_hint(hint)
+            },
+        )
+    }
+
+    /// The configured default, or the first one installed. The shell is never picked unasked.
+    pub fn default(&self) -> Result<Agent<'a>> {
+        if let Some(name) = &self.config.default_agent {
+            return self.named(name);
+        }
+        let is_ready =
+            |agent: &Agent<'_>| agent.name != SHELL && self.find(agent, Path::new("/")).is_ok();
+        self.all().find(is_ready).ok_or_else(|| {
+            let half_installed = self.all().find_map(|agent| self.missing_adapter(&agent));
+            let hint = "`hostler agents install codex` installs one, and `hostler agents` lists them; \
+                        `--agent shell` needs no account";
+            Error::new(Code::NoAgent, "no agent is installed").with_hint(half_installed.unwrap_or(hint.into()))
+        })
+    }
+
+    pub fn describe(&self) -> Vec<AgentInfo> {
+        let default = self.default().ok().map(|agent| agent.name);
+        let describe = |agent: Agent<'_>| {
+            let found = self.command(&agent, Path::new("/"));
+            let state = match &found {
+                Ok(_) => AgentState::Ready,
+                Err(error)
+                    if error.code == Code::ProgramNotFound
+                        && self.missing_adapter(&agent).is_some() =>
+                {
+                    AgentState::AdapterMissing
+                }
+                Err(_) => AgentState::NotInstalled,
+            };
+            let description = agent.profile.and_then(|profile| profile.description.clone());
+            let description = description.or(agent.builtin.map(|builtin| builtin.title.to_owned()));
+            AgentInfo {
+                name: agent.name.to_owned(),
+                description: description
+                    .or(agent.own_command().map(|command| command[0].clone()))
+                    .unwrap_or_default(),
+                state,
+                default: default == Some(agent.name),
+                path: found
+                    .as_ref()
+                    .ok()
+                    .map(|command| PathBuf::from(&command[0]))
+                    .filter(|_| agent.name != SHELL),
+                hint: found.err().and_then(|error| error.hint),
+            }
+        };
+        self.all().map(describe).collect()
+    }
+
+    /// The agent's command with its program found, or why it would not start.
+    pub fn command(&self, agent: &Agent<'_>, cwd: &Path) -> Result<Vec<String>> {
+        let command = self.find(agent, cwd)?;
+        match program::missing_interpreter(Path::new(&command[0]), self.search_path()) {
+            None => Ok(command),
+            Some(interpreter) => {
+                let message = format!(
+                    "{} needs the interpreter `{interpreter}`, which was not found",
+                    command[0]
+                );
+                Err(Error::new(Code::InterpreterNotFound, message)
+                    .with_hint(format!("install `{interpreter}`")))
+            }
+        }
+    }
+
+    fn find(&self, agent: &Agent<'_>, cwd: &Path) -> Result<Vec<String>> {
+        let mut search_path = self.search_path().to_owned();
+        let mut command: Vec<_> = match (agent.own_command(), agent.builtin) {
+            (Some(own), _) => own.iter().map(|word| self.expand_home(word)).collect(),
+            (None, builtin) => {
+                let installed = self.home.agent_dir(agent.name).join("node_modules/.bin");
+                if installed.is_dir() {
+                    search_path = format!("{}:{search_path}", installed.display());
+                }
+                builtin
+                    .iter()
+                    .flat_map(|builtin| builtin.command)
+                    .map(|&word| word.to_owned())
+                    .collect()
+            }
+        };
+        let own = self.hostler.filter(|_| agent.name == SHELL && agent.own_command().is_none());
+        let Some(found) =
+            own.map(Path::to_owned).or_else(|| program::find(&command[0], &search_path, cwd))
+        else {
+            return Err(self.not_found(agent, &command[0]));
+        };
+        command[0] = found.to_string_lossy().into_owned();
+        Ok(command)
+    }
+
+    pub fn expand_home(&self, word: &str) -> String {
+        match (word.strip_prefix("~/"), self.env.get("HOME")) {
+            (Some(rest), Some(home)) => format!("{home}/{rest}"),
+            _ => word.to_owned(),
+        }
+    }
+
+    fn not_found(&self, agent: &Agent<'_>, program: &str) -> Error {
+        let name = agent.name;
+        let message = if program.contains('/') {
+            format!("agent `{name}` cannot start: {program} does not exist or is not executable")
+        } else {
+            format!(
+                "agent `{name}` cannot start: `{program}` is not on the PATH ({})",
+                self.search_path()
+            )
+        };
+        let hint = match agent.builtin.and_then(|builtin| builtin.package) {
+            Some(_) if agent.own_command().is_none() => {
+                format!("install it with `hostler agents install {name}`")
+            }
+            _ => format!(
+                "install it, or correct its `command` in {}",
+                self.home.config_file().display()
+            ),
+        };
+        Error::new(Code::ProgramNotFound, message)
+            .with_hint(self.missing_adapter(agent).unwrap_or(hint))
+    }
+
+    fn missing_adapter(&self, agent: &Agent<'_>) -> Option<String> {
+        let Builtin { name, title, adapts, .. } =
+            agent.builtin.filter(|_| agent.own_command().is_none())?;
+        program::find((*adapts)?, self.search_path(), Path::new("/"))?;
+        Some(format!(
+            "{title} is installed but its ACP adapter is not: run `hostler agents install {name}`"
+        ))
+    }
+
+    /// The command that logs in, spelt with a program that the user has.
+    pub fn login(&self, agent: &Agent<'_>, program: &str) -> Option<String> {
+        let builtin = || {
+            let (own, arguments) = agent.builtin.filter(|builtin| builtin.package.is_some())?.login;
+            let is_there =
+                program::find(own.split(' ').next()?, self.search_path(), Path::new("/")).is_some();
+            let through_adapter = format!("{} {arguments}", shlex::try_quote(program).ok()?);
+            Some(if is_there { own } else { through_adapter.trim_end() }.to_owned())
+        };
+        agent.profile.and_then(|profile| profile.login.clone()).or_else(builtin)
+    }
+}

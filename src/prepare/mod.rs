@@ -1,0 +1,53 @@
+//! The preparer port: how a session's context becomes a launch.
+
+mod agents;
+mod profiles;
+
+use async_trait::async_trait;
+
+pub use self::profiles::ProfilePreparer;
+use crate::model::{Context, Environment, Prepared, Result, record::Header};
+
+/// One launch to prepare.
+#[derive(Clone)]
+#[non_exhaustive]
+pub struct Launch {
+    /// The session, its agent, its placement and its workspace.
+    pub session: Header,
+    /// The launch's number in the session's ledger.
+    pub number: u32,
+    /// The session's context, with any overlay applied. It may hold lent secrets.
+    pub context: Context,
+    /// The session's environment.
+    pub env: Environment,
+}
+
+/// A preparation that is no longer in use.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Spent {
+    /// The session, its agent, its placement and its workspace.
+    pub session: Header,
+    /// The number of the launch that was prepared.
+    pub launch: u32,
+    /// The session may be resumed, so whatever that needs must stay.
+    pub keep_recoverable: bool,
+}
+
+/// Turns contexts into launches, and cleans up after them.
+#[async_trait]
+pub trait Preparer: Send + Sync + 'static {
+    /// The agent that a new session gets, given the name that was asked for. An error here
+    /// refuses the session before anything is created.
+    async fn choose_agent(&self, name: Option<&str>, env: &Environment) -> Result<String>;
+
+    /// Prepares a launch. If this fails, it leaves nothing to clean up. It is dropped if it takes
+    /// longer than `start_timeout`.
+    async fn prepare(&self, launch: Launch) -> Result<Prepared>;
+
+    /// Called once for each preparation, when its run is gone or was never started. After a crash
+    /// it may be called again, or for a preparation that had not finished.
+    async fn clean_up(&self, spent: Spent) {
+        let _ = spent;
+    }
+}

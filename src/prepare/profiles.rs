@@ -1,0 +1,160 @@
+//! The built-in preparer: a launch is an agent's profile with its templates filled in.
+
+use std::{collections::BTreeMap, path::PathBuf};
+
+use async_trait::async_trait;
+
+use super::{Launch, Preparer, agents::Agents};
+use crate::{
+    config::{Config, McpEntry, Profile, Runtime, template::Template},
+    home::Home,
+    model::{AgentInfo, Code, Environment, Error, McpServer, Prepared, Result, Settings},
+    os::program,
+};
+
+/// Prepares launches from the built-in profiles and those in a home's `config.toml`. It reads the
+/// file for each launch, so a change needs no restart.
+pub struct ProfilePreparer {
+    home: Home,
+    hostler: Option<PathBuf>,
+}
+
+impl ProfilePreparer {
+    /// The `shell` agent is the `hostler` binary: the one given, or else one on the `PATH`.
+    pub fn new(home: Home, hostler: Option<PathBuf>) -> Self {
+        Self { home, hostler }
+    }
+
+    /// Every profile, and whether it can be started in `env`.
+    pub fn agents(&self, env: &Environment) -> Result<Vec<AgentInfo>> {
+        Ok(self.found_in(&self.config()?, env).describe())
+    }
+
+    fn config(&self) -> Result<Config> {
+        Config::load(self.home.config_file())
+    }
+
+    fn found_in<'a>(&'a self, config: &'a Config, env: &'a Environment) -> Agents<'a> {
+        Agents { home: &self.home, config, env, hostler: self.hostler.as_deref() }
+    }
+}
+
+#[async_trait]
+impl Preparer for ProfilePreparer {
+    async fn choose_agent(&self, name: Option<&str>, env: &Environment) -> Result<String> {
+        let config = self.config()?;
+        let agents = self.found_in(&config, env);
+        let agent = name.map_or_else(|| agents.default(), |name| agents.named(name))?;
+        // What is found may yet depend on the workspace, or on the profile's own PATH.
+        let depends_on_launch = agent.profile.is_some_and(|profile| {
+            let is_relative = |word: &String| word.contains('/') && !word.starts_with(['/', '~']);
+            profile.env.contains_key("PATH")
+                || profile.command.as_ref().is_some_and(|command| is_relative(&command.0[0]))
+        });
+        if !depends_on_launch {
+            agents.command(&agent, std::path::Path::new("/"))?;
+        }
+        Ok(agent.name.to_owned())
+    }
+
+    async fn prepare(&self, launch: Launch) -> Result<Prepared> {
+        let config = self.config()?;
+        let agent = self.found_in(&config, &launch.env).named(&launch.session.agent)?;
+        let cwd = launch.session.workspace.path.clone();
+        if !cwd.is_dir() {
+            let message = format!("the session's directory, {}, does not exist", cwd.display());
+            let hint = format!(
+                "put it back, or remove the session with `hostler rm {}`",
+                launch.session.name
+            );
+            return Err(Error::new(Code::DirectoryNotFound, message).with_hint(hint));
+        }
+        let blank = Profile::default();
+        let profile = agent.profile.unwrap_or(&blank);
+        if profile.runtime == Runtime::Pty {
+            return Err(Error::new(
+                Code::InvalidConfig,
+                "this version runs only agents with `runtime = \"acp\"`",
+            ));
+        }
+        let (mut env, mut notices) = (launch.env.clone(), Vec::new());
+        for &(name, value) in agent.builtin.iter().flat_map(|builtin| builtin.env) {
+            env.0.entry(name.to_owned()).or_insert(value.to_owned());
+        }
+        for (name, template) in &profile.env {
+            match fill(template, &launch, &['\0']) {
+                Ok(value) => env.set(name, value),
+                Err(why) => notices.push(format!("variable {name} is left out: {why}")),
+            }
+        }
+        let agents = self.found_in(&config, &env);
+        let mut mcp = BTreeMap::new();
+        for (name, entry) in &profile.mcp {
+            match fill_server(entry, &launch, &agents) {
+                Ok(server) => drop(mcp.insert(name.clone(), server)),
+                Err(why) => notices.push(format!("MCP server `{name}` is left out: {why}")),
+            }
+        }
+        let command = agents.command(&agent, &cwd)?;
+        let user_chose_mode = |variable| env.get(variable).is_some();
+        let modes = agent.builtin.filter(|builtin| {
+            profile.mode.is_none() && !builtin.mode_variable.is_some_and(user_chose_mode)
+        });
+        let mode =
+            profile.mode.clone().or(modes.and_then(|modes| modes.asking_mode).map(str::to_owned));
+        Ok(Prepared {
+            login: agents.login(&agent, &command[0]),
+            defaults: Settings { mode, model: profile.model.clone() },
+            editing_mode: modes.and_then(|modes| modes.editing_mode).map(str::to_owned),
+            max_memory: profile.max_memory.or(config.max_memory),
+            command,
+            cwd,
+            env,
+            mcp,
+            notices,
+        })
+    }
+}
+
+/// A value that could end its variable or header early is refused, and never shown.
+fn fill(template: &Template, launch: &Launch, forbidden: &[char]) -> Result<String, String> {
+    let value = template.fill(&launch.context, &launch.env)?;
+    if value.contains(forbidden) {
+        Err("its value has a control character".into())
+    } else {
+        Ok(value)
+    }
+}
+
+fn fill_server(
+    entry: &McpEntry,
+    launch: &Launch,
+    agents: &Agents<'_>,
+) -> Result<McpServer, String> {
+    let fill_all = |templates: &BTreeMap<String, Template>, forbidden| -> Result<_, String> {
+        templates
+            .iter()
+            .map(|(name, template)| Ok((name.clone(), fill(template, launch, forbidden)?)))
+            .collect()
+    };
+    const LINE_ENDS: &[char] = &['\0', '\r', '\n'];
+    Ok(match entry {
+        McpEntry::Http { url, headers } => McpServer::Http {
+            url: fill(url, launch, LINE_ENDS)?,
+            headers: fill_all(headers, LINE_ENDS)?,
+        },
+        McpEntry::Stdio { command, env } => {
+            let words =
+                command.iter().map(|word| Ok(agents.expand_home(&fill(word, launch, &['\0'])?)));
+            let mut command: Vec<_> = words.collect::<Result<_, String>>()?;
+            // ACP asks for an absolute path.
+            let search_path = agents.env.get("PATH").unwrap_or_default();
+            if let Some(found) =
+                program::find(&command[0], search_path, &launch.session.workspace.path)
+            {
+                command[0] = found.to_string_lossy().into_owned();
+            }
+            McpServer::Stdio { command, env: fill_all(env, &['\0'])? }
+        }
+    })
+}
