@@ -1,0 +1,211 @@
+//! Following one turn to its end: its output, its approvals, and Ctrl-C.
+
+use std::time::Duration;
+
+use reqwest::Method;
+use serde_json::json;
+use tokio::signal::unix::{Signal, SignalKind, signal};
+
+use super::{
+    ask::{self, Asker},
+    client::{Call, Client},
+    exit::{self, Exit, Outcome},
+    stream::{EventStream, Received},
+    view::{Output, Spinner, Transcript},
+};
+use crate::model::{Code, Error, EventKind, Result, Session, Turn, TurnStatus};
+
+const SPINNER_FRAME: Duration = Duration::from_millis(100);
+
+/// From here on, Ctrl-C is ours to handle.
+pub fn catch_interrupts() -> Result<Signal> {
+    signal(SignalKind::interrupt()).map_err(|error| Error::io("handle Ctrl-C", error))
+}
+
+/// The error for a queue that will not move until a person acts.
+pub fn blocked(session: &Session) -> Option<Error> {
+    let blocked = session.blocked.as_ref();
+    let blocked = blocked
+        .filter(|blocked| blocked.until.is_none() && blocked.code != Code::RuntimeCleanupPending)?;
+    let error = Error::new(Code::NeedsPerson, format!("`{}`: {}", session.name, blocked.message));
+    Some(Error { hint: blocked.hint.clone(), ..error })
+}
+
+struct Attached<'a> {
+    client: &'a Client,
+    out: &'a Output,
+    /// As last read. Its `pending` is kept up with the events.
+    session: Session,
+    turn: u32,
+    cursor: u64,
+    has_started: bool,
+    is_cancelling: bool,
+    /// The session may have changed in a way that matters here.
+    is_stale: bool,
+    transcript: Transcript,
+    spinner: Spinner,
+    asker: Asker,
+}
+
+pub async fn follow(
+    client: &Client,
+    out: &Output,
+    session: Session,
+    turn: &Turn,
+    mut interrupts: Signal,
+) -> Outcome {
+    let mut events = EventStream::open(client, &session.id, turn.after_seq);
+    let mut attached = Attached {
+        client,
+        out,
+        turn: turn.number,
+        cursor: turn.after_seq,
+        has_started: false,
+        is_cancelling: false,
+        is_stale: false,
+        transcript: Transcript::live(out),
+        spinner: Spinner::new(out),
+        asker: Asker::default(),
+        session,
+    };
+    let mut frames = tokio::time::interval(SPINNER_FRAME);
+    frames.set_missed_tick_behavior(tokio::time::MissedTickBehavior::Skip);
+    loop {
+        tokio::select! {
+            batch = events.next() => {
+                if let Some(status) = attached.on_events(batch?).await? {
+                    return Ok(status);
+                }
+            }
+            choice = attached.asker.choice(out) => attached.on_choice(choice).await?,
+            _ = interrupts.recv() => attached.on_interrupt().await?,
+            _ = frames.tick(), if attached.spinner.is_enabled() => attached.spin(),
+        }
+    }
+}
+
+impl Attached<'_> {
+    async fn on_events(&mut self, batch: Vec<Received>) -> Result<Option<u8>, Exit> {
+        self.spinner.clear();
+        for received in batch {
+            if let Some(status) = self.on_event(received)? {
+                return Ok(Some(status));
+            }
+        }
+        if std::mem::take(&mut self.is_stale) {
+            match self.client.session(self.session.id.as_str()).await {
+                Ok(session) => self.session = session,
+                // A stopping daemon still sends the turn's end.
+                Err(error) if error.code == Code::DaemonUnavailable => self.session.pending.clear(),
+                Err(error) => return Err(error.into()),
+            }
+        }
+        // What the session says is acted on only once all that came before has been shown.
+        if self.cursor < self.session.last_seq || self.is_cancelling {
+            return Ok(None);
+        }
+        match (self.has_started, self.session.pending.first()) {
+            (false, _) => blocked(&self.session).map_or(Ok(None), |error| Err(error.into())),
+            (true, Some(approval)) if self.asker.asking.is_none() => {
+                self.transcript.end_line()?;
+                if !Asker::can_ask(self.out) {
+                    return Err(ask::needs_person(&self.session, approval).into());
+                }
+                self.asker.ask(approval.clone(), self.out);
+                Ok(None)
+            }
+            _ => Ok(None),
+        }
+    }
+
+    fn on_event(&mut self, Received { event, json }: Received) -> Result<Option<u8>, Exit> {
+        self.cursor = event.seq;
+        let is_ours = event.turn == Some(self.turn);
+        match &event.kind {
+            EventKind::TurnStarted if is_ours => self.has_started = true,
+            EventKind::ApprovalAnswered { id, .. } => {
+                self.session.pending.retain(|approval| approval.id != *id);
+                if self.asker.asking.take_if(|approval| approval.id == *id).is_some() {
+                    self.out.aside("\n");
+                }
+            }
+            EventKind::ApprovalRequested(_) | EventKind::TurnEnded { .. } => self.is_stale = true,
+            EventKind::Notice { code, .. } if code == "run_quarantined" => self.is_stale = true,
+            _ => {}
+        }
+        if !is_ours {
+            return Ok(None);
+        }
+        if self.out.json {
+            self.out.line(&json)?;
+        } else {
+            self.transcript.show(&event)?;
+        }
+        let EventKind::TurnEnded { status, error, .. } = event.kind else { return Ok(None) };
+        let exit_status = exit::of_turn(status, error.as_ref());
+        match error.filter(|_| status != TurnStatus::Completed) {
+            Some(error) => {
+                Err(Exit { status: exit_status, error: Some(self.with_next_step(error)) })
+            }
+            None => Ok(Some(exit_status)),
+        }
+    }
+
+    fn with_next_step(&self, mut error: Error) -> Error {
+        let name = &self.session.name;
+        error.hint.get_or_insert_with(|| match error.resets_at {
+            Some(at) => format!("`hostler retry {name} --at {at}` carries on after the reset"),
+            None if error.code == Code::TimedOut => {
+                format!("`hostler send {name} PROMPT` carries on")
+            }
+            None => format!(
+                "`hostler retry {name}` tries again, and `hostler send {name} PROMPT` moves on"
+            ),
+        });
+        error
+    }
+
+    async fn on_choice(&mut self, choice: Option<crate::model::OptionKind>) -> Result<()> {
+        let Some(approval) = self.asker.asking.take() else { return Ok(()) };
+        let kind = choice.ok_or_else(|| ask::needs_person(&self.session, &approval))?;
+        self.session.pending.retain(|pending| pending.id != approval.id);
+        match ask::answer(self.client, &self.session, &approval.id, kind).await {
+            Err(error) if error.code != Code::AlreadyAnswered => Err(error),
+            _ => Ok(()),
+        }
+    }
+
+    async fn on_interrupt(&mut self) -> Result<(), Exit> {
+        self.spinner.clear();
+        self.asker.asking = None;
+        if std::mem::replace(&mut self.is_cancelling, true) {
+            return Err(Exit { status: exit::CANCELLED, error: None });
+        }
+        if !self.out.json {
+            self.transcript.remark("cancelling the turn; Ctrl-C again leaves without waiting")?;
+        }
+        let cancel = Call::on(Method::POST, self.session.id.as_str(), &["cancel"])
+            .body(json!({"turn": self.turn}));
+        self.client.call::<Session>(cancel.repeatable()).await?;
+        Ok(())
+    }
+
+    fn spin(&mut self) {
+        if self.asker.asking.is_some() || !self.transcript.is_at_line_start() {
+            return;
+        }
+        let turns = self.session.turns.iter().flatten();
+        let ahead =
+            turns.filter(|turn| turn.number < self.turn && !turn.status.has_ended()).count();
+        let doing = match (self.has_started, ahead) {
+            _ if self.is_cancelling => "cancelling".to_owned(),
+            (true, _) => self.transcript.running_tool().unwrap_or("working").to_owned(),
+            (false, 0) => format!("starting {}", self.session.agent),
+            (false, _) if !self.session.pending.is_empty() => {
+                "queued behind a turn that waits for approval".to_owned()
+            }
+            (false, ahead) => format!("queued behind {ahead} turn(s)"),
+        };
+        self.spinner.draw(&doing);
+    }
+}

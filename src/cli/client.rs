@@ -1,0 +1,263 @@
+//! Requests to the daemon. They ride out its restart.
+
+use std::{
+    cell::{Cell, RefCell},
+    rc::Rc,
+    time::Duration,
+};
+
+use reqwest::{Method, Response, header};
+use serde::de::DeserializeOwned;
+use serde_json::Value;
+use tokio::time::{Instant, sleep};
+
+use super::{Shell, launch};
+use crate::{
+    Home,
+    host::CREDENTIAL_VARIABLE,
+    model::{Code, Error, Result, Session},
+    server::{
+        ErrorBody,
+        presence::{self, Presence},
+    },
+};
+
+/// How long a lost daemon gets to be restarted by whoever looks after it, before we start one.
+const RESTART_GRACE: Duration = Duration::from_secs(2);
+/// How long a command inside a run waits: a daemon started there would die with the run.
+const INSIDE_PATIENCE: Duration = Duration::from_secs(10);
+/// How long a new daemon may take to hear from a run's keeper, and so accept its credential.
+const ADOPTION_PATIENCE: Duration = Duration::from_secs(2);
+const RETRY_PATIENCE: Duration = Duration::from_secs(60);
+const RETRY_PAUSE: Duration = Duration::from_millis(50);
+
+#[derive(Clone)]
+pub struct Client(Rc<Connection>);
+
+struct Connection {
+    home: Home,
+    http: reqwest::Client,
+    /// The credential of the run that this command is inside.
+    credential: Option<String>,
+    daemon: RefCell<Presence>,
+    started_daemon: Cell<bool>,
+}
+
+pub struct Call {
+    method: Method,
+    segments: Vec<String>,
+    query: Vec<(&'static str, String)>,
+    body: Option<Value>,
+    /// It does no harm if the daemon gets it twice.
+    repeatable: bool,
+    streams: bool,
+}
+
+impl Call {
+    pub fn new(method: Method, segments: &[&str]) -> Self {
+        let segments = segments.iter().map(|&segment| segment.to_owned()).collect();
+        Self {
+            repeatable: method == Method::GET,
+            method,
+            segments,
+            query: Vec::new(),
+            body: None,
+            streams: false,
+        }
+    }
+
+    /// A call on the session that the user named, as seen from this directory.
+    pub fn on(method: Method, session: &str, rest: &[&str]) -> Self {
+        let cwd =
+            std::env::current_dir().ok().and_then(|cwd| cwd.into_os_string().into_string().ok());
+        Self::new(method, &[&["sessions", session], rest].concat()).query("cwd", cwd)
+    }
+
+    pub fn query(mut self, name: &'static str, value: Option<impl ToString>) -> Self {
+        self.query.extend(value.map(|value| (name, value.to_string())));
+        self
+    }
+
+    pub fn body(self, body: Value) -> Self {
+        Self { body: Some(body), ..self }
+    }
+
+    pub fn repeatable(self) -> Self {
+        Self { repeatable: true, ..self }
+    }
+
+    pub fn streaming(self) -> Self {
+        Self { streams: true, ..self }
+    }
+}
+
+/// The credential of the run of `home` that this process is inside, if it is.
+pub fn run_credential(home: &Home) -> Option<String> {
+    std::env::var(CREDENTIAL_VARIABLE)
+        .ok()
+        .filter(|credential| credential.starts_with(&home.credential_prefix()))
+}
+
+fn unavailable(message: impl Into<String>) -> Error {
+    Error::new(Code::DaemonUnavailable, message)
+}
+
+async fn await_from_inside(home: &Home) -> Result<Presence> {
+    let error = unavailable("no daemon is running, and none can be started from inside a run");
+    launch::await_daemon(home, INSIDE_PATIENCE).await.ok_or(error)
+}
+
+impl Client {
+    /// Starts the daemon if none runs.
+    pub async fn connect(shell: &Shell) -> Result<Self> {
+        let (daemon, started) = match run_credential(&shell.home) {
+            Some(_) => (await_from_inside(&shell.home).await?, false),
+            None => launch::ensure_daemon(&shell.home).await?,
+        };
+        let client = Self::to(shell, daemon)?;
+        client.0.started_daemon.set(started);
+        Ok(client)
+    }
+
+    pub fn to(shell: &Shell, daemon: Presence) -> Result<Self> {
+        let numbers = |version: &str| {
+            version.split('.').map(str::parse::<u64>).map_while(Result::ok).collect::<Vec<_>>()
+        };
+        let (own, its) = (env!("CARGO_PKG_VERSION"), &daemon.version);
+        if numbers(own) > numbers(its) {
+            shell.out.warn(&format!("this is Hostler {own}, and the daemon is {its}: `hostler daemon restart` upgrades it"));
+        }
+        let http = reqwest::Client::builder()
+            .no_proxy()
+            .build()
+            .map_err(|error| unavailable(error.to_string()))?;
+        let home = shell.home.clone();
+        let (credential, daemon) = (run_credential(&home), RefCell::new(daemon));
+        Ok(Self(Rc::new(Connection {
+            home,
+            http,
+            credential,
+            daemon,
+            started_daemon: Cell::new(false),
+        })))
+    }
+
+    pub fn started_daemon(&self) -> bool {
+        self.0.started_daemon.get()
+    }
+
+    pub fn daemon(&self) -> Presence {
+        self.0.daemon.borrow().clone()
+    }
+
+    /// The caller's environment, for the session to launch with. That of a run is not passed on.
+    pub fn environment(&self) -> Option<crate::model::Environment> {
+        self.0.credential.is_none().then(crate::os::environment)
+    }
+
+    pub async fn session(&self, session: &str) -> Result<Session> {
+        self.call(Call::on(Method::GET, session, &[])).await
+    }
+
+    pub async fn call<T: DeserializeOwned>(&self, call: Call) -> Result<T> {
+        let body = self.persist(&call, async |response| response.bytes().await).await?;
+        serde_json::from_slice(&body).map_err(|error| {
+            Error::new(Code::Internal, format!("the daemon's answer cannot be read: {error}"))
+        })
+    }
+
+    pub async fn open(&self, call: Call) -> Result<Response> {
+        self.persist(&call, async |response| Ok(response)).await
+    }
+
+    /// Makes the call until a daemon has answered it.
+    async fn persist<T>(
+        &self,
+        call: &Call,
+        read: impl AsyncFn(Response) -> reqwest::Result<T>,
+    ) -> Result<T> {
+        let start = Instant::now();
+        let mut refused_since = None;
+        loop {
+            let (error, may_have_arrived) = match self.attempt(call).await? {
+                Ok(response) if response.status().is_success() => match read(response).await {
+                    Ok(answer) => return Ok(answer),
+                    Err(error) => (lost(&error), true),
+                },
+                Ok(response) => match response.json::<ErrorBody>().await {
+                    Ok(ErrorBody { error }) => (error, true),
+                    Err(error) => (lost(&error), true),
+                },
+                Err(error) => (lost(&error), !error.is_connect()),
+            };
+            let tries_again = match error.code {
+                Code::Unauthorized if self.0.credential.is_some() => {
+                    refused_since.get_or_insert_with(Instant::now).elapsed() < ADOPTION_PATIENCE
+                }
+                Code::DaemonUnavailable if call.repeatable || !may_have_arrived => {
+                    Presence::find(&self.0.home).is_none_or(|now| now.pid != self.daemon().pid)
+                        || start.elapsed() < RETRY_PATIENCE
+                }
+                _ => false,
+            };
+            if !tries_again {
+                return Err(error);
+            }
+            sleep(RETRY_PAUSE).await;
+        }
+    }
+
+    async fn attempt(&self, call: &Call) -> Result<reqwest::Result<Response>> {
+        let daemon = self.find_daemon().await?;
+        let token =
+            self.0.credential.clone().map_or_else(|| presence::read_token(&self.0.home), Ok)?;
+        let mut url =
+            url::Url::parse(&daemon.url).map_err(|error| unavailable(error.to_string()))?;
+        // A URL would drop these segments, and the call would go to another route.
+        if let Some(odd) =
+            call.segments.iter().find(|segment| matches!(segment.as_str(), "" | "." | ".."))
+        {
+            return Err(Error::new(Code::NotFound, format!("there is no `{odd}`")));
+        }
+        if let Ok(mut path) = url.path_segments_mut() {
+            path.push("v1").extend(&call.segments);
+        }
+        let mut request =
+            self.0.http.request(call.method.clone(), url).bearer_auth(token).query(&call.query);
+        if call.streams {
+            request = request.header(header::ACCEPT, "text/event-stream");
+        }
+        if let Some(body) = &call.body {
+            request = request.json(body);
+        }
+        Ok(request.send().await)
+    }
+
+    /// Checked before every request, so that no token goes to whoever has a dead daemon's port.
+    async fn find_daemon(&self) -> Result<Presence> {
+        let home = &self.0.home;
+        let daemon = match launch::await_daemon(home, RESTART_GRACE).await {
+            Some(daemon) => daemon,
+            None if Presence::was_stopped(home) => {
+                return Err(unavailable("the daemon was stopped"));
+            }
+            None if self.0.credential.is_some() => await_from_inside(home).await?,
+            None => {
+                let (daemon, started) = launch::ensure_daemon(home).await?;
+                self.0.started_daemon.set(started || self.started_daemon());
+                daemon
+            }
+        };
+        self.0.daemon.replace(daemon.clone());
+        Ok(daemon)
+    }
+}
+
+fn lost(error: &reqwest::Error) -> Error {
+    let mut cause: &dyn std::error::Error = error;
+    while let Some(deeper) = cause.source() {
+        cause = deeper;
+    }
+    unavailable(format!("the connection to the daemon was lost: {cause}"))
+        .with_hint("`hostler show` tells whether the request took effect")
+}

@@ -1,0 +1,176 @@
+//! `serve` and `daemon`.
+
+use std::{fs::File, io::IsTerminal};
+
+use reqwest::Method;
+use rustix::process::{Resource, getrlimit, setrlimit};
+use serde_json::{Value, json};
+
+use crate::{
+    Config,
+    cli::{
+        Shell,
+        client::{Call, Client, run_credential},
+        exit::{DONE, Exit, FAILED, Outcome},
+        launch,
+    },
+    model::{Code, Error, Result},
+    os,
+    server::{Daemon, ErrorBody, Health, Stopped, presence::Presence},
+};
+
+/// As `systemctl status` and init scripts say it.
+const NOT_RUNNING: u8 = 3;
+const WORKER_THREADS: usize = 4;
+/// Each live run holds three descriptors, and the usual soft limit is 1024.
+const DESCRIPTORS: u64 = 65536;
+
+pub fn runtime_for_serving(detached: bool) -> tokio::runtime::Builder {
+    if detached {
+        os::spawn::close_inherited_descriptors();
+        os::spawn::set_own_name(c"hostler");
+    }
+    let mut limit = getrlimit(Resource::Nofile);
+    limit.current = limit
+        .current
+        .map(|current| current.max(limit.maximum.unwrap_or(u64::MAX).min(DESCRIPTORS)));
+    let _ = setrlimit(Resource::Nofile, limit);
+    let mut runtime = tokio::runtime::Builder::new_multi_thread();
+    runtime.worker_threads(
+        std::thread::available_parallelism().map_or(1, usize::from).min(WORKER_THREADS),
+    );
+    runtime
+}
+
+fn refuse_inside_a_run(shell: &Shell) -> Result<()> {
+    match run_credential(&shell.home) {
+        Some(_) => Err(Error::new(
+            Code::Forbidden,
+            "a daemon started from inside a run would die with that run",
+        )),
+        None => Ok(()),
+    }
+}
+
+pub async fn serve(shell: &Shell, detached: bool) -> Outcome {
+    refuse_inside_a_run(shell)?;
+    tracing_subscriber::fmt()
+        .with_writer(std::io::stderr)
+        .with_target(false)
+        .log_internal_errors(false)
+        .init();
+    let daemon = match Daemon::start(shell.home.clone(), detached).await {
+        Err(error) if detached => {
+            shell.out.line(&serde_json::to_string(&ErrorBody { error }).unwrap_or_default())?;
+            return Err(Exit { status: FAILED, error: None });
+        }
+        started => started?,
+    };
+    tracing::info!(url = daemon.url(), version = env!("CARGO_PKG_VERSION"), "serving");
+    if detached {
+        // The client that asked may be gone already.
+        let _ = shell.out.line(launch::READY);
+        let _ = File::options().write(true).open("/dev/null").map(rustix::stdio::dup2_stdout);
+    } else if shell.out.json {
+        shell.out.line(&json!({"pid": std::process::id(), "url": daemon.url(), "version": env!("CARGO_PKG_VERSION")}).to_string())?;
+    } else if std::io::stderr().is_terminal() {
+        shell.out.note("Ctrl-C ends every run; SIGTERM leaves them to the next daemon");
+    }
+    daemon.run().await?;
+    Ok(DONE)
+}
+
+async fn report(shell: &Shell, daemon: Presence) -> Outcome {
+    let health: Health =
+        Client::to(shell, daemon)?.call(Call::new(Method::GET, &["health"])).await?;
+    let mut status = json!(health);
+    status["running"] = true.into();
+    let Health { pid, url, version, busy_sessions } = health;
+    shell.out.result(&status, |_| {
+        format!(
+            "Hostler {version} serves {url} as process {pid}, with {busy_sessions} busy session(s)"
+        )
+    })?;
+    Ok(DONE)
+}
+
+pub async fn status(shell: &Shell) -> Outcome {
+    match Presence::find(&shell.home) {
+        Some(daemon) => report(shell, daemon).await,
+        None => {
+            shell
+                .out
+                .result(&json!({"running": false}), |_| "the daemon is not running".to_owned())?;
+            Ok(NOT_RUNNING)
+        }
+    }
+}
+
+/// Returns once the daemon's process is gone, unless it declined.
+pub async fn ask_to_exit(client: &Client, how: Value) -> Result<()> {
+    let answer: Result<Stopped> =
+        client.call(Call::new(Method::POST, &["daemon", "stop"]).body(how)).await;
+    match &answer {
+        Ok(Stopped { stopped: false }) => return Ok(()),
+        Err(error) if matches!(error.code, Code::Unauthorized | Code::Forbidden) => {}
+        _ => drop(
+            tokio::time::timeout(
+                std::time::Duration::from_secs(30),
+                client.daemon().process().exit(),
+            )
+            .await,
+        ),
+    }
+    answer.map(drop)
+}
+
+pub async fn stop(shell: &Shell) -> Outcome {
+    let Some(daemon) = Presence::find(&shell.home) else {
+        let left = stop_unattended_runs(shell).await?;
+        let said = if left {
+            "the daemon was not running; the runs that it had left are ended"
+        } else {
+            "the daemon is not running"
+        };
+        shell.out.result(&json!({"running": false}), |_| said.to_owned())?;
+        return Ok(DONE);
+    };
+    ask_to_exit(&Client::to(shell, daemon)?, json!({})).await?;
+    shell.out.result(&json!({"running": false}), |_| {
+        "the daemon has stopped, and every run has ended".to_owned()
+    })?;
+    Ok(DONE)
+}
+
+/// A killed daemon leaves its runs to their keepers. A stop ends those too, without serving.
+async fn stop_unattended_runs(shell: &Shell) -> Result<bool> {
+    let any = std::fs::read_dir(shell.home.runs_dir()).is_ok_and(|mut runs| runs.next().is_some());
+    if any && run_credential(&shell.home).is_none() {
+        let config = Config::load(shell.home.config_file()).unwrap_or_default();
+        let builder = crate::Host::builder(shell.home.clone(), crate::KeeperOptions::own_program());
+        Presence::withdraw(&shell.home, true);
+        builder.config(config).end_runs().await?;
+    }
+    Ok(any)
+}
+
+pub async fn restart(shell: &Shell) -> Outcome {
+    refuse_inside_a_run(shell)?;
+    Config::load(shell.home.config_file()).map_err(|error| Error {
+        message: format!("the daemon was left as it is: {error}"),
+        ..error
+    })?;
+    if let Some(daemon) = Presence::find(&shell.home) {
+        // A signal, since any version understands it, even one that has stopped answering.
+        daemon.process().signal(os::process::Signal::TERM);
+        daemon.process().signal(os::process::Signal::CONT);
+        tokio::time::timeout(std::time::Duration::from_secs(30), daemon.process().exit())
+            .await
+            .map_err(|_| {
+                let hint =
+                    format!("`kill -9 {}` is safe: the next daemon adopts its runs", daemon.pid);
+                Error::new(Code::DaemonUnavailable, "the daemon did not exit").with_hint(hint)
+            })?;
+    }
+    report(shell, launch::ensure_daemon(&shell.home).await?.0).await
+}

@@ -1,0 +1,207 @@
+//! `doctor`. It starts no daemon.
+
+use reqwest::Method;
+use serde::Serialize;
+use serde_json::json;
+
+use super::read::all_sessions;
+use crate::{
+    Config,
+    cli::{
+        Shell,
+        client::{Call, Client},
+        exit::{DONE, FAILED, Outcome, USAGE},
+        view::{self, Palette, plain},
+    },
+    model::{AgentState, Code, Error, ListSessions, Result, Session},
+    os,
+    prepare::ProfilePreparer,
+    server::presence::Presence,
+    store::{SqliteStore, Store},
+    workspace::Git,
+};
+
+/// `rev-parse --path-format` came with it.
+const OLDEST_GIT: [u32; 2] = [2, 31];
+const LOW_DISK_BYTES: u64 = 512 * 1024 * 1024;
+
+#[derive(Clone, Copy, PartialEq, Serialize)]
+#[serde(rename_all = "snake_case")]
+enum Verdict {
+    Ok,
+    Warning,
+    Problem,
+}
+
+#[derive(Serialize)]
+struct Check {
+    name: &'static str,
+    status: Verdict,
+    message: String,
+    hint: Option<String>,
+}
+
+impl Check {
+    fn of(name: &'static str, failure: Verdict, result: Result<String>) -> Self {
+        match result {
+            Ok(message) => Self { name, status: Verdict::Ok, message, hint: None },
+            Err(Error { message, hint, .. }) => Self { name, status: failure, message, hint },
+        }
+    }
+
+    fn describe(&self, palette: Palette) -> String {
+        let mark = match self.status {
+            Verdict::Ok => palette.good("✓"),
+            Verdict::Warning => palette.warning("!"),
+            Verdict::Problem => palette.bad("✗"),
+        };
+        let hint =
+            self.hint.as_ref().map(|hint| format!("{:12}{}\n", "", palette.dim(&plain(hint))));
+        format!("{mark} {:9} {}\n{}", self.name, plain(&self.message), hint.unwrap_or_default())
+    }
+}
+
+pub async fn check(shell: &Shell) -> Outcome {
+    let config = Config::load(shell.home.config_file());
+    let daemon = Presence::find(&shell.home);
+    let running = daemon.as_ref().map(|daemon| {
+        format!("version {} serves {} as process {}", daemon.version, daemon.url, daemon.pid)
+    });
+    let sessions = sessions(shell, daemon).await;
+    let mut checks = vec![
+        Check::of("home", Verdict::Warning, disk(shell)),
+        Check::of(
+            "config",
+            Verdict::Problem,
+            config.clone().map(|_| shell.home.config_file().display().to_string()),
+        ),
+        Check::of("git", Verdict::Warning, git().await),
+        Check::of(
+            "daemon",
+            Verdict::Problem,
+            Ok(running.unwrap_or("not running; the next command starts it".into())),
+        ),
+        Check::of(
+            "database",
+            Verdict::Problem,
+            sessions.as_ref().map(|all| format!("{} session(s)", all.len())).map_err(Error::clone),
+        ),
+    ];
+    if let Ok(config) = &config {
+        checks.push(Check::of("agents", Verdict::Warning, agents(shell)));
+        let unused = Error::new(
+            Code::InvalidConfig,
+            "this version sends no notifications, so [[notify]] has no effect",
+        );
+        checks.extend(
+            (!config.notify.is_empty()).then(|| Check::of("config", Verdict::Warning, Err(unused))),
+        );
+    }
+    checks.extend(sessions.iter().flatten().filter_map(trouble));
+    let is_well = checks.iter().all(|check| check.status != Verdict::Problem);
+    let describe = |_: &_| checks.iter().map(|check| check.describe(shell.out.palette)).collect();
+    shell.out.result(&json!({"ok": is_well, "checks": checks}), describe)?;
+    Ok(if config.is_err() {
+        USAGE
+    } else if is_well {
+        DONE
+    } else {
+        FAILED
+    })
+}
+
+fn disk(shell: &Shell) -> Result<String> {
+    let dir = shell.home.dir().display();
+    let space = rustix::fs::statvfs(shell.home.dir())
+        .map_err(|error| Error::io(format_args!("look at {dir}"), error))?;
+    let free = space.f_bavail.saturating_mul(space.f_frsize);
+    let message = format!("{dir}, with {} free", view::size(free));
+    if free < LOW_DISK_BYTES {
+        Err(Error::new(Code::DiskFull, message).with_hint("free some disk space"))
+    } else {
+        Ok(message)
+    }
+}
+
+async fn git() -> Result<String> {
+    let version = Git::new("/".as_ref(), &os::environment()).line(&["--version"]).await?;
+    let numbers: Vec<u32> =
+        version.split([' ', '.']).filter_map(|part| part.parse().ok()).take(2).collect();
+    let [major, minor] = OLDEST_GIT;
+    let too_old = Error::new(Code::GitFailed, version.clone())
+        .with_hint(format!("worktrees need git {major}.{minor} or later"));
+    if numbers.as_slice() < &OLDEST_GIT { Err(too_old) } else { Ok(version) }
+}
+
+fn agents(shell: &Shell) -> Result<String> {
+    let agents = ProfilePreparer::new(shell.home.clone(), Some(os::spawn::own_program()))
+        .agents(&os::environment())?;
+    let ready: Vec<_> = agents
+        .iter()
+        .filter(|agent| agent.state == AgentState::Ready)
+        .map(|agent| &*agent.name)
+        .collect();
+    let message = format!("ready: {}", ready.join(", "));
+    match agents.iter().find(|agent| agent.state == AgentState::AdapterMissing) {
+        Some(agent) => {
+            Err(Error { hint: agent.hint.clone(), ..Error::new(Code::NoAgent, message) })
+        }
+        None if agents.iter().any(|agent| agent.default) => Ok(message),
+        None => Err(Error::new(Code::NoAgent, message)
+            .with_hint("`hostler agents install NAME` installs a coding agent")),
+    }
+}
+
+/// With no daemon to ask, it reads the database itself, holding the home so that none starts.
+async fn sessions(shell: &Shell, daemon: Option<Presence>) -> Result<Vec<Session>> {
+    if let Some(daemon) = daemon {
+        return all_sessions(&Client::to(shell, daemon)?, None, false).await;
+    }
+    if !shell.home.database().exists() {
+        return Ok(Vec::new());
+    }
+    let _held = shell.home.lock()?;
+    let store = SqliteStore::open(&shell.home.database())?;
+    let (mut sessions, mut query) = (Vec::new(), ListSessions::default());
+    loop {
+        let page = store.sessions(&query).await?;
+        sessions.extend(page.items);
+        query.after = page.next;
+        if page.next.is_none() {
+            return Ok(sessions);
+        }
+    }
+}
+
+fn trouble(session: &Session) -> Option<Check> {
+    let (blocked, name, id) = (session.blocked.as_ref()?, &session.name, &session.id);
+    let (what, hint) = match blocked.code {
+        Code::RunQuarantined => (
+            "has a quarantined run, which Hostler will not signal",
+            format!(
+                "end what is left of it yourself (`hostler show {id}` has its pids), then `hostler doctor --forget {id}`"
+            ),
+        ),
+        Code::RuntimeCleanupPending => {
+            ("has a run that is not cleaned up", format!("`hostler stop {id}` tries again now"))
+        }
+        Code::StoreFailed => (
+            "is damaged",
+            format!("`hostler logs {id}` still reads it, and `hostler rm {id}` removes it"),
+        ),
+        _ => return None,
+    };
+    let message = format!("`{name}` {what}: {}", blocked.message);
+    Some(Check { name: "session", status: Verdict::Problem, message, hint: Some(hint) })
+}
+
+pub async fn forget(shell: &Shell, session: &str) -> Outcome {
+    let session: Session = Client::connect(shell)
+        .await?
+        .call(Call::on(Method::POST, session, &["forget-run"]))
+        .await?;
+    shell.out.result(&session, |session| {
+        format!("{} can run again; its quarantined run stays on record as such", session.name)
+    })?;
+    Ok(DONE)
+}

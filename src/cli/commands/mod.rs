@@ -1,0 +1,72 @@
+//! What each command does.
+
+mod agents;
+pub mod daemon;
+mod doctor;
+mod prompt;
+mod read;
+mod steer;
+mod wait;
+
+use super::{
+    Shell,
+    args::{AgentsCommand, Command, DaemonCommand},
+    exit::Outcome,
+};
+use crate::model::OptionKind;
+
+pub async fn run(command: Command, shell: Shell) -> Outcome {
+    let shell = &shell;
+    match command {
+        Command::Run(run) => prompt::run(shell, run).await,
+        Command::Send(send) => prompt::send(shell, send).await,
+        Command::Start { session, follow } => prompt::start(shell, &session, follow).await,
+        Command::Retry { session, at, follow } => {
+            prompt::retry(shell, &session, at.as_deref(), follow).await
+        }
+        Command::Wait(wait) => wait::wait(shell, wait).await,
+
+        Command::Cancel { session, turn } => steer::cancel(shell, &session, turn).await,
+        Command::Stop { session } => steer::stop(shell, &session).await,
+        Command::Reprepare(how) => steer::reprepare(shell, how).await,
+        Command::Approve { session, request, always } => {
+            let kind = if always { OptionKind::AllowAlways } else { OptionKind::AllowOnce };
+            steer::answer(shell, &session, request, kind).await
+        }
+        Command::Deny { session, request } => {
+            steer::answer(shell, &session, request, OptionKind::RejectOnce).await
+        }
+        Command::Rm { session, force } => steer::remove(shell, &session, force).await,
+
+        Command::Ls { all, needs_me } => read::list(shell, all, needs_me).await,
+        Command::Show { session } => read::show(shell, &session).await,
+        Command::Ps { session, args } => read::processes(shell, &session, args).await,
+        Command::Path { session } => read::path(shell, &session).await,
+        Command::Logs(logs) => read::logs(shell, logs).await,
+        Command::Diff { session, stat } => read::diff(shell, &session, stat).await,
+
+        Command::Agents { command: None } => agents::list(shell).await,
+        Command::Agents { command: Some(AgentsCommand::Install { name, latest }) } => {
+            agents::install(shell, &name, latest)
+        }
+        Command::Serve { detached } => daemon::serve(shell, detached).await,
+        Command::Daemon(DaemonCommand::Status) => daemon::status(shell).await,
+        Command::Daemon(DaemonCommand::Stop) => daemon::stop(shell).await,
+        Command::Daemon(DaemonCommand::Restart) => daemon::restart(shell).await,
+        Command::Doctor { forget: None } => doctor::check(shell).await,
+        Command::Doctor { forget: Some(session) } => doctor::forget(shell, &session).await,
+    }
+}
+
+/// The working directory, as the API takes it.
+fn current_dir() -> crate::Result<String> {
+    let missing = |why: String| {
+        crate::Error::new(
+            crate::model::Code::DirectoryNotFound,
+            format!("the current directory {why}"),
+        )
+    };
+    let cwd =
+        std::env::current_dir().map_err(|error| missing(format!("cannot be used: {error}")))?;
+    cwd.into_os_string().into_string().map_err(|_| missing("has a path that is not UTF-8".into()))
+}

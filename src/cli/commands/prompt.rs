@@ -1,0 +1,180 @@
+//! The commands that begin a turn: `run`, `send`, `start` and `retry`.
+
+use reqwest::Method;
+use serde_json::{Value, json};
+use tokio::signal::unix::{Signal, SignalKind, signal};
+
+use super::{current_dir, daemon};
+use crate::{
+    cli::{
+        Shell, args, attach,
+        client::{Call, Client},
+        exit::{self, Exit, Outcome},
+        input, view,
+    },
+    model::{Code, Error, Result, Session, Turn},
+    os,
+};
+
+/// The fields that `run` and `send` share. Every call has a key, so that it can be made again
+/// if the daemon dies before it answers.
+fn turn_fields(turn: args::Turn) -> Result<Value> {
+    Ok(json!({
+        "overlay": input::object("--overlay", turn.overlay.as_deref())?,
+        "env": input::variables(&turn.env)?,
+        "prompt": input::prompt(turn.prompt, &turn.attach)?,
+        "key": turn.key.map_or_else(|| os::random_hex(12), Ok)?,
+        "approve": turn.approve,
+        "model": turn.model,
+        "mode": turn.mode,
+        "timeout": turn.timeout.map(|timeout| humantime::format_duration(timeout).to_string()),
+    }))
+}
+
+pub async fn run(shell: &Shell, run: args::Run) -> Outcome {
+    let detach = run.turn.detach || run.draft;
+    let context = input::object("--context", run.context.as_deref())?.unwrap_or_default();
+    let mut body = turn_fields(run.turn)?;
+    let key = body["key"].as_str().unwrap_or_default().to_owned();
+    body["cwd"] = current_dir()?.into();
+    body["context"] = context.into();
+    body["agent"] = run.agent.into();
+    body["name"] = run.name.into();
+    body["worktree"] = run.here.then_some(false).into();
+    body["draft"] = run.draft.into();
+    body["follow_up"] = run.follow_up.into();
+    let interrupts = (!detach).then(attach::catch_interrupts).transpose()?;
+    let termination = run.once.then(catch_termination).transpose()?;
+    let client = Client::connect(shell).await?;
+    body["environment"] = json!(client.environment());
+
+    let created: Result<Session> =
+        client.call(Call::new(Method::POST, &["sessions"]).body(body).repeatable()).await;
+    let id = created.as_ref().ok().map(|session| session.id.clone());
+    let first_turn = async {
+        let session = created?;
+        let turns = session.turns.as_deref().unwrap_or_default();
+        let turn =
+            turns.iter().find(|turn| turn.key.as_ref().is_some_and(|own| own.ends_with(&key)));
+        let turn = turn.or(turns.last()).cloned().ok_or_else(no_turn)?;
+        let (name, place) = (&session.name, session.workspace.path.display());
+        shell.out.note(&format!("session {name} · {} · {place}", session.agent));
+        finish(shell, &client, session, &turn, interrupts).await
+    };
+    let Some([mut terminate, mut hangup]) = termination else { return first_turn.await };
+    let outcome = tokio::select! {
+        outcome = first_turn => outcome,
+        _ = terminate.recv() => Err(Exit { status: exit::CANCELLED, error: None }),
+        _ = hangup.recv() => Err(Exit { status: exit::CANCELLED, error: None }),
+    };
+    let stopped = match id {
+        Some(id) => client
+            .call::<Session>(Call::on(Method::POST, id.as_str(), &["stop"]).repeatable())
+            .await
+            .map(drop),
+        None => Ok(()),
+    };
+    if client.started_daemon() {
+        let _ = daemon::ask_to_exit(&client, json!({"if_unused": true})).await;
+    }
+    match (outcome, stopped) {
+        (Err(exit), _)
+            if exit.error.as_ref().is_some_and(|error| error.code == Code::NeedsPerson) =>
+        {
+            let hint = "--once has stopped the run; choose a policy with --approve";
+            Err(Exit { error: exit.error.map(|error| error.with_hint(hint)), ..exit })
+        }
+        (Ok(exit::DONE), Err(error)) => Err(error.into()),
+        (outcome, stopped) => {
+            stopped.err().inspect(|error| shell.out.warn(&error.message));
+            outcome
+        }
+    }
+}
+
+fn catch_termination() -> Result<[Signal; 2]> {
+    let catch = |kind| signal(kind).map_err(|error| Error::io("handle signals", error));
+    Ok([catch(SignalKind::terminate())?, catch(SignalKind::hangup())?])
+}
+
+fn no_turn() -> Error {
+    Error::new(Code::Internal, "the daemon accepted no turn")
+}
+
+pub async fn send(shell: &Shell, send: args::Send) -> Outcome {
+    let detach = send.turn.detach;
+    let mut body = turn_fields(send.turn)?;
+    body["interrupt"] = send.interrupt.into();
+    body["fresh"] = send.fresh.into();
+    let interrupts = (!detach).then(attach::catch_interrupts).transpose()?;
+    let client = Client::connect(shell).await?;
+    body["environment"] = json!(client.environment());
+    let turn: Turn = client
+        .call(Call::on(Method::POST, &send.session, &["turns"]).body(body).repeatable())
+        .await?;
+    let session = client.session(&send.session).await?;
+    finish(shell, &client, session, &turn, interrupts).await
+}
+
+/// Follows the accepted turn, or with no `interrupts` only names it.
+async fn finish(
+    shell: &Shell,
+    client: &Client,
+    session: Session,
+    turn: &Turn,
+    interrupts: Option<Signal>,
+) -> Outcome {
+    if let Some(interrupts) = interrupts {
+        return attach::follow(client, &shell.out, session, turn, interrupts).await;
+    }
+    shell.out.result(&json!({"session": session, "turn": turn}), |_| session.id.to_string())?;
+    Ok(exit::DONE)
+}
+
+pub async fn start(shell: &Shell, session: &str, follow: bool) -> Outcome {
+    let client = Client::connect(shell).await?;
+    let call = Call::on(Method::POST, session, &["start"])
+        .body(json!({"environment": client.environment()}));
+    let session: Session = client.call(call).await?;
+    let first = session.turns.iter().flatten().next().cloned().ok_or_else(no_turn)?;
+    report(shell, &client, session, &first, follow).await
+}
+
+pub async fn retry(shell: &Shell, session: &str, at: Option<&str>, follow: bool) -> Outcome {
+    let at = at.map(|at| input::time(at, &jiff::ZonedDateTime::now())).transpose()?;
+    let client = Client::connect(shell).await?;
+    let body = json!({"at": at, "environment": client.environment()});
+    let session: Session =
+        client.call(Call::on(Method::POST, session, &["retry"]).body(body)).await?;
+    if let Some(at) = at {
+        shell.out.result(&session, |session| {
+            format!("{} carries on at {}", session.name, view::local_time(at))
+        })?;
+        return Ok(exit::DONE);
+    }
+    let retry = session
+        .turns
+        .iter()
+        .flatten()
+        .rfind(|turn| turn.retry_of.is_some())
+        .cloned()
+        .ok_or_else(no_turn)?;
+    report(shell, &client, session, &retry, follow).await
+}
+
+async fn report(
+    shell: &Shell,
+    client: &Client,
+    session: Session,
+    turn: &Turn,
+    follow: bool,
+) -> Outcome {
+    if follow {
+        return attach::follow(client, &shell.out, session, turn, attach::catch_interrupts()?)
+            .await;
+    }
+    let name = &session.name;
+    shell.out.result(&session, |_| format!("{name} goes on with turn {}", turn.number))?;
+    shell.out.note(&format!("`hostler logs {name} -f` follows it"));
+    Ok(exit::DONE)
+}

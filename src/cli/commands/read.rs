@@ -1,0 +1,126 @@
+//! The commands that only read.
+
+use reqwest::Method;
+use serde_json::{json, value::RawValue};
+
+use super::current_dir;
+use crate::{
+    cli::{
+        Shell, args,
+        client::{Call, Client},
+        exit::{DONE, Outcome},
+        stream::{EventStream, Received},
+        view::{self, Transcript},
+    },
+    model::{Diff, EventKind, Page, Process, Result, Session},
+};
+
+pub async fn all_sessions(
+    client: &Client,
+    cwd: Option<String>,
+    needs_me: bool,
+) -> Result<Vec<Session>> {
+    let (mut sessions, mut after) = (Vec::new(), None);
+    loop {
+        let call = Call::new(Method::GET, &["sessions"])
+            .query("cwd", cwd.as_ref())
+            .query("needs_me", Some(needs_me));
+        let page: Page<Session> =
+            client.call(call.query("limit", Some(1000)).query("after", after)).await?;
+        sessions.extend(page.items);
+        after = page.next;
+        if after.is_none() {
+            return Ok(sessions);
+        }
+    }
+}
+
+pub async fn list(shell: &Shell, all: bool, needs_me: bool) -> Outcome {
+    let cwd = (!all).then(current_dir).transpose()?;
+    let sessions = all_sessions(&Client::connect(shell).await?, cwd, needs_me).await?;
+    match (sessions.is_empty() && !shell.out.json, needs_me, all) {
+        (false, ..) => shell
+            .out
+            .result(&sessions, |sessions| view::session::list(sessions, all, shell.out.palette))?,
+        (true, true, _) => shell.out.note("nothing waits for you"),
+        (true, false, true) => shell.out.note("no sessions yet; `hostler run PROMPT` starts one"),
+        (true, false, false) => shell.out.note(
+            "no sessions here; `hostler run PROMPT` starts one, and `hostler ls --all` lists all",
+        ),
+    }
+    Ok(DONE)
+}
+
+pub async fn show(shell: &Shell, session: &str) -> Outcome {
+    let session = Client::connect(shell).await?.session(session).await?;
+    shell.out.result(&session, |session| view::session::details(session, shell.out.palette))?;
+    Ok(DONE)
+}
+
+pub async fn processes(shell: &Shell, session: &str, args: bool) -> Outcome {
+    let call = Call::on(Method::GET, session, &["processes"]).query("args", Some(args));
+    let processes: Vec<Process> = Client::connect(shell).await?.call(call).await?;
+    if processes.is_empty() && !shell.out.json {
+        shell.out.note(&format!("{session} has no processes"));
+    } else {
+        shell.out.result(&processes, |processes| {
+            view::session::processes(processes, shell.out.palette)
+        })?;
+    }
+    Ok(DONE)
+}
+
+pub async fn path(shell: &Shell, session: &str) -> Outcome {
+    let path = Client::connect(shell).await?.session(session).await?.workspace.path;
+    shell.out.result(&json!({"path": path}), |_| path.display().to_string())?;
+    Ok(DONE)
+}
+
+pub async fn diff(shell: &Shell, session: &str, stat: bool) -> Outcome {
+    let diff: Diff =
+        Client::connect(shell).await?.call(Call::on(Method::GET, session, &["diff"])).await?;
+    let out = &shell.out;
+    if diff.files.is_empty() {
+        out.note(&format!("{session} has changed nothing"));
+    }
+    if out.json || stat {
+        out.result(&diff, |diff| view::diff::stat(diff, out.palette))?;
+    } else if out.is_terminal {
+        out.print(&view::diff::coloured(&diff.patch, out.palette))?;
+    } else {
+        out.print(&diff.patch)?;
+    }
+    Ok(DONE)
+}
+
+pub async fn logs(shell: &Shell, logs: args::Logs) -> Outcome {
+    let client = Client::connect(shell).await?;
+    let session = client.session(&logs.session).await?;
+    let out = &shell.out;
+    let mut transcript = Transcript::log(out, logs.verbose);
+    let mut show = |Received { event, json }| match (&event.kind, logs.text, out.json) {
+        (EventKind::Text { text }, true, false) => out.verbatim(text),
+        (EventKind::Text { .. }, true, true) | (_, false, true) => out.line(&json),
+        (_, true, _) => Ok(()),
+        (_, false, false) => transcript.show(&event),
+    };
+    if logs.follow {
+        let mut events = EventStream::open(&client, &session.id, logs.after);
+        loop {
+            events.next().await?.into_iter().try_for_each(&mut show)?;
+        }
+    }
+    let mut after = Some(logs.after);
+    while after.is_some() {
+        let call = Call::on(Method::GET, session.id.as_str(), &["events"]).query("after", after);
+        let page: Page<Box<RawValue>> = client.call(call).await?;
+        for json in page.items {
+            show(Received::parse(json.get())?)?;
+        }
+        // Without -f it ends, however fast the agent writes. A dropped tool snapshot has moved
+        // further on, so one more page is read than the session had.
+        after = page.next.filter(|_| after < Some(session.last_seq));
+    }
+    transcript.finish()?;
+    Ok(DONE)
+}

@@ -1,0 +1,116 @@
+//! The commands that change a session without a prompt.
+
+use reqwest::Method;
+use serde_json::json;
+
+use super::wait;
+use crate::{
+    cli::{
+        Shell, args, ask,
+        client::{Call, Client},
+        exit::{DONE, Outcome},
+        input, view,
+    },
+    model::{Code, Error, OptionKind, Removed, Session, TurnStatus, word},
+};
+
+pub async fn cancel(shell: &Shell, session: &str, turn: Option<u32>) -> Outcome {
+    let client = Client::connect(shell).await?;
+    let session = client.session(session).await?;
+    // Naming the turn keeps a late or repeated cancel from hitting the next one.
+    let open = || session.turns.iter().flatten().filter(|turn| !turn.status.has_ended());
+    let next = || open().next().filter(|_| session.status == crate::model::SessionStatus::Queued);
+    let current = open().find(|turn| turn.status == TurnStatus::Running).or_else(next);
+    let Some(number) = turn.or(current.map(|turn| turn.number)) else {
+        shell
+            .out
+            .result(&session, |session| format!("{} has no turn in progress", session.name))?;
+        return Ok(DONE);
+    };
+    let call =
+        Call::on(Method::POST, session.id.as_str(), &["cancel"]).body(json!({"turn": number}));
+    let (session, turn) =
+        wait::until_ended(&client, client.call(call.repeatable()).await?, &[number], false).await?;
+    let status = turn.map(|turn| word(&turn.status)).unwrap_or_default();
+    shell.out.result(&session, |session| format!("{}: turn {number} {status}", session.name))?;
+    Ok(DONE)
+}
+
+pub async fn stop(shell: &Shell, session: &str) -> Outcome {
+    let client = Client::connect(shell).await?;
+    let session: Session =
+        client.call(Call::on(Method::POST, session, &["stop"]).repeatable()).await?;
+    let proof = session.runs.iter().flatten().rev().find_map(|run| run.proof);
+    let proof = proof.map(|proof| format!(": {}", view::session::proof(proof))).unwrap_or_default();
+    shell.out.result(&session, |session| format!("{} is stopped{proof}", session.name))?;
+    Ok(DONE)
+}
+
+pub async fn reprepare(shell: &Shell, how: args::Reprepare) -> Outcome {
+    let mut body = json!({
+        "overlay": input::object("--overlay", how.overlay.as_deref())?,
+        "expect": input::object("--expect", how.expect.as_deref())?,
+        "context": input::object("--context", how.context.as_deref())?,
+    });
+    let client = Client::connect(shell).await?;
+    body["environment"] = json!(client.environment());
+    let session: Session =
+        client.call(Call::on(Method::POST, &how.session, &["reprepare"]).body(body)).await?;
+    shell.out.result(&session, |session| format!("{} has a new run", session.name))?;
+    Ok(DONE)
+}
+
+pub async fn answer(
+    shell: &Shell,
+    session: &str,
+    request: Option<String>,
+    kind: OptionKind,
+) -> Outcome {
+    let client = Client::connect(shell).await?;
+    let session = client.session(session).await?;
+    let name = &session.name;
+    let request = match (request, session.pending.as_slice()) {
+        (Some(request), _) => request,
+        (None, [only]) => only.id.clone(),
+        (None, []) => {
+            return Err(Error::new(
+                Code::InvalidState,
+                format!("`{name}` has no approval waiting"),
+            )
+            .into());
+        }
+        (None, several) => {
+            let each = several.iter().map(|approval| {
+                format!("{} ({})", approval.id, view::one_line(&approval.tool.title, 60))
+            });
+            let error = Error::new(
+                Code::Ambiguous,
+                format!("`{name}` has {} approvals waiting", several.len()),
+            );
+            return Err(error
+                .with_hint(format!("name one: {}", each.collect::<Vec<_>>().join(", ")))
+                .into());
+        }
+    };
+    let answered = ask::answer(&client, &session, &request, kind).await?;
+    let asked = session.pending.iter().find(|approval| approval.id == answered.id);
+    let title = asked
+        .map(|approval| format!(": {}", view::one_line(view::tool::title(&approval.tool), 200)))
+        .unwrap_or_default();
+    let verb = if kind == OptionKind::RejectOnce { "denied" } else { "approved" };
+    shell
+        .out
+        .result(&answered, |answered| format!("{verb} request {} of {name}{title}", answered.id))?;
+    Ok(DONE)
+}
+
+pub async fn remove(shell: &Shell, session: &str, force: bool) -> Outcome {
+    let client = Client::connect(shell).await?;
+    let removed: Removed =
+        client.call(Call::on(Method::DELETE, session, &[]).query("force", Some(force))).await?;
+    shell.out.result(&removed, |removed| match &removed.kept {
+        Some(kept) => format!("removed {session}; its work is kept in {kept}"),
+        None => format!("removed {session}"),
+    })?;
+    Ok(DONE)
+}

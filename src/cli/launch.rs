@@ -1,0 +1,122 @@
+//! Finding the daemon, and starting one if need be.
+
+use std::{
+    fs::{self, File},
+    os::unix::process::CommandExt,
+    path::PathBuf,
+    process::{Command, Stdio},
+    time::Duration,
+};
+
+use tokio::{
+    io::{AsyncBufReadExt, BufReader},
+    time::{Instant, sleep, timeout},
+};
+
+use crate::{
+    Home,
+    home::HOME_VARIABLE,
+    model::{Code, Error, Result},
+    os,
+    server::{ErrorBody, presence::Presence},
+};
+
+/// What a detached daemon prints once it serves. Otherwise it prints its error.
+pub const READY: &str = "ready";
+/// Long enough for an exiting daemon to close its runs, or a new one to migrate its database.
+const START_PATIENCE: Duration = Duration::from_secs(60);
+const LOOK_AGAIN: Duration = Duration::from_millis(20);
+const LOG_BYTES: u64 = 4 * 1024 * 1024;
+
+/// All that a daemon gets from whichever project's shell happens to start it.
+const PASSED_ON: [&str; 11] = [
+    "HOME",
+    "USER",
+    "LOGNAME",
+    "SHELL",
+    "LANG",
+    "LC_ALL",
+    "TZ",
+    "TMPDIR",
+    "XDG_CONFIG_HOME",
+    "XDG_DATA_HOME",
+    "XDG_RUNTIME_DIR",
+];
+
+pub fn log_file(home: &Home) -> PathBuf {
+    home.dir().join("daemon.log")
+}
+
+/// Waits for a daemon that someone else starts, unless the last was stopped on purpose.
+pub async fn await_daemon(home: &Home, patience: Duration) -> Option<Presence> {
+    let deadline = Instant::now() + patience;
+    loop {
+        let found = Presence::find(home);
+        if found.is_some() || Instant::now() >= deadline || Presence::was_stopped(home) {
+            return found;
+        }
+        sleep(LOOK_AGAIN).await;
+    }
+}
+
+/// The running daemon, and whether this call started it. Of many racing calls, the home's lock
+/// lets one win.
+pub async fn ensure_daemon(home: &Home) -> Result<(Presence, bool)> {
+    let deadline = Instant::now() + START_PATIENCE;
+    let mut started = false;
+    loop {
+        if let Some(presence) = Presence::find(home) {
+            return Ok((presence, started));
+        }
+        match timeout(START_PATIENCE, start(home)).await.unwrap_or_else(|_| Err(not_started(home)))
+        {
+            Ok(()) if Instant::now() < deadline => started = true,
+            Ok(()) => return Err(not_started(home)),
+            Err(error) if error.code == Code::HomeLocked && Instant::now() < deadline => {
+                sleep(LOOK_AGAIN).await
+            }
+            Err(error) => return Err(error),
+        }
+    }
+}
+
+fn not_started(home: &Home) -> Error {
+    Error::new(Code::DaemonUnavailable, "the daemon did not start")
+        .with_hint(format!("see {}", log_file(home).display()))
+}
+
+async fn start(home: &Home) -> Result<()> {
+    let mut command = Command::new(os::spawn::own_program());
+    command.arg0("hostler").args(["serve", "--detached"]).current_dir("/").env_clear();
+    command.envs(PASSED_ON.iter().filter_map(|name| Some((name, std::env::var_os(name)?))));
+    command.env("PATH", "/usr/local/bin:/usr/bin:/bin");
+    if !home.is_default() {
+        command.env(HOME_VARIABLE, home.dir());
+    }
+    command
+        .stdin(Stdio::null())
+        .stdout(Stdio::piped())
+        .stderr(open_log(home).map_or(Stdio::null(), Stdio::from));
+    os::spawn::in_own_session(&mut command);
+    let mut daemon = tokio::process::Command::from(command)
+        .spawn()
+        .map_err(|error| Error::io("start the daemon", error))?;
+    let mut line = String::new();
+    if let Some(stdout) = daemon.stdout.take() {
+        let _ = BufReader::new(stdout).read_line(&mut line).await;
+    }
+    if line.trim() == READY {
+        return Ok(());
+    }
+    let _ = daemon.wait().await;
+    Err(serde_json::from_str(&line)
+        .map_or_else(|_| not_started(home), |body: ErrorBody| body.error))
+}
+
+fn open_log(home: &Home) -> std::io::Result<File> {
+    let path = log_file(home);
+    if fs::metadata(&path).is_ok_and(|log| log.len() > LOG_BYTES) {
+        fs::rename(&path, path.with_extension("log.1"))?;
+    }
+    File::options().create(true).append(true).open(path)
+}

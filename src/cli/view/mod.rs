@@ -1,0 +1,20 @@
+//! What the terminal shows. Every piece of an agent's text passes through [`plain`] on its way to one.
+
+pub mod diff;
+mod output;
+mod palette;
+pub mod session;
+mod spinner;
+mod table;
+mod text;
+pub mod tool;
+mod transcript;
+
+pub use self::{
+    output::Output,
+    palette::Palette,
+    spinner::Spinner,
+    table::Table,
+    text::{ago, count, elapsed, local_time, one_line, plain, size},
+    transcript::Transcript,
+};

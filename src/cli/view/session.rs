@@ -1,0 +1,197 @@
+//! Sessions and their processes, in tables.
+
+use std::{collections::HashMap, time::Duration};
+
+use super::{Palette, Table, ago, elapsed, local_time, one_line, plain, size, tool};
+use crate::{
+    model::{Cleanup, Process, Proof, Run, Session, SessionStatus, Turn, TurnStatus, word},
+    os,
+};
+
+/// A running turn's silence is mentioned once it is this long.
+const NOTABLE_SILENCE: Duration = Duration::from_secs(10);
+
+pub fn turn_status(status: TurnStatus, palette: Palette) -> String {
+    let paint = match status {
+        TurnStatus::Completed => Palette::good,
+        TurnStatus::Failed | TurnStatus::Interrupted => Palette::bad,
+        TurnStatus::Running => Palette::accent,
+        TurnStatus::Queued | TurnStatus::Cancelled => Palette::warning,
+    };
+    paint(palette, &word(&status))
+}
+
+fn status(session: &Session, palette: Palette) -> String {
+    let paint = match session.status {
+        SessionStatus::Completed => Palette::good,
+        SessionStatus::Failed | SessionStatus::Interrupted => Palette::bad,
+        SessionStatus::Running => Palette::accent,
+        SessionStatus::Waiting | SessionStatus::Stopping => Palette::warning,
+        _ => Palette::dim,
+    };
+    let quiet = session
+        .quiet_since
+        .map(|since| os::now().since(since))
+        .filter(|quiet| *quiet >= NOTABLE_SILENCE);
+    let notes = [
+        quiet.map(|quiet| format!("quiet for {}", elapsed(quiet))),
+        (session.queued > 0 && session.status != SessionStatus::Draft)
+            .then(|| format!("{} queued", session.queued)),
+        session.blocked.as_ref().filter(|_| session.queued > 0).map(|_| "paused".to_owned()),
+    ];
+    let notes: String = notes.into_iter().flatten().map(|note| format!(", {note}")).collect();
+    paint(palette, &word(&session.status)) + &palette.dim(&notes)
+}
+
+pub fn proof(proof: Proof) -> &'static str {
+    match proof {
+        Proof::Kernel => "the kernel says that no process is left",
+        Proof::Reboot => "the machine has been restarted",
+        Proof::Sweep => "a search found none of its processes",
+    }
+}
+
+pub fn list(sessions: &[Session], with_project: bool, palette: Palette) -> String {
+    let headings = [
+        "NAME",
+        "AGENT",
+        "STATUS",
+        "LIVE",
+        "UPDATED",
+        "ID",
+        if with_project { "PROJECT" } else { "PROMPT" },
+    ];
+    let mut table = Table::new(&headings, palette);
+    for session in sessions {
+        let project =
+            session.placement.project.as_ref().map_or("-".into(), |path| path.to_string_lossy());
+        table.row([
+            palette.bold(&session.name),
+            one_line(&session.agent, 24),
+            status(session, palette),
+            if session.live { "yes" } else { "no" }.to_owned(),
+            ago(session.updated_at),
+            palette.dim(session.id.as_str()),
+            if with_project { one_line(&project, 200) } else { one_line(&session.title, 48) },
+        ]);
+    }
+    table.to_string()
+}
+
+pub fn details(session: &Session, palette: Palette) -> String {
+    let name = &session.name;
+    let mut facts = Table::new(&[], palette);
+    let mut fact = |label: &str, value: Option<String>| {
+        value.into_iter().for_each(|value| facts.row([palette.dim(label), value]));
+    };
+    let text = |value: &Option<String>| value.as_deref().map(|value| one_line(value, 200));
+    fact("session", Some(format!("{} {}", palette.bold(name), palette.dim(session.id.as_str()))));
+    fact(
+        "status",
+        Some(status(session, palette) + if session.live { "; its agent is live" } else { "" }),
+    );
+    fact("agent", Some(one_line(&session.agent, 200)));
+    fact("model", text(&session.model));
+    fact("mode", text(&session.mode));
+    fact("approve", Some(word(&session.approve)));
+    fact("directory", Some(plain(&session.workspace.path.to_string_lossy())));
+    fact("branch", session.workspace.repos.first().and_then(|repo| text(&repo.branch)));
+    fact("conversation", text(&session.conversation_id));
+    fact("parent", session.parent.as_ref().map(ToString::to_string));
+    fact("created", Some(local_time(session.created_at)));
+    if let Some(blocked) = &session.blocked {
+        fact("blocked", Some(palette.warning(&one_line(&blocked.message, 400))));
+        fact(
+            "",
+            blocked
+                .until
+                .map(|until| format!("it carries on at {}", local_time(until)))
+                .or(text(&blocked.hint)),
+        );
+    }
+    let mut shown = facts.to_string();
+    for approval in &session.pending {
+        let id = &approval.id;
+        let how =
+            palette.dim(&format!("  `hostler approve {name} {id}` or `hostler deny {name} {id}`"));
+        shown += &format!("\n{}{how}\n", tool::request(&approval.tool, palette));
+    }
+    shown
+        + &turns(session.turns.as_deref().unwrap_or_default(), palette)
+        + &runs(session.runs.as_deref().unwrap_or_default(), palette)
+}
+
+fn turns(turns: &[Turn], palette: Palette) -> String {
+    let mut table = Table::new(&["TURN", "STATUS", "TOOK", "PROMPT"], palette);
+    for turn in turns {
+        let took = turn
+            .started_at
+            .map(|start| elapsed(turn.ended_at.unwrap_or_else(os::now).since(start)));
+        table.row([
+            turn.number.to_string(),
+            turn_status(turn.status, palette),
+            took.unwrap_or_default(),
+            one_line(&turn.title, 72),
+        ]);
+        if let Some(error) = &turn.error {
+            table.row([
+                String::new(),
+                String::new(),
+                String::new(),
+                palette.bad(&one_line(&error.message, 400)),
+            ]);
+        }
+    }
+    if turns.is_empty() { String::new() } else { format!("\n{table}") }
+}
+
+fn runs(runs: &[Run], palette: Palette) -> String {
+    let mut table = Table::new(&["RUN", "PID", "CLEANUP", ""], palette);
+    for run in runs {
+        let paint = if matches!(run.cleanup, Cleanup::Failed | Cleanup::Quarantined) {
+            Palette::bad
+        } else {
+            |_, text: &str| text.to_owned()
+        };
+        let note = run.error.as_deref().or(run.proof.map(proof)).unwrap_or_default();
+        let pid = run.pid.map_or("-".to_owned(), |pid| pid.to_string());
+        table.row([
+            run.number.to_string(),
+            pid,
+            paint(palette, &word(&run.cleanup)),
+            palette.dim(&one_line(note, 400)),
+        ]);
+    }
+    if runs.is_empty() { String::new() } else { format!("\n{table}") }
+}
+
+pub fn processes(processes: &[Process], palette: Palette) -> String {
+    let mut children = HashMap::<Option<u32>, Vec<&Process>>::new();
+    for process in processes.iter().rev() {
+        let parent = processes.iter().map(|other| other.pid).find(|pid| *pid == process.parent);
+        children.entry(parent).or_default().push(process);
+    }
+    let mut table = Table::new(&["PID", "MEMORY", "CPU", "STARTED", "PROGRAM"], palette);
+    let mut below = |parent, depth| {
+        children.remove(&parent).into_iter().flatten().map(move |child| (child, depth))
+    };
+    let mut unlisted: Vec<_> = below(None, 0).collect();
+    while let Some((process, depth)) = unlisted.pop() {
+        let command = process.args.as_ref().map_or(process.name.clone(), |args| args.join(" "));
+        table.row([
+            process.pid.to_string(),
+            size(process.memory_bytes),
+            elapsed(Duration::from_millis(process.cpu_ms)),
+            ago(process.started_at),
+            "  ".repeat(depth) + &one_line(&command, 1000),
+        ]);
+        unlisted.extend(below(Some(process.pid), depth + 1));
+    }
+    if processes.len() > 1 {
+        table.row([
+            palette.dim("total"),
+            size(processes.iter().map(|process| process.memory_bytes).sum()),
+        ]);
+    }
+    table.to_string()
+}

@@ -1,0 +1,242 @@
+//! Events as a person reads them.
+
+use std::io;
+
+use super::{Output, Palette, count, elapsed, one_line, plain, session, size, tool};
+use crate::model::{
+    Cost, Event, EventKind, OptionKind, PlanEntry, Time, TokenUsage, Tool, ToolStatus, TurnStatus,
+};
+
+/// Unfinished tool calls held back until they end. Past this, the oldest is shown as it is.
+const HELD_TOOLS: usize = 64;
+
+#[derive(Clone, Copy, PartialEq)]
+enum Voice {
+    Reply,
+    Thought,
+    Other,
+}
+
+pub struct Transcript {
+    out: Output,
+    /// Only the reply goes to stdout; the prompt is the user's own and errors are reported apart.
+    is_live: bool,
+    verbose: bool,
+    palette: Palette,
+    /// Whose line is unfinished.
+    mid_line: Option<Voice>,
+    running: Vec<(u64, Tool)>,
+    /// The last finished call, whose state may come again.
+    finished: Option<u64>,
+    turn_began: Option<Time>,
+    context: Option<(u64, u64, Option<Cost>)>,
+}
+
+impl Transcript {
+    /// For a command that is attached to a turn.
+    pub fn live(out: &Output) -> Self {
+        Self { is_live: true, palette: out.aside_palette, ..Self::log(out, false) }
+    }
+
+    /// For `logs`: everything goes to stdout.
+    pub fn log(out: &Output, verbose: bool) -> Self {
+        Self {
+            out: *out,
+            is_live: false,
+            verbose,
+            palette: out.palette,
+            mid_line: None,
+            running: Vec::new(),
+            finished: None,
+            turn_began: None,
+            context: None,
+        }
+    }
+
+    pub fn is_at_line_start(&self) -> bool {
+        self.mid_line.is_none()
+    }
+
+    pub fn running_tool(&self) -> Option<&str> {
+        self.running.last().map(|(_, running)| tool::title(running))
+    }
+
+    pub fn show(&mut self, event: &Event) -> io::Result<()> {
+        let palette = self.palette;
+        match &event.kind {
+            EventKind::Text { text } => self.write(Voice::Reply, text),
+            EventKind::Thought { text } => self.write(Voice::Thought, text),
+            EventKind::Prompt { text, attachments } if !self.is_live => {
+                let attached = attachments.iter().map(|file| {
+                    format!("[{}, {}]", one_line(&file.name, 200), size(file.bytes as u64))
+                });
+                let lines: Vec<_> =
+                    plain(text).lines().map(str::to_owned).chain(attached).collect();
+                self.block(
+                    &lines
+                        .iter()
+                        .map(|line| format!("{} {}\n", palette.accent("›"), palette.bold(line)))
+                        .collect::<String>(),
+                )
+            }
+            EventKind::TurnStarted => {
+                self.turn_began = Some(event.at);
+                Ok(())
+            }
+            EventKind::Tool { tool, first_seq } => self.on_tool(tool, *first_seq),
+            EventKind::Plan { entries } => self.block(&plan(entries, palette)),
+            EventKind::Usage { used, size, cost } => {
+                self.context = Some((*used, *size, cost.clone()));
+                Ok(())
+            }
+            EventKind::ApprovalRequested(approval) if !self.is_live => self.remark(&format!(
+                "approval {}: {}",
+                approval.id,
+                one_line(tool::title(&approval.tool), 200)
+            )),
+            EventKind::ApprovalAnswered { id, option, by } => {
+                let allowed = option.as_ref().is_some_and(|option| {
+                    matches!(option.kind, OptionKind::AllowOnce | OptionKind::AllowAlways)
+                });
+                match (by.as_str(), allowed) {
+                    ("policy", true) if self.is_live => Ok(()),
+                    ("cancel", _) => self.remark(&format!("approval {id} was withdrawn")),
+                    (_, true) => self.remark(&format!("approval {id} was allowed by {}", who(by))),
+                    (_, false) => self.remark(&format!("approval {id} was refused by {}", who(by))),
+                }
+            }
+            EventKind::Notice { message, .. } => {
+                self.block(&format!("{} {}\n", palette.warning("!"), plain(message)))
+            }
+            EventKind::Diagnostic { text } if self.verbose => self.block(
+                &plain(text)
+                    .lines()
+                    .map(|line| palette.dim(&format!("stderr: {line}")) + "\n")
+                    .collect::<String>(),
+            ),
+            EventKind::RunStarted { run } if self.verbose => {
+                self.remark(&format!("run {run} started"))
+            }
+            EventKind::RunEnded { run, proof } if self.verbose => {
+                self.remark(&format!("run {run} is gone: {}", session::proof(*proof)))
+            }
+            EventKind::TurnEnded { status, error, usage, .. } => {
+                self.finish()?;
+                let line = self.ending(event, *status, usage.as_ref());
+                let cause = error
+                    .as_ref()
+                    .filter(|_| !self.is_live)
+                    .map(|error| format!("  {}\n", plain(&error.message).replace('\n', "\n  ")));
+                self.block(&format!(
+                    "{line}\n{}{}",
+                    cause.unwrap_or_default(),
+                    if self.is_live { "" } else { "\n" }
+                ))
+            }
+            _ => Ok(()),
+        }
+    }
+
+    /// Shows the calls that are still held back.
+    pub fn finish(&mut self) -> io::Result<()> {
+        for (_, unfinished) in std::mem::take(&mut self.running) {
+            self.block(&tool::outcome(&unfinished, self.verbose, self.palette))?;
+        }
+        self.end_line()
+    }
+
+    fn on_tool(&mut self, tool: &Tool, first_seq: u64) -> io::Result<()> {
+        self.running.retain(|(began, _)| *began != first_seq);
+        if matches!(tool.status, ToolStatus::Completed | ToolStatus::Failed) {
+            let is_news = self.finished.replace(first_seq) != Some(first_seq);
+            return if is_news {
+                self.block(&tool::outcome(tool, self.verbose, self.palette))
+            } else {
+                Ok(())
+            };
+        }
+        self.running.push((first_seq, tool.clone()));
+        if self.running.len() > HELD_TOOLS {
+            let (_, oldest) = self.running.remove(0);
+            self.block(&tool::outcome(&oldest, self.verbose, self.palette))?;
+        }
+        self.end_line()
+    }
+
+    fn ending(&mut self, event: &Event, status: TurnStatus, usage: Option<&TokenUsage>) -> String {
+        let mut facts = Vec::new();
+        facts.extend(self.turn_began.take().map(|began| elapsed(event.at.since(began))));
+        facts.extend(usage.map(|usage| format!("{} tokens", count(usage.total_tokens))));
+        if let Some((used, size, cost)) = self.context.take() {
+            facts.extend(
+                used.saturating_mul(100)
+                    .checked_div(size)
+                    .map(|percent| format!("{percent}% of context")),
+            );
+            let cost = cost.filter(|cost| cost.amount > 0.0);
+            facts.extend(
+                cost.map(|cost| format!("{:.2} {}", cost.amount, one_line(&cost.currency, 8))),
+            );
+        }
+        let facts: String = facts.iter().map(|fact| format!(" · {fact}")).collect();
+        let turn = self.palette.dim(&format!("turn {}", event.turn.unwrap_or(0)));
+        format!("{turn} {}{}", session::turn_status(status, self.palette), self.palette.dim(&facts))
+    }
+
+    pub fn remark(&mut self, text: &str) -> io::Result<()> {
+        self.block(&format!("{}\n", self.palette.dim(text)))
+    }
+
+    /// Whole lines of ours, whose foreign parts have been made harmless.
+    fn block(&mut self, lines: &str) -> io::Result<()> {
+        self.write(Voice::Other, lines)
+    }
+
+    /// The line break goes where the rest goes, so a reply in a pipe gains nothing.
+    pub fn end_line(&mut self) -> io::Result<()> {
+        match self.mid_line.take() {
+            Some(_) => self.write_aside("\n"),
+            None => Ok(()),
+        }
+    }
+
+    fn write(&mut self, voice: Voice, text: &str) -> io::Result<()> {
+        if text.is_empty() {
+            return Ok(());
+        }
+        if self.mid_line != Some(voice) {
+            self.end_line()?;
+        }
+        self.mid_line = (!text.ends_with('\n')).then_some(voice);
+        match voice {
+            Voice::Reply if self.is_live => self.out.verbatim(text),
+            Voice::Reply => self.out.print(&plain(text)),
+            Voice::Thought => self.write_aside(&self.palette.dim(&plain(text))),
+            Voice::Other => self.write_aside(text),
+        }
+    }
+
+    fn write_aside(&self, text: &str) -> io::Result<()> {
+        if self.is_live {
+            self.out.aside(text);
+            return Ok(());
+        }
+        self.out.print(text)
+    }
+}
+
+fn who(by: &str) -> &str {
+    if by == "policy" { "the session's policy" } else { "a person" }
+}
+
+fn plan(entries: &[PlanEntry], palette: Palette) -> String {
+    let step = |entry: &PlanEntry| {
+        let text = one_line(&entry.content, 200);
+        match entry.status.as_str() {
+            "completed" => format!("  {} {}\n", palette.good("✓"), palette.dim(&text)),
+            "in_progress" => format!("  {} {}\n", palette.accent("▸"), palette.bold(&text)),
+            _ => format!("  · {text}\n"),
+        }
+    };
+    format!("{}\n{}", palette.bold("Plan"), entries.iter().map(step).collect::<String>())
+}

@@ -1,0 +1,123 @@
+//! Run credentials. Which ones are valid is known only in memory, so a stop revokes one without
+//! any write, and a restart revokes all until their keepers have answered.
+
+use std::{
+    collections::HashMap,
+    sync::{Arc, Mutex},
+};
+
+use sha2::{Digest, Sha256};
+
+use super::{Host, lock};
+use crate::{
+    home::Home,
+    model::{ApprovalPolicy, Code, Error, Result, SessionId, limits, record::Header, word},
+    os,
+};
+
+pub const CREDENTIAL_VARIABLE: &str = "HOSTLER_CREDENTIAL";
+
+/// What a run's credential is good for: its session, that session's descendants, and its
+/// workspace. It scopes the API, and is no sandbox.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Scope {
+    /// The run's session.
+    pub session: SessionId,
+    /// The id of its workspace.
+    pub workspace: String,
+    hash: String,
+}
+
+#[derive(Clone, Default)]
+pub struct Credentials(Arc<Mutex<HashMap<String, Scope>>>);
+
+/// A credential is valid for as long as its grant exists.
+pub struct Grant {
+    credentials: Credentials,
+    hash: String,
+}
+
+impl Grant {
+    pub fn hash(&self) -> &str {
+        &self.hash
+    }
+}
+
+impl Drop for Grant {
+    fn drop(&mut self) {
+        lock(&self.credentials.0).remove(&self.hash);
+    }
+}
+
+impl Credentials {
+    pub fn grant(&self, hash: &str, session: &Header) -> Grant {
+        let hash = hash.to_owned();
+        let scope = Scope {
+            session: session.id.clone(),
+            workspace: session.workspace.id.clone(),
+            hash: hash.clone(),
+        };
+        lock(&self.0).insert(hash.clone(), scope);
+        Grant { credentials: self.clone(), hash }
+    }
+}
+
+/// A new credential, and the hash by which it is stored.
+pub fn mint(home: &Home) -> Result<(String, String)> {
+    let secret = home.credential_prefix() + &os::random_hex(32)?;
+    let hash = hash_of(&secret);
+    Ok((secret, hash))
+}
+
+fn hash_of(secret: &str) -> String {
+    hex::encode(Sha256::digest(secret))
+}
+
+impl Host {
+    /// The scope of a run's `HOSTLER_CREDENTIAL`; none once that run has begun to close.
+    pub fn authenticate(&self, credential: &str) -> Option<Scope> {
+        lock(&self.shared.credentials.0).get(&hash_of(credential)).cloned()
+    }
+
+    /// Whether the credential that `scope` came from is still valid.
+    pub fn is_valid(&self, scope: &Scope) -> bool {
+        lock(&self.shared.credentials.0).contains_key(&scope.hash)
+    }
+
+    /// Whether `session` is the scope's own or descends from it.
+    pub async fn reaches(&self, scope: &Scope, session: &SessionId) -> Result<bool> {
+        Ok(self.lineage(session).await?.contains(&scope.session))
+    }
+
+    /// Refuses a policy, or a mode, by which a run could let itself or a child do more than it may.
+    pub async fn check_no_laxer(
+        &self,
+        scope: &Scope,
+        approve: Option<ApprovalPolicy>,
+        mode: Option<&str>,
+    ) -> Result<()> {
+        let own = self.shared.store.snapshot(&scope.session).await?.session.approve;
+        if approve > Some(own) || (mode.is_some() && own < ApprovalPolicy::All) {
+            let message = format!(
+                "a run under the policy `{}` may not choose a laxer one, or a mode",
+                word(&own)
+            );
+            return Err(Error::new(Code::Forbidden, message));
+        }
+        Ok(())
+    }
+
+    /// The session and its ancestors, nearest first.
+    pub(super) async fn lineage(&self, session: &SessionId) -> Result<Vec<SessionId>> {
+        let (mut lineage, mut next) = (Vec::new(), Some(session.clone()));
+        while let Some(id) = next.filter(|_| lineage.len() <= limits::CHILD_DEPTH) {
+            next = match self.shared.store.header(&id).await {
+                Err(error) if error.code == Code::NotFound => break,
+                header => header?.parent,
+            };
+            lineage.push(id);
+        }
+        Ok(lineage)
+    }
+}

@@ -1,0 +1,338 @@
+//! Creating a session, with its workspace.
+
+use std::path::Path;
+
+use super::{Host, Scope, environments::Given, registry::shutting_down, to_the_end};
+use crate::{
+    lifecycle::Request,
+    model::{
+        Code, Error, ListSessions, NewSession, NewTurn, Placement, Repo, Result, Session,
+        SessionId, Settings, Workspace, limits,
+        record::{Header, SessionRecord, Snapshot, TurnRecord, title_of},
+    },
+    os,
+    store::{Creation, Lookup},
+    workspace::{self, Checkout, Git, Worktree, slug},
+};
+
+const ID_BYTES: usize = 6;
+const NAME_WORDS: usize = 4;
+
+/// Where a new session is to work.
+enum Site {
+    Shared(Workspace),
+    InPlace(Option<Checkout>),
+    Worktree(Checkout),
+}
+
+impl Host {
+    /// Creates a session, in a new worktree unless told otherwise. It returns once the session
+    /// and its first turn are accepted.
+    pub async fn create(&self, new: NewSession) -> Result<Session> {
+        let host = self.clone();
+        let given = Given::default().updated(new.environment.clone(), new.env.clone());
+        to_the_end(async move { host.create_under(None, new, given).await }).await
+    }
+
+    /// Creates a child of the session that `scope` belongs to. It has that session's placement and
+    /// environment, no laxer a policy, and stops when that session is stopped.
+    pub async fn create_child(&self, scope: &Scope, mut new: NewSession) -> Result<Session> {
+        let forbidden = |message: String| Err(Error::new(Code::Forbidden, message));
+        self.check_no_laxer(scope, new.approve, new.mode.as_deref()).await?;
+        if self.lineage(&scope.session).await?.len() > limits::CHILD_DEPTH {
+            return forbidden(format!("child sessions nest at most {} deep", limits::CHILD_DEPTH));
+        }
+        if let Some(source) = &new.follow_up
+            && !self.reaches(scope, source).await?
+        {
+            return forbidden(format!("session {source} is outside this credential's scope"));
+        }
+        let parent = self.shared.store.header(&scope.session).await?;
+        new.approve =
+            new.approve.or(Some(self.shared.store.snapshot(&parent.id).await?.session.approve));
+        new.key = new.key.map(|key| format!("{}/{key}", parent.id));
+        // The parent's environment as it was before preparation, so that nothing lent spreads.
+        let given = self.shared.environments.given(Some(&parent.id)).updated(None, new.env.clone());
+        new.environment = None;
+        let (host, scope) = (self.clone(), scope.clone());
+        to_the_end(async move {
+            let child = host.create_under(Some(parent), new, given).await?;
+            if !host.is_valid(&scope) {
+                host.stop(&child.id).await?;
+                return Err(Error::new(Code::Unauthorized, "the parent's run began to close"));
+            }
+            Ok(child)
+        })
+        .await
+    }
+
+    async fn create_under(
+        &self,
+        parent: Option<Header>,
+        mut new: NewSession,
+        given: Given,
+    ) -> Result<Session> {
+        new.check()?;
+        new.name.as_deref().map(check_name).transpose()?;
+        if let Some(first) = self.repeat(&new).await? {
+            return Ok(first);
+        }
+        let env = self.shared.environments.resolve(&given).await;
+        let source = match &new.follow_up {
+            Some(id) => Some(self.source_to_follow(id, new.agent.as_deref()).await?),
+            None => None,
+        };
+        let asked = source.as_ref().map(|source| source.agent.as_str()).or(new.agent.as_deref());
+        let agent = self.shared.preparer.choose_agent(asked, &env).await?;
+        let cwd = workspace::directory(
+            source.as_ref().map_or(&new.cwd, |source| &source.workspace.path),
+        )?;
+        let git = Git::new(&cwd, &env);
+        let (placement, site) = match &source {
+            Some(source) => (source.placement.clone(), Site::Shared(source.workspace.clone())),
+            None => self.choose_site(&git, new.worktree).await?,
+        };
+        let placement = parent.as_ref().map_or(placement, |parent| parent.placement.clone());
+
+        let project = self.shared.projects.get(&placement.key);
+        let _exclusive = project.lock().await;
+        if let Some(first) = self.repeat(&new).await? {
+            return Ok(first);
+        }
+        self.check_room(parent.as_ref()).await?;
+        let name = self.choose_name(&new, &agent, &placement).await?;
+        let workspace = self.make_workspace(&git, site, &name).await?;
+        let id = SessionId::from(os::random_hex(ID_BYTES)?);
+        let header = Header {
+            id: id.clone(),
+            name,
+            agent,
+            placement,
+            parent: parent.map(|parent| parent.id),
+            workspace,
+        };
+        let snapshot = self.first_state(&new, source.as_ref());
+        let creation = Creation {
+            header: header.clone(),
+            snapshot,
+            prompt: new.prompt.take(),
+            key: new.key,
+            at: os::now(),
+        };
+        if let Err(error) = self.shared.store.create(creation).await {
+            self.discard_if_unused(&git, &header.workspace).await;
+            return Err(error);
+        }
+        self.shared.environments.keep(&id, given);
+        drop(self.shared.request(&id, Request::Wake(new.overlay)));
+        self.session(&id).await
+    }
+
+    /// The session that the key was first used for. If its prompt failed before delivery, and so
+    /// freed the key, it is sent again.
+    async fn repeat(&self, new: &NewSession) -> Result<Option<Session>> {
+        let Some(key) = &new.key else { return Ok(None) };
+        let Some(first) = self.shared.store.find(Lookup::Key(key)).await?.pop() else {
+            return Ok(None);
+        };
+        if let Some(prompt) = new.prompt.clone() {
+            let NewSession { key, overlay, model, mode, timeout, environment, env, .. } =
+                new.clone();
+            let turn = NewTurn {
+                key,
+                overlay,
+                model,
+                mode,
+                timeout,
+                environment,
+                env,
+                ..NewTurn::new(prompt)
+            };
+            self.send(&first.id, turn).await?;
+        }
+        self.session(&first.id).await.map(Some)
+    }
+
+    /// The source itself has the last word, when the follow-up starts. This spares a session that
+    /// could only fail.
+    async fn source_to_follow(&self, id: &SessionId, agent: Option<&str>) -> Result<Session> {
+        let source = self.session(id).await?;
+        let stored = self.shared.store.snapshot(id).await?;
+        let name = &source.name;
+        let (code, message) = match stored.session.moved_to {
+            Some(to) => (
+                Code::ConversationMoved,
+                format!("session {to} has taken over the conversation of `{name}`"),
+            ),
+            None if agent.is_some_and(|agent| !agent.eq_ignore_ascii_case(&source.agent)) => (
+                Code::InvalidRequest,
+                format!("a follow-up of `{name}` has its agent, `{}`", source.agent),
+            ),
+            None if !stored.turns.is_empty() => {
+                (Code::SessionActive, format!("`{name}` has a turn that has not ended"))
+            }
+            None if source.conversation_id.is_none() => {
+                (Code::InvalidState, format!("`{name}` has no conversation yet"))
+            }
+            None => return Ok(source),
+        };
+        Err(Error::new(code, message))
+    }
+
+    async fn choose_site(&self, git: &Git, worktree: Option<bool>) -> Result<(Placement, Site)> {
+        let checkout = workspace::locate(git).await?;
+        let placement = Placement::of(checkout.as_ref().map(|checkout| checkout.project.clone()));
+        let site = match (checkout, worktree) {
+            (Some(checkout), None | Some(true)) => Site::Worktree(checkout),
+            (None, Some(true)) => {
+                return Err(Error::invalid(format!(
+                    "{} is not in a git repository",
+                    git.dir().display()
+                )));
+            }
+            (None, _) => Site::InPlace(None),
+            // Inside a worktree of ours, that is the workspace, so it cannot be removed from under us.
+            (Some(checkout), Some(false)) => {
+                match self.shared.store.workspace_at(&checkout.root).await? {
+                    Some(ours) if ours.worktree => Site::Shared(ours),
+                    _ => Site::InPlace(Some(checkout)),
+                }
+            }
+        };
+        Ok((placement, site))
+    }
+
+    async fn check_room(&self, parent: Option<&Header>) -> Result<()> {
+        if self.shared.registry.is_closed() {
+            return Err(shutting_down());
+        }
+        let Some(parent) = parent else { return Ok(()) };
+        let children = ListSessions { parent: Some(parent.id.clone()), ..ListSessions::default() };
+        if self.all_sessions(children).await?.len() >= limits::CHILDREN {
+            let message = format!("a session has at most {} children", limits::CHILDREN);
+            return Err(Error::new(Code::Forbidden, message));
+        }
+        Ok(())
+    }
+
+    async fn choose_name(
+        &self,
+        new: &NewSession,
+        agent: &str,
+        placement: &Placement,
+    ) -> Result<String> {
+        let is_taken = async |name: &str| -> Result<bool> {
+            let found = self.shared.store.find(Lookup::Reference(name)).await?;
+            Ok(found.iter().any(|other| {
+                other.placement == placement.key && other.name.eq_ignore_ascii_case(name)
+            }))
+        };
+        if let Some(name) = &new.name {
+            let hint = format!(
+                "`hostler send {name}` continues it, and `hostler rm {name}` frees the name"
+            );
+            let taken = Error::new(Code::NameTaken, format!("there is a session `{name}` already"))
+                .with_hint(hint);
+            return if is_taken(name).await? { Err(taken) } else { Ok(name.clone()) };
+        }
+        let stem = slug(&new.prompt.as_ref().map_or(agent.to_owned(), title_of), NAME_WORDS);
+        let numbered = (2..10).map(|number| format!("{stem}-{number}"));
+        for name in [stem.clone()].into_iter().chain(numbered) {
+            if !is_taken(&name).await? {
+                return Ok(name);
+            }
+        }
+        Ok(format!("{stem}-{}", os::random_hex(3)?))
+    }
+
+    async fn make_workspace(&self, git: &Git, site: Site, name: &str) -> Result<Workspace> {
+        let (store, id) = (&self.shared.store, os::random_hex(ID_BYTES)?);
+        match site {
+            Site::Shared(workspace) => workspace::directory(&workspace.path).map(|_| workspace),
+            Site::InPlace(checkout) => {
+                let known = store.workspace_at(git.dir()).await?;
+                let id = known.as_ref().map_or(id, |known| known.id.clone());
+                let workspace = in_place(id, git.dir(), checkout);
+                store.put_workspace(&workspace).await.map(|()| workspace)
+            }
+            Site::Worktree(checkout) => {
+                let workspace =
+                    Worktree::plan(git, checkout, &self.shared.home.worktrees_dir(), id, name)
+                        .await?;
+                // On record first, so that the next host can take back one that a crash cuts short.
+                store.put_workspace(&workspace).await?;
+                if let Some(worktree) = Worktree::of(&workspace, git)
+                    && let Err(error) = worktree.create().await
+                {
+                    self.discard_if_unused(git, &workspace).await;
+                    return Err(error);
+                }
+                Ok(workspace)
+            }
+        }
+    }
+
+    async fn discard_if_unused(&self, git: &Git, workspace: &Workspace) {
+        let users =
+            ListSessions { workspace: Some(workspace.id.clone()), ..ListSessions::default() };
+        if let Some(worktree) = Worktree::of(workspace, git)
+            && self.sessions(&users).await.is_ok_and(|users| users.items.is_empty())
+            && worktree.undo_creation().await.is_ok()
+        {
+            let _ = self.shared.store.delete_workspace(&workspace.id).await;
+        }
+    }
+
+    fn first_state(&self, new: &NewSession, source: Option<&Session>) -> Snapshot {
+        let turn = new.prompt.as_ref().map(|_| TurnRecord {
+            number: 1,
+            timeout: new.timeout,
+            lent: new.overlay.is_some(),
+            ..TurnRecord::default()
+        });
+        let mut session = SessionRecord {
+            draft: new.draft && turn.is_some(),
+            approve: new
+                .approve
+                .or(source.map(|source| source.approve))
+                .unwrap_or(self.shared.default_policy),
+            follows: new.follow_up.clone(),
+            ..SessionRecord::default()
+        };
+        session.counts.turns = turn.iter().count() as u32;
+        let chosen = Settings {
+            mode: new.mode.clone().or(source.and_then(|source| source.mode.clone())),
+            model: new.model.clone().or(source.and_then(|source| source.model.clone())),
+        };
+        // With a turn, the settings become the session's only once the agent has taken them.
+        let mut turns: Vec<_> = turn.into_iter().collect();
+        *turns.first_mut().map_or(&mut session.settings, |turn| &mut turn.settings) = chosen;
+        let inherited = source.filter(|_| new.context.is_empty()).map(|source| &source.context);
+        Snapshot { session, context: inherited.unwrap_or(&new.context).clone(), turns, run: None }
+    }
+}
+
+fn in_place(id: String, path: &Path, checkout: Option<Checkout>) -> Workspace {
+    let repo = checkout.map(|checkout| Repo {
+        source: checkout.project,
+        branch: checkout.branch,
+        base_commit: checkout.head,
+        target: None,
+        landed: false,
+    });
+    Workspace { id, path: path.to_owned(), worktree: false, repos: repo.into_iter().collect() }
+}
+
+/// A name is typed in commands and shown in hints, so it needs no quoting and is never an option.
+fn check_name(name: &str) -> Result<()> {
+    let fits = name.starts_with(char::is_alphanumeric)
+        && name.chars().all(|c| c.is_alphanumeric() || "-_.".contains(c))
+        && name.len() <= limits::NAME_BYTES;
+    let message = format!(
+        "a name has up to {} bytes of letters, digits, `-`, `_` and `.`, and begins with a letter or digit",
+        limits::NAME_BYTES
+    );
+    fits.then_some(()).ok_or_else(|| {
+        Error::invalid(message).with_hint(format!("try `{}`", slug(name, usize::MAX)))
+    })
+}

@@ -1,0 +1,147 @@
+//! The sessions that have a task, and how requests reach them.
+
+use std::{
+    collections::HashMap,
+    sync::{Arc, Mutex},
+    time::Duration,
+};
+
+use tokio::{
+    sync::{OwnedRwLockReadGuard, RwLock, mpsc, oneshot},
+    task::AbortHandle,
+};
+
+use super::{Shared, actor, lock};
+use crate::{
+    lifecycle::{Reply, Request},
+    model::{Code, Error, Result, SessionId},
+};
+
+const INBOX: usize = 1024;
+/// How long to wait for writes in flight before letting go of the home.
+const QUIET_TIMEOUT: Duration = Duration::from_secs(5);
+/// How long after a panic a session is picked up again.
+const REVIVE_AFTER: Duration = Duration::from_secs(5);
+
+pub struct Mail {
+    pub request: Request,
+    pub answer: oneshot::Sender<Result<Reply>>,
+}
+
+struct Resident {
+    inbox: mpsc::Sender<Mail>,
+    task: AbortHandle,
+}
+
+#[derive(Default)]
+struct Residents {
+    by_id: HashMap<SessionId, Resident>,
+    /// No more tasks are started.
+    closed: bool,
+}
+
+#[derive(Default)]
+pub struct Registry {
+    residents: Mutex<Residents>,
+    /// Read-held by every session task and every commit in flight.
+    activity: Arc<RwLock<()>>,
+}
+
+pub fn shutting_down() -> Error {
+    Error::new(Code::DaemonUnavailable, "the host is shutting down")
+}
+
+impl Registry {
+    pub fn is_closed(&self) -> bool {
+        lock(&self.residents).closed
+    }
+
+    /// Starts no more tasks, and calls `each` for those that there are.
+    pub fn close<T>(&self, each: impl Fn(&SessionId) -> T) -> Vec<T> {
+        let mut residents = lock(&self.residents);
+        residents.closed = true;
+        let ids: Vec<_> = residents.by_id.keys().cloned().collect();
+        drop(residents);
+        ids.iter().map(each).collect()
+    }
+
+    /// Ends every task where it stands, as a crash would.
+    pub fn abandon(&self) {
+        let mut residents = lock(&self.residents);
+        residents.closed = true;
+        residents.by_id.drain().for_each(|(_, resident)| resident.task.abort());
+    }
+
+    /// None once the host has let go of the home.
+    pub fn activity(&self) -> Option<OwnedRwLockReadGuard<()>> {
+        self.activity.clone().try_read_owned().ok()
+    }
+
+    pub async fn quiet(&self) {
+        let _ = tokio::time::timeout(QUIET_TIMEOUT, self.activity.write()).await;
+    }
+
+    /// Removes a session's entry unless mail has come. Mail is sent under the same lock, so none
+    /// can be left unread.
+    pub fn leave(&self, id: &SessionId, inbox: &mpsc::Receiver<Mail>) -> bool {
+        let mut residents = lock(&self.residents);
+        let is_done = inbox.is_empty();
+        if is_done {
+            residents.by_id.remove(id);
+        }
+        is_done
+    }
+}
+
+impl Shared {
+    /// Posts a request at once, starting the session's task if need be. The answer may be awaited.
+    pub(super) fn request(
+        self: &Arc<Self>,
+        id: &SessionId,
+        request: Request,
+    ) -> impl Future<Output = Result<Reply>> + use<> {
+        let (answer, answered) = oneshot::channel();
+        let posted = self.post(id, Mail { request, answer });
+        let shared = self.clone();
+        async move {
+            posted?;
+            answered.await.map_err(|_| match shared.registry.is_closed() {
+                true => shutting_down(),
+                false => Error::new(
+                    Code::Internal,
+                    "the session's task failed; the daemon's log says why",
+                ),
+            })?
+        }
+    }
+
+    fn post(self: &Arc<Self>, id: &SessionId, mail: Mail) -> Result<()> {
+        let mut residents = lock(&self.registry.residents);
+        if residents.closed && !residents.by_id.contains_key(id) {
+            return Err(shutting_down());
+        }
+        let resident =
+            residents.by_id.entry(id.clone()).or_insert_with(|| self.start_task(id.clone()));
+        let posted = resident.inbox.try_send(mail);
+        posted.map_err(|_| Error::new(Code::Busy, "the session cannot take another request now"))
+    }
+
+    /// A panic costs one session its task. The store has all that is needed to pick it up again.
+    fn start_task(self: &Arc<Self>, id: SessionId) -> Resident {
+        let (inbox, mail) = mpsc::channel(INBOX);
+        let task = tokio::spawn(actor::run(self.clone(), id.clone(), mail));
+        let resident = Resident { inbox, task: task.abort_handle() };
+        let shared = Arc::downgrade(self);
+        tokio::spawn(async move {
+            if task.await.is_err_and(|error| error.is_panic()) {
+                tracing::error!(session = %id, "the session's task panicked");
+                shared
+                    .upgrade()
+                    .inspect(|shared| drop(lock(&shared.registry.residents).by_id.remove(&id)));
+                tokio::time::sleep(REVIVE_AFTER).await;
+                shared.upgrade().inspect(|shared| drop(shared.request(&id, Request::Wake(None))));
+            }
+        });
+        resident
+    }
+}

@@ -1,0 +1,92 @@
+//! Starting, replacing, inspecting and ending runs.
+
+use std::pin::Pin;
+
+use super::{Host, to_the_end, unexpected};
+use crate::{
+    lifecycle::{Reply, Request},
+    model::{Code, Ensured, Environment, ListSessions, Process, Reprepare, Result, SessionId},
+};
+
+impl Host {
+    /// Makes the session live without a prompt.
+    pub async fn ensure(&self, id: &SessionId) -> Result<Ensured> {
+        self.request_run(id, Request::Ensure).await
+    }
+
+    /// Replaces an idle run with a newly prepared one, for the same conversation.
+    pub async fn reprepare(&self, id: &SessionId, how: Reprepare) -> Result<Ensured> {
+        let swap = how.checked_swap()?.map(Box::new);
+        self.update_environment(id, how.environment, Environment::default());
+        self.request_run(id, Request::Reprepare { overlay: how.overlay, swap }).await
+    }
+
+    async fn request_run(&self, id: &SessionId, request: Request) -> Result<Ensured> {
+        match self.shared.request(id, request).await? {
+            Reply::Live(run) => Ok(run),
+            other => Err(unexpected(&other)),
+        }
+    }
+
+    /// Ends the session's run and withdraws its turns, and does the same for its children. It
+    /// returns once every process is gone and that is on record.
+    pub async fn stop(&self, id: &SessionId) -> Result<()> {
+        self.stop_family(id, Request::Stop).await
+    }
+
+    /// The parent is told first: with its credential dead, it can start no more children.
+    pub(super) fn stop_family(
+        &self,
+        id: &SessionId,
+        request: Request,
+    ) -> Pin<Box<dyn Future<Output = Result<()>> + Send>> {
+        let stopped = self.shared.request(id, request);
+        let (host, parent) = (self.clone(), Some(id.clone()));
+        Box::pin(to_the_end(async move {
+            let query = ListSessions { parent, ..ListSessions::default() };
+            let mut told = Vec::new();
+            let mut stopping = tokio::task::JoinSet::new();
+            let mut tell_children = async || -> Result<()> {
+                for child in host.all_sessions(query.clone()).await? {
+                    if !told.contains(&child) {
+                        stopping.spawn(host.stop_family(&child, Request::Stop));
+                        told.push(child);
+                    }
+                }
+                Ok(())
+            };
+            let _ = tell_children().await;
+            // Again, for a child whose creation was in flight.
+            let outcome = stopped.await.map(drop).and(tell_children().await);
+            let children = stopping.join_all().await.into_iter().filter_map(Result::err);
+            outcome.and(
+                children.into_iter().find(|error| error.code != Code::NotFound).map_or(Ok(()), Err),
+            )
+        }))
+    }
+
+    /// Closes run number `run` without cancelling the session. A later run is not touched.
+    pub async fn release(&self, id: &SessionId, run: u32) -> Result<()> {
+        self.shared.request(id, Request::Release { run: Some(run) }).await.map(drop)
+    }
+
+    /// Does what a background cleanup would, now: closes run number `run` from its stored
+    /// identity, or joins the attempt in progress. A failure is `runtime_cleanup_pending`.
+    pub async fn clean_up(&self, id: &SessionId, run: u32) -> Result<()> {
+        self.shared.request(id, Request::Cleanup { run }).await.map(drop)
+    }
+
+    /// Stops tracking the session's quarantined run, so that the session can run again. The run
+    /// stays on record as quarantined; whatever is left of it is the caller's to end.
+    pub async fn forget_quarantined_run(&self, id: &SessionId) -> Result<()> {
+        self.shared.request(id, Request::Forget).await.map(drop)
+    }
+
+    /// The processes of the session's run, parents first. Arguments can hold secrets.
+    pub async fn processes(&self, id: &SessionId, with_args: bool) -> Result<Vec<Process>> {
+        match self.shared.store.snapshot(id).await?.run {
+            Some(run) => self.shared.driver.processes(&run.identity, with_args).await,
+            None => Ok(Vec::new()),
+        }
+    }
+}

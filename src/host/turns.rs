@@ -1,0 +1,162 @@
+//! Sending prompts, and steering the turns that they become.
+
+use std::sync::Arc;
+
+use super::{Host, unexpected};
+use crate::{
+    lifecycle::{Reply, Request, Submission},
+    model::{
+        Answer, ApprovalOption, Code, Environment, Error, NewTurn, Prompt, Result, SessionId,
+        Settings, Time, Turn,
+    },
+};
+
+impl Host {
+    /// Queues a turn, and returns it once it is accepted: from then on it survives any crash.
+    pub async fn send(&self, id: &SessionId, turn: NewTurn) -> Result<Turn> {
+        self.submit(id, turn, false).await
+    }
+
+    /// As [`send`](Self::send), but returns only once the agent has the prompt. If the turn fails
+    /// before that, this fails with its error.
+    pub async fn deliver(&self, id: &SessionId, turn: NewTurn) -> Result<Turn> {
+        self.submit(id, turn, true).await
+    }
+
+    async fn submit(&self, id: &SessionId, turn: NewTurn, await_delivery: bool) -> Result<Turn> {
+        turn.check()?;
+        let NewTurn {
+            prompt,
+            key,
+            overlay,
+            approve,
+            model,
+            mode,
+            timeout,
+            interrupt,
+            fresh,
+            environment,
+            env,
+        } = turn;
+        let prompt = Arc::new(prompt);
+        if let Some(first) = self.repeated(id, key.as_deref(), &prompt).await? {
+            return Ok(first);
+        }
+        self.update_environment(id, environment, env);
+        let settings = Settings { mode, model };
+        let submission = Submission {
+            prompt: prompt.clone(),
+            key: key.clone(),
+            overlay,
+            approve,
+            settings,
+            timeout,
+            interrupt,
+            fresh,
+            await_delivery,
+        };
+        match self.request_turn(id, Request::Send(Box::new(submission))).await {
+            // Its twin may have been accepted meanwhile.
+            Err(error)
+                if matches!(
+                    error.code,
+                    Code::KeyConflict | Code::SessionActive | Code::QueueFull
+                ) =>
+            {
+                self.repeated(id, key.as_deref(), &prompt).await?.ok_or(error)
+            }
+            result => result,
+        }
+    }
+
+    async fn repeated(
+        &self,
+        id: &SessionId,
+        key: Option<&str>,
+        prompt: &Prompt,
+    ) -> Result<Option<Turn>> {
+        let Some(key) = key else { return Ok(None) };
+        match self.shared.store.turn_with_key(id, key).await? {
+            Some((turn, first)) if first != *prompt => {
+                let message =
+                    format!("the key was used for turn {}, with another prompt", turn.number);
+                Err(Error::new(Code::KeyConflict, message)
+                    .with_hint("use a new key for a new prompt"))
+            }
+            found => Ok(found.map(|(turn, _)| turn)),
+        }
+    }
+
+    async fn request_turn(&self, id: &SessionId, request: Request) -> Result<Turn> {
+        match self.shared.request(id, request).await? {
+            Reply::Turn(number) => self.turn(id, number).await,
+            other => Err(unexpected(&other)),
+        }
+    }
+
+    /// Gives the session a caller's `whole` environment, and adds the `named` variables, for its
+    /// launches from now on. They are kept in memory only.
+    pub fn update_environment(
+        &self,
+        id: &SessionId,
+        whole: Option<Environment>,
+        named: Environment,
+    ) {
+        if whole.is_some() || !named.0.is_empty() {
+            let environments = &self.shared.environments;
+            environments.keep(id, environments.given(Some(id)).updated(whole, named));
+        }
+    }
+
+    /// One turn.
+    pub async fn turn(&self, id: &SessionId, number: u32) -> Result<Turn> {
+        self.shared.store.turn(id, number).await
+    }
+
+    /// Starts a draft, and returns its first turn. With `await_delivery` it returns only once the
+    /// agent has the prompt. A stop that is in flight, or comes first, is `session_not_admitted`.
+    pub async fn start(&self, id: &SessionId, await_delivery: bool) -> Result<Turn> {
+        self.request_turn(id, Request::Start { await_delivery }).await
+    }
+
+    /// After a failed or interrupted turn, has the agent carry on with its prompt, as a new turn
+    /// ahead of the queue.
+    pub async fn retry(&self, id: &SessionId) -> Result<Turn> {
+        self.request_turn(id, Request::Retry { at: None }).await
+    }
+
+    /// Keeps the queue paused until `at`, and then retries.
+    pub async fn retry_at(&self, id: &SessionId, at: Time) -> Result<()> {
+        self.shared.request(id, Request::Retry { at: Some(at) }).await.map(drop)
+    }
+
+    /// Asks the agent to end the turn in progress, or withdraws the queued `turn`. The run is
+    /// kept unless the agent does not heed it. It returns without waiting for the turn's end.
+    pub async fn cancel(&self, id: &SessionId, turn: Option<u32>) -> Result<()> {
+        self.shared.request(id, Request::Cancel { turn }).await.map(drop)
+    }
+
+    /// Answers the approval `request`, or the only one waiting. Returns its id and the option
+    /// chosen, which is none if the agent offered no way to refuse.
+    pub async fn answer(
+        &self,
+        id: &SessionId,
+        request: Option<&str>,
+        answer: Answer,
+    ) -> Result<(String, Option<ApprovalOption>)> {
+        match self
+            .shared
+            .request(id, Request::Answer { id: request.map(str::to_owned), answer })
+            .await?
+        {
+            Reply::Answered { id, option } => Ok((id, option)),
+            other => Err(unexpected(&other)),
+        }
+    }
+
+    /// Raises or lifts the fence behind which the session's history can be rewritten. While it
+    /// stands, across restarts too, prompts are refused with `edit_retry_in_progress`.
+    pub async fn fence_history(&self, id: &SessionId, fenced: bool) -> Result<()> {
+        self.shared.request(id, Request::Fence(fenced)).await.map(drop)
+    }
+}

@@ -1,0 +1,50 @@
+//! Hostler runs coding agents as durable sessions, each in its own git worktree.
+//!
+//! A [`Host`] serves the sessions of one [`Home`]. It works through three ports, each with a
+//! built-in implementation: a [`driver`] runs agents, a [preparer](prepare) turns a session's
+//! context into a launch, and a [`store`] keeps everything. With default features off, this crate
+//! has no HTTP server and no command line.
+//!
+//! ```no_run
+//! use hostler::{Home, Host, KeeperOptions, model::NewSession};
+//!
+//! # async fn example() -> hostler::Result<()> {
+//! let keeper = KeeperOptions::program("/usr/local/bin/hostler");
+//! let host = Host::builder(Home::at("/var/lib/my-app/agents")?, keeper).start().await?;
+//!
+//! let mut new = NewSession::new("/src/my-project");
+//! new.prompt = Some("make the failing test pass".into());
+//! let session = host.create(new).await?;
+//! println!("{:?}", host.wait(&session.id, 1).await?.reply);
+//!
+//! host.shutdown().await
+//! # }
+//! ```
+
+#[cfg(not(target_os = "linux"))]
+compile_error!("Hostler runs on Linux only");
+
+#[cfg(feature = "cli")]
+#[doc(hidden)]
+pub mod cli;
+mod config;
+pub mod driver;
+mod home;
+mod host;
+mod keeper;
+mod lifecycle;
+pub mod model;
+mod os;
+pub mod prepare;
+#[cfg(feature = "server")]
+pub mod server;
+pub mod store;
+mod workspace;
+
+pub use self::{
+    config::{Config, OnLimit},
+    home::Home,
+    host::{Checkpointer, Disconnected, Follower, Host, HostBuilder, Scope},
+    keeper::{KeeperOptions, keeper_main},
+    model::{Error, Result},
+};

@@ -1,0 +1,5 @@
+//! The `hostler` binary.
+
+fn main() -> std::process::ExitCode {
+    hostler::cli::main()
+}

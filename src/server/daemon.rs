@@ -1,0 +1,125 @@
+//! The daemon's life: take the home, listen, announce, and exit in one of two ways.
+
+use std::{
+    net::{Ipv4Addr, SocketAddr},
+    sync::Arc,
+    time::Duration,
+};
+
+use axum::serve::ListenerExt;
+use tokio::{
+    net::TcpListener,
+    signal::unix::{Signal, SignalKind, signal},
+    sync::{mpsc, oneshot},
+};
+
+use super::{
+    App, Served, access,
+    presence::{self, Presence},
+};
+use crate::{
+    Config, Home, Host, KeeperOptions,
+    model::{Code, Error, Result},
+    os,
+    prepare::ProfilePreparer,
+};
+
+const DEFAULT_PORT: u16 = 7468;
+/// How long open responses get to finish at exit.
+const LINGER: Duration = Duration::from_secs(2);
+
+pub(super) struct Exit {
+    pub keep_runs: bool,
+    pub done: Option<oneshot::Sender<Result<()>>>,
+}
+
+/// A host with the built-in ports, served over HTTP. This program must be `hostler`, or answer to
+/// its `keeper` and `shell-agent` commands.
+pub struct Daemon {
+    app: App,
+    listener: TcpListener,
+    exits: mpsc::Receiver<Exit>,
+    /// SIGINT, SIGTERM and SIGHUP.
+    signals: [Signal; 3],
+}
+
+impl Daemon {
+    /// Takes `home`, adopts its runs, listens, and writes `daemon.json`. With `login_shell`, a
+    /// session that has no environment of its own gets that of the user's login shell.
+    pub async fn start(home: Home, login_shell: bool) -> Result<Self> {
+        let config = Config::load(home.config_file())?;
+        let listen = |kind| signal(kind).map_err(|error| Error::io("handle signals", error));
+        let signals = [
+            listen(SignalKind::interrupt())?,
+            listen(SignalKind::terminate())?,
+            listen(SignalKind::hangup())?,
+        ];
+        let profiles = || ProfilePreparer::new(home.clone(), Some(os::spawn::own_program()));
+        let builder =
+            Host::builder(home.clone(), KeeperOptions::own_program()).config(config.clone());
+        let host = builder.preparer(profiles()).login_shell(login_shell).start().await?;
+        let listener = bind(&config, &home).await?;
+        let address = listener.local_addr().map_err(|error| Error::io("listen", error))?;
+        let (exit, exits) = mpsc::channel(1);
+        let app = Arc::new(Served {
+            token_digest: access::digest(&presence::ensure_token(&home)?),
+            presence: Presence::own(format!("http://{address}")),
+            profiles: profiles(),
+            in_use: Arc::default(),
+            host,
+            exit,
+        });
+        app.presence.publish(&home)?;
+        Ok(Self { app, listener, exits, signals })
+    }
+
+    /// Where it listens.
+    pub fn url(&self) -> &str {
+        &self.app.presence.url
+    }
+
+    /// Serves until told to exit. SIGINT ends every run; SIGTERM and SIGHUP leave them to the next
+    /// daemon.
+    pub async fn run(self) -> Result<()> {
+        let Self { app, listener, mut exits, signals: [mut interrupt, mut terminate, mut hangup] } =
+            self;
+        let (stop_listening, told_to_stop) = oneshot::channel::<()>();
+        let listener = listener.tap_io(|stream| drop(stream.set_nodelay(true)));
+        let server = axum::serve(listener, super::router(app.clone()))
+            .with_graceful_shutdown(async { drop(told_to_stop.await) });
+        let server = tokio::spawn(server.into_future());
+        let Exit { keep_runs, done } = tokio::select! {
+            Some(exit) = exits.recv() => exit,
+            _ = interrupt.recv() => Exit { keep_runs: false, done: None },
+            _ = terminate.recv() => Exit { keep_runs: true, done: None },
+            _ = hangup.recv() => Exit { keep_runs: true, done: None },
+        };
+        tracing::info!(keep_runs, "exiting");
+        // The file and the port go before the home's lock, so the next daemon finds both free.
+        Presence::withdraw(app.host.home(), !keep_runs);
+        drop((stop_listening, exits));
+        let outcome = if keep_runs {
+            app.host.detach().await;
+            Ok(())
+        } else {
+            app.host.shutdown().await
+        };
+        done.map(|done| done.send(outcome.clone()));
+        let _ = tokio::time::timeout(LINGER, server).await;
+        outcome
+    }
+}
+
+async fn bind(config: &Config, home: &Home) -> Result<TcpListener> {
+    let loopback = |port| SocketAddr::from((Ipv4Addr::LOCALHOST, port));
+    // Another user of the machine may have the usual port.
+    let addresses = match config.listen {
+        Some(address) => vec![address],
+        None if home.is_default() => vec![loopback(DEFAULT_PORT), loopback(0)],
+        None => vec![loopback(0)],
+    };
+    TcpListener::bind(addresses.as_slice()).await.map_err(|error| {
+        Error::new(Code::InvalidConfig, format!("could not listen on {}: {error}", addresses[0]))
+            .with_hint(format!("set another `listen` in {}", home.config_file().display()))
+    })
+}

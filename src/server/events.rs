@@ -1,0 +1,82 @@
+//! A session's transcript, as a page or as server-sent events.
+
+use std::{convert::Infallible, fmt::Write, time::Duration};
+
+use axum::{
+    Json,
+    body::Body,
+    extract::State,
+    http::{HeaderMap, header},
+    response::{IntoResponse, Response},
+};
+use serde::Deserialize;
+use utoipa::IntoParams;
+
+use super::{
+    App,
+    access::Caller,
+    extract::{Query, Reference, Target, Whereabouts},
+    failure::Refusal,
+};
+use crate::model::{Error, Event, Page};
+
+const EVENT_STREAM: &str = "text/event-stream";
+const PAGE_EVENTS: usize = 1000;
+const KEEP_ALIVE: Duration = Duration::from_secs(15);
+
+#[derive(Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
+pub struct Cursor {
+    /// The `seq` of the last event seen. `Last-Event-ID` takes its place.
+    after: Option<u64>,
+    /// The most in a page: no more than 1000.
+    limit: Option<usize>,
+}
+
+/// A session's events. With `Accept: text/event-stream`, the stored ones and then the live ones,
+/// each with its `seq` as its id; otherwise a page.
+#[utoipa::path(get, path = "/v1/sessions/{id}/events", operation_id = "listEvents",
+    params(Reference, Whereabouts, Cursor),
+    responses((status = OK, content((Page<Event> = "application/json"), (String = "text/event-stream")))))]
+pub async fn events(
+    State(app): State<App>,
+    caller: Caller,
+    Target(id): Target,
+    Query(cursor): Query<Cursor>,
+    headers: HeaderMap,
+) -> Result<Response, Refusal> {
+    let after = match headers.get("last-event-id").filter(|id| !id.is_empty()) {
+        Some(seq) => seq.to_str().ok().and_then(|seq| seq.trim().parse().ok()),
+        None => cursor.after.or(Some(0)),
+    };
+    let after = after.ok_or_else(|| Error::invalid("Last-Event-ID is not an event's `seq`"))?;
+    if !headers
+        .get(header::ACCEPT)
+        .is_some_and(|accept| accept.to_str().is_ok_and(|accept| accept.contains(EVENT_STREAM)))
+    {
+        let limit = cursor.limit.unwrap_or(PAGE_EVENTS).min(PAGE_EVENTS);
+        return Ok(Json(app.host.events(&id, after, limit).await?).into_response());
+    }
+    // The next batch is read only when the client has taken the last, so a slow one costs nothing.
+    let state = (app.host.follow(&id, after), app.in_use.clone(), app, caller);
+    let batches =
+        futures_util::stream::unfold(state, async |(mut follower, in_use, app, caller)| {
+            let batch = match tokio::time::timeout(KEEP_ALIVE, follower.next()).await {
+                Ok(events) => encode(&events.ok()?),
+                Err(_) => ":\n\n".to_owned(),
+            };
+            let is_revoked = matches!(&caller, Caller::Run(scope) if !app.host.is_valid(scope));
+            (!is_revoked).then_some((Ok::<_, Infallible>(batch), (follower, in_use, app, caller)))
+        });
+    Ok(([(header::CONTENT_TYPE, EVENT_STREAM)], Body::from_stream(batches)).into_response())
+}
+
+/// Compact JSON has no line break, so no text of an agent's can end its event early.
+fn encode(events: &[Event]) -> String {
+    let mut batch = String::new();
+    for event in events {
+        let json = serde_json::to_string(event).unwrap_or_default();
+        let _ = write!(batch, "id: {}\ndata: {json}\n\n", event.seq);
+    }
+    batch
+}

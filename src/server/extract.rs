@@ -1,0 +1,118 @@
+//! The parts of a request, each refused in the API's own error shape.
+
+use std::path::PathBuf;
+
+use axum::{
+    extract::{self, FromRequest, FromRequestParts, Request},
+    http::request::Parts,
+};
+use futures_util::StreamExt;
+use serde::{Deserialize, de::DeserializeOwned};
+use utoipa::IntoParams;
+
+use super::{App, access::Caller, failure::Refusal};
+use crate::model::{Code, Error, SessionId, limits};
+
+/// Room for the largest prompt with its escapes, and an environment.
+const BODY_BYTES: usize = 2 * limits::PROMPT_BYTES + 4 * limits::ENVIRONMENT_BYTES;
+/// A longer body is read this far and dropped, so that its sender gets to read the refusal.
+const DRAINED_BYTES: usize = 4 * BODY_BYTES;
+
+/// A JSON body. An empty one is `{}`.
+pub struct Body<T>(pub T);
+
+impl<T: DeserializeOwned> FromRequest<App> for Body<T> {
+    type Rejection = Refusal;
+
+    async fn from_request(request: Request, app: &App) -> Result<Self, Refusal> {
+        let caller = request.extensions().get::<Caller>().cloned();
+        let mut chunks = request.into_body().into_data_stream();
+        let (mut body, mut length) = (Vec::new(), 0);
+        while length <= DRAINED_BYTES
+            && let Some(chunk) = chunks.next().await
+        {
+            let chunk = chunk
+                .map_err(|error| Error::invalid(format!("the body was cut short: {error}")))?;
+            length += chunk.len();
+            if length <= BODY_BYTES {
+                body.extend_from_slice(&chunk);
+            }
+        }
+        if length > BODY_BYTES {
+            return Err(
+                Error::new(Code::TooLarge, format!("the body is over {BODY_BYTES} bytes")).into()
+            );
+        }
+        // A slow body must not carry a credential past its run's end.
+        if matches!(&caller, Some(Caller::Run(scope)) if !app.host.is_valid(scope)) {
+            return Err(Error::new(Code::Unauthorized, "the token is no longer valid").into());
+        }
+        let json = if body.trim_ascii().is_empty() { b"{}" } else { body.as_slice() };
+        let parsed = serde_json::from_slice(json);
+        Ok(Self(parsed.map_err(|error| Error::invalid(format!("the body is not valid: {error}")))?))
+    }
+}
+
+pub struct Query<T>(pub T);
+
+impl<T: DeserializeOwned> FromRequestParts<App> for Query<T> {
+    type Rejection = Refusal;
+
+    async fn from_request_parts(parts: &mut Parts, _: &App) -> Result<Self, Refusal> {
+        let query = extract::Query::try_from_uri(&parts.uri)
+            .map_err(|error| Error::invalid(error.body_text()))?;
+        Ok(Self(query.0))
+    }
+}
+
+pub struct Path<T>(pub T);
+
+impl<T: DeserializeOwned + Send> FromRequestParts<App> for Path<T> {
+    type Rejection = Refusal;
+
+    async fn from_request_parts(parts: &mut Parts, app: &App) -> Result<Self, Refusal> {
+        let path = extract::Path::from_request_parts(parts, app).await;
+        Ok(Self(path.map_err(|error| Error::invalid(error.body_text()))?.0))
+    }
+}
+
+#[derive(Deserialize, IntoParams)]
+#[into_params(parameter_in = Path)]
+pub struct Reference {
+    /// A session's id, its name, or a unique start of its id.
+    id: String,
+}
+
+#[derive(Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
+pub struct Whereabouts {
+    /// A directory. Where projects share a name, that of this directory wins.
+    #[param(value_type = Option<String>)]
+    cwd: Option<PathBuf>,
+}
+
+/// The session that a route's `{id}` names, if the caller may reach it.
+pub struct Target(pub SessionId);
+
+impl FromRequestParts<App> for Target {
+    type Rejection = Refusal;
+
+    async fn from_request_parts(parts: &mut Parts, app: &App) -> Result<Self, Refusal> {
+        let Path(Reference { id }) = Path::from_request_parts(parts, app).await?;
+        let Query(Whereabouts { cwd }) = Query::from_request_parts(parts, app).await?;
+        let resolved = app.host.resolve(&id, cwd.as_deref()).await;
+        let Caller::Run(scope) = Caller::from_request_parts(parts, app).await? else {
+            return Ok(Self(resolved?));
+        };
+        // Hints name other sessions.
+        let id = resolved.map_err(|error| Error { hint: None, ..error })?;
+        if !app.host.reaches(&scope, &id).await? {
+            return Err(Error::new(
+                Code::Forbidden,
+                "the session is outside this credential's scope",
+            )
+            .into());
+        }
+        Ok(Self(id))
+    }
+}

@@ -1,0 +1,95 @@
+//! The HTTP API and the daemon that serves it. Handlers translate, and never decide.
+
+mod access;
+mod daemon;
+mod events;
+mod extract;
+mod failure;
+pub(crate) mod presence;
+mod runs;
+mod sessions;
+mod system;
+mod turns;
+
+use std::sync::Arc;
+
+use axum::{Router, middleware};
+use tokio::sync::mpsc;
+use utoipa::openapi::{
+    InfoBuilder, OpenApi, OpenApiBuilder, SecurityRequirement,
+    security::{Http, HttpAuthScheme, SecurityScheme},
+};
+use utoipa_axum::{router::OpenApiRouter, routes};
+
+pub use self::daemon::Daemon;
+#[cfg(feature = "cli")]
+pub(crate) use self::{
+    failure::ErrorBody,
+    system::{Health, Stopped},
+    turns::Answered,
+};
+use crate::{
+    Host,
+    model::{Code, Error},
+    prepare::ProfilePreparer,
+};
+
+struct Served {
+    host: Host,
+    profiles: ProfilePreparer,
+    /// Of the owner's token.
+    token_digest: [u8; 32],
+    presence: presence::Presence,
+    exit: mpsc::Sender<daemon::Exit>,
+    /// Cloned by each request in flight and each open stream.
+    in_use: Arc<()>,
+}
+
+type App = Arc<Served>;
+
+fn api() -> (Router<App>, OpenApi) {
+    let info = InfoBuilder::new().title("Hostler").version(env!("CARGO_PKG_VERSION"));
+    let security = [SecurityRequirement::new("token", Vec::<String>::new())];
+    let (router, mut document) = OpenApiRouter::with_openapi(
+        OpenApiBuilder::new().info(info).security(Some(security)).build(),
+    )
+    .routes(routes!(sessions::create, sessions::list))
+    .routes(routes!(sessions::show, sessions::remove))
+    .routes(routes!(sessions::diff))
+    .routes(routes!(events::events))
+    .routes(routes!(turns::send))
+    .routes(routes!(turns::show))
+    .routes(routes!(turns::start))
+    .routes(routes!(turns::cancel))
+    .routes(routes!(turns::retry))
+    .routes(routes!(turns::answer))
+    .routes(routes!(turns::fence))
+    .routes(routes!(runs::stop))
+    .routes(routes!(runs::ensure))
+    .routes(routes!(runs::reprepare))
+    .routes(routes!(runs::processes))
+    .routes(routes!(runs::release))
+    .routes(routes!(runs::cleanup))
+    .routes(routes!(runs::forget))
+    .routes(routes!(runs::disconnect))
+    .routes(routes!(system::agents))
+    .routes(routes!(system::health))
+    .routes(routes!(system::stop))
+    .routes(routes!(system::openapi))
+    .split_for_parts();
+    let bearer = SecurityScheme::Http(Http::new(HttpAuthScheme::Bearer));
+    document.components.get_or_insert_default().add_security_scheme("token", bearer);
+    failure::document_errors(&mut document);
+    (router, document)
+}
+
+fn router(app: App) -> Router {
+    let no_route =
+        async || failure::Refusal::from(Error::new(Code::NotFound, "there is no such route"));
+    api()
+        .0
+        .fallback(no_route)
+        .method_not_allowed_fallback(failure::method_not_allowed)
+        .layer(middleware::from_fn_with_state(app.clone(), access::guard))
+        .with_state(app)
+}

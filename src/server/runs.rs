@@ -1,0 +1,110 @@
+//! Starting, replacing, inspecting and ending runs.
+
+use axum::{Json, extract::State, http::StatusCode};
+use serde::Deserialize;
+use utoipa::IntoParams;
+
+use super::{
+    App,
+    access::{Caller, Owner},
+    extract::{Body, Path, Query, Reference, Target, Whereabouts},
+    failure::{Answer, Refusal},
+};
+use crate::model::{Process, Reprepare, Session};
+
+/// End the run and withdraw the queued turns. The answer comes once that is confirmed.
+#[utoipa::path(post, path = "/v1/sessions/{id}/stop", operation_id = "stopSession",
+    params(Reference, Whereabouts), responses((status = OK, body = Session)))]
+pub async fn stop(State(app): State<App>, Target(id): Target) -> Answer<Session> {
+    app.host.stop(&id).await?;
+    Ok(Json(app.host.session(&id).await?))
+}
+
+/// Make the session live without a prompt.
+#[utoipa::path(post, path = "/v1/sessions/{id}/ensure", operation_id = "ensureSession",
+    params(Reference, Whereabouts), responses((status = OK, body = Session)))]
+pub async fn ensure(State(app): State<App>, Target(id): Target) -> Answer<Session> {
+    app.host.ensure(&id).await?;
+    Ok(Json(app.host.session(&id).await?))
+}
+
+/// Replace an idle run with a newly prepared one.
+#[utoipa::path(post, path = "/v1/sessions/{id}/reprepare", operation_id = "reprepareSession",
+    params(Reference, Whereabouts), request_body = Option<Reprepare>, responses((status = OK, body = Session)))]
+pub async fn reprepare(
+    State(app): State<App>,
+    caller: Caller,
+    Target(id): Target,
+    Body(mut how): Body<Reprepare>,
+) -> Answer<Session> {
+    how.environment.take_if(|_| matches!(caller, Caller::Run(_)));
+    app.host.reprepare(&id, how).await?;
+    Ok(Json(app.host.session(&id).await?))
+}
+
+#[derive(Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
+pub struct Detail {
+    /// Include arguments, which can hold secrets. Only for the owner.
+    args: Option<bool>,
+}
+
+/// The processes of the session's run, parents first.
+#[utoipa::path(get, path = "/v1/sessions/{id}/processes", operation_id = "listProcesses",
+    params(Reference, Whereabouts, Detail), responses((status = OK, body = Vec<Process>)))]
+pub async fn processes(
+    State(app): State<App>,
+    caller: Caller,
+    Target(id): Target,
+    Query(detail): Query<Detail>,
+) -> Answer<Vec<Process>> {
+    let with_args = detail.args == Some(true);
+    if with_args {
+        caller.require_owner()?;
+    }
+    Ok(Json(app.host.processes(&id, with_args).await?))
+}
+
+/// Close one run without cancelling the session. A later run is not touched.
+#[utoipa::path(post, path = "/v1/sessions/{id}/runs/{run}/release", operation_id = "releaseRun",
+    params(Reference, Whereabouts, ("run" = u32, Path)), responses((status = OK, body = Session)))]
+pub async fn release(
+    State(app): State<App>,
+    Target(id): Target,
+    Path((_, run)): Path<(String, u32)>,
+) -> Answer<Session> {
+    app.host.release(&id, run).await?;
+    Ok(Json(app.host.session(&id).await?))
+}
+
+/// Try a run's cleanup now, or join the try in progress.
+#[utoipa::path(post, path = "/v1/sessions/{id}/runs/{run}/cleanup", operation_id = "cleanUpRun",
+    params(Reference, Whereabouts, ("run" = u32, Path)), responses((status = OK, body = Session)))]
+pub async fn cleanup(
+    State(app): State<App>,
+    Target(id): Target,
+    Path((_, run)): Path<(String, u32)>,
+) -> Answer<Session> {
+    app.host.clean_up(&id, run).await?;
+    Ok(Json(app.host.session(&id).await?))
+}
+
+/// Stop tracking the session's quarantined run, so that the session can run again.
+#[utoipa::path(post, path = "/v1/sessions/{id}/forget-run", operation_id = "forgetQuarantinedRun",
+    params(Reference, Whereabouts), responses((status = OK, body = Session)))]
+pub async fn forget(State(app): State<App>, _: Owner, Target(id): Target) -> Answer<Session> {
+    app.host.forget_quarantined_run(&id).await?;
+    Ok(Json(app.host.session(&id).await?))
+}
+
+/// Close every run in a workspace, holding new launches back until that is done.
+#[utoipa::path(post, path = "/v1/workspaces/{id}/disconnect", operation_id = "disconnectWorkspace",
+    params(("id" = String, Path)), responses((status = NO_CONTENT)))]
+pub async fn disconnect(
+    State(app): State<App>,
+    _: Owner,
+    Path(id): Path<String>,
+) -> Result<StatusCode, Refusal> {
+    app.host.disconnect(&id).await?;
+    Ok(StatusCode::NO_CONTENT)
+}

@@ -1,0 +1,117 @@
+//! The daemon itself, and the agents that it knows.
+
+use std::{sync::Arc, time::Duration};
+
+use axum::{Json, extract::State};
+use serde::{Deserialize, Serialize};
+use tokio::sync::oneshot;
+use utoipa::{IntoParams, ToSchema};
+
+use super::{
+    App,
+    access::Owner,
+    daemon::Exit,
+    extract::{Body, Query},
+    failure::Answer,
+};
+use crate::model::{AgentInfo, Code, Environment, Error};
+
+#[derive(Serialize, Deserialize, ToSchema)]
+pub struct Health {
+    /// The daemon's process.
+    pub pid: u32,
+    /// Where it listens.
+    pub url: String,
+    /// Its version.
+    pub version: String,
+    /// How many sessions have a run, or work still to do.
+    pub busy_sessions: usize,
+}
+
+/// The daemon's state.
+#[utoipa::path(get, path = "/v1/health", operation_id = "getHealth", responses((status = OK, body = Health)))]
+pub async fn health(State(app): State<App>) -> Answer<Health> {
+    let presence = app.presence.clone();
+    let busy_sessions = app.host.busy_sessions().await?.len();
+    Ok(Json(Health {
+        pid: presence.pid,
+        url: presence.url,
+        version: presence.version,
+        busy_sessions,
+    }))
+}
+
+#[derive(Default, Deserialize, ToSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct Stop {
+    /// Leave the runs going, for the next daemon.
+    keep_runs: bool,
+    /// Stop only if no session is busy and no other client is connected.
+    if_unused: bool,
+}
+
+#[derive(Serialize, Deserialize, ToSchema)]
+pub struct Stopped {
+    /// Whether the daemon is exiting.
+    pub stopped: bool,
+}
+
+/// Stop the daemon, and by default every run. The answer comes once they are gone.
+#[utoipa::path(post, path = "/v1/daemon/stop", operation_id = "stopDaemon",
+    request_body = Option<Stop>, responses((status = OK, body = Stopped)))]
+pub async fn stop(State(app): State<App>, _: Owner, Body(stop): Body<Stop>) -> Answer<Stopped> {
+    if stop.if_unused && !(is_only_client(&app).await && app.host.busy_sessions().await?.is_empty())
+    {
+        return Ok(Json(Stopped { stopped: false }));
+    }
+    let (done, outcome) = oneshot::channel();
+    let _ = app.exit.try_send(Exit { keep_runs: stop.keep_runs, done: Some(done) });
+    outcome
+        .await
+        .map_err(|_| Error::new(Code::DaemonUnavailable, "the daemon is exiting already"))??;
+    Ok(Json(Stopped { stopped: true }))
+}
+
+/// The caller has only just closed its own stream, so that gets a moment to be noticed.
+async fn is_only_client(app: &App) -> bool {
+    for _ in 0..50 {
+        // The server's own, and this request's.
+        if Arc::strong_count(&app.in_use) <= 2 {
+            return true;
+        }
+        tokio::time::sleep(Duration::from_millis(10)).await;
+    }
+    false
+}
+
+#[derive(Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
+pub struct Search {
+    /// The PATH to search. Default: the daemon's.
+    path: Option<String>,
+    /// What `~` stands for. It goes with `path`.
+    home: Option<String>,
+}
+
+/// The agent profiles, and which are ready.
+#[utoipa::path(get, path = "/v1/agents", operation_id = "listAgents",
+    params(Search), responses((status = OK, body = Vec<AgentInfo>)))]
+pub async fn agents(
+    State(app): State<App>,
+    Query(search): Query<Search>,
+) -> Answer<Vec<AgentInfo>> {
+    let env = match search.path {
+        Some(path) => {
+            let home = search.home.map(|home| ("HOME".to_owned(), home));
+            Environment([("PATH".to_owned(), path)].into_iter().chain(home).collect())
+        }
+        None => app.host.environment().await,
+    };
+    Ok(Json(app.profiles.agents(&env)?))
+}
+
+/// This document.
+#[utoipa::path(get, path = "/v1/openapi.json", operation_id = "getOpenApi", responses((status = OK, body = Object)))]
+pub async fn openapi() -> Json<utoipa::openapi::OpenApi> {
+    Json(super::api().1)
+}
