@@ -1,0 +1,100 @@
+//! Bad input gets a clear error, and loses nothing.
+
+use serde_json::json;
+
+use crate::support::{Sandbox, write_file};
+
+#[test]
+fn a_refused_run_says_why_and_creates_nothing() {
+    let sandbox = Sandbox::new();
+    for (args, status, said) in [
+        (&["--agent", "scripte", "hi"][..], 2, "did you mean `scripted`?"),
+        (&["--agent", "codex", "hi"], 1, "hostler agents install codex"),
+        (&[" \n"], 2, "the prompt is empty"),
+        (&["--name", "a b/c", "hi"], 2, "try `a-b-c`"),
+        (&["--name=--force", "hi"], 2, "begins with a letter"),
+        (&["--context", "[1]", "hi"], 2, "not a JSON object"),
+        (&["--context", "@missing.json", "hi"], 2, "missing.json cannot be read"),
+        (&["--attach", "missing.png", "hi"], 2, "missing.png cannot be read"),
+        (&["--timeout", "soon", "hi"], 2, "not a duration"),
+        (&["--env", "UNSET", "hi"], 2, "not set here"),
+        (&["--follow-up", "nobody", "hi"], 4, "no session `nobody`"),
+    ] {
+        sandbox.hostler(&[&["run"], args].concat()).exits(status).stderr_has(said);
+        let error = sandbox.hostler(&[&["run", "--json"], args].concat()).exits(status).error();
+        assert!(error["message"].is_string(), "{args:?}: {error}");
+    }
+    assert_eq!(sandbox.json(&["ls", "--all"]), json!([]));
+    assert_eq!(sandbox.git(&["branch", "--format=%(refname:short)"]), "main");
+}
+
+#[test]
+fn an_error_about_an_overlay_does_not_quote_it() {
+    let sandbox = Sandbox::new();
+    let refused = sandbox.hostler(&["run", "--overlay", r#"{"token": s3cret}"#, "hi"]).exits(2);
+    assert!(refused.stderr.contains("column") && !refused.stderr.contains("s3cret"), "{refused}");
+}
+
+#[test]
+fn a_prompt_is_taken_up_to_its_limit() {
+    const LIMIT: usize = 32 * 1024 * 1024;
+    let sandbox = Sandbox::new();
+    let prompt = |bytes| format!("say ok{}", " ".repeat(bytes - 6));
+    sandbox.spawn(&["run", "-"]).feed(prompt(LIMIT + 1)).finish().exits(2).stderr_has("limit");
+    assert_eq!(sandbox.spawn(&["run", "-"]).feed(prompt(LIMIT)).finish().ok().stdout, "ok");
+}
+
+#[test]
+fn a_prompt_on_stdin_may_be_utf16_or_have_a_bom() {
+    let sandbox = Sandbox::new();
+    let text = "\u{feff}say héllo\r\n";
+    let utf16: Vec<u8> = text.encode_utf16().flat_map(u16::to_le_bytes).collect();
+    for bytes in [text.as_bytes(), &utf16] {
+        assert_eq!(sandbox.spawn(&["run", "-"]).feed(bytes).finish().ok().stdout, "héllo");
+    }
+    sandbox
+        .spawn(&["run", "-"])
+        .feed(b"say\n\xe9".as_slice())
+        .finish()
+        .exits(2)
+        .stderr_has("line 2 is not UTF-8");
+}
+
+#[test]
+fn a_broken_configuration_is_named_and_costs_no_run() {
+    let sandbox = Sandbox::new();
+    let config = sandbox.hostler_home.join("config.toml");
+    write_file(&config, "\nidle_aftr = '1m'\n");
+    for command in ["ls", "doctor", "serve"] {
+        let refused = sandbox.hostler(&[command]).exits(2);
+        let said = refused.stdout + &refused.stderr;
+        assert!(said.contains("config.toml, line 2") && said.contains("`idle_after`?"), "{said}");
+    }
+    sandbox.configure("");
+    sandbox.hostler(&["run", "--name", "s", "say one"]).ok();
+    let daemon = sandbox.daemon();
+
+    write_file(&config, "approve = ");
+    sandbox.hostler(&["run", "say no"]).exits(2).stderr_has("line 1");
+    sandbox.hostler(&["daemon", "restart"]).exits(2).stderr_has("left as it is");
+    assert!(daemon.is_alive());
+    assert_eq!(sandbox.hostler(&["send", "s", "say two"]).ok().stdout, "two");
+    sandbox.hostler(&["stop", "s"]).ok();
+}
+
+#[test]
+fn a_full_queue_refuses_the_next_prompt_and_keeps_the_rest() {
+    let sandbox = Sandbox::new();
+    sandbox.hostler(&["run", "--name", "s", "ask"]).exits(5);
+    let api = crate::http::Api::of(&sandbox);
+    for _ in 0..100 {
+        api.post("/v1/sessions/s/turns", &json!({"prompt": "say ."})).expect(200);
+    }
+    sandbox.hostler(&["send", "s", "say more"]).exits(3).stderr_has("100 turns are waiting");
+    sandbox.hostler(&["approve", "s"]).ok();
+    sandbox.hostler(&["wait", "s"]).ok();
+    assert_eq!(
+        sandbox.hostler(&["logs", "s", "--text"]).ok().stdout,
+        format!("permission: allow{}", ".".repeat(100))
+    );
+}
