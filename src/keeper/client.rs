@@ -16,10 +16,10 @@ use serde::{Deserialize, Serialize};
 use tokio::{net::UnixStream, time::timeout};
 
 use super::{
-    Link, RECEIPT, Receipt, SOCKET, SPOOL, SpoolReader,
+    Link, Mark, RECEIPT, Receipt, Record, SOCKET, SPOOL, SpoolReader,
     protocol::{Start, ToKeeper},
     spool::SpoolWriter,
-    tree::{self, KILL_PATIENCE, Sweep},
+    tree::{self, KILL_PATIENCE, OWNERSHIP_VARIABLE, Sweep},
 };
 use crate::{
     model::{Code, Error, Prepared, Process, Proof, Result},
@@ -111,7 +111,8 @@ impl Identity {
         }
         let listed = |error| Error::io("list processes", error);
         let mut found = tree::descendants(self.keeper).map_err(listed)?;
-        let known: HashSet<_> = found.iter().map(|process| process.id).collect();
+        let known: HashSet<_> =
+            found.iter().map(|process| process.id).chain([self.keeper]).collect();
         if self.sweeps || !self.keeper.is_alive() {
             let swept = Sweep::new(&self.token, self.agent).pass().map_err(listed)?;
             found.extend(swept.into_iter().filter(|process| !known.contains(&process.id)));
@@ -161,7 +162,7 @@ impl Keeper {
         SpoolWriter::create(&self.dir.join(SPOOL))
             .and_then(|()| fs::write(self.dir.join(RECEIPT), Receipt::BLANK))
             .map_err(|error| Error::io(format_args!("write in {}", self.dir.display()), error))?;
-        let (keeper, link) = self.spawn_process().await.map_err(|error| {
+        let (keeper, link) = self.spawn_process(&token).await.map_err(|error| {
             let program = self.options.program.display();
             Error::new(Code::LaunchFailed, format!("the keeper {program} did not start: {error}"))
         })?;
@@ -169,11 +170,13 @@ impl Keeper {
         Ok((Identity { boot, keeper, token, agent: None, sweeps }, link))
     }
 
-    async fn spawn_process(&self) -> io::Result<(ProcessId, Link)> {
+    async fn spawn_process(&self, token: &str) -> io::Result<(ProcessId, Link)> {
         let (ours, theirs) = std::os::unix::net::UnixStream::pair()?;
         ours.set_nonblocking(true)?;
         let mut command = Command::new(&self.options.program);
         command.arg0("hostler").args(&self.options.args).arg(&self.dir).env_clear();
+        // The agent has the keeper's environment from fork to exec, and a sweep must find it then.
+        command.env(OWNERSHIP_VARIABLE, token);
         command.stdin(OwnedFd::from(theirs)).stdout(Stdio::null()).stderr(Stdio::null());
         os::spawn::in_own_session(&mut command);
         let mut child = tokio::process::Command::from(command).spawn()?;
@@ -217,7 +220,7 @@ impl Keeper {
         } else if let Some(receipt) = self.receipt() {
             return Ok(receipt.proof);
         } else {
-            let sweep = Sweep::new(&identity.token, identity.agent);
+            let sweep = Sweep::new(&identity.token, identity.agent.or_else(|| self.agent()));
             let left = blocking(move || sweep.end_all(grace)).await?;
             if left.is_empty() {
                 return Ok(Proof::Sweep);
@@ -228,6 +231,18 @@ impl Keeper {
             left.iter().take(8).map(|process| format!("{} ({})", process.name, process.id.pid));
         let names = names.collect::<Vec<_>>().join(", ");
         Err(Error::new(Code::CloseFailed, format!("these processes would not end: {names}")))
+    }
+
+    /// The agent that the keeper started, for when no host was there to store it.
+    fn agent(&self) -> Option<ProcessId> {
+        let mut started = None;
+        let note = |_, record: Record<'_>| {
+            if let Record::Mark(Mark::Started { agent }) = record {
+                started = Some(agent);
+            }
+        };
+        self.spool(0).ok()?.read(None, note).ok()?;
+        started
     }
 
     pub fn spool(&self, offset: u64) -> io::Result<SpoolReader> {

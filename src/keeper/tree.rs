@@ -14,8 +14,9 @@ pub const OWNERSHIP_VARIABLE: &str = "HOSTLER_OWNERSHIP";
 pub const KILL_PATIENCE: Duration = Duration::from_secs(5);
 pub const PASS_INTERVAL: Duration = Duration::from_millis(10);
 
-/// Finds a run's processes by search. It misses one that has dropped its environment, left the
-/// agent's process group and lost its parent, all before the first pass.
+/// Finds a run's processes by search. It misses one that, before the first pass, has dropped its
+/// environment and lost its parent, unless it shares the agent's process session with one that is
+/// found.
 pub struct Sweep {
     entry: String,
     agent: Option<ProcessId>,
@@ -32,12 +33,14 @@ impl Sweep {
 
     pub fn pass(&mut self) -> io::Result<Vec<Stat>> {
         let table = process::table()?;
-        let leader = self.agent.filter(|&agent| ProcessId::of(agent.pid) == Some(agent));
-        let mut found = process::trees(table, |process| {
-            self.known.contains(&process.id)
-                || leader.is_some_and(|leader| leader.pid == process.group)
-                || process.has_variable(&self.entry)
+        let is_proven =
+            |process: &Stat| self.known.contains(&process.id) || process.has_variable(&self.entry);
+        // The session's number may be a stranger's by now, unless one of ours is still in it.
+        let session = self.agent.map(|agent| agent.pid).filter(|&session| {
+            table.iter().any(|process| process.session == session && is_proven(process))
         });
+        let mut found =
+            process::trees(table, |process| Some(process.session) == session || is_proven(process));
         found.retain(|process| process.id.pid != std::process::id());
         self.known = found.iter().map(|process| process.id).collect();
         self.empty_passes = if found.is_empty() { self.empty_passes + 1 } else { 0 };

@@ -1,6 +1,6 @@
 //! Looking at processes and signalling them. A pid is never trusted without its start time.
 
-use std::{collections::HashMap, fs, time::Duration};
+use std::{collections::HashMap, fs, io, time::Duration};
 
 pub use rustix::process::Signal;
 use rustix::{
@@ -25,7 +25,8 @@ pub struct ProcessId {
 pub struct Stat {
     pub id: ProcessId,
     pub parent: u32,
-    pub group: u32,
+    /// The pid that its process session is named after. It is inherited, and cannot be joined.
+    pub session: u32,
     pub name: String,
     /// It has exited, and only waits to be reaped.
     pub dead: bool,
@@ -35,7 +36,18 @@ pub struct Stat {
 
 impl Stat {
     pub fn of(pid: u32) -> Option<Self> {
-        Self::parse(pid, &String::from_utf8_lossy(&fs::read(format!("/proc/{pid}/stat")).ok()?))
+        Self::read(pid).ok()?
+    }
+
+    /// None if there is no such process, or it is hidden. Being out of descriptors is an error.
+    fn read(pid: u32) -> io::Result<Option<Self>> {
+        match fs::read(format!("/proc/{pid}/stat")) {
+            Ok(line) => Ok(Self::parse(pid, &String::from_utf8_lossy(&line))),
+            Err(error) => match Errno::from_io_error(&error) {
+                Some(Errno::NOENT | Errno::SRCH | Errno::ACCESS | Errno::PERM) => Ok(None),
+                _ => Err(error),
+            },
+        }
     }
 
     /// The fields are numbered as in proc_pid_stat(5).
@@ -47,7 +59,7 @@ impl Stat {
         Some(Self {
             id: ProcessId { pid, start: field(22)? },
             parent: field(4)?.try_into().ok()?,
-            group: field(5)?.try_into().ok()?,
+            session: field(6)?.try_into().ok()?,
             name: name.to_owned(),
             // A process whose main thread has exited shows as a zombie while the others run on.
             dead: matches!(*fields.first()?, "Z" | "X") && field(20)? <= 1,
@@ -87,11 +99,11 @@ impl Stat {
 }
 
 /// Every process. It fails rather than pass an unreadable table off as an empty one.
-pub fn table() -> std::io::Result<Vec<Stat>> {
+pub fn table() -> io::Result<Vec<Stat>> {
     let mut table = Vec::new();
     for entry in fs::read_dir("/proc")? {
         let pid = entry?.file_name().to_str().and_then(|name| name.parse().ok());
-        table.extend(pid.and_then(Stat::of));
+        table.extend(pid.map(Stat::read).transpose()?.flatten());
     }
     Ok(table)
 }
@@ -119,8 +131,10 @@ impl ProcessId {
         Stat::of(pid).map(|stat| stat.id)
     }
 
+    /// A process that cannot be looked at is not taken for dead.
     pub fn is_alive(self) -> bool {
-        Stat::of(self.pid).is_some_and(|stat| stat.id == self && !stat.dead)
+        let is_this = |stat: Stat| stat.id == self && !stat.dead;
+        Stat::read(self.pid).map_or(true, |stat| stat.is_some_and(is_this))
     }
 
     fn kernel_pid(self) -> Option<Pid> {
@@ -166,9 +180,9 @@ mod tests {
 
     #[test]
     fn a_name_cannot_forge_fields() {
-        let line = "7 (a) Z 1 (b) S 3 4 0 0 0 0 0 0 0 0 5 6 0 0 0 0 1 0 99 0 8 0";
+        let line = "7 (a) Z 1 (b) S 3 0 4 0 0 0 0 0 0 0 5 6 0 0 0 0 1 0 99 0 8 0";
         let stat = Stat::parse(7, line).unwrap();
-        assert_eq!((stat.name.as_str(), stat.parent, stat.group), ("a) Z 1 (b", 3, 4));
+        assert_eq!((stat.name.as_str(), stat.parent, stat.session), ("a) Z 1 (b", 3, 4));
         assert_eq!(
             (stat.id.start, stat.cpu_ticks, stat.resident_pages, stat.dead),
             (99, 11, 8, false)

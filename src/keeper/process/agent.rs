@@ -175,7 +175,7 @@ impl Agent {
         if spool.has_room() {
             self.read_output(spool);
         }
-        // Look while the agent is there to vouch for its group and its children.
+        // Look while the agent is there to vouch for its process session and its children.
         if let Some(sweep) = &mut self.sweep {
             let _ = sweep.pass();
         }
