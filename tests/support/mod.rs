@@ -12,15 +12,17 @@ mod running;
 mod sandbox;
 mod scripted;
 mod teardown;
+mod transcript;
 
 use std::path::{Path, PathBuf};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 pub use events::Events;
 pub use output::{Output, json_lines};
 pub use process::Process;
 pub use running::Running;
 pub use sandbox::Sandbox;
+pub use transcript::assert_same_transcript;
 
 pub const HOSTLER: &str = env!("CARGO_BIN_EXE_hostler");
 
@@ -41,6 +43,19 @@ pub fn system_tool(name: &str) -> PathBuf {
         .map(|dir| dir.join(name))
         .find(|program| program.is_file())
         .unwrap_or_else(|| panic!("the tests need `{name}`, which is not installed"))
+}
+
+/// Looks again and again for what announces itself with no event, such as a line in a file.
+#[track_caller]
+pub fn eventually<T>(what: &str, mut look: impl FnMut() -> Option<T>) -> T {
+    let deadline = Instant::now() + DEADLINE;
+    loop {
+        if let Some(found) = look() {
+            return found;
+        }
+        assert!(Instant::now() < deadline, "gave up waiting for {what}");
+        std::thread::sleep(Duration::from_millis(20));
+    }
 }
 
 /// Writes a file, and the directories above it.

@@ -17,6 +17,12 @@ impl Sandbox {
         Process::all().filter(|process| process.arguments().contains(&self.tag)).collect()
     }
 
+    /// The live processes of this sandbox whose arguments match.
+    pub fn processes_with(&self, matches: impl Fn(&[String]) -> bool) -> Vec<Process> {
+        let matching = Process::all().filter(|process| matches(&process.arguments()));
+        matching.filter(|process| process.is_alive() && self.owns(*process)).collect()
+    }
+
     pub(super) fn owns(&self, process: Process) -> bool {
         std::iter::successors(Some(process), |process| process.parent())
             .any(|process| self.marks(process))
@@ -35,7 +41,7 @@ impl Sandbox {
                         || arguments.iter().chain(&env).any(|text| text.contains(&root)))
         };
         env.contains(&format!("HOME={}", self.home.display()))
-            || arguments.contains(&self.tag)
+            || arguments.iter().any(|argument| argument.starts_with(&self.tag))
             || is_our_hostler()
     }
 }
