@@ -146,6 +146,36 @@ impl Keepers {
     }
 }
 
+/// Ends the run of every keeper under `dir`, with no need of the store. The caller must hold the
+/// home, since a keeper drops its host for whoever connects.
+#[cfg(feature = "cli")]
+pub async fn end_unattended(dir: &std::path::Path, close_grace: Duration) -> Result<()> {
+    let mut keepers = Vec::new();
+    for run in fs::read_dir(dir).into_iter().flatten().flatten() {
+        let listener = async {
+            let dir = File::open(run.path()).ok()?;
+            let stream = UnixStream::connect(os::short_path(&dir, SOCKET)).await.ok()?;
+            ProcessId::of(stream.peer_cred().ok()?.pid()?.try_into().ok()?)
+        };
+        keepers.extend(listener.await.inspect(|keeper| tree::ask_to_end(*keeper)));
+    }
+    let exits = async {
+        for keeper in &keepers {
+            keeper.exit().await;
+        }
+    };
+    timeout(close_patience(close_grace), exits).await.map_err(|_| {
+        let left = keepers.iter().filter(|keeper| keeper.is_alive());
+        let left = left.map(|keeper| keeper.pid.to_string()).collect::<Vec<_>>().join(", ");
+        Error::new(Code::CloseFailed, format!("the runs of these keepers would not end: {left}"))
+    })
+}
+
+/// How long a keeper may take over all the steps of a close.
+fn close_patience(grace: Duration) -> Duration {
+    grace.saturating_mul(2).saturating_add(KILL_PATIENCE)
+}
+
 /// The place of one run's keeper, whether or not that is alive.
 #[derive(Clone)]
 pub struct Keeper {
@@ -212,8 +242,7 @@ impl Keeper {
         }
         let grace = self.options.close_grace;
         tree::ask_to_end(identity.keeper);
-        let patience = grace.saturating_mul(2).saturating_add(KILL_PATIENCE);
-        let left = if timeout(patience, identity.keeper.exit()).await.is_err() {
+        let left = if timeout(close_patience(grace), identity.keeper.exit()).await.is_err() {
             let keeper = identity.keeper;
             let left = blocking(move || tree::descendants(keeper)).await?;
             if left.is_empty() { Stat::of(keeper.pid).into_iter().collect() } else { left }

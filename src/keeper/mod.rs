@@ -11,6 +11,8 @@ mod protocol;
 mod spool;
 mod tree;
 
+#[cfg(feature = "cli")]
+pub(crate) use self::client::end_unattended;
 pub use self::{client::KeeperOptions, process::keeper_main};
 pub(crate) use self::{
     client::{Identity, Keeper, Keepers},

@@ -65,6 +65,19 @@ pub fn set_aside(file: &File, offset: u64, bytes: u64) -> io::Result<()> {
     }
 }
 
+/// Holds some disk space in the file `path` while there is plenty, and gives it up when there is
+/// none. Opening a database needs a little, and a host that cannot start cannot stop a run.
+pub fn balance_reserve(path: &Path) {
+    const RESERVE: u64 = 2 * 1024 * 1024;
+    let Some(Ok(disk)) = path.parent().map(rustix::fs::statvfs) else { return };
+    let free = disk.f_bavail.saturating_mul(disk.f_frsize);
+    if free < RESERVE {
+        let _ = std::fs::remove_file(path);
+    } else if free > 4 * RESERVE {
+        let _ = File::create_new(path).and_then(|file| set_aside(&file, 0, RESERVE));
+    }
+}
+
 /// Frees the disk space of a file's first `bytes`, where the file system can.
 pub fn free_start(file: &File, bytes: u64) {
     let _ = fallocate(file, FallocateFlags::PUNCH_HOLE | FallocateFlags::KEEP_SIZE, 0, bytes);
