@@ -67,15 +67,32 @@ struct Envelope<'a> {
 }
 
 impl Envelope<'_> {
-    /// A log line in JSON may have an `id` too. A null `result` reads as none, so `jsonrpc` tells.
-    fn is_response(&self) -> bool {
-        self.id.is_some() && (self.jsonrpc.is_some() || self.result.is_some())
+    /// A log line in JSON may have an `id` or a `method` too.
+    fn is_frame(&self) -> bool {
+        let is_rpc = self.jsonrpc.is_some() || self.params.is_some() || self.result.is_some();
+        is_rpc && (self.id.is_some() || self.method.is_some())
     }
+}
+
+/// The frame in `line`, with the text before and after it. A banner or a colour code that has no
+/// newline of its own shares a line with a frame.
+fn find_frame(line: &str) -> Option<(&str, Envelope<'_>, &str)> {
+    let from = |start: usize| {
+        let (before, rest) = line.split_at(start);
+        let mut values = serde_json::Deserializer::from_str(rest).into_iter::<Envelope<'_>>();
+        let value = values.next()?.ok()?;
+        Some((before, value, &rest[values.byte_offset()..]))
+    };
+    // What parses is never searched, since a log line may quote a frame.
+    let found = from(line.find('{')?).or_else(|| from(line.find(r#"{"jsonrpc""#)?));
+    found.filter(|(_, value, _)| value.is_frame())
 }
 
 impl Connection {
     pub fn new(state: State, setup: Option<Setup>, lost: Option<LostTurn>, now: Time) -> Self {
-        let replay = lost.filter(|_| state.phase != Phase::Ready).map(Replay::new);
+        // No checkpoint falls inside a replay, so from a later phase none is to come.
+        let may_replay = matches!(state.phase, Phase::Silent | Phase::Greeting);
+        let replay = lost.filter(|_| may_replay).map(Replay::new);
         let mut connection =
             Self { state, setup, replay, now, reports: Vec::new(), outbox: Vec::new() };
         connection.greet();
@@ -94,15 +111,10 @@ impl Connection {
                 .warn("frame_skipped", format!("a frame of more than {limit} MiB was skipped"));
         };
         let line = lines::repair(line);
-        // A banner or a colour code with no newline after it runs into the next frame.
-        let (stray, frame) = line.split_at(line.find('{').unwrap_or(line.len()));
-        match serde_json::from_str::<Envelope<'_>>(frame) {
-            Ok(frame) if frame.method.is_some() || frame.is_response() => {
-                self.on_stray(stray);
-                self.on_frame(frame);
-            }
-            _ => self.on_stray(&line),
-        }
+        let Some((before, frame, after)) = find_frame(&line) else { return self.on_stray(&line) };
+        self.on_stray(before);
+        self.on_frame(frame);
+        self.on_stray(after);
     }
 
     fn on_frame(&mut self, frame: Envelope<'_>) {

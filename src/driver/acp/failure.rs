@@ -57,6 +57,7 @@ impl RpcError {
             None if !data.is_null() && self.message.len() < 20 => {
                 format!("{}: {data}", self.message)
             }
+            _ if self.message.is_empty() => format!("the agent answered with error {}", self.code),
             _ => self.message.clone(),
         };
         head(text.trim().trim_start_matches("Internal error: "), MESSAGE_BYTES).to_owned()
@@ -107,8 +108,8 @@ impl Signs {
             _ => {}
         }
         let limit = &update["_meta"]["_claude/rateLimit"];
-        if limit["status"] == "rejected" {
-            let seconds = limit["resetsAt"].as_i64();
+        if let Some(status) = limit["status"].as_str() {
+            let seconds = limit["resetsAt"].as_i64().filter(|_| status == "rejected");
             self.limit_resets_at =
                 seconds.map(|seconds| Time::from_millis(seconds.saturating_mul(1000)));
         }

@@ -35,6 +35,10 @@ impl Agreement {
 }
 
 impl Offer {
+    pub fn lists(&self, value: &str) -> bool {
+        self.values.iter().any(|listed| listed == value)
+    }
+
     fn refusal(&self, message: String) -> Error {
         let error = Error::new(Code::Unsupported, message);
         let more = if self.partial { " and more" } else { "" };

@@ -183,6 +183,10 @@ impl Connection {
 /// Whether `path` is inside `root` with links followed, and not in git's own files, where a write
 /// can run a command. This is the connection's one look at the disk; no frame depends on it.
 fn is_within(root: &Path, path: &str) -> bool {
+    // To us these are relative paths. To an agent they are a home directory and a URL.
+    if path.starts_with('~') || path.split('/').next().is_some_and(|first| first.contains(':')) {
+        return false;
+    }
     let path = root.join(path);
     let existing = path.ancestors().find(|ancestor| ancestor.symlink_metadata().is_ok());
     let resolved = existing.and_then(|existing| {

@@ -9,7 +9,8 @@ use serde_json::Value;
 use super::{connection::Connection, handshake::Phase, tools};
 use crate::model::{Command, Cost, EventKind, PlanEntry, report::Report, word};
 
-/// Gemini CLI announces a change of mode as if it were part of a reply.
+/// Gemini CLI announces a change of mode as if it were part of a reply. It is dropped and never
+/// believed: a model can write the same words.
 const MODE_ANNOUNCEMENT: &str = "[MODE_UPDATE] ";
 
 /// Text is nearly all of the traffic, so it is read without building a tree of values.
@@ -83,14 +84,16 @@ impl Connection {
             return self.replay.iter_mut().for_each(|replay| replay.on_text(speaker, text));
         }
         if speaker == Speaker::Agent {
-            if let Some(mode) = text.strip_prefix(MODE_ANNOUNCEMENT) {
-                return self.reports.push(Report::ModeChanged(mode.trim().to_owned()));
+            let modes = &self.state.agreement.modes;
+            if text.strip_prefix(MODE_ANNOUNCEMENT).is_some_and(|mode| modes.lists(mode.trim())) {
+                return;
             }
             self.state.signs.on_text(text);
         }
         match (speaker, self.reports.last_mut()) {
             // An echo of the prompt, which the transcript has.
             (Speaker::User, _) => {}
+            _ if text.is_empty() => {}
             (Speaker::Agent, Some(Report::Event(EventKind::Text { text: earlier })))
             | (Speaker::Thought, Some(Report::Event(EventKind::Thought { text: earlier }))) => {
                 *earlier += text;
