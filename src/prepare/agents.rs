@@ -69,9 +69,11 @@ impl<'a> Agents<'a> {
         if let Some(name) = &self.config.default_agent {
             return self.named(name);
         }
-        let is_ready =
-            |agent: &Agent<'_>| agent.name != SHELL && self.find(agent, Path::new("/")).is_ok();
-        self.all().find(is_ready).ok_or_else(|| {
+        let candidates = || self.all().filter(|agent| agent.name != SHELL);
+        let ready = candidates().find(|agent| self.command(agent, Path::new("/")).is_ok());
+        // Starting one that lacks its interpreter at least says what is missing.
+        let found = || candidates().find(|agent| self.find(agent, Path::new("/")).is_ok());
+        ready.or_else(found).ok_or_else(|| {
             let half_installed = self.all().find_map(|agent| self.missing_adapter(&agent));
             let hint = "`hostler agents install codex` installs one, and `hostler agents` lists them; \
                         `--agent shell` needs no account";

@@ -84,6 +84,9 @@ impl Preparer for ProfilePreparer {
         for (name, template) in &profile.env {
             match fill(template, &launch, &['\0']) {
                 Ok(value) => env.set(name, value),
+                Err(why) if env.get(name).is_some() => {
+                    notices.push(format!("variable {name} keeps its inherited value: {why}"));
+                }
                 Err(why) => notices.push(format!("variable {name} is left out: {why}")),
             }
         }
