@@ -74,8 +74,17 @@ pub const AGENTS: [Builtin; 6] = [
         command: &["opencode", "acp"],
         package: Some(("opencode-ai", "1.19.5")),
         login: ("opencode auth login", "auth login"),
-        // It has no asking mode, and by default never asks.
-        env: &[("OPENCODE_PERMISSION", r#"{"bash":"ask","edit":"ask"}"#)],
+        // It has no asking mode, and by default never asks. Its last matching rule wins, so ours
+        // must not replace or follow the user's own, or a `deny` would become a question: the `*`
+        // gives them keys of their own, and being in `tools` puts them first. The second variable
+        // serves a user who has set the first.
+        env: &[
+            (
+                "OPENCODE_CONFIG_CONTENT",
+                r#"{"tools":{"bash*":true,"edit*":true},"permission":{"bash*":"ask","edit*":"ask"}}"#,
+            ),
+            ("OPENCODE_PERMISSION", r#"{"bash*":"ask","edit*":"ask"}"#),
+        ],
         ..PLAIN
     },
     Builtin {

@@ -3,10 +3,9 @@
 use std::fs;
 
 use crate::agent::Agent;
-use crate::rig::{Rig, SESSION, count, shell};
+use crate::rig::{NEEDS_A_PERSON, Rig, SESSION, count, shell};
 use crate::support::{Process, fixture};
 
-const NEEDS_A_PERSON: i32 = 5;
 const CANCELLED: i32 = 130;
 
 pub fn a_command_writes_a_file(rig: &Rig) {

@@ -12,6 +12,7 @@ mod failures;
 mod network;
 mod overlay;
 mod rig;
+mod settings;
 mod survival;
 
 /// Makes `AGENT::SCENARIO` a test for each scenario that all agents share, and for those listed.
@@ -42,7 +43,17 @@ suite!(codex: Codex,
     failures::a_model_error_fails_the_turn,
     failures::a_rate_limit_is_a_usage_limit
 );
-suite!(claude: Claude, survival::a_turn_outlives_a_killed_daemon);
-suite!(gemini: Gemini);
-suite!(opencode: OpenCode);
-suite!(qwen: Qwen);
+suite!(claude: Claude,
+    survival::a_turn_outlives_a_killed_daemon,
+    settings::model_and_mode_survive_a_stop,
+    settings::edits_stop_at_the_workspace
+);
+suite!(gemini: Gemini,
+    settings::model_and_mode_survive_a_stop,
+    settings::edits_stop_at_the_workspace
+);
+suite!(opencode: OpenCode,
+    settings::edits_stop_at_the_workspace,
+    settings::the_users_own_rules_still_hold
+);
+suite!(qwen: Qwen, settings::edits_stop_at_the_workspace);

@@ -7,6 +7,7 @@ use crate::network::Network;
 use crate::support::{Output, Running, Sandbox, fixture};
 
 pub const SESSION: &str = "real";
+pub const NEEDS_A_PERSON: i32 = 5;
 
 pub struct Rig {
     pub agent: Agent,
