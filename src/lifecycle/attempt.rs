@@ -202,7 +202,7 @@ impl Machine {
         if self.attempt.as_ref().and_then(|attempt| attempt.stage.launch()) != Some(launch) {
             return;
         }
-        match result.and_then(|preparation| self.quarantine().map_or(Ok(preparation), Err)) {
+        match result {
             Ok(mut preparation) => {
                 for notice in std::mem::take(&mut preparation.prepared.notices) {
                     self.tell(EventKind::notice("launch", notice));
@@ -407,8 +407,8 @@ impl Machine {
         }
     }
 
-    /// Ends the attempt for a stop or a shutdown, unless its outcome is in the hands of the
-    /// driver or the store. A turn stays where it is.
+    /// Ends the attempt for a stop, a shutdown or a quarantine, unless its outcome is in the hands
+    /// of the driver or the store. A turn stays where it is.
     pub(super) fn withdraw_attempt(&mut self, error: &Error) {
         let Some(attempt) = &self.attempt else { return };
         let swapping = matches!(self.journal.proposed, Some(Proposed::Swap(_)));

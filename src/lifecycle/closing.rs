@@ -25,6 +25,8 @@ const RETRY_AFTER: [u64; 5] = [1, 5, 30, 120, 300];
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Closer {
     Stop,
+    /// A stop that also waits for the preparer, since nothing will be left to clean up from.
+    Removal,
     Release,
     Cleanup,
     Yield,
@@ -105,9 +107,11 @@ impl Machine {
                 self.tell(EventKind::notice("run_quarantined", error.message.clone()));
                 self.settle_run();
                 let error = self.quarantine().unwrap_or(error);
-                self.refuse_awaiting_delivery(None, &error);
                 self.fail_closers(&error);
                 self.fail_attempt_that_needs_close(&error);
+                // No run can follow, so nothing stays under way.
+                self.withdraw_attempt(&error);
+                self.condemn_running(Outcome::because(TurnStatus::Failed, error));
             }
             Err(error) => {
                 run.close = Some(Close::Retained(count_failure(run, &error, now)));
@@ -193,8 +197,11 @@ impl Machine {
         if self.run.is_some() {
             return false;
         }
-        let stopping = self.session.stopping;
-        let done = self.closers.extract_if(.., |closer| closer.1 != Closer::Stop || !stopping);
+        let done = self.closers.extract_if(.., |closer| match closer.1 {
+            Closer::Stop => !self.session.stopping,
+            Closer::Removal => !self.session.stopping && self.session.prepared.is_empty(),
+            _ => true,
+        });
         let done: Vec<_> = done.collect();
         for &(caller, closer) in &done {
             let reply = match closer {
@@ -211,7 +218,7 @@ impl Machine {
         let any = !self.closers.is_empty() || !self.parked.is_empty();
         let pending = cleanup_pending(error);
         for (caller, closer) in std::mem::take(&mut self.closers) {
-            let asked_for_it = matches!(closer, Closer::Stop | Closer::Release);
+            let asked_for_it = matches!(closer, Closer::Stop | Closer::Removal | Closer::Release);
             self.reply(caller, Err(if asked_for_it { error } else { &pending }.clone()));
         }
         for caller in

@@ -47,6 +47,9 @@ use crate::model::{
     record::{Change, LaunchOutcome, SessionRecord, Snapshot, Tenure, TurnRecord},
 };
 
+/// Far more than any state calls for. A loop then ends one session's task, and holds no core.
+const MOVES_PER_STEP: u32 = 100_000;
+
 /// The settings that the lifecycle goes by.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Rules {
@@ -150,7 +153,8 @@ impl Machine {
             Input::Closed { run, result } => self.on_closed(run, result),
         }
         self.fire_timers();
-        while self.advance() || self.flush() {}
+        let at_rest = (0..MOVES_PER_STEP).any(|_| !self.advance() && !self.flush());
+        assert!(at_rest, "a step of session {} does not terminate", self.id);
         std::mem::take(&mut self.effects)
     }
 
@@ -160,6 +164,7 @@ impl Machine {
             || self.advance_close()
             || self.clean_up_preparations()
             || self.enforce_verdict()
+            || self.refuse_stalled_delivery()
             || self.finish_stop()
             || self.answer_closers()
             || self.advance_attempt()

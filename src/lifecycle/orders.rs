@@ -96,13 +96,10 @@ impl Machine {
                 *setting.slot(&mut self.session.settings) = Some(value.clone());
             }
         }
-        let mut preface = turn.continues.then_some(Preface::CarryOn);
-        if let Some(conversation) = &mut self.session.conversation {
-            if conversation.evidence == Evidence::None {
-                preface = conversation.owes_recap.then_some(Preface::Recap);
-            }
-            conversation.evidence = conversation.evidence.max(Evidence::Prompted);
-        }
+        let preface = match &self.session.conversation {
+            Some(new) if new.evidence == Evidence::None => new.owes_recap.then_some(Preface::Recap),
+            _ => turn.continues.then_some(Preface::CarryOn),
+        };
         run.record.first_prompt_at.get_or_insert(self.now);
         turn.delivered = true;
         let number = turn.number;
@@ -121,20 +118,26 @@ impl Machine {
         let Some(index) = run.record.owed.iter().position(|owed| owed.0 == number) else { return };
         let (_, order) = run.record.owed.remove(index);
         match (order, result) {
-            (_, Err(error)) if error.code == Code::AgentExited && inherited => self.close_run(),
+            // An earlier host may have sent it, so the only safe course is to end the run.
+            (_, Err(_)) if inherited => self.close_run(),
             (Order::Prompt { turn, .. }, _) if self.delivered_turn() != Some(turn) => {}
             (Order::Prompt { .. }, Ok(())) => self.confirm_delivery(),
-            // An earlier host may have sent it, so the only safe course is to end the run.
-            (Order::Prompt { .. }, Err(_)) if inherited => self.close_run(),
             (Order::Prompt { .. }, Err(error)) => self.take_back_delivery(Some(error)),
-            (_, Err(error)) if error.code == Code::AgentExited => self.close_run(),
-            (Order::Set { .. }, Err(error)) => self.on_set(Err(error)),
-            _ => {}
+            (Order::Set { .. }, Err(error)) if error.code != Code::AgentExited => {
+                self.on_set(Err(error))
+            }
+            // The agent would wait for ever for an answer that it did not get.
+            (_, Err(_)) => self.close_run(),
+            (_, Ok(())) => {}
         }
     }
 
     pub(super) fn confirm_delivery(&mut self) {
         let Some(turn) = self.delivered_turn() else { return };
+        // Not at dispatch: a prompt that is taken back must leave the recap to the next one.
+        if let Some(conversation) = &mut self.session.conversation {
+            conversation.evidence = conversation.evidence.max(Evidence::Prompted);
+        }
         if self.attempt.take_if(|attempt| matches!(attempt.stage, Stage::HandingOff)).is_some() {
             self.resolve(LaunchOutcome::Reused);
         }

@@ -6,7 +6,7 @@ use super::{
     Caller, Effect, Machine, Reply, Submission,
     attempt::Goal,
     journal::Proposed,
-    requests::{Work, fenced, stopped_first},
+    requests::{Work, fenced, shutting_down, stopped_first},
     run::LiveRun,
 };
 use crate::model::{
@@ -162,7 +162,7 @@ impl Machine {
             None => self.turns.push_back(turn),
         }
         match caller {
-            Some(caller) if await_delivery && !self.shutting_down => {
+            Some(caller) if await_delivery => {
                 self.awaiting_delivery.push((number, caller));
             }
             Some(caller) => self.reply_now(caller, Ok(Reply::Turn(number))),
@@ -302,8 +302,7 @@ impl Machine {
             self.tell(EventKind::notice("waiting_for_limit", format!("carrying on at {until}")));
         } else if !self.turns.is_empty() {
             let message = format!("turn {turn} failed, so the queue is paused");
-            self.tell(EventKind::notice("queue_paused", message.clone()));
-            self.refuse_awaiting_delivery(None, &Error::new(Code::NeedsPerson, message));
+            self.tell(EventKind::notice("queue_paused", message));
         }
     }
 
@@ -314,12 +313,29 @@ impl Machine {
         }
     }
 
-    /// Their turns stay queued, but for now there is no delivery to wait for.
-    pub(super) fn refuse_awaiting_delivery(&mut self, except: Option<u32>, error: &Error) {
-        let waiting = self.awaiting_delivery.extract_if(.., |waiting| Some(waiting.0) != except);
-        for (turn, caller) in waiting.collect::<Vec<_>>() {
-            let message = format!("turn {turn} stays queued: {error}");
-            self.reply(caller, Err(Error { message, ..error.clone() }));
-        }
+    /// Nobody waits for a delivery that will not come unasked. The turn stays queued.
+    pub(super) fn refuse_stalled_delivery(&mut self) -> bool {
+        let is_queued = |number: u32| {
+            let mut queued =
+                self.turns.iter().filter(|turn| !turn.delivered && turn.verdict.is_none());
+            queued.any(|turn| turn.number == number)
+        };
+        let index = self.awaiting_delivery.iter().position(|waiting| is_queued(waiting.0));
+        let Some((index, error)) = index.and_then(|index| Some((index, self.stall()?))) else {
+            return false;
+        };
+        let (turn, caller) = self.awaiting_delivery.remove(index);
+        let message = format!("turn {turn} stays queued: {error}");
+        self.reply(caller, Err(Error { message, ..error }));
+        true
+    }
+
+    fn stall(&self) -> Option<Error> {
+        let pause = self.session.pause.as_ref().filter(|pause| pause.until.is_none());
+        let paused = pause.map(|pause| {
+            let message = format!("turn {} failed, so the queue is paused", pause.turn);
+            Error::new(Code::NeedsPerson, message)
+        });
+        self.shutting_down.then(shutting_down).or(self.quarantine()).or(paused)
     }
 }

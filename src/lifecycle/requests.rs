@@ -41,7 +41,7 @@ pub(super) fn fenced() -> Error {
         .with_hint("send again when that has finished")
 }
 
-fn shutting_down() -> Error {
+pub(super) fn shutting_down() -> Error {
     Error::new(Code::DaemonUnavailable, "the host is shutting down")
 }
 
@@ -96,7 +96,7 @@ impl Machine {
                 self.reply(caller, Ok(Reply::Done));
             }
             Request::Answer { id, answer } => self.answer(caller, id, &answer)?,
-            Request::Stop => self.stop(caller),
+            Request::Stop => self.stop(caller, Closer::Stop),
             Request::Release { run } => self.release(caller, run, Closer::Release),
             Request::Cleanup { run } => self.release(caller, Some(run), Closer::Cleanup),
             Request::Forget => self.forget_run(caller)?,
@@ -107,7 +107,7 @@ impl Machine {
             Request::Yield { to } => self.yield_conversation(caller, to)?,
             Request::BeginRemoval => {
                 self.removal = Some(Removal::Underway);
-                self.stop(caller);
+                self.stop(caller, Closer::Removal);
             }
             Request::EndRemoval { removed } => {
                 self.removal = removed.then_some(Removal::Done);
@@ -145,7 +145,7 @@ impl Machine {
     }
 
     /// Nothing here waits: the credential dies, and the driver is told, in this very step.
-    fn stop(&mut self, caller: Caller) {
+    fn stop(&mut self, caller: Caller, closer: Closer) {
         self.session.stopping = true;
         self.session.draft = false;
         self.session.pause = None;
@@ -159,7 +159,7 @@ impl Machine {
         }
         self.close_run();
         self.withdraw_attempt(&stopped_first());
-        self.closers.push((caller, Closer::Stop));
+        self.closers.push((caller, closer));
     }
 
     pub(super) fn finish_stop(&mut self) -> bool {
@@ -204,8 +204,6 @@ impl Machine {
         self.refuse_parked(&shutting_down());
         self.close_run();
         self.withdraw_attempt(&shutting_down());
-        let delivered = self.delivered_turn();
-        self.refuse_awaiting_delivery(delivered, &shutting_down());
         self.closers.push((caller, Closer::Release));
     }
 
