@@ -1,0 +1,150 @@
+//! The invariants that span the store, the keepers and the daemon. They go by what the machine
+//! did, never by its own idea of its state.
+
+use super::{
+    super::Effect,
+    callers::{LENT, VERSION},
+    daemon::Job,
+    keeper::{Keeper, Phase},
+    store::Once,
+    world::World,
+};
+use crate::model::{
+    Cleanup, EventKind,
+    record::{LaunchOutcome, RunRecord},
+    report::Report,
+};
+
+impl World {
+    fn keeper_of(&self, run: &RunRecord) -> &Keeper {
+        &self.keepers[run.identity.as_u64().unwrap() as usize]
+    }
+
+    /// The agents that are alive, but for those that quarantine has put beyond reach.
+    fn agents(&self) -> impl Iterator<Item = &Keeper> {
+        self.keepers.iter().filter(|keeper| keeper.has_agent() && !keeper.is_unidentifiable)
+    }
+
+    pub fn check_one_agent(&self) {
+        check!(OneRun, self.agents().count() <= 1, "two agents are alive");
+    }
+
+    pub fn check_effect(&mut self, effect: &Effect) {
+        let synced = self.store.synced;
+        match *effect {
+            Effect::Prepare { launch, .. } => {
+                let is_known = self.store.session.prepared.contains(&launch);
+                check!(RecordThenRun, is_known, "launch {launch} is prepared before its claim");
+            }
+            Effect::Reserve { run } => {
+                let open = self.store.open_run().map(|open| open.run.number);
+                check!(OneRun, self.agents().count() == 0, "run {run} begins beside {open:?}");
+            }
+            Effect::Open { run, .. } => {
+                let is_stored = synced.is_some_and(|synced| synced.0 == run);
+                check!(RecordThenRun, is_stored, "run {run} gets its command before its commit");
+            }
+            Effect::HandOff { run, number, .. } => {
+                let is_stored = synced.is_some_and(|synced| synced.0 == run && synced.1 >= number);
+                check!(RecordThenRun, is_stored, "order {number} is sent before its commit");
+            }
+            Effect::Close { run, ref identity } => {
+                let closed = self.daemon.handle.as_ref().is_some_and(|handle| handle.closed);
+                check!(ClosedOnce, !closed, "run {run} is closed again");
+                self.keepers[identity.as_u64().unwrap() as usize].revoked = true;
+            }
+            Effect::Discard { run } => {
+                let is_open = self.store.open_run().is_some_and(|open| open.run.number == run);
+                check!(OneRun, !is_open, "run {run} is discarded before its end is on record");
+            }
+            Effect::CleanUp { launch } => {
+                let is_being_made = |job: &Job| matches!(job, Job::Perform(Effect::Prepare { launch: made, .. }) if *made == launch);
+                let in_use = self.agents().any(|keeper| keeper.launch == Some(launch))
+                    || self.daemon.jobs.iter().any(is_being_made);
+                check!(CleanedUpOnce, !in_use, "launch {launch} is cleaned up while in use");
+                let again = self.daemon.cleaned_up.contains(&launch);
+                check!(CleanedUpOnce, !again, "launch {launch} is cleaned up again");
+                self.daemon.cleaned_up.push(launch);
+            }
+            _ => {}
+        }
+    }
+
+    pub fn check_credential(&self) {
+        if self.daemon.machine.as_ref().and_then(|machine| machine.credential()).is_none() {
+            return;
+        }
+        let handle = self.daemon.handle.as_ref().filter(|handle| handle.vouched_for);
+        let keeper = handle.and_then(|handle| handle.keeper).map(|id| &self.keepers[id]);
+        let is_open = keeper.is_some_and(|keeper| !keeper.revoked)
+            && self.store.open_run().is_some_and(|run| run.run.cleanup == Cleanup::Active);
+        check!(CredentialDies, is_open, "the credential of a run that may be closing is valid");
+    }
+
+    pub fn check_delivery(&self, turn: u32, keeper: &Keeper) {
+        let row = self.store.turn(turn);
+        check!(DeliveredOnce, !self.delivered.contains(&turn), "turn {turn} is delivered again");
+        check!(DeliveredOnce, row.record.delivered, "turn {turn} arrives, but is undelivered");
+        let context = &self.preparations[&keeper.launch.unwrap()].context;
+        let lent = context.get(LENT).and_then(|text| text.as_str());
+        let its_own = row.record.lent.then(|| row.prompt.text());
+        check!(OverlayContained, lent == its_own.as_deref(), "turn {turn} runs with {lent:?}");
+        let is_current = context.get(VERSION) == self.store.context.get(VERSION);
+        check!(OverlayContained, is_current, "turn {turn} runs with a context that is not stored");
+    }
+
+    pub fn check_store(&self) {
+        let store = &self.store;
+        for &turn in &self.delivered {
+            let is_marked = store.turn(turn).record.delivered;
+            check!(DeliveredOnce, is_marked, "turn {turn} arrived, but is marked undelivered");
+        }
+        let started = store.open_turns().filter(|turn| turn.started_at.is_some()).count();
+        check!(TurnEndsOnce, started <= 1, "{started} turns are running");
+        let is_clean = store.context.keys().all(|key| key == VERSION);
+        check!(OverlayContained, is_clean, "the stored context is {:?}", store.context);
+        if let Some(run) = store.runs.last().filter(|run| run.run.cleanup == Cleanup::Confirmed) {
+            let is_gone = self.keeper_of(run).phase == Phase::Gone;
+            check!(OneRun, is_gone, "run {} is confirmed, but alive", run.run.number);
+        }
+    }
+
+    pub fn check_settled(&self) {
+        let (store, callers) = (&self.store, &self.daemon.callers);
+        check!(CallerAnswered, callers.is_empty(), "{callers:?} are never answered");
+        check!(Settles, self.daemon.machine.is_none(), "the machine never goes cold");
+        check!(Settles, self.agents().count() == 0, "an agent is left running");
+        for (launch, preparation) in &self.preparations {
+            check!(CleanedUpOnce, preparation.is_cleaned_up, "launch {launch} is never cleaned up");
+        }
+        if store.deleted {
+            return;
+        }
+        let session = &store.session;
+        let is_quarantined =
+            store.open_run().is_some_and(|run| run.run.cleanup == Cleanup::Quarantined);
+        check!(Settles, is_quarantined || store.open_run().is_none(), "a run stays open");
+        let is_held = is_quarantined || session.draft || session.pause.is_some();
+        for turn in store.turns.iter().map(|row| &row.record) {
+            let (number, has_ended) = (turn.number, turn.ended.is_some());
+            let may_wait = is_held && turn.started_at.is_none() && turn.verdict.is_none();
+            check!(TurnEndsOnce, has_ended || may_wait, "turn {number} never ends");
+            let is_told = store.events.contains(&Once::TurnEnded(Some(number)));
+            check!(EventStoredOnce, is_told == has_ended, "turn {number}'s end is not told");
+        }
+        let is_at_rest =
+            !session.stopping && session.pending.is_empty() && session.prepared.is_empty();
+        check!(Settles, is_at_rest, "the session is left as {session:?}");
+        let launches = &store.launches;
+        check!(LaunchResolvedOnce, !launches.contains(&None), "the launches are {launches:?}");
+        let spawned = launches.iter().filter(|outcome| **outcome == Some(LaunchOutcome::Spawned));
+        check!(LaunchResolvedOnce, spawned.count() == store.runs.len(), "runs and launches differ");
+        let confirmed = store.runs.iter().filter(|run| run.run.cleanup == Cleanup::Confirmed);
+        for report in confirmed.flat_map(|run| &self.keeper_of(run).spool) {
+            if let Report::Event(EventKind::Text { text }) = report {
+                let is_stored = store.events.contains(&Once::Text(text.clone()));
+                check!(EventStoredOnce, is_stored, "the output {text} is lost");
+            }
+        }
+    }
+}

@@ -1,0 +1,66 @@
+//! All the chance in a schedule.
+
+#[derive(Clone, Copy)]
+pub enum Fault {
+    Commit,
+    SkippedProposal,
+    Admit,
+    Prepare,
+    Reserve,
+    Open,
+    HandOff,
+    Close,
+    Quarantine,
+    LostKeeper,
+    AgentExit,
+    RefusedResume,
+    RefusedSetting,
+    FailedTurn,
+    UsageLimit,
+    IgnoredCancel,
+    Memory,
+    BusyChild,
+    Crash,
+}
+
+pub struct Dice {
+    rng: fastrand::Rng,
+    percent: [u32; Fault::Crash as usize + 1],
+}
+
+impl Dice {
+    /// Each schedule has faults of its own: with all of them at once, few would get far.
+    pub fn new(seed: u64) -> Self {
+        let mut dice = Self { rng: fastrand::Rng::with_seed(seed), percent: Default::default() };
+        dice.percent = dice.percent.map(|_| dice.pick(&[0, 0, 0, 0, 5, 15, 40]));
+        dice
+    }
+
+    pub fn stop_faults(&mut self) {
+        self.percent.fill(0);
+    }
+
+    pub fn set(&mut self, fault: Fault, percent: u32) {
+        self.percent[fault as usize] = percent;
+    }
+
+    pub fn strikes(&mut self, fault: Fault) -> bool {
+        self.below(100) < self.percent[fault as usize]
+    }
+
+    pub fn below(&mut self, bound: u32) -> u32 {
+        self.rng.u32(..bound)
+    }
+
+    pub fn index(&mut self, len: usize) -> usize {
+        self.below(len as u32) as usize
+    }
+
+    pub fn one_in(&mut self, times: u32) -> bool {
+        self.below(times) == 0
+    }
+
+    pub fn pick<T: Copy>(&mut self, choices: &[T]) -> T {
+        choices[self.index(choices.len())]
+    }
+}

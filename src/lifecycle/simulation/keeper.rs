@@ -1,0 +1,198 @@
+//! A keeper and its agent. They outlive the daemon: output waits in a spool, and each order's
+//! number is taken once.
+
+use std::{collections::VecDeque, time::Duration};
+
+use serde_json::Value;
+
+use super::dice::{Dice, Fault};
+use crate::model::{
+    ApprovalOption, Code, Error, EventKind, OptionKind, Settings, Time, TurnStatus,
+    record::{Conversation, Evidence, Order, Outcome},
+    report::Report,
+};
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Phase {
+    #[default]
+    AwaitingCommand,
+    Starting,
+    Greeted,
+    Ready,
+    Refused,
+    Closing,
+    Gone,
+}
+
+#[derive(Default)]
+pub struct Keeper {
+    /// Its place among the world's keepers, which is also its identity.
+    pub id: usize,
+    pub phase: Phase,
+    pub spool: Vec<Report>,
+    /// The launch whose command it got.
+    pub launch: Option<u32>,
+    pub resume: Option<Conversation>,
+    pub is_unidentifiable: bool,
+    pub cause: Option<Code>,
+    /// The daemon has begun to close it.
+    pub revoked: bool,
+    highest_order: u64,
+    stdin: VecDeque<Order>,
+    turn: Option<u32>,
+    cancelled: bool,
+    asking: Vec<String>,
+    answered: Vec<String>,
+}
+
+impl Keeper {
+    pub fn new(id: usize) -> Self {
+        Self { id, ..Self::default() }
+    }
+
+    pub fn is_open(&self) -> bool {
+        !matches!(self.phase, Phase::Closing | Phase::Gone)
+    }
+
+    pub fn has_agent(&self) -> bool {
+        self.launch.is_some() && self.phase != Phase::Gone
+    }
+
+    pub fn start(&mut self, launch: u32, resume: Option<Conversation>) {
+        if self.phase == Phase::AwaitingCommand {
+            (self.phase, self.launch, self.resume) = (Phase::Starting, Some(launch), resume);
+            self.spool.push(Report::Started { pid: 2, identity: Value::from(self.id) });
+        }
+    }
+
+    pub fn has_had(&self, number: u64) -> bool {
+        number <= self.highest_order
+    }
+
+    pub fn take(&mut self, number: u64, order: Order) {
+        if let Order::Answer { request, .. } = &order {
+            let is_first = !self.answered.contains(request);
+            check!(ApprovalAnsweredOnce, is_first, "request {request} is answered again");
+            self.answered.push(request.clone());
+        }
+        self.highest_order = number;
+        self.stdin.push_back(order);
+    }
+
+    pub fn begin_closing(&mut self, cause: Code) {
+        if self.is_open() {
+            (self.phase, self.cause) = (Phase::Closing, Some(cause));
+            self.spool.push(Report::Closing);
+        }
+    }
+
+    pub fn end(&mut self) {
+        self.begin_closing(Code::Interrupted);
+        self.phase = Phase::Gone;
+    }
+
+    pub fn can_act(&self) -> bool {
+        match self.phase {
+            Phase::Starting | Phase::Greeted => true,
+            Phase::Closing => self.cause == Some(Code::AgentExited),
+            Phase::Ready => {
+                let works = self.turn.is_some() && (self.cancelled || self.asking.is_empty());
+                works || !self.stdin.is_empty()
+            }
+            _ => false,
+        }
+    }
+
+    pub fn act(&mut self, dice: &mut Dice, now: Time) {
+        match self.phase {
+            Phase::Closing => self.end(),
+            Phase::Starting => {
+                self.phase = Phase::Greeted;
+                self.spool.push(Report::Greeted);
+            }
+            Phase::Greeted => self.finish_handshake(dice),
+            _ => match self.stdin.pop_front() {
+                Some(order) => self.obey(order, dice),
+                None => self.work(dice, now),
+            },
+        }
+    }
+
+    fn finish_handshake(&mut self, dice: &mut Dice) {
+        let resumed = match self.resume.take() {
+            Some(known) if !dice.strikes(Fault::RefusedResume) => Some(known.id),
+            Some(known) if known.evidence == Evidence::Answered => {
+                self.phase = Phase::Refused;
+                return self.spool.push(Report::Refused(Error::new(Code::ResumeFailed, "")));
+            }
+            _ => None,
+        };
+        self.phase = Phase::Ready;
+        self.spool.push(Report::Ready {
+            resumed: resumed.is_some(),
+            conversation: resumed.unwrap_or_else(|| self.id.to_string()),
+            resumable: true,
+            current: Settings::default(),
+        });
+    }
+
+    fn obey(&mut self, order: Order, dice: &mut Dice) {
+        match order {
+            Order::Prompt { turn, .. } => {
+                let former = self.turn.replace(turn);
+                check!(TurnEndsOnce, former.is_none(), "turn {turn} arrives during {former:?}");
+                self.cancelled = false;
+            }
+            Order::Cancel => self.cancelled = !dice.strikes(Fault::IgnoredCancel),
+            Order::Answer { request, .. } => self.asking.retain(|other| *other != request),
+            Order::Set { .. } => {
+                let refusal = dice.strikes(Fault::RefusedSetting).then(|| Error::invalid(""));
+                self.spool.push(Report::Set(refusal.map_or(Ok(()), Err)));
+            }
+        }
+    }
+
+    fn work(&mut self, dice: &mut Dice, now: Time) {
+        let name = format!("{}.{}", self.id, self.spool.len());
+        match dice.below(5) {
+            0 | 1 => self.spool.push(Report::Event(EventKind::Text { text: name })),
+            2 => self.ask(name, dice),
+            _ => self.answer(dice, now),
+        }
+    }
+
+    fn ask(&mut self, request: String, dice: &mut Dice) {
+        let option = |kind| ApprovalOption { id: String::new(), name: String::new(), kind };
+        self.spool.push(Report::Asked {
+            request: request.clone(),
+            tool: Box::default(),
+            options: [OptionKind::AllowOnce, OptionKind::RejectOnce].map(option).into(),
+            within_workspace: dice.one_in(2),
+        });
+        match dice.below(6) {
+            0 => self.spool.push(Report::Withdrawn { request }),
+            1 => self.spool.push(Report::ModeChanged("plan".into())),
+            _ => self.asking.push(request),
+        }
+    }
+
+    fn answer(&mut self, dice: &mut Dice, now: Time) {
+        let failed = |error| Outcome::because(TurnStatus::Failed, error);
+        let outcome = if self.cancelled {
+            Outcome::plain(TurnStatus::Cancelled)
+        } else if dice.strikes(Fault::UsageLimit) {
+            let resets_at = dice.one_in(2).then(|| now + Duration::from_secs(20));
+            failed(Error { resets_at, ..Error::new(Code::UsageLimit, "") })
+        } else if dice.strikes(Fault::FailedTurn) {
+            failed(Error::new(dice.pick(&[Code::AgentError, Code::AuthRequired]), ""))
+        } else {
+            Outcome {
+                stop_reason: Some("end_turn".into()),
+                ..Outcome::plain(TurnStatus::Completed)
+            }
+        };
+        self.asking.clear();
+        let outcome = Box::new(outcome);
+        self.spool.extend(self.turn.take().map(|turn| Report::Answered { turn, outcome }));
+    }
+}
