@@ -125,8 +125,13 @@ async fn load(
     inbox: &mut mpsc::Receiver<Mail>,
     early: &mut Vec<Mail>,
 ) -> Result<(Header, Snapshot)> {
-    let read =
-        || Box::pin(async { tokio::try_join!(shared.store.header(id), shared.store.snapshot(id)) });
+    let read = || {
+        Box::pin(async {
+            // What is read before a panicked task's last commit lands would be stale.
+            drop(shared.commits.get(id).lock_owned().await);
+            tokio::try_join!(shared.store.header(id), shared.store.snapshot(id))
+        })
+    };
     let is_stop = |mail: &Mail| matches!(mail.request, Request::Stop);
     let mut reading = read();
     loop {

@@ -1,6 +1,12 @@
-use std::sync::{Arc, Mutex};
+use std::{
+    sync::{Arc, Mutex},
+    time::Duration,
+};
 
-use tokio::sync::Semaphore;
+use tokio::{
+    sync::Semaphore,
+    time::{Instant, timeout_at},
+};
 
 use super::{Checkpointer, Host, Owner, Shared, environments::Environments, weak_map::WeakMap};
 use crate::{
@@ -9,12 +15,15 @@ use crate::{
     home::Home,
     keeper::KeeperOptions,
     lifecycle::{Request, Rules},
-    model::{Environment, Error, Result},
+    model::{Environment, Error, Result, SessionStatus},
     os,
     prepare::{Preparer, ProfilePreparer},
     store::{SqliteStore, Store},
     workspace::{Git, Worktree},
 };
+
+/// How long a starting host may spend on picking its sessions up in order.
+const ORDERLY_RECOVERY: Duration = Duration::from_secs(2);
 
 /// Puts a [`Host`] together. Each port that is not given is the built-in one.
 pub struct HostBuilder {
@@ -90,7 +99,7 @@ impl HostBuilder {
     }
 
     /// Takes the home, and picks up every session that an earlier host left with work to do.
-    /// It does not wait for them: one that is broken holds up no other.
+    /// It does not wait for their runs: one that is broken holds up no other.
     pub async fn start(self) -> Result<Host> {
         let host = self.assemble().await?;
         host.recover().await?;
@@ -100,9 +109,8 @@ impl HostBuilder {
     /// Takes the home only to end the runs that an earlier host left. It launches nothing.
     pub async fn end_runs(self) -> Result<()> {
         let host = self.assemble().await?;
-        for (id, _) in host.shared.store.open_runs().await? {
-            drop(host.shared.request(&id, Request::Shutdown));
-        }
+        // A shutdown goes on without this list, but here it is all that there is to go by.
+        host.shared.store.open_runs().await?;
         host.shutdown().await
     }
 
@@ -111,6 +119,7 @@ impl HostBuilder {
         let open = move || -> Result<_> {
             let config = config.map_or_else(|| Config::load(home.config_file()), Ok)?;
             let home_lock = home.lock()?;
+            os::balance_reserve(&home.dir().join("reserve"));
             let built_in = || SqliteStore::open(&home.database()).map(|store| Arc::new(store) as _);
             Ok((config, home_lock, store.map_or_else(built_in, Ok)?))
         };
@@ -144,6 +153,7 @@ impl HostBuilder {
             places: Arc::new(Semaphore::new(config.max_running.get().into())),
             gates: WeakMap::default(),
             bells: WeakMap::default(),
+            commits: WeakMap::default(),
             projects: WeakMap::default(),
             home,
         });
@@ -152,13 +162,27 @@ impl HostBuilder {
 }
 
 impl Host {
+    /// Turns in progress take their places under `max_running` first, and the rest line up again.
+    async fn wake_busy_sessions(&self) -> Result<()> {
+        let deadline = Instant::now() + ORDERLY_RECOVERY;
+        let mut line = Vec::new();
+        for id in self.busy_sessions().await? {
+            let session = timeout_at(deadline, self.session(&id)).await.ok().and_then(Result::ok);
+            let queued = session.filter(|session| session.status == SessionStatus::Queued);
+            line.push((queued.map(|session| session.updated_at), id));
+        }
+        line.sort();
+        for (_, id) in line {
+            let _ = timeout_at(deadline, self.shared.request(&id, Request::Wake(None))).await;
+        }
+        Ok(())
+    }
+
     async fn recover(&self) -> Result<()> {
         let shared = &self.shared;
         shared.driver.keep_only(&shared.store.open_runs().await?).await;
         let unused = shared.store.unused_workspaces().await.unwrap_or_default();
-        for id in self.busy_sessions().await? {
-            drop(shared.request(&id, Request::Wake(None)));
-        }
+        self.wake_busy_sessions().await?;
         let shared = shared.clone();
         // These are creations and removals that a crash cut short.
         tokio::spawn(async move {

@@ -38,6 +38,10 @@ impl Host {
     /// environment, no laxer a policy, and stops when that session is stopped.
     pub async fn create_child(&self, scope: &Scope, mut new: NewSession) -> Result<Session> {
         let forbidden = |message: String| Err(Error::new(Code::Forbidden, message));
+        let closing = || Err(Error::new(Code::Unauthorized, "the parent's run began to close"));
+        if !self.is_valid(scope) {
+            return closing();
+        }
         self.check_no_laxer(scope, new.approve, new.mode.as_deref()).await?;
         if self.lineage(&scope.session).await?.len() > limits::CHILD_DEPTH {
             return forbidden(format!("child sessions nest at most {} deep", limits::CHILD_DEPTH));
@@ -59,7 +63,7 @@ impl Host {
             let child = host.create_under(Some(parent), new, given).await?;
             if !host.is_valid(&scope) {
                 host.stop(&child.id).await?;
-                return Err(Error::new(Code::Unauthorized, "the parent's run began to close"));
+                return closing();
             }
             Ok(child)
         })
@@ -124,7 +128,8 @@ impl Host {
             return Err(error);
         }
         self.shared.environments.keep(&id, given);
-        drop(self.shared.request(&id, Request::Wake(new.overlay)));
+        // Awaited, so that its turn is in line for a place before the next session's.
+        let _ = self.shared.request(&id, Request::Wake(new.overlay)).await;
         self.session(&id).await
     }
 

@@ -111,13 +111,14 @@ impl Actor {
         let Some(active) = self.shared.registry.activity() else { return };
         let (store, id, bell) =
             (self.shared.store.clone(), self.header.id.clone(), self.bell.clone());
+        let in_flight = self.shared.commits.get(&id).try_lock_owned().ok();
         let committing = tokio::spawn(async move {
             let result = store.commit(&id, commit).await;
             match &result {
                 Ok(_) => bell.send_replace(()),
                 Err(error) => tracing::warn!(session = %id, "a commit failed: {error}"),
             }
-            drop((store, active));
+            drop((store, active, in_flight));
             result
         });
         self.spawn(async {
@@ -155,12 +156,13 @@ async fn admit(
     follows: Option<SessionId>,
 ) -> Result<Admission> {
     let gate = shared.gates.get(&session.workspace.id);
-    // A place is not held at a shut gate, nor the gate while waiting for a place.
+    // A place is not held through a disconnect, nor the gate while waiting for a place. It is held
+    // through a checkpoint, which begins just as a place comes free, or the line would be shuffled.
     let (pass, place) = loop {
-        gate.opening().await;
+        gate.reconnection().await;
         let place =
             if needs_place { shared.places.clone().acquire_owned().await.ok() } else { None };
-        if let Some(pass) = gate.enter() {
+        if let Some(pass) = gate.enter().await {
             break (pass, place);
         }
     };

@@ -74,10 +74,19 @@ impl Host {
 
     /// Waits for a turn to end.
     pub async fn wait(&self, id: &SessionId, turn: u32) -> Result<Turn> {
+        self.wait_until(id, turn, |turn| turn.status.has_ended()).await
+    }
+
+    pub(super) async fn wait_until(
+        &self,
+        id: &SessionId,
+        turn: u32,
+        is_reached: fn(&Turn) -> bool,
+    ) -> Result<Turn> {
         let mut commits = Commits::of(&self.shared, id);
         loop {
             let turn = self.shared.store.turn(id, turn).await?;
-            if turn.status.has_ended() {
+            if is_reached(&turn) {
                 return Ok(turn);
             }
             commits.next().await?;

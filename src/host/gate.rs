@@ -46,11 +46,13 @@ impl Gate {
         let _ = self.0.subscribe().wait_for(condition).await;
     }
 
-    pub async fn opening(&self) {
-        self.until(Counts::is_open).await;
+    pub async fn reconnection(&self) {
+        self.until(|counts| counts.holders == 0).await;
     }
 
-    pub fn enter(self: &Arc<Self>) -> Option<Pass> {
+    /// Waits for the checkpoints. None if the gate is shut all the same.
+    pub async fn enter(self: &Arc<Self>) -> Option<Pass> {
+        self.until(|counts| counts.checkpoints == 0 || counts.holders > 0).await;
         let entered = self.0.send_if_modified(|counts| {
             counts.inside += usize::from(counts.is_open());
             counts.is_open()

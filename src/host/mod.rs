@@ -91,6 +91,8 @@ struct Shared {
     gates: WeakMap<String, Gate>,
     /// Rung after each of a session's commits.
     bells: WeakMap<SessionId, watch::Sender<()>>,
+    /// Held by a session's commit in flight, which can outlive the session's task.
+    commits: WeakMap<SessionId, tokio::sync::Mutex<()>>,
     /// By placement key. Held while a session or a worktree is added or removed.
     projects: WeakMap<String, tokio::sync::Mutex<()>>,
 }
@@ -197,7 +199,13 @@ impl Host {
     ///
     /// An error is that of a run that could not be confirmed gone. The next host tries again.
     pub async fn shutdown(&self) -> Result<()> {
-        let closing = self.shared.registry.close(|id| self.shared.request(id, Request::Shutdown));
+        let tell = |id: &SessionId| self.shared.request(id, Request::Shutdown);
+        // A session that could not be loaded has a run and no task.
+        let open_runs = self.shared.store.open_runs().await.unwrap_or_default();
+        let is_first_call = !self.shared.registry.is_closed();
+        let mut closing: Vec<_> =
+            open_runs.iter().filter(|_| is_first_call).map(|(id, _)| tell(id)).collect();
+        closing.extend(self.shared.registry.close(tell));
         let mut outcome = Ok(());
         for closed in closing {
             let closed = closed.await.map(drop);

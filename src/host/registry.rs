@@ -122,11 +122,15 @@ impl Shared {
         }
         let resident =
             residents.by_id.entry(id.clone()).or_insert_with(|| self.start_task(id.clone()));
+        if resident.inbox.is_closed() {
+            *resident = self.start_task(id.clone());
+        }
         let posted = resident.inbox.try_send(mail);
         posted.map_err(|_| Error::new(Code::Busy, "the session cannot take another request now"))
     }
 
-    /// A panic costs one session its task. The store has all that is needed to pick it up again.
+    /// A panic costs one session its task. Its entry stays, so that a shutdown finds it, and its
+    /// next request picks it up again from the store.
     fn start_task(self: &Arc<Self>, id: SessionId) -> Resident {
         let (inbox, mail) = mpsc::channel(INBOX);
         let task = tokio::spawn(actor::run(self.clone(), id.clone(), mail));
@@ -135,9 +139,6 @@ impl Shared {
         tokio::spawn(async move {
             if task.await.is_err_and(|error| error.is_panic()) {
                 tracing::error!(session = %id, "the session's task panicked");
-                shared
-                    .upgrade()
-                    .inspect(|shared| drop(lock(&shared.registry.residents).by_id.remove(&id)));
                 tokio::time::sleep(REVIVE_AFTER).await;
                 shared.upgrade().inspect(|shared| drop(shared.request(&id, Request::Wake(None))));
             }

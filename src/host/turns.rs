@@ -20,7 +20,15 @@ impl Host {
     /// As [`send`](Self::send), but returns only once the agent has the prompt. If the turn fails
     /// before that, this fails with its error.
     pub async fn deliver(&self, id: &SessionId, turn: NewTurn) -> Result<Turn> {
-        self.submit(id, turn, true).await
+        let number = self.submit(id, turn, true).await?.number;
+        // A repeated key gives the first turn, which may not have got that far.
+        let turn =
+            self.wait_until(id, number, |turn| turn.delivered || turn.status.has_ended()).await?;
+        if turn.delivered {
+            return Ok(turn);
+        }
+        let cancelled = Error::new(Code::Cancelled, "the turn was cancelled before delivery");
+        Err(turn.error.unwrap_or(cancelled))
     }
 
     async fn submit(&self, id: &SessionId, turn: NewTurn, await_delivery: bool) -> Result<Turn> {

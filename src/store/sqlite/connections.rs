@@ -27,23 +27,32 @@ pub fn connect(path: &Path) -> Fallible<Connection> {
     Ok(db)
 }
 
+/// How far a write has got when it is answered.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Depth {
+    Logged,
+    Synced,
+    /// The log has been emptied into the database, so both files are as small as they can be.
+    Compacted,
+}
+
 trait Write: Send {
-    fn needs_sync(&self) -> bool;
+    fn depth(&self) -> Depth;
     fn run(&mut self, db: &Connection) -> Result<()>;
     /// Answers, given what became of the group.
     fn finish(self: Box<Self>, group: &Result<()>);
 }
 
 struct Job<F, T> {
-    sync: bool,
+    depth: Depth,
     work: F,
     outcome: Option<Result<T>>,
     answer: oneshot::Sender<Result<T>>,
 }
 
 impl<F: Fn(&Connection) -> Fallible<T> + Send, T: Send> Write for Job<F, T> {
-    fn needs_sync(&self) -> bool {
-        self.sync
+    fn depth(&self) -> Depth {
+        self.depth
     }
 
     fn run(&mut self, db: &Connection) -> Result<()> {
@@ -97,8 +106,24 @@ impl Connections {
         sync: bool,
         work: impl Fn(&Connection) -> Fallible<T> + Send + 'static,
     ) -> Result<T> {
+        self.submit(if sync { Depth::Synced } else { Depth::Logged }, work).await
+    }
+
+    /// As a synced write, and then gives the room that `work` freed back to the file system.
+    pub async fn erase(
+        &self,
+        work: impl Fn(&Connection) -> Fallible<()> + Send + 'static,
+    ) -> Result<()> {
+        self.submit(Depth::Compacted, work).await
+    }
+
+    async fn submit<T: Send + 'static>(
+        &self,
+        depth: Depth,
+        work: impl Fn(&Connection) -> Fallible<T> + Send + 'static,
+    ) -> Result<T> {
         let (answer, answered) = oneshot::channel();
-        let job = Box::new(Job { sync, work, outcome: None, answer });
+        let job = Box::new(Job { depth, work, outcome: None, answer });
         self.writes.as_ref().ok_or_else(closed)?.send(job).await.map_err(|_| closed())?;
         answered.await.map_err(|_| closed())?
     }
@@ -134,9 +159,9 @@ impl Drop for Connections {
 
 fn write_group(db: &Connection, group: &mut [Box<dyn Write>]) -> Fallible<()> {
     let run = |sql| db.prepare_cached(sql)?.execute([]).map(drop);
-    let sync = group.iter().any(|write| write.needs_sync());
+    let depth = group.iter().map(|write| write.depth()).max();
     // This pragma takes effect when it is prepared, so it cannot be cached.
-    db.execute_batch(if sync {
+    db.execute_batch(if depth >= Some(Depth::Synced) {
         "PRAGMA synchronous = FULL"
     } else {
         "PRAGMA synchronous = NORMAL"
@@ -152,5 +177,10 @@ fn write_group(db: &Connection, group: &mut [Box<dyn Write>]) -> Fallible<()> {
         }
         run("RELEASE one")?;
     }
-    Ok(run("COMMIT")?)
+    run("COMMIT")?;
+    if depth == Some(Depth::Compacted) {
+        // The group is committed either way, and a later checkpoint makes up for this one.
+        let _ = db.query_row("PRAGMA wal_checkpoint(TRUNCATE)", [], |_| Ok(()));
+    }
+    Ok(())
 }

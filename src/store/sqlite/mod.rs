@@ -62,7 +62,7 @@ impl Store for SqliteStore {
 
     async fn delete(&self, id: &SessionId) -> Result<()> {
         let id = id.clone();
-        self.connections.write(true, move |db| commit::delete(db, &id)).await
+        self.connections.erase(move |db| commit::delete(db, &id)).await
     }
 
     async fn header(&self, id: &SessionId) -> Result<Header> {

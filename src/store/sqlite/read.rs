@@ -23,7 +23,9 @@ const SESSIONS: &str = "
         (SELECT count(*) FILTER (WHERE status = 'queued') FROM turns
          WHERE session = ordinal AND status IN ('queued', 'running')) AS queued,
         (SELECT count(*) FILTER (WHERE status = 'running') FROM turns
-         WHERE session = ordinal AND status IN ('queued', 'running')) AS running
+         WHERE session = ordinal AND status IN ('queued', 'running')) AS running,
+        (SELECT state FROM turns WHERE session = ordinal AND status IN ('queued', 'running')
+         AND NOT json_valid(state)) AS damaged_turn
     FROM sessions s JOIN workspaces w ON w.id = s.workspace";
 
 pub fn all<T>(
@@ -93,6 +95,8 @@ pub fn snapshot(db: &Connection, id: &SessionId) -> Fallible<Snapshot> {
 fn summary_of(row: &Row<'_>) -> Fallible<Session> {
     let Header { id, name, agent, placement, parent, workspace } = header_of(row)?;
     let records = || -> Fallible<_> {
+        let damaged_turn = row.get::<_, Option<String>>("damaged_turn")?;
+        damaged_turn.as_deref().map(from_json::<TurnRecord>).transpose()?;
         let run =
             row.get::<_, Option<String>>("run")?.as_deref().map(from_json::<Run>).transpose()?;
         Ok((json::<SessionRecord>(row, "state")?, json(row, "context")?, run))

@@ -11,8 +11,8 @@ use super::{
 };
 use crate::model::{Event, EventKind, Page, SessionId, Time, Tool, ToolPatch, head, limits};
 
-/// A row of text grows up to this size. Each addition rewrites it.
-const MERGED_BYTES: usize = 3 * 1024;
+/// A row of text grows up to this size, which fills one page. Each addition rewrites it.
+const MERGED_BYTES: usize = 4000;
 /// A page ends with the event that takes it past this size.
 const PAGE_BYTES: usize = 1024 * 1024;
 /// More than can have been shown without a sync: the log is synced every few megabytes.

@@ -1,0 +1,111 @@
+use std::fs;
+
+use rusqlite::Connection;
+
+use super::*;
+use crate::store::sqlite::migrate::{MIGRATIONS, bring_up_to_date};
+
+const MIB: u64 = 1 << 20;
+
+fn number(path: &Path, sql: &str) -> usize {
+    Connection::open(path).unwrap().query_row(sql, [], |row| row.get(0)).unwrap()
+}
+
+/// The database and its log, as they lie on the disk while the store is open.
+fn bytes_on_disk(db: &Fixture) -> u64 {
+    let files = fs::read_dir(db.dir.path()).unwrap();
+    files.map(|file| file.unwrap().metadata().unwrap().len()).sum()
+}
+
+fn migrate_with(path: &Path, next: &str) -> Fallible<()> {
+    let migrations = [MIGRATIONS, &[next]].concat();
+    bring_up_to_date(&mut connections::connect(path)?, path, &migrations)
+}
+
+#[tokio::test]
+async fn a_migration_backs_the_database_up_first() {
+    let db = Fixture::new();
+    db.session("one").await;
+    migrate_with(&db.path(), "DELETE FROM sessions").unwrap();
+
+    assert_eq!(number(&db.path(), "PRAGMA user_version"), MIGRATIONS.len() + 1);
+    assert_eq!(number(&db.path(), "SELECT count(*) FROM sessions"), 0);
+    let backup = db.path().with_extension(format!("v{}.bak", MIGRATIONS.len()));
+    let restored = SqliteStore::open(&backup).unwrap();
+    assert_eq!(restored.prompt(&"one".to_owned().into(), 1).await.unwrap().text(), "the prompt");
+}
+
+#[tokio::test]
+async fn a_migration_that_fails_changes_nothing() {
+    let db = Fixture::new();
+    let id = db.session("one").await;
+    migrate_with(&db.path(), "DELETE FROM sessions; DROP TABLE missing").unwrap_err();
+    assert_eq!(db.reopen("first").store.header(&id).await.unwrap().name, "one");
+}
+
+#[tokio::test]
+async fn a_newer_database_is_refused_untouched() {
+    let db = Fixture::new();
+    db.session("one").await;
+    let path = db.path();
+    drop(db.store);
+    Connection::open(&path).unwrap().pragma_update(None, "user_version", 999).unwrap();
+    let before = fs::read(&path).unwrap();
+
+    let refusal = SqliteStore::open_on_boot(&path, "second").err().unwrap();
+    assert_eq!(refusal.code, Code::StoreTooNew);
+    assert!(fs::read(&path).unwrap() == before);
+    assert_eq!(fs::read_dir(db.dir.path()).unwrap().count(), 1);
+}
+
+#[tokio::test]
+async fn a_locked_database_is_reported_as_that_and_can_still_be_read() {
+    let db = Fixture::new();
+    let id = db.session("one").await;
+    let other = Connection::open(db.path()).unwrap();
+    other.execute_batch("BEGIN IMMEDIATE").unwrap();
+    assert_eq!(db.store.commit(&id, accept(2, None)).await.unwrap_err().code, Code::StoreLocked);
+    assert_eq!(db.store.session(&id).await.unwrap().queued, 1);
+    drop(other);
+    assert!(db.store.commit(&id, accept(2, None)).await.unwrap());
+}
+
+/// How much the closed database grows by these commits.
+async fn growth(commits: impl Iterator<Item = Vec<Change>>) -> u64 {
+    let db = Fixture::new();
+    let id = db.session("one").await;
+    let db = db.reopen("first");
+    let before = fs::metadata(db.path()).unwrap().len();
+    for changes in commits {
+        db.write(&id, changes).await;
+    }
+    let db = db.reopen("first");
+    fs::metadata(db.path()).unwrap().len() - before
+}
+
+#[tokio::test]
+async fn tiny_chunks_take_little_more_room_than_their_text() {
+    let grown = growth((0..500).map(|_| vec![text(1, "four"); 100])).await;
+    assert!(grown < 200_000 * 5 / 4, "{grown} bytes for 200,000");
+}
+
+#[tokio::test]
+async fn a_growing_tool_call_takes_little_more_room_than_its_last_state() {
+    let grown = growth((0..200).map(|_| vec![tool_output(1, "a", &"x".repeat(1000))])).await;
+    assert!(grown < 200_000 * 5 / 4, "{grown} bytes for 200,000");
+}
+
+#[tokio::test]
+async fn deleting_a_session_gives_its_room_back_at_once() {
+    let db = Fixture::new();
+    let (id, kept) = (db.session("one").await, db.session("kept").await);
+    for _ in 0..16 {
+        db.write(&id, [text(1, &"x".repeat(MIB as usize))]).await;
+    }
+    db.write(&kept, [text(1, "still here")]).await;
+    assert!(bytes_on_disk(&db) > 16 * MIB);
+
+    db.store.delete(&id).await.unwrap();
+    assert!(bytes_on_disk(&db) < MIB, "{} bytes are left", bytes_on_disk(&db));
+    assert_eq!(db.events_after(&kept, 0, 10).await.len(), 2);
+}
