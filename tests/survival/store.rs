@@ -1,0 +1,130 @@
+//! A database that is locked, or has a broken session in it.
+
+use crate::rig::{CHILD_KINDS, assert_sound};
+use crate::support::{Sandbox, eventually, write_file};
+
+fn lock(sandbox: &Sandbox) -> rusqlite::Connection {
+    let database = sandbox.database();
+    database.execute_batch("BEGIN IMMEDIATE").unwrap();
+    database
+}
+
+#[test]
+fn a_locked_database_does_not_keep_a_stop_from_killing() {
+    let sandbox = Sandbox::quick("");
+    sandbox.begin("scripted", "s", &(sandbox.spawning(&CHILD_KINDS) + "hang"));
+    sandbox.follow("s").until_text("hanging");
+    let tree = sandbox.tree("s");
+    let lock = lock(&sandbox);
+
+    let stop = sandbox.hostler(&["stop", "s", "--json"]).exits(1);
+
+    assert_eq!(stop.error()["code"], "store_locked");
+    tree.keeper.wait_gone();
+    sandbox.assert_only_the_daemon_runs();
+    assert!(sandbox.proofs("s")[0].is_null());
+
+    drop(lock);
+    assert_eq!(sandbox.follow("s").until_kind("run_ended")["proof"], "kernel");
+    assert_eq!(sandbox.reply("s", "say again"), "again");
+    assert_eq!(sandbox.statuses("s"), ["cancelled", "completed"]);
+    assert_sound(&sandbox.database());
+}
+
+#[test]
+fn a_locked_database_refuses_prompts_and_loses_no_output() {
+    let sandbox = Sandbox::quick("");
+    let (tree, gate) = sandbox.begin_held("s");
+    let lock = lock(&sandbox);
+
+    gate.open();
+    let send = sandbox.hostler(&["send", "s", "--json", "echo refused"]).exits(1);
+
+    assert_eq!(send.error()["code"], "store_locked");
+    drop(lock);
+    sandbox.reply("s", "echo again");
+    assert_eq!((sandbox.tree("s"), sandbox.text("s")), (tree, "held\ndone\nagain\n".into()));
+}
+
+#[test]
+fn a_locked_database_does_not_keep_a_stop_from_killing_when_no_daemon_runs() {
+    let sandbox = Sandbox::quick("");
+    let (tree, _gate) = sandbox.begin_held("s");
+    sandbox.daemon().kill();
+    let _lock = lock(&sandbox);
+
+    let stop = sandbox.hostler(&["stop", "s", "--json"]).exits(1);
+
+    assert_eq!(stop.error()["code"], "store_locked");
+    tree.keeper.wait_gone();
+}
+
+#[test]
+fn a_locked_database_does_not_keep_daemon_stop_from_killing() {
+    let sandbox = Sandbox::quick("");
+    let (tree, _gate) = sandbox.begin_held("s");
+    let lock = lock(&sandbox);
+
+    let stop = sandbox.hostler(&["daemon", "stop", "--json"]).exits(1);
+
+    assert_eq!(stop.error()["code"], "store_locked");
+    tree.keeper.wait_gone();
+    assert_eq!(sandbox.processes(), []);
+    drop(lock);
+    assert_eq!(sandbox.follow("s").until_kind("run_ended")["proof"], "kernel");
+}
+
+fn others_carry_on_despite(damage: &str) {
+    let sandbox = Sandbox::quick("");
+    let (broken, _gate) = sandbox.begin_held("broken");
+    let (tree, gate) = sandbox.begin_held("sound");
+    sandbox.daemon().kill();
+    assert_eq!(sandbox.database().execute(damage, []).unwrap(), 1);
+
+    gate.open();
+
+    sandbox.hostler(&["wait", "sound"]).ok();
+    assert_eq!(sandbox.tree("sound"), tree);
+    assert_eq!(sandbox.json(&["ls"]).as_array().unwrap().len(), 2);
+    eventually("the damage to show", || {
+        let is_ended = !broken.keeper.is_alive();
+        (is_ended || sandbox.hostler(&["doctor"]).stdout.contains("`broken`")).then_some(())
+    });
+    sandbox.hostler(&["daemon", "stop"]);
+    assert_eq!(sandbox.processes(), []);
+}
+
+#[test]
+fn a_broken_session_record_holds_up_no_other_session() {
+    others_carry_on_despite("UPDATE sessions SET state = '{' WHERE name = 'broken'");
+}
+
+#[test]
+fn a_broken_turn_record_holds_up_no_other_session() {
+    others_carry_on_despite("UPDATE turns SET state = '{' WHERE session = 1");
+}
+
+#[test]
+fn a_broken_run_record_holds_up_no_other_session() {
+    others_carry_on_despite("UPDATE runs SET state = '{' WHERE session = 1");
+}
+
+#[test]
+fn a_broken_checkpoint_holds_up_no_other_session() {
+    others_carry_on_despite("UPDATE runs SET checkpoint = '{' WHERE session = 1");
+}
+
+#[test]
+fn daemon_stop_ends_runs_even_if_the_database_is_destroyed() {
+    let sandbox = Sandbox::quick("");
+    sandbox.begin_held("s");
+    sandbox.daemon().kill();
+    for file in ["hostler.db", "hostler.db-wal"] {
+        write_file(&sandbox.hostler_home.join(file), [b'x'; 8192]);
+    }
+
+    let stop = sandbox.hostler(&["daemon", "stop", "--json"]).exits(1);
+
+    assert_eq!(stop.error()["code"], "store_failed");
+    assert_eq!(sandbox.processes(), []);
+}
