@@ -18,6 +18,8 @@ use crate::{
 
 /// The variable that puts everything in one directory.
 pub(crate) const HOME_VARIABLE: &str = "HOSTLER_HOME";
+/// SQLite opens no path over 512 bytes, and resolves links first.
+const LONGEST_HOME: usize = 480;
 
 /// A set of sessions with their files. One host serves it at a time.
 #[derive(Clone, Debug)]
@@ -119,6 +121,11 @@ fn prepare_dir(dir: &Path) -> Result<PathBuf> {
     os::create_private_dir(dir).map_err(unusable)?;
     let failed = |error| unusable(Error::io(format_args!("use {}", dir.display()), error));
     let dir = dir.canonicalize().map_err(failed)?;
+    if dir.as_os_str().len() > LONGEST_HOME {
+        let message =
+            format!("{} is too long: SQLite allows a home of {LONGEST_HOME} bytes", dir.display());
+        return Err(unusable(Error::invalid(message)));
+    }
     let mode = dir.metadata().map_err(failed)?.permissions().mode();
     const STICKY: u32 = 0o1000;
     if mode & STICKY != 0 || dir.to_str().is_none() {

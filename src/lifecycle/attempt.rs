@@ -141,6 +141,10 @@ impl Machine {
         }
         if turn.is_some() {
             self.turns[0].started_at.get_or_insert(self.now);
+            // The agent can leave its mode unasked, so one that a turn names is always sent.
+            if let Some(run) = self.run.as_mut().filter(|_| self.turns[0].settings.mode.is_some()) {
+                run.record.applied.mode = None;
+            }
         }
         self.session.counts.launches += 1;
         let launch = self.session.counts.launches;

@@ -177,7 +177,7 @@ impl Machine {
 
     fn release(&mut self, caller: Caller, run: Option<u32>, closer: Closer) {
         if self.run.is_none() || run.is_some_and(|run| Some(run) != self.run_number()) {
-            return self.reply_now(caller, Ok(Reply::Done));
+            return self.reply(caller, Ok(Reply::Done));
         }
         self.close_run();
         if let Some(attempt) = self.attempt.as_mut().filter(|attempt| attempt.stage.uses_run()) {

@@ -93,3 +93,12 @@ fn a_built_in_agent_gets_the_mode_in_which_it_asks() {
     assert_eq!(mode_with(&["--mode", "agent"]), "mode=agent");
     assert_eq!(mode_with(&["--env", "INITIAL_AGENT_MODE=agent"]), "mode=agent");
 }
+
+#[test]
+fn a_mode_that_a_turn_names_is_sent_though_the_agent_left_it_unasked() {
+    let rig = Rig::new(&OFFER);
+    let leave = r#"update {"sessionUpdate":"current_mode_update","currentModeId":"plan"}"#;
+    rig.run(&[], leave).ok();
+    rig.send(&["--mode", "auto"], "settings").ok();
+    assert_eq!(rig.methods().iter().filter(|method| *method == "session/set_mode").count(), 1);
+}

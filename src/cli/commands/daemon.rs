@@ -125,21 +125,30 @@ pub async fn ask_to_exit(client: &Client, how: Value) -> Result<()> {
 }
 
 pub async fn stop(shell: &Shell) -> Outcome {
-    let Some(daemon) = Presence::find(&shell.home) else {
-        let left = stop_unattended_runs(shell).await?;
-        let said = if left {
-            "the daemon was not running; the runs that it had left are ended"
-        } else {
-            "the daemon is not running"
-        };
-        shell.out.result(&json!({"running": false}), |_| said.to_owned())?;
-        return Ok(DONE);
-    };
-    ask_to_exit(&Client::to(shell, daemon)?, json!({})).await?;
-    shell.out.result(&json!({"running": false}), |_| {
-        "the daemon has stopped, and every run has ended".to_owned()
-    })?;
+    let said = stop_known_runs(shell).await;
+    // A run whose record cannot be read is known only to its keeper.
+    if run_credential(&shell.home).is_none()
+        && let Ok(_held) = shell.home.lock()
+    {
+        let config = Config::load(shell.home.config_file()).unwrap_or_default();
+        crate::keeper::end_unattended(&shell.home.runs_dir(), config.close_grace).await?;
+    }
+    let said = said?;
+    shell.out.result(&json!({"running": false}), |_| said.to_owned())?;
     Ok(DONE)
+}
+
+async fn stop_known_runs(shell: &Shell) -> Result<&'static str> {
+    Ok(match Presence::find(&shell.home) {
+        Some(daemon) => {
+            ask_to_exit(&Client::to(shell, daemon)?, json!({})).await?;
+            "the daemon has stopped, and every run has ended"
+        }
+        None if stop_unattended_runs(shell).await? => {
+            "the daemon was not running; the runs that it had left are ended"
+        }
+        None => "the daemon is not running",
+    })
 }
 
 /// A killed daemon leaves its runs to their keepers. A stop ends those too, without serving.
