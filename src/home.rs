@@ -69,6 +69,21 @@ impl Home {
         self.dir.join("runs")
     }
 
+    /// The directory of the keepers of set-up and check scripts.
+    pub(crate) fn scripts_dir(&self) -> PathBuf {
+        self.dir.join("scripts")
+    }
+
+    /// The directory of the services' keepers and logs.
+    pub(crate) fn services_dir(&self) -> PathBuf {
+        self.dir.join("services")
+    }
+
+    /// The directory that notes which `.hostler.toml` files are accepted.
+    pub(crate) fn trusted_dir(&self) -> PathBuf {
+        self.dir.join("trusted")
+    }
+
     pub(crate) fn worktrees_dir(&self) -> PathBuf {
         self.dir.join("worktrees")
     }

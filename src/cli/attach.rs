@@ -16,6 +16,7 @@ use super::{
 use crate::model::{Code, Error, EventKind, Result, Session, Turn, TurnStatus};
 
 const SPINNER_FRAME: Duration = Duration::from_millis(100);
+pub const CHECKPOINT_PATIENCE: Duration = Duration::from_secs(2);
 
 /// From here on, Ctrl-C is ours to handle.
 pub fn catch_interrupts() -> Result<Signal> {
@@ -25,8 +26,10 @@ pub fn catch_interrupts() -> Result<Signal> {
 /// The error for a queue that will not move until a person acts.
 pub fn blocked(session: &Session) -> Option<Error> {
     let blocked = session.blocked.as_ref();
-    let blocked = blocked
-        .filter(|blocked| blocked.until.is_none() && blocked.code != Code::RuntimeCleanupPending)?;
+    let blocked = blocked.filter(|blocked| {
+        blocked.until.is_none()
+            && !matches!(blocked.code, Code::RuntimeCleanupPending | Code::NeedsUnmet)
+    })?;
     let error = Error::new(Code::NeedsPerson, format!("`{}`: {}", session.name, blocked.message));
     Some(Error { hint: blocked.hint.clone(), ..error })
 }
@@ -42,6 +45,10 @@ struct Attached<'a> {
     is_cancelling: bool,
     /// The session may have changed in a way that matters here.
     is_stale: bool,
+    /// The turn has ended, and its checkpoint is still to come.
+    is_unsaved: bool,
+    /// What came with the turn's end.
+    after_end: Vec<Received>,
     transcript: Transcript,
     spinner: Spinner,
     asker: Asker,
@@ -63,6 +70,8 @@ pub async fn follow(
         has_started: false,
         is_cancelling: false,
         is_stale: false,
+        is_unsaved: false,
+        after_end: Vec::new(),
         transcript: Transcript::live(out),
         spinner: Spinner::new(out),
         asker: Asker::default(),
@@ -73,8 +82,9 @@ pub async fn follow(
     loop {
         tokio::select! {
             batch = events.next() => {
-                if let Some(status) = attached.on_events(batch?).await? {
-                    return Ok(status);
+                if let Some(outcome) = attached.on_events(batch?).await.transpose() {
+                    attached.await_checkpoint(&mut events).await?;
+                    return outcome;
                 }
             }
             choice = attached.asker.choice(out) => attached.on_choice(choice).await?,
@@ -87,9 +97,11 @@ pub async fn follow(
 impl Attached<'_> {
     async fn on_events(&mut self, batch: Vec<Received>) -> Result<Option<u8>, Exit> {
         self.spinner.clear();
-        for received in batch {
-            if let Some(status) = self.on_event(received)? {
-                return Ok(Some(status));
+        let mut batch = batch.into_iter();
+        while let Some(received) = batch.next() {
+            if let Some(outcome) = self.on_event(received).transpose() {
+                self.after_end = batch.collect();
+                return outcome.map(Some);
             }
         }
         if std::mem::take(&mut self.is_stale) {
@@ -111,6 +123,7 @@ impl Attached<'_> {
                 if !Asker::can_ask(self.out) {
                     return Err(ask::needs_person(&self.session, approval).into());
                 }
+                self.transcript.asked_about = Some(approval.tool.id.clone());
                 self.asker.ask(approval.clone(), self.out);
                 Ok(None)
             }
@@ -142,6 +155,7 @@ impl Attached<'_> {
             self.transcript.show(&event)?;
         }
         let EventKind::TurnEnded { status, error, .. } = event.kind else { return Ok(None) };
+        self.is_unsaved = self.has_started && !self.session.workspace.repos.is_empty();
         let exit_status = exit::of_turn(status, error.as_ref());
         match error.filter(|_| status != TurnStatus::Completed) {
             Some(error) => {
@@ -149,6 +163,29 @@ impl Attached<'_> {
             }
             None => Ok(Some(exit_status)),
         }
+    }
+
+    /// So that the next command finds the turn's commit. A slow hook is not waited for.
+    async fn await_checkpoint(&mut self, events: &mut EventStream) -> std::io::Result<()> {
+        let deadline = tokio::time::Instant::now() + CHECKPOINT_PATIENCE;
+        let mut batch = std::mem::take(&mut self.after_end);
+        while self.is_unsaved {
+            for Received { event, .. } in
+                batch.iter().filter(|received| received.event.turn == Some(self.turn))
+            {
+                self.is_unsaved &= !matches!(event.kind, EventKind::Checkpoint { .. });
+                if !self.out.json {
+                    self.transcript.show(event)?;
+                }
+            }
+            if self.is_unsaved {
+                let Ok(Ok(next)) = tokio::time::timeout_at(deadline, events.next()).await else {
+                    break;
+                };
+                batch = next;
+            }
+        }
+        Ok(())
     }
 
     fn with_next_step(&self, mut error: Error) -> Error {
@@ -200,6 +237,9 @@ impl Attached<'_> {
         let doing = match (self.has_started, ahead) {
             _ if self.is_cancelling => "cancelling".to_owned(),
             (true, _) => self.transcript.running_tool().unwrap_or("working").to_owned(),
+            (false, _) if !self.session.needs.is_empty() => {
+                "waiting for other sessions to be merged".to_owned()
+            }
             (false, 0) => format!("starting {}", self.session.agent),
             (false, _) if !self.session.pending.is_empty() => {
                 "queued behind a turn that waits for approval".to_owned()

@@ -2,6 +2,7 @@
 
 pub(crate) mod builtin;
 mod profile;
+mod repo;
 pub(crate) mod template;
 pub(crate) mod text;
 mod values;
@@ -10,7 +11,10 @@ use std::{collections::BTreeMap, net::SocketAddr, path::Path, time::Duration};
 
 use serde::Deserialize;
 
-pub(crate) use self::profile::{McpEntry, Profile, Runtime};
+pub(crate) use self::{
+    profile::{McpEntry, Profile, Runtime},
+    repo::RepoFile,
+};
 use crate::model::{ApprovalPolicy, Code, Error, Result, nearest};
 
 /// A home's settings.
@@ -41,6 +45,14 @@ pub struct Config {
     /// How long a closing run gets after the end of its input, and again after SIGTERM.
     #[serde(deserialize_with = "values::positive_duration")]
     pub close_grace: Duration,
+    /// How long one git command may take, its hooks included.
+    #[serde(deserialize_with = "values::positive_duration")]
+    pub git_timeout: Duration,
+    /// How long a repository's set-up or check may take.
+    #[serde(deserialize_with = "values::positive_duration")]
+    pub script_timeout: Duration,
+    /// Whether a new worktree's completed turns are committed.
+    pub auto_commit: bool,
     /// Turns at once; the rest wait in order.
     pub max_running: std::num::NonZeroU16,
     /// The most memory that one run's tree may use.
@@ -77,6 +89,9 @@ impl Default for Config {
             start_timeout: Duration::from_secs(60),
             cancel_grace: Duration::from_secs(5),
             close_grace: Duration::from_secs(5),
+            git_timeout: Duration::from_secs(10 * 60),
+            script_timeout: Duration::from_secs(60 * 60),
+            auto_commit: true,
             max_running: const { std::num::NonZeroU16::new(16).unwrap() },
             max_memory: None,
             on_limit: OnLimit::Pause,
@@ -97,23 +112,11 @@ impl Config {
             Err(error) if error.kind() == std::io::ErrorKind::NotFound => Ok(Self::default()),
             Err(error) => Err(error.to_string().into()),
         };
-        parsed.map_err(|Mistake { line, message }| {
-            let line = line.map(|line| format!(", line {line}")).unwrap_or_default();
-            let hint = suggestion(&message)
-                .unwrap_or("correct the file; `hostler doctor` checks it".into());
-            Error::new(Code::InvalidConfig, format!("{}{line}: {message}", path.display()))
-                .with_hint(hint)
-        })
+        parsed.map_err(|mistake| mistake.at(path))
     }
 
     fn parse(text: &str) -> Result<Self, Mistake> {
-        let config: Self = toml::from_str(text).map_err(|error| Mistake {
-            line: error
-                .span()
-                .and_then(|span| text.get(..span.start))
-                .map(|before| before.matches('\n').count() + 1),
-            message: error.message().trim().to_owned(),
-        })?;
+        let config: Self = from_toml(text)?;
         for (name, profile) in &config.agents {
             if profile.command.is_none() && builtin::named(name).is_none() {
                 return Err(format!("[agents.{name}] needs a `command`").into());
@@ -134,6 +137,26 @@ impl Config {
 struct Mistake {
     line: Option<usize>,
     message: String,
+}
+
+fn from_toml<T: serde::de::DeserializeOwned>(text: &str) -> Result<T, Mistake> {
+    toml::from_str(text).map_err(|error| Mistake {
+        line: error
+            .span()
+            .and_then(|span| text.get(..span.start))
+            .map(|before| before.matches('\n').count() + 1),
+        message: error.message().trim().to_owned(),
+    })
+}
+
+impl Mistake {
+    fn at(self, path: &Path) -> Error {
+        let Self { line, message } = self;
+        let line = line.map(|line| format!(", line {line}")).unwrap_or_default();
+        let hint = suggestion(&message).unwrap_or("correct the file, and try again".into());
+        Error::new(Code::InvalidConfig, format!("{}{line}: {message}", path.display()))
+            .with_hint(hint)
+    }
 }
 
 impl From<String> for Mistake {

@@ -11,7 +11,7 @@ use tokio::{
 use super::{Shared, authority::Grant, gate::Pass, registry::Mail};
 use crate::{
     driver::{Emitted, RunHandle},
-    lifecycle::{Caller, Input, Machine, Reply, Request, Ticket},
+    lifecycle::{Caller, Input, Machine, Reply, Request, Rules, Ticket},
     model::{
         Code, Error, Result, SessionId,
         record::{Conversation, Header, Snapshot},
@@ -27,7 +27,7 @@ const LONGEST_SLEEP: Duration = Duration::from_secs(60);
 /// What an effect comes back with.
 pub enum Done {
     Input(Input),
-    Admitted(Ticket, Result<Admission>),
+    Admitted(Ticket, Box<Result<Admission>>),
     Nothing,
 }
 
@@ -80,12 +80,13 @@ pub async fn run(shared: Arc<Shared>, id: SessionId, mut inbox: mpsc::Receiver<M
         }
     };
     let (output, mut emitted) = mpsc::channel(1);
+    let checkpoints = shared.rules.checkpoints || !header.workspace.repos.is_empty();
     let mut actor = Actor {
         machine: Machine::recover(
             id.clone(),
             header.name.clone(),
             snapshot,
-            shared.rules,
+            Rules { checkpoints, ..shared.rules },
             os::now(),
         ),
         header: Arc::new(header),
@@ -179,12 +180,13 @@ impl Actor {
         match done {
             Ok(Done::Input(input)) => self.step(input),
             Ok(Done::Admitted(ticket, admission)) if self.machine.ticket() == Some(ticket) => {
-                let taken_over = admission.map(|Admission { pass, place, header, taken_over }| {
-                    self.pass = Some((ticket, pass));
-                    self.place = place.or(self.place.take());
-                    self.header = header.map_or(self.header.clone(), Arc::new);
-                    taken_over
-                });
+                let taken_over =
+                    (*admission).map(|Admission { pass, place, header, taken_over }| {
+                        self.pass = Some((ticket, pass));
+                        self.place = place.or(self.place.take());
+                        self.header = header.map_or(self.header.clone(), Arc::new);
+                        taken_over
+                    });
                 self.step(Input::Admitted(ticket, taken_over));
             }
             Err(error) if error.is_panic() => std::panic::resume_unwind(error.into_panic()),

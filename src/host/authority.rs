@@ -90,6 +90,13 @@ impl Host {
         Ok(self.lineage(session).await?.contains(&scope.session))
     }
 
+    /// Refuses a session whose workspace is not the run's own, as it must be for its services.
+    pub async fn check_own_workspace(&self, scope: &Scope, session: &SessionId) -> Result<()> {
+        let is_own = self.shared.store.header(session).await?.workspace.id == scope.workspace;
+        let message = "a run's credential reaches the services of its own workspace only";
+        if is_own { Ok(()) } else { Err(Error::new(Code::Forbidden, message)) }
+    }
+
     /// Refuses a policy, or a mode, by which a run could let itself or a child do more than it may.
     pub async fn check_no_laxer(
         &self,

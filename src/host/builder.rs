@@ -13,13 +13,12 @@ use crate::{
     config::{Config, OnLimit},
     driver::{AcpDriver, Driver},
     home::Home,
-    keeper::KeeperOptions,
+    keeper::{KeeperOptions, Keepers},
     lifecycle::{Request, Rules},
     model::{Environment, Error, Result, SessionStatus},
     os,
     prepare::{Preparer, ProfilePreparer},
     store::{SqliteStore, Store},
-    workspace::{Git, Worktree},
 };
 
 /// How long a starting host may spend on picking its sessions up in order.
@@ -80,7 +79,7 @@ impl HostBuilder {
         Self { preparer: Some(Arc::new(preparer)), ..self }
     }
 
-    /// What to do after each turn. By default, nothing.
+    /// What else to do after each turn.
     #[must_use]
     pub fn checkpointer(self, checkpointer: impl Checkpointer) -> Self {
         Self { checkpointer: Some(Arc::new(checkpointer)), ..self }
@@ -115,6 +114,7 @@ impl HostBuilder {
     }
 
     async fn assemble(self) -> Result<Host> {
+        let rereads_config = self.config.is_none();
         let (home, config, store) = (self.home.clone(), self.config, self.store);
         let open = move || -> Result<_> {
             let config = config.map_or_else(|| Config::load(home.config_file()), Ok)?;
@@ -127,6 +127,12 @@ impl HostBuilder {
         let (config, home_lock, store) =
             opened.map_err(|error| Error::io("open the home", error))??;
         let home = self.home;
+        let keepers = |dir, orphan_after| {
+            Keepers::new(
+                dir,
+                self.keeper.clone().with(orphan_after, config.close_grace, config.force_sweep),
+            )
+        };
         let shared = Arc::new(Shared {
             home_lock: Mutex::new(Some(home_lock)),
             rules: Rules {
@@ -134,8 +140,12 @@ impl HostBuilder {
                 cancel_grace: config.cancel_grace,
                 idle_after: config.idle_after,
                 wait_on_limit: config.on_limit == OnLimit::Wait,
+                checkpoints: self.checkpointer.is_some(),
             },
-            default_policy: config.approve,
+            // Nobody would be there to act on a script's result.
+            scripts: keepers(home.scripts_dir(), Duration::ZERO),
+            services: keepers(home.services_dir(), config.orphan_after),
+            chores: Mutex::default(),
             store,
             driver: self
                 .driver
@@ -154,10 +164,12 @@ impl HostBuilder {
             gates: WeakMap::default(),
             bells: WeakMap::default(),
             commits: WeakMap::default(),
-            projects: WeakMap::default(),
+            locks: WeakMap::default(),
+            config,
+            rereads_config,
             home,
         });
-        Ok(Host { _owner: Arc::new(Owner(shared.clone())), shared })
+        Ok(Host { _owner: Some(Arc::new(Owner(shared.clone()))), shared })
     }
 }
 
@@ -181,20 +193,8 @@ impl Host {
     async fn recover(&self) -> Result<()> {
         let shared = &self.shared;
         shared.driver.keep_only(&shared.store.open_runs().await?).await;
-        let unused = shared.store.unused_workspaces().await.unwrap_or_default();
-        self.wake_busy_sessions().await?;
-        let shared = shared.clone();
-        // These are creations and removals that a crash cut short.
-        tokio::spawn(async move {
-            for workspace in unused.iter().filter(|workspace| workspace.worktree) {
-                let git = Git::new(&workspace.path, &shared.environments.for_git(None).await);
-                if let Some(worktree) = Worktree::of(workspace, &git)
-                    && worktree.undo_creation().await.is_ok()
-                {
-                    let _ = shared.store.delete_workspace(&workspace.id).await;
-                }
-            }
-        });
-        Ok(())
+        self.adopt_services();
+        self.recover_work().await;
+        self.wake_busy_sessions().await
     }
 }

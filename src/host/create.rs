@@ -1,29 +1,20 @@
-//! Creating a session, with its workspace.
+//! Creating a session.
 
-use std::path::Path;
-
-use super::{Host, Scope, environments::Given, registry::shutting_down, to_the_end};
+use super::{Host, Lock, Scope, environments::Given, registry::shutting_down, to_the_end};
 use crate::{
     lifecycle::Request,
     model::{
-        Code, Error, ListSessions, NewSession, NewTurn, Placement, Repo, Result, Session,
-        SessionId, Settings, Workspace, limits,
+        Code, Error, ListSessions, NewSession, NewTurn, Placement, Result, Session, SessionId,
+        Settings, limits,
         record::{Header, SessionRecord, Snapshot, TurnRecord, title_of},
     },
     os,
     store::{Creation, Lookup},
-    workspace::{self, Checkout, Git, Worktree, slug},
+    workspace::slug,
 };
 
-const ID_BYTES: usize = 6;
+pub const ID_BYTES: usize = 6;
 const NAME_WORDS: usize = 4;
-
-/// Where a new session is to work.
-enum Site {
-    Shared(Workspace),
-    InPlace(Option<Checkout>),
-    Worktree(Checkout),
-}
 
 impl Host {
     /// Creates a session, in a new worktree unless told otherwise. It returns once the session
@@ -46,10 +37,11 @@ impl Host {
         if self.lineage(&scope.session).await?.len() > limits::CHILD_DEPTH {
             return forbidden(format!("child sessions nest at most {} deep", limits::CHILD_DEPTH));
         }
-        if let Some(source) = &new.follow_up
-            && !self.reaches(scope, source).await?
-        {
-            return forbidden(format!("session {source} is outside this credential's scope"));
+        let fork = new.fork.as_ref().map(|fork| &fork.session);
+        for other in new.follow_up.iter().chain(&new.workspace).chain(fork).chain(&new.needs) {
+            if !self.reaches(scope, other).await? {
+                return forbidden(format!("session {other} is outside this credential's scope"));
+            }
         }
         let parent = self.shared.store.header(&scope.session).await?;
         new.approve =
@@ -82,54 +74,50 @@ impl Host {
             return Ok(first);
         }
         let env = self.shared.environments.resolve(&given).await;
-        let source = match &new.follow_up {
-            Some(id) => Some(self.source_to_follow(id, new.agent.as_deref()).await?),
-            None => None,
+        let source = match (&new.follow_up, &new.fork) {
+            (Some(id), _) => Some(self.source_to_follow(id, new.agent.as_deref()).await?),
+            (_, Some(fork)) => Some(self.session(&fork.session).await?),
+            _ => None,
         };
-        let asked = source.as_ref().map(|source| source.agent.as_str()).or(new.agent.as_deref());
+        let asked = new.agent.as_deref().or(source.as_ref().map(|source| source.agent.as_str()));
         let agent = self.shared.preparer.choose_agent(asked, &env).await?;
-        let cwd = workspace::directory(
-            source.as_ref().map_or(&new.cwd, |source| &source.workspace.path),
-        )?;
-        let git = Git::new(&cwd, &env);
-        let (placement, site) = match &source {
-            Some(source) => (source.placement.clone(), Site::Shared(source.workspace.clone())),
-            None => self.choose_site(&git, new.worktree).await?,
-        };
-        let placement = parent.as_ref().map_or(placement, |parent| parent.placement.clone());
+        let mut site = self.choose_site(&new, &env).await?;
+        let placement = parent.as_ref().map_or(&site.placement, |parent| &parent.placement).clone();
 
-        let project = self.shared.projects.get(&placement.key);
-        let _exclusive = project.lock().await;
+        let exclusive = self.shared.hold(Lock::Project(placement.key.clone())).await;
         if let Some(first) = self.repeat(&new).await? {
             return Ok(first);
         }
         self.check_room(parent.as_ref()).await?;
-        let name = self.choose_name(&new, &agent, &placement).await?;
-        let workspace = self.make_workspace(&git, site, &name).await?;
+        let name = self
+            .choose_name(&new, source.as_ref().map_or(&agent, |source| &source.name), &placement)
+            .await?;
         let id = SessionId::from(os::random_hex(ID_BYTES)?);
-        let header = Header {
-            id: id.clone(),
-            name,
-            agent,
-            placement,
-            parent: parent.map(|parent| parent.id),
-            workspace,
-        };
-        let snapshot = self.first_state(&new, source.as_ref());
+        let mut snapshot = self.first_state(&new, source.as_ref(), &agent)?;
+        snapshot.session.needs = self.check_needs(&id, &placement, &new.needs).await?;
+        let has_needs = !snapshot.session.needs.is_empty();
+        let workspace = self.make_workspace(&site, &name).await?;
+        let parent = parent.map(|parent| parent.id);
+        let header = Header { id: id.clone(), name, agent, placement, parent, workspace };
         let creation = Creation {
             header: header.clone(),
             snapshot,
             prompt: new.prompt.take(),
             key: new.key,
+            events: std::mem::take(&mut site.events),
             at: os::now(),
         };
         if let Err(error) = self.shared.store.create(creation).await {
-            self.discard_if_unused(&git, &header.workspace).await;
+            self.discard_if_unused(&site.git, &header.workspace).await;
             return Err(error);
         }
         self.shared.environments.keep(&id, given);
         // Awaited, so that its turn is in line for a place before the next session's.
         let _ = self.shared.request(&id, Request::Wake(new.overlay)).await;
+        drop(exclusive);
+        if has_needs {
+            self.release_dependants().await;
+        }
         self.session(&id).await
     }
 
@@ -184,29 +172,6 @@ impl Host {
         Err(Error::new(code, message))
     }
 
-    async fn choose_site(&self, git: &Git, worktree: Option<bool>) -> Result<(Placement, Site)> {
-        let checkout = workspace::locate(git).await?;
-        let placement = Placement::of(checkout.as_ref().map(|checkout| checkout.project.clone()));
-        let site = match (checkout, worktree) {
-            (Some(checkout), None | Some(true)) => Site::Worktree(checkout),
-            (None, Some(true)) => {
-                return Err(Error::invalid(format!(
-                    "{} is not in a git repository",
-                    git.dir().display()
-                )));
-            }
-            (None, _) => Site::InPlace(None),
-            // Inside a worktree of ours, that is the workspace, so it cannot be removed from under us.
-            (Some(checkout), Some(false)) => {
-                match self.shared.store.workspace_at(&checkout.root).await? {
-                    Some(ours) if ours.worktree => Site::Shared(ours),
-                    _ => Site::InPlace(Some(checkout)),
-                }
-            }
-        };
-        Ok((placement, site))
-    }
-
     async fn check_room(&self, parent: Option<&Header>) -> Result<()> {
         if self.shared.registry.is_closed() {
             return Err(shutting_down());
@@ -223,72 +188,51 @@ impl Host {
     async fn choose_name(
         &self,
         new: &NewSession,
-        agent: &str,
+        otherwise: &str,
         placement: &Placement,
     ) -> Result<String> {
-        let is_taken = async |name: &str| -> Result<bool> {
-            let found = self.shared.store.find(Lookup::Reference(name)).await?;
-            Ok(found.iter().any(|other| {
-                other.placement == placement.key && other.name.eq_ignore_ascii_case(name)
-            }))
-        };
         if let Some(name) = &new.name {
             let hint = format!(
-                "`hostler send {name}` continues it, and `hostler rm {name}` frees the name"
+                "`hostler send {name}` continues it, and `hostler archive {name}` frees the name"
             );
             let taken = Error::new(Code::NameTaken, format!("there is a session `{name}` already"))
                 .with_hint(hint);
-            return if is_taken(name).await? { Err(taken) } else { Ok(name.clone()) };
+            return if self.is_taken(name, placement).await? {
+                Err(taken)
+            } else {
+                Ok(name.clone())
+            };
         }
-        let stem = slug(&new.prompt.as_ref().map_or(agent.to_owned(), title_of), NAME_WORDS);
-        let numbered = (2..10).map(|number| format!("{stem}-{number}"));
-        for name in [stem.clone()].into_iter().chain(numbered) {
-            if !is_taken(&name).await? {
+        let stem = slug(&new.prompt.as_ref().map_or(otherwise.to_owned(), title_of), NAME_WORDS);
+        self.free_name(&stem, placement).await
+    }
+
+    pub(super) async fn free_name(&self, stem: &str, placement: &Placement) -> Result<String> {
+        let short = crate::model::head(stem, limits::NAME_BYTES - 8);
+        let numbered = (2..10).map(|number| format!("{short}-{number}"));
+        for name in [stem.to_owned()].into_iter().chain(numbered) {
+            if !self.is_taken(&name, placement).await? {
                 return Ok(name);
             }
         }
-        Ok(format!("{stem}-{}", os::random_hex(3)?))
+        Ok(format!("{short}-{}", os::random_hex(3)?))
     }
 
-    async fn make_workspace(&self, git: &Git, site: Site, name: &str) -> Result<Workspace> {
-        let (store, id) = (&self.shared.store, os::random_hex(ID_BYTES)?);
-        match site {
-            Site::Shared(workspace) => workspace::directory(&workspace.path).map(|_| workspace),
-            Site::InPlace(checkout) => {
-                let known = store.workspace_at(git.dir()).await?;
-                let id = known.as_ref().map_or(id, |known| known.id.clone());
-                let workspace = in_place(id, git.dir(), checkout);
-                store.put_workspace(&workspace).await.map(|()| workspace)
-            }
-            Site::Worktree(checkout) => {
-                let workspace =
-                    Worktree::plan(git, checkout, &self.shared.home.worktrees_dir(), id, name)
-                        .await?;
-                // On record first, so that the next host can take back one that a crash cuts short.
-                store.put_workspace(&workspace).await?;
-                if let Some(worktree) = Worktree::of(&workspace, git)
-                    && let Err(error) = worktree.create().await
-                {
-                    self.discard_if_unused(git, &workspace).await;
-                    return Err(error);
-                }
-                Ok(workspace)
-            }
-        }
+    async fn is_taken(&self, name: &str, placement: &Placement) -> Result<bool> {
+        let found = self.shared.store.find(Lookup::Reference(name)).await?;
+        Ok(found.iter().any(|other| {
+            !other.archived
+                && other.placement == placement.key
+                && other.name.eq_ignore_ascii_case(name)
+        }))
     }
 
-    async fn discard_if_unused(&self, git: &Git, workspace: &Workspace) {
-        let users =
-            ListSessions { workspace: Some(workspace.id.clone()), ..ListSessions::default() };
-        if let Some(worktree) = Worktree::of(workspace, git)
-            && self.sessions(&users).await.is_ok_and(|users| users.items.is_empty())
-            && worktree.undo_creation().await.is_ok()
-        {
-            let _ = self.shared.store.delete_workspace(&workspace.id).await;
-        }
-    }
-
-    fn first_state(&self, new: &NewSession, source: Option<&Session>) -> Snapshot {
+    fn first_state(
+        &self,
+        new: &NewSession,
+        source: Option<&Session>,
+        agent: &str,
+    ) -> Result<Snapshot> {
         let turn = new.prompt.as_ref().map(|_| TurnRecord {
             number: 1,
             timeout: new.timeout,
@@ -297,39 +241,31 @@ impl Host {
         });
         let mut session = SessionRecord {
             draft: new.draft && turn.is_some(),
-            approve: new
-                .approve
-                .or(source.map(|source| source.approve))
-                .unwrap_or(self.shared.default_policy),
+            approve: match new.approve.or(source.map(|source| source.approve)) {
+                Some(policy) => policy,
+                None => self.shared.current_config()?.approve,
+            },
+            begins_anew: new.fork.is_some(),
             follows: new.follow_up.clone(),
             ..SessionRecord::default()
         };
         session.counts.turns = turn.iter().count() as u32;
+        let same_agent = source.filter(|source| source.agent == agent);
         let chosen = Settings {
-            mode: new.mode.clone().or(source.and_then(|source| source.mode.clone())),
-            model: new.model.clone().or(source.and_then(|source| source.model.clone())),
+            mode: new.mode.clone().or(same_agent.and_then(|source| source.mode.clone())),
+            model: new.model.clone().or(same_agent.and_then(|source| source.model.clone())),
         };
         // With a turn, the settings become the session's only once the agent has taken them.
         let mut turns: Vec<_> = turn.into_iter().collect();
         *turns.first_mut().map_or(&mut session.settings, |turn| &mut turn.settings) = chosen;
         let inherited = source.filter(|_| new.context.is_empty()).map(|source| &source.context);
-        Snapshot { session, context: inherited.unwrap_or(&new.context).clone(), turns, run: None }
+        let context = inherited.unwrap_or(&new.context).clone();
+        Ok(Snapshot { session, context, turns, ..Snapshot::default() })
     }
 }
 
-fn in_place(id: String, path: &Path, checkout: Option<Checkout>) -> Workspace {
-    let repo = checkout.map(|checkout| Repo {
-        source: checkout.project,
-        branch: checkout.branch,
-        base_commit: checkout.head,
-        target: None,
-        landed: false,
-    });
-    Workspace { id, path: path.to_owned(), worktree: false, repos: repo.into_iter().collect() }
-}
-
 /// A name is typed in commands and shown in hints, so it needs no quoting and is never an option.
-fn check_name(name: &str) -> Result<()> {
+pub fn check_name(name: &str) -> Result<()> {
     let fits = name.starts_with(char::is_alphanumeric)
         && name.chars().all(|c| c.is_alphanumeric() || "-_.".contains(c))
         && name.len() <= limits::NAME_BYTES;

@@ -7,7 +7,7 @@ use tokio::{sync::watch, time::timeout};
 use super::{
     Shared,
     actor::{Actor, Admission, Done, OwnedRun},
-    authority, history, unexpected,
+    authority, history, unexpected, work,
 };
 use crate::{
     driver::{Message, Opening, RunHandle, Sink, Unwind},
@@ -15,7 +15,7 @@ use crate::{
     lifecycle::{self, Effect, Input, Preparation, Reply, Request, Usage},
     model::{
         Code, Context, Error, Result, SessionId,
-        record::{Commit, Header, Order, Preface},
+        record::{Commit, Header, Order, Preface, Unsaved},
     },
     prepare::{Launch, Spent},
 };
@@ -30,8 +30,8 @@ impl Actor {
             Effect::Reply(caller, result) => drop(self.callers.remove(&caller).map(|answer| answer.send(result))),
             Effect::Commit(commit) => self.commit(commit),
             Effect::Admit { ticket, turn, cold, follows } => {
-                let needs_place = turn && !self.has_place();
-                let admit = async move { Done::Admitted(ticket, admit(&shared, &header, needs_place, cold, follows).await) };
+                let needs_place = turn.is_some() && !self.has_place();
+                let admit = async move { Done::Admitted(ticket, Box::new(admit(&shared, &header, turn, needs_place, cold, follows).await)) };
                 self.admitting = Some((ticket, self.effects.spawn(admit)));
             }
             Effect::Prepare { launch, context } => self.spawn(async move {
@@ -90,16 +90,29 @@ impl Actor {
                 self.spawn(async move { Input::Closed { run, result: handle.close(&identity).await } });
             }
             Effect::Discard { run } => self.handle(run).discard(),
-            Effect::Checkpoint { turn } => {
-                let Some(checkpointer) = shared.checkpointer.clone() else { return };
-                let pending = shared.gates.get(&header.workspace.id).hold_for_checkpoint();
-                // It belongs to the workspace, so it goes on when this task has ended.
-                tokio::spawn(async move {
-                    checkpointer.after_turn(&header, turn).await;
-                    drop(pending);
-                });
-            }
+            Effect::Checkpoint(unsaved) => self.checkpoint(unsaved),
         }
+    }
+
+    /// It belongs to the workspace, so it goes on when this task has ended.
+    fn checkpoint(&mut self, unsaved: Unsaved) {
+        let (shared, header, turn) = (self.shared.clone(), self.header.clone(), unsaved.turn);
+        let pending = shared.gates.get(&header.workspace.id).hold_for_checkpoint();
+        let active = shared.registry.activity();
+        let saving = tokio::spawn(async move {
+            let events = work::checkpoint::after_turn(&shared, &header, unsaved).await;
+            drop(active);
+            if let Some(checkpointer) = &shared.checkpointer {
+                checkpointer.after_turn(&header, turn).await;
+            }
+            (events, pending)
+        });
+        self.spawn(async move {
+            Input::Checkpointed {
+                turn,
+                events: saving.await.map(|saved| saved.0).unwrap_or_default(),
+            }
+        });
     }
 
     fn spawn(&mut self, effect: impl Future<Output = Input> + Send + 'static) {
@@ -151,6 +164,7 @@ impl Actor {
 async fn admit(
     shared: &Arc<Shared>,
     session: &Header,
+    turn: Option<u32>,
     needs_place: bool,
     cold: bool,
     follows: Option<SessionId>,
@@ -167,6 +181,10 @@ async fn admit(
         }
     };
     let header = if cold { Some(shared.store.header(&session.id).await?) } else { None };
+    if !session.workspace.repos.is_empty() {
+        work::scripts::set_up(shared, session, turn).await?;
+        work::checkpoint::before_turn(shared, session, turn).await;
+    }
     let taken_over = match follows {
         None => None,
         Some(source) => {

@@ -131,10 +131,6 @@ impl Environments {
         (self.resolve(&given).await, given.whole.is_some())
     }
 
-    pub async fn for_git(&self, id: Option<&SessionId>) -> Environment {
-        self.of(id).await.0
-    }
-
     pub async fn resolve(&self, given: &Given) -> Environment {
         let mut env = match (&given.whole, &self.from_login_shell) {
             (Some(whole), _) => (**whole).clone(),

@@ -50,6 +50,10 @@ impl Gate {
         self.until(|counts| counts.holders == 0).await;
     }
 
+    pub async fn checkpoints(&self) {
+        self.until(|counts| counts.checkpoints == 0).await;
+    }
+
     /// Waits for the checkpoints. None if the gate is shut all the same.
     pub async fn enter(self: &Arc<Self>) -> Option<Pass> {
         self.until(|counts| counts.checkpoints == 0 || counts.holders > 0).await;
@@ -90,7 +94,7 @@ impl Host {
             }
         }
         // The turns that this ended have checkpoints of their own.
-        shut.gate.until(|counts| counts.checkpoints == 0).await;
+        shut.gate.checkpoints().await;
         Ok(Disconnected { _shut: shut })
     }
 
@@ -102,15 +106,7 @@ impl Host {
         shut
     }
 
-    pub(super) async fn all_sessions(&self, mut query: ListSessions) -> Result<Vec<SessionId>> {
-        let mut ids = Vec::new();
-        loop {
-            let page = self.sessions(&query).await?;
-            ids.extend(page.items.into_iter().map(|session| session.id));
-            query.after = page.next;
-            if page.next.is_none() {
-                return Ok(ids);
-            }
-        }
+    pub(super) async fn all_sessions(&self, query: ListSessions) -> Result<Vec<SessionId>> {
+        Ok(self.shared.every(query).await?.into_iter().map(|session| session.id).collect())
     }
 }

@@ -2,7 +2,7 @@
 
 use crate::{
     driver::LostTurn,
-    model::{EventKind, Result, SessionId, head, limits, word},
+    model::{EventKind, Result, SessionId, Turn, head, limits, word},
     store::Store,
 };
 
@@ -14,23 +14,41 @@ const RECAP_OPENING: &str = "[Hostler] This continues an earlier conversation th
 const RECAP_CLOSING: &str = "\n[Hostler] That ends the recap. The new request follows.\n\n";
 const RECAP_MESSAGE_BYTES: usize = 4 * 1024;
 
-/// The latest turns that reached an agent, as many as fit. None if there were none.
+/// What a new conversation opens with. None if there is nothing to tell.
 pub async fn recap(store: &dyn Store, id: &SessionId) -> Result<Option<String>> {
+    let said = what_was_said(store, id, u32::MAX).await?;
+    Ok((!said.is_empty()).then(|| format!("{RECAP_OPENING}{said}{RECAP_CLOSING}")))
+}
+
+/// The turns up to `last` that reached an agent and stand, after those of the session that this
+/// one is a fork of: the latest, as many as fit.
+pub async fn what_was_said(store: &dyn Store, id: &SessionId, last: u32) -> Result<String> {
+    const LEFT_OUT: &str = "\n(Earlier turns are left out.)\n";
+    const PART: &str = "\nThe user:\n";
     let turns = store.session(id).await?.turns.unwrap_or_default();
-    let (mut parts, mut bytes) = (Vec::new(), 0);
-    for turn in turns.iter().rev().filter(|turn| turn.delivered && turn.status.has_ended()) {
+    let stands = |turn: &&Turn| {
+        turn.number <= last && turn.delivered && turn.status.has_ended() && !turn.retracted
+    };
+    let mut said = String::new();
+    let mut add = |part: String| {
+        let fits = said.len() + part.len() <= limits::RECAP_BYTES;
+        said.insert_str(0, if fits { &part } else { LEFT_OUT });
+        fits
+    };
+    for turn in turns.iter().rev().filter(stands) {
         let asked = quoted(&store.prompt(id, turn.number).await?.text());
         let answered = quoted(turn.reply.as_deref().unwrap_or_default());
-        let part = format!("\nThe user:\n{asked}The agent ({}):\n{answered}", word(&turn.status));
-        bytes += part.len();
-        if bytes > limits::RECAP_BYTES {
-            parts.push("\n(Earlier turns are left out.)\n".to_owned());
-            break;
+        if !add(format!("{PART}{asked}The agent ({}):\n{answered}", word(&turn.status))) {
+            return Ok(said);
         }
-        parts.push(part);
     }
-    parts.reverse();
-    Ok((!parts.is_empty()).then(|| format!("{RECAP_OPENING}{}{RECAP_CLOSING}", parts.concat())))
+    for event in store.events(id, 0, 2).await?.items {
+        if let EventKind::Forked { recap, .. } = event.kind {
+            let parts: Vec<_> = recap.split(PART).skip(1).collect();
+            parts.into_iter().rev().all(|part| add(format!("{PART}{part}")));
+        }
+    }
+    Ok(said)
 }
 
 /// Quoted, so that no line of an old prompt reads as a new instruction.

@@ -6,14 +6,17 @@ mod builder;
 mod create;
 mod effects;
 mod environments;
+mod export;
 mod follow;
 mod gate;
 mod history;
 mod registry;
-mod remove;
 mod runs;
+mod services;
+mod site;
 mod turns;
 mod weak_map;
+mod work;
 
 use std::{
     fs::File,
@@ -22,7 +25,10 @@ use std::{
 };
 
 use async_trait::async_trait;
-use tokio::sync::{Semaphore, watch};
+use tokio::{
+    sync::{Semaphore, watch},
+    task::JoinSet,
+};
 
 #[cfg(feature = "cli")]
 pub(crate) use self::authority::CREDENTIAL_VARIABLE;
@@ -32,19 +38,21 @@ use self::{
 };
 pub use self::{authority::Scope, builder::HostBuilder, follow::Follower, gate::Disconnected};
 use crate::{
+    config::Config,
     driver::Driver,
     home::Home,
+    keeper::Keepers,
     lifecycle::{Reply, Request, Rules},
     model::{
-        ApprovalPolicy, Code, Diff, Environment, Error, Event, ListSessions, Page, Placement,
-        Result, Session, SessionId, nearest, record::Header,
+        Code, Environment, Error, Event, EventKind, ListSessions, Page, Placement, Result, Session,
+        SessionId, nearest, record::Header,
     },
     prepare::Preparer,
     store::{Candidate, Lookup, Store},
     workspace::{self, Git},
 };
 
-/// Saves a workspace's files after each turn that reached the agent.
+/// Does more after each turn that reached the agent, once Hostler's own checkpoint is made.
 ///
 /// The workspace's next launch waits for it, and a stop does not.
 #[async_trait]
@@ -60,14 +68,15 @@ pub trait Checkpointer: Send + Sync + 'static {
 #[derive(Clone)]
 pub struct Host {
     shared: Arc<Shared>,
-    _owner: Arc<Owner>,
+    /// None in the host's own chores, which must not keep it alive.
+    _owner: Option<Arc<Owner>>,
 }
 
 struct Owner(Arc<Shared>);
 
 impl Drop for Owner {
     fn drop(&mut self) {
-        self.0.registry.abandon();
+        self.0.abandon();
     }
 }
 
@@ -75,12 +84,21 @@ struct Shared {
     home: Home,
     home_lock: Mutex<Option<File>>,
     rules: Rules,
-    default_policy: ApprovalPolicy,
+    /// As it was at the start.
+    config: Config,
+    /// It came from the home's file, so some of it is read again at each use.
+    rereads_config: bool,
 
     store: Arc<dyn Store>,
     driver: Arc<dyn Driver>,
     preparer: Arc<dyn Preparer>,
     checkpointer: Option<Arc<dyn Checkpointer>>,
+
+    /// Named by session: a session has one script at a time.
+    scripts: Keepers,
+    services: Keepers,
+    /// What goes on for as long as the host has its home.
+    chores: Mutex<JoinSet<()>>,
 
     registry: Registry,
     credentials: Credentials,
@@ -93,8 +111,76 @@ struct Shared {
     bells: WeakMap<SessionId, watch::Sender<()>>,
     /// Held by a session's commit in flight, which can outlive the session's task.
     commits: WeakMap<SessionId, tokio::sync::Mutex<()>>,
-    /// By placement key. Held while a session or a worktree is added or removed.
-    projects: WeakMap<String, tokio::sync::Mutex<()>>,
+    locks: WeakMap<Lock, tokio::sync::Mutex<()>>,
+}
+
+/// What is done by one task at a time. Where several are held, they are taken in this order.
+#[derive(Clone, PartialEq, Eq, Hash)]
+enum Lock {
+    /// Landing work in the project with this placement key.
+    Merges(String),
+    /// Adding, archiving or restoring a session of the project with this placement key.
+    Project(String),
+    /// Rewinding a session.
+    History(SessionId),
+    /// Running a workspace's set-up.
+    Setup(String),
+    /// Saving or committing a workspace's files.
+    Files(String),
+    /// Starting or ending a workspace's services.
+    Services(String),
+    /// Changing a workspace's record.
+    Record(String),
+}
+
+impl Shared {
+    async fn hold(&self, lock: Lock) -> tokio::sync::OwnedMutexGuard<()> {
+        self.locks.get(&lock).lock_owned().await
+    }
+
+    fn current_config(&self) -> Result<Config> {
+        match self.rereads_config {
+            true => Config::load(self.home.config_file()),
+            false => Ok(self.config.clone()),
+        }
+    }
+
+    /// Git in `dir`, with a session's environment or else the host's.
+    async fn git(&self, dir: &Path, session: Option<&SessionId>) -> Git {
+        Git::new(dir, &self.environments.of(session).await.0).within(self.config.git_timeout)
+    }
+
+    fn chore(&self, chore: impl Future<Output = ()> + Send + 'static) {
+        let mut chores = lock(&self.chores);
+        while chores.try_join_next().is_some() {}
+        if !self.registry.is_closed() {
+            chores.spawn(chore);
+        }
+    }
+
+    /// Every page of a listing.
+    async fn every(&self, mut query: ListSessions) -> Result<Vec<Session>> {
+        let mut all = Vec::new();
+        loop {
+            let page = self.store.sessions(&query).await?;
+            all.extend(page.items);
+            query.after = page.next;
+            if page.next.is_none() {
+                return Ok(all);
+            }
+        }
+    }
+
+    /// Adds to a session's transcript, if it can.
+    async fn tell(self: &Arc<Self>, id: &SessionId, turn: Option<u32>, kind: EventKind) {
+        let _ = self.request(id, Request::Tell { turn, kind: Box::new(kind) }).await;
+    }
+
+    /// Ends every task where it stands, as a crash would.
+    fn abandon(&self) {
+        self.registry.abandon();
+        lock(&self.chores).abort_all();
+    }
 }
 
 /// Nothing that is done under these locks can leave their data half changed.
@@ -136,17 +222,33 @@ impl Host {
 
     /// The placement of a session created in `cwd`.
     pub async fn placement(&self, cwd: &Path) -> Result<Placement> {
-        let git =
-            Git::new(&workspace::directory(cwd)?, &self.shared.environments.for_git(None).await);
+        let git = self.shared.git(&workspace::directory(cwd)?, None).await;
         Ok(Placement::of(workspace::locate(&git).await?.map(|checkout| checkout.project)))
     }
 
     /// The session that `reference` means: an id, a name, or the start of an id, in that order.
     /// Where projects share a name, that of `cwd` wins.
     pub async fn resolve(&self, reference: &str, cwd: Option<&Path>) -> Result<SessionId> {
+        self.choose(reference, Lookup::Reference(reference), cwd).await
+    }
+
+    /// As [`resolve`](Self::resolve), but an archived or removed session wins.
+    pub async fn resolve_shelved(&self, reference: &str, cwd: Option<&Path>) -> Result<SessionId> {
+        match self.choose(reference, Lookup::Shelved(reference), cwd).await {
+            Err(error) if error.code == Code::NotFound => self.resolve(reference, cwd).await,
+            found => found,
+        }
+    }
+
+    async fn choose(
+        &self,
+        reference: &str,
+        lookup: Lookup<'_>,
+        cwd: Option<&Path>,
+    ) -> Result<SessionId> {
         let mut found = match reference {
             "" => Vec::new(),
-            _ => self.shared.store.find(Lookup::Reference(reference)).await?,
+            _ => self.shared.store.find(lookup).await?,
         };
         narrow(&mut found, |candidate| candidate.id.as_str() == reference);
         narrow(&mut found, |candidate| candidate.name.eq_ignore_ascii_case(reference));
@@ -155,6 +257,12 @@ impl Host {
         {
             narrow(&mut found, |candidate| candidate.placement == here.key);
         }
+        narrow(&mut found, |candidate| !candidate.archived);
+        // Archived sessions can share a name, and then it means the newest.
+        found.reverse();
+        found.dedup_by(|older, newer| {
+            older.name.eq_ignore_ascii_case(&newer.name) && older.placement == newer.placement
+        });
         match found.as_slice() {
             [only] => Ok(only.id.clone()),
             [] => {
@@ -177,13 +285,6 @@ impl Host {
         }
     }
 
-    /// The session's changes, committed or not.
-    pub async fn diff(&self, id: &SessionId) -> Result<Diff> {
-        let workspace = self.shared.store.header(id).await?.workspace;
-        let git = Git::new(&workspace.path, &self.shared.environments.for_git(Some(id)).await);
-        workspace::diff(&git, &workspace).await
-    }
-
     /// The environment of a session that has none of its own.
     pub async fn environment(&self) -> Environment {
         self.shared.environments.of(None).await.0
@@ -195,7 +296,20 @@ impl Host {
         Ok(busy.into_iter().map(|candidate| candidate.id).collect())
     }
 
-    /// Ends every run, then lets go of the home. Queued turns stay queued, for the next host.
+    /// Whether no session has a run or work to do, and no service runs.
+    pub async fn is_unused(&self) -> Result<bool> {
+        let mut busy = false;
+        for id in self.busy_sessions().await? {
+            // A shutdown waits for a checkpoint, so that alone is no reason to stay.
+            let stored = self.shared.store.snapshot(&id).await?;
+            busy |= stored.session.unsaved.is_none()
+                || stored.run.is_some()
+                || !stored.turns.is_empty();
+        }
+        Ok(!busy && !self.shared.has_running_service())
+    }
+
+    /// Ends every run, script and service, then lets go of the home. Queued turns stay queued, for the next host.
     ///
     /// An error is that of a run that could not be confirmed gone. The next host tries again.
     pub async fn shutdown(&self) -> Result<()> {
@@ -206,7 +320,9 @@ impl Host {
         let mut closing: Vec<_> =
             open_runs.iter().filter(|_| is_first_call).map(|(id, _)| tell(id)).collect();
         closing.extend(self.shared.registry.close(tell));
-        let mut outcome = Ok(());
+        let (scripts, services) = (&self.shared.scripts, &self.shared.services);
+        let (scripts, services) = tokio::join!(scripts.end_jobs(""), services.end_jobs(""));
+        let mut outcome = scripts.and(services);
         for closed in closing {
             let closed = closed.await.map(drop);
             let is_beyond_help =
@@ -221,7 +337,7 @@ impl Host {
 
     /// Lets go of the home and leaves the runs going, for the next host to adopt.
     pub async fn detach(&self) {
-        self.shared.registry.abandon();
+        self.shared.abandon();
         self.shared.registry.quiet().await;
         lock(&self.shared.home_lock).take();
         self.shared.bells.for_each(|bell| bell.send_replace(()));

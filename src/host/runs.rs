@@ -41,9 +41,9 @@ impl Host {
         request: Request,
     ) -> Pin<Box<dyn Future<Output = Result<()>> + Send>> {
         let stopped = self.shared.request(id, request);
-        let (host, parent) = (self.clone(), Some(id.clone()));
+        let (host, id) = (self.clone(), id.clone());
         Box::pin(to_the_end(async move {
-            let query = ListSessions { parent, ..ListSessions::default() };
+            let query = ListSessions { parent: Some(id.clone()), ..ListSessions::default() };
             let mut told = Vec::new();
             let mut stopping = tokio::task::JoinSet::new();
             let mut tell_children = async || -> Result<()> {
@@ -55,9 +55,10 @@ impl Host {
                 }
                 Ok(())
             };
-            let _ = tell_children().await;
+            let (script, _) =
+                tokio::join!(host.shared.scripts.end_job(id.as_str()), tell_children());
             // Again, for a child whose creation was in flight.
-            let outcome = stopped.await.map(drop).and(tell_children().await);
+            let outcome = stopped.await.map(drop).and(script).and(tell_children().await);
             let children = stopping.join_all().await.into_iter().filter_map(Result::err);
             outcome.and(
                 children.into_iter().find(|error| error.code != Code::NotFound).map_or(Ok(()), Err),

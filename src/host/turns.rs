@@ -14,13 +14,16 @@ use crate::{
 impl Host {
     /// Queues a turn, and returns it once it is accepted: from then on it survives any crash.
     pub async fn send(&self, id: &SessionId, turn: NewTurn) -> Result<Turn> {
-        self.submit(id, turn, false).await
+        self.submit(id, turn, Submission::default()).await
     }
 
     /// As [`send`](Self::send), but returns only once the agent has the prompt. If the turn fails
     /// before that, this fails with its error.
     pub async fn deliver(&self, id: &SessionId, turn: NewTurn) -> Result<Turn> {
-        let number = self.submit(id, turn, true).await?.number;
+        let number = self
+            .submit(id, turn, Submission { await_delivery: true, ..Submission::default() })
+            .await?
+            .number;
         // A repeated key gives the first turn, which may not have got that far.
         let turn =
             self.wait_until(id, number, |turn| turn.delivered || turn.status.has_ended()).await?;
@@ -31,7 +34,13 @@ impl Host {
         Err(turn.error.unwrap_or(cancelled))
     }
 
-    async fn submit(&self, id: &SessionId, turn: NewTurn, await_delivery: bool) -> Result<Turn> {
+    /// What a caller cannot ask for comes in `how`.
+    pub(super) async fn submit(
+        &self,
+        id: &SessionId,
+        turn: NewTurn,
+        how: Submission,
+    ) -> Result<Turn> {
         turn.check()?;
         let NewTurn {
             prompt,
@@ -61,7 +70,7 @@ impl Host {
             timeout,
             interrupt,
             fresh,
-            await_delivery,
+            ..how
         };
         match self.request_turn(id, Request::Send(Box::new(submission))).await {
             // Its twin may have been accepted meanwhile.
@@ -77,7 +86,7 @@ impl Host {
         }
     }
 
-    async fn repeated(
+    pub(super) async fn repeated(
         &self,
         id: &SessionId,
         key: Option<&str>,
@@ -141,7 +150,17 @@ impl Host {
     /// Asks the agent to end the turn in progress, or withdraws the queued `turn`. The run is
     /// kept unless the agent does not heed it. It returns without waiting for the turn's end.
     pub async fn cancel(&self, id: &SessionId, turn: Option<u32>) -> Result<()> {
-        self.shared.request(id, Request::Cancel { turn }).await.map(drop)
+        self.shared.request(id, Request::Cancel { turn }).await?;
+        // With no turn named, that includes a merge's check.
+        if turn.is_none() { self.shared.scripts.end_job(id.as_str()).await } else { Ok(()) }
+    }
+
+    /// Goes on in the same workspace with another agent, which gets a recap with its first prompt.
+    /// A paused queue is released.
+    pub async fn hand_off(&self, id: &SessionId, agent: &str) -> Result<()> {
+        let env = self.shared.environments.of(Some(id)).await.0;
+        let agent = self.shared.preparer.choose_agent(Some(agent), &env).await?;
+        self.shared.request(id, Request::Handoff { agent }).await.map(drop)
     }
 
     /// Answers the approval `request`, or the only one waiting. Returns its id and the option

@@ -17,7 +17,7 @@ use tokio::{net::UnixStream, time::timeout};
 
 use super::{
     Link, Mark, RECEIPT, Receipt, Record, SOCKET, SPOOL, SpoolReader,
-    protocol::{Start, ToKeeper},
+    protocol::{Start, ToKeeper, Wiring},
     spool::SpoolWriter,
     tree::{self, KILL_PATIENCE, OWNERSHIP_VARIABLE, Sweep},
 };
@@ -41,11 +41,11 @@ pub struct KeeperOptions {
     /// Its arguments. The run's directory follows them.
     pub args: Vec<OsString>,
     /// How long a run goes on with no host.
-    pub(crate) orphan_after: Duration,
+    orphan_after: Duration,
     /// How long a closing run gets after the end of its input, and again after SIGTERM.
-    pub(crate) close_grace: Duration,
+    close_grace: Duration,
     /// Find a run's processes by search, as where there is no subreaper.
-    pub(crate) sweep: bool,
+    sweep: bool,
 }
 
 impl KeeperOptions {
@@ -58,6 +58,11 @@ impl KeeperOptions {
             close_grace: Duration::from_secs(5),
             sweep: false,
         }
+    }
+
+    /// These options, as patient as a configuration says.
+    pub(crate) fn with(self, orphan_after: Duration, close_grace: Duration, sweep: bool) -> Self {
+        Self { orphan_after, close_grace, sweep, ..self }
     }
 
     /// Keepers are this very program, started with the arguments `keeper DIR`.
@@ -97,6 +102,10 @@ impl Identity {
         self.boot != os::boot_id() && !self.boot.is_empty() && !os::boot_id().is_empty()
     }
 
+    pub fn has_keeper(&self) -> bool {
+        !self.is_from_earlier_boot() && self.keeper.is_alive()
+    }
+
     /// Returns once the keeper's process is gone.
     pub async fn keeper_exit(&self) {
         if !self.is_from_earlier_boot() {
@@ -123,7 +132,7 @@ impl Identity {
 
 /// The keepers of one home.
 pub struct Keepers {
-    dir: PathBuf,
+    pub(super) dir: PathBuf,
     options: Arc<KeeperOptions>,
 }
 
@@ -179,7 +188,7 @@ fn close_patience(grace: Duration) -> Duration {
 /// The place of one run's keeper, whether or not that is alive.
 #[derive(Clone)]
 pub struct Keeper {
-    dir: PathBuf,
+    pub(super) dir: PathBuf,
     options: Arc<KeeperOptions>,
 }
 
@@ -217,17 +226,25 @@ impl Keeper {
         link.inspect_err(|_| keeper.signal(Signal::KILL)).map(|link| (keeper, link))
     }
 
-    pub async fn start(&self, link: &Link, identity: &Identity, prepared: Prepared, note: String) {
+    pub async fn start(
+        &self,
+        link: &Link,
+        identity: &Identity,
+        prepared: Prepared,
+        note: String,
+        wiring: Wiring,
+    ) {
         let KeeperOptions { orphan_after, close_grace, sweep, .. } = *self.options;
         let Prepared { command, cwd, env, .. } = prepared;
         let token = identity.token.clone();
-        let start = Start { command, cwd, env, token, note, orphan_after, close_grace, sweep };
+        let start =
+            Start { command, cwd, env, token, note, orphan_after, close_grace, sweep, wiring };
         link.send(ToKeeper::Start(Box::new(start))).await;
     }
 
     /// Connects to a keeper that an earlier host started, if it is there.
     pub async fn attach(&self, identity: &Identity) -> Option<Link> {
-        if identity.is_from_earlier_boot() || !identity.keeper.is_alive() {
+        if !identity.has_keeper() {
             return None;
         }
         let dir = File::open(&self.dir).ok()?;

@@ -5,6 +5,7 @@
 //! host attaches) and `receipt` (how the tree ended).
 
 mod client;
+mod job;
 mod link;
 mod process;
 mod protocol;
@@ -16,8 +17,9 @@ pub(crate) use self::client::end_unattended;
 pub use self::{client::KeeperOptions, process::keeper_main};
 pub(crate) use self::{
     client::{Identity, Keeper, Keepers},
+    job::Job,
     link::Link,
-    protocol::{Cause, Lane, Receipt},
+    protocol::{Cause, Lane, Receipt, Wiring},
     spool::{Mark, Record, SpoolReader},
     tree::OWNERSHIP_VARIABLE,
 };

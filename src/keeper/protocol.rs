@@ -41,6 +41,19 @@ pub struct Start {
     pub orphan_after: Duration,
     pub close_grace: Duration,
     pub sweep: bool,
+    #[serde(default)]
+    pub wiring: Wiring,
+}
+
+/// What a command's input and output are.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Wiring {
+    /// A pipe each. The output is spooled in records, and none of it is dropped.
+    #[default]
+    Pipes,
+    /// No input, and one pipe for all output. The spool is that text alone, and only its end is kept.
+    Log,
 }
 
 pub enum ToKeeper<'a> {

@@ -47,6 +47,8 @@ pub struct SpoolWriter {
     reserved: u64,
     /// Records that the disk has not taken yet.
     unwritten: Vec<u8>,
+    /// It holds the output itself, not records, and frees its own start.
+    pub is_log: bool,
 }
 
 impl SpoolWriter {
@@ -58,7 +60,7 @@ impl SpoolWriter {
     pub fn open(path: &Path) -> io::Result<Self> {
         let file = File::options().write(true).open(path)?;
         let reserved = RESERVE + RECORD_BYTES as u64;
-        Ok(Self { file, end: 0, freed: 0, reserved, unwritten: Vec::new() })
+        Ok(Self { file, end: 0, freed: 0, reserved, unwritten: Vec::new(), is_log: false })
     }
 
     pub fn end(&self) -> u64 {
@@ -85,6 +87,8 @@ impl SpoolWriter {
     pub fn append(&mut self, record: &Record<'_>) {
         let mark;
         let (kind, body) = match record {
+            Record::Stdout(bytes) if self.is_log => return self.log(bytes),
+            _ if self.is_log => return,
             Record::Stdout(bytes) => (STDOUT, *bytes),
             Record::Stderr(bytes) => (STDERR, *bytes),
             Record::Mark(value) => {
@@ -97,6 +101,16 @@ impl SpoolWriter {
         self.unwritten.push(kind);
         self.unwritten.extend_from_slice(body);
         self.write();
+    }
+
+    fn log(&mut self, bytes: &[u8]) {
+        const KEPT: u64 = limits::SERVICE_LOG_BYTES as u64;
+        self.unwritten.extend_from_slice(bytes);
+        self.write();
+        if self.end - self.freed >= 2 * KEPT {
+            // With a margin, for a reader that has just looked at the length.
+            self.free_before(self.end - KEPT - KEPT / 2);
+        }
     }
 
     /// A write that fails part-way is repeated whole, at the same offset.

@@ -99,7 +99,7 @@ impl Machine {
     pub(super) fn begin_attempt(&mut self, goal: Goal) {
         self.tickets += 1;
         let ticket = Ticket(self.tickets);
-        let (turn, cold) = (goal.turn().is_some(), !self.can_reuse_run(&goal));
+        let (turn, cold) = (goal.turn(), !self.can_reuse_run(&goal));
         let follows = self.session.follows.clone();
         self.effects.push(Effect::Admit { ticket, turn, cold, follows });
         let stage = Stage::Admitting { cold };
@@ -139,8 +139,8 @@ impl Machine {
         if self.session.follows.take().is_some() {
             self.session.conversation = conversation;
         }
-        if turn.is_some() {
-            self.turns[0].started_at.get_or_insert(self.now);
+        if turn.is_some() && self.turns[0].started_at.is_none() {
+            self.turns[0].started_at = Some(self.now);
             // The agent can leave its mode unasked, so one that a turn names is always sent.
             if let Some(run) = self.run.as_mut().filter(|_| self.turns[0].settings.mode.is_some()) {
                 run.record.applied.mode = None;

@@ -3,9 +3,9 @@
 use std::{sync::Arc, time::Duration};
 
 use crate::model::{
-    Answer, ApprovalOption, ApprovalPolicy, Context, ContextSwap, Ensured, Error, Overlay,
-    Prepared, Prompt, Proof, Result, SessionId, Settings, Time,
-    record::{Commit, Conversation, Order, RunRecord},
+    Answer, ApprovalOption, ApprovalPolicy, Context, ContextSwap, Ensured, Error, EventKind, Need,
+    Overlay, Prepared, Prompt, Proof, Result, SessionId, Settings, Time,
+    record::{Commit, Conversation, Order, RunRecord, Unsaved},
     report::{Output, Reserved},
 };
 
@@ -60,6 +60,11 @@ pub(crate) enum Input {
         run: u32,
         result: Result<Proof>,
     },
+    /// A turn's checkpoint is over, with this to say.
+    Checkpointed {
+        turn: u32,
+        events: Vec<EventKind>,
+    },
 }
 
 #[derive(Debug)]
@@ -97,6 +102,25 @@ pub(crate) enum Request {
     /// Stop tracking a quarantined run.
     Forget,
     Fence(bool),
+    /// Take these turns back, and with them the conversation. The fence stands.
+    Retract {
+        from: u32,
+        through: u32,
+        kept: Option<String>,
+    },
+    /// Go on with another agent, in a new conversation.
+    Handoff {
+        agent: String,
+    },
+    /// Replace the sessions that it waits for.
+    Needs(Vec<Need>),
+    /// Add to the transcript.
+    Tell {
+        turn: Option<u32>,
+        kind: Box<EventKind>,
+    },
+    /// The store has archived or restored the session.
+    Archived(bool),
     /// Give the conversation up to a follow-up session.
     Yield {
         to: SessionId,
@@ -120,6 +144,8 @@ pub(crate) struct Submission {
     pub timeout: Option<Duration>,
     pub interrupt: bool,
     pub fresh: bool,
+    /// It ends a rewind: accepting it lifts the fence.
+    pub lifts_fence: bool,
     pub await_delivery: bool,
 }
 
@@ -164,7 +190,7 @@ pub(crate) enum Effect {
     /// running. A `cold` launch also reads from the store what it will be prepared from.
     Admit {
         ticket: Ticket,
-        turn: bool,
+        turn: Option<u32>,
         cold: bool,
         follows: Option<SessionId>,
     },
@@ -215,7 +241,5 @@ pub(crate) enum Effect {
         run: u32,
     },
     /// Save the workspace's files as this turn left them. The next admission waits for it.
-    Checkpoint {
-        turn: u32,
-    },
+    Checkpoint(Unsaved),
 }

@@ -13,11 +13,13 @@
 //! | `output` | what a run's reports mean |
 //! | `approvals` | who answers the agent's requests |
 //! | `closing` | how a run ends and is confirmed gone |
+//! | `history` | checkpoints, rewinds and hand-offs |
 //! | `journal` | what is committed, and what waits for that |
 
 mod approvals;
 mod attempt;
 mod closing;
+mod history;
 mod journal;
 mod messages;
 mod orders;
@@ -58,6 +60,8 @@ pub(crate) struct Rules {
     pub idle_after: Duration,
     /// Carry on unasked after a usage limit.
     pub wait_on_limit: bool,
+    /// Whether there is anything to do for a checkpoint.
+    pub checkpoints: bool,
 }
 
 pub(crate) struct Machine {
@@ -88,7 +92,10 @@ pub(crate) struct Machine {
     closers: Vec<(Caller, Closer)>,
     /// A stop is in flight until this is durable.
     stop_epoch: Epoch,
+    /// A launch reads its agent from the store, so none begins until this is durable.
+    agent_epoch: Epoch,
     removal: Option<Removal>,
+    archived: bool,
     shutting_down: bool,
 }
 
@@ -96,7 +103,7 @@ impl Machine {
     /// Picks a session up from its records, as after a crash. Its first step carries on.
     pub fn recover(id: SessionId, name: String, stored: Snapshot, rules: Rules, now: Time) -> Self {
         let journal = Journal::after(&stored);
-        let Snapshot { session, context, mut turns, run } = stored;
+        let Snapshot { session, context, mut turns, run, archived } = stored;
         turns.sort_by_key(|turn| (turn.started_at.is_none(), turn.retry_of.is_none(), turn.number));
         let mut machine = Self {
             id,
@@ -117,9 +124,12 @@ impl Machine {
             awaiting_delivery: Vec::new(),
             closers: Vec::new(),
             stop_epoch: Epoch::default(),
+            agent_epoch: Epoch::default(),
             removal: None,
+            archived,
             shutting_down: false,
         };
+        machine.effects.extend(machine.session.unsaved.map(Effect::Checkpoint));
         let delivered = machine.delivered_turn().is_some();
         machine.resolve(if delivered { LaunchOutcome::Reused } else { LaunchOutcome::NoChild });
         if let Some(record) = run {
@@ -151,6 +161,7 @@ impl Machine {
             Input::HandedOff { run, order, result } => self.on_handed_off(run, order, result),
             Input::Inspected { run, usage } => self.on_inspected(run, usage),
             Input::Closed { run, result } => self.on_closed(run, result),
+            Input::Checkpointed { turn, events } => self.on_checkpointed(turn, events),
         }
         self.fire_timers();
         let at_rest = (0..MOVES_PER_STEP).any(|_| !self.advance() && !self.flush());
@@ -214,6 +225,7 @@ impl Machine {
             || session.pause.as_ref().is_some_and(|pause| pause.until.is_some())
             || !session.prepared.is_empty()
             || session.open_launch.is_some()
+            || session.unsaved.is_some()
             || session.stopping
     }
 

@@ -106,6 +106,7 @@ impl Machine {
             self.session.conversation = former;
             return self.close_run();
         }
+        let fresh = std::mem::take(&mut self.session.begins_anew) || fresh;
         let owes_recap = fresh || former.as_ref().is_some_and(|former| former.owes_recap);
         let conversation =
             Conversation { id, origin: self.id.clone(), evidence: Evidence::None, owes_recap };

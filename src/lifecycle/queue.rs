@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use super::{
-    Caller, Effect, Machine, Reply, Submission,
+    Caller, Machine, Reply, Submission,
     attempt::Goal,
     journal::Proposed,
     requests::{Work, fenced, shutting_down, stopped_first},
@@ -26,6 +26,7 @@ pub(super) struct Acceptance {
     overlay: Option<Overlay>,
     approve: Option<ApprovalPolicy>,
     interrupt: bool,
+    lifts_fence: bool,
     await_delivery: bool,
     /// The session as the proposal stores it.
     stored_session: SessionRecord,
@@ -37,6 +38,7 @@ impl Acceptance {
         session.counts.turns = self.turn.number;
         session.draft = false;
         session.pause = None;
+        session.fenced &= !self.lifts_fence;
         session.approve = self.approve.unwrap_or(session.approve);
         if self.turn.fresh && session.moved_to.take().is_some() {
             session.conversation = None;
@@ -59,6 +61,7 @@ impl Machine {
 
     pub(super) fn queue_is_held(&self) -> bool {
         self.session.draft
+            || !self.session.needs.is_empty()
             || self.session.pause.is_some()
             || self.run.as_ref().is_some_and(LiveRun::is_quarantined)
     }
@@ -69,8 +72,8 @@ impl Machine {
         }
         match submission.overlay {
             // An overlay must not wait in a queue. The fence is checked when it is delivered.
-            Some(_) => self.check_inactive(),
-            None if self.session.fenced => Err(fenced()),
+            Some(_) => self.check_needs_met().and_then(|()| self.check_inactive()),
+            None if self.session.fenced && !submission.lifts_fence => Err(fenced()),
             None => Ok(()),
         }
     }
@@ -96,7 +99,7 @@ impl Machine {
 
     /// Offers the oldest parked send, which `unpark` has checked, to the store.
     pub(super) fn propose_accept(&mut self) -> Option<(Proposal, Proposed)> {
-        if self.is_winding_down() {
+        if self.is_winding_down() || !self.journal.is_durable(self.agent_epoch) {
             return None;
         }
         let is_send = |work: &Work| matches!(work, Work::Send(_) | Work::Retry);
@@ -123,6 +126,7 @@ impl Machine {
             overlay: submission.overlay,
             approve: submission.approve,
             interrupt: submission.interrupt,
+            lifts_fence: submission.lifts_fence,
             await_delivery: submission.await_delivery,
             stored_session: SessionRecord::default(),
         };
@@ -174,6 +178,7 @@ impl Machine {
         let free = self.attempt.is_none()
             && !self.queue_is_held()
             && !self.is_winding_down()
+            && self.journal.is_durable(self.agent_epoch)
             && !self.shutting_down;
         let next =
             self.turns.front().filter(|turn| free && !turn.delivered).map(|turn| turn.number);
@@ -256,7 +261,7 @@ impl Machine {
             run.idle_since = self.now;
         }
         if delivered {
-            self.effects.push(Effect::Checkpoint { turn: number });
+            self.checkpoint(number, status);
         }
         if let Some(error) = failure.filter(|_| !self.session.stopping) {
             self.pause(number, lent, &error);
@@ -336,6 +341,7 @@ impl Machine {
             let message = format!("turn {} failed, so the queue is paused", pause.turn);
             Error::new(Code::NeedsPerson, message)
         });
-        self.shutting_down.then(shutting_down).or(self.quarantine()).or(paused)
+        let unmet = self.check_needs_met().err();
+        self.shutting_down.then(shutting_down).or(self.quarantine()).or(paused).or(unmet)
     }
 }

@@ -1,7 +1,7 @@
 //! What a caller's request means in the state that it meets.
 
 use super::{
-    Caller, Machine, Reply, Request, Submission,
+    Caller, Effect, Machine, Reply, Request, Submission,
     attempt::{Goal, Stage},
     closing::Closer,
     journal::Proposed,
@@ -62,13 +62,22 @@ impl Machine {
                 | Request::Ensure
                 | Request::Reprepare { .. }
                 | Request::Fence(_)
+                | Request::Retract { .. }
+                | Request::Handoff { .. }
+                | Request::Needs(_)
+                | Request::Tell { .. }
                 | Request::Yield { .. }
                 | Request::BeginRemoval
         );
         match self.removal {
+            _ if matches!(request, Request::Archived(_)) => Ok(()),
             Some(Removal::Done) => Err(Error::new(Code::NotFound, "the session was removed")),
             Some(Removal::Underway) if begins_work => {
-                Err(Error::new(Code::SessionNotAdmitted, "the session is being removed"))
+                Err(Error::new(Code::SessionNotAdmitted, "the session is being put away"))
+            }
+            _ if self.archived && begins_work && !matches!(request, Request::BeginRemoval) => {
+                Err(Error::new(Code::InvalidState, "the session is archived")
+                    .with_hint(format!("`hostler restore {}` brings it back", self.name)))
             }
             _ if self.shutting_down && begins_work => Err(shutting_down()),
             _ => Ok(()),
@@ -104,6 +113,27 @@ impl Machine {
                 self.session.fenced = fenced;
                 self.reply(caller, Ok(Reply::Done));
             }
+            Request::Retract { from, through, kept } => {
+                self.retract(caller, (from, through), kept)?
+            }
+            Request::Handoff { agent } => self.hand_over(caller, agent)?,
+            Request::Needs(needs) => {
+                if !needs.is_empty() && (self.session.counts.launches > 0 || self.attempt.is_some())
+                {
+                    return Err(Error::new(Code::InvalidState, "the session has started already"));
+                }
+                self.session.needs = needs;
+                self.reply(caller, Ok(Reply::Done));
+            }
+            Request::Tell { turn, kind } => {
+                self.tell_of(turn, *kind);
+                self.journal.hold(Effect::Reply(caller, Ok(Reply::Done)));
+            }
+            Request::Archived(archived) => {
+                self.archived = archived;
+                self.removal.take_if(|removal| *removal == Removal::Done);
+                self.reply_now(caller, Ok(Reply::Done));
+            }
             Request::Yield { to } => self.yield_conversation(caller, to)?,
             Request::BeginRemoval => {
                 self.removal = Some(Removal::Underway);
@@ -121,6 +151,9 @@ impl Machine {
     fn start(&mut self, caller: Caller, await_delivery: bool) -> Result<()> {
         if self.session.stopping || !self.journal.is_durable(self.stop_epoch) {
             return Err(stopped_first());
+        }
+        if !self.session.draft || await_delivery {
+            self.check_needs_met()?;
         }
         let first = self.turns.front().filter(|_| self.session.draft).map(|turn| turn.number);
         let first = first.ok_or_else(|| {
@@ -148,6 +181,7 @@ impl Machine {
     fn stop(&mut self, caller: Caller, closer: Closer) {
         self.session.stopping = true;
         self.session.draft = false;
+        self.session.needs.clear();
         self.session.pause = None;
         self.refuse_parked(&stopped_first());
         let accepting = match &mut self.journal.proposed {
@@ -177,7 +211,13 @@ impl Machine {
 
     fn release(&mut self, caller: Caller, run: Option<u32>, closer: Closer) {
         if self.run.is_none() || run.is_some_and(|run| Some(run) != self.run_number()) {
-            return self.reply(caller, Ok(Reply::Done));
+            // The latest run may have been forgotten just now, which the store has yet to say.
+            let is_latest = run.is_some_and(|run| run > 0 && run == self.session.counts.runs);
+            return if is_latest {
+                self.reply(caller, Ok(Reply::Done))
+            } else {
+                self.reply_now(caller, Ok(Reply::Done))
+            };
         }
         self.close_run();
         if let Some(attempt) = self.attempt.as_mut().filter(|attempt| attempt.stage.uses_run()) {
@@ -232,7 +272,7 @@ impl Machine {
 
     /// Serves or refuses one parked request. Sends leave through `propose_accept`, in order.
     pub(super) fn unpark(&mut self) -> bool {
-        if self.is_winding_down() {
+        if self.is_winding_down() || !self.journal.is_durable(self.agent_epoch) {
             return false;
         }
         let mut first_send = self.journal.can_propose();
@@ -292,6 +332,13 @@ impl Machine {
         }
         Err(Error::new(Code::SessionActive, "the session has a turn or a launch in progress")
             .with_hint(format!("`hostler wait {}` waits for it", self.name)))
+    }
+
+    pub(super) fn check_needs_met(&self) -> Result<()> {
+        match self.session.blocked(&self.name, None).filter(|why| why.code == Code::NeedsUnmet) {
+            Some(why) => Err(Error { hint: why.hint, ..Error::new(why.code, why.message) }),
+            None => Ok(()),
+        }
     }
 
     pub(super) fn check_not_moved(&self) -> Result<()> {

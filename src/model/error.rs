@@ -23,6 +23,9 @@ pub struct Error {
     /// When a usage limit resets, if the agent said.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub resets_at: Option<Time>,
+    /// The files of a conflict.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub files: Vec<String>,
 }
 
 /// The kinds of [`Error`].
@@ -78,6 +81,12 @@ pub enum Code {
     AlreadyAnswered,
     /// Removing the session would lose work.
     UnmergedWork,
+    /// The repository's `.hostler.toml` has not been accepted.
+    Untrusted,
+    /// The session waits for others to be merged.
+    NeedsUnmet,
+    /// A service of that name runs another command.
+    ServiceConflict,
     /// The operation makes no sense in the session's state.
     InvalidState,
     /// Another host holds this home.
@@ -124,6 +133,12 @@ pub enum Code {
     /// The run's processes are gone, but that is not on record yet.
     CleanupUnconfirmed,
 
+    /// The work conflicts with its target.
+    MergeConflict,
+    /// The repository's set-up command failed.
+    SetupFailed,
+    /// The repository's check failed.
+    CheckFailed,
     /// Git failed.
     GitFailed,
     /// Another program holds the database.
@@ -164,7 +179,14 @@ impl Error {
                 | Code::DaemonUnavailable
                 | Code::Busy
         );
-        Self { code, message: message.into(), retryable, hint: None, resets_at: None }
+        Self {
+            code,
+            message: message.into(),
+            retryable,
+            hint: None,
+            resets_at: None,
+            files: Vec::new(),
+        }
     }
 
     /// Adds what to do next.

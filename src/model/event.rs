@@ -70,6 +70,14 @@ pub enum EventKind {
     RunStarted { run: u32 },
     /// A run is gone, and that is on record.
     RunEnded { run: u32, proof: Proof },
+    /// Output of the repository's `setup` or `check` script.
+    Script { script: String, text: String },
+    /// A turn's files are saved. It changed this many `files`, and may have a `commit`.
+    Checkpoint { files: usize, commit: Option<String> },
+    /// The turns `from` one `through` another are retracted. A git ref has `kept` their files.
+    Rewound { from: u32, through: u32, kept: Option<String> },
+    /// The session branched off a `source` of this `name`, and its agent gets this `recap`.
+    Forked { source: SessionId, name: String, recap: String },
     /// An update that Hostler has no kind for, as the agent sent it.
     Raw { update: Value },
     /// A kind from a later version.

@@ -37,3 +37,13 @@ pub const LIMIT_WAITS: u32 = 5;
 pub const CHILD_DEPTH: usize = 3;
 /// Child sessions of one parent.
 pub const CHILDREN: usize = 32;
+/// Services of one workspace.
+pub const SERVICES: usize = 20;
+/// The end of a service's output that is kept.
+pub const SERVICE_LOG_BYTES: usize = 8 * MIB;
+/// Output of one set-up or check that goes into the transcript. An error has the end of it.
+pub const SCRIPT_BYTES: usize = MIB;
+/// Sessions in one merge, and sessions that one may need.
+pub const SESSIONS_NAMED: usize = 100;
+/// A commit message.
+pub const MESSAGE_BYTES: usize = 64 * KIB;

@@ -12,9 +12,11 @@ mod prompt;
 pub mod record;
 pub mod report;
 mod request;
+mod service;
 mod session;
 mod time;
 mod tool;
+mod work;
 
 pub(crate) use context::deeper_than;
 pub use context::{Context, Overlay};
@@ -22,21 +24,26 @@ pub use error::{Code, Error, Result};
 pub use event::{Choice, Choices, Command, Cost, Event, EventKind, PlanEntry};
 pub use launch::{McpServer, Prepared};
 pub use prompt::{Attachment, Block, Media, Prompt, Resource};
-pub(crate) use request::duration;
 #[cfg(feature = "cli")]
 pub(crate) use request::parse_duration;
 pub use request::{
-    Answer, ContextSwap, Environment, ListSessions, NewSession, NewTurn, Reprepare, Settings,
+    Answer, ContextSwap, Environment, ListSessions, NewSession, NewTurn, Reprepare, Settings, Shelf,
 };
+pub(crate) use request::{check_words, duration};
+pub use service::{NewService, Service, ServiceLog, ServiceStatus};
 pub use session::{
-    AgentInfo, AgentState, Blocked, Cleanup, Diff, Ensured, FileChange, LaunchTotals, Page,
-    Placement, PlacementKind, Process, Proof, Removed, Repo, Run, Session, SessionId,
-    SessionStatus, TokenUsage, Turn, TurnStatus, Workspace,
+    AgentInfo, AgentState, Blocked, Cleanup, Ensured, LaunchTotals, Need, Page, Placement,
+    PlacementKind, Process, Proof, Run, Session, SessionId, SessionStatus, TokenUsage, Turn,
+    TurnStatus,
 };
 pub use time::Time;
 pub use tool::{
     Approval, ApprovalOption, ApprovalPolicy, OptionKind, Tool, ToolContent, ToolKind, ToolPatch,
     ToolStatus,
+};
+pub use work::{
+    Diff, ExportFormat, FileChange, Fork, Merge, MergeStatus, Merged, Overlap, Pushed, Repo,
+    RepoSettings, Rewind, Rewound, Shelved, Strategy, Trusted, Workspace, WorkspaceState,
 };
 
 /// The longest start of `text` that fits in `max_bytes`.

@@ -9,12 +9,12 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::{
-    Approval, ApprovalPolicy, Blocked, Cleanup, Code, Context, ContextSwap, Error, EventKind,
+    Approval, ApprovalPolicy, Blocked, Cleanup, Code, Context, ContextSwap, Error, EventKind, Need,
     Placement, Prompt, Proof, Run, SessionId, SessionStatus, Settings, Time, TokenUsage, ToolPatch,
     TurnStatus, Workspace, head,
 };
 
-/// What never changes about a session.
+/// Who a session is, and where it works.
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
 pub struct Header {
@@ -43,6 +43,8 @@ pub struct Snapshot {
     pub turns: Vec<TurnRecord>,
     /// The run that has not ended.
     pub run: Option<RunRecord>,
+    /// It takes no work until it is restored.
+    pub archived: bool,
 }
 
 /// A session's own state.
@@ -52,12 +54,18 @@ pub struct Snapshot {
 pub struct SessionRecord {
     /// Its turns wait for a start.
     pub draft: bool,
+    /// Its turns wait until these sessions are merged.
+    pub needs: Vec<Need>,
     /// Who answers its approvals.
     pub approve: ApprovalPolicy,
     /// The settings that were chosen for it.
     pub settings: Settings,
     /// The agent's conversation.
     pub conversation: Option<Conversation>,
+    /// Its next conversation is a new one that opens with a recap.
+    pub begins_anew: bool,
+    /// The turn whose checkpoint is still to be made.
+    pub unsaved: Option<Unsaved>,
     /// The session whose conversation it has yet to take over.
     pub follows: Option<SessionId>,
     /// The session that took its conversation over.
@@ -82,6 +90,16 @@ pub struct SessionRecord {
     pub prepared: Vec<u32>,
     /// The highest numbers given out.
     pub counts: Counts,
+}
+
+/// A turn that has ended, and whose files are still to be saved.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Unsaved {
+    /// Its number.
+    pub turn: u32,
+    /// Only a completed turn is committed.
+    pub completed: bool,
 }
 
 /// The highest number that a session has given to each kind of thing.
@@ -405,6 +423,10 @@ pub enum Change {
     Tool { turn: Option<u32>, patch: Arc<ToolPatch> },
     /// Append a turn's prompt to the transcript.
     ShowPrompt { turn: u32 },
+    /// Mark the turns `from` one `through` another as retracted.
+    Retract { from: u32, through: u32 },
+    /// Give the session another agent.
+    Agent(String),
 }
 
 /// A change that is true only once it is stored.
@@ -434,7 +456,7 @@ impl SessionRecord {
             _ if self.stopping => SessionStatus::Stopping,
             _ if !self.pending.is_empty() => SessionStatus::Waiting,
             _ if running => SessionStatus::Running,
-            _ if self.draft => SessionStatus::Draft,
+            _ if self.draft || !self.needs.is_empty() => SessionStatus::Draft,
             _ if self.pause.is_some() => SessionStatus::Failed,
             _ if queued => SessionStatus::Queued,
             Some(TurnStatus::Completed) => SessionStatus::Completed,
@@ -462,7 +484,15 @@ impl SessionRecord {
                 format!("the queue is paused because turn {} failed", pause.turn),
                 format!("`hostler retry {name}` or a new `hostler send {name}` releases it"),
             ),
-            (_, None) => return None,
+            (_, None) if self.needs.is_empty() => return None,
+            (_, None) => {
+                let names: Vec<_> = self.needs.iter().map(|need| need.name.as_str()).collect();
+                (
+                    Code::NeedsUnmet,
+                    format!("it waits for `{}` to be merged", names.join("`, `")),
+                    format!("`hostler needs {name} --none` lets it go ahead without"),
+                )
+            }
         };
         let until = self.pause.as_ref().and_then(|pause| pause.until);
         Some(Blocked { code, message, hint: Some(hint), until })

@@ -5,7 +5,8 @@ use std::{collections::BTreeMap, fmt, path::PathBuf, time::Duration};
 use serde::{Deserialize, Deserializer, Serialize};
 
 use super::{
-    ApprovalPolicy, Context, Error, OptionKind, Overlay, Prompt, Result, SessionId, context, limits,
+    ApprovalPolicy, Context, Error, Fork, OptionKind, Overlay, Prompt, Result, SessionId, context,
+    limits,
 };
 
 /// Environment variables. They stay in memory, and printing shows only how many there are.
@@ -67,7 +68,9 @@ pub struct Settings {
 pub struct NewSession {
     /// The profile to run. Default: the configured one, or the first one installed.
     pub agent: Option<String>,
-    /// An absolute directory. It decides the repository and the placement.
+    /// An absolute directory. It decides the repository and the placement, unless another session
+    /// does.
+    #[serde(default)]
     #[cfg_attr(feature = "server", schema(value_type = String))]
     pub cwd: PathBuf,
     /// Whether to work in a new worktree. Default: yes, inside git.
@@ -89,6 +92,22 @@ pub struct NewSession {
     pub draft: bool,
     /// Take over this session's conversation, in its workspace.
     pub follow_up: Option<SessionId>,
+    /// Work in this session's workspace, in a conversation of its own.
+    pub workspace: Option<SessionId>,
+    /// Begin with another session's files, and a recap of its turns.
+    pub fork: Option<Fork>,
+    /// Hold the first turn until these sessions are merged, and start from the result.
+    #[serde(default)]
+    pub needs: Vec<SessionId>,
+    /// What the worktree starts from. A branch is its target too. Default: `HEAD`.
+    pub base: Option<String>,
+    /// The worktree's new branch. Default: `hostler/NAME`.
+    pub branch: Option<String>,
+    /// Bring the checkout's uncommitted changes into the worktree.
+    #[serde(default)]
+    pub include_changes: bool,
+    /// Whether to commit each completed turn. Default: as configured.
+    pub auto_commit: Option<bool>,
     /// As for a turn.
     pub overlay: Option<Overlay>,
     /// As for a turn.
@@ -113,9 +132,27 @@ impl NewSession {
     }
 
     pub(crate) fn check(&self) -> Result<()> {
-        if self.overlay.is_some() && (self.draft || self.prompt.is_none()) {
+        let waits = self.draft || !self.needs.is_empty();
+        if self.overlay.is_some() && (waits || self.prompt.is_none()) {
             return Err(Error::invalid("an overlay is lent to a turn that starts now"));
         }
+        let shares = self.follow_up.is_some() || self.workspace.is_some();
+        let sites = [
+            ("follow_up", self.follow_up.is_some()),
+            ("workspace", self.workspace.is_some()),
+            ("fork", self.fork.is_some()),
+            ("base", self.base.is_some()),
+            ("include_changes", self.include_changes),
+            ("worktree", self.worktree == Some(false) && !shares),
+        ];
+        let mut given = sites.iter().filter(|site| site.1).map(|site| site.0);
+        if let (Some(one), Some(other)) = (given.next(), given.next()) {
+            return Err(Error::invalid(format!("`{one}` and `{other}` do not go together")));
+        }
+        if self.branch.is_some() && (shares || self.worktree == Some(false)) {
+            return Err(Error::invalid("`branch` is for a new worktree"));
+        }
+        check_words([("base", &self.base), ("branch", &self.branch)])?;
         context::check("the context", &self.context)?;
         self.prompt.iter().try_for_each(Prompt::check)?;
         self.overlay.iter().try_for_each(Overlay::check)?;
@@ -225,6 +262,25 @@ pub enum Answer {
     Kind(OptionKind),
 }
 
+/// Sessions by whether they are put away.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "server", derive(utoipa::ToSchema))]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Shelf {
+    /// Those that are neither archived nor removed.
+    #[default]
+    Current,
+    /// Those that are archived.
+    Archived,
+    /// Those that are current or archived.
+    Kept,
+    /// Those that are removed, and not yet pruned.
+    Removed,
+    /// All of them.
+    Any,
+}
+
 /// Which sessions to list, newest first.
 #[derive(Clone, Debug, Default)]
 #[non_exhaustive]
@@ -235,15 +291,20 @@ pub struct ListSessions {
     pub parent: Option<SessionId>,
     /// Only those in the workspace with this id.
     pub workspace: Option<String>,
+    /// Whether to list archived or removed ones.
+    pub shelf: Shelf,
     /// The `next` of the page before.
     pub after: Option<u64>,
     /// The most to return. Default: 200.
     pub limit: Option<usize>,
 }
 
-fn check_words(words: [(&str, &Option<String>); 3]) -> Result<()> {
+pub(crate) fn check_words<const N: usize>(words: [(&str, &Option<String>); N]) -> Result<()> {
     for (what, word) in words {
         match word.as_ref().map(String::len) {
+            _ if word.as_ref().is_some_and(|word| word.contains('\0')) => {
+                return Err(Error::invalid(format!("the {what} has a NUL character")));
+            }
             Some(0) => return Err(Error::invalid(format!("the {what} is empty"))),
             Some(bytes) if bytes > limits::KEY_BYTES => {
                 return Err(Error::too_large(&format!("the {what}"), bytes, limits::KEY_BYTES));

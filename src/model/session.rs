@@ -4,7 +4,7 @@ use std::{fmt, path::PathBuf};
 
 use serde::{Deserialize, Serialize};
 
-use super::{Approval, ApprovalPolicy, Code, Context, Error, Time};
+use super::{Approval, ApprovalPolicy, Code, Context, Error, Overlap, Time, Workspace};
 
 /// A session's id.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
@@ -79,8 +79,16 @@ pub struct Session {
     pub updated_at: Time,
     /// When it was archived.
     pub archived_at: Option<Time>,
+    /// When it was removed. It can be restored until it is pruned.
+    pub removed_at: Option<Time>,
     /// Where it works.
     pub workspace: Workspace,
+    /// The sessions that must be merged before it starts.
+    pub needs: Vec<Need>,
+    /// Its last turn's files are being saved and committed.
+    pub checkpointing: bool,
+    /// Other sessions that change the same files. Only a review fills this in.
+    pub overlaps: Vec<Overlap>,
     /// Its turns, by number. Not in listings.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub turns: Option<Vec<Turn>>,
@@ -96,13 +104,24 @@ impl Session {
     /// Whether nothing more happens until a person acts.
     pub fn needs_person(&self) -> bool {
         match &self.blocked {
-            Some(blocked) => blocked.until.is_none(),
+            Some(blocked) => blocked.until.is_none() && blocked.code != Code::NeedsUnmet,
             None => matches!(
                 self.status,
                 SessionStatus::Waiting | SessionStatus::Failed | SessionStatus::Interrupted
             ),
         }
     }
+}
+
+/// A session that another waits for.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "server", derive(utoipa::ToSchema))]
+#[non_exhaustive]
+pub struct Need {
+    /// Its id.
+    pub id: SessionId,
+    /// Its name.
+    pub name: String,
 }
 
 /// The state of a session's work.
@@ -185,40 +204,6 @@ impl Placement {
     }
 }
 
-/// A directory that agents work in.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[cfg_attr(feature = "server", derive(utoipa::ToSchema))]
-#[non_exhaustive]
-pub struct Workspace {
-    /// Unique in the home.
-    pub id: String,
-    /// Where it is.
-    #[cfg_attr(feature = "server", schema(value_type = String))]
-    pub path: PathBuf,
-    /// Whether it is a worktree of Hostler's, not the user's own directory.
-    pub worktree: bool,
-    /// Its repository, if it is in one.
-    pub repos: Vec<Repo>,
-}
-
-/// A workspace's place in a git repository.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[cfg_attr(feature = "server", derive(utoipa::ToSchema))]
-#[non_exhaustive]
-pub struct Repo {
-    /// The repository's main checkout.
-    #[cfg_attr(feature = "server", schema(value_type = String))]
-    pub source: PathBuf,
-    /// The branch that the work is on.
-    pub branch: Option<String>,
-    /// The commit that the work began from.
-    pub base_commit: Option<String>,
-    /// The branch that the work is meant for.
-    pub target: Option<String>,
-    /// Whether the work has been merged into the target.
-    pub landed: bool,
-}
-
 /// One prompt and its answer.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[cfg_attr(feature = "server", derive(utoipa::ToSchema))]
@@ -244,6 +229,8 @@ pub struct Turn {
     pub delivered: bool,
     /// The turn that this one retries.
     pub retry_of: Option<u32>,
+    /// A rewind has taken it back.
+    pub retracted: bool,
     /// The cursor before its first event.
     pub after_seq: u64,
     /// When it left the queue.
@@ -402,45 +389,6 @@ pub struct Page<T> {
     pub items: Vec<T>,
     /// The `after` that gives the next part; none at the end.
     pub next: Option<u64>,
-}
-
-/// A session's changes, committed or not.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[cfg_attr(feature = "server", derive(utoipa::ToSchema))]
-#[non_exhaustive]
-pub struct Diff {
-    /// What the changes are measured from.
-    pub base: String,
-    /// The files that changed.
-    pub files: Vec<FileChange>,
-    /// A unified diff. Bytes that are not UTF-8 are replaced.
-    pub patch: String,
-}
-
-/// One file of a [`Diff`].
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[cfg_attr(feature = "server", derive(utoipa::ToSchema))]
-#[non_exhaustive]
-pub struct FileChange {
-    /// From the repository's root.
-    pub path: String,
-    /// Its path before a rename.
-    pub old_path: Option<String>,
-    /// Lines added; none for a binary file.
-    pub added: Option<u64>,
-    /// Lines removed; none for a binary file.
-    pub removed: Option<u64>,
-}
-
-/// What removing a session left behind.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[cfg_attr(feature = "server", derive(utoipa::ToSchema))]
-#[non_exhaustive]
-pub struct Removed {
-    /// The session.
-    pub id: SessionId,
-    /// The git ref that keeps its unmerged work.
-    pub kept: Option<String>,
 }
 
 /// An agent profile, and whether it can run.

@@ -83,6 +83,11 @@ pub fn digest(token: &str) -> [u8; 32] {
 }
 
 impl Caller {
+    /// Hints name other sessions, which a run is not to learn of.
+    pub fn screen(&self, error: Error) -> Error {
+        if matches!(self, Self::Run(_)) { Error { hint: None, ..error } } else { error }
+    }
+
     pub fn require_owner(&self) -> Result<Owner> {
         match self {
             Self::Owner => Ok(Owner),

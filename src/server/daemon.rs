@@ -55,8 +55,7 @@ impl Daemon {
             listen(SignalKind::hangup())?,
         ];
         let profiles = || ProfilePreparer::new(home.clone(), Some(os::spawn::own_program()));
-        let builder =
-            Host::builder(home.clone(), KeeperOptions::own_program()).config(config.clone());
+        let builder = Host::builder(home.clone(), KeeperOptions::own_program());
         let host = builder.preparer(profiles()).login_shell(login_shell).start().await?;
         let listener = bind(&config, &home).await?;
         let address = listener.local_addr().map_err(|error| Error::io("listen", error))?;

@@ -80,7 +80,7 @@ impl<T: DeserializeOwned + Send> FromRequestParts<App> for Path<T> {
 #[into_params(parameter_in = Path)]
 pub struct Reference {
     /// A session's id, its name, or a unique start of its id.
-    id: String,
+    pub id: String,
 }
 
 #[derive(Deserialize, IntoParams)]
@@ -88,7 +88,7 @@ pub struct Reference {
 pub struct Whereabouts {
     /// A directory. Where projects share a name, that of this directory wins.
     #[param(value_type = Option<String>)]
-    cwd: Option<PathBuf>,
+    pub cwd: Option<PathBuf>,
 }
 
 /// The session that a route's `{id}` names, if the caller may reach it.
@@ -100,12 +100,10 @@ impl FromRequestParts<App> for Target {
     async fn from_request_parts(parts: &mut Parts, app: &App) -> Result<Self, Refusal> {
         let Path(Reference { id }) = Path::from_request_parts(parts, app).await?;
         let Query(Whereabouts { cwd }) = Query::from_request_parts(parts, app).await?;
-        let resolved = app.host.resolve(&id, cwd.as_deref()).await;
-        let Caller::Run(scope) = Caller::from_request_parts(parts, app).await? else {
-            return Ok(Self(resolved?));
-        };
-        // Hints name other sessions.
-        let id = resolved.map_err(|error| Error { hint: None, ..error })?;
+        let caller = Caller::from_request_parts(parts, app).await?;
+        let id =
+            app.host.resolve(&id, cwd.as_deref()).await.map_err(|error| caller.screen(error))?;
+        let Caller::Run(scope) = caller else { return Ok(Self(id)) };
         if !app.host.reaches(&scope, &id).await? {
             return Err(Error::new(
                 Code::Forbidden,

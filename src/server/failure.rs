@@ -51,13 +51,17 @@ impl Code {
             | ConversationMoved
             | AlreadyAnswered
             | UnmergedWork
+            | Untrusted
+            | NeedsUnmet
+            | ServiceConflict
             | InvalidState
             | HomeLocked
             | OverlayLost
             | Cancelled
             | NeedsPerson => StatusCode::CONFLICT,
             TooLarge => StatusCode::PAYLOAD_TOO_LARGE,
-            ProgramNotFound | InterpreterNotFound | GitFailed => StatusCode::UNPROCESSABLE_ENTITY,
+            ProgramNotFound | InterpreterNotFound | GitFailed | MergeConflict | SetupFailed
+            | CheckFailed => StatusCode::UNPROCESSABLE_ENTITY,
             LaunchFailed | StartTimeout | AuthRequired | ResumeFailed | AgentExited
             | AgentError | Refusal | TokenLimit | UsageLimit | MemoryLimit | Interrupted
             | TimedOut => StatusCode::BAD_GATEWAY,

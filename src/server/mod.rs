@@ -7,9 +7,12 @@ mod extract;
 mod failure;
 pub(crate) mod presence;
 mod runs;
+mod services;
 mod sessions;
+mod shelf;
 mod system;
 mod turns;
+mod work;
 
 use std::sync::Arc;
 
@@ -54,8 +57,22 @@ fn api() -> (Router<App>, OpenApi) {
         OpenApiBuilder::new().info(info).security(Some(security)).build(),
     )
     .routes(routes!(sessions::create, sessions::list))
-    .routes(routes!(sessions::show, sessions::remove))
-    .routes(routes!(sessions::diff))
+    .routes(routes!(sessions::show, shelf::remove))
+    .routes(routes!(sessions::needs))
+    .routes(routes!(sessions::export))
+    .routes(routes!(work::diff))
+    .routes(routes!(work::merge))
+    .routes(routes!(work::push))
+    .routes(routes!(work::rewind))
+    .routes(routes!(work::trust))
+    .routes(routes!(shelf::archive))
+    .routes(routes!(shelf::restore))
+    .routes(routes!(shelf::prune))
+    .routes(routes!(services::list, services::start))
+    .routes(routes!(services::stop))
+    .routes(routes!(services::restart))
+    .routes(routes!(services::log))
+    .routes(routes!(turns::hand_off))
     .routes(routes!(events::events))
     .routes(routes!(turns::send))
     .routes(routes!(turns::show))

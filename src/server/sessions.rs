@@ -1,20 +1,24 @@
-//! Creating, listing, reading and removing sessions.
+//! Creating, listing and reading sessions.
 
 use std::path::PathBuf;
 
-use axum::{Json, extract::State};
+use axum::{
+    Json,
+    extract::State,
+    http::header,
+    response::{IntoResponse, Response},
+};
 use serde::Deserialize;
-use utoipa::IntoParams;
+use utoipa::{IntoParams, ToSchema};
 
 use super::{
     App,
     access::{Caller, Owner},
     extract::{Body, Query, Reference, Target, Whereabouts},
-    failure::Answer,
+    failure::{Answer, Refusal},
 };
-use crate::{
-    Config,
-    model::{Diff, ListSessions, NewSession, Page, Removed, Session},
+use crate::model::{
+    Error, ExportFormat, ListSessions, NewSession, Page, Session, SessionId, Shelf, limits,
 };
 
 /// Create a session. With a run's credential, it is a child of that run's session.
@@ -25,18 +29,41 @@ pub async fn create(
     caller: Caller,
     Body(mut new): Body<NewSession>,
 ) -> Answer<Session> {
-    if let Some(source) = &mut new.follow_up {
-        *source = app.host.resolve(source.as_str(), Some(&new.cwd)).await?;
+    if new
+        .needs
+        .iter()
+        .any(|need| new.name.as_deref().is_some_and(|own| own.eq_ignore_ascii_case(need.as_str())))
+    {
+        return Err(Error::invalid("a session that needs itself is a cycle").into());
     }
+    let fork = new.fork.as_mut().map(|fork| &mut fork.session);
+    let named =
+        new.follow_up.iter_mut().chain(&mut new.workspace).chain(fork).chain(&mut new.needs);
+    resolve_all(&app, named.collect(), Some(&new.cwd))
+        .await
+        .map_err(|error| caller.screen(error))?;
     Ok(Json(match caller {
         Caller::Run(scope) => app.host.create_child(&scope, new).await?,
-        Caller::Owner => {
-            if new.approve.is_none() && new.follow_up.is_none() {
-                new.approve = Some(Config::load(app.host.home().config_file())?.approve);
-            }
-            app.host.create(new).await?
-        }
+        Caller::Owner => app.host.create(new).await?,
     }))
+}
+
+/// Turns names into ids.
+pub async fn resolve_all(
+    app: &App,
+    sessions: Vec<&mut SessionId>,
+    cwd: Option<&std::path::Path>,
+) -> crate::Result<()> {
+    if sessions.len() > limits::SESSIONS_NAMED {
+        return Err(Error::invalid(format!(
+            "a request names at most {} sessions",
+            limits::SESSIONS_NAMED
+        )));
+    }
+    for session in sessions {
+        *session = app.host.resolve(session.as_str(), cwd).await?;
+    }
+    Ok(())
 }
 
 #[derive(Deserialize, IntoParams)]
@@ -47,6 +74,11 @@ pub struct Listing {
     cwd: Option<PathBuf>,
     /// Only sessions that wait for a person.
     needs_me: Option<bool>,
+    /// Whether to list archived or removed sessions. Default: `current`.
+    #[param(inline)]
+    shelf: Option<Shelf>,
+    /// Read the worktrees, for `overlaps` and for work that has landed by other means.
+    review: Option<bool>,
     /// The `next` of the page before.
     after: Option<u64>,
     /// The most to look at: 200 by default, and no more than 1000.
@@ -68,6 +100,7 @@ pub async fn list(
     };
     let query = ListSessions {
         placement,
+        shelf: listing.shelf.unwrap_or_default(),
         after: listing.after,
         limit: listing.limit,
         ..ListSessions::default()
@@ -82,38 +115,79 @@ pub async fn list(
             _ => items.push(session),
         }
     }
+    if listing.review == Some(true) && matches!(caller, Caller::Owner) {
+        app.host.review(&mut items).await?;
+    }
     Ok(Json(Page { items, next }))
+}
+
+#[derive(Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
+pub struct Review {
+    /// Read the project's worktrees, for `overlaps` and for work that has landed by other means.
+    review: Option<bool>,
 }
 
 /// A session with its turns and runs.
 #[utoipa::path(get, path = "/v1/sessions/{id}", operation_id = "getSession",
-    params(Reference, Whereabouts), responses((status = OK, body = Session)))]
-pub async fn show(State(app): State<App>, Target(id): Target) -> Answer<Session> {
+    params(Reference, Whereabouts, Review), responses((status = OK, body = Session)))]
+pub async fn show(
+    State(app): State<App>,
+    caller: Caller,
+    Target(id): Target,
+    Query(how): Query<Review>,
+) -> Answer<Session> {
+    let mut session = app.host.session(&id).await?;
+    if how.review == Some(true) && matches!(caller, Caller::Owner) {
+        app.host.review(std::slice::from_mut(&mut session)).await?;
+    }
+    Ok(Json(session))
+}
+
+#[derive(Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Needs {
+    /// The sessions that must be merged first. With none, it goes ahead.
+    needs: Vec<SessionId>,
+}
+
+/// Replace the sessions that one which has not started waits for.
+#[utoipa::path(put, path = "/v1/sessions/{id}/needs", operation_id = "setNeeds",
+    params(Reference, Whereabouts), request_body = Needs, responses((status = OK, body = Session)))]
+pub async fn needs(
+    State(app): State<App>,
+    _: Owner,
+    Target(id): Target,
+    Query(here): Query<Whereabouts>,
+    Body(Needs { mut needs }): Body<Needs>,
+) -> Answer<Session> {
+    resolve_all(&app, needs.iter_mut().collect(), here.cwd.as_deref()).await?;
+    app.host.set_needs(&id, &needs).await?;
     Ok(Json(app.host.session(&id).await?))
 }
 
 #[derive(Deserialize, IntoParams)]
 #[into_params(parameter_in = Query)]
-pub struct Removal {
-    /// Remove it though it has unmerged work, which is kept in a git ref.
-    force: Option<bool>,
+pub struct Export {
+    /// Default: `markdown`.
+    #[param(inline)]
+    format: Option<ExportFormat>,
 }
 
-/// Stop a session and delete it, with its worktree.
-#[utoipa::path(delete, path = "/v1/sessions/{id}", operation_id = "removeSession",
-    params(Reference, Whereabouts, Removal), responses((status = OK, body = Removed)))]
-pub async fn remove(
+/// A session and its transcript as one document.
+#[utoipa::path(get, path = "/v1/sessions/{id}/export", operation_id = "exportSession",
+    params(Reference, Whereabouts, Export),
+    responses((status = OK, content((String = "text/markdown"), (Object = "application/json")))))]
+pub async fn export(
     State(app): State<App>,
-    _: Owner,
     Target(id): Target,
-    Query(how): Query<Removal>,
-) -> Answer<Removed> {
-    Ok(Json(app.host.remove(&id, how.force == Some(true)).await?))
-}
-
-/// A session's changes, committed or not.
-#[utoipa::path(get, path = "/v1/sessions/{id}/diff", operation_id = "getDiff",
-    params(Reference, Whereabouts), responses((status = OK, body = Diff)))]
-pub async fn diff(State(app): State<App>, Target(id): Target) -> Answer<Diff> {
-    Ok(Json(app.host.diff(&id).await?))
+    Query(how): Query<Export>,
+) -> Result<Response, Refusal> {
+    let format = how.format.unwrap_or_default();
+    let kind = if format == ExportFormat::Json {
+        "application/json"
+    } else {
+        "text/markdown; charset=utf-8"
+    };
+    Ok(([(header::CONTENT_TYPE, kind)], app.host.export(&id, format).await?).into_response())
 }

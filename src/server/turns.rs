@@ -44,10 +44,10 @@ pub async fn show(
 #[serde(deny_unknown_fields)]
 pub struct Start {
     /// The caller's whole environment, as for a turn.
-    environment: Option<Environment>,
+    pub environment: Option<Environment>,
 }
 
-fn adopt_environment(
+pub fn adopt_environment(
     app: &App,
     caller: &Caller,
     id: &SessionId,
@@ -166,5 +166,28 @@ pub async fn fence(
     Body(fence): Body<Fence>,
 ) -> Answer<Session> {
     app.host.fence_history(&id, fence.fenced).await?;
+    Ok(Json(app.host.session(&id).await?))
+}
+
+#[derive(Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Handoff {
+    /// The agent that takes over.
+    agent: String,
+    /// The caller's whole environment, as for a turn.
+    environment: Option<Environment>,
+}
+
+/// Go on in the same workspace with another agent, which gets a recap.
+#[utoipa::path(post, path = "/v1/sessions/{id}/handoff", operation_id = "handOffSession",
+    params(Reference, Whereabouts), request_body = Handoff, responses((status = OK, body = Session)))]
+pub async fn hand_off(
+    State(app): State<App>,
+    caller: Caller,
+    Target(id): Target,
+    Body(to): Body<Handoff>,
+) -> Answer<Session> {
+    adopt_environment(&app, &caller, &id, to.environment)?;
+    app.host.hand_off(&id, &to.agent).await?;
     Ok(Json(app.host.session(&id).await?))
 }

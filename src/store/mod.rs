@@ -3,10 +3,12 @@
 mod sqlite;
 
 use async_trait::async_trait;
+use serde_json::Value;
 
 pub use self::sqlite::SqliteStore;
 use crate::model::{
-    Event, ListSessions, Page, Prompt, Result, Session, SessionId, Time, Turn, Workspace,
+    Event, EventKind, ListSessions, Page, Prompt, Result, Session, SessionId, Time, Turn,
+    Workspace,
     record::{Commit, Header, Snapshot},
 };
 
@@ -14,7 +16,7 @@ use crate::model::{
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Creation {
-    /// What never changes about it. Its workspace has been added.
+    /// Who it is. Its workspace has been added.
     pub header: Header,
     /// Its first state.
     pub snapshot: Snapshot,
@@ -22,8 +24,22 @@ pub struct Creation {
     pub prompt: Option<Prompt>,
     /// The idempotency key of both the session and its turn.
     pub key: Option<String>,
+    /// What its transcript begins with, after its turn is queued.
+    pub events: Vec<EventKind>,
     /// The time.
     pub at: Time,
+}
+
+/// A change to whether a session is put away.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub enum Shelving {
+    /// Archive it, which frees its name. A removed one becomes merely archived.
+    Archive(Time),
+    /// Hide an archived one from everything but a listing, and free its key.
+    Remove(Time),
+    /// Bring it back, under this name.
+    Restore(String),
 }
 
 /// Enough of a session to tell which one is meant.
@@ -36,6 +52,8 @@ pub struct Candidate {
     pub name: String,
     /// The key of its placement.
     pub placement: String,
+    /// Whether it is archived.
+    pub archived: bool,
 }
 
 /// What to look sessions up by.
@@ -44,6 +62,10 @@ pub struct Candidate {
 pub enum Lookup<'a> {
     /// A name, in any letter case, or the start of an id.
     Reference(&'a str),
+    /// The same, among the archived and the removed.
+    Shelved(&'a str),
+    /// Those that wait for others to be merged.
+    Needy,
     /// The idempotency key that it was created with.
     Key(&'a str),
     /// Those whose last commit said `busy`.
@@ -52,7 +74,7 @@ pub enum Lookup<'a> {
 
 /// Where sessions are kept. Each method is one whole operation: it happens entirely or not at all.
 ///
-/// A session that does not exist is `not_found`. Reads see every write that has returned.
+/// A session that does not exist, or is removed, is `not_found`. Reads see every write that has returned.
 #[async_trait]
 pub trait Store: Send + Sync + 'static {
     /// Adds a session, durably. Fails with `name_taken` or `key_conflict`.
@@ -61,10 +83,13 @@ pub trait Store: Send + Sync + 'static {
     /// Applies a commit. Returns whether it had a proposal, and that was written too.
     async fn commit(&self, id: &SessionId, commit: Commit) -> Result<bool>;
 
-    /// Deletes a session and its history. Fails if it has a run that has not ended.
+    /// Archives, removes or restores a session, durably.
+    async fn shelve(&self, id: &SessionId, shelving: Shelving) -> Result<()>;
+
+    /// Deletes a session, removed or not, and its history. Fails if it has a run that has not ended.
     async fn delete(&self, id: &SessionId) -> Result<()>;
 
-    /// What never changes about a session.
+    /// Who a session is, and where it works.
     async fn header(&self, id: &SessionId) -> Result<Header>;
 
     /// What a session's lifecycle carries on from.
@@ -76,7 +101,7 @@ pub trait Store: Send + Sync + 'static {
     /// Sessions without their turns and runs, newest first.
     async fn sessions(&self, query: &ListSessions) -> Result<Page<Session>>;
 
-    /// The sessions that match.
+    /// The sessions that match, oldest first.
     async fn find(&self, lookup: Lookup<'_>) -> Result<Vec<Candidate>>;
 
     /// One turn.
@@ -97,6 +122,9 @@ pub trait Store: Send + Sync + 'static {
     /// Adds a workspace, or replaces the one with its id, durably.
     async fn put_workspace(&self, workspace: &Workspace) -> Result<()>;
 
+    /// The workspace with this id.
+    async fn workspace(&self, id: &str) -> Result<Workspace>;
+
     /// The workspace at exactly this path.
     async fn workspace_at(&self, path: &std::path::Path) -> Result<Option<Workspace>>;
 
@@ -105,4 +133,10 @@ pub trait Store: Send + Sync + 'static {
 
     /// Deletes a workspace, unless a session uses it.
     async fn delete_workspace(&self, id: &str) -> Result<()>;
+
+    /// Stores a small record of the host's, durably. With no `body`, deletes it.
+    async fn put_note(&self, kind: &str, key: &str, body: Option<Value>) -> Result<()>;
+
+    /// The notes of a kind whose keys begin with `prefix`, in order of key.
+    async fn notes(&self, kind: &str, prefix: &str) -> Result<Vec<(String, Value)>>;
 }

@@ -12,7 +12,6 @@ use crate::{
     os,
 };
 
-/// Long enough for a checkout of a very large repository.
 const TIMEOUT: Duration = Duration::from_secs(600);
 
 /// The variables that point git at a repository other than the one it stands in.
@@ -37,6 +36,7 @@ pub const GIT_LOCATION_VARIABLES: [&str; 13] = [
 pub struct Git {
     dir: PathBuf,
     env: Environment,
+    timeout: Duration,
 }
 
 impl Git {
@@ -49,7 +49,7 @@ impl Git {
         {
             env.set(name, value);
         }
-        Self { dir: dir.to_owned(), env }
+        Self { dir: dir.to_owned(), env, timeout: TIMEOUT }
     }
 
     pub fn dir(&self) -> &Path {
@@ -57,7 +57,34 @@ impl Git {
     }
 
     pub fn at(&self, dir: &Path) -> Self {
-        Self { dir: dir.to_owned(), env: self.env.clone() }
+        Self { dir: dir.to_owned(), ..self.clone() }
+    }
+
+    /// How long each call may take, its hooks included.
+    pub fn within(self, timeout: Duration) -> Self {
+        Self { timeout, ..self }
+    }
+
+    /// Git at the root of this working tree.
+    pub async fn at_root(&self) -> Result<Self> {
+        if self.dir.join(".git").exists() {
+            return Ok(self.clone());
+        }
+        Ok(self.at(self.line(&["rev-parse", "--show-toplevel"]).await?.as_ref()))
+    }
+
+    /// Git that signs commits with Hostler's name, for objects that are on no branch.
+    pub fn as_hostler(&self) -> Self {
+        ["AUTHOR", "COMMITTER"].iter().fold(self.clone(), |git, role| {
+            git.with(&format!("GIT_{role}_NAME"), "Hostler")
+                .with(&format!("GIT_{role}_EMAIL"), "hostler@localhost")
+        })
+    }
+
+    /// Git that commits as the user, or as Hostler if the user has given git no name.
+    pub async fn as_user(&self) -> Result<Self> {
+        let is_known = self.attempt(&["var", "GIT_COMMITTER_IDENT"]).await?.status.success();
+        Ok(if is_known { self.clone() } else { self.as_hostler() })
     }
 
     pub fn with(&self, name: &str, value: &str) -> Self {
@@ -76,8 +103,8 @@ impl Git {
         }
         let mut command = Command::new("git");
         command.args(args).current_dir(&self.dir).env_clear().envs(&self.env.0);
-        let verb = args.first().copied().unwrap_or_default();
-        os::command::run(command, TIMEOUT, limits::DIFF_BYTES).await.map_err(|error| {
+        let verb = verb_of(args);
+        os::command::run(command, self.timeout, limits::DIFF_BYTES).await.map_err(|error| {
             match error.kind() {
                 io::ErrorKind::NotFound => {
                     Error::new(Code::ProgramNotFound, "git is not on the PATH")
@@ -85,7 +112,10 @@ impl Git {
                 }
                 io::ErrorKind::TimedOut => Error::new(
                     Code::GitFailed,
-                    format!("`git {verb}` did not finish in 10 minutes"),
+                    format!(
+                        "`git {verb}` did not finish in {}",
+                        humantime::format_duration(self.timeout)
+                    ),
                 ),
                 io::ErrorKind::FileTooLarge => {
                     let message =
@@ -131,13 +161,74 @@ impl Git {
         let revision = format!("{revision}^{{commit}}");
         self.ask(&["rev-parse", "--quiet", "--verify", "--end-of-options", &revision]).await
     }
+
+    /// The commit that a local branch is at, if there is such a branch.
+    pub async fn tip(&self, branch: &str) -> Result<Option<String>> {
+        let name = format!("refs/heads/{branch}");
+        let found = self.attempt(&["show-ref", "--verify", "--hash", "--", &name]).await?;
+        Ok(found.status.success().then(|| String::from_utf8_lossy(&found.stdout).trim().to_owned()))
+    }
+
+    /// The branch that is checked out; none when HEAD is detached.
+    pub async fn branch(&self) -> Result<Option<String>> {
+        let name = self.ask(&["symbolic-ref", "--quiet", "HEAD"]).await?;
+        Ok(name.and_then(|name| name.strip_prefix("refs/heads/").map(str::to_owned)))
+    }
+
+    pub async fn tree_of(&self, commit: &str) -> Result<String> {
+        self.line(&["rev-parse", "--verify", "--end-of-options", &format!("{commit}^{{tree}}")])
+            .await
+    }
+
+    pub async fn is_ancestor(&self, older: &str, newer: &str) -> Result<bool> {
+        Ok(older == newer
+            || self.ask(&["merge-base", "--is-ancestor", older, newer]).await?.is_some())
+    }
+
+    /// The entries that a command with `-z` printed.
+    pub async fn list(&self, args: &[&str]) -> Result<Vec<String>> {
+        Ok(self.run(args).await?.split_terminator('\0').map(str::to_owned).collect())
+    }
+
+    /// A file of git's own for this working tree, such as `index`.
+    pub async fn own_file(&self, name: &str) -> Result<PathBuf> {
+        Ok(self.line(&["rev-parse", "--path-format=absolute", "--git-path", name]).await?.into())
+    }
+
+    /// Makes a commit that is on no branch and runs no hook.
+    pub async fn record(&self, tree: &str, parents: &[&str], message: &str) -> Result<String> {
+        let mut args = vec!["commit-tree", "--no-gpg-sign", "-m", message, tree];
+        args.extend(parents.iter().flat_map(|parent| ["-p", parent]));
+        self.as_hostler().line(&args).await
+    }
+
+    /// Points a ref of ours at `commit`, which garbage collection then spares.
+    pub async fn keep(&self, name: &str, commit: &str) -> Result<()> {
+        self.run(&["update-ref", name, commit]).await.map(drop)
+    }
+
+    /// Deletes every ref under `prefix`.
+    pub async fn forget(&self, prefix: &str) -> Result<()> {
+        for name in self.run(&["for-each-ref", "--format=%(refname)", prefix]).await?.lines() {
+            self.run(&["update-ref", "-d", name]).await?;
+        }
+        Ok(())
+    }
 }
 
 pub fn failure(args: &[&str], output: &Output) -> Error {
-    let said = String::from_utf8_lossy(&output.stderr);
+    let said = String::from_utf8_lossy(if output.stderr.is_empty() {
+        &output.stdout
+    } else {
+        &output.stderr
+    });
     let code =
         if said.contains("No space left on device") { Code::DiskFull } else { Code::GitFailed };
     let said = Some(tail(said.trim(), 4096).to_owned()).filter(|said| !said.is_empty());
-    let verb = args.first().copied().unwrap_or_default();
+    let verb = verb_of(args);
     Error::new(code, format!("`git {verb}` failed: {}", said.unwrap_or(output.status.to_string())))
+}
+
+fn verb_of<'a>(args: &[&'a str]) -> &'a str {
+    args.iter().copied().find(|arg| !arg.starts_with('-') && !arg.contains('=')).unwrap_or_default()
 }

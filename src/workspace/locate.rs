@@ -54,7 +54,7 @@ pub async fn locate(git: &Git) -> Result<Option<Checkout>> {
     let (common, head, branch) = tokio::try_join!(
         git.line(&["rev-parse", "--path-format=absolute", "--git-common-dir"]),
         git.commit("HEAD"),
-        git.ask(&["symbolic-ref", "--quiet", "HEAD"]),
+        git.branch(),
     )?;
     let common = directory(Path::new(&common))?;
     let project = match common.parent().filter(|_| common.ends_with(".git")) {
@@ -65,6 +65,5 @@ pub async fn locate(git: &Git) -> Result<Option<Checkout>> {
             None => common,
         },
     };
-    let branch = branch.and_then(|name| name.strip_prefix("refs/heads/").map(str::to_owned));
     Ok(Some(Checkout { root, project, head, branch }))
 }

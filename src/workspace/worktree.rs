@@ -1,8 +1,8 @@
-//! Hostler's own worktrees: making one, and removing one without losing work.
+//! Hostler's own worktrees: planning, making and taking one away.
 
 use std::path::Path;
 
-use super::{Checkout, changes, git::Git};
+use super::{Checkout, Saved, git::Git, shelf};
 use crate::model::{Code, Error, Repo, Result, Workspace, head};
 
 const SLUG_BYTES: usize = 40;
@@ -16,18 +16,51 @@ pub fn slug(text: &str, most_words: usize) -> String {
     if slug.is_empty() { "session" } else { slug }.to_owned()
 }
 
-/// Work that would go with a worktree.
-pub struct Unmerged {
-    /// A commit that holds all of it.
-    commit: String,
-    pub description: String,
+/// Where a new worktree's work begins, and where it is to go.
+pub struct Start {
+    pub project: std::path::PathBuf,
+    pub commit: String,
+    pub target: Option<String>,
+}
+
+impl Start {
+    /// From `base`, or else from the checkout's HEAD. If `base` is a branch, that is the target.
+    pub async fn of(git: &Git, checkout: &Checkout, base: Option<&str>) -> Result<Self> {
+        let project = checkout.project.clone();
+        let Some(base) = base else {
+            let unborn = Error::new(
+                Code::InvalidState,
+                "the repository has no commit to start a worktree from",
+            )
+            .with_hint("make a first commit, or work in this directory with `--here`");
+            return Ok(Self {
+                project,
+                commit: checkout.head.clone().ok_or(unborn)?,
+                target: checkout.branch.clone(),
+            });
+        };
+        let commit =
+            git.commit(base).await.ok().flatten().filter(|_| !base.starts_with(['-', '^']));
+        let commit = commit.ok_or_else(|| {
+            Error::invalid(format!("`{base}` names no commit in this repository"))
+        })?;
+        let full = git
+            .line(&["rev-parse", "--verify", "--symbolic-full-name", "--end-of-options", base])
+            .await?;
+        let tracked = || Some(full.strip_prefix("refs/remotes/")?.split_once('/')?.1);
+        let target = match full.strip_prefix("refs/heads/").or_else(tracked) {
+            Some(branch) if git.tip(branch).await?.is_some() => Some(branch.to_owned()),
+            _ => checkout.branch.clone(),
+        };
+        Ok(Self { project, commit, target })
+    }
 }
 
 pub struct Worktree<'a> {
     workspace: &'a Workspace,
-    repo: &'a Repo,
+    pub repo: &'a Repo,
     /// Git in the repository's main checkout.
-    source: Git,
+    pub source: Git,
 }
 
 impl<'a> Worktree<'a> {
@@ -37,182 +70,153 @@ impl<'a> Worktree<'a> {
         Some(Self { workspace, repo, source: git.at(&repo.source) })
     }
 
-    /// Names a worktree of `checkout` under `dir`, and a branch for it. Nothing is made yet.
+    /// Names a worktree under `worktrees`, and a new branch for it. Nothing is made yet.
     pub async fn plan(
         git: &Git,
-        checkout: Checkout,
-        dir: &Path,
+        start: &Start,
+        worktrees: &Path,
         id: String,
         name: &str,
+        branch: Option<&str>,
     ) -> Result<Workspace> {
-        if checkout.head.is_none() {
-            let hint = "make a first commit, or work in this directory with `--here`";
-            return Err(Error::new(
-                Code::InvalidState,
-                "the repository has no commit to start a worktree from",
-            )
-            .with_hint(hint));
-        }
         let name = slug(name, usize::MAX);
         let unique = format!("{name}-{}", head(&id, 6));
-        // A branch `a` and a branch `a/b` cannot both exist.
-        let prefix =
-            if git.commit("refs/heads/hostler").await?.is_some() { "hostler-" } else { "hostler/" };
-        let same =
-            git.run(&["for-each-ref", "--count=1", &format!("refs/heads/{prefix}{name}")]).await?;
-        let branch = format!("{prefix}{}", if same.is_empty() { &name } else { &unique });
+        let branch = match branch {
+            Some(branch) => check_new_branch(git, branch).await?,
+            None => {
+                // A branch `a` and a branch `a/b` cannot both exist.
+                let prefix =
+                    if git.tip("hostler").await?.is_some() { "hostler-" } else { "hostler/" };
+                let plain = check_new_branch(git, &format!("{prefix}{name}")).await;
+                plain.unwrap_or(format!("{prefix}{unique}"))
+            }
+        };
         let project =
-            slug(&checkout.project.file_name().unwrap_or_default().to_string_lossy(), usize::MAX);
+            slug(&start.project.file_name().unwrap_or_default().to_string_lossy(), usize::MAX);
         let repo = Repo {
-            source: checkout.project,
+            source: start.project.clone(),
             branch: Some(branch),
-            base_commit: checkout.head,
-            target: checkout.branch,
+            base_commit: Some(start.commit.clone()),
+            target: start.target.clone(),
             landed: false,
         };
-        Ok(Workspace {
-            id,
-            path: dir.join(project).join(unique),
-            worktree: true,
-            repos: vec![repo],
-        })
+        Ok(Workspace::new(id, worktrees.join(project).join(unique), true, Some(repo)))
     }
 
-    fn branch(&self) -> &str {
-        self.repo.branch.as_deref().unwrap_or_default()
+    /// A worktree with no branch, at `commit` of the same repository.
+    pub fn plan_scratch(&self, worktrees: &Path, id: String, commit: &str) -> Workspace {
+        let repo = Repo { branch: None, base_commit: Some(commit.to_owned()), ..self.repo.clone() };
+        let path = worktrees.join(".checks").join(&id);
+        Workspace::new(id, path, true, Some(repo))
     }
 
-    fn base(&self) -> &str {
-        self.repo.base_commit.as_deref().unwrap_or_default()
+    /// Git in the worktree.
+    pub fn git(&self) -> Git {
+        self.source.at(&self.workspace.path)
     }
 
-    async fn tip(&self) -> Result<Option<String>> {
-        self.source.commit(&format!("refs/heads/{}", self.branch())).await
+    pub fn exists(&self) -> bool {
+        self.workspace.path.is_dir()
+    }
+
+    pub async fn tip(&self) -> Result<Option<String>> {
+        match &self.repo.branch {
+            Some(branch) => self.source.tip(branch).await,
+            None => Ok(None),
+        }
     }
 
     pub async fn create(&self) -> Result<()> {
+        let how = match &self.repo.branch {
+            Some(branch) => vec!["--no-track", "-b", branch],
+            None => vec!["--detach"],
+        };
+        self.add(&how, self.repo.base_commit.as_deref().unwrap_or_default()).await
+    }
+
+    async fn add(&self, how: &[&str], commit: &str) -> Result<()> {
         let path = self.workspace.path.to_string_lossy();
-        let args = [
-            "worktree",
-            "add",
-            "--quiet",
-            "--no-track",
-            "-b",
-            self.branch(),
-            "--",
-            &path,
-            self.base(),
-        ];
-        self.source.run(&args).await.map(drop)
+        self.source
+            .run(&[&["worktree", "add", "--quiet"], how, &["--", &path, commit]].concat())
+            .await
+            .map(drop)
+    }
+
+    /// Makes the worktree again, at the same path and as it was `saved`. If its branch has since
+    /// been moved or checked out elsewhere, it gets a new one. Returns the branch.
+    pub async fn recreate(&self, saved: &Saved) -> Result<String> {
+        let head = saved.head.as_deref().or(self.repo.base_commit.as_deref()).unwrap_or_default();
+        self.add(&["--detach"], head).await?;
+        let (git, own) = (self.git(), self.repo.branch.clone().unwrap_or_default());
+        let another = format!("{own}-{}", head_of(&saved.commit));
+        let attach = async |branch: &str| match git.tip(branch).await? {
+            None => git.run(&["switch", "--quiet", "--no-track", "--create", branch]).await,
+            Some(tip) if tip == head => git.run(&["switch", "--quiet", "--", branch]).await,
+            Some(_) => Err(Error::new(Code::GitFailed, format!("the branch `{branch}` has moved"))),
+        };
+        let branch = match attach(&own).await {
+            Ok(_) => own,
+            Err(_) => attach(&another).await.map(|_| another)?,
+        };
+        saved.restore(&git, &[]).await.map(|()| branch)
     }
 
     /// Takes back a creation that failed or was cut short. No agent has worked in it.
     pub async fn undo_creation(&self) -> Result<()> {
-        let tip = self.tip().await.ok().flatten();
         self.remove_files().await?;
-        self.remove_branch(tip.filter(|tip| tip == self.base())).await;
+        self.remove_branch_at(self.repo.base_commit.as_deref()).await;
         Ok(())
     }
 
-    /// What exists only here: uncommitted changes, and commits that no other branch or tag has.
-    pub async fn unmerged(&self) -> Result<Option<Unmerged>> {
-        if !self.workspace.path.is_dir() && !self.repo.source.is_dir() {
-            return Ok(None);
-        }
-        let mut tips: Vec<_> = self.tip().await?.into_iter().collect();
-        let mut tree = None;
-        if self.workspace.path.is_dir() {
-            let git = self.source.at(&self.workspace.path);
-            let head = git.commit("HEAD").await?;
-            tips.extend(head.filter(|head| !tips.contains(head)));
-            let is_dirty = !git
-                .run(&[
-                    "status",
-                    "--porcelain",
-                    "--untracked-files=normal",
-                    "--ignore-submodules=none",
-                ])
-                .await?
-                .is_empty();
-            tree = if is_dirty { Some(self.whole_tree(&git).await?) } else { None };
-        }
-        let exclude = format!("--exclude={}", self.branch());
-        let mut count = vec!["rev-list", "--count"];
-        count.extend(tips.iter().map(String::as_str));
-        count.extend(["--not", &exclude, "--branches", "--tags", "--remotes"]);
-        let commits =
-            if tips.is_empty() { "0".to_owned() } else { self.source.line(&count).await? };
-        let description = match (commits.as_str(), &tree) {
-            ("0", None) => return Ok(None),
-            ("0", Some(_)) => "uncommitted changes".to_owned(),
-            (commits, None) => format!("{commits} unmerged commit(s)"),
-            (commits, Some(_)) => format!("{commits} unmerged commit(s) and uncommitted changes"),
-        };
-        let tree = tree.unwrap_or_else(|| format!("{}^{{tree}}", tips[0]));
-        let mut commit =
-            vec!["commit-tree", "--no-gpg-sign", "-m", "Work of a removed Hostler session", &tree];
-        commit.extend(tips.iter().flat_map(|tip| ["-p", tip]));
-        let names =
-            ["GIT_AUTHOR_NAME", "GIT_COMMITTER_NAME", "GIT_AUTHOR_EMAIL", "GIT_COMMITTER_EMAIL"];
-        let git = names.iter().fold(self.source.clone(), |git, name| git.with(name, "hostler"));
-        Ok(Some(Unmerged { commit: git.line(&commit).await?, description }))
-    }
-
-    /// A tree with every file, or an error: a nested repository's files would not be in it.
-    async fn whole_tree(&self, git: &Git) -> Result<String> {
-        let snapshot = changes::snapshot(git).await?;
-        let listing = git.run(&["ls-tree", "-r", "-z", &snapshot.tree]).await?;
-        let nested =
-            listing.split('\0').filter_map(|entry| entry.strip_prefix("160000 ")?.split_once('\t'));
-        let nested =
-            nested.map(|(_, path)| path).find(|path| git.dir().join(path).join(".git").exists());
-        let why = nested.map(|path| format!("{path} is a repository of its own"));
-        match why.or(snapshot.incomplete.map(|error| error.message)) {
-            None => Ok(snapshot.tree),
-            Some(why) => {
-                let hint = format!("move that out of {}, or delete it", git.dir().display());
-                Err(Error::new(
-                    Code::UnmergedWork,
-                    format!("not all of the work can be kept: {why}"),
-                )
-                .with_hint(hint))
-            }
-        }
-    }
-
-    /// Keeps `work` in a ref that garbage collection respects, and returns the ref's name.
-    pub async fn keep(&self, work: &Unmerged) -> Result<String> {
-        let dir = self.workspace.path.file_name().unwrap_or_default().to_string_lossy();
-        let name = format!("refs/hostler/removed/{dir}-{}", head(&work.commit, 7));
-        self.source.run(&["update-ref", &name, &work.commit]).await.map(|_| name)
-    }
-
-    /// Removes the files and the branch. Whatever was only there must have been kept.
-    pub async fn remove(&self) -> Result<()> {
-        let tip = self.tip().await.ok().flatten();
-        self.remove_files().await?;
-        self.remove_branch(tip).await;
-        Ok(())
-    }
-
-    async fn remove_files(&self) -> Result<()> {
+    /// Removes the directory. Whatever was only there must have been saved.
+    pub async fn remove_files(&self) -> Result<()> {
         let path = &self.workspace.path;
-        let removed = self
+        shelf::discard(path, path.ancestors().nth(2).unwrap_or(path)).await?;
+        // Git does not know a worktree whose creation failed early, or whose repository has gone.
+        let _ = self
             .source
             .run(&["worktree", "remove", "--force", "--force", "--", &path.to_string_lossy()])
             .await;
-        // Git does not know a worktree whose creation failed early, or whose repository has gone.
-        if removed.is_err() && path.exists() {
-            let removed = tokio::fs::remove_dir_all(path).await;
-            removed.map_err(|error| Error::io(format_args!("remove {}", path.display()), error))?;
-        }
         Ok(())
     }
 
-    /// Git refuses if the user has the branch checked out, and then it stays.
-    async fn remove_branch(&self, seen_at: Option<String>) {
-        if seen_at.is_some() && self.tip().await.ok().flatten() == seen_at {
-            let _ = self.source.run(&["branch", "--delete", "--force", "--", self.branch()]).await;
+    /// Deletes the branch if it is at `commit`. Git refuses if the user has it checked out.
+    pub async fn remove_branch_at(&self, commit: Option<&str>) {
+        if let Some(branch) = self.repo.branch.as_ref().filter(|_| commit.is_some())
+            && self.tip().await.ok().flatten().as_deref() == commit
+        {
+            let _ = self.source.run(&["branch", "--delete", "--force", "--", branch]).await;
         }
     }
+
+    /// How many commits behind `tips` no other branch, tag or remote has.
+    pub async fn own_commits(&self, tips: &[String]) -> Result<usize> {
+        if tips.is_empty() {
+            return Ok(0);
+        }
+        let exclude = format!("--exclude={}", self.repo.branch.as_deref().unwrap_or_default());
+        let mut count = vec!["rev-list", "--count"];
+        count.extend(tips.iter().map(String::as_str));
+        count.extend(["--not", &exclude, "--branches", "--tags", "--remotes"]);
+        Ok(self.source.line(&count).await?.parse().unwrap_or(1))
+    }
+}
+
+fn head_of(commit: &str) -> &str {
+    head(commit, 6)
+}
+
+/// An existing branch is refused, since a session's branch goes when the session does.
+async fn check_new_branch(git: &Git, branch: &str) -> Result<String> {
+    let name = format!("refs/heads/{branch}");
+    let is_odd = branch.starts_with('-') || matches!(branch, "HEAD" | "@") || branch.contains('\0');
+    if is_odd || !git.attempt(&["check-ref-format", &name]).await?.status.success() {
+        return Err(Error::invalid(format!("`{branch}` cannot be the name of a branch")));
+    }
+    if !git.run(&["for-each-ref", "--count=1", &name]).await?.is_empty() {
+        let hint = format!("choose another name; `--base {branch}` starts from that branch");
+        return Err(Error::new(Code::NameTaken, format!("there is a branch `{branch}` already"))
+            .with_hint(hint));
+    }
+    Ok(branch.to_owned())
 }

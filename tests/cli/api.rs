@@ -182,7 +182,7 @@ fn a_runs_credential_reaches_its_session_and_children_and_no_further() {
     );
 
     let mut events = run.stream("/v1/sessions/own/events");
-    events.until_kind("turn_ended");
+    events.until_kind("checkpoint");
     sandbox.hostler(&["stop", "own"]).ok();
     assert_eq!(events.event(), None, "its streams end with it");
     assert_eq!(sandbox.show("child")["live"], false);

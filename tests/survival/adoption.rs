@@ -55,7 +55,7 @@ fn a_turn_goes_on_with_no_event_lost_or_repeated() {
 
         let expected: String = (0..9000).map(|number| format!("{number}\n")).collect();
         assert_eq!(attached.finish().ok().stdout, expected);
-        follower.until_kind("turn_ended");
+        follower.until_kind("checkpoint");
         assert_eq!(follower.text(), expected);
         assert_same_transcript(&follower.seen, &sandbox.events("s"));
         assert_eq!(sandbox.tree("s"), tree);

@@ -131,7 +131,9 @@ pub async fn stop(shell: &Shell) -> Outcome {
         && let Ok(_held) = shell.home.lock()
     {
         let config = Config::load(shell.home.config_file()).unwrap_or_default();
-        crate::keeper::end_unattended(&shell.home.runs_dir(), config.close_grace).await?;
+        for dir in [shell.home.runs_dir(), shell.home.services_dir()] {
+            crate::keeper::end_unattended(&dir, config.close_grace).await?;
+        }
     }
     let said = said?;
     shell.out.result(&json!({"running": false}), |_| said.to_owned())?;

@@ -155,7 +155,7 @@ fn agents(shell: &Shell) -> Result<String> {
 /// With no daemon to ask, it reads the database itself, holding the home so that none starts.
 async fn sessions(shell: &Shell, daemon: Option<Presence>) -> Result<Vec<Session>> {
     if let Some(daemon) = daemon {
-        return all_sessions(&Client::to(shell, daemon)?, None, false).await;
+        return all_sessions(&Client::to(shell, daemon)?, &[]).await;
     }
     if !shell.home.database().exists() {
         return Ok(Vec::new());

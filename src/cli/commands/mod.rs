@@ -3,8 +3,12 @@
 mod agents;
 pub mod daemon;
 mod doctor;
+mod history;
+mod land;
 mod prompt;
 mod read;
+mod service;
+mod shelf;
 mod steer;
 mod wait;
 
@@ -36,14 +40,34 @@ pub async fn run(command: Command, shell: Shell) -> Outcome {
         Command::Deny { session, request } => {
             steer::answer(shell, &session, request, OptionKind::RejectOnce).await
         }
-        Command::Rm { session, force } => steer::remove(shell, &session, force).await,
+        Command::Needs { session, others, .. } => steer::needs(shell, &session, others).await,
 
-        Command::Ls { all, needs_me } => read::list(shell, all, needs_me).await,
+        Command::Merge(merge) => land::merge(shell, merge).await,
+        Command::Push { session, remote, force } => {
+            land::push(shell, &session, remote, force).await
+        }
+        Command::Trust => land::trust(shell).await,
+        Command::Rewind(rewind) => history::rewind(shell, rewind).await,
+        Command::Fork(fork) => history::fork(shell, fork).await,
+        Command::Handoff(handoff) => history::hand_off(shell, handoff).await,
+        Command::Service(command) => service::run(shell, command).await,
+
+        Command::Archive { session, force, dry_run } => {
+            shelf::archive(shell, &session, force, dry_run).await
+        }
+        Command::Restore { session } => shelf::restore(shell, &session).await,
+        Command::Rm { session, force } => shelf::remove(shell, &session, force).await,
+        Command::Prune { all, older_than } => shelf::prune(shell, all, older_than).await,
+        Command::Export { session, format, output } => {
+            shelf::export(shell, &session, format, output).await
+        }
+
+        Command::Ls(ls) => read::list(shell, ls).await,
         Command::Show { session } => read::show(shell, &session).await,
         Command::Ps { session, args } => read::processes(shell, &session, args).await,
         Command::Path { session } => read::path(shell, &session).await,
         Command::Logs(logs) => read::logs(shell, logs).await,
-        Command::Diff { session, stat } => read::diff(shell, &session, stat).await,
+        Command::Diff { session, turn, stat } => read::diff(shell, &session, turn, stat).await,
 
         Command::Agents { command: None } => agents::list(shell).await,
         Command::Agents { command: Some(AgentsCommand::Install { name, latest }) } => {

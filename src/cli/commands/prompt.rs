@@ -4,7 +4,7 @@ use reqwest::Method;
 use serde_json::{Value, json};
 use tokio::signal::unix::{Signal, SignalKind, signal};
 
-use super::{current_dir, daemon};
+use super::{current_dir, daemon, land};
 use crate::{
     cli::{
         Shell, args, attach,
@@ -12,17 +12,17 @@ use crate::{
         exit::{self, Exit, Outcome},
         input, view,
     },
-    model::{Code, Error, Result, Session, Turn},
+    model::{Code, Error, Event, EventKind, Page, Result, Session, Turn},
     os,
 };
 
 /// The fields that `run` and `send` share. Every call has a key, so that it can be made again
 /// if the daemon dies before it answers.
-fn turn_fields(turn: args::Turn) -> Result<Value> {
+pub fn turn_fields(prompt: String, turn: args::Turn) -> Result<Value> {
     Ok(json!({
         "overlay": input::object("--overlay", turn.overlay.as_deref())?,
         "env": input::variables(&turn.env)?,
-        "prompt": input::prompt(turn.prompt, &turn.attach)?,
+        "prompt": input::prompt(prompt, &turn.attach)?,
         "key": turn.key.map_or_else(|| os::random_hex(12), Ok)?,
         "approve": turn.approve,
         "model": turn.model,
@@ -32,9 +32,9 @@ fn turn_fields(turn: args::Turn) -> Result<Value> {
 }
 
 pub async fn run(shell: &Shell, run: args::Run) -> Outcome {
-    let detach = run.turn.detach || run.draft;
+    let detach = run.turn.detach || run.draft || !run.needs.is_empty();
     let context = input::object("--context", run.context.as_deref())?.unwrap_or_default();
-    let mut body = turn_fields(run.turn)?;
+    let mut body = turn_fields(run.prompt, run.turn)?;
     let key = body["key"].as_str().unwrap_or_default().to_owned();
     body["cwd"] = current_dir()?.into();
     body["context"] = context.into();
@@ -43,10 +43,19 @@ pub async fn run(shell: &Shell, run: args::Run) -> Outcome {
     body["worktree"] = run.here.then_some(false).into();
     body["draft"] = run.draft.into();
     body["follow_up"] = run.follow_up.into();
+    body["workspace"] = run.workspace.into();
+    body["needs"] = run.needs.into();
+    body["base"] = run.base.into();
+    body["branch"] = run.branch.into();
+    body["include_changes"] = run.include_changes.into();
+    body["auto_commit"] = run.no_auto_commit.then_some(false).into();
     let interrupts = (!detach).then(attach::catch_interrupts).transpose()?;
     let termination = run.once.then(catch_termination).transpose()?;
     let client = Client::connect(shell).await?;
     body["environment"] = json!(client.environment());
+    if run.trust {
+        land::trust_project(&client, current_dir()?).await?;
+    }
 
     let created: Result<Session> =
         client.call(Call::new(Method::POST, &["sessions"]).body(body).repeatable()).await;
@@ -59,6 +68,9 @@ pub async fn run(shell: &Shell, run: args::Run) -> Outcome {
         let turn = turn.or(turns.last()).cloned().ok_or_else(no_turn)?;
         let (name, place) = (&session.name, session.workspace.path.display());
         shell.out.note(&format!("session {name} · {} · {place}", session.agent));
+        if detach {
+            report_beginning(shell, &client, &session).await?;
+        }
         finish(shell, &client, session, &turn, interrupts).await
     };
     let Some([mut terminate, mut hangup]) = termination else { return first_turn.await };
@@ -92,6 +104,18 @@ pub async fn run(shell: &Shell, run: args::Run) -> Outcome {
     }
 }
 
+/// What a client that follows the turn would be told at its start.
+async fn report_beginning(shell: &Shell, client: &Client, session: &Session) -> Result<()> {
+    let call = Call::on(Method::GET, session.id.as_str(), &["events"]).query("limit", Some(2));
+    for event in client.call::<Page<Event>>(call).await?.items {
+        if let EventKind::Notice { message, .. } = event.kind {
+            shell.out.note(&message);
+        }
+    }
+    session.blocked.iter().for_each(|blocked| shell.out.note(&blocked.message));
+    Ok(())
+}
+
 fn catch_termination() -> Result<[Signal; 2]> {
     let catch = |kind| signal(kind).map_err(|error| Error::io("handle signals", error));
     Ok([catch(SignalKind::terminate())?, catch(SignalKind::hangup())?])
@@ -103,7 +127,7 @@ fn no_turn() -> Error {
 
 pub async fn send(shell: &Shell, send: args::Send) -> Outcome {
     let detach = send.turn.detach;
-    let mut body = turn_fields(send.turn)?;
+    let mut body = turn_fields(send.prompt, send.turn)?;
     body["interrupt"] = send.interrupt.into();
     body["fresh"] = send.fresh.into();
     let interrupts = (!detach).then(attach::catch_interrupts).transpose()?;
@@ -117,7 +141,7 @@ pub async fn send(shell: &Shell, send: args::Send) -> Outcome {
 }
 
 /// Follows the accepted turn, or with no `interrupts` only names it.
-async fn finish(
+pub async fn finish(
     shell: &Shell,
     client: &Client,
     session: Session,

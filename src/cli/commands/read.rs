@@ -15,16 +15,16 @@ use crate::{
     model::{Diff, EventKind, Page, Process, Result, Session},
 };
 
+/// Every page of a listing with these query parameters.
 pub async fn all_sessions(
     client: &Client,
-    cwd: Option<String>,
-    needs_me: bool,
+    filters: &[(&'static str, Option<String>)],
 ) -> Result<Vec<Session>> {
     let (mut sessions, mut after) = (Vec::new(), None);
     loop {
-        let call = Call::new(Method::GET, &["sessions"])
-            .query("cwd", cwd.as_ref())
-            .query("needs_me", Some(needs_me));
+        let call = Call::new(Method::GET, &["sessions"]);
+        let call =
+            filters.iter().fold(call, |call, (name, value)| call.query(name, value.as_ref()));
         let page: Page<Session> =
             client.call(call.query("limit", Some(1000)).query("after", after)).await?;
         sessions.extend(page.items);
@@ -35,10 +35,22 @@ pub async fn all_sessions(
     }
 }
 
-pub async fn list(shell: &Shell, all: bool, needs_me: bool) -> Outcome {
-    let cwd = (!all).then(current_dir).transpose()?;
-    let sessions = all_sessions(&Client::connect(shell).await?, cwd, needs_me).await?;
+pub async fn list(
+    shell: &Shell,
+    args::Ls { all, needs_me, archived, removed }: args::Ls,
+) -> Outcome {
+    let shelf = [(archived, "archived"), (removed, "removed"), (all, "kept")]
+        .into_iter()
+        .find(|shelf| shelf.0);
+    let filters = [
+        ("cwd", (!all).then(current_dir).transpose()?),
+        ("needs_me", Some(needs_me.to_string())),
+        ("shelf", shelf.map(|shelf| shelf.1.to_owned())),
+        ("review", Some(true.to_string())),
+    ];
+    let sessions = all_sessions(&Client::connect(shell).await?, &filters).await?;
     match (sessions.is_empty() && !shell.out.json, needs_me, all) {
+        (true, ..) if archived || removed => shell.out.note("there are none"),
         (false, ..) => shell
             .out
             .result(&sessions, |sessions| view::session::list(sessions, all, shell.out.palette))?,
@@ -52,7 +64,8 @@ pub async fn list(shell: &Shell, all: bool, needs_me: bool) -> Outcome {
 }
 
 pub async fn show(shell: &Shell, session: &str) -> Outcome {
-    let session = Client::connect(shell).await?.session(session).await?;
+    let call = Call::on(Method::GET, session, &[]).query("review", Some(true));
+    let session: Session = Client::connect(shell).await?.call(call).await?;
     shell.out.result(&session, |session| view::session::details(session, shell.out.palette))?;
     Ok(DONE)
 }
@@ -76,12 +89,14 @@ pub async fn path(shell: &Shell, session: &str) -> Outcome {
     Ok(DONE)
 }
 
-pub async fn diff(shell: &Shell, session: &str, stat: bool) -> Outcome {
-    let diff: Diff =
-        Client::connect(shell).await?.call(Call::on(Method::GET, session, &["diff"])).await?;
+pub async fn diff(shell: &Shell, session: &str, turn: Option<u32>, stat: bool) -> Outcome {
+    let call = Call::on(Method::GET, session, &["diff"]).query("turn", turn);
+    let diff: Diff = Client::connect(shell).await?.call(call).await?;
     let out = &shell.out;
     if diff.files.is_empty() {
-        out.note(&format!("{session} has changed nothing"));
+        out.note(&turn.map_or(format!("{session} has no changes to land"), |turn| {
+            format!("turn {turn} changed nothing")
+        }));
     }
     if out.json || stat {
         out.result(&diff, |diff| view::diff::stat(diff, out.palette))?;

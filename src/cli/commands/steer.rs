@@ -11,7 +11,7 @@ use crate::{
         exit::{DONE, Outcome},
         input, view,
     },
-    model::{Code, Error, OptionKind, Removed, Session, TurnStatus, word},
+    model::{Code, Error, OptionKind, Session, TurnStatus, word},
 };
 
 pub async fn cancel(shell: &Shell, session: &str, turn: Option<u32>) -> Outcome {
@@ -104,13 +104,13 @@ pub async fn answer(
     Ok(DONE)
 }
 
-pub async fn remove(shell: &Shell, session: &str, force: bool) -> Outcome {
-    let client = Client::connect(shell).await?;
-    let removed: Removed =
-        client.call(Call::on(Method::DELETE, session, &[]).query("force", Some(force))).await?;
-    shell.out.result(&removed, |removed| match &removed.kept {
-        Some(kept) => format!("removed {session}; its work is kept in {kept}"),
-        None => format!("removed {session}"),
+pub async fn needs(shell: &Shell, session: &str, others: Vec<String>) -> Outcome {
+    let call =
+        Call::on(Method::PUT, session, &["needs"]).body(json!({"needs": others})).repeatable();
+    let session: Session = Client::connect(shell).await?.call(call).await?;
+    shell.out.result(&session, |session| match &session.blocked {
+        Some(blocked) => format!("{}: {}", session.name, view::plain(&blocked.message)),
+        None => format!("{} waits for no other session", session.name),
     })?;
     Ok(DONE)
 }

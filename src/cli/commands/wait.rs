@@ -7,7 +7,7 @@ use crate::{
         Shell, args, ask, attach,
         client::Client,
         exit::{self, Outcome},
-        stream::EventStream,
+        stream::{EventStream, Received},
         view,
     },
     model::{Code, Error, EventKind, Result, Session, Turn},
@@ -93,6 +93,17 @@ pub async fn until_ended(
         };
         if turns().all(|turn| turn.status.has_ended()) {
             let last = turns().max_by_key(|turn| (turn.ended_at, turn.number)).cloned();
+            if session.checkpointing {
+                let mut events = EventStream::open(client, &session.id, session.last_seq);
+                let is_saved = |received: &Received| {
+                    matches!(received.event.kind, EventKind::Checkpoint { .. })
+                };
+                let saved = async {
+                    while events.next().await.is_ok_and(|batch| !batch.iter().any(is_saved)) {}
+                };
+                session.checkpointing =
+                    tokio::time::timeout(attach::CHECKPOINT_PATIENCE, saved).await.is_err();
+            }
             return Ok((session, last));
         }
         let asks = session.pending.first().map(|approval| ask::needs_person(&session, approval));

@@ -16,5 +16,5 @@ pub use self::{
     spinner::Spinner,
     table::Table,
     text::{ago, count, elapsed, local_time, one_line, plain, size},
-    transcript::Transcript,
+    transcript::{Transcript, rewound},
 };

@@ -4,8 +4,11 @@ use std::{collections::HashMap, time::Duration};
 
 use super::{Palette, Table, ago, elapsed, local_time, one_line, plain, size, tool};
 use crate::{
-    model::{Cleanup, Process, Proof, Run, Session, SessionStatus, Turn, TurnStatus, word},
+    model::{
+        Cleanup, Overlap, Process, Proof, Run, Session, SessionStatus, Turn, TurnStatus, word,
+    },
     os,
+    workspace::some_of,
 };
 
 /// A running turn's silence is mentioned once it is this long.
@@ -37,7 +40,21 @@ fn status(session: &Session, palette: Palette) -> String {
         quiet.map(|quiet| format!("quiet for {}", elapsed(quiet))),
         (session.queued > 0 && session.status != SessionStatus::Draft)
             .then(|| format!("{} queued", session.queued)),
-        session.blocked.as_ref().filter(|_| session.queued > 0).map(|_| "paused".to_owned()),
+        session
+            .blocked
+            .as_ref()
+            .filter(|_| session.queued > 0 && session.needs.is_empty())
+            .map(|_| "paused".to_owned()),
+        session.needs.first().map(|_| {
+            format!(
+                "needs {}",
+                some_of(&session.needs.iter().map(|need| &need.name).collect::<Vec<_>>(), 3)
+            )
+        }),
+        session.workspace.repos.iter().any(|repo| repo.landed).then(|| "merged".to_owned()),
+        session
+            .archived_at
+            .map(|_| if session.removed_at.is_some() { "removed" } else { "archived" }.to_owned()),
     ];
     let notes: String = notes.into_iter().flatten().map(|note| format!(", {note}")).collect();
     paint(palette, &word(&session.status)) + &palette.dim(&notes)
@@ -75,7 +92,29 @@ pub fn list(sessions: &[Session], with_project: bool, palette: Palette) -> Strin
             if with_project { one_line(&project, 200) } else { one_line(&session.title, 48) },
         ]);
     }
-    table.to_string()
+    let mut shown = table.to_string();
+    for (index, session) in sessions.iter().enumerate() {
+        let is_told =
+            |overlap: &&Overlap| sessions[..index].iter().any(|other| other.id == overlap.session);
+        shown.extend(
+            session
+                .overlaps
+                .iter()
+                .filter(|overlap| !is_told(overlap))
+                .map(|overlap| warning(session, overlap, palette)),
+        );
+    }
+    shown
+}
+
+fn warning(session: &Session, overlap: &Overlap, palette: Palette) -> String {
+    let files = one_line(&some_of(&overlap.files, 5), 400);
+    format!(
+        "{} {} and {} both change {files}\n",
+        palette.warning("overlap:"),
+        session.name,
+        overlap.name
+    )
 }
 
 pub fn details(session: &Session, palette: Palette) -> String {
@@ -96,6 +135,7 @@ pub fn details(session: &Session, palette: Palette) -> String {
     fact("approve", Some(word(&session.approve)));
     fact("directory", Some(plain(&session.workspace.path.to_string_lossy())));
     fact("branch", session.workspace.repos.first().and_then(|repo| text(&repo.branch)));
+    fact("target", session.workspace.repos.first().and_then(|repo| text(&repo.target)));
     fact("conversation", text(&session.conversation_id));
     fact("parent", session.parent.as_ref().map(ToString::to_string));
     fact("created", Some(local_time(session.created_at)));
@@ -110,6 +150,7 @@ pub fn details(session: &Session, palette: Palette) -> String {
         );
     }
     let mut shown = facts.to_string();
+    shown.extend(session.overlaps.iter().map(|overlap| warning(session, overlap, palette)));
     for approval in &session.pending {
         let id = &approval.id;
         let how =
@@ -129,7 +170,11 @@ fn turns(turns: &[Turn], palette: Palette) -> String {
             .map(|start| elapsed(turn.ended_at.unwrap_or_else(os::now).since(start)));
         table.row([
             turn.number.to_string(),
-            turn_status(turn.status, palette),
+            if turn.retracted {
+                palette.dim("retracted")
+            } else {
+                turn_status(turn.status, palette)
+            },
             took.unwrap_or_default(),
             one_line(&turn.title, 72),
         ]);

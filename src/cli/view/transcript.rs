@@ -4,7 +4,8 @@ use std::io;
 
 use super::{Output, Palette, count, elapsed, one_line, plain, session, size, tool};
 use crate::model::{
-    Cost, Event, EventKind, OptionKind, PlanEntry, Time, TokenUsage, Tool, ToolStatus, TurnStatus,
+    Cost, Event, EventKind, OptionKind, PlanEntry, Time, TokenUsage, Tool, ToolContent, ToolStatus,
+    TurnStatus,
 };
 
 /// Unfinished tool calls held back until they end. Past this, the oldest is shown as it is.
@@ -14,6 +15,7 @@ const HELD_TOOLS: usize = 64;
 enum Voice {
     Reply,
     Thought,
+    Script,
     Other,
 }
 
@@ -28,6 +30,8 @@ pub struct Transcript {
     running: Vec<(u64, Tool)>,
     /// The last finished call, whose state may come again.
     finished: Option<u64>,
+    /// The call whose diff was shown when it was asked about.
+    pub asked_about: Option<String>,
     turn_began: Option<Time>,
     context: Option<(u64, u64, Option<Cost>)>,
 }
@@ -48,6 +52,7 @@ impl Transcript {
             mid_line: None,
             running: Vec::new(),
             finished: None,
+            asked_about: None,
             turn_began: None,
             context: None,
         }
@@ -66,6 +71,20 @@ impl Transcript {
         match &event.kind {
             EventKind::Text { text } => self.write(Voice::Reply, text),
             EventKind::Thought { text } => self.write(Voice::Thought, text),
+            EventKind::Script { text, .. } => self.write(Voice::Script, text),
+            EventKind::Checkpoint { files: files @ 1.., commit } => {
+                let commit = commit.as_ref().map(|commit| {
+                    format!(", committed as {}", one_line(crate::model::head(commit, 10), 10))
+                });
+                let gap = if self.is_live { "" } else { "\n" };
+                self.remark(&format!("{files} file(s) changed{}{gap}", commit.unwrap_or_default()))
+            }
+            EventKind::Rewound { from, through, kept } => self.block(&format!(
+                "{} {}\n",
+                palette.warning("!"),
+                rewound(*from, *through, kept.as_deref())
+            )),
+            EventKind::Forked { name, .. } => self.remark(&format!("forked from {}", plain(name))),
             EventKind::Prompt { text, attachments } if !self.is_live => {
                 let attached = attachments.iter().map(|file| {
                     format!("[{}, {}]", one_line(&file.name, 200), size(file.bytes as u64))
@@ -149,8 +168,17 @@ impl Transcript {
         self.running.retain(|(began, _)| *began != first_seq);
         if matches!(tool.status, ToolStatus::Completed | ToolStatus::Failed) {
             let is_news = self.finished.replace(first_seq) != Some(first_seq);
+            let mut tool = tool.clone();
+            if self.asked_about.take_if(|id| *id == tool.id).is_some()
+                && tool.status == ToolStatus::Completed
+            {
+                let is_diff = |content: &ToolContent| matches!(content, ToolContent::Diff { .. });
+                if tool.content.iter().any(is_diff) {
+                    tool.content.clear();
+                }
+            }
             return if is_news {
-                self.block(&tool::outcome(tool, self.verbose, self.palette))
+                self.block(&tool::outcome(&tool, self.verbose, self.palette))
             } else {
                 Ok(())
             };
@@ -211,7 +239,7 @@ impl Transcript {
         match voice {
             Voice::Reply if self.is_live => self.out.verbatim(text),
             Voice::Reply => self.out.print(&plain(text)),
-            Voice::Thought => self.write_aside(&self.palette.dim(&plain(text))),
+            Voice::Thought | Voice::Script => self.write_aside(&self.palette.dim(&plain(text))),
             Voice::Other => self.write_aside(text),
         }
     }
@@ -223,6 +251,16 @@ impl Transcript {
         }
         self.out.print(text)
     }
+}
+
+pub fn rewound(from: u32, through: u32, kept: Option<&str>) -> String {
+    let turns = if from == through {
+        format!("turn {from} is")
+    } else {
+        format!("turns {from} to {through} are")
+    };
+    let kept = kept.map(|kept| format!("; the files as they were are kept in {}", plain(kept)));
+    format!("{turns} retracted{}", kept.unwrap_or_default())
 }
 
 fn who(by: &str) -> &str {

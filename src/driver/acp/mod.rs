@@ -32,7 +32,7 @@ use super::{Driver, LostTurn, Message, Opening, RunHandle, Sink, Unwind};
 use crate::{
     config::Config,
     home::Home,
-    keeper::{Identity, Keeper, KeeperOptions, Keepers, Lane, Link},
+    keeper::{Identity, Keeper, KeeperOptions, Keepers, Lane, Link, Wiring},
     model::{
         Code, Error, Prepared, Process, Proof, Result, SessionId,
         record::RunRecord,
@@ -48,8 +48,7 @@ pub struct AcpDriver {
 impl AcpDriver {
     /// A driver that keeps its runs' files in `home`, and is as patient as `config` says.
     pub fn new(home: &Home, keeper: KeeperOptions, config: &Config) -> Self {
-        let Config { orphan_after, close_grace, force_sweep: sweep, .. } = *config;
-        let options = KeeperOptions { orphan_after, close_grace, sweep, ..keeper };
+        let options = keeper.with(config.orphan_after, config.close_grace, config.force_sweep);
         Self { keepers: Keepers::new(home.runs_dir(), options) }
     }
 }
@@ -127,7 +126,7 @@ impl RunHandle for AcpRun {
         }
         let setup = Setup::new(&prepared, &opening);
         let note = serde_json::to_string(&setup).unwrap_or_default();
-        self.keeper.start(link, identity, prepared, note).await;
+        self.keeper.start(link, identity, prepared, note, Wiring::Pipes).await;
         let pump = self.pump(identity.clone(), Some(link.clone()));
         self.tasks().spawn(pump.run(None, Some(setup), opening.lost, None));
         Ok(())

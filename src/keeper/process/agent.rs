@@ -17,7 +17,7 @@ use rustix::{
 
 use crate::{
     keeper::{
-        protocol::Start,
+        protocol::{Start, Wiring},
         spool::{RECORD_BYTES, Record, SpoolWriter},
         tree::{self, KILL_PATIENCE, OWNERSHIP_VARIABLE, PASS_INTERVAL, Sweep},
     },
@@ -52,6 +52,7 @@ struct Closing {
 
 pub struct Agent {
     pub id: ProcessId,
+    wiring: Wiring,
     stdin: Option<File>,
     stdout: Option<File>,
     stderr: Option<File>,
@@ -78,7 +79,17 @@ impl Agent {
         let mut command = Command::new(program);
         command.args(args).current_dir(&start.cwd).env_clear().envs(&start.env.0);
         command.env(OWNERSHIP_VARIABLE, &start.token);
-        command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
+        let log = match start.wiring {
+            Wiring::Pipes => {
+                command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
+                None
+            }
+            Wiring::Log => {
+                let (read, write) = io::pipe()?;
+                command.stdin(Stdio::null()).stdout(write.try_clone()?).stderr(write);
+                Some(read)
+            }
+        };
         let mut child = os::spawn::in_own_session(&mut command).spawn()?;
         let Some(id) = ProcessId::of(child.id()) else {
             child.kill()?;
@@ -88,7 +99,8 @@ impl Agent {
         Ok(Self {
             id,
             stdin: nonblocking(child.stdin.take()),
-            stdout: nonblocking(child.stdout.take()),
+            stdout: nonblocking(child.stdout.take()).or(nonblocking(log)),
+            wiring: start.wiring,
             stderr: nonblocking(child.stderr.take()),
             backlog: VecDeque::new(),
             buffer: vec![0; RECORD_BYTES],
@@ -117,7 +129,7 @@ impl Agent {
             self.read_output(spool);
         }
         self.reap();
-        self.status.is_some() || self.stdout.is_none()
+        self.status.is_some() || (self.stdout.is_none() && self.wiring == Wiring::Pipes)
     }
 
     fn write_input(&mut self) {
@@ -182,7 +194,8 @@ impl Agent {
         self.end_input();
         let now = Instant::now();
         let asked = HashSet::new();
-        self.closing = Some(Closing { step: Step::Leaving, since: now, next_pass: now, asked });
+        let step = if self.wiring == Wiring::Log { Step::Terminating } else { Step::Leaving };
+        self.closing = Some(Closing { step, since: now, next_pass: now, asked });
     }
 
     /// Takes the close as far as it can go now. Returns the proof once the tree is empty.

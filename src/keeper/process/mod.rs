@@ -24,7 +24,7 @@ use signal_hook::{
 use self::{agent::Agent, host::HostConnection};
 use super::{
     RECEIPT, SOCKET, SPOOL,
-    protocol::{Cause, Receipt, Start, Status, ToKeeper},
+    protocol::{Cause, Receipt, Start, Status, ToKeeper, Wiring},
     spool::{Mark, Record, SpoolWriter},
 };
 use crate::{
@@ -182,6 +182,7 @@ impl Keeper {
 
     fn start(&mut self, start: Start) {
         self.orphan_after = start.orphan_after;
+        self.spool.is_log = start.wiring == Wiring::Log;
         match Agent::spawn(&start) {
             Ok(agent) => {
                 self.spool.append(&Record::Mark(Mark::Started { agent: agent.id }));

@@ -8,7 +8,7 @@ use super::{
     world::World,
 };
 use crate::model::{
-    Answer, ApprovalPolicy, Block, Context, ContextSwap, OptionKind, Overlay, Prompt, Result,
+    Answer, ApprovalPolicy, Block, Context, ContextSwap, Need, OptionKind, Overlay, Prompt, Result,
     Settings, record::TurnRecord,
 };
 
@@ -41,7 +41,7 @@ pub enum Asked {
 type Habit = fn(&mut World) -> Request;
 
 /// Every kind of request but the end of a removal, which follows its beginning.
-const HABITS: [(usize, Habit); 16] = [
+const HABITS: [(usize, Habit); 19] = [
     (8, World::random_send),
     (2, World::random_reprepare),
     (2, |world| Request::Start { await_delivery: world.dice.one_in(2) }),
@@ -69,6 +69,12 @@ const HABITS: [(usize, Habit); 16] = [
     (1, |_| Request::Wake(None)),
     (1, |world| Request::Fence(world.dice.one_in(2))),
     (1, |world| Request::Yield { to: world.dice.pick(&["heir", "rival"]).to_owned().into() }),
+    (1, |_| Request::Retract { from: 1, through: 1, kept: None }),
+    (1, |_| Request::Handoff { agent: "other".into() }),
+    (1, |world| {
+        let need = Need { id: String::from("other").into(), name: "other".into() };
+        Request::Needs(world.dice.one_in(2).then_some(need).into_iter().collect())
+    }),
     (1, |_| Request::BeginRemoval),
     (1, |_| Request::Shutdown),
 ];
@@ -135,6 +141,7 @@ impl World {
             timeout: dice.one_in(6).then_some(Duration::from_secs(1)),
             interrupt: dice.one_in(6),
             fresh: dice.one_in(8),
+            lifts_fence: dice.one_in(12),
             await_delivery: dice.one_in(2),
         }))
     }

@@ -124,7 +124,8 @@ impl World {
         let is_quarantined =
             store.open_run().is_some_and(|run| run.run.cleanup == Cleanup::Quarantined);
         check!(Settles, is_quarantined || store.open_run().is_none(), "a run stays open");
-        let is_held = is_quarantined || session.draft || session.pause.is_some();
+        let is_held =
+            is_quarantined || session.draft || session.pause.is_some() || !session.needs.is_empty();
         for turn in store.turns.iter().map(|row| &row.record) {
             let (number, has_ended) = (turn.number, turn.ended.is_some());
             let may_wait = is_held && turn.started_at.is_none() && turn.verdict.is_none();
@@ -132,8 +133,10 @@ impl World {
             let is_told = store.events.contains(&Once::TurnEnded(Some(number)));
             check!(EventStoredOnce, is_told == has_ended, "turn {number}'s end is not told");
         }
-        let is_at_rest =
-            !session.stopping && session.pending.is_empty() && session.prepared.is_empty();
+        let is_at_rest = !session.stopping
+            && session.pending.is_empty()
+            && session.prepared.is_empty()
+            && session.unsaved.is_none();
         check!(Settles, is_at_rest, "the session is left as {session:?}");
         let launches = &store.launches;
         check!(LaunchResolvedOnce, !launches.contains(&None), "the launches are {launches:?}");

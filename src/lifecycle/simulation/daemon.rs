@@ -83,7 +83,7 @@ impl World {
                 }
                 return;
             }
-            Effect::Discard { .. } | Effect::Checkpoint { .. } => return,
+            Effect::Discard { .. } => return,
             Effect::Open { run, .. } => self.handle(*run).vouched_for = true,
             Effect::Attach { run, .. } => {
                 self.handle(run.run.number).keeper = run.identity.as_u64().map(|id| id as usize);

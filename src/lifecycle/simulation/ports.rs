@@ -64,6 +64,9 @@ impl World {
                 Input::Inspected { run, usage: Usage { memory_bytes, youngest_child } }
             }
             Effect::Close { run, identity } => Input::Closed { run, result: self.close(&identity) },
+            Effect::Checkpoint(unsaved) => {
+                Input::Checkpointed { turn: unsaved.turn, events: Vec::new() }
+            }
             other => unreachable!("the task itself carries out {other:?}"),
         })
     }

@@ -54,6 +54,7 @@ impl Store {
             context: self.context.clone(),
             turns: self.open_turns().cloned().collect(),
             run: self.open_run().map(with_checkpoint),
+            archived: false,
         }
     }
 
@@ -107,7 +108,7 @@ impl Store {
                 EventKind::ApprovalAnswered { id, .. } => Once::Answered(id.clone()),
                 _ => return,
             }),
-            Change::Tool { .. } => {}
+            Change::Tool { .. } | Change::Retract { .. } | Change::Agent(_) => {}
             Change::ShowPrompt { turn } => self.append(Once::Prompt(turn)),
         }
     }

@@ -45,6 +45,7 @@ impl World {
             cancel_grace: Duration::from_secs(2),
             idle_after: Duration::from_secs(5),
             wait_on_limit: dice.one_in(2),
+            checkpoints: dice.one_in(2),
         };
         Self {
             dice,

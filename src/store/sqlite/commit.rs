@@ -13,7 +13,7 @@ use crate::{
         record::{Change, Commit, Proposal, RunRecord, SessionRecord, TurnRecord, title_of},
         word,
     },
-    store::Creation,
+    store::{Creation, Shelving},
 };
 
 pub fn execute(db: &Connection, sql: &str, values: impl Params) -> Fallible<usize> {
@@ -21,7 +21,7 @@ pub fn execute(db: &Connection, sql: &str, values: impl Params) -> Fallible<usiz
 }
 
 pub fn create(db: &Connection, creation: &Creation) -> Fallible<()> {
-    let Creation { header, snapshot, prompt, key, at } = creation;
+    let Creation { header, snapshot, prompt, key, events, at } = creation;
     let exists = |sql, values: &[&dyn rusqlite::ToSql]| db.prepare_cached(sql)?.exists(values);
     if exists("SELECT 1 FROM sessions WHERE key = ?", params![key])? {
         return Err(Error::new(Code::KeyConflict, "the key has been used").into());
@@ -56,6 +56,9 @@ pub fn create(db: &Connection, creation: &Creation) -> Fallible<()> {
     for (turn, prompt) in snapshot.turns.iter().zip(prompt) {
         writer.add_turn(turn, prompt, key.as_deref())?;
     }
+    let turn = snapshot.turns.first().map(|turn| turn.number);
+    events.iter().try_for_each(|event| writer.transcript.append(turn, event))?;
+    writer.put_session(&snapshot.session)?;
     writer.finish(None)
 }
 
@@ -68,8 +71,27 @@ pub fn apply(db: &Connection, id: &SessionId, commit: &Commit) -> Fallible<bool>
     Ok(granted)
 }
 
+pub fn shelve(db: &Connection, id: &SessionId, shelving: &Shelving) -> Fallible<()> {
+    let (change, value): (_, rusqlite::types::Value) = match shelving {
+        Shelving::Archive(at) => {
+            ("archived_at = coalesce(archived_at, ?), removed_at = NULL", at.millis().into())
+        }
+        Shelving::Remove(at) => ("removed_at = ?, key = NULL, busy = 0", at.millis().into()),
+        Shelving::Restore(name) => {
+            ("name = ?, archived_at = NULL, removed_at = NULL", name.clone().into())
+        }
+    };
+    let sql = format!("UPDATE sessions SET {change} WHERE id = ?");
+    match execute(db, &sql, params![value, id.as_str()])? {
+        0 => Err(read::not_found(format!("session {id}"))),
+        _ => Ok(()),
+    }
+}
+
 pub fn delete(db: &Connection, id: &SessionId) -> Fallible<()> {
-    execute(db, "DELETE FROM sessions WHERE ordinal = ?", [read::ordinal(db, id)?])?;
+    if execute(db, "DELETE FROM sessions WHERE id = ?", [id.as_str()])? == 0 {
+        return Err(read::not_found(format!("session {id}")));
+    }
     // Each step of this statement gives one page back to the file system.
     read::all(db, "PRAGMA incremental_vacuum", [], |_| Ok(())).map(drop)
 }
@@ -123,6 +145,15 @@ impl<'a> Writer<'a> {
                 let (text, attachments) = (prompt.text(), prompt.attachments());
                 self.transcript.append(Some(*turn), &EventKind::Prompt { text, attachments })
             }
+            Change::Retract { from, through } => {
+                let sql =
+                    "UPDATE turns SET retracted = 1 WHERE session = ? AND number BETWEEN ? AND ?";
+                execute(db, sql, params![session, from, through]).map(drop)
+            }
+            Change::Agent(agent) => {
+                let sql = "UPDATE sessions SET agent = ? WHERE ordinal = ?";
+                execute(db, sql, params![agent, session]).map(drop)
+            }
         }
     }
 
@@ -163,8 +194,9 @@ impl<'a> Writer<'a> {
     }
 
     fn put_session(&self, record: &SessionRecord) -> Fallible<()> {
-        let sql = "UPDATE sessions SET state = ? WHERE ordinal = ?";
-        execute(self.db, sql, params![to_json(record)?, self.session]).map(drop)
+        let sql = "UPDATE sessions SET state = ?, has_needs = ? WHERE ordinal = ?";
+        execute(self.db, sql, params![to_json(record)?, !record.needs.is_empty(), self.session])
+            .map(drop)
     }
 
     fn add_turn(&mut self, turn: &TurnRecord, prompt: &Prompt, key: Option<&str>) -> Fallible<()> {

@@ -13,12 +13,13 @@ use std::path::Path;
 
 use async_trait::async_trait;
 use rusqlite::{OptionalExtension, params};
+use serde_json::Value;
 
 use self::{
     connections::Connections,
     failure::{Fallible, from_json, to_json},
 };
-use super::{Candidate, Creation, Lookup, Store};
+use super::{Candidate, Creation, Lookup, Shelving, Store};
 use crate::model::{
     Event, ListSessions, Page, Prompt, Result, Session, SessionId, Turn, Workspace,
     record::{Commit, Header, Snapshot},
@@ -58,6 +59,11 @@ impl Store for SqliteStore {
     async fn commit(&self, id: &SessionId, commit: Commit) -> Result<bool> {
         let id = id.clone();
         self.connections.write(commit.sync, move |db| commit::apply(db, &id, &commit)).await
+    }
+
+    async fn shelve(&self, id: &SessionId, shelving: Shelving) -> Result<()> {
+        let id = id.clone();
+        self.connections.write(true, move |db| commit::shelve(db, &id, &shelving)).await
     }
 
     async fn delete(&self, id: &SessionId) -> Result<()> {
@@ -134,6 +140,11 @@ impl Store for SqliteStore {
         self.connections.write(true, add).await
     }
 
+    async fn workspace(&self, id: &str) -> Result<Workspace> {
+        let id = id.to_owned();
+        self.connections.read(move |db| read::workspace(db, &id)).await
+    }
+
     async fn workspace_at(&self, path: &Path) -> Result<Option<Workspace>> {
         let path = path.to_string_lossy().into_owned();
         let find = move |db: &rusqlite::Connection| {
@@ -156,5 +167,28 @@ impl Store for SqliteStore {
                    WHERE id = ?1 AND NOT EXISTS (SELECT 1 FROM sessions WHERE workspace = ?1)";
         let id = id.to_owned();
         self.connections.write(false, move |db| Ok(db.execute(sql, [&id]).map(drop)?)).await
+    }
+
+    async fn put_note(&self, kind: &str, key: &str, body: Option<Value>) -> Result<()> {
+        let (kind, key, body) =
+            (kind.to_owned(), key.to_owned(), body.map(|body| body.to_string()));
+        let put = move |db: &rusqlite::Connection| match &body {
+            Some(body) => {
+                commit::execute(db, "REPLACE INTO notes VALUES (?, ?, ?)", [&kind, &key, body])
+            }
+            None => {
+                commit::execute(db, "DELETE FROM notes WHERE kind = ? AND key = ?", [&kind, &key])
+            }
+        };
+        self.connections.write(true, put).await.map(drop)
+    }
+
+    async fn notes(&self, kind: &str, prefix: &str) -> Result<Vec<(String, Value)>> {
+        let sql =
+            "SELECT key, body FROM notes WHERE kind = ? AND key >= ? AND key < ? ORDER BY key";
+        let bounds = [kind.to_owned(), prefix.to_owned(), format!("{prefix}{}", char::MAX)];
+        let note =
+            |row: &rusqlite::Row<'_>| Ok((row.get(0)?, from_json(&row.get::<_, String>(1)?)?));
+        self.connections.read(move |db| read::all(db, sql, bounds, note)).await
     }
 }

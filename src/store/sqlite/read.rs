@@ -7,7 +7,7 @@ use super::failure::{Fallible, from_json};
 use crate::{
     model::{
         Blocked, Cleanup, Code, Error, LaunchTotals, ListSessions, Page, Placement, Prompt, Run,
-        Session, SessionId, SessionStatus, Time, Turn, Workspace,
+        Session, SessionId, SessionStatus, Shelf, Time, Turn, Workspace,
         record::{Header, RunRecord, SessionRecord, Snapshot, TurnRecord},
     },
     store::{Candidate, Lookup},
@@ -41,12 +41,17 @@ fn json<T: DeserializeOwned>(row: &Row<'_>, column: &str) -> Fallible<T> {
     from_json(&row.get::<_, String>(column)?)
 }
 
-fn not_found(what: String) -> super::failure::Failure {
+fn time(row: &Row<'_>, column: &str) -> Fallible<Option<Time>> {
+    Ok(row.get::<_, Option<i64>>(column)?.map(Time::from_millis))
+}
+
+pub fn not_found(what: String) -> super::failure::Failure {
     Error::new(Code::NotFound, format!("there is no {what}")).into()
 }
 
 pub fn ordinal(db: &Connection, id: &SessionId) -> Fallible<i64> {
-    let mut select = db.prepare_cached("SELECT ordinal FROM sessions WHERE id = ?")?;
+    let mut select =
+        db.prepare_cached("SELECT ordinal FROM sessions WHERE id = ? AND removed_at IS NULL")?;
     let found = select.query_row([id.as_str()], |row| row.get(0)).optional()?;
     found.ok_or_else(|| not_found(format!("session {id}")))
 }
@@ -56,7 +61,9 @@ fn one_session<T>(
     id: &SessionId,
     read: fn(&Row<'_>) -> Fallible<T>,
 ) -> Fallible<T> {
-    let found = all(db, &format!("{SESSIONS} WHERE s.id = ?"), [id.as_str()], read)?.pop();
+    let found =
+        all(db, &format!("{SESSIONS} WHERE s.id = ? AND removed_at IS NULL"), [id.as_str()], read)?
+            .pop();
     found.ok_or_else(|| not_found(format!("session {id}")))
 }
 
@@ -81,14 +88,16 @@ fn header_of(row: &Row<'_>) -> Fallible<Header> {
 
 pub fn snapshot(db: &Connection, id: &SessionId) -> Fallible<Snapshot> {
     let ordinal = ordinal(db, id)?;
-    let (session, context) =
-        one_session(db, id, |row| Ok((json(row, "state")?, json(row, "context")?)))?;
+    let (session, context, archived_at) = one_session(db, id, |row| {
+        Ok((json(row, "state")?, json(row, "context")?, time(row, "archived_at")?))
+    })?;
     let sql = "SELECT state FROM turns WHERE session = ? AND status IN ('queued', 'running')";
     let mut turns: Vec<TurnRecord> = all(db, sql, [ordinal], |row| json(row, "state"))?;
     turns.sort_by_key(|turn| turn.number);
     let sql = "SELECT state, checkpoint FROM runs WHERE session = ? AND ended_at IS NULL";
     let run = |row: &Row<'_>| Ok(RunRecord { checkpoint: row.get(1)?, ..json(row, "state")? });
-    Ok(Snapshot { session, context, turns, run: all(db, sql, [ordinal], run)?.pop() })
+    let run = all(db, sql, [ordinal], run)?.pop();
+    Ok(Snapshot { session, context, turns, run, archived: archived_at.is_some() })
 }
 
 /// A session whose records are damaged is still listed, and says so.
@@ -130,7 +139,11 @@ fn summary_of(row: &Row<'_>) -> Fallible<Session> {
         quiet_since: (status == SessionStatus::Running).then_some(updated_at),
         created_at: Time::from_millis(row.get("created_at")?),
         updated_at,
-        archived_at: row.get::<_, Option<i64>>("archived_at")?.map(Time::from_millis),
+        archived_at: time(row, "archived_at")?,
+        removed_at: time(row, "removed_at")?,
+        needs: record.needs,
+        checkpointing: record.unsaved.is_some(),
+        overlaps: Vec::new(),
         id,
         name,
         agent,
@@ -173,7 +186,16 @@ pub fn sessions(db: &Connection, query: &ListSessions) -> Fallible<Page<Session>
     let filters = filters.into_iter().filter_map(|(column, value)| Some((column, value?)));
     let (columns, values): (Vec<_>, Vec<_>) = filters.unzip();
     let conditions: String = columns.iter().map(|column| format!(" AND s.{column} = ?")).collect();
-    let sql = format!("{SESSIONS} WHERE ordinal < ?{conditions} ORDER BY ordinal DESC LIMIT ?");
+    let shelf = match query.shelf {
+        Shelf::Current => "archived_at IS NULL",
+        Shelf::Archived => "archived_at IS NOT NULL AND removed_at IS NULL",
+        Shelf::Kept => "removed_at IS NULL",
+        Shelf::Removed => "removed_at IS NOT NULL",
+        Shelf::Any => "TRUE",
+    };
+    let sql = format!(
+        "{SESSIONS} WHERE {shelf} AND ordinal < ?{conditions} ORDER BY ordinal DESC LIMIT ?"
+    );
     let (before, wanted) = (query.after.unwrap_or(u64::MAX).min(i64::MAX as u64), limit + 1);
     let mut bound: Vec<&dyn rusqlite::ToSql> = vec![&before];
     bound.extend(values.iter().map(|value| value as &dyn rusqlite::ToSql));
@@ -189,21 +211,30 @@ pub fn condition(lookup: Lookup<'_>) -> (&'static str, Option<String>) {
     match lookup {
         // Ids are lower-case hexadecimal, so every id with this start sorts before the bound.
         Lookup::Reference(text) => (
-            "(name = ?1 AND archived_at IS NULL) OR (id >= lower(?1) AND id < lower(?1) || 'g')",
+            "(name = ?1 OR (id >= lower(?1) AND id < lower(?1) || 'g')) AND removed_at IS NULL",
             Some(text.to_owned()),
         ),
+        Lookup::Shelved(text) => (
+            "(name = ?1 OR (id >= lower(?1) AND id < lower(?1) || 'g')) AND archived_at NOTNULL",
+            Some(text.to_owned()),
+        ),
+        Lookup::Needy => ("has_needs", None),
         Lookup::Key(key) => ("key = ?1", Some(key.to_owned())),
         Lookup::Busy => ("busy", None),
     }
 }
 
 pub fn find(db: &Connection, condition: &str, text: Option<String>) -> Fallible<Vec<Candidate>> {
-    let sql = format!("SELECT id, name, placement FROM sessions WHERE {condition}");
+    let sql = format!(
+        "SELECT id, name, placement, archived_at NOTNULL FROM sessions WHERE {condition}
+         ORDER BY +ordinal"
+    );
     all(db, &sql, rusqlite::params_from_iter(text), |row| {
         Ok(Candidate {
             id: row.get::<_, String>(0)?.into(),
             name: row.get(1)?,
             placement: row.get(2)?,
+            archived: row.get(3)?,
         })
     })
 }
@@ -232,6 +263,7 @@ fn turn_of(row: &Row<'_>) -> Fallible<Turn> {
         usage,
         delivered: record.delivered,
         retry_of: record.retry_of,
+        retracted: row.get("retracted")?,
         after_seq: row.get("after_seq")?,
         started_at: record.started_at,
         ended_at,
@@ -247,4 +279,10 @@ pub fn prompt(db: &Connection, session: i64, turn: u32) -> Fallible<Prompt> {
     let sql = "SELECT blocks FROM prompts WHERE session = ? AND turn = ?";
     let found = all(db, sql, params![session, turn], |row| json(row, "blocks"))?.pop();
     found.ok_or_else(|| not_found(format!("turn {turn}")))
+}
+
+pub fn workspace(db: &Connection, id: &str) -> Fallible<Workspace> {
+    let found =
+        all(db, "SELECT state FROM workspaces WHERE id = ?", [id], |row| json(row, "state"));
+    found?.pop().ok_or_else(|| not_found(format!("workspace {id}")))
 }

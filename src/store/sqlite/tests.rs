@@ -66,8 +66,9 @@ impl Fixture {
 }
 
 fn creation(name: &str) -> Creation {
-    let workspace = Workspace { id: "w".into(), path: "/w".into(), worktree: false, repos: vec![] };
+    let workspace = Workspace::new("w".into(), "/w".into(), false, None);
     Creation {
+        events: Vec::new(),
         header: Header {
             id: name.to_owned().into(),
             name: name.into(),

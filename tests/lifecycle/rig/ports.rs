@@ -201,6 +201,22 @@ impl Store for Probed<Arc<SqliteStore>> {
         self.0.put_workspace(workspace).await
     }
 
+    async fn shelve(&self, id: &SessionId, shelving: hostler::store::Shelving) -> Result<()> {
+        self.0.shelve(id, shelving).await
+    }
+
+    async fn put_note(&self, kind: &str, key: &str, body: Option<Value>) -> Result<()> {
+        self.0.put_note(kind, key, body).await
+    }
+
+    async fn notes(&self, kind: &str, prefix: &str) -> Result<Vec<(String, Value)>> {
+        self.0.notes(kind, prefix).await
+    }
+
+    async fn workspace(&self, id: &str) -> Result<Workspace> {
+        self.0.workspace(id).await
+    }
+
     async fn workspace_at(&self, path: &Path) -> Result<Option<Workspace>> {
         self.0.workspace_at(path).await
     }

@@ -58,6 +58,10 @@ impl Rig {
     pub async fn idle(&self) -> SessionId {
         let id = self.blank().await;
         self.complete(&id, "say first").await;
+        let mut events = self.host.follow(&id, 0);
+        while self.host.session(&id).await.unwrap().checkpointing {
+            events.next().await.unwrap();
+        }
         id
     }
 

@@ -6,6 +6,14 @@ CREATE TABLE meta (
     value TEXT NOT NULL
 ) STRICT;
 
+-- Small records that are only ever read by their kind and key.
+CREATE TABLE notes (
+    kind TEXT NOT NULL,
+    key  TEXT NOT NULL,
+    body TEXT NOT NULL,
+    PRIMARY KEY (kind, key)
+) STRICT;
+
 CREATE TABLE workspaces (
     id    TEXT PRIMARY KEY,
     path  TEXT NOT NULL UNIQUE,
@@ -28,15 +36,20 @@ CREATE TABLE sessions (
     seq         INTEGER NOT NULL DEFAULT 0,
     created_at  INTEGER NOT NULL,
     updated_at  INTEGER NOT NULL,
+    -- A removed session is archived too.
     archived_at INTEGER,
+    removed_at  INTEGER,
+    has_needs   INTEGER NOT NULL DEFAULT 0,
     state       TEXT NOT NULL,
     context     TEXT NOT NULL
 ) STRICT;
-CREATE UNIQUE INDEX sessions_by_name ON sessions (name, placement) WHERE archived_at IS NULL;
+CREATE INDEX sessions_by_name ON sessions (name);
+CREATE UNIQUE INDEX one_session_per_name ON sessions (name, placement) WHERE archived_at IS NULL;
 CREATE INDEX sessions_by_placement ON sessions (placement);
 CREATE INDEX sessions_by_workspace ON sessions (workspace);
 CREATE INDEX sessions_by_parent ON sessions (parent) WHERE parent IS NOT NULL;
 CREATE INDEX busy_sessions ON sessions (busy) WHERE busy;
+CREATE INDEX sessions_with_needs ON sessions (has_needs) WHERE has_needs;
 
 CREATE TABLE turns (
     session   INTEGER NOT NULL REFERENCES sessions ON DELETE CASCADE,
@@ -45,6 +58,7 @@ CREATE TABLE turns (
     key       TEXT,
     title     TEXT NOT NULL,
     after_seq INTEGER NOT NULL,
+    retracted INTEGER NOT NULL DEFAULT 0,
     state     TEXT NOT NULL,
     reply     TEXT,
     PRIMARY KEY (session, number)

@@ -1,17 +1,24 @@
 //! The commands and their flags. Doc comments here are the help text.
 
+mod prompt;
+mod work;
+
 use std::{path::PathBuf, time::Duration};
 
 use clap::{Args, Parser, Subcommand};
 
-use crate::model::{ApprovalPolicy, parse_duration};
+pub use self::{
+    prompt::{Fork, Handoff, Rewind, Run, Send, Turn},
+    work::{Merge, ServiceCommand},
+};
+use crate::model::{ExportFormat, parse_duration};
 
 const EXAMPLES: &str = "\
 Examples:
   hostler run --agent codex --name fix \"make the failing test pass\"
   hostler send fix \"now add a test\"
   hostler diff fix
-  hostler stop fix
+  hostler merge fix
 
 SESSION is a session's name, its id, or a unique start of its id.
 
@@ -68,14 +75,7 @@ pub enum Command {
 
     /// List this project's sessions
     #[command(alias = "list")]
-    Ls {
-        /// Those of every project
-        #[arg(short, long)]
-        all: bool,
-        /// Only those that wait for you
-        #[arg(long)]
-        needs_me: bool,
-    },
+    Ls(Ls),
     /// Show a session with its turns and runs
     Show { session: String },
     /// List a session's processes, with memory and CPU time
@@ -106,19 +106,86 @@ pub enum Command {
         request: Option<String>,
     },
 
-    /// Show a session's changes, committed or not
+    /// Show a session's changes that have not landed, committed or not
     Diff {
         session: String,
+        /// Only what this turn changed
+        #[arg(long, value_name = "N")]
+        turn: Option<u32>,
         /// Only the files, and how much each changed
         #[arg(long)]
         stat: bool,
     },
-    /// Stop a session and delete it, with its worktree
-    Rm {
+    /// Land sessions on their target, one at a time, each after the repository's check
+    Merge(Merge),
+    /// Push a session's branch, for a pull request
+    Push {
         session: String,
-        /// Even with unmerged work, which is kept in a git ref
+        /// Default: the usual one
+        #[arg(long)]
+        remote: Option<String>,
+        /// Replace what was last seen there
         #[arg(short, long)]
         force: bool,
+    },
+    /// Retract turns, put the files back, and ask something else
+    Rewind(Rewind),
+    /// Start a new session and worktree from a point in another
+    Fork(Fork),
+    /// Go on in the same workspace with another agent
+    Handoff(Handoff),
+    /// Say which sessions must be merged before this one starts
+    Needs {
+        session: String,
+        #[arg(value_name = "OTHER", required_unless_present = "none")]
+        others: Vec<String>,
+        /// Let it go ahead
+        #[arg(long, conflicts_with = "others")]
+        none: bool,
+    },
+    /// Run dev servers and the like in a session's workspace
+    #[command(subcommand)]
+    Service(ServiceCommand),
+    /// Accept this repository's .hostler.toml as it is now
+    Trust,
+
+    /// Stop a session, keep its work in a git ref, and free its disk space
+    Archive {
+        session: String,
+        /// Do not ask about ignored files
+        #[arg(short, long, alias = "yes")]
+        force: bool,
+        /// Only name the ignored files that would go
+        #[arg(long)]
+        dry_run: bool,
+    },
+    /// Bring an archived or removed session back
+    Restore { session: String },
+    /// Remove a session with its worktree and branch; it can be restored until a prune
+    Rm {
+        session: String,
+        /// Even with unmerged work, and without asking about ignored files
+        #[arg(short, long)]
+        force: bool,
+    },
+    /// Delete this project's removed sessions for good
+    Prune {
+        /// Those of every project
+        #[arg(short, long)]
+        all: bool,
+        /// Only those removed at least this long ago, such as 30d
+        #[arg(long, value_name = "DURATION", value_parser = parse_duration)]
+        older_than: Option<Duration>,
+    },
+    /// Write a session and its transcript as one document
+    Export {
+        session: String,
+        /// Default: markdown, or json under --json
+        #[arg(long, ignore_case = true)]
+        format: Option<ExportFormat>,
+        /// Write to this file, not to standard output
+        #[arg(short, long, value_name = "FILE")]
+        output: Option<PathBuf>,
     },
 
     /// List the agents and which are ready, or install one
@@ -144,76 +211,19 @@ pub enum Command {
 }
 
 #[derive(Args)]
-pub struct Run {
-    /// Default: the configured one, or the first one installed
+pub struct Ls {
+    /// Those of every project, archived ones too
     #[arg(short, long)]
-    pub agent: Option<String>,
-    /// Default: made from the prompt
-    #[arg(short, long)]
-    pub name: Option<String>,
-    /// Work in this directory, not in a new worktree
+    pub all: bool,
+    /// Only those that wait for you
     #[arg(long)]
-    pub here: bool,
-    /// Values for {{context.KEY}} in the agent's profile
-    #[arg(long, value_name = "JSON|@FILE")]
-    pub context: Option<String>,
-    /// For CI: however the turn ends, stop the run, and the daemon if this call started it
-    #[arg(long, conflicts_with_all = ["detach", "draft"])]
-    pub once: bool,
-    /// Create the session, and leave it to `hostler start`
-    #[arg(long, conflicts_with = "overlay")]
-    pub draft: bool,
-    /// Take over that session's conversation, in its workspace
-    #[arg(long, value_name = "SESSION", conflicts_with = "here")]
-    pub follow_up: Option<String>,
-    #[command(flatten)]
-    pub turn: Turn,
-}
-
-#[derive(Args)]
-pub struct Send {
-    pub session: String,
-    /// Cancel the turn in progress
+    pub needs_me: bool,
+    /// Only those that are archived
     #[arg(long)]
-    pub interrupt: bool,
-    /// Begin a new conversation, with a recap of this one
-    #[arg(long)]
-    pub fresh: bool,
-    #[command(flatten)]
-    pub turn: Turn,
-}
-
-#[derive(Args)]
-pub struct Turn {
-    /// What to ask; `-` reads it from standard input
-    pub prompt: String,
-    /// Send an image or another file with the prompt
-    #[arg(long, value_name = "FILE", aliases = ["image", "file"])]
-    pub attach: Vec<PathBuf>,
-    /// Return once the turn is accepted, and print the session's id
-    #[arg(short, long)]
-    pub detach: bool,
-    /// A repeat with this key returns the first turn, and sends nothing
-    #[arg(long)]
-    pub key: Option<String>,
-    /// Who answers the agent's requests, from now on
-    #[arg(long, value_name = "POLICY", ignore_case = true)]
-    pub approve: Option<ApprovalPolicy>,
-    /// The agent's model, from now on
-    #[arg(long)]
-    pub model: Option<String>,
-    /// The agent's mode, from now on
-    #[arg(long)]
-    pub mode: Option<String>,
-    /// Lend these context values to this turn alone; they are never stored
-    #[arg(long, value_name = "JSON|@FILE")]
-    pub overlay: Option<String>,
-    /// Add a variable to the environment of the session's next runs
-    #[arg(long, value_name = "NAME[=VALUE]")]
-    pub env: Vec<String>,
-    /// Cancel the turn this long after it starts, such as 90s or 1h
-    #[arg(long, value_name = "DURATION", value_parser = parse_duration)]
-    pub timeout: Option<Duration>,
+    pub archived: bool,
+    /// Only those that are removed, and not yet pruned
+    #[arg(long, conflicts_with = "archived")]
+    pub removed: bool,
 }
 
 #[derive(Args)]

@@ -1,0 +1,152 @@
+//! The flags of the commands that take a prompt.
+
+use std::{path::PathBuf, time::Duration};
+
+use clap::Args;
+
+use crate::model::{ApprovalPolicy, parse_duration};
+
+#[derive(Args)]
+pub struct Run {
+    /// Default: the configured one, or the first one installed
+    #[arg(short, long)]
+    pub agent: Option<String>,
+    /// Default: made from the prompt
+    #[arg(short, long)]
+    pub name: Option<String>,
+    /// Work in this directory, not in a new worktree
+    #[arg(long)]
+    pub here: bool,
+    /// Values for {{context.KEY}} in the agent's profile
+    #[arg(long, value_name = "JSON|@FILE")]
+    pub context: Option<String>,
+    /// For CI: however the turn ends, stop the run, and the daemon if this call started it
+    #[arg(long, conflicts_with_all = ["detach", "draft"])]
+    pub once: bool,
+    /// Create the session, and leave it to `hostler start`
+    #[arg(long, conflicts_with = "overlay")]
+    pub draft: bool,
+    /// Take over that session's conversation, in its workspace
+    #[arg(long, value_name = "SESSION", conflicts_with = "here")]
+    pub follow_up: Option<String>,
+    /// Work in that session's workspace, in a conversation of its own
+    #[arg(long, value_name = "SESSION", conflicts_with_all = ["here", "follow_up"])]
+    pub workspace: Option<String>,
+    /// Start once that session is merged, from the result
+    #[arg(long, value_name = "SESSION", conflicts_with_all = ["once", "overlay"])]
+    pub needs: Vec<String>,
+    /// Start from this branch or commit, not from HEAD; a branch is the target too
+    #[arg(long, value_name = "REF", conflicts_with = "here")]
+    pub base: Option<String>,
+    /// The worktree's new branch. Default: hostler/NAME
+    #[arg(long, conflicts_with = "here")]
+    pub branch: Option<String>,
+    /// Bring your uncommitted changes into the worktree
+    #[arg(long, conflicts_with_all = ["here", "base"])]
+    pub include_changes: bool,
+    /// Do not commit after each completed turn
+    #[arg(long)]
+    pub no_auto_commit: bool,
+    /// Accept the repository's .hostler.toml as it is now
+    #[arg(long)]
+    pub trust: bool,
+    /// What to ask; `-` reads it from standard input
+    pub prompt: String,
+    #[command(flatten)]
+    pub turn: Turn,
+}
+
+#[derive(Args)]
+pub struct Send {
+    pub session: String,
+    /// Cancel the turn in progress
+    #[arg(long)]
+    pub interrupt: bool,
+    /// Begin a new conversation, with a recap of this one
+    #[arg(long)]
+    pub fresh: bool,
+    /// What to ask; `-` reads it from standard input
+    pub prompt: String,
+    #[command(flatten)]
+    pub turn: Turn,
+}
+
+#[derive(Args)]
+pub struct Rewind {
+    pub session: String,
+    /// Retract this turn and all after it. Default: the last one
+    #[arg(long = "turn", value_name = "N")]
+    pub from: Option<u32>,
+    /// Leave the files as they are
+    #[arg(long)]
+    pub keep_files: bool,
+    /// What to ask instead; `-` reads it from standard input
+    pub prompt: Option<String>,
+    #[command(flatten)]
+    pub turn: Turn,
+}
+
+#[derive(Args)]
+pub struct Fork {
+    pub session: String,
+    /// Branch off after this turn. Default: now
+    #[arg(long = "turn", value_name = "N")]
+    pub after: Option<u32>,
+    /// Default: that session's
+    #[arg(short, long)]
+    pub agent: Option<String>,
+    /// Default: made from the prompt, or from that session's name
+    #[arg(short, long)]
+    pub name: Option<String>,
+    /// The worktree's new branch. Default: hostler/NAME
+    #[arg(long)]
+    pub branch: Option<String>,
+    /// The new session's first prompt
+    pub prompt: Option<String>,
+    #[command(flatten)]
+    pub turn: Turn,
+}
+
+#[derive(Args)]
+pub struct Handoff {
+    pub session: String,
+    /// The agent that takes over
+    #[arg(short, long)]
+    pub agent: String,
+    /// Its first prompt
+    pub prompt: Option<String>,
+    #[command(flatten)]
+    pub turn: Turn,
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "The turn")]
+pub struct Turn {
+    /// Send an image or another file with the prompt
+    #[arg(long, value_name = "FILE", aliases = ["image", "file"])]
+    pub attach: Vec<PathBuf>,
+    /// Return once the turn is accepted, and print the session's id
+    #[arg(short, long)]
+    pub detach: bool,
+    /// A repeat with this key returns the first turn, and sends nothing
+    #[arg(long)]
+    pub key: Option<String>,
+    /// Who answers the agent's requests, from now on
+    #[arg(long, value_name = "POLICY", ignore_case = true)]
+    pub approve: Option<ApprovalPolicy>,
+    /// The agent's model, from now on
+    #[arg(long)]
+    pub model: Option<String>,
+    /// The agent's mode, from now on
+    #[arg(long)]
+    pub mode: Option<String>,
+    /// Lend these context values to this turn alone; they are never stored
+    #[arg(long, value_name = "JSON|@FILE")]
+    pub overlay: Option<String>,
+    /// Add a variable to the environment of the session's next runs
+    #[arg(long, value_name = "NAME[=VALUE]")]
+    pub env: Vec<String>,
+    /// Cancel the turn this long after it starts, such as 90s or 1h
+    #[arg(long, value_name = "DURATION", value_parser = parse_duration)]
+    pub timeout: Option<Duration>,
+}

@@ -1,0 +1,88 @@
+//! `rewind`, `fork` and `handoff`.
+
+use reqwest::Method;
+use serde_json::{Value, json};
+
+use super::prompt::{finish, turn_fields};
+use crate::{
+    cli::{
+        Shell, args, attach,
+        client::{Call, Client},
+        exit::{DONE, Outcome},
+    },
+    model::{Rewound, Session, Turn},
+};
+
+pub async fn rewind(shell: &Shell, rewind: args::Rewind) -> Outcome {
+    let interrupts = (!rewind.turn.detach).then(attach::catch_interrupts).transpose()?;
+    let mut send = rewind.prompt.map(|prompt| turn_fields(prompt, rewind.turn)).transpose()?;
+    let client = Client::connect(shell).await?;
+    send.iter_mut().for_each(|send| send["environment"] = json!(client.environment()));
+    let body = json!({"turn": rewind.from, "keep_files": rewind.keep_files, "send": send});
+    let call = Call::on(Method::POST, &rewind.session, &["rewind"]).body(body);
+    // Only a prompt's key tells a repeat from a second rewind.
+    let rewound: Rewound =
+        client.call(if send.is_some() { call.repeatable() } else { call }).await?;
+    let said = crate::cli::view::rewound(rewound.from, rewound.through, rewound.kept.as_deref());
+    let Some(turn) = &rewound.turn else {
+        shell.out.result(&rewound, |_| said)?;
+        return Ok(DONE);
+    };
+    shell.out.note(&said);
+    finish(shell, &client, client.session(&rewind.session).await?, turn, interrupts).await
+}
+
+pub async fn fork(shell: &Shell, fork: args::Fork) -> Outcome {
+    let interrupts = (!fork.turn.detach).then(attach::catch_interrupts).transpose()?;
+    let mut body = match fork.prompt {
+        Some(prompt) => turn_fields(prompt, fork.turn)?,
+        None => {
+            let args::Turn { approve, model, mode, key, .. } = fork.turn;
+            json!({"approve": approve, "model": model, "mode": mode, "key": key.map_or_else(|| crate::os::random_hex(12), Ok)?})
+        }
+    };
+    let client = Client::connect(shell).await?;
+    body["fork"] = json!({"session": client.session(&fork.session).await?.id, "turn": fork.after});
+    body["agent"] = fork.agent.into();
+    body["name"] = fork.name.into();
+    body["branch"] = fork.branch.into();
+    body["environment"] = json!(client.environment());
+    let session: Session =
+        client.call(Call::new(Method::POST, &["sessions"]).body(body).repeatable()).await?;
+    let said = format!(
+        "session {} · {} · {}",
+        session.name,
+        session.agent,
+        session.workspace.path.display()
+    );
+    let Some(turn) = session.turns.iter().flatten().next().cloned() else {
+        shell.out.result(&session, |_| crate::cli::view::plain(&said))?;
+        return Ok(DONE);
+    };
+    shell.out.note(&said);
+    finish(shell, &client, session, &turn, interrupts).await
+}
+
+pub async fn hand_off(shell: &Shell, to: args::Handoff) -> Outcome {
+    let interrupts = (!to.turn.detach).then(attach::catch_interrupts).transpose()?;
+    let send: Option<Value> = to.prompt.map(|prompt| turn_fields(prompt, to.turn)).transpose()?;
+    let client = Client::connect(shell).await?;
+    let body = json!({"agent": to.agent, "environment": client.environment()});
+    let session: Session =
+        client.call(Call::on(Method::POST, &to.session, &["handoff"]).body(body)).await?;
+    let (name, agent) = (&session.name, &session.agent);
+    let Some(send) = send else {
+        shell.out.result(&session, |_| {
+            format!("{agent} takes {name} over, and gets a recap with its first prompt")
+        })?;
+        if session.needs_person() {
+            shell.out.note(&format!("`hostler retry {name}` gives it the turn that failed"));
+        }
+        return Ok(DONE);
+    };
+    shell.out.note(&format!("{agent} takes {name} over"));
+    let turn: Turn = client
+        .call(Call::on(Method::POST, session.id.as_str(), &["turns"]).body(send).repeatable())
+        .await?;
+    finish(shell, &client, session, &turn, interrupts).await
+}

@@ -1,0 +1,119 @@
+//! `archive`, `restore`, `rm`, `prune` and `export`.
+
+use std::{path::PathBuf, time::Duration};
+
+use reqwest::Method;
+use serde_json::json;
+
+use super::current_dir;
+use crate::{
+    cli::{
+        Shell,
+        ask::Asker,
+        client::{Call, Client},
+        exit::{DONE, Outcome},
+        view,
+    },
+    model::{Code, Error, ExportFormat, Result, Session, Shelved, word},
+    workspace::some_of,
+};
+
+const IGNORED_SHOWN: usize = 40;
+
+/// Names the ignored files that would go, and on a terminal asks first.
+async fn name_ignored(
+    shell: &Shell,
+    client: &Client,
+    session: &str,
+    asks: bool,
+) -> Result<Shelved> {
+    let call = Call::on(Method::POST, session, &["archive"]).body(json!({"dry_run": true}));
+    let preview: Shelved = client.call(call.repeatable()).await?;
+    if preview.ignored.is_empty() || shell.out.json {
+        return Ok(preview);
+    }
+    shell.out.warn(&format!(
+        "these ignored files are not kept: {}",
+        some_of(&preview.ignored, IGNORED_SHOWN)
+    ));
+    if asks && Asker::can_ask(&shell.out) {
+        shell.out.aside("Go on? [y/N] ");
+        let answer =
+            std::io::stdin().lines().next().and_then(std::result::Result::ok).unwrap_or_default();
+        if !matches!(answer.trim().to_lowercase().as_str(), "y" | "yes") {
+            return Err(Error::new(Code::Cancelled, "nothing was changed"));
+        }
+    }
+    Ok(preview)
+}
+
+pub async fn archive(shell: &Shell, session: &str, force: bool, dry_run: bool) -> Outcome {
+    let client = Client::connect(shell).await?;
+    let preview = name_ignored(shell, &client, session, !force && !dry_run).await?;
+    if dry_run {
+        shell.out.result(&preview, |_| String::new())?;
+        return Ok(DONE);
+    }
+    let shelved: Shelved =
+        client.call(Call::on(Method::POST, preview.id.as_str(), &["archive"]).repeatable()).await?;
+    shell.out.result(&shelved, |Shelved { name, .. }| {
+        format!("archived {name}; `hostler restore {name}` brings it back")
+    })?;
+    Ok(DONE)
+}
+
+pub async fn remove(shell: &Shell, session: &str, force: bool) -> Outcome {
+    let client = Client::connect(shell).await?;
+    let id = name_ignored(shell, &client, session, !force).await?.id;
+    let removed: Shelved =
+        client.call(Call::on(Method::DELETE, id.as_str(), &[]).query("force", Some(force))).await?;
+    shell.out.result(&removed, |Shelved { name, kept, .. }| {
+        let kept =
+            kept.as_ref().filter(|_| force).map(|kept| format!("\nits work is kept in {kept}"));
+        format!(
+            "removed {name}; until a prune, `hostler restore {name}` brings it back{}",
+            kept.unwrap_or_default()
+        )
+    })?;
+    Ok(DONE)
+}
+
+pub async fn restore(shell: &Shell, session: &str) -> Outcome {
+    let session: Session =
+        Client::connect(shell).await?.call(Call::on(Method::POST, session, &["restore"])).await?;
+    shell.out.result(&session, |session| {
+        view::plain(&format!("{} is back in {}", session.name, session.workspace.path.display()))
+    })?;
+    Ok(DONE)
+}
+
+pub async fn prune(shell: &Shell, all: bool, older_than: Option<Duration>) -> Outcome {
+    let body = json!({"cwd": (!all).then(current_dir).transpose()?, "older_than": older_than.map(|age| age.as_secs())});
+    let pruned: Vec<Session> =
+        Client::connect(shell).await?.call(Call::new(Method::POST, &["prune"]).body(body)).await?;
+    let names: Vec<_> = pruned.iter().map(|session| &session.name).collect();
+    shell.out.result(&pruned, |_| match names.is_empty() {
+        true => "there is nothing to prune".to_owned(),
+        false => format!("deleted for good: {}", some_of(&names, IGNORED_SHOWN)),
+    })?;
+    Ok(DONE)
+}
+
+pub async fn export(
+    shell: &Shell,
+    session: &str,
+    format: Option<ExportFormat>,
+    output: Option<PathBuf>,
+) -> Outcome {
+    let is_json = shell.out.json
+        || output.as_ref().is_some_and(|file| file.extension().is_some_and(|end| end == "json"));
+    let format = format.or(is_json.then_some(ExportFormat::Json)).unwrap_or_default();
+    let call = Call::on(Method::GET, session, &["export"]).query("format", Some(word(&format)));
+    let document = Client::connect(shell).await?.text(call).await?;
+    match output {
+        Some(file) => std::fs::write(&file, document)
+            .map_err(|error| Error::io(format_args!("write {}", file.display()), error))?,
+        None => shell.out.verbatim(&document)?,
+    }
+    Ok(DONE)
+}

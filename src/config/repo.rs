@@ -1,0 +1,57 @@
+//! A repository's `.hostler.toml`, and the user's trust in it.
+//!
+//! It runs commands, so it is read from the user's own checkout, where no agent in a worktree can
+//! change it, and is used only once that exact content has been accepted.
+
+use std::path::{Path, PathBuf};
+
+use sha2::{Digest, Sha256};
+
+use super::{Mistake, from_toml, text};
+use crate::model::{Code, Error, RepoSettings, Result, Trusted};
+
+pub struct RepoFile {
+    path: PathBuf,
+    settings: RepoSettings,
+    /// Of the path and the content.
+    digest: String,
+}
+
+impl RepoFile {
+    pub fn read(project: &Path) -> Result<Option<Self>> {
+        let path = project.join(".hostler.toml");
+        let bytes = match std::fs::read(&path) {
+            Err(error) if error.kind() == std::io::ErrorKind::NotFound => return Ok(None),
+            read => read.map_err(|error| Mistake::from(error.to_string()).at(&path))?,
+        };
+        let digest = Sha256::new()
+            .chain_update(path.as_os_str().as_encoded_bytes())
+            .chain_update([0])
+            .chain_update(&bytes);
+        let settings = text::decode(bytes).map_err(Mistake::from).and_then(|text| from_toml(&text));
+        let settings = settings.map_err(|mistake| mistake.at(&path))?;
+        Ok(Some(Self { path, settings, digest: hex::encode(digest.finalize()) }))
+    }
+
+    /// Notes, in the directory `trusted`, that this content is accepted.
+    pub fn trust(self, trusted: &Path) -> Result<Trusted> {
+        let noted = std::fs::create_dir_all(trusted)
+            .and_then(|()| std::fs::write(trusted.join(&self.digest), ""));
+        noted.map_err(|error| Error::io(format_args!("write in {}", trusted.display()), error))?;
+        Ok(Trusted { file: Some(self.path), settings: self.settings })
+    }
+
+    /// The settings of `project`: the defaults if it has no file, and an error if that is not trusted.
+    pub fn trusted_settings(project: &Path, trusted: &Path) -> Result<RepoSettings> {
+        match Self::read(project)? {
+            None => Ok(RepoSettings::default()),
+            Some(file) if trusted.join(&file.digest).exists() => Ok(file.settings),
+            Some(file) => {
+                let message =
+                    format!("{} is new or has changed, and may run commands", file.path.display());
+                Err(Error::new(Code::Untrusted, message)
+                    .with_hint("read it, then run `hostler trust`, or add `--trust`"))
+            }
+        }
+    }
+}

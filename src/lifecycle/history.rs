@@ -1,0 +1,67 @@
+//! Checkpoints, and the two ways in which a session leaves its conversation behind.
+
+use super::{Caller, Effect, Machine, Reply, closing::Closer, requests::fenced};
+use crate::model::{
+    Code, Error, EventKind, Result, Settings, TurnStatus,
+    record::{Change, Unsaved},
+};
+
+impl Machine {
+    pub(super) fn checkpoint(&mut self, turn: u32, status: TurnStatus) {
+        if self.rules.checkpoints {
+            let unsaved = Unsaved { turn, completed: status == TurnStatus::Completed };
+            self.session.unsaved = Some(unsaved);
+            self.effects.push(Effect::Checkpoint(unsaved));
+        }
+    }
+
+    pub(super) fn on_checkpointed(&mut self, turn: u32, events: Vec<EventKind>) {
+        self.session.unsaved.take_if(|unsaved| unsaved.turn == turn);
+        events.into_iter().for_each(|kind| self.tell_of(Some(turn), kind));
+    }
+
+    pub(super) fn retract(
+        &mut self,
+        caller: Caller,
+        (from, through): (u32, u32),
+        kept: Option<String>,
+    ) -> Result<()> {
+        self.check_inactive()?;
+        self.leave_conversation();
+        self.session.last = None;
+        self.journal.push(Change::Retract { from, through });
+        self.tell(EventKind::Rewound { from, through, kept });
+        self.reply(caller, Ok(Reply::Done));
+        Ok(())
+    }
+
+    pub(super) fn hand_over(&mut self, caller: Caller, agent: String) -> Result<()> {
+        if self.session.fenced {
+            return Err(fenced());
+        }
+        if self.is_running() || self.attempt.is_some() || self.accepting().is_some() {
+            let hint =
+                format!("`hostler cancel {0}` ends it, and `hostler wait {0}` waits", self.name);
+            return Err(Error::new(Code::SessionActive, "the session has a turn in progress")
+                .with_hint(hint));
+        }
+        self.leave_conversation();
+        // Models and modes are each agent's own.
+        self.session.settings = Settings::default();
+        self.turns.iter_mut().for_each(|turn| turn.settings = Settings::default());
+        self.session.limit_waits = 0;
+        self.tell(EventKind::notice("handed_off", format!("`{agent}` takes over from here")));
+        self.journal.push(Change::Agent(agent));
+        self.agent_epoch = self.journal.mark();
+        self.closers.push((caller, Closer::Release));
+        Ok(())
+    }
+
+    fn leave_conversation(&mut self) {
+        self.close_run();
+        let session = &mut self.session;
+        session.begins_anew = session.counts.turns > 0 || session.begins_anew;
+        (session.conversation, session.follows, session.moved_to) = (None, None, None);
+        (session.cut_short, session.pause) = (None, None);
+    }
+}

@@ -1,0 +1,330 @@
+//! Taking an agent's work from its worktree: what callers send, and what they get back.
+
+use std::path::PathBuf;
+
+use serde::{Deserialize, Serialize};
+
+use super::{Environment, Error, NewTurn, SessionId, Turn};
+
+/// A directory that agents work in.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "server", derive(utoipa::ToSchema))]
+#[non_exhaustive]
+pub struct Workspace {
+    /// Unique in the home.
+    pub id: String,
+    /// Where it is.
+    #[cfg_attr(feature = "server", schema(value_type = String))]
+    pub path: PathBuf,
+    /// Whether it is a worktree of Hostler's, not the user's own directory.
+    pub worktree: bool,
+    /// Its repository, if it is in one.
+    pub repos: Vec<Repo>,
+    /// Whether it can be worked in.
+    #[serde(default)]
+    pub state: WorkspaceState,
+    /// Whether each completed turn is committed.
+    #[serde(default)]
+    pub auto_commit: bool,
+    /// Files copied in that git does not ignore. No snapshot, commit or merge has them.
+    #[serde(default)]
+    pub private: Vec<String>,
+}
+
+impl Workspace {
+    pub(crate) fn new(id: String, path: PathBuf, worktree: bool, repo: Option<Repo>) -> Self {
+        let (repos, state) = (repo.into_iter().collect(), WorkspaceState::Ready);
+        Self { id, path, worktree, repos, state, auto_commit: false, private: Vec::new() }
+    }
+
+    /// Whether its files are in a git ref, and not to be looked for on disk.
+    pub(crate) fn is_away(&self) -> bool {
+        matches!(self.state, WorkspaceState::Shelved | WorkspaceState::Restoring)
+    }
+}
+
+/// Whether a workspace can be worked in.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "server", derive(utoipa::ToSchema))]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum WorkspaceState {
+    /// It can.
+    #[default]
+    Ready,
+    /// The repository's set-up command runs before the next launch.
+    Unprepared,
+    /// Its files are kept in a git ref.
+    Shelved,
+    /// Its files are being brought back.
+    Restoring,
+}
+
+/// A workspace's place in a git repository.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "server", derive(utoipa::ToSchema))]
+#[non_exhaustive]
+pub struct Repo {
+    /// The repository's main checkout.
+    #[cfg_attr(feature = "server", schema(value_type = String))]
+    pub source: PathBuf,
+    /// The branch that the work is on.
+    pub branch: Option<String>,
+    /// The commit that the work began from.
+    pub base_commit: Option<String>,
+    /// The branch that the work is meant for.
+    pub target: Option<String>,
+    /// Whether the work has been merged into the target.
+    pub landed: bool,
+}
+
+/// A session's changes, committed or not.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "server", derive(utoipa::ToSchema))]
+#[non_exhaustive]
+pub struct Diff {
+    /// What the changes are measured from.
+    pub base: String,
+    /// The files that changed.
+    pub files: Vec<FileChange>,
+    /// A unified diff. Bytes that are not UTF-8 are replaced.
+    pub patch: String,
+}
+
+/// One file of a [`Diff`].
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "server", derive(utoipa::ToSchema))]
+#[non_exhaustive]
+pub struct FileChange {
+    /// From the repository's root.
+    pub path: String,
+    /// Its path before a rename.
+    pub old_path: Option<String>,
+    /// Lines added; none for a binary file.
+    pub added: Option<u64>,
+    /// Lines removed; none for a binary file.
+    pub removed: Option<u64>,
+}
+
+/// How a session's work goes onto its target.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "server", derive(utoipa::ToSchema))]
+#[cfg_attr(feature = "cli", derive(clap::ValueEnum))]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Strategy {
+    /// As one commit.
+    #[default]
+    Squash,
+    /// Commit by commit.
+    Rebase,
+    /// With a merge commit.
+    Merge,
+}
+
+/// Sessions to land, one at a time.
+#[derive(Clone, Debug, Default, Deserialize)]
+#[cfg_attr(feature = "server", derive(utoipa::ToSchema))]
+#[serde(deny_unknown_fields)]
+#[non_exhaustive]
+pub struct Merge {
+    /// In order.
+    pub sessions: Vec<SessionId>,
+    /// The branch to land on. Default: each session's target.
+    pub into: Option<String>,
+    /// The message of a squash or merge commit.
+    pub message: Option<String>,
+    /// How to land.
+    #[serde(default)]
+    pub strategy: Strategy,
+    /// Do everything, the check too, but move no branch.
+    #[serde(default)]
+    pub dry_run: bool,
+    /// Hand a conflict or a failed check to the session's agent, and try once more.
+    #[serde(default)]
+    pub fix: bool,
+    /// Someone will answer the approvals of a fix. Otherwise the first one ends the queue.
+    #[serde(default)]
+    pub attended: bool,
+    /// The caller's whole environment, as for a turn.
+    pub environment: Option<Environment>,
+}
+
+/// What became of one session in a [`Merge`].
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "server", derive(utoipa::ToSchema))]
+#[non_exhaustive]
+pub struct Merged {
+    /// The session.
+    pub session: SessionId,
+    /// Its name.
+    pub name: String,
+    /// How it went.
+    pub status: MergeStatus,
+    /// The branch.
+    pub target: Option<String>,
+    /// The commit that the branch moved to, or would.
+    pub commit: Option<String>,
+    /// Whether its agent was asked for a fix.
+    pub fixed: bool,
+    /// Why it did not land. A conflict has `files`; a failed check has the end of its output.
+    pub error: Option<Error>,
+}
+
+/// How a session's merge went.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "server", derive(utoipa::ToSchema))]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum MergeStatus {
+    /// It landed.
+    Merged,
+    /// In a dry run: it would land.
+    Mergeable,
+    /// The target has all of its work already.
+    UpToDate,
+    /// It conflicts with the target.
+    Conflict,
+    /// The repository's set-up or check failed on the result.
+    CheckFailed,
+    /// Something else was in the way.
+    Failed,
+    /// The queue ended before it.
+    Skipped,
+}
+
+/// A branch that was pushed.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "server", derive(utoipa::ToSchema))]
+#[non_exhaustive]
+pub struct Pushed {
+    /// Where to.
+    pub remote: String,
+    /// Its name there.
+    pub branch: String,
+    /// What the remote said, such as where to open a pull request.
+    pub message: String,
+    /// The worktree has changes that are in no commit, and so were not pushed.
+    pub uncommitted: bool,
+}
+
+/// Another session whose unlanded work changes the same files.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "server", derive(utoipa::ToSchema))]
+#[non_exhaustive]
+pub struct Overlap {
+    /// That session.
+    pub session: SessionId,
+    /// Its name.
+    pub name: String,
+    /// The first of those files.
+    pub files: Vec<String>,
+}
+
+/// What shelving a session does, or would do.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "server", derive(utoipa::ToSchema))]
+#[non_exhaustive]
+pub struct Shelved {
+    /// The session.
+    pub id: SessionId,
+    /// Its name.
+    pub name: String,
+    /// The git ref that keeps its worktree's work, committed or not.
+    pub kept: Option<String>,
+    /// The ignored files and directories that go with the worktree.
+    pub ignored: Vec<String>,
+}
+
+/// Where a new session branches off another.
+#[derive(Clone, Debug, Deserialize)]
+#[cfg_attr(feature = "server", derive(utoipa::ToSchema))]
+#[serde(deny_unknown_fields)]
+pub struct Fork {
+    /// The other session.
+    pub session: SessionId,
+    /// The last turn to take. Default: all of them, with the files as they are now.
+    pub turn: Option<u32>,
+}
+
+/// Turns to retract.
+#[derive(Clone, Debug, Default, Deserialize)]
+#[cfg_attr(feature = "server", derive(utoipa::ToSchema))]
+#[serde(deny_unknown_fields)]
+#[non_exhaustive]
+pub struct Rewind {
+    /// The first turn to retract. Default: the last one that reached the agent.
+    pub turn: Option<u32>,
+    /// What to send in their place.
+    pub send: Option<NewTurn>,
+    /// Leave the files as they are.
+    #[serde(default)]
+    pub keep_files: bool,
+}
+
+/// What a [`Rewind`] did.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "server", derive(utoipa::ToSchema))]
+#[non_exhaustive]
+pub struct Rewound {
+    /// The first turn that was retracted.
+    pub from: u32,
+    /// The last one.
+    pub through: u32,
+    /// The git ref that keeps the files as they were.
+    pub kept: Option<String>,
+    /// The turn that was sent in their place.
+    pub turn: Option<Turn>,
+}
+
+/// How to write a session out.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "server", derive(utoipa::ToSchema))]
+#[cfg_attr(feature = "cli", derive(clap::ValueEnum))]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum ExportFormat {
+    /// For reading.
+    #[default]
+    #[cfg_attr(feature = "cli", value(alias = "md"))]
+    Markdown,
+    /// The session and all of its events.
+    Json,
+}
+
+/// A repository's `.hostler.toml`.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "server", derive(utoipa::ToSchema))]
+#[serde(deny_unknown_fields)]
+#[non_exhaustive]
+pub struct RepoSettings {
+    /// A shell command that makes a new worktree ready.
+    pub setup: Option<String>,
+    /// A shell command that must pass before a merge lands.
+    pub check: Option<String>,
+    /// Untracked files to copy into a new worktree, as `.gitignore` patterns.
+    #[serde(default, deserialize_with = "one_or_many")]
+    pub copy: Vec<String>,
+    /// Whether to commit after each completed turn. Default: as the home's configuration says.
+    pub auto_commit: Option<bool>,
+}
+
+/// A `.hostler.toml` that has been accepted.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "server", derive(utoipa::ToSchema))]
+#[non_exhaustive]
+pub struct Trusted {
+    /// The file; none if the project has none.
+    #[cfg_attr(feature = "server", schema(value_type = Option<String>))]
+    pub file: Option<PathBuf>,
+    /// What it says.
+    pub settings: RepoSettings,
+}
+
+fn one_or_many<'de, D: serde::Deserializer<'de>>(from: D) -> Result<Vec<String>, D::Error> {
+    let many = match serde_json::Value::deserialize(from)? {
+        serde_json::Value::String(one) => return Ok(vec![one]),
+        many => many,
+    };
+    Vec::deserialize(many).map_err(serde::de::Error::custom)
+}

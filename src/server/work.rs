@@ -1,0 +1,102 @@
+//! Reviewing, landing and retracting a session's work.
+
+use std::path::PathBuf;
+
+use axum::{Json, extract::State};
+use serde::Deserialize;
+use utoipa::{IntoParams, ToSchema};
+
+use super::{
+    App,
+    access::{Caller, Owner},
+    extract::{Body, Query, Reference, Target, Whereabouts},
+    failure::Answer,
+    sessions::resolve_all,
+    turns::adopt_environment,
+};
+use crate::model::{Diff, Environment, Merge, Merged, Pushed, Rewind, Rewound, Trusted};
+
+#[derive(Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
+pub struct Extent {
+    /// Only what this turn changed.
+    turn: Option<u32>,
+}
+
+/// A session's changes that have not landed, committed or not.
+#[utoipa::path(get, path = "/v1/sessions/{id}/diff", operation_id = "getDiff",
+    params(Reference, Whereabouts, Extent), responses((status = OK, body = Diff)))]
+pub async fn diff(
+    State(app): State<App>,
+    Target(id): Target,
+    Query(extent): Query<Extent>,
+) -> Answer<Diff> {
+    Ok(Json(app.host.diff(&id, extent.turn).await?))
+}
+
+/// Land sessions one at a time. The answer has a result for each, and comes when the queue ends.
+/// Meanwhile the check's output is in each session's events.
+#[utoipa::path(post, path = "/v1/merges", operation_id = "mergeSessions",
+    params(Whereabouts), request_body = Merge, responses((status = OK, body = Vec<Merged>)))]
+pub async fn merge(
+    State(app): State<App>,
+    _: Owner,
+    Query(here): Query<Whereabouts>,
+    Body(mut how): Body<Merge>,
+) -> Answer<Vec<Merged>> {
+    resolve_all(&app, how.sessions.iter_mut().collect(), here.cwd.as_deref()).await?;
+    Ok(Json(app.host.merge(how).await?))
+}
+
+#[derive(Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Push {
+    /// The name of a remote. Default: the usual one.
+    remote: Option<String>,
+    /// Replace what was last seen there.
+    #[serde(default)]
+    force: bool,
+    /// The caller's whole environment, as for a turn.
+    environment: Option<Environment>,
+}
+
+/// Push the session's branch.
+#[utoipa::path(post, path = "/v1/sessions/{id}/push", operation_id = "pushBranch",
+    params(Reference, Whereabouts), request_body = Option<Push>, responses((status = OK, body = Pushed)))]
+pub async fn push(
+    State(app): State<App>,
+    _: Owner,
+    caller: Caller,
+    Target(id): Target,
+    Body(push): Body<Push>,
+) -> Answer<Pushed> {
+    adopt_environment(&app, &caller, &id, push.environment)?;
+    Ok(Json(app.host.push(&id, push.remote.as_deref(), push.force).await?))
+}
+
+/// Retract turns, put the files back, and send a prompt in their place.
+#[utoipa::path(post, path = "/v1/sessions/{id}/rewind", operation_id = "rewindSession",
+    params(Reference, Whereabouts), request_body = Option<Rewind>, responses((status = OK, body = Rewound)))]
+pub async fn rewind(
+    State(app): State<App>,
+    _: Owner,
+    Target(id): Target,
+    Body(how): Body<Rewind>,
+) -> Answer<Rewound> {
+    Ok(Json(app.host.rewind(&id, how).await?))
+}
+
+#[derive(Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Trust {
+    /// A directory of the project.
+    #[schema(value_type = String)]
+    cwd: PathBuf,
+}
+
+/// Accept a project's `.hostler.toml`, exactly as it is now.
+#[utoipa::path(post, path = "/v1/trust", operation_id = "trustProject",
+    request_body = Trust, responses((status = OK, body = Trusted)))]
+pub async fn trust(State(app): State<App>, _: Owner, Body(trust): Body<Trust>) -> Answer<Trusted> {
+    Ok(Json(app.host.trust(&trust.cwd).await?))
+}

@@ -1,0 +1,54 @@
+//! Committing on a worktree's branch, as the user and through the user's hooks.
+
+use super::{
+    files::ScratchIndex,
+    git::Git,
+    work::{Unsettled, unsettled},
+};
+use crate::model::Result;
+
+/// The files at some moment, and what to call the step that led there.
+pub struct Layer {
+    pub tree: String,
+    pub message: String,
+}
+
+/// Commits each layer that differs from the one before, and returns the last commit made. A hook
+/// that refuses leaves the files as they are.
+pub async fn commit_layers(git: &Git, mut layers: Vec<Layer>) -> Result<Option<String>> {
+    let mut tree = Some(git.tree_of("HEAD").await?);
+    match unsettled(git).await? {
+        // What resolves a merge is one commit, even if it keeps our side whole.
+        Some(Unsettled::Merge(_)) => (layers, tree) = (layers.pop().into_iter().collect(), None),
+        Some(unsettled) => return Err(unsettled.into()),
+        None => {}
+    }
+    layers.retain(|layer| tree.replace(layer.tree.clone()).as_ref() != Some(&layer.tree));
+    if layers.is_empty() {
+        return Ok(None);
+    }
+    let index = ScratchIndex::copy(&git.as_user().await?).await?;
+    let (mut outcome, mut committed) = (Ok(()), false);
+    for Layer { tree, message } in &layers {
+        index.git.run(&["read-tree", "--reset", tree]).await?;
+        let commit = [
+            "-c",
+            "maintenance.auto=false",
+            "commit",
+            "--quiet",
+            "--cleanup=whitespace",
+            "-m",
+            message,
+        ];
+        outcome = index.git.run(&commit).await.map(drop);
+        if outcome.is_err() {
+            break;
+        }
+        committed = true;
+    }
+    if committed {
+        git.run(&["reset", "--quiet"]).await?;
+    }
+    outcome?;
+    git.commit("HEAD").await
+}

@@ -1,0 +1,281 @@
+//! Landing work on a branch. The result is built as objects alone, so until the one step that
+//! moves the branch, nothing has changed.
+
+use std::path::PathBuf;
+
+use super::{
+    commit::{Layer, commit_layers},
+    files::Files,
+    git::{Git, failure},
+    work::{Unsettled, Work, conflict, three_way, unsettled},
+};
+use crate::model::{Code, Error, Result, Strategy};
+
+/// A branch to land on, and the commit that it was seen at.
+#[derive(Clone)]
+pub struct Target {
+    pub branch: String,
+    pub tip: String,
+}
+
+impl Target {
+    pub async fn find(git: &Git, branch: &str) -> Result<Self> {
+        let missing = || {
+            Error::new(Code::NotFound, format!("there is no branch `{branch}`"))
+                .with_hint("name one with `--into`")
+        };
+        Ok(Self { branch: branch.to_owned(), tip: git.tip(branch).await?.ok_or_else(missing)? })
+    }
+
+    /// Moves the branch forward to `commit`, with the checkout that has it, if one does. Returns
+    /// false, and changes nothing, if the branch has moved since it was seen.
+    pub async fn advance(&self, git: &Git, commit: &str) -> Result<bool> {
+        let has_moved =
+            async || Ok::<_, Error>(git.tip(&self.branch).await?.as_ref() != Some(&self.tip));
+        let checkout = self.checkout(git).await?;
+        if has_moved().await? {
+            return Ok(false);
+        }
+        let refspec = format!("{commit}:refs/heads/{}", self.branch);
+        let moved = match &checkout {
+            Some(dir) => {
+                let only_forward = [
+                    "merge",
+                    "--quiet",
+                    "--ff-only",
+                    "--no-squash",
+                    "--no-autostash",
+                    "--no-overwrite-ignore",
+                    commit,
+                ];
+                git.at(dir)
+                    .run(&[&["-c", "maintenance.auto=false"], &only_forward[..]].concat())
+                    .await
+            }
+            // Unlike `update-ref`, this refuses a branch that is being rebased or bisected.
+            None => {
+                let quietly = [
+                    "fetch",
+                    "--quiet",
+                    "--no-write-fetch-head",
+                    "--no-auto-gc",
+                    "--no-tags",
+                    "--no-recurse-submodules",
+                ];
+                git.run(&[&["-c", "protocol.version=2"], &quietly[..], &[".", &refspec]].concat())
+                    .await
+            }
+        };
+        match moved {
+            Ok(_) => Ok(true),
+            // A hook that fails or hangs after the move does not undo it.
+            Err(_) if has_moved().await? => {
+                git.is_ancestor(commit, &format!("refs/heads/{}", self.branch)).await
+            }
+            Err(error) => {
+                let place =
+                    checkout.map(|dir| format!(" in {}", dir.display())).unwrap_or_default();
+                let message = format!("`{}` cannot be moved{place}: {error}", self.branch);
+                Err(Error::new(Code::InvalidState, message)
+                    .with_hint("commit or stash what is in the way, and merge again"))
+            }
+        }
+    }
+
+    async fn checkout(&self, git: &Git) -> Result<Option<PathBuf>> {
+        let listing = git.run(&["worktree", "list", "--porcelain", "-z"]).await?;
+        let wanted = format!("branch refs/heads/{}", self.branch);
+        let entry =
+            listing.split("\0\0").find(|entry| entry.split('\0').any(|field| field == wanted));
+        Ok(entry
+            .and_then(|entry| entry.split('\0').next()?.strip_prefix("worktree "))
+            .map(PathBuf::from))
+    }
+}
+
+/// A worktree's work as a commit, on its way to a target.
+pub struct Landing {
+    work: Work,
+    base: String,
+    /// HEAD, or a commit on top of it with what is not committed.
+    pub commit: String,
+}
+
+impl Landing {
+    /// The subject of the commit that holds what was not committed.
+    pub const UNCOMMITTED: &str = "Uncommitted changes";
+
+    pub async fn of(work: Work) -> Result<Self> {
+        match unsettled(&work.git).await? {
+            None | Some(Unsettled::Merge(_)) => {}
+            Some(unsettled) => return Err(unsettled.into()),
+        }
+        if let Some(error) = &work.files.incomplete {
+            return Err(Error {
+                message: format!("not every file can be read: {error}"),
+                ..error.clone()
+            });
+        }
+        let base = work
+            .base
+            .clone()
+            .ok_or_else(|| Error::new(Code::InvalidState, "the session has no base commit"))?;
+        let parents: Vec<_> = work.parents.iter().map(String::as_str).collect();
+        let commit = match parents[..] {
+            [head] if work.git.tree_of(head).await? == work.files.tree => head.to_owned(),
+            _ => {
+                commit(&work.git.as_user().await?, &work.files.tree, &parents, Self::UNCOMMITTED)
+                    .await?
+            }
+        };
+        Ok(Self { work, base, commit })
+    }
+
+    /// Whether there is any work at all.
+    pub async fn is_empty(&self) -> Result<bool> {
+        Ok(self.work.git.tree_of(&self.base).await? == self.work.files.tree)
+    }
+
+    /// The subjects of its commits, oldest first.
+    pub async fn subjects(&self) -> Result<Vec<String>> {
+        let range = format!("{}..{}", self.base, self.commit);
+        let log = [
+            "rev-list",
+            "--reverse",
+            "--no-merges",
+            "--max-count=50",
+            "--no-commit-header",
+            "--format=%s",
+            &range,
+        ];
+        Ok(self.work.git.run(&log).await?.lines().map(str::to_owned).collect())
+    }
+
+    /// The commit that the target would move to; none if it has all of the work already.
+    pub async fn result(
+        &self,
+        target: &Target,
+        strategy: Strategy,
+        message: &str,
+    ) -> Result<Option<String>> {
+        let git = self.work.git.as_user().await?;
+        let conflicts = |files| conflict(files, &format!("conflict with `{}`", target.branch));
+        let tree = match three_way(&git, &self.base, &target.tip, &self.commit).await? {
+            Ok(tree) if tree == git.tree_of(&target.tip).await? => return Ok(None),
+            Ok(tree) => tree,
+            Err(_) if self.work.is_in(&target.tip).await? => return Ok(None),
+            Err(files) => return Err(conflicts(files)),
+        };
+        let range = format!("{}..{}", self.base, self.commit);
+        let has_merges =
+            !git.run(&["rev-list", "--merges", "--max-count=1", &range]).await?.is_empty();
+        match strategy {
+            Strategy::Merge => commit(&git, &tree, &[&target.tip, &self.commit], message).await,
+            Strategy::Rebase => match replay(&git, &range, &target.tip).await? {
+                Ok(tip) if git.tree_of(&tip).await? == tree => Ok(tip),
+                Err(files) if !has_merges => Err(conflicts(files)),
+                // What a merge commit resolved cannot be replayed one commit at a time.
+                _ => commit(&git, &tree, &[&target.tip], message).await,
+            },
+            Strategy::Squash => commit(&git, &tree, &[&target.tip], message).await,
+        }
+        .map(Some)
+    }
+
+    /// Moves the worktree's `branch` and files on to `landed`, so that later work starts there.
+    /// Returns false, and changes nothing, if the worktree has changed since it was read.
+    pub async fn catch_up(
+        &self,
+        branch: Option<&str>,
+        landed: &str,
+        private: &[String],
+    ) -> Result<bool> {
+        let git = &self.work.git;
+        let (now, head, on) =
+            tokio::try_join!(Files::read(git, private), git.commit("HEAD"), git.branch())?;
+        if now.tree != self.work.files.tree
+            || head.as_ref() != self.work.parents.first()
+            || on.as_deref() != branch
+        {
+            return Ok(false);
+        }
+        now.replace_with(landed).await?;
+        git.run(&["merge", "--quit"]).await?;
+        git.run(&["reset", "--quiet", landed, "--"]).await.map(|_| true)
+    }
+}
+
+impl Work {
+    /// Commits the work and begins to merge `target` into it, leaving conflict markers for an
+    /// agent to resolve. The commit after its turn concludes the merge.
+    pub async fn take_in(&self, target: &Target) -> Result<()> {
+        if matches!(unsettled(&self.git).await?, Some(Unsettled::Conflicts(_))) {
+            return Ok(());
+        }
+        let message = format!("Save work before merging {}", target.branch);
+        commit_layers(&self.git, vec![Layer { tree: self.files.tree.clone(), message }]).await?;
+        let merge = [
+            "merge",
+            "--quiet",
+            "--no-commit",
+            "--ff",
+            "--no-squash",
+            "--no-autostash",
+            "--no-overwrite-ignore",
+            &target.tip,
+        ];
+        let merged = self.git.as_user().await?.attempt(&merge).await?;
+        if merged.status.success() || self.git.commit("MERGE_HEAD").await?.is_some() {
+            return Ok(());
+        }
+        Err(failure(&merge, &merged))
+    }
+}
+
+/// A commit for a branch of the user's, signed if the user's commits are.
+async fn commit(git: &Git, tree: &str, parents: &[&str], message: &str) -> Result<String> {
+    let signs = git
+        .ask(&["config", "--type=bool", "commit.gpgSign"])
+        .await?
+        .is_some_and(|value| value == "true");
+    let mut args = vec![
+        "commit-tree",
+        if signs { "--gpg-sign" } else { "--no-gpg-sign" },
+        "-m",
+        message,
+        tree,
+    ];
+    args.extend(parents.iter().flat_map(|parent| ["-p", parent]));
+    git.line(&args).await
+}
+
+/// Replays each commit of `range` on `onto`, keeping its author and message.
+async fn replay(git: &Git, range: &str, onto: &str) -> Result<Result<String, Vec<String>>> {
+    let mut tip = onto.to_owned();
+    for line in git
+        .run(&["rev-list", "--reverse", "--topo-order", "--no-merges", "--parents", range])
+        .await?
+        .lines()
+    {
+        let Some((own, parent)) = line.split_once(' ') else { continue };
+        if parent == tip {
+            tip = own.to_owned();
+            continue;
+        }
+        let tree = match three_way(git, parent, &tip, own).await? {
+            Ok(tree) if tree == git.tree_of(&tip).await? => continue,
+            Ok(tree) => tree,
+            Err(files) => return Ok(Err(files)),
+        };
+        let show =
+            ["rev-list", "--max-count=1", "--no-commit-header", "--format=%an%n%ae%n%aI%n%B", own];
+        let shown = git.run(&show).await?;
+        let mut fields = shown.splitn(4, '\n');
+        let author =
+            ["GIT_AUTHOR_NAME", "GIT_AUTHOR_EMAIL", "GIT_AUTHOR_DATE"].iter().zip(&mut fields);
+        let as_author = author.fold(git.clone(), |git, (name, value)| git.with(name, value));
+        tip = commit(&as_author, &tree, &[&tip], fields.next().unwrap_or_default().trim_end())
+            .await?;
+    }
+    Ok(Ok(tip))
+}

@@ -1,0 +1,161 @@
+//! A worktree's work, committed or not, and how it stands to the branch that it is meant for.
+
+use super::{
+    files::Files,
+    git::{Git, failure},
+};
+use crate::model::{Code, Error, Repo, Result};
+
+/// Something that git is in the middle of.
+pub enum Unsettled {
+    /// A merge of this commit, whose conflicts are resolved.
+    Merge(String),
+    Conflicts(Vec<String>),
+    Other(&'static str),
+}
+
+impl From<Unsettled> for Error {
+    fn from(unsettled: Unsettled) -> Self {
+        match unsettled {
+            Unsettled::Conflicts(paths) => conflict(paths, "still have conflict markers"),
+            Unsettled::Merge(_) => {
+                Self::new(Code::InvalidState, "the worktree is in the middle of a merge")
+            }
+            Unsettled::Other(what) => {
+                Self::new(Code::InvalidState, format!("the worktree is in the middle of {what}"))
+            }
+        }
+    }
+}
+
+/// The first few paths, and how many more there are.
+pub fn some_of(paths: &[impl AsRef<str>], most: usize) -> String {
+    let names = paths.iter().take(most).map(AsRef::as_ref).collect::<Vec<_>>().join(", ");
+    match paths.len().saturating_sub(most) {
+        0 => names,
+        more => format!("{names} and {more} more"),
+    }
+}
+
+pub fn conflict(files: Vec<String>, what: &str) -> Error {
+    let message = format!("these files {what}: {}", some_of(&files, 20));
+    Error { files, ..Error::new(Code::MergeConflict, message) }
+}
+
+pub async fn unsettled(git: &Git) -> Result<Option<Unsettled>> {
+    let merge_head = git.own_file("MERGE_HEAD").await?;
+    let others = [
+        ("rebase-merge", "a rebase"),
+        ("rebase-apply", "a rebase"),
+        ("CHERRY_PICK_HEAD", "a cherry-pick"),
+        ("REVERT_HEAD", "a revert"),
+    ];
+    if let Some((_, what)) =
+        others.into_iter().find(|(file, _)| merge_head.with_file_name(file).exists())
+    {
+        return Ok(Some(Unsettled::Other(what)));
+    }
+    if !merge_head.exists() {
+        return Ok(None);
+    }
+    // By their content: an agent may resolve a file and not stage it, or stage it unresolved.
+    let mut paths = git.list(&["diff-index", "--name-only", "-z", "HEAD"]).await?;
+    paths.retain(|path| {
+        let text = std::fs::read(git.dir().join(path)).unwrap_or_default();
+        text.split(|&byte| byte == b'\n').any(|line| line.starts_with(b"<<<<<<< HEAD"))
+    });
+    paths.dedup();
+    Ok(if paths.is_empty() {
+        git.commit("MERGE_HEAD").await?.map(Unsettled::Merge)
+    } else {
+        Some(Unsettled::Conflicts(paths))
+    })
+}
+
+pub struct Work {
+    /// Git in the working tree.
+    pub git: Git,
+    pub files: Files,
+    /// HEAD, and the other side of a merge that is resolved but not committed.
+    pub parents: Vec<String>,
+    /// Where the work that has not landed begins.
+    pub base: Option<String>,
+}
+
+impl Work {
+    /// The work in the working tree as it is now, measured against the commit `target`.
+    pub async fn read(
+        git: &Git,
+        repo: &Repo,
+        private: &[String],
+        target: Option<&str>,
+    ) -> Result<Self> {
+        let git = git.at_root().await?;
+        let (files, head, merging) = tokio::try_join!(
+            Files::read(&git, private),
+            git.commit("HEAD"),
+            git.commit("MERGE_HEAD")
+        )?;
+        let parents: Vec<_> = head.into_iter().chain(merging).collect();
+        let base = Self::base(&git, repo, &parents, target).await?;
+        Ok(Self { git, files, parents, base })
+    }
+
+    /// The recorded base, unless the work has since taken in more of its target, or left that
+    /// base behind.
+    pub async fn base(
+        git: &Git,
+        repo: &Repo,
+        tips: &[String],
+        target: Option<&str>,
+    ) -> Result<Option<String>> {
+        let (Some(recorded), Some(target), Some(head)) = (&repo.base_commit, target, tips.first())
+        else {
+            return Ok(repo.base_commit.clone());
+        };
+        let mut args = vec!["merge-base", target];
+        args.extend(tips.iter().map(String::as_str));
+        let Some(shared) = git.ask(&args).await? else { return Ok(repo.base_commit.clone()) };
+        let is_later =
+            git.is_ancestor(recorded, &shared).await? || !git.is_ancestor(recorded, head).await?;
+        Ok(Some(if is_later { shared } else { recorded.clone() }))
+    }
+
+    /// Whether `target` has all of it: merged, rebased or squashed, by whatever means.
+    pub async fn is_in(&self, target: &str) -> Result<bool> {
+        let Some(base) = &self.base else { return Ok(false) };
+        let git = &self.git;
+        if three_way(git, base, target, &self.files.tree).await?.ok()
+            == Some(git.tree_of(target).await?)
+        {
+            return Ok(true);
+        }
+        // The target may have changed the same lines again since it took the work.
+        let squashed = git.record(&self.files.tree, &[base], "Squashed").await?;
+        Ok(git.run(&["cherry", target, &squashed, base]).await?.starts_with('-'))
+    }
+}
+
+/// The tree that has both `ours` and what `theirs` changed since `base`, or the paths that
+/// conflict. It touches no working tree.
+pub async fn three_way(
+    git: &Git,
+    base: &str,
+    ours: &str,
+    theirs: &str,
+) -> Result<Result<String, Vec<String>>> {
+    // Stand-ins with only this base in common, since `--merge-base` needs a later git.
+    let tree = |name: &str| format!("{name}^{{tree}}");
+    let base = git.record(&tree(base), &[], "Base").await?;
+    let ours = git.record(&tree(ours), &[&base], "Ours").await?;
+    let theirs = git.record(&tree(theirs), &[&base], "Theirs").await?;
+    let args = ["merge-tree", "--write-tree", "--name-only", "--no-messages", "-z", &ours, &theirs];
+    let output = git.attempt(&args).await?;
+    let printed = String::from_utf8_lossy(&output.stdout);
+    let mut entries = printed.split('\0').filter(|entry| !entry.is_empty()).map(str::to_owned);
+    match (output.status.code(), entries.next()) {
+        (Some(0), Some(tree)) => Ok(Ok(tree)),
+        (Some(1), Some(_)) => Ok(Err(entries.collect())),
+        _ => Err(failure(&args, &output).with_hint("merging needs git 2.38 or later")),
+    }
+}
