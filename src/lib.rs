@@ -44,7 +44,7 @@ mod workspace;
 pub use self::{
     config::{Config, OnLimit},
     home::Home,
-    host::{Checkpointer, Disconnected, Follower, Host, HostBuilder, Scope},
+    host::{Changes, Checkpointer, Disconnected, Follower, Host, HostBuilder, Load, Scope},
     keeper::{KeeperOptions, keeper_main},
     model::{Error, Result},
 };

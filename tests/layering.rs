@@ -23,7 +23,7 @@ const REEXPORTS: [(&str, &str); 5] = [
     ("config", "Config OnLimit"),
     ("home", "Home"),
     ("keeper", "KeeperOptions keeper_main"),
-    ("host", "Checkpointer Disconnected Follower Host HostBuilder Scope"),
+    ("host", "Changes Checkpointer Disconnected Follower Host HostBuilder Load Scope"),
 ];
 
 fn sources(path: &Path) -> Vec<PathBuf> {

@@ -6,18 +6,19 @@ use std::{
     time::Duration,
 };
 
-use reqwest::{Method, Response, header};
+use reqwest::{Method, Response, StatusCode, header};
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 use tokio::time::{Instant, sleep};
+use url::Url;
 
-use super::{Shell, launch};
+use super::{Shell, launch, remote::Remote};
 use crate::{
     Home,
     host::CREDENTIAL_VARIABLE,
     model::{Code, Error, Result, Session},
     server::{
-        ErrorBody,
+        ErrorBody, outbound,
         presence::{self, Presence},
     },
 };
@@ -39,7 +40,11 @@ struct Connection {
     http: reqwest::Client,
     /// The credential of the run that this command is inside.
     credential: Option<String>,
-    daemon: RefCell<Presence>,
+    dir: Option<String>,
+    remote: Option<Remote>,
+    /// The home's own daemon, as last seen.
+    daemon: RefCell<Option<Presence>>,
+    has_answered: Cell<bool>,
     started_daemon: Cell<bool>,
 }
 
@@ -51,6 +56,8 @@ pub struct Call {
     /// It does no harm if the daemon gets it twice.
     repeatable: bool,
     streams: bool,
+    /// It names a session, as seen from the command's directory.
+    is_local_name: bool,
 }
 
 impl Call {
@@ -63,14 +70,13 @@ impl Call {
             query: Vec::new(),
             body: None,
             streams: false,
+            is_local_name: false,
         }
     }
 
     /// A call on the session that the user named, as seen from this directory.
     pub fn on(method: Method, session: &str, rest: &[&str]) -> Self {
-        let cwd =
-            std::env::current_dir().ok().and_then(|cwd| cwd.into_os_string().into_string().ok());
-        Self::new(method, &[&["sessions", session], rest].concat()).query("cwd", cwd)
+        Self { is_local_name: true, ..Self::new(method, &[&["sessions", session], rest].concat()) }
     }
 
     pub fn query(mut self, name: &'static str, value: Option<impl ToString>) -> Self {
@@ -110,6 +116,9 @@ async fn await_from_inside(home: &Home) -> Result<Presence> {
 impl Client {
     /// Starts the daemon if none runs.
     pub async fn connect(shell: &Shell) -> Result<Self> {
+        if let Some(remote) = &shell.remote {
+            return Self::new(shell, &remote.url, None);
+        }
         let (daemon, started) = match run_credential(&shell.home) {
             Some(_) => (await_from_inside(&shell.home).await?, false),
             None => launch::ensure_daemon(&shell.home).await?,
@@ -127,17 +136,19 @@ impl Client {
         if numbers(own) > numbers(its) {
             shell.out.warn(&format!("this is Hostler {own}, and the daemon is {its}: `hostler daemon restart` upgrades it"));
         }
-        let http = reqwest::Client::builder()
-            .no_proxy()
-            .build()
-            .map_err(|error| unavailable(error.to_string()))?;
-        let home = shell.home.clone();
-        let (credential, daemon) = (run_credential(&home), RefCell::new(daemon));
+        Self::new(shell, &address_of(&daemon)?, Some(daemon))
+    }
+
+    fn new(shell: &Shell, url: &Url, daemon: Option<Presence>) -> Result<Self> {
         Ok(Self(Rc::new(Connection {
-            home,
-            http,
-            credential,
-            daemon,
+            home: shell.home.clone(),
+            http: outbound::client_for(url)
+                .map_err(|error| unavailable(outbound::cause_of(&error)))?,
+            credential: run_credential(&shell.home).filter(|_| daemon.is_some()),
+            dir: shell.dir().ok(),
+            remote: shell.remote.clone().filter(|_| daemon.is_none()),
+            daemon: RefCell::new(daemon),
+            has_answered: Cell::new(false),
             started_daemon: Cell::new(false),
         })))
     }
@@ -146,13 +157,15 @@ impl Client {
         self.0.started_daemon.get()
     }
 
-    pub fn daemon(&self) -> Presence {
+    /// None if it is remote.
+    pub fn daemon(&self) -> Option<Presence> {
         self.0.daemon.borrow().clone()
     }
 
-    /// The caller's environment, for the session to launch with. That of a run is not passed on.
+    /// The caller's environment, for the session to launch with. That of a run is not passed on,
+    /// and nor is one that would go to another machine.
     pub fn environment(&self) -> Option<crate::model::Environment> {
-        self.0.credential.is_none().then(crate::os::environment)
+        (self.0.credential.is_none() && self.0.remote.is_none()).then(crate::os::environment)
     }
 
     pub async fn session(&self, session: &str) -> Result<Session> {
@@ -184,14 +197,16 @@ impl Client {
         let mut refused_since = None;
         loop {
             let (error, may_have_arrived) = match self.attempt(call).await? {
-                Ok(response) if response.status().is_success() => match read(response).await {
-                    Ok(answer) => return Ok(answer),
-                    Err(error) => (lost(&error), true),
-                },
-                Ok(response) => match response.json::<ErrorBody>().await {
-                    Ok(ErrorBody { error }) => (error, true),
-                    Err(error) => (lost(&error), true),
-                },
+                Ok(response)
+                    if response.status().is_success() || response.status().is_informational() =>
+                {
+                    self.0.has_answered.set(true);
+                    match read(response).await {
+                        Ok(answer) => return Ok(answer),
+                        Err(error) => (lost(&error), true),
+                    }
+                }
+                Ok(response) => (refusal(response).await, true),
                 Err(error) => (lost(&error), !error.is_connect()),
             };
             let tries_again = match error.code {
@@ -199,8 +214,14 @@ impl Client {
                     refused_since.get_or_insert_with(Instant::now).elapsed() < ADOPTION_PATIENCE
                 }
                 Code::DaemonUnavailable if call.repeatable || !may_have_arrived => {
-                    Presence::find(&self.0.home).is_none_or(|now| now.pid != self.daemon().pid)
-                        || start.elapsed() < RETRY_PATIENCE
+                    match self.daemon() {
+                        Some(last) => {
+                            Presence::find(&self.0.home).is_none_or(|now| now.pid != last.pid)
+                                || start.elapsed() < RETRY_PATIENCE
+                        }
+                        // An address that has never answered is more likely wrong than restarting.
+                        None => self.0.has_answered.get() && start.elapsed() < RETRY_PATIENCE,
+                    }
                 }
                 _ => false,
             };
@@ -212,11 +233,7 @@ impl Client {
     }
 
     async fn attempt(&self, call: &Call) -> Result<reqwest::Result<Response>> {
-        let daemon = self.find_daemon().await?;
-        let token =
-            self.0.credential.clone().map_or_else(|| presence::read_token(&self.0.home), Ok)?;
-        let mut url =
-            url::Url::parse(&daemon.url).map_err(|error| unavailable(error.to_string()))?;
+        let (mut url, token) = self.address().await?;
         // A URL would drop these segments, and the call would go to another route.
         if let Some(odd) =
             call.segments.iter().find(|segment| matches!(segment.as_str(), "" | "." | ".."))
@@ -224,10 +241,13 @@ impl Client {
             return Err(Error::new(Code::NotFound, format!("there is no `{odd}`")));
         }
         if let Ok(mut path) = url.path_segments_mut() {
-            path.push("v1").extend(&call.segments);
+            path.pop_if_empty().push("v1").extend(&call.segments);
         }
         let mut request =
             self.0.http.request(call.method.clone(), url).bearer_auth(token).query(&call.query);
+        if let Some(dir) = self.0.dir.as_ref().filter(|_| call.is_local_name) {
+            request = request.query(&[("cwd", dir)]);
+        }
         if call.streams {
             request = request.header(header::ACCEPT, "text/event-stream");
         }
@@ -235,6 +255,19 @@ impl Client {
             request = request.json(body);
         }
         Ok(request.send().await)
+    }
+
+    /// Where the daemon is now, and the token for it.
+    pub async fn address(&self) -> Result<(Url, String)> {
+        match (&self.0.remote, &self.0.credential) {
+            (Some(Remote { url, token: Some(token) }), _) => Ok((url.clone(), token.clone())),
+            (Some(Remote { url, token: None }), _) => Err(Error::invalid(format!("{url} needs a token"))
+                .with_hint("set HOSTLER_TOKEN; `hostler token create NAME --scope full` on its machine makes one")),
+            (None, credential) => {
+                let url = address_of(&self.find_daemon().await?)?;
+                Ok((url, credential.clone().map_or_else(|| presence::read_token(&self.0.home), Ok)?))
+            }
+        }
     }
 
     /// Checked before every request, so that no token goes to whoever has a dead daemon's port.
@@ -252,16 +285,35 @@ impl Client {
                 daemon
             }
         };
-        self.0.daemon.replace(daemon.clone());
+        self.0.daemon.replace(Some(daemon.clone()));
         Ok(daemon)
     }
 }
 
-fn lost(error: &reqwest::Error) -> Error {
-    let mut cause: &dyn std::error::Error = error;
-    while let Some(deeper) = cause.source() {
-        cause = deeper;
+fn address_of(daemon: &Presence) -> Result<Url> {
+    Url::parse(&daemon.url).map_err(|error| unavailable(error.to_string()))
+}
+
+/// A proxy answers in its own words.
+async fn refusal(response: Response) -> Error {
+    let status = response.status();
+    match response.json::<ErrorBody>().await {
+        Ok(ErrorBody { error }) => error,
+        Err(_) if status == StatusCode::PAYLOAD_TOO_LARGE => {
+            Error::new(Code::TooLarge, "a proxy refused the request as too large")
+        }
+        Err(_) if status.is_server_error() => {
+            unavailable(format!("the daemon cannot be reached: {status}"))
+        }
+        Err(_) => Error::new(Code::Internal, format!("what answered with {status} is not Hostler")),
     }
-    unavailable(format!("the connection to the daemon was lost: {cause}"))
-        .with_hint("`hostler show` tells whether the request took effect")
+}
+
+fn lost(error: &reqwest::Error) -> Error {
+    let cause = outbound::cause_of(error);
+    match error.is_connect() {
+        true => unavailable(format!("the daemon cannot be reached: {cause}")),
+        false => unavailable(format!("the connection to the daemon was lost: {cause}"))
+            .with_hint("`hostler show` tells whether the request took effect"),
+    }
 }

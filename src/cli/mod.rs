@@ -9,6 +9,7 @@ mod commands;
 mod exit;
 mod input;
 mod launch;
+mod remote;
 mod shell_agent;
 mod stream;
 mod view;
@@ -20,14 +21,49 @@ use clap::Parser;
 use self::{
     args::{Cli, Command},
     exit::{Exit, Outcome},
+    remote::Remote,
     view::Output,
 };
-use crate::{Home, model::Error};
+use crate::{
+    Home,
+    model::{Code, Error},
+};
 
 /// What every command has.
 struct Shell {
     home: Home,
     out: Output,
+    /// The daemon to use instead of the home's own.
+    remote: Option<Remote>,
+    /// The directory to act in, if not the current one.
+    dir: Option<String>,
+}
+
+impl Shell {
+    /// The directory to act in, as the API takes it.
+    fn dir(&self) -> crate::Result<String> {
+        let missing = |why: String| {
+            Error::new(Code::DirectoryNotFound, format!("the current directory {why}"))
+        };
+        let cwd = match &self.dir {
+            Some(dir) => std::path::absolute(dir),
+            None => std::env::current_dir(),
+        };
+        let cwd = cwd.map_err(|error| missing(format!("cannot be used: {error}")))?;
+        cwd.into_os_string()
+            .into_string()
+            .map_err(|_| missing("has a path that is not UTF-8".into()))
+    }
+
+    fn refuse_remote(&self, what: &str) -> crate::Result<()> {
+        match &self.remote {
+            Some(_) => {
+                Err(Error::invalid(format!("{what} works only on the daemon's own machine"))
+                    .with_hint("leave out --url and HOSTLER_URL"))
+            }
+            None => Ok(()),
+        }
+    }
 }
 
 /// Runs the command that this process was started with.
@@ -40,7 +76,7 @@ pub fn main() -> ExitCode {
         _ => {}
     }
     let (out, outcome) = match Cli::try_parse_from(&args) {
-        Ok(Cli { json, command }) => (Output::new(json), run(command, Output::new(json))),
+        Ok(cli) => (Output::new(cli.json), run(cli)),
         Err(error) if error.use_stderr() && args.iter().any(|arg| arg == "--json") => {
             let text = error.render().to_string();
             let cause = text.split("\n\n").next().unwrap_or_default().trim_start_matches("error: ");
@@ -54,13 +90,18 @@ pub fn main() -> ExitCode {
     }))
 }
 
-fn run(command: Command, out: Output) -> Outcome {
+fn run(Cli { json, url, token, dir, command }: Cli) -> Outcome {
     let mut runtime = match command {
         Command::Serve { detached } => commands::daemon::runtime_for_serving(detached),
         _ => tokio::runtime::Builder::new_current_thread(),
     };
     let runtime = runtime.enable_all().build().map_err(|error| Error::io("start", error))?;
-    let shell = Shell { home: Home::from_env()?, out };
+    let shell = Shell {
+        home: Home::from_env()?,
+        out: Output::new(json),
+        remote: Remote::named(url, token)?,
+        dir,
+    };
     let outcome = tokio::task::LocalSet::new().block_on(&runtime, commands::run(command, shell));
     // A thread may still be waiting for an answer on the terminal.
     runtime.shutdown_background();

@@ -1,6 +1,7 @@
 //! `config.toml`. Every key is optional, and a mistake is reported with its line.
 
 pub(crate) mod builtin;
+mod notify;
 mod profile;
 mod repo;
 pub(crate) mod template;
@@ -12,6 +13,7 @@ use std::{collections::BTreeMap, net::SocketAddr, path::Path, time::Duration};
 use serde::Deserialize;
 
 pub(crate) use self::{
+    notify::{Channel, Notify, Occasion},
     profile::{McpEntry, Profile, Runtime},
     repo::RepoFile,
 };
@@ -25,6 +27,9 @@ pub struct Config {
     /// Where the daemon listens.
     #[serde(deserialize_with = "values::listen")]
     pub listen: Option<SocketAddr>,
+    /// Where others reach the daemon, through a reverse proxy or a tunnel.
+    #[serde(deserialize_with = "values::origin")]
+    pub public_url: Option<String>,
     /// The agent to use when none is named.
     #[serde(alias = "agent")]
     pub default_agent: Option<String>,
@@ -63,7 +68,7 @@ pub struct Config {
     /// Find a run's processes by search, as where there is no subreaper.
     pub force_sweep: bool,
     pub(crate) agents: BTreeMap<String, Profile>,
-    pub(crate) notify: Vec<toml::Table>,
+    pub(crate) notify: Vec<Notify>,
 }
 
 /// What a session does at a usage limit.
@@ -82,6 +87,7 @@ impl Default for Config {
     fn default() -> Self {
         Self {
             listen: None,
+            public_url: None,
             default_agent: None,
             approve: ApprovalPolicy::Ask,
             orphan_after: Duration::from_secs(10 * 60),

@@ -26,11 +26,25 @@ pub fn listen<'de, D: Deserializer<'de>>(from: D) -> Result<Option<SocketAddr>, 
     let text = scalar(from)?;
     let port = text.strip_prefix("localhost:").unwrap_or(&text).parse::<u16>();
     match port.map(|port| SocketAddr::from(([127, 0, 0, 1], port))).or_else(|_| text.parse()) {
-        Ok(address) if address.ip().is_loopback() => Ok(Some(address)),
-        Ok(_) => Err(D::Error::custom(format!("`{text}` is not a loopback address"))),
+        Ok(address) => Ok(Some(address)),
         Err(_) => {
             Err(D::Error::custom(format!("`{text}` is not an address such as \"127.0.0.1:7468\"")))
         }
+    }
+}
+
+/// A scheme, a host and a port, spelt as a browser's `Origin` header spells them.
+pub fn origin<'de, D: Deserializer<'de>>(from: D) -> Result<Option<String>, D::Error> {
+    let text = scalar(from)?.trim().trim_end_matches('/').to_lowercase();
+    let usual_port = if text.starts_with("https://") { ":443" } else { ":80" };
+    let is_plain = |c: char| c.is_ascii_alphanumeric() || ".-_:[]".contains(c);
+    match text.strip_prefix("https://").or(text.strip_prefix("http://")) {
+        Some(host) if host.chars().all(is_plain) => {
+            Ok(Some(text.strip_suffix(usual_port).unwrap_or(&text).to_owned()))
+        }
+        _ => Err(D::Error::custom(format!(
+            "`{text}` is not a URL with no path, such as \"https://agents.example.com\""
+        ))),
     }
 }
 

@@ -163,6 +163,10 @@ impl Actor {
                 answer.send(Err(Error::new(Code::Busy, "too many requests wait on the session")));
             return;
         }
+        // These follow a write that was not the machine's own.
+        if matches!(request, Request::Wake(_) | Request::Archived(_) | Request::EndRemoval { .. }) {
+            self.shared.watchers.tell(Some(&self.header.id));
+        }
         self.last_caller += 1;
         let caller = Caller(self.last_caller);
         self.callers.insert(caller, answer);

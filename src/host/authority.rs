@@ -7,6 +7,7 @@ use std::{
 };
 
 use sha2::{Digest, Sha256};
+use tokio::sync::watch;
 
 use super::{Host, lock};
 use crate::{
@@ -30,7 +31,7 @@ pub struct Scope {
 }
 
 #[derive(Clone, Default)]
-pub struct Credentials(Arc<Mutex<HashMap<String, Scope>>>);
+pub struct Credentials(Arc<Mutex<HashMap<String, Scope>>>, watch::Sender<()>);
 
 /// A credential is valid for as long as its grant exists.
 pub struct Grant {
@@ -47,10 +48,15 @@ impl Grant {
 impl Drop for Grant {
     fn drop(&mut self) {
         lock(&self.credentials.0).remove(&self.hash);
+        self.credentials.1.send_replace(());
     }
 }
 
 impl Credentials {
+    pub fn len(&self) -> usize {
+        lock(&self.0).len()
+    }
+
     pub fn grant(&self, hash: &str, session: &Header) -> Grant {
         let hash = hash.to_owned();
         let scope = Scope {
@@ -83,6 +89,11 @@ impl Host {
     /// Whether the credential that `scope` came from is still valid.
     pub fn is_valid(&self, scope: &Scope) -> bool {
         lock(&self.shared.credentials.0).contains_key(&scope.hash)
+    }
+
+    /// Returns once it is not.
+    pub async fn revocation(&self, scope: &Scope) {
+        let _ = self.shared.credentials.1.subscribe().wait_for(|()| !self.is_valid(scope)).await;
     }
 
     /// Whether `session` is the scope's own or descends from it.

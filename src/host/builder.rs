@@ -141,6 +141,7 @@ impl HostBuilder {
                 idle_after: config.idle_after,
                 wait_on_limit: config.on_limit == OnLimit::Wait,
                 checkpoints: self.checkpointer.is_some(),
+                announces: !config.notify.is_empty(),
             },
             // Nobody would be there to act on a script's result.
             scripts: keepers(home.scripts_dir(), Duration::ZERO),
@@ -163,6 +164,7 @@ impl HostBuilder {
             places: Arc::new(Semaphore::new(config.max_running.get().into())),
             gates: WeakMap::default(),
             bells: WeakMap::default(),
+            watchers: Default::default(),
             commits: WeakMap::default(),
             locks: WeakMap::default(),
             config,

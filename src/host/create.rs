@@ -4,8 +4,8 @@ use super::{Host, Lock, Scope, environments::Given, registry::shutting_down, to_
 use crate::{
     lifecycle::Request,
     model::{
-        Code, Error, ListSessions, NewSession, NewTurn, Placement, Result, Session, SessionId,
-        Settings, limits,
+        self, Code, Error, ListSessions, NewSession, NewTurn, Placement, Result, Session,
+        SessionId, Settings, limits,
         record::{Header, SessionRecord, Snapshot, TurnRecord, title_of},
     },
     os,
@@ -264,16 +264,8 @@ impl Host {
     }
 }
 
-/// A name is typed in commands and shown in hints, so it needs no quoting and is never an option.
+/// As [`model::check_name`], with a name that would do.
 pub fn check_name(name: &str) -> Result<()> {
-    let fits = name.starts_with(char::is_alphanumeric)
-        && name.chars().all(|c| c.is_alphanumeric() || "-_.".contains(c))
-        && name.len() <= limits::NAME_BYTES;
-    let message = format!(
-        "a name has up to {} bytes of letters, digits, `-`, `_` and `.`, and begins with a letter or digit",
-        limits::NAME_BYTES
-    );
-    fits.then_some(()).ok_or_else(|| {
-        Error::invalid(message).with_hint(format!("try `{}`", slug(name, usize::MAX)))
-    })
+    model::check_name(name)
+        .map_err(|error| error.with_hint(format!("try `{}`", slug(name, usize::MAX))))
 }

@@ -122,16 +122,18 @@ impl Actor {
     /// A commit outlives this task, and the host waits for it before it lets go of the home.
     fn commit(&mut self, commit: Commit) {
         let Some(active) = self.shared.registry.activity() else { return };
-        let (store, id, bell) =
-            (self.shared.store.clone(), self.header.id.clone(), self.bell.clone());
+        let (shared, id, bell) = (self.shared.clone(), self.header.id.clone(), self.bell.clone());
         let in_flight = self.shared.commits.get(&id).try_lock_owned().ok();
         let committing = tokio::spawn(async move {
-            let result = store.commit(&id, commit).await;
+            let result = shared.store.commit(&id, commit).await;
             match &result {
-                Ok(_) => bell.send_replace(()),
+                Ok(_) => {
+                    bell.send_replace(());
+                    shared.watchers.tell(Some(&id));
+                }
                 Err(error) => tracing::warn!(session = %id, "a commit failed: {error}"),
             }
-            drop((store, active, in_flight));
+            drop((shared, active, in_flight));
             result
         });
         self.spawn(async {

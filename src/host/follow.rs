@@ -95,7 +95,7 @@ impl Host {
 }
 
 impl Shared {
-    fn has_let_go(&self) -> bool {
+    pub(super) fn has_let_go(&self) -> bool {
         super::lock(&self.home_lock).is_none()
     }
 }

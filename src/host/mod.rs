@@ -3,6 +3,7 @@
 mod actor;
 mod authority;
 mod builder;
+mod changes;
 mod create;
 mod effects;
 mod environments;
@@ -36,7 +37,13 @@ use self::{
     authority::Credentials, environments::Environments, gate::Gate, registry::Registry,
     weak_map::WeakMap,
 };
-pub use self::{authority::Scope, builder::HostBuilder, follow::Follower, gate::Disconnected};
+pub use self::{
+    authority::Scope,
+    builder::HostBuilder,
+    changes::{Changes, Load},
+    follow::Follower,
+    gate::Disconnected,
+};
 use crate::{
     config::Config,
     driver::Driver,
@@ -109,6 +116,7 @@ struct Shared {
     gates: WeakMap<String, Gate>,
     /// Rung after each of a session's commits.
     bells: WeakMap<SessionId, watch::Sender<()>>,
+    watchers: changes::Watchers,
     /// Held by a session's commit in flight, which can outlive the session's task.
     commits: WeakMap<SessionId, tokio::sync::Mutex<()>>,
     locks: WeakMap<Lock, tokio::sync::Mutex<()>>,
@@ -203,6 +211,17 @@ impl Host {
     /// The home that it serves.
     pub fn home(&self) -> &Home {
         &self.shared.home
+    }
+
+    /// The configuration as it was when the host started.
+    pub fn config(&self) -> &Config {
+        &self.shared.config
+    }
+
+    /// For the notes of the layers above.
+    #[cfg(feature = "server")]
+    pub(crate) fn store(&self) -> &dyn Store {
+        &*self.shared.store
     }
 
     /// A session with its turns and runs.
@@ -341,6 +360,7 @@ impl Host {
         self.shared.registry.quiet().await;
         lock(&self.shared.home_lock).take();
         self.shared.bells.for_each(|bell| bell.send_replace(()));
+        self.shared.watchers.tell(None);
     }
 }
 

@@ -52,6 +52,10 @@ pub fn shutting_down() -> Error {
 }
 
 impl Registry {
+    pub fn len(&self) -> usize {
+        lock(&self.residents).by_id.len()
+    }
+
     pub fn is_closed(&self) -> bool {
         lock(&self.residents).closed
     }

@@ -31,6 +31,9 @@ impl Machine {
             self.tell(EventKind::notice("too_many_approvals", message));
             self.settle_approval(index, None, "cancel");
         }
+        if let Some(waiting) = self.session.pending.get(index) {
+            self.announce(self.delivered_turn(), Some(waiting.approval.id.clone()));
+        }
     }
 
     pub(super) fn on_withdrawn(&mut self, request: &str) {

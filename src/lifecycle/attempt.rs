@@ -363,7 +363,11 @@ impl Machine {
                 });
                 let run =
                     run.unwrap_or(Ensured { run: self.session.counts.runs, resumable: false });
-                self.end_attempt(Ok(Reply::Live(run)));
+                // The swap is stored, so no later commit's failure may be taken for its own.
+                if let Some(caller) = self.drop_attempt().and_then(|attempt| attempt.goal.caller())
+                {
+                    self.reply_now(caller, Ok(Reply::Live(run)));
+                }
             }
             Ok(false) => self.fail_attempt(self.context_conflict()),
             Err(error) => self.fail_attempt(error),

@@ -46,7 +46,7 @@ use self::{
 };
 use crate::model::{
     Cleanup, Context, EventKind, Overlay, SessionId, Time,
-    record::{Change, LaunchOutcome, SessionRecord, Snapshot, Tenure, TurnRecord},
+    record::{Announcement, Change, LaunchOutcome, SessionRecord, Snapshot, Tenure, TurnRecord},
 };
 
 /// Far more than any state calls for. A loop then ends one session's task, and holds no core.
@@ -62,6 +62,8 @@ pub(crate) struct Rules {
     pub wait_on_limit: bool,
     /// Whether there is anything to do for a checkpoint.
     pub checkpoints: bool,
+    /// Whether anyone is to be notified.
+    pub announces: bool,
 }
 
 pub(crate) struct Machine {
@@ -233,6 +235,14 @@ impl Machine {
     fn tell(&mut self, kind: EventKind) {
         let turn = self.turns.front().filter(|turn| turn.started_at.is_some());
         self.tell_of(turn.map(|turn| turn.number), kind);
+    }
+
+    /// In the same commit as what it announces, so that neither is without the other.
+    fn announce(&mut self, turn: Option<u32>, approval: Option<String>) {
+        if self.rules.announces {
+            let (session, at) = (self.id.clone(), self.now);
+            self.journal.push(Change::Announce(Announcement { session, at, turn, approval }));
+        }
     }
 
     fn tell_of(&mut self, turn: Option<u32>, kind: EventKind) {

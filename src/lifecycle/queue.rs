@@ -245,6 +245,9 @@ impl Machine {
         let Some(turn) = self.finish_turn(0, outcome) else { return };
         let TurnRecord { number, delivered, lent, .. } = turn;
         let status = turn.status();
+        if turn.started_at.is_some() || status != TurnStatus::Cancelled {
+            self.announce(Some(number), None);
+        }
         self.session.last = Some(LastTurn {
             number,
             status,

@@ -29,7 +29,7 @@ pub(crate) use request::parse_duration;
 pub use request::{
     Answer, ContextSwap, Environment, ListSessions, NewSession, NewTurn, Reprepare, Settings, Shelf,
 };
-pub(crate) use request::{check_words, duration};
+pub(crate) use request::{check_name, check_words, duration};
 pub use service::{NewService, Service, ServiceLog, ServiceStatus};
 pub use session::{
     AgentInfo, AgentState, Blocked, Cleanup, Ensured, LaunchTotals, Need, Page, Placement,

@@ -427,6 +427,35 @@ pub enum Change {
     Retract { from: u32, through: u32 },
     /// Give the session another agent.
     Agent(String),
+    /// Add a note of the kind [`Announcement::KIND`].
+    Announce(Announcement),
+}
+
+/// Something that a person who is not attached may want to be told.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Announcement {
+    /// Where it happened.
+    pub session: SessionId,
+    /// When.
+    pub at: Time,
+    /// The turn that ended, or that asks.
+    pub turn: Option<u32>,
+    /// The id of the approval that waits. With none, the turn has ended.
+    pub approval: Option<String>,
+}
+
+impl Announcement {
+    /// The kind of note that holds one.
+    pub const KIND: &str = "announcement";
+
+    /// Unique in the home.
+    pub fn id(&self) -> String {
+        match &self.approval {
+            Some(approval) => format!("{}-approval-{approval}", self.session),
+            None => format!("{}-turn-{}", self.session, self.turn.unwrap_or_default()),
+        }
+    }
 }
 
 /// A change that is true only once it is stored.

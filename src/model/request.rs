@@ -285,6 +285,8 @@ pub enum Shelf {
 #[derive(Clone, Debug, Default)]
 #[non_exhaustive]
 pub struct ListSessions {
+    /// Only this one.
+    pub id: Option<SessionId>,
     /// Only those with this placement key.
     pub placement: Option<String>,
     /// Only the children of this session.
@@ -297,6 +299,18 @@ pub struct ListSessions {
     pub after: Option<u64>,
     /// The most to return. Default: 200.
     pub limit: Option<usize>,
+}
+
+/// A name is typed in commands and shown in hints, so it needs no quoting and is never an option.
+pub(crate) fn check_name(name: &str) -> Result<()> {
+    let fits = name.starts_with(char::is_alphanumeric)
+        && name.chars().all(|c| c.is_alphanumeric() || "-_.".contains(c))
+        && name.len() <= limits::NAME_BYTES;
+    let message = format!(
+        "a name has up to {} bytes of letters, digits, `-`, `_` and `.`, and begins with a letter or digit",
+        limits::NAME_BYTES
+    );
+    fits.then_some(()).ok_or_else(|| Error::invalid(message))
 }
 
 pub(crate) fn check_words<const N: usize>(words: [(&str, &Option<String>); N]) -> Result<()> {

@@ -36,13 +36,18 @@ async fn collect(pipe: Option<impl AsyncRead + Unpin>, kept: &mut Vec<u8>, limit
 }
 
 /// Fails with `TimedOut` after `patience`, and with `FileTooLarge` past `stdout_bytes`.
-pub async fn run(
+pub async fn run(command: Command, patience: Duration, stdout_bytes: usize) -> io::Result<Output> {
+    run_with_input(command, Stdio::null(), patience, stdout_bytes).await
+}
+
+pub async fn run_with_input(
     mut command: Command,
+    input: Stdio,
     patience: Duration,
     stdout_bytes: usize,
 ) -> io::Result<Output> {
     super::spawn::in_own_session(&mut command);
-    command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped());
+    command.stdin(input).stdout(Stdio::piped()).stderr(Stdio::piped());
     let mut group = Group(tokio::process::Command::from(command).spawn()?);
     let (mut stdout, mut stderr) = (Vec::new(), Vec::new());
     let pipes = (group.0.stdout.take(), group.0.stderr.take());

@@ -3,27 +3,32 @@
 use std::net::IpAddr;
 
 use axum::{
-    extract::{FromRequestParts, Request, State},
-    http::{HeaderMap, HeaderValue, header, request::Parts, uri::Authority},
+    extract::{FromRequestParts, MatchedPath, Request, State},
+    http::{HeaderMap, HeaderValue, Method, header, request::Parts, uri::Authority},
     middleware::Next,
     response::Response,
 };
 use sha2::{Digest, Sha256};
 
-use super::{App, failure::Refusal};
+use super::{
+    App,
+    failure::Refusal,
+    tokens::{Access, Token},
+};
 use crate::{
     Scope,
-    model::{Code, Error, Result},
+    model::{Code, Error, Result, word},
 };
 
 /// Whose token a request carries.
 #[derive(Clone)]
 pub enum Caller {
     Owner,
+    Token(Token),
     Run(Scope),
 }
 
-/// Lets only the owner through.
+/// Lets through only the owner, and those who hold a `full` token.
 pub struct Owner;
 
 pub async fn guard(
@@ -31,50 +36,86 @@ pub async fn guard(
     mut request: Request,
     next: Next,
 ) -> Result<Response, Refusal> {
-    check_site(request.headers())?;
-    let caller = identify(&app, request.headers())?;
-    request.extensions_mut().insert(caller);
+    check_site(&app, request.headers())?;
+    let route = request.extensions().get::<MatchedPath>().map_or("", MatchedPath::as_str);
+    if route != "/v1/sign-in" {
+        let caller = identify(&app, request.headers())?;
+        caller.require(least_access(request.method(), route))?;
+        request.extensions_mut().insert(caller);
+    }
     let _in_use = app.in_use.clone();
     let mut response = next.run(request).await;
-    response.headers_mut().insert(header::CACHE_CONTROL, HeaderValue::from_static("no-store"));
-    response
-        .headers_mut()
-        .insert(header::X_CONTENT_TYPE_OPTIONS, HeaderValue::from_static("nosniff"));
+    let headers = response.headers_mut();
+    headers.insert(header::CACHE_CONTROL, HeaderValue::from_static("no-store"));
+    headers.insert(header::X_CONTENT_TYPE_OPTIONS, HeaderValue::from_static("nosniff"));
+    // Otherwise nginx holds a stream back until its buffer is full.
+    headers.insert("x-accel-buffering", HeaderValue::from_static("no"));
     Ok(response)
 }
 
-/// A foreign Host is a name that someone pointed at loopback. A foreign Origin is a page from
+/// What a named token needs. A route that is not a read takes `full`, unless it is listed here.
+fn least_access(method: &Method, route: &str) -> Access {
+    match route {
+        "/v1/sessions/{id}/approvals/{request}" => Access::Approve,
+        "/v1/tokens/{name}" => Access::Read,
+        _ if method.is_safe() => Access::Read,
+        _ => Access::Full,
+    }
+}
+
+/// A foreign Host is a name that someone pointed at this machine. A foreign Origin is a page from
 /// elsewhere, or from another port here, such as an agent's dev server.
-fn check_site(headers: &HeaderMap) -> Result<()> {
+pub fn check_site(app: &App, headers: &HeaderMap) -> Result<()> {
+    let config = app.host.config();
     let host = headers.get(header::HOST).and_then(|host| host.to_str().ok()).unwrap_or_default();
-    let is_loopback = |authority: Authority| {
+    let is_exposed = config.listen.is_some_and(|address| !address.ip().is_loopback());
+    // Whatever the port: a proxy may pass the name alone.
+    let public = config
+        .public_url
+        .as_deref()
+        .and_then(|url| url.split_once("//")?.1.parse::<Authority>().ok());
+    let is_ours = |authority: Authority| {
         let name = authority.host().trim_matches(['[', ']']);
         name.eq_ignore_ascii_case("localhost")
-            || name.parse().is_ok_and(|ip: IpAddr| ip.is_loopback())
+            || name.parse().is_ok_and(|ip: IpAddr| ip.is_loopback() || is_exposed)
+            || public.is_some_and(|public| public.host().eq_ignore_ascii_case(authority.host()))
     };
-    if host.contains('@') || !host.parse().is_ok_and(is_loopback) {
-        return Err(Error::new(Code::Forbidden, "the Host header does not name this machine"));
+    if host.contains('@') || !host.parse().is_ok_and(is_ours) {
+        let error = Error::new(Code::Forbidden, "the Host header does not name this machine");
+        return Err(error.with_hint("a name that it is reached by goes in `public_url`"));
     }
-    if headers.get_all(header::ORIGIN).iter().any(|origin| *origin != format!("http://{host}")) {
+    let is_own = |origin: &HeaderValue| {
+        *origin == format!("http://{host}")
+            || config.public_url.as_ref().is_some_and(|public| origin == public)
+    };
+    if !headers.get_all(header::ORIGIN).iter().all(is_own) {
         return Err(Error::new(Code::Forbidden, "requests from other origins are refused"));
     }
     Ok(())
 }
 
 fn identify(app: &App, headers: &HeaderMap) -> Result<Caller> {
-    let given =
-        headers.get(header::AUTHORIZATION).and_then(|value| value.to_str().ok()?.split_once(' '));
-    let Some((_, token)) = given.filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer")) else {
+    let text = |name| headers.get(name).and_then(|value: &HeaderValue| value.to_str().ok());
+    let bearer = text(header::AUTHORIZATION).and_then(|value| value.split_once(' '));
+    let bearer = bearer
+        .filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer"))
+        .map(|(_, token)| token.trim());
+    // A browser can set no other header on a WebSocket.
+    let offered = || {
+        text(header::SEC_WEBSOCKET_PROTOCOL)?
+            .split(',')
+            .find_map(|name| name.trim().strip_prefix("bearer."))
+    };
+    let Some(token) = bearer.or_else(offered) else {
         let hint = "send `Authorization: Bearer TOKEN`, with the `token` in Hostler's home";
         return Err(Error::new(Code::Unauthorized, "the request has no token").with_hint(hint));
     };
     // Digests are compared, so the time that it takes says nothing about the token.
-    if digest(token.trim()) == app.token_digest {
-        return Ok(Caller::Owner);
-    }
-    let scope = app.host.authenticate(token.trim());
-    scope
-        .map(Caller::Run)
+    let digest = digest(token);
+    (digest == app.token_digest)
+        .then_some(Caller::Owner)
+        .or_else(|| app.tokens.find(&digest).map(Caller::Token))
+        .or_else(|| app.host.authenticate(token).map(Caller::Run))
         .ok_or_else(|| Error::new(Code::Unauthorized, "the token is not valid, or no longer"))
 }
 
@@ -88,10 +129,51 @@ impl Caller {
         if matches!(self, Self::Run(_)) { Error { hint: None, ..error } } else { error }
     }
 
-    pub fn require_owner(&self) -> Result<Owner> {
+    /// A run's credential is bounded by what it reaches instead.
+    fn require(&self, access: Access) -> Result<()> {
         match self {
-            Self::Owner => Ok(Owner),
+            Self::Token(token) if token.scope < access => {
+                let message = format!(
+                    "this takes a token with the scope `{}`, not `{}`",
+                    word(&access),
+                    word(&token.scope)
+                );
+                Err(Error::new(Code::Forbidden, message))
+            }
+            _ => Ok(()),
+        }
+    }
+
+    /// Lets through only a person's token, with at least this access.
+    pub fn require_person(&self, access: Access) -> Result<()> {
+        match self {
             Self::Run(_) => Err(Error::new(Code::Forbidden, "a run's credential may not do this")),
+            _ => self.require(access),
+        }
+    }
+
+    pub fn require_owner(&self) -> Result<Owner> {
+        self.require_person(Access::Full).map(|()| Owner)
+    }
+
+    pub fn is_run(&self) -> bool {
+        matches!(self, Self::Run(_))
+    }
+
+    pub fn is_valid(&self, app: &App) -> bool {
+        match self {
+            Self::Owner => true,
+            Self::Token(token) => app.tokens.is_valid(token),
+            Self::Run(scope) => app.host.is_valid(scope),
+        }
+    }
+
+    /// Returns once its token is no longer valid, which ends its streams.
+    pub async fn revocation(&self, app: &App) {
+        match self {
+            Self::Owner => std::future::pending().await,
+            Self::Token(token) => app.tokens.end_of(token).await,
+            Self::Run(scope) => app.host.revocation(scope).await,
         }
     }
 }
@@ -110,5 +192,17 @@ impl FromRequestParts<App> for Owner {
 
     async fn from_request_parts(parts: &mut Parts, app: &App) -> Result<Self, Refusal> {
         Ok(Caller::from_request_parts(parts, app).await?.require_owner()?)
+    }
+}
+
+/// Lets through everyone but a run.
+pub struct Person;
+
+impl FromRequestParts<App> for Person {
+    type Rejection = Refusal;
+
+    async fn from_request_parts(parts: &mut Parts, app: &App) -> Result<Self, Refusal> {
+        Caller::from_request_parts(parts, app).await?.require_person(Access::Read)?;
+        Ok(Self)
     }
 }

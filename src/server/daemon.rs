@@ -1,7 +1,7 @@
 //! The daemon's life: take the home, listen, announce, and exit in one of two ways.
 
 use std::{
-    net::{Ipv4Addr, SocketAddr},
+    net::{Ipv4Addr, Ipv6Addr, SocketAddr},
     sync::Arc,
     time::Duration,
 };
@@ -16,6 +16,7 @@ use tokio::{
 use super::{
     App, Served, access,
     presence::{self, Presence},
+    tokens::Tokens,
 };
 use crate::{
     Config, Home, Host, KeeperOptions,
@@ -58,10 +59,25 @@ impl Daemon {
         let builder = Host::builder(home.clone(), KeeperOptions::own_program());
         let host = builder.preparer(profiles()).login_shell(login_shell).start().await?;
         let listener = bind(&config, &home).await?;
-        let address = listener.local_addr().map_err(|error| Error::io("listen", error))?;
+        let mut address = listener.local_addr().map_err(|error| Error::io("listen", error))?;
+        let _ = std::fs::write(port_file(&home), address.port().to_string());
+        if !address.ip().is_loopback() {
+            tracing::warn!(
+                "listening on {address} in plain HTTP: whoever can read that network can read tokens"
+            );
+        }
+        if address.ip().is_unspecified() {
+            address.set_ip(if address.is_ipv4() {
+                Ipv4Addr::LOCALHOST.into()
+            } else {
+                Ipv6Addr::LOCALHOST.into()
+            });
+        }
         let (exit, exits) = mpsc::channel(1);
         let app = Arc::new(Served {
             token_digest: access::digest(&presence::ensure_token(&home)?),
+            tokens: Tokens::load(&host).await,
+            metrics: Default::default(),
             presence: Presence::own(format!("http://{address}")),
             profiles: profiles(),
             in_use: Arc::default(),
@@ -87,6 +103,7 @@ impl Daemon {
         let server = axum::serve(listener, super::router(app.clone()))
             .with_graceful_shutdown(async { drop(told_to_stop.await) });
         let server = tokio::spawn(server.into_future());
+        let notifier = tokio::spawn(super::notify::run(app.clone()));
         let Exit { keep_runs, done } = tokio::select! {
             Some(exit) = exits.recv() => exit,
             _ = interrupt.recv() => Exit { keep_runs: false, done: None },
@@ -97,6 +114,7 @@ impl Daemon {
         // The file and the port go before the home's lock, so the next daemon finds both free.
         Presence::withdraw(app.host.home(), !keep_runs);
         drop((stop_listening, exits));
+        notifier.abort();
         let outcome = if keep_runs {
             app.host.detach().await;
             Ok(())
@@ -111,14 +129,24 @@ impl Daemon {
 
 async fn bind(config: &Config, home: &Home) -> Result<TcpListener> {
     let loopback = |port| SocketAddr::from((Ipv4Addr::LOCALHOST, port));
-    // Another user of the machine may have the usual port.
     let addresses = match config.listen {
-        Some(address) => vec![address],
+        Some(address) if address.port() != 0 => vec![address],
+        // Another user of the machine may have the usual port.
         None if home.is_default() => vec![loopback(DEFAULT_PORT), loopback(0)],
-        None => vec![loopback(0)],
+        // The same port as before, so that open pages and remote clients find the daemon again.
+        any => {
+            let (any, former) =
+                (any.unwrap_or(loopback(0)), std::fs::read_to_string(port_file(home)));
+            let former = former.ok().and_then(|port| port.parse().ok());
+            former.map(|port| SocketAddr::new(any.ip(), port)).into_iter().chain([any]).collect()
+        }
     };
     TcpListener::bind(addresses.as_slice()).await.map_err(|error| {
         Error::new(Code::InvalidConfig, format!("could not listen on {}: {error}", addresses[0]))
             .with_hint(format!("set another `listen` in {}", home.config_file().display()))
     })
+}
+
+fn port_file(home: &Home) -> std::path::PathBuf {
+    home.dir().join("port")
 }

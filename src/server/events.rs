@@ -1,10 +1,9 @@
 //! A session's transcript, as a page or as server-sent events.
 
-use std::{convert::Infallible, fmt::Write, time::Duration};
+use std::fmt::Write;
 
 use axum::{
     Json,
-    body::Body,
     extract::State,
     http::{HeaderMap, header},
     response::{IntoResponse, Response},
@@ -17,12 +16,11 @@ use super::{
     access::Caller,
     extract::{Query, Reference, Target, Whereabouts},
     failure::Refusal,
+    sse::{self, EVENT_STREAM},
 };
 use crate::model::{Error, Event, Page};
 
-const EVENT_STREAM: &str = "text/event-stream";
 const PAGE_EVENTS: usize = 1000;
-const KEEP_ALIVE: Duration = Duration::from_secs(15);
 
 #[derive(Deserialize, IntoParams)]
 #[into_params(parameter_in = Query)]
@@ -57,18 +55,14 @@ pub async fn events(
         let limit = cursor.limit.unwrap_or(PAGE_EVENTS).min(PAGE_EVENTS);
         return Ok(Json(app.host.events(&id, after, limit).await?).into_response());
     }
-    // The next batch is read only when the client has taken the last, so a slow one costs nothing.
-    let state = (app.host.follow(&id, after), app.in_use.clone(), app, caller);
-    let batches =
-        futures_util::stream::unfold(state, async |(mut follower, in_use, app, caller)| {
-            let batch = match tokio::time::timeout(KEEP_ALIVE, follower.next()).await {
-                Ok(events) => encode(&events.ok()?),
-                Err(_) => ":\n\n".to_owned(),
-            };
-            let is_revoked = matches!(&caller, Caller::Run(scope) if !app.host.is_valid(scope));
-            (!is_revoked).then_some((Ok::<_, Infallible>(batch), (follower, in_use, app, caller)))
-        });
-    Ok(([(header::CONTENT_TYPE, EVENT_STREAM)], Body::from_stream(batches)).into_response())
+    let next = async |mut follower: crate::Follower| {
+        Some((encode(&follower.next().await.ok()?), follower))
+    };
+    Ok(sse::respond(
+        app.clone(),
+        caller,
+        futures_util::stream::unfold(app.host.follow(&id, after), next),
+    ))
 }
 
 /// Compact JSON has no line break, so no text of an agent's can end its event early.

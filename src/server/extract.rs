@@ -15,8 +15,7 @@ use crate::model::{Code, Error, SessionId, limits};
 
 /// Room for the largest prompt with its escapes, and an environment.
 const BODY_BYTES: usize = 2 * limits::PROMPT_BYTES + 4 * limits::ENVIRONMENT_BYTES;
-/// A longer body is read this far and dropped, so that its sender gets to read the refusal.
-const DRAINED_BYTES: usize = 4 * BODY_BYTES;
+const ANONYMOUS_BYTES: usize = 4096;
 
 /// A JSON body. An empty one is `{}`.
 pub struct Body<T>(pub T);
@@ -28,23 +27,25 @@ impl<T: DeserializeOwned> FromRequest<App> for Body<T> {
         let caller = request.extensions().get::<Caller>().cloned();
         let mut chunks = request.into_body().into_data_stream();
         let (mut body, mut length) = (Vec::new(), 0);
-        while length <= DRAINED_BYTES
+        let limit = if caller.is_some() { BODY_BYTES } else { ANONYMOUS_BYTES };
+        // A longer body is read this far and dropped, so that its sender gets to read the refusal.
+        while length <= 4 * limit
             && let Some(chunk) = chunks.next().await
         {
             let chunk = chunk
                 .map_err(|error| Error::invalid(format!("the body was cut short: {error}")))?;
             length += chunk.len();
-            if length <= BODY_BYTES {
+            if length <= limit {
                 body.extend_from_slice(&chunk);
             }
         }
-        if length > BODY_BYTES {
+        if length > limit {
             return Err(
-                Error::new(Code::TooLarge, format!("the body is over {BODY_BYTES} bytes")).into()
+                Error::new(Code::TooLarge, format!("the body is over {limit} bytes")).into()
             );
         }
-        // A slow body must not carry a credential past its run's end.
-        if matches!(&caller, Some(Caller::Run(scope)) if !app.host.is_valid(scope)) {
+        // A slow body must not carry a token past its end.
+        if caller.is_some_and(|caller| !caller.is_valid(app)) {
             return Err(Error::new(Code::Unauthorized, "the token is no longer valid").into());
         }
         let json = if body.trim_ascii().is_empty() { b"{}" } else { body.as_slice() };

@@ -1,16 +1,22 @@
 //! The HTTP API and the daemon that serves it. Handlers translate, and never decide.
 
 mod access;
+mod changes;
 mod daemon;
 mod events;
 mod extract;
 mod failure;
+mod metrics;
+mod notify;
+pub(crate) mod outbound;
 pub(crate) mod presence;
 mod runs;
 mod services;
 mod sessions;
 mod shelf;
+mod sse;
 mod system;
+pub(crate) mod tokens;
 mod turns;
 mod work;
 
@@ -37,11 +43,13 @@ use crate::{
     prepare::ProfilePreparer,
 };
 
-struct Served {
+pub(crate) struct Served {
     host: Host,
     profiles: ProfilePreparer,
     /// Of the owner's token.
     token_digest: [u8; 32],
+    tokens: tokens::Tokens,
+    metrics: metrics::Metrics,
     presence: presence::Presence,
     exit: mpsc::Sender<daemon::Exit>,
     /// Cloned by each request in flight and each open stream.
@@ -89,6 +97,12 @@ fn api() -> (Router<App>, OpenApi) {
     .routes(routes!(runs::cleanup))
     .routes(routes!(runs::forget))
     .routes(routes!(runs::disconnect))
+    .routes(routes!(changes::follow))
+    .routes(routes!(tokens::routes::create, tokens::routes::list))
+    .routes(routes!(tokens::routes::revoke))
+    .routes(routes!(tokens::routes::link))
+    .routes(routes!(tokens::routes::sign_in))
+    .routes(routes!(metrics::metrics))
     .routes(routes!(system::agents))
     .routes(routes!(system::health))
     .routes(routes!(system::stop))
@@ -108,5 +122,6 @@ fn router(app: App) -> Router {
         .fallback(no_route)
         .method_not_allowed_fallback(failure::method_not_allowed)
         .layer(middleware::from_fn_with_state(app.clone(), access::guard))
+        .layer(middleware::from_fn_with_state(app.clone(), metrics::count))
         .with_state(app)
 }

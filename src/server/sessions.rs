@@ -44,7 +44,7 @@ pub async fn create(
         .map_err(|error| caller.screen(error))?;
     Ok(Json(match caller {
         Caller::Run(scope) => app.host.create_child(&scope, new).await?,
-        Caller::Owner => app.host.create(new).await?,
+        _ => app.host.create(new).await?,
     }))
 }
 
@@ -95,8 +95,8 @@ pub async fn list(
 ) -> Answer<Page<Session>> {
     let placement = match (&caller, listing.cwd) {
         (Caller::Run(scope), _) => Some(app.host.session(&scope.session).await?.placement.key),
-        (Caller::Owner, Some(cwd)) => Some(app.host.placement(&cwd).await?.key),
-        (Caller::Owner, None) => None,
+        (_, Some(cwd)) => Some(app.host.placement(&cwd).await?.key),
+        (_, None) => None,
     };
     let query = ListSessions {
         placement,
@@ -115,7 +115,7 @@ pub async fn list(
             _ => items.push(session),
         }
     }
-    if listing.review == Some(true) && matches!(caller, Caller::Owner) {
+    if listing.review == Some(true) && !caller.is_run() {
         app.host.review(&mut items).await?;
     }
     Ok(Json(Page { items, next }))
@@ -138,7 +138,7 @@ pub async fn show(
     Query(how): Query<Review>,
 ) -> Answer<Session> {
     let mut session = app.host.session(&id).await?;
-    if how.review == Some(true) && matches!(caller, Caller::Owner) {
+    if how.review == Some(true) && !caller.is_run() {
         app.host.review(std::slice::from_mut(&mut session)).await?;
     }
     Ok(Json(session))

@@ -22,6 +22,8 @@ pub struct Health {
     pub pid: u32,
     /// Where it listens.
     pub url: String,
+    /// Where others reach it, if that is configured.
+    pub public_url: Option<String>,
     /// Its version.
     pub version: String,
     /// How many sessions have a run, or work still to do.
@@ -36,6 +38,7 @@ pub async fn health(State(app): State<App>) -> Answer<Health> {
     Ok(Json(Health {
         pid: presence.pid,
         url: presence.url,
+        public_url: app.host.config().public_url.clone(),
         version: presence.version,
         busy_sessions,
     }))

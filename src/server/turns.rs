@@ -6,7 +6,7 @@ use utoipa::ToSchema;
 
 use super::{
     App,
-    access::{Caller, Owner},
+    access::{Caller, Owner, Person},
     extract::{Body, Path, Reference, Target, Whereabouts},
     failure::Answer,
 };
@@ -53,7 +53,7 @@ pub fn adopt_environment(
     id: &SessionId,
     environment: Option<Environment>,
 ) -> model::Result<()> {
-    let environment = environment.filter(|_| matches!(caller, Caller::Owner));
+    let environment = environment.filter(|_| !caller.is_run());
     environment.iter().try_for_each(Environment::check)?;
     app.host.update_environment(id, environment, Environment::default());
     Ok(())
@@ -139,7 +139,7 @@ pub struct Answered {
     responses((status = OK, body = Answered)))]
 pub async fn answer(
     State(app): State<App>,
-    _: Owner,
+    _: Person,
     Target(id): Target,
     Path((_, request)): Path<(String, String)>,
     Body(choice): Body<Choose>,

@@ -11,7 +11,10 @@ pub use self::{
     prompt::{Fork, Handoff, Rewind, Run, Send, Turn},
     work::{Merge, ServiceCommand},
 };
-use crate::model::{ExportFormat, parse_duration};
+use crate::{
+    model::{ExportFormat, parse_duration},
+    server::tokens::Access,
+};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -32,6 +35,15 @@ pub struct Cli {
     /// Print JSON: one event a line for streams, and errors on stderr
     #[arg(long, global = true)]
     pub json: bool,
+    /// Use the daemon at this address. Default: $HOSTLER_URL
+    #[arg(long, global = true, help_heading = "Where")]
+    pub url: Option<String>,
+    /// The token for it. Default: $HOSTLER_TOKEN, which no process list shows
+    #[arg(long, global = true, help_heading = "Where")]
+    pub token: Option<String>,
+    /// Act as if started in this directory of the daemon's machine
+    #[arg(short = 'C', long = "cwd", value_name = "DIR", global = true, help_heading = "Where")]
+    pub dir: Option<String>,
     #[command(subcommand)]
     pub command: Command,
 }
@@ -193,6 +205,9 @@ pub enum Command {
         #[command(subcommand)]
         command: Option<AgentsCommand>,
     },
+    /// Make, list or revoke tokens for other machines and programs
+    #[command(subcommand, alias = "tokens")]
+    Token(TokenCommand),
     /// Run the daemon in the foreground
     Serve {
         /// Started by a client, which waits for one line on stdout
@@ -291,4 +306,24 @@ pub enum DaemonCommand {
     Stop,
     /// Start anew with this binary and the current configuration; runs go on
     Restart,
+}
+
+#[derive(Subcommand)]
+pub enum TokenCommand {
+    /// Make a token, and print it this once
+    #[command(alias = "new")]
+    Create {
+        name: String,
+        /// What it may do
+        #[arg(long, default_value = "read", ignore_case = true)]
+        scope: Access,
+        /// How long it works, such as 12h or 30d. Default: until it is revoked
+        #[arg(long, alias = "expires-in", value_name = "DURATION", value_parser = parse_duration)]
+        expires: Option<Duration>,
+    },
+    /// List the tokens
+    #[command(alias = "list")]
+    Ls,
+    /// Revoke a token, and end its open streams
+    Revoke { name: String },
 }

@@ -21,9 +21,9 @@ use crate::{
 };
 
 pub async fn list(shell: &Shell) -> Outcome {
-    let call = Call::new(Method::GET, &["agents"])
-        .query("path", std::env::var("PATH").ok())
-        .query("home", std::env::var("HOME").ok());
+    let own = |name| std::env::var(name).ok().filter(|_| shell.remote.is_none());
+    let call =
+        Call::new(Method::GET, &["agents"]).query("path", own("PATH")).query("home", own("HOME"));
     let agents: Vec<AgentInfo> = Client::connect(shell).await?.call(call).await?;
     shell.out.result(&agents, |agents| table(agents, shell.out.palette))?;
     Ok(DONE)
@@ -51,6 +51,7 @@ fn table(agents: &[AgentInfo], palette: Palette) -> String {
 }
 
 pub fn install(shell: &Shell, name: &str, latest: bool) -> Outcome {
+    shell.refuse_remote("installing an agent")?;
     let installable = || builtin::AGENTS.iter().filter_map(|agent| Some((agent, agent.package?)));
     let Some((agent, (package, tested))) =
         installable().find(|(agent, _)| agent.name.eq_ignore_ascii_case(name))

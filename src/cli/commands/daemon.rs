@@ -80,12 +80,11 @@ pub async fn serve(shell: &Shell, detached: bool) -> Outcome {
     Ok(DONE)
 }
 
-async fn report(shell: &Shell, daemon: Presence) -> Outcome {
-    let health: Health =
-        Client::to(shell, daemon)?.call(Call::new(Method::GET, &["health"])).await?;
+async fn report(shell: &Shell, client: Client) -> Outcome {
+    let health: Health = client.call(Call::new(Method::GET, &["health"])).await?;
     let mut status = json!(health);
     status["running"] = true.into();
-    let Health { pid, url, version, busy_sessions } = health;
+    let Health { pid, url, version, busy_sessions, .. } = health;
     shell.out.result(&status, |_| {
         format!(
             "Hostler {version} serves {url} as process {pid}, with {busy_sessions} busy session(s)"
@@ -96,7 +95,8 @@ async fn report(shell: &Shell, daemon: Presence) -> Outcome {
 
 pub async fn status(shell: &Shell) -> Outcome {
     match Presence::find(&shell.home) {
-        Some(daemon) => report(shell, daemon).await,
+        _ if shell.remote.is_some() => report(shell, Client::connect(shell).await?).await,
+        Some(daemon) => report(shell, Client::to(shell, daemon)?).await,
         None => {
             shell
                 .out
@@ -113,18 +113,25 @@ pub async fn ask_to_exit(client: &Client, how: Value) -> Result<()> {
     match &answer {
         Ok(Stopped { stopped: false }) => return Ok(()),
         Err(error) if matches!(error.code, Code::Unauthorized | Code::Forbidden) => {}
-        _ => drop(
-            tokio::time::timeout(
-                std::time::Duration::from_secs(30),
-                client.daemon().process().exit(),
-            )
-            .await,
-        ),
+        _ => {
+            if let Some(daemon) = client.daemon() {
+                let _ = tokio::time::timeout(
+                    std::time::Duration::from_secs(30),
+                    daemon.process().exit(),
+                )
+                .await;
+            }
+        }
     }
     answer.map(drop)
 }
 
 pub async fn stop(shell: &Shell) -> Outcome {
+    if shell.remote.is_some() {
+        ask_to_exit(&Client::connect(shell).await?, json!({})).await?;
+        shell.out.result(&json!({"running": false}), |_| "the daemon has stopped".to_owned())?;
+        return Ok(DONE);
+    }
     let said = stop_known_runs(shell).await;
     // A run whose record cannot be read is known only to its keeper.
     if run_credential(&shell.home).is_none()
@@ -166,6 +173,7 @@ async fn stop_unattended_runs(shell: &Shell) -> Result<bool> {
 }
 
 pub async fn restart(shell: &Shell) -> Outcome {
+    shell.refuse_remote("a restart")?;
     refuse_inside_a_run(shell)?;
     Config::load(shell.home.config_file()).map_err(|error| Error {
         message: format!("the daemon was left as it is: {error}"),
@@ -183,5 +191,5 @@ pub async fn restart(shell: &Shell) -> Outcome {
                 Error::new(Code::DaemonUnavailable, "the daemon did not exit").with_hint(hint)
             })?;
     }
-    report(shell, launch::ensure_daemon(&shell.home).await?.0).await
+    report(shell, Client::to(shell, launch::ensure_daemon(&shell.home).await?.0)?).await
 }

@@ -62,6 +62,7 @@ impl Check {
 }
 
 pub async fn check(shell: &Shell) -> Outcome {
+    shell.refuse_remote("`doctor`")?;
     let config = Config::load(shell.home.config_file());
     let daemon = Presence::find(&shell.home);
     let running = daemon.as_ref().map(|daemon| {
@@ -87,15 +88,8 @@ pub async fn check(shell: &Shell) -> Outcome {
             sessions.as_ref().map(|all| format!("{} session(s)", all.len())).map_err(Error::clone),
         ),
     ];
-    if let Ok(config) = &config {
+    if config.is_ok() {
         checks.push(Check::of("agents", Verdict::Warning, agents(shell)));
-        let unused = Error::new(
-            Code::InvalidConfig,
-            "this version sends no notifications, so [[notify]] has no effect",
-        );
-        checks.extend(
-            (!config.notify.is_empty()).then(|| Check::of("config", Verdict::Warning, Err(unused))),
-        );
     }
     checks.extend(sessions.iter().flatten().filter_map(trouble));
     let is_well = checks.iter().all(|check| check.status != Verdict::Problem);

@@ -4,7 +4,6 @@ use reqwest::Method;
 use serde_json::json;
 use tokio::{sync::mpsc, task::JoinSet};
 
-use super::current_dir;
 use crate::{
     cli::{
         Shell, args,
@@ -25,7 +24,7 @@ pub async fn trust_project(client: &Client, cwd: String) -> Result<Trusted> {
 }
 
 pub async fn trust(shell: &Shell) -> Outcome {
-    let trusted = trust_project(&Client::connect(shell).await?, current_dir()?).await?;
+    let trusted = trust_project(&Client::connect(shell).await?, shell.dir()?).await?;
     shell.out.result(&trusted, |Trusted { file, settings }| {
         let Some(file) = file else { return "this project has no .hostler.toml".to_owned() };
         let mut table = Table::new(&[], shell.out.palette);

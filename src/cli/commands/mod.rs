@@ -10,6 +10,7 @@ mod read;
 mod service;
 mod shelf;
 mod steer;
+mod token;
 mod wait;
 
 use super::{
@@ -73,6 +74,7 @@ pub async fn run(command: Command, shell: Shell) -> Outcome {
         Command::Agents { command: Some(AgentsCommand::Install { name, latest }) } => {
             agents::install(shell, &name, latest)
         }
+        Command::Token(command) => token::run(shell, command).await,
         Command::Serve { detached } => daemon::serve(shell, detached).await,
         Command::Daemon(DaemonCommand::Status) => daemon::status(shell).await,
         Command::Daemon(DaemonCommand::Stop) => daemon::stop(shell).await,
@@ -80,17 +82,4 @@ pub async fn run(command: Command, shell: Shell) -> Outcome {
         Command::Doctor { forget: None } => doctor::check(shell).await,
         Command::Doctor { forget: Some(session) } => doctor::forget(shell, &session).await,
     }
-}
-
-/// The working directory, as the API takes it.
-fn current_dir() -> crate::Result<String> {
-    let missing = |why: String| {
-        crate::Error::new(
-            crate::model::Code::DirectoryNotFound,
-            format!("the current directory {why}"),
-        )
-    };
-    let cwd =
-        std::env::current_dir().map_err(|error| missing(format!("cannot be used: {error}")))?;
-    cwd.into_os_string().into_string().map_err(|_| missing("has a path that is not UTF-8".into()))
 }

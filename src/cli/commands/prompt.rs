@@ -4,7 +4,7 @@ use reqwest::Method;
 use serde_json::{Value, json};
 use tokio::signal::unix::{Signal, SignalKind, signal};
 
-use super::{current_dir, daemon, land};
+use super::{daemon, land};
 use crate::{
     cli::{
         Shell, args, attach,
@@ -36,7 +36,7 @@ pub async fn run(shell: &Shell, run: args::Run) -> Outcome {
     let context = input::object("--context", run.context.as_deref())?.unwrap_or_default();
     let mut body = turn_fields(run.prompt, run.turn)?;
     let key = body["key"].as_str().unwrap_or_default().to_owned();
-    body["cwd"] = current_dir()?.into();
+    body["cwd"] = shell.dir()?.into();
     body["context"] = context.into();
     body["agent"] = run.agent.into();
     body["name"] = run.name.into();
@@ -54,7 +54,7 @@ pub async fn run(shell: &Shell, run: args::Run) -> Outcome {
     let client = Client::connect(shell).await?;
     body["environment"] = json!(client.environment());
     if run.trust {
-        land::trust_project(&client, current_dir()?).await?;
+        land::trust_project(&client, shell.dir()?).await?;
     }
 
     let created: Result<Session> =

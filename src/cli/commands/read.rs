@@ -3,7 +3,6 @@
 use reqwest::Method;
 use serde_json::{json, value::RawValue};
 
-use super::current_dir;
 use crate::{
     cli::{
         Shell, args,
@@ -42,12 +41,15 @@ pub async fn list(
     let shelf = [(archived, "archived"), (removed, "removed"), (all, "kept")]
         .into_iter()
         .find(|shelf| shelf.0);
-    let filters = [
-        ("cwd", (!all).then(current_dir).transpose()?),
+    let mut filters = [
+        ("cwd", (!all).then(|| shell.dir()).transpose()?),
         ("needs_me", Some(needs_me.to_string())),
         ("shelf", shelf.map(|shelf| shelf.1.to_owned())),
         ("review", Some(true.to_string())),
     ];
+    // This machine's directory means nothing to another.
+    let all = all || (shell.remote.is_some() && shell.dir.is_none());
+    filters[0].1.take_if(|_| all);
     let sessions = all_sessions(&Client::connect(shell).await?, &filters).await?;
     match (sessions.is_empty() && !shell.out.json, needs_me, all) {
         (true, ..) if archived || removed => shell.out.note("there are none"),

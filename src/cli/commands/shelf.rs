@@ -5,7 +5,6 @@ use std::{path::PathBuf, time::Duration};
 use reqwest::Method;
 use serde_json::json;
 
-use super::current_dir;
 use crate::{
     cli::{
         Shell,
@@ -88,7 +87,7 @@ pub async fn restore(shell: &Shell, session: &str) -> Outcome {
 }
 
 pub async fn prune(shell: &Shell, all: bool, older_than: Option<Duration>) -> Outcome {
-    let body = json!({"cwd": (!all).then(current_dir).transpose()?, "older_than": older_than.map(|age| age.as_secs())});
+    let body = json!({"cwd": (!all).then(|| shell.dir()).transpose()?, "older_than": older_than.map(|age| age.as_secs())});
     let pruned: Vec<Session> =
         Client::connect(shell).await?.call(Call::new(Method::POST, &["prune"]).body(body)).await?;
     let names: Vec<_> = pruned.iter().map(|session| &session.name).collect();

@@ -108,7 +108,10 @@ impl Store {
                 EventKind::ApprovalAnswered { id, .. } => Once::Answered(id.clone()),
                 _ => return,
             }),
-            Change::Tool { .. } | Change::Retract { .. } | Change::Agent(_) => {}
+            Change::Tool { .. }
+            | Change::Retract { .. }
+            | Change::Agent(_)
+            | Change::Announce(_) => {}
             Change::ShowPrompt { turn } => self.append(Once::Prompt(turn)),
         }
     }

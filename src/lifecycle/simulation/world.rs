@@ -46,6 +46,7 @@ impl World {
             idle_after: Duration::from_secs(5),
             wait_on_limit: dice.one_in(2),
             checkpoints: dice.one_in(2),
+            announces: true,
         };
         Self {
             dice,

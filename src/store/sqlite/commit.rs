@@ -10,7 +10,9 @@ use super::{
 use crate::{
     model::{
         Code, Context, Error, EventKind, Prompt, SessionId, Time,
-        record::{Change, Commit, Proposal, RunRecord, SessionRecord, TurnRecord, title_of},
+        record::{
+            Announcement, Change, Commit, Proposal, RunRecord, SessionRecord, TurnRecord, title_of,
+        },
         word,
     },
     store::{Creation, Shelving},
@@ -149,6 +151,10 @@ impl<'a> Writer<'a> {
                 let sql =
                     "UPDATE turns SET retracted = 1 WHERE session = ? AND number BETWEEN ? AND ?";
                 execute(db, sql, params![session, from, through]).map(drop)
+            }
+            Change::Announce(news) => {
+                let values = params![Announcement::KIND, news.id(), to_json(news)?];
+                execute(db, "REPLACE INTO notes VALUES (?, ?, ?)", values).map(drop)
             }
             Change::Agent(agent) => {
                 let sql = "UPDATE sessions SET agent = ? WHERE ordinal = ?";

@@ -178,6 +178,7 @@ pub fn session(db: &Connection, id: &SessionId) -> Fallible<Session> {
 pub fn sessions(db: &Connection, query: &ListSessions) -> Fallible<Page<Session>> {
     let limit = query.limit.unwrap_or(PAGE_SESSIONS).clamp(1, MOST_SESSIONS);
     let filters = [
+        ("id", query.id.as_ref().map(SessionId::as_str)),
         ("placement", query.placement.as_deref()),
         ("parent", query.parent.as_ref().map(SessionId::as_str)),
         ("workspace", query.workspace.as_deref()),

@@ -1,0 +1,94 @@
+//! Which sessions have changed. A watcher holds each id once, however slowly it reads.
+
+use std::{
+    collections::HashSet,
+    sync::{Arc, Mutex, Weak},
+};
+
+use tokio::sync::Notify;
+
+use super::{Host, Shared, lock, registry::shutting_down};
+use crate::model::{ListSessions, Result, Session, SessionId, Shelf};
+
+#[derive(Default)]
+struct Inbox {
+    changed: Mutex<HashSet<SessionId>>,
+    bell: Notify,
+}
+
+#[derive(Default)]
+pub struct Watchers(Mutex<Vec<Weak<Inbox>>>);
+
+impl Watchers {
+    /// With no `id`, it only wakes them.
+    pub fn tell(&self, id: Option<&SessionId>) {
+        lock(&self.0).retain(|inbox| {
+            let tell = |inbox: &Arc<Inbox>| {
+                lock(&inbox.changed).extend(id.cloned());
+                inbox.bell.notify_one();
+            };
+            inbox.upgrade().inspect(tell).is_some()
+        });
+    }
+}
+
+/// The changes to all sessions, from the moment that it was made.
+pub struct Changes {
+    shared: Arc<Shared>,
+    inbox: Arc<Inbox>,
+}
+
+impl Changes {
+    /// The sessions that have changed since the last call: at least one. Nothing is lost if this
+    /// future is dropped. It fails once the host has let go of its home.
+    pub async fn next(&mut self) -> Result<Vec<SessionId>> {
+        loop {
+            let changed: Vec<_> = lock(&self.inbox.changed).drain().collect();
+            if !changed.is_empty() {
+                return Ok(changed);
+            } else if self.shared.has_let_go() {
+                return Err(shutting_down());
+            }
+            self.inbox.bell.notified().await;
+        }
+    }
+}
+
+/// How much a host is doing.
+#[derive(Clone, Copy, Debug)]
+#[non_exhaustive]
+pub struct Load {
+    /// Sessions that have something going on.
+    pub active_sessions: usize,
+    /// Runs that are not closing.
+    pub live_runs: usize,
+    /// Turns that hold a place under `max_running`.
+    pub running_turns: usize,
+}
+
+impl Host {
+    /// Watches every session.
+    pub fn changes(&self) -> Changes {
+        let inbox = Arc::<Inbox>::default();
+        lock(&self.shared.watchers.0).push(Arc::downgrade(&inbox));
+        Changes { shared: self.shared.clone(), inbox }
+    }
+
+    /// A session as a listing has it; none if it is removed.
+    pub async fn summary(&self, id: &SessionId) -> Result<Option<Session>> {
+        let query =
+            ListSessions { id: Some(id.clone()), shelf: Shelf::Kept, ..ListSessions::default() };
+        Ok(self.sessions(&query).await?.items.pop())
+    }
+
+    /// How much it is doing now.
+    pub fn load(&self) -> Load {
+        let shared = &self.shared;
+        Load {
+            active_sessions: shared.registry.len(),
+            live_runs: shared.credentials.len(),
+            running_turns: usize::from(shared.config.max_running.get())
+                - shared.places.available_permits(),
+        }
+    }
+}

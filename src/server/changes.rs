@@ -1,0 +1,63 @@
+//! One stream of the changes to all sessions.
+
+use std::time::Duration;
+
+use axum::{extract::State, response::Response};
+use futures_util::{StreamExt, stream};
+use serde::Serialize;
+use utoipa::ToSchema;
+
+use super::{App, access::Caller, sse};
+use crate::{
+    Changes,
+    model::{Session, SessionId},
+};
+
+/// The least time between two batches, in which a session's further changes become one.
+const PACE: Duration = Duration::from_millis(100);
+
+#[derive(Serialize, ToSchema)]
+#[serde(tag = "kind", rename_all = "snake_case")]
+pub enum Change {
+    /// Changes are followed from here on, so list the sessions now.
+    Reset,
+    /// A session is new or has changed.
+    Session { session: Box<Session> },
+    /// A session was removed.
+    Removed { id: SessionId },
+}
+
+fn encode(change: &Change) -> String {
+    format!("data: {}\n\n", serde_json::to_string(change).unwrap_or_default())
+}
+
+/// The changes to all sessions that the caller reaches, as server-sent events. Each has the
+/// session's latest state, so one that is missed does no harm.
+#[utoipa::path(get, path = "/v1/changes", operation_id = "followChanges",
+    responses((status = OK, content((Change = "text/event-stream")))))]
+pub async fn follow(State(app): State<App>, caller: Caller) -> Response {
+    let state = (app.host.changes(), app.clone(), caller.clone());
+    let batches = stream::unfold(state, async |(mut changes, app, caller)| {
+        Some((next_batch(&mut changes, &app, &caller).await?, (changes, app, caller)))
+    });
+    sse::respond(app, caller, stream::once(async { encode(&Change::Reset) }).chain(batches))
+}
+
+async fn next_batch(changes: &mut Changes, app: &App, caller: &Caller) -> Option<String> {
+    let mut batch = String::new();
+    while batch.is_empty() {
+        tokio::time::sleep(PACE).await;
+        for id in changes.next().await.ok()? {
+            if let Caller::Run(scope) = caller
+                && !app.host.reaches(scope, &id).await.ok()?
+            {
+                continue;
+            }
+            batch += &encode(&match app.host.summary(&id).await.ok()? {
+                Some(session) => Change::Session { session: Box::new(session) },
+                None => Change::Removed { id },
+            });
+        }
+    }
+    Some(batch)
+}
