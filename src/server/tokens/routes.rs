@@ -123,6 +123,7 @@ pub async fn link(State(app): State<App>, caller: Caller, _: Owner) -> Answer<Si
 #[serde(deny_unknown_fields)]
 pub struct SignIn {
     /// From a sign-in link.
+    #[serde(default)]
     code: String,
 }
 
