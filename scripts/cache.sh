@@ -24,3 +24,13 @@ cached() (
   "$@" "$dir" >&2
   touch "$dir/.complete"
 )
+
+# ensure_program PROGRAM PACKAGE: installs the Debian package if the program is missing.
+ensure_program() {
+  PATH=$PATH:/usr/sbin:/sbin command -v "$1" >/dev/null && return
+  local apt=(env DEBIAN_FRONTEND=noninteractive apt-get -qq --no-install-recommends)
+  ((EUID == 0)) || apt=(sudo --non-interactive "${apt[@]}")
+  if ! { "${apt[@]}" update && "${apt[@]}" install "$2"; }; then
+    die "the '$1' program is missing and could not be installed. Install $2."
+  fi
+}

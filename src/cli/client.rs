@@ -31,6 +31,7 @@ const INSIDE_PATIENCE: Duration = Duration::from_secs(10);
 const ADOPTION_PATIENCE: Duration = Duration::from_secs(2);
 const RETRY_PATIENCE: Duration = Duration::from_secs(60);
 const RETRY_PAUSE: Duration = Duration::from_millis(50);
+const REMOTE_RETRY_PAUSE: Duration = Duration::from_millis(500);
 
 #[derive(Clone)]
 pub struct Client(Rc<Connection>);
@@ -228,7 +229,7 @@ impl Client {
             if !tries_again {
                 return Err(error);
             }
-            sleep(RETRY_PAUSE).await;
+            sleep(if self.0.remote.is_some() { REMOTE_RETRY_PAUSE } else { RETRY_PAUSE }).await;
         }
     }
 

@@ -102,6 +102,9 @@ fn run(Cli { json, url, token, dir, command }: Cli) -> Outcome {
         remote: Remote::named(url, token)?,
         dir,
     };
+    if shell.remote.is_some() && shell.dir.as_ref().is_some_and(|dir| !dir.starts_with('/')) {
+        return Err(Error::invalid("-C takes an absolute path on the daemon's machine").into());
+    }
     let outcome = tokio::task::LocalSet::new().block_on(&runtime, commands::run(command, shell));
     // A thread may still be waiting for an answer on the terminal.
     runtime.shutdown_background();

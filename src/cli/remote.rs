@@ -26,6 +26,15 @@ impl Remote {
         let url = url.ok_or_else(|| {
             Error::invalid(format!("`{typed}` is not a URL that begins with http:// or https://"))
         })?;
-        Ok(Some(Self { url, token: or_variable(token, "HOSTLER_TOKEN") }))
+        // Not quoted, since it may hold a secret.
+        if url.authority().contains('@') || url.query().or(url.fragment()).is_some() {
+            return Err(Error::invalid("the daemon's URL takes no user, query or fragment")
+                .with_hint("the token goes in HOSTLER_TOKEN"));
+        }
+        let token = or_variable(token, "HOSTLER_TOKEN");
+        if token.as_ref().is_some_and(|token| !token.bytes().all(|byte| byte.is_ascii_graphic())) {
+            return Err(Error::invalid("the token has characters that no token has"));
+        }
+        Ok(Some(Self { url, token }))
     }
 }

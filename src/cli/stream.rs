@@ -2,11 +2,14 @@
 
 use std::time::Duration;
 
-use reqwest::{Method, Response};
-use tokio::{sync::mpsc, task::JoinSet};
+use reqwest::{Method, header};
+use tokio::{sync::mpsc, task::JoinSet, time::timeout};
 
 use super::client::{Call, Client};
 use crate::model::{Code, Error, Event, Result, SessionId};
+
+/// Three of the daemon's keep-alives. A network that drops says nothing.
+const SILENCE: Duration = Duration::from_secs(45);
 
 /// An event, and its JSON as the daemon sent it, which may have fields of a later version.
 pub struct Received {
@@ -59,9 +62,13 @@ async fn read(
     loop {
         let call =
             Call::on(Method::GET, session.as_str(), &["events"]).query("after", Some(cursor));
-        let mut response: Response = client.open(call.streaming()).await?;
+        let mut response = client.open(call.streaming()).await?;
+        let kind = response.headers().get(header::CONTENT_TYPE);
+        if !kind.is_some_and(|kind| kind.as_bytes().starts_with(b"text/event-stream")) {
+            return Err(Error::new(Code::Internal, "the answer is not a stream of events"));
+        }
         let mut unfinished = Vec::new();
-        while let Ok(Some(chunk)) = response.chunk().await {
+        while let Ok(Ok(Some(chunk))) = timeout(SILENCE, response.chunk()).await {
             let Some(end) = memchr::memrchr(b'\n', &chunk) else {
                 unfinished.extend_from_slice(&chunk);
                 continue;

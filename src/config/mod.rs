@@ -33,6 +33,8 @@ pub struct Config {
     /// The agent to use when none is named.
     #[serde(alias = "agent")]
     pub default_agent: Option<String>,
+    /// Whether there are agents besides the profiles that have a `command`.
+    pub builtin_agents: bool,
     /// The policy of a new session.
     pub approve: ApprovalPolicy,
     /// How long a run goes on with no host.
@@ -89,6 +91,7 @@ impl Default for Config {
             listen: None,
             public_url: None,
             default_agent: None,
+            builtin_agents: true,
             approve: ApprovalPolicy::Ask,
             orphan_after: Duration::from_secs(10 * 60),
             idle_after: Duration::from_secs(30 * 60),
@@ -135,7 +138,10 @@ impl Config {
     pub(crate) fn agent_names(&self) -> impl Iterator<Item = &str> {
         let own =
             self.agents.keys().map(String::as_str).filter(|name| builtin::named(name).is_none());
-        builtin::AGENTS.iter().map(|agent| agent.name).chain(own)
+        let is_on = |name: &&str| {
+            self.builtin_agents || self.agents.get(*name).is_some_and(|own| own.command.is_some())
+        };
+        builtin::AGENTS.iter().map(|agent| agent.name).filter(is_on).chain(own)
     }
 }
 
@@ -213,6 +219,10 @@ mod tests {
             ("idle_after = '0s'", "line 1: it must be longer than zero"),
             ("max_running = 0", "line 1: invalid value"),
             ("max_memory = '5'", "line 1: `5` is less than 1 MiB"),
+            ("public_url = 'https://:443'", "is not a URL with no path"),
+            ("public_url = 'https://a.example/hostler'", "is not a URL with no path"),
+            ("[[notify]]\nurl = 'a.example'", "`url` must begin with http"),
+            ("[[notify]]\nevents = []", "needs either `url`"),
             ("[agents.a]\ncommand = []", "line 2: the command is empty"),
             ("[agents.a]\nenv = {}", "[agents.a] needs a `command`"),
             (

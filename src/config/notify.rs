@@ -14,7 +14,11 @@ pub struct Notify {
     pub channel: Channel,
     /// With none, every occasion.
     pub events: Vec<Occasion>,
+    /// How many tries follow the first.
+    pub retries: u8,
 }
+
+const RETRIES: u8 = 7;
 
 #[derive(Clone, Debug)]
 pub enum Channel {
@@ -38,12 +42,13 @@ struct Table {
     headers: BTreeMap<String, Template>,
     command: Option<CommandLine>,
     events: Vec<Occasion>,
+    retries: Option<u8>,
 }
 
 impl TryFrom<Table> for Notify {
     type Error = String;
 
-    fn try_from(Table { url, headers, command, events }: Table) -> Result<Self, String> {
+    fn try_from(Table { url, headers, command, events, retries }: Table) -> Result<Self, String> {
         let channel = match (url, command) {
             (Some(url), None)
                 if !["http://", "https://", "{{"].iter().any(|start| url.starts_with(start)) =>
@@ -58,6 +63,6 @@ impl TryFrom<Table> for Notify {
                 );
             }
         };
-        Ok(Self { channel, events })
+        Ok(Self { channel, events, retries: retries.unwrap_or(RETRIES) })
     }
 }

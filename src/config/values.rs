@@ -39,7 +39,7 @@ pub fn origin<'de, D: Deserializer<'de>>(from: D) -> Result<Option<String>, D::E
     let usual_port = if text.starts_with("https://") { ":443" } else { ":80" };
     let is_plain = |c: char| c.is_ascii_alphanumeric() || ".-_:[]".contains(c);
     match text.strip_prefix("https://").or(text.strip_prefix("http://")) {
-        Some(host) if host.chars().all(is_plain) => {
+        Some(host) if host.chars().all(is_plain) && !host.starts_with(':') => {
             Ok(Some(text.strip_suffix(usual_port).unwrap_or(&text).to_owned()))
         }
         _ => Err(D::Error::custom(format!(

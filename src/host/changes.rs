@@ -19,6 +19,17 @@ struct Inbox {
 #[derive(Default)]
 pub struct Watchers(Mutex<Vec<Weak<Inbox>>>);
 
+impl Shared {
+    /// A workspace's record is part of each session that works in it.
+    pub(super) async fn tell_watchers_of_workspace(&self, id: &str) {
+        let workspace = Some(id.to_owned());
+        let users = ListSessions { workspace, shelf: Shelf::Kept, ..ListSessions::default() };
+        for user in self.every(users).await.unwrap_or_default() {
+            self.watchers.tell(Some(&user.id));
+        }
+    }
+}
+
 impl Watchers {
     /// With no `id`, it only wakes them.
     pub fn tell(&self, id: Option<&SessionId>) {
@@ -70,7 +81,10 @@ impl Host {
     /// Watches every session.
     pub fn changes(&self) -> Changes {
         let inbox = Arc::<Inbox>::default();
-        lock(&self.shared.watchers.0).push(Arc::downgrade(&inbox));
+        let mut watchers = lock(&self.shared.watchers.0);
+        // On an idle host, nothing else forgets those that have left.
+        watchers.retain(|known| known.strong_count() > 0);
+        watchers.push(Arc::downgrade(&inbox));
         Changes { shared: self.shared.clone(), inbox }
     }
 

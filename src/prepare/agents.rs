@@ -12,6 +12,8 @@ use crate::{
     os::program,
 };
 
+const NO_BUILTINS: &str = "`builtin_agents` is off, so an agent needs a profile with a `command`";
+
 /// The agents of one configuration, as one environment finds them.
 pub struct Agents<'a> {
     pub home: &'a Home,
@@ -53,6 +55,7 @@ impl<'a> Agents<'a> {
             || {
                 let hint = match nearest(name, self.config.agent_names()) {
                     Some(near) => format!("did you mean `{near}`? `hostler agents` lists them"),
+                    None if self.all().next().is_none() => NO_BUILTINS.to_owned(),
                     None => format!(
                         "there are {}",
                         self.config.agent_names().collect::<Vec<_>>().join(", ")
@@ -77,6 +80,7 @@ impl<'a> Agents<'a> {
             let half_installed = self.all().find_map(|agent| self.missing_adapter(&agent));
             let hint = "`hostler agents install codex` installs one, and `hostler agents` lists them; \
                         `--agent shell` needs no account";
+            let hint = if self.config.builtin_agents { hint } else { NO_BUILTINS };
             Error::new(Code::NoAgent, "no agent is installed").with_hint(half_installed.unwrap_or(hint.into()))
         })
     }

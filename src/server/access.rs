@@ -74,18 +74,21 @@ pub fn check_site(app: &App, headers: &HeaderMap) -> Result<()> {
         .public_url
         .as_deref()
         .and_then(|url| url.split_once("//")?.1.parse::<Authority>().ok());
-    let is_ours = |authority: Authority| {
-        let name = authority.host().trim_matches(['[', ']']);
+    let asked = host.parse::<Authority>().ok().filter(|_| !host.contains('@'));
+    let is_direct = asked.as_ref().is_some_and(|asked| {
+        let name = asked.host().trim_matches(['[', ']']);
         name.eq_ignore_ascii_case("localhost")
             || name.parse().is_ok_and(|ip: IpAddr| ip.is_loopback() || is_exposed)
-            || public.is_some_and(|public| public.host().eq_ignore_ascii_case(authority.host()))
-    };
-    if host.contains('@') || !host.parse().is_ok_and(is_ours) {
+    });
+    let is_public = (asked.zip(public))
+        .is_some_and(|(asked, public)| asked.host().eq_ignore_ascii_case(public.host()));
+    if !is_direct && !is_public {
         let error = Error::new(Code::Forbidden, "the Host header does not name this machine");
         return Err(error.with_hint("a name that it is reached by goes in `public_url`"));
     }
+    // Through a proxy, Host does not tell the scheme or the port that the browser used.
     let is_own = |origin: &HeaderValue| {
-        *origin == format!("http://{host}")
+        (is_direct && *origin == format!("http://{host}"))
             || config.public_url.as_ref().is_some_and(|public| origin == public)
     };
     if !headers.get_all(header::ORIGIN).iter().all(is_own) {

@@ -1,6 +1,6 @@
 //! The parts of a request, each refused in the API's own error shape.
 
-use std::path::PathBuf;
+use std::{path::PathBuf, time::Duration};
 
 use axum::{
     extract::{self, FromRequest, FromRequestParts, Request},
@@ -11,13 +11,17 @@ use serde::{Deserialize, de::DeserializeOwned};
 use utoipa::IntoParams;
 
 use super::{App, access::Caller, failure::Refusal};
-use crate::model::{Code, Error, SessionId, limits};
+use crate::model::{Code, Error, SessionId, head, limits};
 
 /// Room for the largest prompt with its escapes, and an environment.
 const BODY_BYTES: usize = 2 * limits::PROMPT_BYTES + 4 * limits::ENVIRONMENT_BYTES;
 const ANONYMOUS_BYTES: usize = 4096;
+/// The longest wait for a body's next part.
+const STALL: Duration = Duration::from_secs(30);
+/// The parser's message quotes the value that it could not use, however long.
+const CAUSE_BYTES: usize = 1024;
 
-/// A JSON body. An empty one is `{}`.
+/// A JSON object. An empty body, or `null`, is `{}`.
 pub struct Body<T>(pub T);
 
 impl<T: DeserializeOwned> FromRequest<App> for Body<T> {
@@ -30,7 +34,9 @@ impl<T: DeserializeOwned> FromRequest<App> for Body<T> {
         let limit = if caller.is_some() { BODY_BYTES } else { ANONYMOUS_BYTES };
         // A longer body is read this far and dropped, so that its sender gets to read the refusal.
         while length <= 4 * limit
-            && let Some(chunk) = chunks.next().await
+            && let Some(chunk) = tokio::time::timeout(STALL, chunks.next())
+                .await
+                .map_err(|_| Error::invalid("the body stopped coming"))?
         {
             let chunk = chunk
                 .map_err(|error| Error::invalid(format!("the body was cut short: {error}")))?;
@@ -48,10 +54,20 @@ impl<T: DeserializeOwned> FromRequest<App> for Body<T> {
         if caller.is_some_and(|caller| !caller.is_valid(app)) {
             return Err(Error::new(Code::Unauthorized, "the token is no longer valid").into());
         }
-        let json = if body.trim_ascii().is_empty() { b"{}" } else { body.as_slice() };
-        let parsed = serde_json::from_slice(json);
-        Ok(Self(parsed.map_err(|error| Error::invalid(format!("the body is not valid: {error}")))?))
+        Ok(Self(parse(&body)?))
     }
+}
+
+fn parse<T: DeserializeOwned>(body: &[u8]) -> Result<T, Error> {
+    let json = match body.trim_ascii() {
+        b"" | b"null" => b"{}",
+        [b'{', ..] => body,
+        // Serde would take an array for the fields in order.
+        _ => return Err(Error::invalid("the body is not a JSON object")),
+    };
+    serde_json::from_slice(json).map_err(|error| {
+        Error::invalid(format!("the body is not valid: {}", head(&error.to_string(), CAUSE_BYTES)))
+    })
 }
 
 pub struct Query<T>(pub T);

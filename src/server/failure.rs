@@ -102,7 +102,9 @@ pub fn document_errors(document: &mut OpenApi) {
         ResponseBuilder::new().description("An error").content("application/json", content).build();
     for path in document.paths.paths.values_mut() {
         for operation in
-            [&mut path.get, &mut path.post, &mut path.put, &mut path.delete].into_iter().flatten()
+            [&mut path.get, &mut path.post, &mut path.put, &mut path.patch, &mut path.delete]
+                .into_iter()
+                .flatten()
         {
             operation.responses.responses.insert("default".into(), response.clone().into());
         }

@@ -71,7 +71,7 @@ pub async fn metrics(State(app): State<App>, _: Person) -> Response {
     );
     registry.register(
         "notifications",
-        "Tries at sending a notification",
+        "Tries that were sent or failed, and notifications given up",
         metrics.notifications.clone(),
     );
     let mut text = String::new();

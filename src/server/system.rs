@@ -63,6 +63,9 @@ pub struct Stopped {
 #[utoipa::path(post, path = "/v1/daemon/stop", operation_id = "stopDaemon",
     request_body = Option<Stop>, responses((status = OK, body = Stopped)))]
 pub async fn stop(State(app): State<App>, _: Owner, Body(stop): Body<Stop>) -> Answer<Stopped> {
+    if stop.if_unused {
+        super::notify::flush(&app).await;
+    }
     if stop.if_unused && !(is_only_client(&app).await && app.host.is_unused().await?) {
         return Ok(Json(Stopped { stopped: false }));
     }

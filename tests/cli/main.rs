@@ -1,9 +1,9 @@
-//! The commands and the HTTP API, as a user or a script meets them.
+//! The commands, as a user or a script meets them.
 #![cfg(feature = "cli")]
 
-mod api;
 mod bad_input;
 mod commands;
+#[path = "../api/http.rs"]
 mod http;
 mod pty;
 mod shell_agent;

@@ -66,7 +66,11 @@ async fn update(shared: &Shared, id: &str, change: impl FnOnce(&mut Workspace)) 
     let before = shared.store.workspace(id).await?;
     let mut after = before.clone();
     change(&mut after);
-    if after == before { Ok(()) } else { shared.store.put_workspace(&after).await }
+    if after != before {
+        shared.store.put_workspace(&after).await?;
+        shared.tell_watchers_of_workspace(id).await;
+    }
+    Ok(())
 }
 
 async fn update_repo(shared: &Shared, id: &str, change: impl FnOnce(&mut Repo)) -> Result<()> {

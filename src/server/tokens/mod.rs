@@ -19,6 +19,8 @@ const NOTE: &str = "token";
 const MOST_TOKENS: usize = 1000;
 const LINK_LIFE: Duration = Duration::from_secs(10 * 60);
 const OPEN_LINKS: usize = 64;
+/// Timers stand still while the machine sleeps, and an expiry does not.
+const CLOCK_CHECK: Duration = Duration::from_secs(10);
 
 /// What a token may do. Each includes the ones before it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, ToSchema)]
@@ -63,7 +65,11 @@ fn is_live(token: &Token) -> bool {
 
 impl Tokens {
     pub async fn load(host: &Host) -> Self {
-        let stored = host.store().notes(NOTE, "").await.unwrap_or_default();
+        // The owner's token still works, and is what a damaged store is looked into with.
+        let stored = host.store().notes(NOTE, "").await.unwrap_or_else(|error| {
+            tracing::error!("no named token works until a restart: {error}");
+            Vec::new()
+        });
         let read = |(key, body): (String, _)| {
             Some((hex::decode(key).ok()?.try_into().ok()?, serde_json::from_value(body).ok()?))
         };
@@ -84,9 +90,10 @@ impl Tokens {
     /// Returns once the token is revoked or has expired.
     pub async fn end_of(&self, token: &Token) {
         let mut known = self.known.subscribe();
-        let revoked = known.wait_for(|known| known.values().all(|known| known != token));
-        let left = token.expires_at.map_or(Duration::MAX, |end| end.since(os::now()));
-        let _ = tokio::time::timeout(left, revoked).await;
+        while self.is_valid(token) {
+            let left = token.expires_at.map(|end| end.since(os::now()).min(CLOCK_CHECK));
+            let _ = tokio::time::timeout(left.unwrap_or(Duration::MAX), known.changed()).await;
+        }
     }
 
     pub fn list(&self) -> Vec<Token> {
@@ -149,10 +156,12 @@ impl Tokens {
         self.known.send_modify(|known| {
             for (key, token) in known.iter_mut().filter(|(_, token)| is_gone(token)) {
                 token.expires_at = Some(Time::default());
-                gone.push(*key);
+                gone.push((token.created_at, *key));
             }
         });
-        for key in gone {
+        // Children first: cut short, it leaves their maker to be revoked again.
+        gone.sort_unstable();
+        for (_, key) in gone.into_iter().rev() {
             host.store().put_note(NOTE, &hex::encode(key), None).await?;
             self.known.send_modify(|known| drop(known.remove(&key)));
         }

@@ -60,6 +60,9 @@ pub async fn create(
 ) -> Answer<Issued> {
     require_own_token(&caller)?;
     check_name(&new.name)?;
+    if new.expires_in.is_some_and(|life| life.as_millis() == 0) {
+        return Err(Error::invalid("the token would have expired already").into());
+    }
     let (created_at, NewToken { name, scope, expires_in }) = (os::now(), new);
     let token = Token {
         name,
@@ -124,6 +127,7 @@ pub async fn link(State(app): State<App>, caller: Caller, _: Owner) -> Answer<Si
 pub struct SignIn {
     /// From a sign-in link.
     #[serde(default)]
+    #[schema(required)]
     code: String,
 }
 

@@ -1,8 +1,11 @@
 //! A client of the sandbox's daemon that sends exactly the headers that it is given.
 
+#![allow(dead_code, reason = "each suite uses a different part")]
+
 use std::{
     io::{BufRead, BufReader, Read, Write},
     net::TcpStream,
+    time::Instant,
 };
 
 use serde_json::Value;
@@ -71,11 +74,32 @@ impl Api {
 
 impl Response {
     #[track_caller]
-    pub fn expect(mut self, status: u16) -> Value {
+    pub fn expect(self, status: u16) -> Value {
+        serde_json::from_str(&self.text(status)).unwrap_or_default()
+    }
+
+    #[track_caller]
+    pub fn text(mut self, status: u16) -> String {
         let mut body = String::new();
         self.body.read_to_string(&mut body).unwrap();
         assert_eq!(self.status, status, "{body}");
-        serde_json::from_str(&body).unwrap_or_default()
+        body
+    }
+
+    /// The next server-sent event of a stream that has no ids; none at its end.
+    pub fn change(&mut self) -> Option<Value> {
+        // Keep-alives would put the socket's own timeout off for ever.
+        let deadline = Instant::now() + DEADLINE;
+        self.body.by_ref().lines().map(Result::unwrap).find_map(|line| {
+            assert!(Instant::now() < deadline, "no change came");
+            Some(serde_json::from_str(line.strip_prefix("data: ")?).unwrap())
+        })
+    }
+
+    /// Reads a stream until the daemon ends it.
+    pub fn wait_for_end(mut self) {
+        assert_eq!(self.status, 200);
+        while self.change().is_some() {}
     }
 
     /// The next server-sent event; none at the end of the stream.

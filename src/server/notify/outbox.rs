@@ -1,0 +1,122 @@
+//! The stored letters of one `[[notify]]` entry, and the task that sends them.
+
+use std::{sync::Arc, time::Duration};
+
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+use tokio::sync::Notify as Bell;
+
+use super::{STORE_RETRY, channel};
+use crate::{
+    config::{Notify, Occasion},
+    model::{Result, Time, record::Announcement},
+    os,
+    server::{App, access::digest},
+};
+
+const NOTE: &str = "outbox";
+/// The waits before each further try, in seconds. The last one repeats.
+const RETRY_AFTER: [u64; 7] = [1, 2, 5, 15, 60, 300, 1800];
+/// Past this many letters, the oldest are given up.
+const LETTERS: usize = 1000;
+
+#[derive(Serialize, Deserialize)]
+struct Letter {
+    body: Value,
+    /// How many have begun.
+    tries: usize,
+    has_failed: bool,
+    due: Time,
+}
+
+pub struct Outbox {
+    entry: Notify,
+    /// From the entry's destination, so that a change of the configuration misdirects nothing.
+    pub prefix: String,
+    pub bell: Bell,
+}
+
+/// Gives up the letters of entries that are no longer configured.
+pub async fn discard_strays(app: &App, outboxes: &[Arc<Outbox>]) {
+    let store = app.host.store();
+    for (key, _) in store.notes(NOTE, "").await.unwrap_or_default() {
+        if !outboxes.iter().any(|outbox| key.starts_with(&outbox.prefix)) {
+            let _ = store.put_note(NOTE, &key, None).await;
+        }
+    }
+}
+
+/// Whether every letter that is left has had a try.
+pub async fn all_have_failed(app: &App) -> Result<bool> {
+    let letters = app.host.store().notes(NOTE, "").await?;
+    Ok(letters.iter().all(|(_, letter)| letter["has_failed"] == true))
+}
+
+impl Outbox {
+    pub fn of(entry: &Notify) -> Arc<Self> {
+        let prefix = format!("{}/", hex::encode(&digest(&format!("{:?}", entry.channel))[..8]));
+        Arc::new(Self { entry: entry.clone(), prefix, bell: Bell::new() })
+    }
+
+    pub fn wants(&self, occasions: &[Occasion]) -> bool {
+        let events = &self.entry.events;
+        events.is_empty() || events.iter().any(|event| occasions.contains(event))
+    }
+
+    pub async fn add(&self, app: &App, news: &Announcement, body: Value) -> Result<()> {
+        let key = format!("{}{:015}-{}", self.prefix, news.at.millis(), news.id());
+        let letter = Letter { body, tries: 0, has_failed: false, due: Time::default() };
+        app.host.store().put_note(NOTE, &key, Some(json!(letter))).await
+    }
+
+    pub async fn keep_empty(self: Arc<Self>, app: App) {
+        loop {
+            let wait = self.send_next(&app).await.unwrap_or(STORE_RETRY);
+            let _ = tokio::time::timeout(wait, self.bell.notified()).await;
+        }
+    }
+
+    /// Tries the letter that has been due longest, the oldest new one first. Returns how long
+    /// there is nothing to do.
+    async fn send_next(&self, app: &App) -> Result<Duration> {
+        let store = app.host.store();
+        let stored = store.notes(NOTE, &self.prefix).await?;
+        let (surplus, mut letters) = (stored.len().saturating_sub(LETTERS), Vec::new());
+        for (index, (key, letter)) in stored.into_iter().enumerate() {
+            match serde_json::from_value::<Letter>(letter) {
+                Ok(letter) if index >= surplus && letter.tries <= self.entry.retries.into() => {
+                    letters.push((key, letter));
+                }
+                _ => {
+                    store.put_note(NOTE, &key, None).await?;
+                    tracing::warn!(key, "a notification is given up");
+                    count(app, "given_up");
+                }
+            }
+        }
+        let Some((key, mut letter)) = letters.into_iter().min_by_key(|(_, letter)| letter.due)
+        else {
+            return Ok(Duration::MAX);
+        };
+        if letter.due > os::now() {
+            return Ok(letter.due.since(os::now()));
+        }
+        let wait = Duration::from_secs(RETRY_AFTER[letter.tries.min(RETRY_AFTER.len() - 1)]);
+        // Counted first, so that neither crashes nor a full disk can repeat a letter without end.
+        letter.tries += 1;
+        store.put_note(NOTE, &key, Some(json!(letter))).await?;
+        let env = app.host.environment().await;
+        let sent = channel::send(&self.entry.channel, &letter.body, &env).await;
+        let left = sent.as_ref().err().map(|why| {
+            tracing::warn!(key, "a notification was not delivered: {why}");
+            json!(Letter { has_failed: true, due: os::now() + wait, ..letter })
+        });
+        store.put_note(NOTE, &key, left).await?;
+        count(app, if sent.is_ok() { "sent" } else { "failed" });
+        Ok(Duration::ZERO)
+    }
+}
+
+fn count(app: &App, outcome: &'static str) {
+    app.metrics.notifications.get_or_create(&[("outcome", outcome)]).inc();
+}
