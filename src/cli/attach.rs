@@ -28,7 +28,10 @@ pub fn blocked(session: &Session) -> Option<Error> {
     let blocked = session.blocked.as_ref();
     let blocked = blocked.filter(|blocked| {
         blocked.until.is_none()
-            && !matches!(blocked.code, Code::RuntimeCleanupPending | Code::NeedsUnmet)
+            && !matches!(
+                blocked.code,
+                Code::RuntimeCleanupPending | Code::NeedsUnmet | Code::TakenOver
+            )
     })?;
     let error = Error::new(Code::NeedsPerson, format!("`{}`: {}", session.name, blocked.message));
     Some(Error { hint: blocked.hint.clone(), ..error })

@@ -57,6 +57,7 @@ pub struct Call {
     /// It does no harm if the daemon gets it twice.
     repeatable: bool,
     streams: bool,
+    upgrades: bool,
     /// It names a session, as seen from the command's directory.
     is_local_name: bool,
 }
@@ -71,6 +72,7 @@ impl Call {
             query: Vec::new(),
             body: None,
             streams: false,
+            upgrades: false,
             is_local_name: false,
         }
     }
@@ -91,6 +93,10 @@ impl Call {
 
     pub fn repeatable(self) -> Self {
         Self { repeatable: true, ..self }
+    }
+
+    pub fn websocket(self) -> Self {
+        Self { upgrades: true, ..self }
     }
 
     pub fn streaming(self) -> Self {
@@ -248,6 +254,15 @@ impl Client {
             self.0.http.request(call.method.clone(), url).bearer_auth(token).query(&call.query);
         if let Some(dir) = self.0.dir.as_ref().filter(|_| call.is_local_name) {
             request = request.query(&[("cwd", dir)]);
+        }
+        if call.upgrades {
+            // The key is 16 bytes in base64, which these 22 digits and their padding are.
+            let key = format!("{}A==", &crate::os::random_hex(11)?[..21]);
+            request =
+                request.header(header::CONNECTION, "upgrade").header(header::UPGRADE, "websocket");
+            request = request
+                .header(header::SEC_WEBSOCKET_VERSION, "13")
+                .header(header::SEC_WEBSOCKET_KEY, key);
         }
         if call.streams {
             request = request.header(header::ACCEPT, "text/event-stream");

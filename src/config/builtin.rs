@@ -1,6 +1,10 @@
 //! The agents that need no configuration.
 
+use crate::model::Pty;
+
 pub const SHELL: &str = "shell";
+const PROMPT: &str = Pty::PROMPT;
+const CONVERSATION: &str = Pty::CONVERSATION;
 
 pub struct Builtin {
     pub name: &'static str,
@@ -18,6 +22,12 @@ pub struct Builtin {
     pub editing_mode: Option<&'static str>,
     /// The variable by which a user chooses its mode.
     pub mode_variable: Option<&'static str>,
+    /// Where in its package's `node_modules` the agent's own program is, if not in `.bin`.
+    pub bundles: &'static [&'static str],
+    /// The agent's own interface on an existing conversation, where that is known to work.
+    pub takeover: &'static [&'static str],
+    /// For a terminal interface, the command that carries a conversation on.
+    pub terminal_resume: &'static [&'static str],
     /// Set unless the user has set them.
     pub env: &'static [(&'static str, &'static str)],
 }
@@ -32,11 +42,14 @@ const PLAIN: Builtin = Builtin {
     asking_mode: None,
     editing_mode: None,
     mode_variable: None,
+    bundles: &[],
+    takeover: &[],
+    terminal_resume: &[],
     env: &[],
 };
 
 /// In order of preference.
-pub const AGENTS: [Builtin; 6] = [
+pub const AGENTS: [Builtin; 8] = [
     Builtin {
         name: "codex",
         title: "Codex",
@@ -47,6 +60,7 @@ pub const AGENTS: [Builtin; 6] = [
         asking_mode: Some("read-only"),
         editing_mode: Some("workspace-write"),
         mode_variable: Some("INITIAL_AGENT_MODE"),
+        takeover: &["codex", "resume", CONVERSATION],
         ..PLAIN
     },
     Builtin {
@@ -56,6 +70,13 @@ pub const AGENTS: [Builtin; 6] = [
         package: Some(("@agentclientprotocol/claude-agent-acp", "0.101.0")),
         adapts: Some("claude"),
         login: ("claude auth login", "--cli auth login"),
+        bundles: &[
+            "@anthropic-ai/claude-agent-sdk-linux-x64/claude",
+            "@anthropic-ai/claude-agent-sdk-linux-arm64/claude",
+            "@anthropic-ai/claude-agent-sdk-darwin-arm64/claude",
+            "@anthropic-ai/claude-agent-sdk-darwin-x64/claude",
+        ],
+        takeover: &["claude", "--resume", CONVERSATION],
         asking_mode: Some("default"),
         ..PLAIN
     },
@@ -65,6 +86,7 @@ pub const AGENTS: [Builtin; 6] = [
         command: &["gemini", "--acp"],
         package: Some(("@google/gemini-cli", "0.72.0")),
         login: ("gemini", ""),
+        takeover: &["gemini", "--resume", CONVERSATION],
         asking_mode: Some("default"),
         ..PLAIN
     },
@@ -74,6 +96,7 @@ pub const AGENTS: [Builtin; 6] = [
         command: &["opencode", "acp"],
         package: Some(("opencode-ai", "1.19.5")),
         login: ("opencode auth login", "auth login"),
+        takeover: &["opencode", "--session", CONVERSATION],
         // It has no asking mode, and by default never asks. Its last matching rule wins, so ours
         // must not replace or follow the user's own, or a `deny` would become a question: the `*`
         // gives them keys of their own, and being in `tools` puts them first. The second variable
@@ -93,9 +116,25 @@ pub const AGENTS: [Builtin; 6] = [
         command: &["qwen", "--acp"],
         package: Some(("@qwen-code/qwen-code", "0.24.4")),
         login: ("qwen", ""),
+        takeover: &["qwen", "--resume", CONVERSATION],
         asking_mode: Some("default"),
         // Otherwise the first prompt races the discovery of MCP servers.
         env: &[("QWEN_CODE_LEGACY_MCP_BLOCKING", "1")],
+        ..PLAIN
+    },
+    // The first prompt is an argument, since a paste could land in a question about the directory.
+    Builtin {
+        name: "codex-tui",
+        title: "Codex, in its own terminal interface",
+        command: &["codex", "--", PROMPT],
+        terminal_resume: &["codex", "resume", "--last", "--", PROMPT],
+        ..PLAIN
+    },
+    Builtin {
+        name: "claude-tui",
+        title: "Claude Code, in its own terminal interface",
+        command: &["claude", "--session-id", CONVERSATION, "--", PROMPT],
+        terminal_resume: &["claude", "--resume", CONVERSATION, "--", PROMPT],
         ..PLAIN
     },
     Builtin {

@@ -14,7 +14,7 @@ use serde::Deserialize;
 
 pub(crate) use self::{
     notify::{Channel, Notify, Occasion},
-    profile::{McpEntry, Profile, Runtime},
+    profile::{McpEntry, Profile},
     repo::RepoFile,
 };
 use crate::model::{ApprovalPolicy, Code, Error, Result, nearest};

@@ -5,12 +5,18 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Deserializer, de::Error};
 
 use super::{template::Template, values};
+use crate::model::Runtime;
 
 #[derive(Clone, Debug, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Profile {
     pub command: Option<CommandLine>,
-    pub runtime: Runtime,
+    pub runtime: Option<Runtime>,
+    pub resume: Option<CommandLine>,
+    pub interactive: Option<bool>,
+    #[serde(deserialize_with = "crate::model::duration")]
+    pub quiet_after: Option<std::time::Duration>,
+    pub takeover: Option<CommandLine>,
     pub description: Option<String>,
     pub env: BTreeMap<String, Template>,
     pub mcp: BTreeMap<String, McpEntry>,
@@ -19,14 +25,6 @@ pub struct Profile {
     pub login: Option<String>,
     #[serde(deserialize_with = "values::size")]
     pub max_memory: Option<u64>,
-}
-
-#[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Runtime {
-    #[default]
-    Acp,
-    Pty,
 }
 
 /// A program and its arguments: a list, or one string that is split as a shell would split it.

@@ -1,6 +1,8 @@
 //! The driver port: how the host talks to a run, whatever protocol its agent speaks.
 
 mod acp;
+mod keepers;
+mod pty;
 
 use std::{collections::HashSet, sync::Arc};
 
@@ -8,9 +10,9 @@ use async_trait::async_trait;
 use serde_json::Value;
 use tokio::sync::{mpsc, oneshot, watch};
 
-pub use self::acp::AcpDriver;
+pub use self::{keepers::KeeperDriver, pty::Terminal};
 use crate::model::{
-    Prepared, Process, Prompt, Proof, Result, SessionId,
+    Code, Error, Importable, Prepared, Process, Prompt, Proof, Result, SessionId,
     record::{Conversation, RunRecord, Setting},
     report::{Output, Reserved},
 };
@@ -26,6 +28,18 @@ pub trait Driver: Send + Sync + 'static {
 
     /// Called once, before any run: whatever is kept for runs other than these can go.
     async fn keep_only(&self, open: &[(SessionId, u32)]);
+
+    /// The terminal of the session's run, if it has one.
+    fn terminal(&self, session: &SessionId) -> Option<Terminal> {
+        let _ = session;
+        None
+    }
+
+    /// The conversations that the agent has for the launch's directory. It leaves nothing running.
+    async fn conversations(&self, launch: Prepared) -> Result<Vec<Importable>> {
+        let _ = launch;
+        Err(Error::new(Code::Unsupported, "this driver cannot list conversations"))
+    }
 }
 
 /// One run. Dropping its handle leaves it running, for the next host to adopt.
@@ -41,7 +55,7 @@ pub trait RunHandle: Send + Sync {
     async fn open(&self, prepared: Prepared, opening: Opening) -> Result<()>;
 
     /// Carries on from the run's checkpoint. It first reports `Attached` or `Closing`.
-    async fn attach(&self, run: RunRecord, lost: Option<LostTurn>);
+    async fn attach(&self, run: RunRecord, opening: Opening);
 
     /// Gives the run a message, unless it has had this `number` or a higher one.
     ///
@@ -67,8 +81,25 @@ pub struct Opening {
     pub lost: Option<LostTurn>,
     /// With a lost turn, the prompt that follows it: whatever is recovered stands ahead of this.
     pub boundary: Option<Prompt>,
+    /// How far the transcript goes, if the conversation has gone on without it. If so, have the
+    /// agent replay its history, and report the rest.
+    pub known: Option<Known>,
+    /// A prompt is to follow.
+    pub for_turn: bool,
+    /// The run is the agent's own interface, for a person.
+    pub takeover: bool,
     /// The session's name, for hints.
     pub session_name: String,
+}
+
+/// The last prompt that a transcript has of its conversation.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct Known {
+    /// Its text.
+    pub prompt: String,
+    /// How often the conversation has had that very prompt. With 0, none of it is known.
+    pub times: usize,
 }
 
 /// What is stored of a turn whose run was lost.

@@ -11,7 +11,7 @@ use tokio::{
 use super::{Checkpointer, Host, Owner, Shared, environments::Environments, weak_map::WeakMap};
 use crate::{
     config::{Config, OnLimit},
-    driver::{AcpDriver, Driver},
+    driver::{Driver, KeeperDriver},
     home::Home,
     keeper::{KeeperOptions, Keepers},
     lifecycle::{Request, Rules},
@@ -150,7 +150,7 @@ impl HostBuilder {
             store,
             driver: self
                 .driver
-                .unwrap_or_else(|| Arc::new(AcpDriver::new(&home, self.keeper, &config))),
+                .unwrap_or_else(|| Arc::new(KeeperDriver::new(&home, self.keeper, &config))),
             preparer: self
                 .preparer
                 .unwrap_or_else(|| Arc::new(ProfilePreparer::new(home.clone(), None))),

@@ -4,9 +4,9 @@ use super::{Host, Lock, Scope, environments::Given, registry::shutting_down, to_
 use crate::{
     lifecycle::Request,
     model::{
-        self, Code, Error, ListSessions, NewSession, NewTurn, Placement, Result, Session,
-        SessionId, Settings, limits,
-        record::{Header, SessionRecord, Snapshot, TurnRecord, title_of},
+        self, Code, Error, Importable, ListSessions, NewSession, NewTurn, Placement, Result,
+        Session, SessionId, Settings, limits,
+        record::{Conversation, Evidence, Header, SessionRecord, Snapshot, TurnRecord, title_of},
     },
     os,
     store::{Creation, Lookup},
@@ -22,7 +22,7 @@ impl Host {
     pub async fn create(&self, new: NewSession) -> Result<Session> {
         let host = self.clone();
         let given = Given::default().updated(new.environment.clone(), new.env.clone());
-        to_the_end(async move { host.create_under(None, new, given).await }).await
+        to_the_end(async move { host.create_under(None, new, given, None).await }).await
     }
 
     /// Creates a child of the session that `scope` belongs to. It has that session's placement and
@@ -52,7 +52,7 @@ impl Host {
         new.environment = None;
         let (host, scope) = (self.clone(), scope.clone());
         to_the_end(async move {
-            let child = host.create_under(Some(parent), new, given).await?;
+            let child = host.create_under(Some(parent), new, given, None).await?;
             if !host.is_valid(&scope) {
                 host.stop(&child.id).await?;
                 return closing();
@@ -62,11 +62,12 @@ impl Host {
         .await
     }
 
-    async fn create_under(
+    pub(super) async fn create_under(
         &self,
         parent: Option<Header>,
         mut new: NewSession,
         given: Given,
+        adopted: Option<Importable>,
     ) -> Result<Session> {
         new.check()?;
         new.name.as_deref().map(check_name).transpose()?;
@@ -89,12 +90,27 @@ impl Host {
             return Ok(first);
         }
         self.check_room(parent.as_ref()).await?;
-        let name = self
-            .choose_name(&new, source.as_ref().map_or(&agent, |source| &source.name), &placement)
-            .await?;
+        let title = adopted.as_ref().and_then(|adopted| adopted.title.as_ref());
+        let otherwise = title.or(source.as_ref().map(|source| &source.name)).unwrap_or(&agent);
+        let name = self.choose_name(&new, otherwise, &placement).await?;
         let id = SessionId::from(os::random_hex(ID_BYTES)?);
         let mut snapshot = self.first_state(&new, source.as_ref(), &agent)?;
         snapshot.session.needs = self.check_needs(&id, &placement, &new.needs).await?;
+        if let Some(Importable { id: theirs, .. }) = adopted {
+            if let Some(holder) = self.holder_of(&agent, &theirs).await? {
+                return Err(Error::new(
+                    Code::ConversationMoved,
+                    format!("session {holder} has that conversation already"),
+                ));
+            }
+            let conversation = Conversation {
+                id: theirs,
+                origin: id.clone(),
+                evidence: Evidence::Answered,
+                owes_recap: false,
+            };
+            (snapshot.session.conversation, snapshot.session.behind) = (Some(conversation), true);
+        }
         let has_needs = !snapshot.session.needs.is_empty();
         let workspace = self.make_workspace(&site, &name).await?;
         let parent = parent.map(|parent| parent.id);

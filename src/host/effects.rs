@@ -34,8 +34,8 @@ impl Actor {
                 let admit = async move { Done::Admitted(ticket, Box::new(admit(&shared, &header, turn, needs_place, cold, follows).await)) };
                 self.admitting = Some((ticket, self.effects.spawn(admit)));
             }
-            Effect::Prepare { launch, context } => self.spawn(async move {
-                Input::Prepared { launch, result: prepare(&shared, &header, launch, context).await }
+            Effect::Prepare { launch, context, takeover } => self.spawn(async move {
+                Input::Prepared { launch, result: prepare(&shared, &header, launch, context, takeover).await }
             }),
             Effect::CleanUp { launch } => self.spawn(async move {
                 let spent = Spent { session: (*header).clone(), launch, keep_recoverable: true };
@@ -58,8 +58,8 @@ impl Actor {
             Effect::Attach { run, recover } => {
                 let handle = self.handle(run.run.number);
                 self.effects.spawn(async move {
-                    let lost = history::lost_turn(&*shared.store, &header.id, recover).await;
-                    handle.attach(*run, lost.unwrap_or_default()).await;
+                    let opening = history::to_recover(&*shared.store, &header.id, recover).await;
+                    handle.attach(*run, opening.unwrap_or_default()).await;
                     Done::Nothing
                 });
             }
@@ -204,10 +204,11 @@ async fn prepare(
     session: &Header,
     number: u32,
     context: Context,
+    takeover: Option<String>,
 ) -> Result<Box<Preparation>> {
     let (secret, credential) = authority::mint(&shared.home)?;
     let (env, is_its_own) = shared.environments.of(Some(&session.id)).await;
-    let launch = Launch { session: session.clone(), number, context, env };
+    let launch = Launch { session: session.clone(), number, context, env, takeover };
     let prepared = timeout(shared.rules.start_timeout, shared.preparer.prepare(launch)).await;
     let mut prepared = prepared
         .map_err(|_| Error::new(Code::StartTimeout, "the launch was not prepared in time"))??;
@@ -232,12 +233,21 @@ async fn read_opening(
     session: &Header,
     opening: lifecycle::Opening,
 ) -> Result<Opening> {
-    let lost = history::lost_turn(&*shared.store, &session.id, opening.recover).await?;
-    let boundary = match opening.turn.filter(|_| lost.is_some()) {
+    let lifecycle::Opening { resume, recover, turn, takeover } = opening;
+    let opening =
+        history::to_recover(&*shared.store, &session.id, recover.filter(|_| !takeover)).await?;
+    let boundary = match turn.filter(|_| opening.lost.is_some()) {
         Some(turn) => Some(shared.store.prompt(&session.id, turn).await?),
         None => None,
     };
-    Ok(Opening { resume: opening.resume, lost, boundary, session_name: session.name.clone() })
+    Ok(Opening {
+        resume,
+        boundary,
+        for_turn: turn.is_some(),
+        takeover,
+        session_name: session.name.clone(),
+        ..opening
+    })
 }
 
 async fn hand_off(

@@ -1,8 +1,13 @@
 //! What Hostler tells an agent, or its driver, of a session's past.
 
+use std::collections::{HashMap, VecDeque};
+
+use sha2::{Digest, Sha256};
+
 use crate::{
-    driver::LostTurn,
-    model::{EventKind, Result, SessionId, Turn, head, limits, word},
+    driver::{Known, LostTurn, Opening},
+    lifecycle::Recovery,
+    model::{Event, EventKind, Result, SessionId, Turn, head, limits, word},
     store::Store,
 };
 
@@ -13,6 +18,7 @@ const RECAP_OPENING: &str = "[Hostler] This continues an earlier conversation th
     have. The files are as it left them. Here is what was said, for context only:\n";
 const RECAP_CLOSING: &str = "\n[Hostler] That ends the recap. The new request follows.\n\n";
 const RECAP_MESSAGE_BYTES: usize = 4 * 1024;
+const OUTSIDE_EXCHANGES: usize = 200;
 
 /// What a new conversation opens with. None if there is nothing to tell.
 pub async fn recap(store: &dyn Store, id: &SessionId) -> Result<Option<String>> {
@@ -35,10 +41,30 @@ pub async fn what_was_said(store: &dyn Store, id: &SessionId, last: u32) -> Resu
         said.insert_str(0, if fits { &part } else { LEFT_OUT });
         fits
     };
-    for turn in turns.iter().rev().filter(stands) {
-        let asked = quoted(&store.prompt(id, turn.number).await?.text());
-        let answered = quoted(turn.reply.as_deref().unwrap_or_default());
-        if !add(format!("{PART}{asked}The agent ({}):\n{answered}", word(&turn.status))) {
+    let mut outside = said_outside(store, id).await?;
+    let end = turns.iter().find(|turn| turn.number > last).map_or(u64::MAX, |turn| turn.after_seq);
+    outside.retain(|exchange| exchange.0 <= end);
+    let part = |asked: &str, how: &str, answer: &str| {
+        format!("{PART}{}The agent ({how}):\n{}", quoted(asked), quoted(answer))
+    };
+    // The turns from the latest back, and then what came before the first.
+    for turn in turns.iter().rev().filter(stands).map(Some).chain([None]) {
+        let later = outside
+            .partition_point(|exchange| turn.is_some_and(|turn| exchange.0 <= turn.after_seq));
+        let mut parts: Vec<_> = outside
+            .drain(later..)
+            .rev()
+            .map(|(_, asked, answer)| part(&asked, "outside Hostler", &answer))
+            .collect();
+        if let Some(turn) = turn {
+            let asked = store.prompt(id, turn.number).await?.text();
+            parts.push(part(
+                &asked,
+                &word(&turn.status),
+                turn.reply.as_deref().unwrap_or_default(),
+            ));
+        }
+        if !parts.into_iter().all(&mut add) {
             return Ok(said);
         }
     }
@@ -61,13 +87,78 @@ fn quoted(text: &str) -> String {
     }
 }
 
-/// What is stored of the turn whose run was lost, if there is one.
-pub async fn lost_turn(
+/// What a driver needs to tell which part of a replay is news.
+pub async fn to_recover(
     store: &dyn Store,
     id: &SessionId,
-    number: Option<u32>,
-) -> Result<Option<LostTurn>> {
-    let Some(number) = number else { return Ok(None) };
+    recovery: Option<Recovery>,
+) -> Result<Opening> {
+    Ok(match recovery {
+        Some(Recovery::Turn(number)) => {
+            Opening { lost: Some(lost_turn(store, id, number).await?), ..Opening::default() }
+        }
+        Some(Recovery::History) => {
+            Opening { known: Some(known(store, id).await?), ..Opening::default() }
+        }
+        None => Opening::default(),
+    })
+}
+
+async fn each_event(store: &dyn Store, id: &SessionId, mut each: impl FnMut(Event)) -> Result<()> {
+    let mut cursor = Some(0);
+    while let Some(after) = cursor {
+        let page = store.events(id, after, 1000).await?;
+        cursor = page.next;
+        page.items.into_iter().for_each(&mut each);
+    }
+    Ok(())
+}
+
+async fn known(store: &dyn Store, id: &SessionId) -> Result<Known> {
+    let (mut known, mut times, mut shown) = (Known::default(), HashMap::new(), String::new());
+    each_event(store, id, |Event { turn, kind, .. }| {
+        let prompt = match kind {
+            EventKind::Prompt { text, .. } if turn.is_none() => text,
+            // Only a turn that starts reaches the agent.
+            EventKind::Prompt { text, .. } => return shown = text,
+            EventKind::TurnStarted => std::mem::take(&mut shown),
+            EventKind::Notice { code, .. } if code.ends_with("_conversation") => {
+                return (known, times) = Default::default();
+            }
+            _ => return,
+        };
+        let times: &mut usize = times.entry(Sha256::digest(prompt.trim())).or_default();
+        *times += 1;
+        known = Known { prompt, times: *times };
+    })
+    .await?;
+    Ok(known)
+}
+
+/// The latest prompts and answers that are of no turn, each with its place in the transcript.
+async fn said_outside(
+    store: &dyn Store,
+    id: &SessionId,
+) -> Result<VecDeque<(u64, String, String)>> {
+    let mut said = VecDeque::<(u64, String, String)>::new();
+    each_event(store, id, |Event { seq, turn, kind, .. }| match (turn, kind, said.back_mut()) {
+        (None, EventKind::Prompt { text, .. }, _) => {
+            said.push_back((seq, head(&text, RECAP_MESSAGE_BYTES + 1).to_owned(), String::new()));
+            said.drain(..said.len().saturating_sub(OUTSIDE_EXCHANGES));
+        }
+        (None, EventKind::Text { text }, Some((_, _, answer)))
+            if answer.len() <= RECAP_MESSAGE_BYTES =>
+        {
+            *answer += &text
+        }
+        _ => {}
+    })
+    .await?;
+    Ok(said)
+}
+
+/// What is stored of the turn whose run was lost.
+async fn lost_turn(store: &dyn Store, id: &SessionId, number: u32) -> Result<LostTurn> {
     let prompt = store.prompt(id, number).await?.text();
     let mut lost = LostTurn { number, prompt, ..LostTurn::default() };
     let mut cursor = Some(store.turn(id, number).await?.after_seq);
@@ -83,5 +174,5 @@ pub async fn lost_turn(
             }
         }
     }
-    Ok(Some(lost))
+    Ok(lost)
 }

@@ -11,6 +11,7 @@ mod export;
 mod follow;
 mod gate;
 mod history;
+mod import;
 mod registry;
 mod runs;
 mod services;

@@ -1,11 +1,15 @@
 //! Starting, replacing, inspecting and ending runs.
 
-use std::pin::Pin;
+use std::{pin::Pin, time::Duration};
 
 use super::{Host, to_the_end, unexpected};
 use crate::{
+    driver::Terminal,
     lifecycle::{Reply, Request},
-    model::{Code, Ensured, Environment, ListSessions, Process, Reprepare, Result, SessionId},
+    model::{
+        Cleanup, Code, Ensured, Environment, Error, ListSessions, Process, Reprepare, Result,
+        Runtime, SessionId,
+    },
 };
 
 impl Host {
@@ -19,6 +23,43 @@ impl Host {
         let swap = how.checked_swap()?.map(Box::new);
         self.update_environment(id, how.environment, Environment::default());
         self.request_run(id, Request::Reprepare { overlay: how.overlay, swap }).await
+    }
+
+    /// Holds the queue, waits for the turn in progress, and replaces the run with the agent's own
+    /// terminal interface on the same conversation. When that ends the queue moves again, and the
+    /// next run adds what was said there to the transcript.
+    pub async fn take_over(&self, id: &SessionId) -> Result<Ensured> {
+        self.request_run(id, Request::Takeover).await
+    }
+
+    /// A window on the terminal of the session's run.
+    pub async fn terminal(&self, id: &SessionId) -> Result<Terminal> {
+        let mut changes = self.changes();
+        let mut runtime = None;
+        // A run that is starting, or being adopted, has its terminal in a moment.
+        while let Some(run) = self.shared.store.snapshot(id).await?.run
+            && *runtime.insert(run.run.runtime) == Runtime::Pty
+        {
+            match self.shared.driver.terminal(id) {
+                Some(terminal) => return Ok(terminal),
+                None if run.run.cleanup != Cleanup::Active => break,
+                None => drop(
+                    tokio::time::timeout(Duration::from_millis(50), changes.next())
+                        .await
+                        .unwrap_or(Ok(Vec::new()))?,
+                ),
+            }
+        }
+        Err(match runtime {
+            Some(Runtime::Acp) => Error::new(
+                Code::InvalidState,
+                "the session's agent speaks ACP, and has no terminal",
+            )
+            .with_hint(
+                "`hostler logs -f` follows it, and `hostler takeover` opens its own interface",
+            ),
+            _ => Error::new(Code::InvalidState, "the session has no terminal that is running"),
+        })
     }
 
     async fn request_run(&self, id: &SessionId, request: Request) -> Result<Ensured> {

@@ -76,6 +76,14 @@ impl Link {
         let _ = self.outbox.send(message.encode()).await;
     }
 
+    pub async fn type_keys(&self, keys: &[u8]) {
+        self.send(ToKeeper::Keys(keys)).await;
+    }
+
+    pub async fn resize(&self, rows: u16, cols: u16) {
+        self.send(ToKeeper::Resize { rows, cols }).await;
+    }
+
     pub fn is_closing(&self) -> bool {
         self.status.borrow().closing
     }

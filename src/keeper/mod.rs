@@ -19,7 +19,7 @@ pub(crate) use self::{
     client::{Identity, Keeper, Keepers},
     job::Job,
     link::Link,
-    protocol::{Cause, Lane, Receipt, Wiring},
+    protocol::{Cause, FIRST_SIZE, Lane, Receipt, Typing, Wiring},
     spool::{Mark, Record, SpoolReader},
     tree::OWNERSHIP_VARIABLE,
 };

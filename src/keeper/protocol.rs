@@ -18,6 +18,8 @@ const MESSAGE_BYTES: usize = 7 * limits::PROMPT_BYTES;
 const START: u8 = b'S';
 const INPUT: u8 = b'I';
 const FREE: u8 = b'F';
+const KEYS: u8 = b'K';
+const RESIZE: u8 = b'R';
 const WELCOME: u8 = b'W';
 const STATUS: u8 = b'T';
 
@@ -45,6 +47,16 @@ pub struct Start {
     pub wiring: Wiring,
 }
 
+/// An input frame for a command in a terminal. The keeper carries it out whole, host or no host.
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Typing {
+    /// Starts `command` if nothing runs yet. Otherwise types `text`, and after a pause Enter.
+    Prompt { turn: u32, command: Vec<String>, text: String },
+    /// Types Ctrl-C.
+    Interrupt,
+}
+
 /// What a command's input and output are.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -54,7 +66,13 @@ pub enum Wiring {
     Pipes,
     /// No input, and one pipe for all output. The spool is that text alone, and only its end is kept.
     Log,
+    /// A terminal, whose output is spooled in records. With an empty command, the first
+    /// [`Typing::Prompt`] brings one.
+    Terminal,
 }
+
+/// A terminal's rows and columns until someone attaches.
+pub const FIRST_SIZE: (u16, u16) = (40, 120);
 
 pub enum ToKeeper<'a> {
     Start(Box<Start>),
@@ -65,6 +83,12 @@ pub enum ToKeeper<'a> {
     },
     /// The spool before this offset is safely stored.
     Free(u64),
+    /// What a person types into a terminal. It has no number, since it is never sent again.
+    Keys(&'a [u8]),
+    Resize {
+        rows: u16,
+        cols: u16,
+    },
 }
 
 #[derive(Serialize, Deserialize)]
@@ -126,6 +150,10 @@ impl<'a> ToKeeper<'a> {
                 message(INPUT, &[&number.to_le_bytes(), &[*lane], frame])
             }
             Self::Free(offset) => message(FREE, &[&offset.to_le_bytes()]),
+            Self::Keys(keys) => message(KEYS, &[keys]),
+            Self::Resize { rows, cols } => {
+                message(RESIZE, &[&rows.to_le_bytes(), &cols.to_le_bytes()])
+            }
         }
     }
 
@@ -138,6 +166,14 @@ impl<'a> ToKeeper<'a> {
                 Self::Input { lane, number, frame }
             }
             FREE => Self::Free(take_u64(&mut body)?),
+            KEYS => Self::Keys(body),
+            RESIZE => match *body {
+                [a, b, c, d, ..] => Self::Resize {
+                    rows: u16::from_le_bytes([a, b]),
+                    cols: u16::from_le_bytes([c, d]),
+                },
+                _ => return Err(io::ErrorKind::InvalidData.into()),
+            },
             _ => return Ok(None),
         }))
     }

@@ -36,6 +36,17 @@ pub enum Mark {
     Closing {
         cause: Cause,
     },
+    /// A terminal is about to get this turn's prompt.
+    Prompted {
+        turn: u32,
+    },
+    /// The Enter after that prompt has been typed.
+    Entered,
+    Interrupted,
+    Resized {
+        rows: u16,
+        cols: u16,
+    },
     #[serde(other)]
     Unknown,
 }

@@ -12,8 +12,8 @@ use super::{
     run::{Birth, LiveRun},
 };
 use crate::model::{
-    Cleanup, Code, Context, ContextSwap, Ensured, Error, EventKind, Overlay, Result, Run, Settings,
-    TurnStatus,
+    Cleanup, Code, Context, ContextSwap, Ensured, Error, EventKind, Overlay, Result, Run, Runtime,
+    Settings, TurnStatus,
     record::{Change, Conversation, Evidence, LaunchOutcome, Outcome, Proposal, RunRecord, Tenure},
     report::Reserved,
 };
@@ -31,6 +31,7 @@ pub(super) struct Attempt {
 pub(super) enum Goal {
     Turn(u32),
     Ensure { caller: Caller },
+    Takeover { caller: Caller },
     Reprepare { caller: Caller, overlay: Option<Overlay>, swap: Option<Box<ContextSwap>> },
 }
 
@@ -67,7 +68,9 @@ impl Goal {
     fn caller(&self) -> Option<Caller> {
         match self {
             Self::Turn(_) => None,
-            Self::Ensure { caller } | Self::Reprepare { caller, .. } => Some(*caller),
+            Self::Ensure { caller }
+            | Self::Takeover { caller }
+            | Self::Reprepare { caller, .. } => Some(*caller),
         }
     }
 
@@ -111,7 +114,10 @@ impl Machine {
             return false;
         };
         let is_its_own = run.record.turn == Some(turn.number);
-        let suits = run.record.tenure == Tenure::Lasting && !turn.lent && !turn.fresh;
+        let suits = run.record.tenure == Tenure::Lasting
+            && !run.record.run.takeover
+            && !turn.lent
+            && !turn.fresh;
         run.close.is_none() && (is_its_own || suits)
     }
 
@@ -171,7 +177,10 @@ impl Machine {
         match attempt.stage {
             Stage::Claiming(launch, epoch) if self.journal.is_durable(epoch) => {
                 let context = self.launch_context(&attempt.goal);
-                self.effects.push(Effect::Prepare { launch, context });
+                let conversation = self.session.conversation.as_ref().map(|known| known.id.clone());
+                let takeover =
+                    conversation.filter(|_| matches!(attempt.goal, Goal::Takeover { .. }));
+                self.effects.push(Effect::Prepare { launch, context, takeover });
                 self.with_preparer.push(launch);
                 self.enter(Stage::Preparing(launch));
             }
@@ -230,12 +239,16 @@ impl Machine {
             _ if attempt.goal.swap().is_some() => Tenure::Provisional,
             _ => Tenure::Lasting,
         };
+        let takeover = matches!(attempt.goal, Goal::Takeover { .. });
+        self.session.behind |= takeover;
         let Preparation { prepared, credential } = *preparation;
         self.session.counts.runs += 1;
         let number = self.session.counts.runs;
         let record = RunRecord {
             run: Run {
                 number,
+                runtime: if prepared.pty.is_some() { Runtime::Pty } else { Runtime::Acp },
+                takeover,
                 pid: None,
                 keeper_pid: None,
                 cleanup: Cleanup::Active,
@@ -309,11 +322,11 @@ impl Machine {
             return false;
         }
         let resume = self.conversation_to_resume(turn).cloned();
-        let recover = self.session.cut_short.filter(|_| resume.is_some());
+        let recover = self.recovery().filter(|_| resume.is_some());
         let Some(run) = &mut self.run else { return false };
         run.answer_by = Some(self.now + self.rules.start_timeout);
         if let Birth::Registering(prepared, _) = std::mem::replace(&mut run.birth, Birth::Running) {
-            let opening = Opening { resume, recover, turn };
+            let opening = Opening { resume, recover, turn, takeover: run.record.run.takeover };
             self.effects.push(Effect::Open { run: number, prepared, opening });
         }
         true

@@ -1,9 +1,14 @@
-//! Checkpoints, and the two ways in which a session leaves its conversation behind.
+//! Checkpoints, and the ways in which a conversation is left behind or lent to a person.
 
-use super::{Caller, Effect, Machine, Reply, closing::Closer, requests::fenced};
+use super::{
+    Caller, Effect, Machine, Recovery, Reply,
+    attempt::Goal,
+    closing::Closer,
+    requests::{Work, fenced},
+};
 use crate::model::{
     Code, Error, EventKind, Result, Settings, TurnStatus,
-    record::{Change, Unsaved},
+    record::{Change, Evidence, Unsaved},
 };
 
 impl Machine {
@@ -62,6 +67,42 @@ impl Machine {
         let session = &mut self.session;
         session.begins_anew = session.counts.turns > 0 || session.begins_anew;
         (session.conversation, session.follows, session.moved_to) = (None, None, None);
-        (session.cut_short, session.pause) = (None, None);
+        (session.cut_short, session.behind, session.pause) = (None, false, None);
+    }
+
+    pub(super) fn recovery(&self) -> Option<Recovery> {
+        self.session
+            .behind
+            .then_some(Recovery::History)
+            .or(self.session.cut_short.map(Recovery::Turn))
+    }
+
+    /// Whether a takeover is wanted or under way, so that no turn may begin.
+    pub(super) fn is_taken_over(&self) -> bool {
+        self.run.as_ref().is_some_and(|run| run.record.run.takeover)
+            || self
+                .attempt
+                .as_ref()
+                .is_some_and(|attempt| matches!(attempt.goal, Goal::Takeover { .. }))
+            || self.parked.iter().any(|parked| matches!(parked.work, Work::Takeover))
+    }
+
+    /// Whether a takeover can begin now.
+    pub(super) fn check_takeover(&self) -> Result<bool> {
+        self.check_not_moved()?;
+        if self.session.fenced {
+            return Err(fenced());
+        }
+        if self.is_running() || self.attempt.is_some() || self.accepting().is_some() {
+            return Ok(false);
+        }
+        match &self.session.conversation {
+            Some(known) if known.evidence == Evidence::Answered => Ok(true),
+            _ => Err(Error::new(
+                Code::InvalidState,
+                "the agent has not saved a conversation to take over yet",
+            )
+            .with_hint(format!("`hostler send {} PROMPT` begins one", self.name))),
+        }
     }
 }

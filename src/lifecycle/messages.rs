@@ -91,6 +91,8 @@ pub(crate) enum Request {
         overlay: Option<Overlay>,
         swap: Option<Box<ContextSwap>>,
     },
+    /// Once no turn is in progress, replace the run with the agent's own interface.
+    Takeover,
     Stop,
     /// Close this run, or whichever there is, without cancelling the session.
     Release {
@@ -169,10 +171,19 @@ pub(crate) struct Preparation {
 #[derive(Debug)]
 pub(crate) struct Opening {
     pub resume: Option<Conversation>,
-    /// The turn whose run was lost.
-    pub recover: Option<u32>,
+    pub recover: Option<Recovery>,
     /// The turn that the run is for.
     pub turn: Option<u32>,
+    pub takeover: bool,
+}
+
+/// What the transcript may lack, and a replay can add.
+#[derive(Clone, Copy, Debug)]
+pub(crate) enum Recovery {
+    /// The end of this turn, whose run was lost.
+    Turn(u32),
+    /// What was said outside Hostler.
+    History,
 }
 
 #[derive(Clone, Copy, Debug, Default)]
@@ -198,6 +209,8 @@ pub(crate) enum Effect {
     Prepare {
         launch: u32,
         context: Context,
+        /// The conversation to open in the agent's own interface.
+        takeover: Option<String>,
     },
     CleanUp {
         launch: u32,
@@ -212,7 +225,7 @@ pub(crate) enum Effect {
     },
     Attach {
         run: Box<RunRecord>,
-        recover: Option<u32>,
+        recover: Option<Recovery>,
     },
     HandOff {
         run: u32,

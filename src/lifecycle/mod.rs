@@ -13,7 +13,7 @@
 //! | `output` | what a run's reports mean |
 //! | `approvals` | who answers the agent's requests |
 //! | `closing` | how a run ends and is confirmed gone |
-//! | `history` | checkpoints, rewinds and hand-offs |
+//! | `history` | checkpoints, rewinds, hand-offs and takeovers |
 //! | `journal` | what is committed, and what waits for that |
 
 mod approvals;
@@ -34,7 +34,8 @@ mod timers;
 use std::{collections::VecDeque, sync::Arc, time::Duration};
 
 pub(crate) use self::messages::{
-    Caller, Effect, Input, Opening, Preparation, Reply, Request, Submission, Ticket, Usage,
+    Caller, Effect, Input, Opening, Preparation, Recovery, Reply, Request, Submission, Ticket,
+    Usage,
 };
 pub(crate) use self::requests::stopped_first;
 use self::{
@@ -136,7 +137,7 @@ impl Machine {
         machine.resolve(if delivered { LaunchOutcome::Reused } else { LaunchOutcome::NoChild });
         if let Some(record) = run {
             if record.run.cleanup != Cleanup::Quarantined {
-                let recover = machine.session.cut_short.filter(|_| record.resumable.is_none());
+                let recover = machine.recovery().filter(|_| record.resumable.is_none());
                 machine.effects.push(Effect::Attach { run: Box::new(record.clone()), recover });
             }
             let provisional = record.tenure == Tenure::Provisional;

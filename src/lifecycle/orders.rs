@@ -37,7 +37,9 @@ impl Machine {
     /// There is no answer while one is under way.
     pub(super) fn configure_run(&mut self) -> Option<bool> {
         let run = self.run.as_ref().filter(|run| run.record.setting.is_none())?;
-        for setting in [Setting::Model, Setting::Mode] {
+        for setting in
+            [Setting::Model, Setting::Mode].into_iter().filter(|_| !run.record.run.takeover)
+        {
             let wanted = self.chosen(setting).or(self.default_of(setting));
             if let Some(value) =
                 wanted.filter(|_| wanted != setting.of(&run.record.applied)).cloned()

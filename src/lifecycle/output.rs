@@ -95,6 +95,7 @@ impl Machine {
         run.answer_by = None;
         run.idle_since = self.now;
         self.session.cut_short = None;
+        self.session.behind &= run.record.run.takeover;
         if resumed {
             return;
         }

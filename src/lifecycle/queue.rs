@@ -179,6 +179,7 @@ impl Machine {
             && !self.queue_is_held()
             && !self.is_winding_down()
             && self.journal.is_durable(self.agent_epoch)
+            && (self.is_running() || !self.is_taken_over())
             && !self.shutting_down;
         let next =
             self.turns.front().filter(|turn| free && !turn.delivered).map(|turn| turn.number);

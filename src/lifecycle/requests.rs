@@ -23,6 +23,7 @@ pub(super) enum Work {
     Send(Box<Submission>),
     Retry,
     Ensure,
+    Takeover,
     Reprepare { overlay: Option<Overlay>, swap: Option<Box<ContextSwap>> },
 }
 
@@ -60,6 +61,7 @@ impl Machine {
                 | Request::Start { .. }
                 | Request::Retry { .. }
                 | Request::Ensure
+                | Request::Takeover
                 | Request::Reprepare { .. }
                 | Request::Fence(_)
                 | Request::Retract { .. }
@@ -96,6 +98,7 @@ impl Machine {
             Request::Retry { at: None } => self.park(Some(caller), Work::Retry)?,
             Request::Retry { at: Some(at) } => self.retry_later(caller, at)?,
             Request::Ensure => self.park(Some(caller), Work::Ensure)?,
+            Request::Takeover => self.park(Some(caller), Work::Takeover)?,
             Request::Reprepare { overlay, swap } => {
                 self.park(Some(caller), Work::Reprepare { overlay, swap })?;
             }
@@ -282,6 +285,7 @@ impl Machine {
                 Work::Send(submission) => self.check_send(submission).map(|()| false),
                 Work::Retry => self.turn_to_retry().map(|_| false),
                 Work::Ensure => self.check_not_moved().map(|()| self.can_ensure()),
+                Work::Takeover => self.check_takeover(),
                 Work::Reprepare { swap, .. } => {
                     self.check_reprepare(swap.as_deref()).map(|()| true)
                 }
@@ -296,6 +300,11 @@ impl Machine {
                 (Err(error), ..) => self.reply_now(caller, Err(error)),
                 (_, Work::Reprepare { overlay, swap }, _) => {
                     self.begin_attempt(Goal::Reprepare { caller, overlay, swap });
+                }
+                (_, Work::Takeover, _)
+                    if self.run.as_ref().is_none_or(|run| !run.record.run.takeover) =>
+                {
+                    self.begin_attempt(Goal::Takeover { caller });
                 }
                 (_, _, Some(live)) => self.reply_now(caller, Ok(Reply::Live(live))),
                 (_, _, None) => self.begin_attempt(Goal::Ensure { caller }),

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use super::{Effect, Machine, Usage, requests::Work, run::Close};
-use crate::model::{Code, Error, EventKind, Time, TurnStatus, record::Outcome};
+use crate::model::{Code, Error, EventKind, Runtime, Time, TurnStatus, record::Outcome};
 
 const MEMORY_POLL: Duration = Duration::from_secs(1);
 /// How soon a scheduled retry is tried again if it could not be accepted.
@@ -54,7 +54,11 @@ impl Machine {
     fn idle_until(&self) -> Option<Time> {
         let is_idle =
             !self.is_running() && self.attempt.is_none() && self.session.pending.is_empty();
-        let run = self.run.as_ref().filter(|run| is_idle && run.is_ready())?;
+        // A terminal program is used between turns too, and keeps its state only in itself.
+        let run = self
+            .run
+            .as_ref()
+            .filter(|run| is_idle && run.is_ready() && run.record.run.runtime == Runtime::Acp)?;
         Some(run.idle_since + self.rules.idle_after)
     }
 

@@ -85,6 +85,8 @@ pub enum Code {
     Untrusted,
     /// The session waits for others to be merged.
     NeedsUnmet,
+    /// A person has the conversation, in the agent's own interface.
+    TakenOver,
     /// A service of that name runs another command.
     ServiceConflict,
     /// The operation makes no sense in the session's state.

@@ -1,8 +1,8 @@
-use std::{collections::BTreeMap, fmt, path::PathBuf};
+use std::{collections::BTreeMap, fmt, path::PathBuf, time::Duration};
 
 use serde::{Deserialize, Serialize};
 
-use super::{Environment, Settings};
+use super::{Environment, SessionId, Settings, Time};
 
 /// What a preparer makes of a context: everything that is fixed when a run starts.
 ///
@@ -16,6 +16,8 @@ pub struct Prepared {
     pub cwd: PathBuf,
     /// The whole environment. The host adds its own `HOSTLER_` variables.
     pub env: Environment,
+    /// How to run the command in a terminal. With none, it speaks ACP.
+    pub pty: Option<Pty>,
     /// The MCP servers to offer, by name.
     pub mcp: BTreeMap<String, McpServer>,
     /// The settings to use where the user has chosen none.
@@ -41,6 +43,61 @@ impl fmt::Debug for Prepared {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(formatter, "Prepared({:?})", self.command.first())
     }
+}
+
+/// How an agent is spoken to.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "server", derive(utoipa::ToSchema))]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Runtime {
+    /// In the Agent Client Protocol.
+    #[default]
+    Acp,
+    /// Through a terminal.
+    Pty,
+}
+
+/// How a terminal program is run. Its command may have [`PROMPT`](Self::PROMPT), for the run's
+/// first prompt, and [`CONVERSATION`](Self::CONVERSATION), for an id that Hostler makes.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(default)]
+#[non_exhaustive]
+pub struct Pty {
+    /// The command that carries a conversation on.
+    pub resume: Option<Vec<String>>,
+    /// One run serves many turns. Otherwise its exit ends the turn.
+    pub interactive: bool,
+    /// How long an interactive program is silent before it counts as ready, or its turn as over.
+    pub quiet_after: Duration,
+}
+
+impl Pty {
+    /// Stands for the prompt.
+    pub const PROMPT: &str = "{{prompt}}";
+    /// Stands for the conversation id.
+    pub const CONVERSATION: &str = "{{conversation}}";
+}
+
+impl Default for Pty {
+    fn default() -> Self {
+        Self { resume: None, interactive: true, quiet_after: Duration::from_secs(1) }
+    }
+}
+
+/// A conversation that an agent has, whether or not Hostler began it.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "server", derive(utoipa::ToSchema))]
+#[non_exhaustive]
+pub struct Importable {
+    /// The agent's id for it.
+    pub id: String,
+    /// The agent's title for it.
+    pub title: Option<String>,
+    /// When it last changed.
+    pub updated_at: Option<Time>,
+    /// The session that has it already.
+    pub session: Option<SessionId>,
 }
 
 /// An MCP server that an agent is to use.

@@ -22,12 +22,13 @@ pub(crate) use context::deeper_than;
 pub use context::{Context, Overlay};
 pub use error::{Code, Error, Result};
 pub use event::{Choice, Choices, Command, Cost, Event, EventKind, PlanEntry};
-pub use launch::{McpServer, Prepared};
+pub use launch::{Importable, McpServer, Prepared, Pty, Runtime};
 pub use prompt::{Attachment, Block, Media, Prompt, Resource};
 #[cfg(feature = "cli")]
 pub(crate) use request::parse_duration;
 pub use request::{
-    Answer, ContextSwap, Environment, ListSessions, NewSession, NewTurn, Reprepare, Settings, Shelf,
+    Answer, ContextSwap, Environment, Import, ListSessions, NewSession, NewTurn, Reprepare,
+    Settings, Shelf,
 };
 pub(crate) use request::{check_name, check_words, duration};
 pub use service::{NewService, Service, ServiceLog, ServiceStatus};

@@ -82,6 +82,8 @@ pub struct SessionRecord {
     pub last: Option<LastTurn>,
     /// The turn whose run was lost, if the agent may know more of it than was stored.
     pub cut_short: Option<u32>,
+    /// The conversation has gone on outside Hostler, so its next run replays it.
+    pub behind: bool,
     /// The approvals that wait for an answer.
     pub pending: Vec<PendingApproval>,
     /// The launch that has no outcome yet.
@@ -492,6 +494,13 @@ impl SessionRecord {
             Some(TurnStatus::Failed) => SessionStatus::Failed,
             Some(TurnStatus::Interrupted) => SessionStatus::Interrupted,
             Some(_) => SessionStatus::Cancelled,
+            None if self
+                .conversation
+                .as_ref()
+                .is_some_and(|known| known.evidence == Evidence::Answered) =>
+            {
+                SessionStatus::Completed
+            }
             None => SessionStatus::Draft,
         }
     }
@@ -507,6 +516,11 @@ impl SessionRecord {
                 Code::RuntimeCleanupPending,
                 cause.to_owned(),
                 format!("Hostler keeps trying; `hostler stop {name}` tries now"),
+            ),
+            _ if run.is_some_and(|run| run.takeover) => (
+                Code::TakenOver,
+                "its agent's own interface is open".to_owned(),
+                format!("`hostler attach {name}` returns to it; leaving it releases the queue"),
             ),
             (_, Some(pause)) => (
                 pause.code,

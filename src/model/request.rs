@@ -161,6 +161,32 @@ impl NewSession {
     }
 }
 
+/// Which of an agent's own conversations to list, or to adopt.
+#[derive(Clone, Debug, Default, Deserialize)]
+#[cfg_attr(feature = "server", derive(utoipa::ToSchema))]
+#[serde(deny_unknown_fields)]
+#[non_exhaustive]
+pub struct Import {
+    /// The profile. Default: as for a session.
+    pub agent: Option<String>,
+    /// The absolute directory that they were had in.
+    #[cfg_attr(feature = "server", schema(value_type = String))]
+    pub cwd: PathBuf,
+    /// The one to adopt: its id, or a unique start of that.
+    pub conversation: Option<String>,
+    /// The new session's name. Default: made from the conversation's title.
+    pub name: Option<String>,
+    /// As for a turn.
+    pub environment: Option<Environment>,
+}
+
+impl Import {
+    /// The conversations of the default agent in the directory `cwd`.
+    pub fn new(cwd: impl Into<PathBuf>) -> Self {
+        Self { cwd: cwd.into(), ..Self::default() }
+    }
+}
+
 /// A prompt to send.
 #[derive(Clone, Debug, Default, Deserialize)]
 #[cfg_attr(feature = "server", derive(utoipa::ToSchema))]

@@ -4,7 +4,7 @@ use std::{fmt, path::PathBuf};
 
 use serde::{Deserialize, Serialize};
 
-use super::{Approval, ApprovalPolicy, Code, Context, Error, Overlap, Time, Workspace};
+use super::{Approval, ApprovalPolicy, Code, Context, Error, Overlap, Runtime, Time, Workspace};
 
 /// A session's id.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
@@ -46,6 +46,8 @@ pub struct Session {
     pub status: SessionStatus,
     /// Whether an agent process serves it.
     pub live: bool,
+    /// That of its latest run.
+    pub runtime: Option<Runtime>,
     /// Why its queue is not moving.
     pub blocked: Option<Blocked>,
     /// The approvals that wait for an answer.
@@ -287,6 +289,12 @@ pub struct TokenUsage {
 pub struct Run {
     /// From 1.
     pub number: u32,
+    /// How it is spoken to.
+    #[serde(default)]
+    pub runtime: Runtime,
+    /// It is the agent's own terminal interface, in a person's hands.
+    #[serde(default)]
+    pub takeover: bool,
     /// The agent's process.
     pub pid: Option<u32>,
     /// The keeper's process.

@@ -4,6 +4,7 @@ pub mod command;
 pub mod process;
 pub mod program;
 pub mod spawn;
+pub mod terminal;
 
 use std::{
     fs::{DirBuilder, File},

@@ -8,7 +8,7 @@ use crate::{
         builtin::{self, Builtin, SHELL},
     },
     home::Home,
-    model::{AgentInfo, AgentState, Code, Environment, Error, Result, nearest},
+    model::{AgentInfo, AgentState, Code, Environment, Error, Result, Runtime, nearest},
     os::program,
 };
 
@@ -36,7 +36,7 @@ impl Agent<'_> {
 }
 
 impl<'a> Agents<'a> {
-    fn search_path(&self) -> &str {
+    pub fn search_path(&self) -> &str {
         self.env.get("PATH").unwrap_or("/usr/local/bin:/usr/bin:/bin")
     }
 
@@ -72,7 +72,11 @@ impl<'a> Agents<'a> {
         if let Some(name) = &self.config.default_agent {
             return self.named(name);
         }
-        let candidates = || self.all().filter(|agent| agent.name != SHELL);
+        let candidates = || {
+            self.all().filter(|agent| {
+                agent.name != SHELL && (agent.builtin.is_none() || agent.runtime() == Runtime::Acp)
+            })
+        };
         let ready = candidates().find(|agent| self.command(agent, Path::new("/")).is_ok());
         // Starting one that lacks its interpreter at least says what is missing.
         let found = || candidates().find(|agent| self.find(agent, Path::new("/")).is_ok());
@@ -152,8 +156,10 @@ impl<'a> Agents<'a> {
             }
         };
         let own = self.hostler.filter(|_| agent.name == SHELL && agent.own_command().is_none());
-        let Some(found) =
-            own.map(Path::to_owned).or_else(|| program::find(&command[0], &search_path, cwd))
+        let Some(found) = own
+            .map(Path::to_owned)
+            .or_else(|| program::find(&command[0], &search_path, cwd))
+            .or_else(|| self.bundled(&command[0]).filter(|_| agent.runtime() == Runtime::Pty))
         else {
             return Err(self.not_found(agent, &command[0]));
         };
@@ -168,7 +174,7 @@ impl<'a> Agents<'a> {
         }
     }
 
-    fn not_found(&self, agent: &Agent<'_>, program: &str) -> Error {
+    pub fn not_found(&self, agent: &Agent<'_>, program: &str) -> Error {
         let name = agent.name;
         let message = if program.contains('/') {
             format!("agent `{name}` cannot start: {program} does not exist or is not executable")
@@ -181,6 +187,9 @@ impl<'a> Agents<'a> {
         let hint = match agent.builtin.and_then(|builtin| builtin.package) {
             Some(_) if agent.own_command().is_none() => {
                 format!("install it with `hostler agents install {name}`")
+            }
+            None if agent.builtin.is_some() && agent.own_command().is_none() && name != SHELL => {
+                format!("install it with `hostler agents install {program}`")
             }
             _ => format!(
                 "install it, or correct its `command` in {}",

@@ -2,6 +2,7 @@
 
 mod agents;
 mod profiles;
+mod terminal;
 
 use async_trait::async_trait;
 
@@ -20,6 +21,8 @@ pub struct Launch {
     pub context: Context,
     /// The session's environment.
     pub env: Environment,
+    /// The conversation to open in the agent's own terminal interface, in place of an ordinary run.
+    pub takeover: Option<String>,
 }
 
 /// A preparation that is no longer in use.

@@ -6,9 +6,9 @@ use async_trait::async_trait;
 
 use super::{Launch, Preparer, agents::Agents};
 use crate::{
-    config::{Config, McpEntry, Profile, Runtime, template::Template},
+    config::{Config, McpEntry, Profile, template::Template},
     home::Home,
-    model::{AgentInfo, Code, Environment, Error, McpServer, Prepared, Result, Settings},
+    model::{AgentInfo, Code, Environment, Error, McpServer, Prepared, Pty, Result, Settings},
     os::program,
 };
 
@@ -71,12 +71,6 @@ impl Preparer for ProfilePreparer {
         }
         let blank = Profile::default();
         let profile = agent.profile.unwrap_or(&blank);
-        if profile.runtime == Runtime::Pty {
-            return Err(Error::new(
-                Code::InvalidConfig,
-                "this version runs only agents with `runtime = \"acp\"`",
-            ));
-        }
         let (mut env, mut notices) = (launch.env.clone(), Vec::new());
         for &(name, value) in agent.builtin.iter().flat_map(|builtin| builtin.env) {
             env.0.entry(name.to_owned()).or_insert(value.to_owned());
@@ -98,6 +92,15 @@ impl Preparer for ProfilePreparer {
                 Err(why) => notices.push(format!("MCP server `{name}` is left out: {why}")),
             }
         }
+        if let Some(conversation) = &launch.takeover {
+            let command = agents.takeover(&agent, conversation, &cwd)?;
+            let max_memory = profile.max_memory.or(config.max_memory);
+            return Ok(Prepared {
+                pty: Some(Pty::default()),
+                max_memory,
+                ..Prepared::new(command, cwd, env)
+            });
+        }
         let command = agents.command(&agent, &cwd)?;
         let user_chose_mode = |variable| env.get(variable).is_some();
         let modes = agent.builtin.filter(|builtin| {
@@ -106,6 +109,7 @@ impl Preparer for ProfilePreparer {
         let mode =
             profile.mode.clone().or(modes.and_then(|modes| modes.asking_mode).map(str::to_owned));
         Ok(Prepared {
+            pty: agents.pty(&agent, &command, &cwd)?,
             login: agents.login(&agent, &command[0]),
             defaults: Settings { mode, model: profile.model.clone() },
             editing_mode: modes.and_then(|modes| modes.editing_mode).map(str::to_owned),

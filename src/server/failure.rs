@@ -53,6 +53,7 @@ impl Code {
             | UnmergedWork
             | Untrusted
             | NeedsUnmet
+            | TakenOver
             | ServiceConflict
             | InvalidState
             | HomeLocked

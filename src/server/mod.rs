@@ -6,6 +6,7 @@ mod daemon;
 mod events;
 mod extract;
 mod failure;
+mod import;
 mod metrics;
 mod notify;
 pub(crate) mod outbound;
@@ -16,6 +17,7 @@ mod sessions;
 mod shelf;
 mod sse;
 mod system;
+mod terminal;
 pub(crate) mod tokens;
 mod turns;
 mod work;
@@ -89,6 +91,10 @@ fn api() -> (Router<App>, OpenApi) {
     .routes(routes!(turns::retry))
     .routes(routes!(turns::answer))
     .routes(routes!(turns::fence))
+    .routes(routes!(terminal::open))
+    .routes(routes!(terminal::take_over))
+    .routes(routes!(import::list))
+    .routes(routes!(import::adopt))
     .routes(routes!(runs::stop))
     .routes(routes!(runs::ensure))
     .routes(routes!(runs::reprepare))

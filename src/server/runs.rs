@@ -9,6 +9,7 @@ use super::{
     access::{Caller, Owner},
     extract::{Body, Path, Query, Reference, Target, Whereabouts},
     failure::{Answer, Refusal},
+    turns::{Start, adopt_environment},
 };
 use crate::model::{Process, Reprepare, Session};
 
@@ -22,8 +23,14 @@ pub async fn stop(State(app): State<App>, Target(id): Target) -> Answer<Session>
 
 /// Make the session live without a prompt.
 #[utoipa::path(post, path = "/v1/sessions/{id}/ensure", operation_id = "ensureSession",
-    params(Reference, Whereabouts), responses((status = OK, body = Session)))]
-pub async fn ensure(State(app): State<App>, Target(id): Target) -> Answer<Session> {
+    params(Reference, Whereabouts), request_body = Option<Start>, responses((status = OK, body = Session)))]
+pub async fn ensure(
+    State(app): State<App>,
+    caller: Caller,
+    Target(id): Target,
+    Body(start): Body<Start>,
+) -> Answer<Session> {
+    adopt_environment(&app, &caller, &id, start.environment)?;
     app.host.ensure(&id).await?;
     Ok(Json(app.host.session(&id).await?))
 }

@@ -64,6 +64,8 @@ pub enum Lookup<'a> {
     Reference(&'a str),
     /// The same, among the archived and the removed.
     Shelved(&'a str),
+    /// The agent's id for its conversation.
+    Conversation(&'a str),
     /// Those that wait for others to be merged.
     Needy,
     /// The idempotency key that it was created with.

@@ -155,6 +155,21 @@ pub enum Command {
         #[arg(long, conflicts_with = "others")]
         none: bool,
     },
+    /// Use a terminal session's terminal; Ctrl-] detaches
+    Attach { session: String },
+    /// Open the agent's own terminal interface on a session's conversation
+    Takeover { session: String },
+    /// List an agent's own conversations for this directory, or adopt one
+    Import {
+        /// The conversation's id, or a unique start of it
+        conversation: Option<String>,
+        /// Default: the configured one, or the first one installed
+        #[arg(short, long)]
+        agent: Option<String>,
+        /// Default: made from the conversation's title
+        #[arg(short, long, requires = "conversation")]
+        name: Option<String>,
+    },
     /// Run dev servers and the like in a session's workspace
     #[command(subcommand)]
     Service(ServiceCommand),

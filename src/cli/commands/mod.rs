@@ -4,12 +4,14 @@ mod agents;
 pub mod daemon;
 mod doctor;
 mod history;
+mod import;
 mod land;
 mod prompt;
 mod read;
 mod service;
 mod shelf;
 mod steer;
+mod terminal;
 mod token;
 mod wait;
 
@@ -51,6 +53,11 @@ pub async fn run(command: Command, shell: Shell) -> Outcome {
         Command::Rewind(rewind) => history::rewind(shell, rewind).await,
         Command::Fork(fork) => history::fork(shell, fork).await,
         Command::Handoff(handoff) => history::hand_off(shell, handoff).await,
+        Command::Attach { session } => terminal::attach(shell, &session).await,
+        Command::Takeover { session } => terminal::take_over(shell, &session).await,
+        Command::Import { conversation, agent, name } => {
+            import::run(shell, conversation, agent, name).await
+        }
         Command::Service(command) => service::run(shell, command).await,
 
         Command::Archive { session, force, dry_run } => {

@@ -16,10 +16,7 @@ use super::{
     replay::Replay,
     tools::OpenTool,
 };
-use crate::{
-    driver::LostTurn,
-    model::{EventKind, Time, head, limits, report::Report, tail},
-};
+use crate::model::{EventKind, Time, head, limits, report::Report, tail};
 
 const STDERR_TAIL_BYTES: usize = 2048;
 const STRAY_LINE_BYTES: usize = 2048;
@@ -89,10 +86,10 @@ fn find_frame(line: &str) -> Option<(&str, Envelope<'_>, &str)> {
 }
 
 impl Connection {
-    pub fn new(state: State, setup: Option<Setup>, lost: Option<LostTurn>, now: Time) -> Self {
+    pub fn new(state: State, setup: Option<Setup>, replay: Option<Replay>, now: Time) -> Self {
         // No checkpoint falls inside a replay, so from a later phase none is to come.
         let may_replay = matches!(state.phase, Phase::Silent | Phase::Greeting);
-        let replay = lost.filter(|_| may_replay).map(Replay::new);
+        let replay = replay.filter(|_| may_replay);
         let mut connection =
             Self { state, setup, replay, now, reports: Vec::new(), outbox: Vec::new() };
         connection.greet();

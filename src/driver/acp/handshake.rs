@@ -41,7 +41,7 @@ impl Setup {
             cwd: prepared.cwd.clone(),
             mcp: prepared.mcp.clone(),
             resume: opening.resume.clone(),
-            wants_replay: opening.lost.is_some(),
+            wants_replay: opening.lost.is_some() || opening.known.is_some(),
             login: prepared.login.clone(),
             session_name: opening.session_name.clone(),
         }

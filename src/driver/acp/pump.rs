@@ -9,12 +9,13 @@ use super::{
     connection::{Connection, State},
     handshake::{Agreement, Phase, Setup},
     lines::{Line, Lines, Position},
+    replay::Replay,
 };
 use crate::{
-    driver::{LostTurn, Sink},
-    keeper::{Cause, Identity, Keeper, Lane, Link, Mark, Receipt, Record},
+    driver::keepers::{Tether, cause_of},
+    keeper::{Cause, Lane, Mark, Record},
     model::{
-        Code, Error, EventKind,
+        EventKind,
         report::{Output, Report},
     },
     os,
@@ -30,10 +31,7 @@ struct Checkpoint<S> {
 }
 
 pub struct Pump {
-    pub keeper: Keeper,
-    pub identity: Identity,
-    pub link: Option<Arc<Link>>,
-    pub sink: Sink,
+    pub tether: Tether,
     pub agreement: watch::Sender<Agreement>,
 }
 
@@ -49,7 +47,7 @@ impl Pump {
         mut self,
         checkpoint: Option<Arc<str>>,
         setup: Option<Setup>,
-        lost: Option<LostTurn>,
+        replay: Option<Replay>,
         first: Option<Report>,
     ) {
         let checkpoint =
@@ -57,9 +55,9 @@ impl Pump {
         let (mut reading, trouble) = match checkpoint {
             Ok(Checkpoint::<State> { position, state }) => {
                 self.agreement.send_replace(state.agreement.clone());
-                let connection = Connection::new(state, setup, lost, os::now());
+                let connection = Connection::new(state, setup, replay, os::now());
                 let mut reading = Reading { connection, lines: Lines::from(position), freed: 0 };
-                self.say(first).await;
+                self.tether.say(first).await;
                 let trouble = self.read_to_end(&mut reading).await.err();
                 (Some(reading), trouble)
             }
@@ -68,33 +66,29 @@ impl Pump {
         if let Some(error) = trouble {
             let message =
                 format!("the run's output cannot be read, so it is being closed: {error}");
-            self.say([Report::Event(EventKind::notice("output_lost", message)), Report::Closing])
+            self.tether
+                .say([Report::Event(EventKind::notice("output_lost", message)), Report::Closing])
                 .await;
-            self.identity.keeper_exit().await;
+            self.tether.identity.keeper_exit().await;
         }
-        let receipt = self.keeper.receipt();
+        let receipt = self.tether.keeper.receipt();
         let state = reading.take().map(|reading| reading.connection.state).unwrap_or_default();
         let lost_bytes =
             receipt.as_ref().map(|receipt| receipt.lost_bytes).filter(|bytes| *bytes > 0);
         let loss = lost_bytes
             .map(|bytes| format!("the disk would not take the last {bytes} bytes of output"));
         let loss = loss.map(|message| Report::Event(EventKind::notice("output_lost", message)));
-        let ended =
-            Report::Ended { cause: cause_of(receipt, state.phase), stderr: state.stderr_tail };
-        self.say(loss.into_iter().chain([ended])).await;
-    }
-
-    async fn say(&self, reports: impl IntoIterator<Item = Report>) {
-        let reports: Vec<_> = reports.into_iter().collect();
-        if !reports.is_empty() {
-            self.sink.emit(Output { reports, ..Output::default() }).await;
-        }
+        let ended = Report::Ended {
+            cause: cause_of(receipt, state.phase == Phase::Ready),
+            stderr: state.stderr_tail,
+        };
+        self.tether.say(loss.into_iter().chain([ended])).await;
     }
 
     async fn read_to_end(&mut self, reading: &mut Reading) -> io::Result<()> {
-        let mut spool = self.keeper.spool(reading.lines.position().resume)?;
+        let mut spool = self.tether.keeper.spool(reading.lines.position().resume)?;
         self.send_frames(reading).await;
-        while let Some(link) = self.link.clone()
+        while let Some(link) = self.tether.link.clone()
             && let Some(end) = link.spooled_past(spool.offset()).await
         {
             if !spool.read(Some(end), |span, record| self.on_record(reading, span, record))? {
@@ -103,9 +97,9 @@ impl Pump {
             self.commit(reading).await;
         }
         // The keeper has exited or cannot be reached. Either way the run is over.
-        self.link = None;
-        self.say([Report::Closing]).await;
-        self.identity.keeper_exit().await;
+        self.tether.link = None;
+        self.tether.say([Report::Closing]).await;
+        self.tether.identity.keeper_exit().await;
         while spool.read(None, |span, record| self.on_record(reading, span, record))? {
             self.commit(reading).await;
         }
@@ -123,8 +117,8 @@ impl Pump {
             _ if !lines.pass(&span) => {}
             Record::Stderr(bytes) => connection.on_stderr(bytes),
             Record::Mark(Mark::Started { agent }) => {
-                self.identity.agent = Some(agent);
-                let identity = self.identity.to_json();
+                self.tether.identity.agent = Some(agent);
+                let identity = self.tether.identity.to_json();
                 connection.reports.push(Report::Started { pid: agent.pid, identity });
             }
             Record::Mark(Mark::Closing { cause }) => {
@@ -132,14 +126,14 @@ impl Pump {
                 connection.state.cut_off = cause != Cause::AgentEnded;
                 connection.reports.push(Report::Closing);
             }
-            Record::Mark(Mark::Unknown) => {}
+            Record::Mark(_) => {}
         }
     }
 
     /// The keeper has each frame before the state that made it is committed, so none is skipped.
     async fn send_frames(&self, reading: &mut Reading) {
         for (number, frame) in std::mem::take(&mut reading.connection.outbox) {
-            if let Some(link) = &self.link {
+            if let Some(link) = &self.tether.link {
                 link.input(Lane::Protocol, number, &frame).await;
             }
         }
@@ -160,38 +154,11 @@ impl Pump {
         let checkpoint = serde_json::to_string(&Checkpoint { position, state: &connection.state });
         let reports = std::mem::take(&mut connection.reports);
         let output = Output { reports, checkpoint: checkpoint.ok().map(Arc::from), sync };
-        if self.sink.emit(output).await
+        if self.tether.sink.emit(output).await
             && sync
-            && self.link.as_ref().is_some_and(|link| link.free(position.resume))
+            && self.tether.link.as_ref().is_some_and(|link| link.free(position.resume))
         {
             *freed = position.resume;
-        }
-    }
-}
-
-fn cause_of(receipt: Option<Receipt>, phase: Phase) -> Error {
-    let interrupted = |message: &str| Error::new(Code::Interrupted, message);
-    let Some(receipt) = receipt else {
-        return interrupted("the run was lost: its keeper was killed, or the machine restarted");
-    };
-    let when = if phase == Phase::Ready { "" } else { " before it was ready" };
-    match (receipt.cause, receipt.start_error, receipt.exit_code, receipt.signal) {
-        (_, Some(error), ..) => Error::new(Code::LaunchFailed, format!("could not start {error}")),
-        (Cause::Requested, ..) => interrupted("the run was closed"),
-        (Cause::Orphaned, ..) => {
-            interrupted("the run was closed, since no daemon came back for it")
-        }
-        (Cause::AgentEnded, _, Some(code), _) => {
-            Error::new(Code::AgentExited, format!("the agent exited with status {code}{when}"))
-        }
-        // SIGHUP, SIGINT, SIGKILL and SIGTERM come from outside. Other signals are crashes.
-        (Cause::AgentEnded, _, None, signal) => {
-            let from_outside = matches!(signal, Some(1 | 2 | 9 | 15)) && phase == Phase::Ready;
-            let code = if from_outside { Code::Interrupted } else { Code::AgentExited };
-            Error::new(
-                code,
-                format!("the agent was killed by signal {}{when}", signal.unwrap_or(0)),
-            )
         }
     }
 }

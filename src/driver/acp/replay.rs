@@ -1,8 +1,8 @@
 //! What an agent's replay can add to a turn whose run was lost. The rest of a replay is discarded.
 
-use super::updates::Speaker;
+use super::{catch_up::CatchUp, updates::Speaker};
 use crate::{
-    driver::LostTurn,
+    driver::{LostTurn, Opening},
     model::{EventKind, ToolContent, ToolPatch, limits, report::Report, tail},
 };
 
@@ -10,7 +10,41 @@ use crate::{
 const RECOVERED_BYTES: usize = limits::FRAME_BYTES;
 const RECOVERED_TOOLS: usize = 1000;
 
-pub struct Replay {
+/// What is wanted of a replay.
+pub enum Replay {
+    Lost(LostReplay),
+    History(CatchUp),
+}
+
+impl Replay {
+    pub fn wanted(opening: Opening) -> Option<Self> {
+        let history = opening.known.map(|known| Self::History(CatchUp::after(known)));
+        history.or(opening.lost.map(|lost| Self::Lost(LostReplay::new(lost))))
+    }
+
+    pub(super) fn on_text(&mut self, speaker: Speaker, text: &str) {
+        match self {
+            Self::Lost(replay) => replay.on_text(speaker, text),
+            Self::History(replay) => replay.on_text(speaker, text),
+        }
+    }
+
+    pub(super) fn on_tool(&mut self, patch: ToolPatch) {
+        match self {
+            Self::Lost(replay) => replay.on_tool(patch),
+            Self::History(replay) => replay.on_tool(size_of_patch(&patch), patch),
+        }
+    }
+
+    pub(super) fn finish(self) -> Vec<Report> {
+        match self {
+            Self::Lost(replay) => replay.finish(),
+            Self::History(replay) => replay.finish(),
+        }
+    }
+}
+
+pub struct LostReplay {
     lost: LostTurn,
     /// The end of the last user message, and its last chunk's length.
     asked: (String, usize),
@@ -20,7 +54,7 @@ pub struct Replay {
     bytes: usize,
 }
 
-impl Replay {
+impl LostReplay {
     pub fn new(lost: LostTurn) -> Self {
         let (asked, text, tools) = Default::default();
         Self { lost, asked, user_spoke_last: false, text, tools, bytes: 0 }

@@ -56,7 +56,11 @@ impl Story {
     }
 
     fn connect(&self, state: State) -> Connection {
-        Connection::new(state, Some(self.setup.clone()), self.lost.clone(), Time::from_millis(NOW))
+        let replay = super::Replay::wanted(crate::driver::Opening {
+            lost: self.lost.clone(),
+            ..Default::default()
+        });
+        Connection::new(state, Some(self.setup.clone()), replay, Time::from_millis(NOW))
     }
 
     /// Reads on from `line`, taking a checkpoint wherever the pump could.

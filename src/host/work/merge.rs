@@ -245,9 +245,11 @@ impl Host {
         let (id, branch) = (&result.session, result.target.as_deref().unwrap_or_default());
         let (session, shut) = self.quiet(id).await?;
         // It would run the request, and the check's output in it, as commands.
-        if session.agent == crate::config::builtin::SHELL {
+        if session.agent == crate::config::builtin::SHELL
+            || self.session(id).await?.runtime == Some(crate::model::Runtime::Pty)
+        {
             return Err(failure.clone().with_hint(
-                "the `shell` agent cannot be asked for a fix; `hostler handoff` changes it",
+                "a shell or a terminal program cannot be asked for a fix; `hostler handoff` changes it",
             ));
         }
         let workspace = &session.workspace;

@@ -17,8 +17,8 @@ use rustix::{
 
 use crate::{
     keeper::{
-        protocol::{Start, Wiring},
-        spool::{RECORD_BYTES, Record, SpoolWriter},
+        protocol::{FIRST_SIZE, Start, Wiring},
+        spool::{Mark, RECORD_BYTES, Record, SpoolWriter},
         tree::{self, KILL_PATIENCE, OWNERSHIP_VARIABLE, PASS_INTERVAL, Sweep},
     },
     model::Proof,
@@ -30,8 +30,10 @@ use crate::{
 
 /// Input held for an agent before the keeper takes no more.
 const BACKLOG_BYTES: usize = 1024 * 1024;
-/// Reads that empty the largest pipe that a process can ask for.
-const DRAIN_READS: usize = 16;
+/// Reads that empty the largest pipe that a process can ask for, or a terminal.
+const DRAIN_READS: usize = 64;
+/// An Enter that comes with a paste is taken for a part of it.
+const ENTER_PAUSE: Duration = Duration::from_millis(200);
 const TERM_INTERVAL: Duration = Duration::from_millis(100);
 const STUCK_INTERVAL: Duration = Duration::from_secs(1);
 
@@ -57,6 +59,8 @@ pub struct Agent {
     stdout: Option<File>,
     stderr: Option<File>,
     backlog: VecDeque<u8>,
+    /// When to type Enter. It moves on for as long as there is a backlog.
+    enter_at: Option<Instant>,
     buffer: Vec<u8>,
     status: Option<WaitStatus>,
     /// The kernel has said that this process has no children.
@@ -79,18 +83,23 @@ impl Agent {
         let mut command = Command::new(program);
         command.args(args).current_dir(&start.cwd).env_clear().envs(&start.env.0);
         command.env(OWNERSHIP_VARIABLE, &start.token);
-        let log = match start.wiring {
+        os::spawn::in_own_session(&mut command);
+        let (input, output): (Option<OwnedFd>, Option<OwnedFd>) = match start.wiring {
             Wiring::Pipes => {
                 command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
-                None
+                (None, None)
             }
             Wiring::Log => {
                 let (read, write) = io::pipe()?;
                 command.stdin(Stdio::null()).stdout(write.try_clone()?).stderr(write);
-                Some(read)
+                (None, Some(read.into()))
+            }
+            Wiring::Terminal => {
+                let terminal = os::terminal::give_to(&mut command, FIRST_SIZE)?;
+                (Some(terminal.try_clone()?), Some(terminal))
             }
         };
-        let mut child = os::spawn::in_own_session(&mut command).spawn()?;
+        let mut child = command.spawn()?;
         let Some(id) = ProcessId::of(child.id()) else {
             child.kill()?;
             child.wait()?;
@@ -98,11 +107,12 @@ impl Agent {
         };
         Ok(Self {
             id,
-            stdin: nonblocking(child.stdin.take()),
-            stdout: nonblocking(child.stdout.take()).or(nonblocking(log)),
+            stdin: nonblocking(child.stdin.take()).or(nonblocking(input)),
+            stdout: nonblocking(child.stdout.take()).or(nonblocking(output)),
             wiring: start.wiring,
             stderr: nonblocking(child.stderr.take()),
             backlog: VecDeque::new(),
+            enter_at: None,
             buffer: vec![0; RECORD_BYTES],
             status: None,
             childless: false,
@@ -118,12 +128,35 @@ impl Agent {
         }
     }
 
+    pub fn enter(&mut self, text: &str) {
+        self.queue_input(text.as_bytes());
+        self.enter_at = Some(Instant::now() + ENTER_PAUSE);
+    }
+
+    pub fn interrupt(&mut self) {
+        self.enter_at = None;
+        self.queue_input(b"\x03");
+    }
+
+    /// Returns whether it has a terminal, and that is now of this size.
+    pub fn resize(&self, rows: u16, cols: u16) -> bool {
+        self.stdout
+            .as_ref()
+            .is_some_and(|terminal| os::terminal::resize(terminal, (rows, cols)).is_ok())
+    }
+
     pub fn is_behind(&self) -> bool {
         self.backlog.len() > BACKLOG_BYTES
     }
 
     /// Moves input and output and reaps children. Returns whether the agent can answer no more.
     pub fn tend(&mut self, spool: &mut SpoolWriter) -> bool {
+        if let Some(at) = self.enter_at.as_mut().filter(|_| !self.backlog.is_empty()) {
+            *at = Instant::now() + ENTER_PAUSE;
+        } else if self.enter_at.take_if(|at| *at <= Instant::now()).is_some() {
+            self.queue_input(b"\r");
+            spool.append(&Record::Mark(Mark::Entered));
+        }
         self.write_input();
         if spool.has_room() {
             self.read_output(spool);
@@ -192,9 +225,14 @@ impl Agent {
             let _ = sweep.pass();
         }
         self.end_input();
+        self.enter_at = None;
+        // As when its window is closed. A shell heeds no other signal.
+        if self.wiring == Wiring::Terminal {
+            self.id.signal(Signal::HUP);
+        }
         let now = Instant::now();
         let asked = HashSet::new();
-        let step = if self.wiring == Wiring::Log { Step::Terminating } else { Step::Leaving };
+        let step = if self.wiring == Wiring::Pipes { Step::Leaving } else { Step::Terminating };
         self.closing = Some(Closing { step, since: now, next_pass: now, asked });
     }
 
@@ -240,7 +278,9 @@ impl Agent {
 
     /// How long the keeper may sleep if nothing happens.
     pub fn patience(&self) -> Option<Duration> {
-        let closing = self.closing.as_ref()?;
+        let Some(closing) = &self.closing else {
+            return self.enter_at.map(|at| at.saturating_duration_since(Instant::now()));
+        };
         let grace = self.grace.saturating_sub(closing.since.elapsed());
         let pass = closing.next_pass.saturating_duration_since(Instant::now());
         Some(match closing.step {

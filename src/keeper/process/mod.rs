@@ -24,7 +24,7 @@ use signal_hook::{
 use self::{agent::Agent, host::HostConnection};
 use super::{
     RECEIPT, SOCKET, SPOOL,
-    protocol::{Cause, Receipt, Start, Status, ToKeeper, Wiring},
+    protocol::{Cause, Receipt, Start, Status, ToKeeper, Typing, Wiring},
     spool::{Mark, Record, SpoolWriter},
 };
 use crate::{
@@ -64,6 +64,9 @@ struct Keeper {
     note: Option<String>,
     taken: [u64; 2],
 
+    wiring: Wiring,
+    /// A start that waits for its command.
+    deferred: Option<Start>,
     agent: Option<Agent>,
     start_error: Option<String>,
     cause: Option<Cause>,
@@ -101,6 +104,8 @@ impl Keeper {
             orphan_after: Duration::ZERO,
             note: None,
             taken: [0; 2],
+            wiring: Wiring::Pipes,
+            deferred: None,
             agent: None,
             start_error: None,
             cause: None,
@@ -167,23 +172,60 @@ impl Keeper {
                 self.start(*start)
             }
             ToKeeper::Input { lane, number, frame } if self.cause.is_none() => {
-                if let (Some(taken), Some(agent)) =
-                    (self.taken.get_mut(usize::from(lane)), &mut self.agent)
-                    && number > *taken
+                let is_started = self.agent.is_some() || self.deferred.is_some();
+                if let Some(taken) = self
+                    .taken
+                    .get_mut(usize::from(lane))
+                    .filter(|taken| is_started && number > **taken)
                 {
                     *taken = number;
-                    agent.queue_input(frame);
+                    self.take_input(frame);
                 }
             }
             ToKeeper::Free(offset) => self.spool.free_before(offset),
+            ToKeeper::Keys(keys) => self.agent.iter_mut().for_each(|agent| agent.queue_input(keys)),
+            ToKeeper::Resize { rows, cols }
+                if self.agent.as_ref().is_some_and(|agent| agent.resize(rows, cols)) =>
+            {
+                self.spool.append(&Record::Mark(Mark::Resized { rows, cols }));
+            }
             _ => {}
         }
     }
 
-    fn start(&mut self, start: Start) {
-        self.orphan_after = start.orphan_after;
+    fn take_input(&mut self, frame: &[u8]) {
+        if self.wiring != Wiring::Terminal {
+            return self.agent.iter_mut().for_each(|agent| agent.queue_input(frame));
+        }
+        match serde_json::from_slice(frame) {
+            Ok(Typing::Prompt { turn, command, text }) => {
+                self.spool.append(&Record::Mark(Mark::Prompted { turn }));
+                match self.deferred.take() {
+                    Some(start) => self.spawn(&Start { command, ..start }),
+                    None => self.agent.iter_mut().for_each(|agent| agent.enter(&text)),
+                }
+            }
+            Ok(Typing::Interrupt) => {
+                self.spool.append(&Record::Mark(Mark::Interrupted));
+                self.agent.iter_mut().for_each(Agent::interrupt);
+            }
+            Err(_) => {}
+        }
+    }
+
+    fn start(&mut self, mut start: Start) {
+        (self.orphan_after, self.wiring) = (start.orphan_after, start.wiring);
         self.spool.is_log = start.wiring == Wiring::Log;
-        match Agent::spawn(&start) {
+        self.note = Some(std::mem::take(&mut start.note));
+        if start.wiring == Wiring::Terminal && start.command.is_empty() {
+            self.deferred = Some(start);
+        } else {
+            self.spawn(&start);
+        }
+    }
+
+    fn spawn(&mut self, start: &Start) {
+        match Agent::spawn(start) {
             Ok(agent) => {
                 self.spool.append(&Record::Mark(Mark::Started { agent: agent.id }));
                 self.agent = Some(agent);
@@ -194,7 +236,6 @@ impl Keeper {
                 self.close(Cause::AgentEnded);
             }
         }
-        self.note = Some(start.note);
     }
 
     fn close(&mut self, cause: Cause) {

@@ -41,7 +41,7 @@ pub enum Asked {
 type Habit = fn(&mut World) -> Request;
 
 /// Every kind of request but the end of a removal, which follows its beginning.
-const HABITS: [(usize, Habit); 19] = [
+const HABITS: [(usize, Habit); 20] = [
     (8, World::random_send),
     (2, World::random_reprepare),
     (2, |world| Request::Start { await_delivery: world.dice.one_in(2) }),
@@ -66,6 +66,7 @@ const HABITS: [(usize, Habit); 19] = [
     }),
     (1, |world| Request::Cleanup { run: world.recent(world.store.session.counts.runs) }),
     (1, |_| Request::Forget),
+    (1, |_| Request::Takeover),
     (1, |_| Request::Wake(None)),
     (1, |world| Request::Fence(world.dice.one_in(2))),
     (1, |world| Request::Yield { to: world.dice.pick(&["heir", "rival"]).to_owned().into() }),

@@ -28,7 +28,7 @@ impl World {
                 let admitted = self.fail_if(Fault::Admit, Code::StoreFailed);
                 Input::Admitted(ticket, admitted.map(|()| taken_over))
             }
-            Effect::Prepare { launch, context } => {
+            Effect::Prepare { launch, context, .. } => {
                 Input::Prepared { launch, result: self.prepare(launch, context) }
             }
             Effect::CleanUp { launch } => {

@@ -20,6 +20,8 @@ const SESSIONS: &str = "
     SELECT s.*, w.state AS workspace_state,
         (SELECT title FROM turns WHERE session = ordinal AND number = 1) AS title,
         (SELECT state FROM runs WHERE session = ordinal AND ended_at IS NULL) AS run,
+        (SELECT iif(json_valid(state), state -> '$.runtime', NULL) FROM runs WHERE session = ordinal
+         ORDER BY number DESC LIMIT 1) AS runtime,
         (SELECT count(*) FILTER (WHERE status = 'queued') FROM turns
          WHERE session = ordinal AND status IN ('queued', 'running')) AS queued,
         (SELECT count(*) FILTER (WHERE status = 'running') FROM turns
@@ -126,6 +128,7 @@ fn summary_of(row: &Row<'_>) -> Fallible<Session> {
     Ok(Session {
         status,
         live: run.is_some_and(|run| run.cleanup == Cleanup::Active),
+        runtime: row.get::<_, Option<String>>("runtime")?.and_then(|json| from_json(&json).ok()),
         blocked,
         pending: record.pending.into_iter().map(|pending| pending.approval).collect(),
         conversation_id: record.conversation.map(|conversation| conversation.id),
@@ -218,6 +221,10 @@ pub fn condition(lookup: Lookup<'_>) -> (&'static str, Option<String>) {
         Lookup::Shelved(text) => (
             "(name = ?1 OR (id >= lower(?1) AND id < lower(?1) || 'g')) AND archived_at NOTNULL",
             Some(text.to_owned()),
+        ),
+        Lookup::Conversation(id) => (
+            "removed_at IS NULL AND iif(json_valid(state), state ->> '$.conversation.id', NULL) = ?1",
+            Some(id.to_owned()),
         ),
         Lookup::Needy => ("has_needs", None),
         Lookup::Key(key) => ("key = ?1", Some(key.to_owned())),

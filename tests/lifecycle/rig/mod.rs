@@ -9,7 +9,7 @@ use std::sync::Arc;
 
 use hostler::{
     Config, Home, Host, KeeperOptions,
-    driver::AcpDriver,
+    driver::KeeperDriver,
     model::{Environment, ListSessions},
     prepare::ProfilePreparer,
     store::SqliteStore,
@@ -83,7 +83,7 @@ async fn start_host(sandbox: &Sandbox, store: &Arc<SqliteStore>, probe: &Probe) 
     Host::builder(home.clone(), keeper.clone())
         .environment(env)
         .store(Probed(store.clone(), probe.clone()))
-        .driver(Probed(AcpDriver::new(&home, keeper, &config), probe.clone()))
+        .driver(Probed(KeeperDriver::new(&home, keeper, &config), probe.clone()))
         .preparer(Probed(ProfilePreparer::new(home, None), probe.clone()))
         .checkpointer(probe.clone())
         .start()

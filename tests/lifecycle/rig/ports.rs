@@ -5,7 +5,7 @@ use std::{path::Path, sync::Arc};
 use async_trait::async_trait;
 use hostler::{
     Checkpointer, Result,
-    driver::{AcpDriver, Driver, LostTurn, Message, Opening, RunHandle, Sink, Unwind},
+    driver::{Driver, KeeperDriver, Message, Opening, RunHandle, Sink, Unwind},
     model::{
         Environment, Event, ListSessions, Page, Prepared, Process, Prompt, Proof, Session,
         SessionId, Turn, Workspace,
@@ -49,7 +49,7 @@ impl Preparer for Probed<ProfilePreparer> {
 }
 
 #[async_trait]
-impl Driver for Probed<AcpDriver> {
+impl Driver for Probed<KeeperDriver> {
     fn run(&self, session: &SessionId, number: u32, sink: Sink) -> Arc<dyn RunHandle> {
         self.1.seen().owned.push(number);
         let (inner, probe) = (self.0.run(session, number, sink), self.1.clone());
@@ -91,9 +91,9 @@ impl RunHandle for ProbedRun {
         self.inner.open(prepared, opening).await
     }
 
-    async fn attach(&self, run: RunRecord, lost: Option<LostTurn>) {
+    async fn attach(&self, run: RunRecord, opening: Opening) {
         let _ = self.probe.pass(Point::Attach).await;
-        self.inner.attach(run, lost).await;
+        self.inner.attach(run, opening).await;
     }
 
     async fn hand_off(&self, number: u64, message: Message, unwind: Unwind) -> Result<()> {

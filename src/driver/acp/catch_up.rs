@@ -1,0 +1,112 @@
+//! What a replay adds to a transcript when the conversation has gone on outside Hostler.
+
+use std::collections::VecDeque;
+
+use super::updates::Speaker;
+use crate::{
+    driver::Known,
+    model::{EventKind, ToolPatch, limits, report::Report},
+};
+
+/// The most that is added. Past it, the oldest is left out.
+const KEPT_BYTES: usize = limits::FRAME_BYTES;
+const REPORT_BYTES: usize = 256;
+/// How the messages begin that agents put in the user's mouth.
+const NOT_THE_USERS: [&str; 5] = [
+    "<session_context>",
+    "<environment_context>",
+    "<command-name>",
+    "<local-command-",
+    "[Hostler] ",
+];
+
+pub struct CatchUp {
+    known: Known,
+    /// How often the last known prompt has gone by.
+    seen: usize,
+    /// What is being said answers a prompt that the transcript lacks.
+    is_news: bool,
+    news: VecDeque<(usize, Report)>,
+    bytes: usize,
+    is_cut: bool,
+}
+
+impl CatchUp {
+    pub fn after(known: Known) -> Self {
+        Self {
+            is_news: known.times == 0,
+            known,
+            seen: 0,
+            news: VecDeque::new(),
+            bytes: 0,
+            is_cut: false,
+        }
+    }
+
+    pub fn on_text(&mut self, speaker: Speaker, text: &str) {
+        let text = text.to_owned();
+        let bytes = text.len();
+        let kind = match speaker {
+            Speaker::Agent => EventKind::Text { text },
+            Speaker::Thought => EventKind::Thought { text },
+            Speaker::User if self.seen < self.known.times && self.is_last_known(&text) => {
+                // The agent may have dropped some of them, so any one can be the last.
+                (self.seen, self.is_news, self.bytes) = (self.seen + 1, false, 0);
+                return self.news.clear();
+            }
+            Speaker::User
+                if text.trim().is_empty()
+                    || NOT_THE_USERS.iter().any(|start| text.starts_with(start)) =>
+            {
+                return;
+            }
+            Speaker::User => {
+                self.is_news = self.seen > 0 || self.known.times == 0;
+                EventKind::Prompt { text, attachments: Vec::new() }
+            }
+        };
+        self.keep(bytes, Report::Event(kind));
+    }
+
+    /// It may follow a preface of Hostler's.
+    fn is_last_known(&self, text: &str) -> bool {
+        let before = text.trim_end().strip_suffix(self.known.prompt.trim());
+        before.is_some_and(|before| {
+            before.trim().is_empty() || before.trim_end_matches(' ').ends_with('\n')
+        })
+    }
+
+    pub fn on_tool(&mut self, bytes: usize, patch: ToolPatch) {
+        self.keep(bytes, Report::Tool(patch));
+    }
+
+    fn keep(&mut self, bytes: usize, report: Report) {
+        if self.is_news {
+            self.bytes += bytes + REPORT_BYTES;
+            self.news.push_back((bytes + REPORT_BYTES, report));
+        }
+        while self.bytes > KEPT_BYTES
+            && let Some((bytes, _)) = self.news.pop_front()
+        {
+            (self.bytes, self.is_cut) = (self.bytes - bytes, true);
+        }
+    }
+
+    pub fn finish(self) -> Vec<Report> {
+        let notice = match (self.seen, self.known.times) {
+            (0, 1..) => Some((
+                "history_mismatch",
+                "what was said outside Hostler could not be found in the agent's record",
+            )),
+            _ if self.is_cut => {
+                Some(("history_added", "the end of what was said outside Hostler follows"))
+            }
+            _ if !self.news.is_empty() => {
+                Some(("history_added", "what was said outside Hostler follows"))
+            }
+            _ => None,
+        };
+        let notice = notice.map(|(code, message)| Report::Event(EventKind::notice(code, message)));
+        notice.into_iter().chain(self.news.into_iter().map(|(_, report)| report)).collect()
+    }
+}

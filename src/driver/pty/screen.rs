@@ -1,0 +1,195 @@
+//! A terminal's screen, and its output as readable text.
+
+use std::{collections::HashSet, num::NonZeroU16};
+
+use serde::{Deserialize, Serialize};
+
+use crate::keeper::FIRST_SIZE;
+
+/// Output is read in slices this long, so that the scrollback has room for all that scrolls.
+const SLICE_BYTES: usize = 256;
+/// Scrolled text that may wait for the program to stop redrawing.
+const WAITING_BYTES: usize = 64 * 1024;
+const ANSWER_BYTES: usize = 1024;
+
+/// Enough to draw a screen again.
+#[derive(Serialize, Deserialize)]
+pub struct Picture {
+    size: (u16, u16),
+    drawing: String,
+    scrolled: String,
+    told: String,
+}
+
+pub struct Screen {
+    parser: vt100::Parser<Answers>,
+    /// The lines that have left the top since the last telling.
+    scrolled: String,
+    /// The screen's text at the last telling.
+    told: String,
+}
+
+/// What a terminal says to the questions that programs will not start without.
+#[derive(Default)]
+struct Answers(String);
+
+impl vt100::Callbacks for Answers {
+    fn unhandled_csi(
+        &mut self,
+        screen: &mut vt100::Screen,
+        private: Option<u8>,
+        _: Option<u8>,
+        params: &[&[u16]],
+        last: char,
+    ) {
+        let (row, col) = screen.cursor_position();
+        match (private, params.first().and_then(|param| param.first()), last) {
+            _ if self.0.len() > ANSWER_BYTES => {}
+            (None, Some(6), 'n') => self.0 += &format!("\x1b[{};{}R", row + 1, col + 1),
+            (None, Some(5), 'n') => self.0 += "\x1b[0n",
+            (None, None | Some(0), 'c') => self.0 += "\x1b[?62;22c",
+            _ => {}
+        }
+    }
+}
+
+fn at_least_one(count: u16) -> NonZeroU16 {
+    NonZeroU16::new(count).unwrap_or(NonZeroU16::MIN)
+}
+
+impl Screen {
+    pub fn new(picture: Option<Picture>) -> Self {
+        let blank = || Picture {
+            size: FIRST_SIZE,
+            drawing: String::new(),
+            scrolled: String::new(),
+            told: String::new(),
+        };
+        let Picture { size: (rows, cols), drawing, scrolled, told } = picture.unwrap_or_else(blank);
+        let mut parser = vt100::Parser::new_with_callbacks(
+            at_least_one(rows),
+            at_least_one(cols),
+            2 * SLICE_BYTES,
+            Answers::default(),
+        );
+        parser.process(drawing.as_bytes());
+        Self { parser, scrolled, told }
+    }
+
+    pub fn picture(&self) -> Picture {
+        let (rows, cols) = self.parser.screen().size();
+        Picture {
+            size: (rows.get(), cols.get()),
+            drawing: self.drawing(),
+            scrolled: self.scrolled.clone(),
+            told: self.told.clone(),
+        }
+    }
+
+    /// What makes a real terminal show this screen, in its modes.
+    pub fn drawing(&self) -> String {
+        let screen = self.parser.screen();
+        format!(
+            "{}{}",
+            if screen.alternate_screen() { "\x1b[?1049h" } else { "" },
+            screen.state_formatted()
+        )
+    }
+
+    pub fn wants_brackets(&self) -> bool {
+        self.parser.screen().bracketed_paste()
+    }
+
+    pub fn write(&mut self, output: &[u8]) {
+        for slice in output.chunks(SLICE_BYTES) {
+            self.parser.process(slice);
+            self.read_scrollback();
+        }
+    }
+
+    pub fn resize(&mut self, rows: u16, cols: u16) {
+        self.parser.set_size(at_least_one(rows), at_least_one(cols));
+        self.read_scrollback();
+    }
+
+    pub fn take_answers(&mut self) -> String {
+        std::mem::take(&mut self.parser.callbacks_mut().0)
+    }
+
+    fn read_scrollback(&mut self) {
+        let screen = self.parser.screen_mut();
+        let mut left = screen.scrollback_len();
+        while left > 0 {
+            screen.set_scrollback(left);
+            let rows = left.min(screen.size().0.get().into());
+            self.scrolled.extend(lines_of(screen).take(rows));
+            left -= rows;
+        }
+        screen.set_scrollback(0);
+        screen.clear_scrollback();
+    }
+
+    /// The text that is new since the last call. Output that only grows is given exactly, at once.
+    /// Of a redrawn screen it gives the new lines, and only when the program `is_still`, since a
+    /// spinner would otherwise fill the transcript.
+    pub fn tell(&mut self, is_still: bool) -> String {
+        let screen = self.parser.screen();
+        let mut lines: Vec<_> = lines_of(screen).collect();
+        let last = lines.iter().rposition(|line| line != "\n").unwrap_or(0);
+        lines.truncate(last.max(screen.cursor_position().0.into()) + 1);
+        let mut visible = lines.concat();
+        visible.truncate(visible.strip_suffix('\n').map_or(visible.len(), str::len));
+        let whole = format!("{}{visible}", self.scrolled);
+        let news = match whole.strip_prefix(&self.told) {
+            Some(added) => added.to_owned(),
+            None if is_still || self.scrolled.len() > WAITING_BYTES => {
+                let old: HashSet<_> = self.told.lines().map(str::trim_end).chain([""]).collect();
+                let new = whole.lines().map(str::trim_end).filter(|line| !old.contains(line));
+                new.map(|line| format!("\n{line}")).collect()
+            }
+            None => return String::new(),
+        };
+        (self.scrolled, self.told) = (String::new(), visible);
+        news
+    }
+}
+
+/// Each row's text. One that wraps has no line break.
+fn lines_of(screen: &vt100::Screen) -> impl Iterator<Item = String> {
+    let rows = screen.rows(0, screen.size().1.get()).zip(0..);
+    rows.map(|(text, row)| if screen.row_wrapped(row) { text } else { text + "\n" })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn plain_output_is_told_exactly_however_it_is_cut() {
+        let text: String =
+            (0..300).map(|line| format!("{line} {}\n", "é".repeat(line % 7 * 50))).collect();
+        let output = text.replace('\n', "\r\n").replace("10 ", "\x1b[1m10\x1b[m ");
+        for size in [1, 7, 4096, usize::MAX] {
+            let (mut screen, mut told) = (Screen::new(None), String::new());
+            for part in output.as_bytes().chunks(size) {
+                screen.write(part);
+                told += &screen.tell(false);
+            }
+            assert_eq!(told, text, "in parts of {size}");
+        }
+    }
+
+    #[test]
+    fn a_redrawn_line_is_told_once_it_is_still_and_a_picture_carries_on() {
+        let mut screen = Screen::new(None);
+        screen.write(b"\x1b[?2004htitle\r\nstep 1");
+        assert_eq!(screen.tell(false), "title\nstep 1");
+        screen.write(b"\rstep 2");
+        assert_eq!(screen.tell(false), "");
+        let mut screen = Screen::new(Some(screen.picture()));
+        screen.write(b"\rstep 3\x1b[6n");
+        assert_eq!(screen.tell(true), "\nstep 3");
+        assert!(screen.wants_brackets());
+        assert_eq!(screen.take_answers(), "\x1b[2;7R");
+    }
+}

@@ -1,0 +1,174 @@
+//! Looking at a run's terminal, and typing into it.
+
+use std::{
+    collections::HashMap,
+    sync::{
+        Arc, Mutex, MutexGuard, PoisonError, Weak,
+        atomic::{AtomicBool, Ordering::Relaxed},
+    },
+};
+
+use tokio::sync::broadcast::{self, error::RecvError};
+
+use super::{Setup, screen::Screen};
+use crate::{
+    driver::Message,
+    keeper::Link,
+    model::{Code, Error, Result, SessionId},
+};
+
+/// A viewer that is further behind than this many records gets the screen afresh.
+const BEHIND_RECORDS: usize = 256;
+/// Each cell takes memory, so a terminal is no larger than this.
+const LARGEST: (u16, u16) = (500, 1000);
+
+/// What a terminal run's pump shares with those who send to it and look at it.
+pub struct Live {
+    pub(super) setup: Setup,
+    screen: Mutex<Screen>,
+    /// None marks the end of the run.
+    output: broadcast::Sender<Option<Arc<[u8]>>>,
+    link: Option<Arc<Link>>,
+    pub(super) has_started: AtomicBool,
+    has_ended: AtomicBool,
+    /// Cloned by each viewer whose own terminal answers the program's questions.
+    typists: Arc<()>,
+}
+
+impl Live {
+    pub(super) fn new(
+        setup: Setup,
+        screen: Screen,
+        link: Option<Arc<Link>>,
+        has_started: bool,
+    ) -> Self {
+        let (screen, output) = (Mutex::new(screen), broadcast::Sender::new(BEHIND_RECORDS));
+        Self {
+            setup,
+            screen,
+            output,
+            link,
+            has_started: has_started.into(),
+            has_ended: false.into(),
+            typists: Arc::default(),
+        }
+    }
+
+    pub(super) fn screen(&self) -> MutexGuard<'_, Screen> {
+        self.screen.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// Under one lock, so that a viewer gets each byte either in its drawing or after it.
+    pub(super) fn write(&self, bytes: &[u8]) {
+        let mut screen = self.screen();
+        screen.write(bytes);
+        if self.output.receiver_count() > 0 {
+            let _ = self.output.send(Some(bytes.into()));
+        }
+    }
+
+    pub(super) async fn answer_questions(&self) {
+        let answers = self.screen().take_answers();
+        if let Some(link) = self
+            .link
+            .as_ref()
+            .filter(|_| !answers.is_empty() && Arc::strong_count(&self.typists) == 1)
+        {
+            // A program that asks and never reads must not hold its own output up.
+            let _ =
+                tokio::time::timeout(std::time::Duration::ZERO, link.type_keys(answers.as_bytes()))
+                    .await;
+        }
+    }
+
+    pub(super) fn end(&self) {
+        let _screen = self.screen();
+        self.has_ended.store(true, Relaxed);
+        let _ = self.output.send(None);
+    }
+
+    pub fn frame(&self, message: Message) -> Result<Vec<u8>> {
+        let typing = self.setup.typing(
+            message,
+            self.has_started.load(Relaxed),
+            self.screen().wants_brackets(),
+        )?;
+        Ok(serde_json::to_vec(&typing).unwrap_or_default())
+    }
+}
+
+#[derive(Default)]
+pub struct Terminals(Mutex<HashMap<SessionId, Weak<Live>>>);
+
+impl Terminals {
+    pub fn add(&self, session: &SessionId, live: &Arc<Live>) {
+        let mut all = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        all.retain(|_, live| live.strong_count() > 0);
+        all.insert(session.clone(), Arc::downgrade(live));
+    }
+
+    pub fn view(&self, session: &SessionId) -> Option<Terminal> {
+        let live = self.0.lock().unwrap_or_else(PoisonError::into_inner).get(session)?.upgrade()?;
+        Some(Terminal {
+            output: live.output.subscribe(),
+            live: Arc::downgrade(&live),
+            is_drawn: false,
+            typist: None,
+        })
+    }
+}
+
+/// One viewer's window on a run's terminal. Dropping it changes nothing for the run.
+pub struct Terminal {
+    live: Weak<Live>,
+    output: broadcast::Receiver<Option<Arc<[u8]>>>,
+    is_drawn: bool,
+    typist: Option<Arc<()>>,
+}
+
+fn gone() -> Error {
+    Error::new(Code::DaemonUnavailable, "the host has let go of the run")
+}
+
+impl Terminal {
+    /// The next bytes for a real terminal: first a drawing of the screen, then the output as it
+    /// comes. None once the run is over. Nothing is lost if this future is dropped.
+    pub async fn next(&mut self) -> Result<Option<Arc<[u8]>>> {
+        loop {
+            if let Some(live) = self.live.upgrade().filter(|_| !self.is_drawn) {
+                let screen = live.screen();
+                (self.output, self.is_drawn) = (live.output.subscribe(), true);
+                return Ok(Some(screen.drawing().into_bytes().into()));
+            }
+            if self.live.upgrade().is_some_and(|live| live.has_ended.load(Relaxed))
+                && self.output.is_empty()
+            {
+                return Ok(None);
+            }
+            match self.output.recv().await {
+                Ok(bytes) => return Ok(bytes),
+                Err(RecvError::Lagged(_)) => self.is_drawn = false,
+                Err(RecvError::Closed) => return Err(gone()),
+            }
+        }
+    }
+
+    /// From now on this viewer's terminal answers the program's questions, and the host does not.
+    fn link(&mut self) -> Result<Arc<Link>> {
+        let live = self.live.upgrade().ok_or_else(gone)?;
+        self.typist.get_or_insert_with(|| live.typists.clone());
+        live.link.clone().ok_or_else(gone)
+    }
+
+    /// Types into the terminal. It waits while the program is not reading.
+    pub async fn type_keys(&mut self, keys: &[u8]) -> Result<()> {
+        self.link()?.type_keys(keys).await;
+        Ok(())
+    }
+
+    /// Gives the terminal a new size, within 500 rows and 1000 columns.
+    pub async fn resize(&mut self, rows: u16, cols: u16) -> Result<()> {
+        self.link()?.resize(rows.clamp(2, LARGEST.0), cols.clamp(2, LARGEST.1)).await;
+        Ok(())
+    }
+}

@@ -1,0 +1,24 @@
+//! An agent's own conversations.
+
+use axum::{Json, extract::State};
+
+use super::{App, access::Owner, extract::Body, failure::Answer};
+use crate::model::{Import, Importable, Session};
+
+/// List an agent's own conversations for a directory. It starts the agent to ask.
+#[utoipa::path(post, path = "/v1/imports/list", operation_id = "listImportable",
+    request_body = Import, responses((status = OK, body = Vec<Importable>)))]
+pub async fn list(
+    State(app): State<App>,
+    _: Owner,
+    Body(which): Body<Import>,
+) -> Answer<Vec<Importable>> {
+    Ok(Json(app.host.importable(which).await?))
+}
+
+/// Adopt one of them as a session, with its history.
+#[utoipa::path(post, path = "/v1/imports", operation_id = "importConversation",
+    request_body = Import, responses((status = OK, body = Session)))]
+pub async fn adopt(State(app): State<App>, _: Owner, Body(which): Body<Import>) -> Answer<Session> {
+    Ok(Json(app.host.import(which).await?))
+}

@@ -1,0 +1,107 @@
+//! A run's terminal over a WebSocket, and takeovers.
+
+use std::time::Duration;
+
+use axum::{
+    Json,
+    extract::{
+        State,
+        ws::{Message, WebSocket, WebSocketUpgrade, rejection::WebSocketUpgradeRejection},
+    },
+    response::Response,
+};
+use serde::Deserialize;
+
+use super::{
+    App,
+    access::{Caller, Owner},
+    extract::{Body, Reference, Target, Whereabouts},
+    failure::{Answer, ErrorBody, Refusal},
+    turns::{Start, adopt_environment},
+};
+use crate::{
+    driver::Terminal,
+    model::{Code, Error, Result, Session},
+};
+
+const MESSAGE_BYTES: usize = 1024 * 1024;
+/// Proxies close a connection that is silent for a minute.
+const PING_AFTER: Duration = Duration::from_secs(20);
+
+#[derive(Deserialize)]
+struct Size {
+    rows: u16,
+    cols: u16,
+}
+
+/// A WebSocket on the terminal of the session's run. Binary messages are the terminal's bytes, both
+/// ways, and the first draws the screen. The text `{"rows", "cols"}` resizes it. The last message
+/// is the text `{"ended": true}` or an error. Only the owner and `full` tokens can type or resize.
+/// A browser offers the subprotocols `hostler` and `bearer.TOKEN`.
+#[utoipa::path(get, path = "/v1/sessions/{id}/terminal", operation_id = "openTerminal",
+    params(Reference, Whereabouts), responses((status = SWITCHING_PROTOCOLS)))]
+pub async fn open(
+    State(app): State<App>,
+    caller: Caller,
+    Target(id): Target,
+    upgrade: Result<WebSocketUpgrade, WebSocketUpgradeRejection>,
+) -> Result<Response, Refusal> {
+    let upgrade =
+        upgrade.map_err(|error| Error::invalid(format!("this route is a WebSocket: {error}")))?;
+    let terminal = app.host.terminal(&id).await?;
+    let upgrade = upgrade
+        .protocols(["hostler"])
+        .max_message_size(MESSAGE_BYTES)
+        .max_frame_size(MESSAGE_BYTES);
+    Ok(upgrade.on_upgrade(async move |mut socket| {
+        let _in_use = app.in_use.clone();
+        let outcome = tokio::select! {
+            outcome = relay(&mut socket, terminal, caller.require_owner().is_ok()) => outcome,
+            () = caller.revocation(&app) => Err(Error::new(Code::Unauthorized, "the token is no longer valid")),
+        };
+        let last = outcome.map_or_else(|error| serde_json::json!(ErrorBody { error }), |()| serde_json::json!({"ended": true}));
+        let part = async {
+            socket.send(last.to_string().into()).await?;
+            socket.send(Message::Close(None)).await
+        };
+        let _ = tokio::time::timeout(PING_AFTER, part).await;
+    }))
+}
+
+async fn relay(socket: &mut WebSocket, mut terminal: Terminal, may_type: bool) -> Result<()> {
+    let lost = |error: axum::Error| Error::invalid(format!("the WebSocket failed: {error}"));
+    loop {
+        tokio::select! {
+            output = terminal.next() => match output? {
+                Some(bytes) => socket.send(bytes.to_vec().into()).await.map_err(lost)?,
+                None => return Ok(()),
+            },
+            message = socket.recv() => match message.transpose().map_err(lost)? {
+                None | Some(Message::Close(_)) => return Err(Error::new(Code::Cancelled, "the client has left")),
+                Some(Message::Binary(keys)) if may_type => terminal.type_keys(&keys).await?,
+                Some(Message::Text(text)) if may_type => {
+                    let Size { rows, cols } = serde_json::from_str(&text).map_err(|error| Error::invalid(format!("that is no size: {error}")))?;
+                    terminal.resize(rows, cols).await?;
+                }
+                Some(_) => {}
+            },
+            () = tokio::time::sleep(PING_AFTER) => socket.send(Message::Ping(Default::default())).await.map_err(lost)?,
+        }
+    }
+}
+
+/// Hold the queue, and replace the run with the agent's own terminal interface on the same
+/// conversation. The answer waits for the turn in progress.
+#[utoipa::path(post, path = "/v1/sessions/{id}/takeover", operation_id = "takeOverSession",
+    params(Reference, Whereabouts), request_body = Option<Start>, responses((status = OK, body = Session)))]
+pub async fn take_over(
+    State(app): State<App>,
+    _: Owner,
+    caller: Caller,
+    Target(id): Target,
+    Body(start): Body<Start>,
+) -> Answer<Session> {
+    adopt_environment(&app, &caller, &id, start.environment)?;
+    app.host.take_over(&id).await?;
+    Ok(Json(app.host.session(&id).await?))
+}
