@@ -146,6 +146,16 @@ impl Machine {
         self.effects.push(Effect::Reply(caller, result));
     }
 
+    /// Nothing more will be committed, so nobody may wait for that.
+    pub(super) fn answer_all(&mut self, error: &Error) {
+        let held = std::mem::take(&mut self.journal.held).into_iter();
+        let held = held.filter_map(|held| {
+            if let Effect::Reply(caller, _) = held.1 { Some(caller) } else { None }
+        });
+        let closers = std::mem::take(&mut self.closers).into_iter().map(|closer| closer.0);
+        held.chain(closers).for_each(|caller| self.reply_now(caller, Err(error.clone())));
+    }
+
     /// Starts the next commit if one is due. Returns whether an epoch ended without one.
     pub(super) fn flush(&mut self) -> bool {
         if self.journal.in_flight.is_some() {

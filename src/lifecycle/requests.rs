@@ -37,6 +37,10 @@ pub(crate) fn stopped_first() -> Error {
     Error::new(Code::SessionNotAdmitted, "the session was stopped before this could begin")
 }
 
+fn was_removed() -> Error {
+    Error::new(Code::NotFound, "the session was removed")
+}
+
 pub(super) fn fenced() -> Error {
     Error::new(Code::EditRetryInProgress, "the session's history is being rewritten")
         .with_hint("send again when that has finished")
@@ -73,7 +77,7 @@ impl Machine {
         );
         match self.removal {
             _ if matches!(request, Request::Archived(_)) => Ok(()),
-            Some(Removal::Done) => Err(Error::new(Code::NotFound, "the session was removed")),
+            Some(Removal::Done) => Err(was_removed()),
             Some(Removal::Underway) if begins_work => {
                 Err(Error::new(Code::SessionNotAdmitted, "the session is being put away"))
             }
@@ -144,6 +148,9 @@ impl Machine {
             }
             Request::EndRemoval { removed } => {
                 self.removal = removed.then_some(Removal::Done);
+                if removed {
+                    self.answer_all(&was_removed());
+                }
                 self.reply_now(caller, Ok(Reply::Done));
             }
             Request::Shutdown => self.shut_down(caller),

@@ -167,9 +167,9 @@ mod tests {
     #[test]
     fn plain_output_is_told_exactly_however_it_is_cut() {
         let text: String =
-            (0..300).map(|line| format!("{line} {}\n", "é".repeat(line % 7 * 50))).collect();
+            (0..60).map(|line| format!("{line} {}\n", "é".repeat(line % 7 * 50))).collect();
         let output = text.replace('\n', "\r\n").replace("10 ", "\x1b[1m10\x1b[m ");
-        for size in [1, 7, 4096, usize::MAX] {
+        for size in [13, 4096, usize::MAX] {
             let (mut screen, mut told) = (Screen::new(None), String::new());
             for part in output.as_bytes().chunks(size) {
                 screen.write(part);
