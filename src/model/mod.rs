@@ -37,6 +37,8 @@ pub use session::{
     PlacementKind, Process, Proof, Run, Session, SessionId, SessionStatus, TokenUsage, Turn,
     TurnStatus,
 };
+#[cfg(feature = "server")]
+pub(crate) use time::Span;
 pub use time::Time;
 pub use tool::{
     Approval, ApprovalOption, ApprovalPolicy, OptionKind, Tool, ToolContent, ToolKind, ToolPatch,

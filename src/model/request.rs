@@ -116,7 +116,7 @@ pub struct NewSession {
     pub mode: Option<String>,
     /// As for a turn.
     #[serde(default, deserialize_with = "duration")]
-    #[cfg_attr(feature = "server", schema(value_type = Option<String>))]
+    #[cfg_attr(feature = "server", schema(value_type = Option<super::Span>))]
     pub timeout: Option<Duration>,
     /// As for a turn.
     pub environment: Option<Environment>,
@@ -207,7 +207,7 @@ pub struct NewTurn {
     pub mode: Option<String>,
     /// Cancel the turn this long after it starts, such as `90s`.
     #[serde(default, deserialize_with = "duration")]
-    #[cfg_attr(feature = "server", schema(value_type = Option<String>))]
+    #[cfg_attr(feature = "server", schema(value_type = Option<super::Span>))]
     pub timeout: Option<Duration>,
     /// Cancel the turn in progress.
     #[serde(default)]

@@ -64,6 +64,16 @@ impl<'de> Deserialize<'de> for Time {
     }
 }
 
+/// A duration: text such as `90s` or `1h 30m`, or a number of seconds.
+#[cfg(feature = "server")]
+#[derive(Deserialize, utoipa::ToSchema)]
+#[serde(untagged)]
+#[expect(dead_code, reason = "it is only a schema")]
+pub(crate) enum Span {
+    Text(String),
+    Seconds(f64),
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

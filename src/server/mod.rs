@@ -3,6 +3,7 @@
 mod access;
 mod changes;
 mod daemon;
+mod document;
 mod events;
 mod extract;
 mod failure;
@@ -112,7 +113,7 @@ fn api() -> (Router<App>, OpenApi) {
     .routes(routes!(system::agents))
     .routes(routes!(system::health))
     .routes(routes!(system::stop))
-    .routes(routes!(system::openapi))
+    .routes(routes!(document::openapi))
     .split_for_parts();
     let bearer = SecurityScheme::Http(Http::new(HttpAuthScheme::Bearer));
     document.components.get_or_insert_default().add_security_scheme("token", bearer);

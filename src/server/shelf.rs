@@ -78,7 +78,7 @@ pub struct Prune {
     cwd: Option<PathBuf>,
     /// Only those removed at least this long ago, such as `30d`.
     #[serde(default, deserialize_with = "crate::model::duration")]
-    #[schema(value_type = Option<String>)]
+    #[schema(value_type = Option<crate::model::Span>)]
     older_than: Option<Duration>,
 }
 

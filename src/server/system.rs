@@ -114,9 +114,3 @@ pub async fn agents(
     };
     Ok(Json(app.profiles.agents(&env)?))
 }
-
-/// This document.
-#[utoipa::path(get, path = "/v1/openapi.json", operation_id = "getOpenApi", responses((status = OK, body = Object)))]
-pub async fn openapi() -> Json<utoipa::openapi::OpenApi> {
-    Json(super::api().1)
-}

@@ -1,5 +1,8 @@
-//! The command line and the API over HTTPS, through nginx.
+//! The command line and the API from beyond loopback: over HTTPS through nginx, and directly.
 
+mod exposed;
+#[path = "../real_agents/network.rs"]
+mod network;
 mod nginx;
 #[path = "../support/mod.rs"]
 mod support;

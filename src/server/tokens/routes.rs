@@ -37,7 +37,7 @@ pub struct NewToken {
     scope: Access,
     /// How long it works, such as `30d`. Default: until it is revoked.
     #[serde(default, deserialize_with = "crate::model::duration")]
-    #[schema(value_type = Option<String>)]
+    #[schema(value_type = Option<crate::model::Span>)]
     expires_in: Option<Duration>,
 }
 
