@@ -3,12 +3,17 @@
 //! It runs commands, so it is read from the user's own checkout, where no agent in a worktree can
 //! change it, and is used only once that exact content has been accepted.
 
-use std::path::{Path, PathBuf};
+use std::{
+    io,
+    path::{Path, PathBuf},
+};
 
 use sha2::{Digest, Sha256};
 
 use super::{Mistake, from_toml, text};
 use crate::model::{Code, Error, RepoSettings, Result, Trusted};
+
+const FILE_BYTES: u64 = 64 * 1024;
 
 pub struct RepoFile {
     path: PathBuf,
@@ -20,8 +25,14 @@ pub struct RepoFile {
 impl RepoFile {
     pub fn read(project: &Path) -> Result<Option<Self>> {
         let path = project.join(".hostler.toml");
-        let bytes = match std::fs::read(&path) {
-            Err(error) if error.kind() == std::io::ErrorKind::NotFound => return Ok(None),
+        // It is not trusted yet, and could be a link to something that never ends.
+        let read =
+            path.metadata().and_then(|file| match file.is_file() && file.len() <= FILE_BYTES {
+                true => std::fs::read(&path),
+                false => Err(io::Error::other("it is not a regular file of at most 64 KiB")),
+            });
+        let bytes = match read {
+            Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(None),
             read => read.map_err(|error| Mistake::from(error.to_string()).at(&path))?,
         };
         let digest = Sha256::new()

@@ -64,13 +64,16 @@ fn markdown(session: &Session, mut events: Vec<Event>) -> String {
             EventKind::Script { text, .. } => fenced("", &text),
             EventKind::Notice { message, .. } => fenced("", &message),
             EventKind::Forked { name, .. } => format!("*Forked from {name}.*\n"),
+            EventKind::Rewound { from, through, .. } if from == through => {
+                format!("*Turn {from} is retracted here.*\n")
+            }
             EventKind::Rewound { from, through, .. } => {
                 format!("*Turns {from} to {through} are retracted here.*\n")
             }
             EventKind::TurnEnded { status, error: Some(error), .. } => {
-                format!("*The turn {}:*\n\n{}", word(&status), fenced("", &error.message))
+                format!("*Turn {}:*\n\n{}", word(&status), fenced("", &error.message))
             }
-            EventKind::TurnEnded { status, .. } => format!("*The turn {}.*\n", word(&status)),
+            EventKind::TurnEnded { status, .. } => format!("*Turn {}.*\n", word(&status)),
             _ => continue,
         };
         is_replying = false;

@@ -189,7 +189,11 @@ impl Host {
             if let Some(former) = &former {
                 former.close().await?;
             }
-            let port = free_port(former.map(|former| former.about.port))?;
+            // A service that has just started may not have bound its port yet.
+            let running =
+                shared.services_of("").into_iter().filter(|job| job.keeper_pid().is_some());
+            let given: Vec<_> = running.map(|job| job.about.port).collect();
+            let port = free_port(former.map(|former| former.about.port), &given)?;
             env.set("PORT", port.to_string());
             env.set("PWD", cwd.to_string_lossy());
             let about =
@@ -231,8 +235,10 @@ impl Host {
     }
 }
 
-fn free_port(preferred: Option<u16>) -> Result<u16> {
-    let bind = |port| TcpListener::bind(("127.0.0.1", port))?.local_addr();
-    let address = bind(preferred.unwrap_or(0)).or_else(|_| bind(0));
-    Ok(address.map_err(|error| Error::io("find a free port", error))?.port())
+fn free_port(preferred: Option<u16>, given: &[u16]) -> Result<u16> {
+    const ANY: u16 = 0;
+    let bind = |port| TcpListener::bind(("127.0.0.1", port)).ok()?.local_addr().ok();
+    let mut free = preferred.into_iter().chain([ANY; 16]).filter_map(bind).map(|at| at.port());
+    free.find(|port| !given.contains(port))
+        .ok_or_else(|| Error::new(Code::LaunchFailed, "no port is free"))
 }

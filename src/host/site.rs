@@ -134,7 +134,10 @@ impl Host {
                 Saved::find(&source, &refs::after(&fork.session, turn)).await?
             }
             None if of.is_away() => Saved::find(&source, &refs::shelved(&of.id)).await?,
-            None => Some(Saved::take(&git.at_root().await?, &of.private, "Fork").await?.0),
+            None => {
+                self.shared.gates.get(&of.id).checkpoints().await;
+                Some(Saved::take(&git.at_root().await?, &of.private, "Fork").await?.0)
+            }
         };
         let saved = saved
             .ok_or_else(|| Error::new(Code::InvalidState, "there is no checkpoint to fork from"))?;
@@ -228,7 +231,8 @@ async fn fill(git: &Git, workspace: &Workspace, plan: &Plan) -> Result<Vec<Strin
         Seed::Saved(saved) => saved.restore(&worktree.git(), &private).await?,
         Seed::Changes => {
             let changes =
-                Saved::take_exactly(&git.at_root().await?, &private, "Included changes").await?;
+                Saved::take_exactly(&git.at_root().await?, &private, "Included changes", None)
+                    .await?;
             changes.restore(&worktree.git(), &private).await?;
         }
     }

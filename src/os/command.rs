@@ -20,11 +20,17 @@ const LINGER: Duration = Duration::from_millis(500);
 /// Kills the child's group unless the child has been reaped: until then its pid cannot be reused.
 struct Group(Child);
 
+impl Group {
+    fn signal(&self, signal: Signal) {
+        if let Some(leader) = self.0.id().and_then(|pid| Pid::from_raw(pid.try_into().ok()?)) {
+            let _ = kill_process_group(leader, signal);
+        }
+    }
+}
+
 impl Drop for Group {
     fn drop(&mut self) {
-        if let Some(leader) = self.0.id().and_then(|pid| Pid::from_raw(pid.try_into().ok()?)) {
-            let _ = kill_process_group(leader, Signal::KILL);
-        }
+        self.signal(Signal::KILL);
     }
 }
 
@@ -66,7 +72,13 @@ pub async fn run_with_input(
             }
         }
     })
-    .await??;
+    .await;
+    if status.is_err() {
+        // Git removes its lock files on SIGTERM.
+        group.signal(Signal::TERM);
+        tokio::time::sleep(LINGER).await;
+    }
+    let status = status??;
     if stdout.len() > stdout_bytes {
         return Err(io::ErrorKind::FileTooLarge.into());
     }

@@ -3,6 +3,7 @@
 use super::{
     files::ScratchIndex,
     git::Git,
+    saved::Saved,
     work::{Unsettled, unsettled},
 };
 use crate::model::Result;
@@ -11,6 +12,16 @@ use crate::model::Result;
 pub struct Layer {
     pub tree: String,
     pub message: String,
+}
+
+/// Brings the index up to HEAD if HEAD alone has moved since the state was `saved`, as when a crash
+/// cuts [`commit_layers`] short. The next commit from that index would undo the last.
+pub async fn catch_index_up(git: &Git, saved: &Saved) -> Result<()> {
+    let staged = ScratchIndex::copy(git).await?.git.line(&["write-tree"]).await.ok();
+    if staged == Some(git.tree_of(&format!("{}^1", saved.commit)).await?) {
+        git.run(&["reset", "--quiet"]).await?;
+    }
+    Ok(())
 }
 
 /// Commits each layer that differs from the one before, and returns the last commit made. A hook

@@ -21,6 +21,11 @@ pub async fn changed_paths(git: &Git, from: &str, to: &str) -> Result<Vec<String
     git.list(&["diff-tree", "-r", "--name-only", "-z", from, to]).await
 }
 
+/// The paths that `to` has and `from` has not.
+pub(super) async fn added_paths(git: &Git, from: &str, to: &str) -> Result<Vec<String>> {
+    git.list(&["diff-tree", "-r", "--name-only", "--diff-filter=A", "-z", from, to]).await
+}
+
 /// Each entry is `added TAB removed TAB path NUL`. A rename has no path there, and two after it.
 fn parse_numstat(output: &str) -> Vec<FileChange> {
     let mut fields = output.split('\0');

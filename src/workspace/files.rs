@@ -1,11 +1,21 @@
 //! A working tree's files, tracked and untracked, as a git tree.
 
-use std::{fs, io};
+use std::{collections::HashSet, fs, io, path::Path};
 
 use tempfile::TempDir;
 
-use super::git::{Git, failure};
+use super::{
+    diff::added_paths,
+    git::{Git, failure},
+};
 use crate::model::{Error, Result};
+
+/// Git gives up when a file vanishes under it, as an agent's do.
+const READS: usize = 4;
+
+fn temporary_dir() -> Result<TempDir> {
+    tempfile::tempdir().map_err(|error| Error::io("make a temporary directory", error))
+}
 
 /// A copy of a working tree's index. The copy spares hashing the files that have not changed.
 pub struct ScratchIndex {
@@ -17,8 +27,7 @@ pub struct ScratchIndex {
 impl ScratchIndex {
     pub async fn copy(git: &Git) -> Result<Self> {
         let own = git.own_file("index").await?;
-        let dir =
-            tempfile::tempdir().map_err(|error| Error::io("make a temporary directory", error))?;
+        let dir = temporary_dir()?;
         let index = dir.path().join("index");
         // Git trusts an index by its time, so that is kept.
         let copied = fs::metadata(&own).and_then(|metadata| {
@@ -31,6 +40,20 @@ impl ScratchIndex {
             }
             _ => Ok(Self { git: git.with("GIT_INDEX_FILE", &index.to_string_lossy()), _dir: dir }),
         }
+    }
+
+    /// Has git look at the files that it was told to assume unchanged, or to skip.
+    pub async fn overlook_nothing(&self) -> Result<()> {
+        let entries = self.git.list(&["ls-files", "-v", "-z"]).await?;
+        let marked = entries.iter().filter_map(|entry| entry.split_once(' '));
+        let paths: Vec<_> = marked
+            .filter(|(mark, path)| {
+                matches!(*mark, "h" | "s" | "S") && self.git.dir().join(path).is_file()
+            })
+            .map(|(_, path)| path.to_owned())
+            .collect();
+        self.git.on_paths(&["update-index", "--no-assume-unchanged"], &paths).await?;
+        self.git.on_paths(&["update-index", "--no-skip-worktree"], &paths).await
     }
 }
 
@@ -49,18 +72,70 @@ impl Files {
 
     pub(super) async fn add_to(index: ScratchIndex, private: &[String]) -> Result<Self> {
         let add = ["-c", "core.safecrlf=false", "add", "--all", "--ignore-errors"];
-        let added = index.git.attempt(&add).await?;
+        let mut added = index.git.attempt(&add).await?;
+        for _ in 1..READS {
+            if !added.status.success() {
+                added = index.git.attempt(&add).await?;
+            }
+        }
         let incomplete = match added.status.code() {
             Some(0) => None,
             Some(1) => Some(failure(&add, &added)),
             _ => return Err(failure(&add, &added)),
         };
-        if !private.is_empty() {
-            let mut unstage = vec!["--literal-pathspecs", "reset", "--quiet", "--"];
-            unstage.extend(private.iter().map(String::as_str));
-            index.git.run(&unstage).await?;
-        }
+        index.git.on_paths(&["reset", "--quiet"], private).await?;
         Ok(Self { tree: index.git.line(&["write-tree"]).await?, incomplete, index })
+    }
+
+    /// What is on disk and was not read, being ignored, where `tree` has a file. Git would overwrite
+    /// it without a word.
+    pub async fn in_the_way_of(&self, tree: &str) -> Result<Vec<String>> {
+        let git = &self.index.git;
+        let going: HashSet<_> = added_paths(git, tree, &self.tree).await?.into_iter().collect();
+        let is_file =
+            |path: &Path| git.dir().join(path).symlink_metadata().is_ok_and(|file| !file.is_dir());
+        let mut found = Vec::new();
+        for path in added_paths(git, &self.tree, tree).await? {
+            // The outermost, since a file may also stand where `tree` has a directory.
+            let file = Path::new(&path).ancestors().filter(|path| is_file(path)).last();
+            found.extend(file.and_then(Path::to_str).map(str::to_owned));
+        }
+        found.retain(|path| !going.contains(path));
+        found.dedup();
+        Ok(found)
+    }
+
+    /// Reads these files too, even if they are ignored.
+    pub(super) async fn include(&mut self, paths: &[String]) -> Result<()> {
+        self.change(&["-c", "core.safecrlf=false", "add", "--force"], paths).await
+    }
+
+    /// Leaves out the files that `tree` ignores. That it lacks them does not say that they were
+    /// not there.
+    pub(super) async fn spare_ignored_by(&mut self, tree: &str) -> Result<()> {
+        let mut spared = added_paths(&self.index.git, tree, &self.tree).await?;
+        if spared.is_empty() {
+            return Ok(());
+        }
+        // Git reads the rules from a working tree, so they get one of their own.
+        let (dir, then) = (temporary_dir()?, ScratchIndex::copy(&self.index.git).await?);
+        let work_tree = dir.path().to_string_lossy();
+        then.git.run(&["read-tree", tree]).await?;
+        let rules = then.git.list(&["ls-files", "-z", "--", ":(glob)**/.gitignore"]).await?;
+        then.git.on_paths(&["checkout-index", &format!("--prefix={work_tree}/")], &rules).await?;
+        let list = ["ls-files", "--cached", "--ignored", "--exclude-standard", "-z"];
+        let ignored = self.index.git.with("GIT_WORK_TREE", &work_tree).list(&list).await?;
+        let ignored: HashSet<_> = ignored.into_iter().collect();
+        spared.retain(|path| ignored.contains(path));
+        self.change(&["update-index", "--force-remove"], &spared).await
+    }
+
+    async fn change(&mut self, command: &[&str], paths: &[String]) -> Result<()> {
+        if !paths.is_empty() {
+            self.index.git.on_paths(command, paths).await?;
+            self.tree = self.index.git.line(&["write-tree"]).await?;
+        }
+        Ok(())
     }
 
     /// Changes the files into those of `tree`. Only the ones that differ are written, and if one

@@ -12,11 +12,7 @@ const PRIVATE_PATHS: usize = 100;
 /// Checks out the submodules, and copies the untracked files of `source` that `patterns` name, and
 /// the ignored ones that `.worktreeinclude` names. Returns the copies that git does not ignore.
 pub async fn furnish(source: &Git, dir: &Path, patterns: &[String]) -> Result<Vec<String>> {
-    let git = source.at(dir);
-    if dir.join(".gitmodules").exists() {
-        clone_submodules_from(source, &git).await;
-        git.run(&["submodule", "--quiet", "update", "--init", "--recursive"]).await?;
-    }
+    update_submodules(source, dir).await?;
     let includes = source.dir().join(INCLUDE_FILE).is_file();
     if patterns.is_empty() && !includes {
         return Ok(Vec::new());
@@ -62,6 +58,17 @@ pub async fn furnish(source: &Git, dir: &Path, patterns: &[String]) -> Result<Ve
     Ok(private)
 }
 
+/// Checks out the submodules' commits that the index names. One that is left behind would be taken
+/// for a change, and be merged back over the newer commit.
+pub async fn update_submodules(source: &Git, dir: &Path) -> Result<()> {
+    if dir.join(".gitmodules").exists() {
+        let git = source.at(dir);
+        clone_submodules_from(source, &git).await;
+        git.run(&["submodule", "--quiet", "update", "--init", "--recursive"]).await?;
+    }
+    Ok(())
+}
+
 /// The user's own clones need no network, and may have commits that are not pushed.
 async fn clone_submodules_from(source: &Git, git: &Git) {
     let paths = ["config", "--file", ".gitmodules", "-z", "--get-regexp", r"^submodule\..*\.path$"];
@@ -69,6 +76,12 @@ async fn clone_submodules_from(source: &Git, git: &Git) {
         let Some((name, path)) = entry.split_once(".path\n") else { continue };
         let Ok(own) = source.dir().join(path).canonicalize() else { continue };
         if own.starts_with(source.dir()) && own.join(".git").exists() {
+            if git.dir().join(path).join(".git").exists() {
+                // Into a ref, or git would ask the remote for the commit all the same.
+                let (from, head) = (own.to_string_lossy(), "+HEAD:refs/hostler/source");
+                let fetch = ["fetch", "--quiet", "--no-tags", "--", &from, head];
+                let _ = git.at(&git.dir().join(path)).run(&fetch).await;
+            }
             let local = git.with("HOSTLER_SUBMODULE", &own.to_string_lossy());
             let url = format!("--config-env={name}.url=HOSTLER_SUBMODULE");
             let submodule = ["--literal-pathspecs", "submodule", "--quiet"];

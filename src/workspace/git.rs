@@ -13,6 +13,8 @@ use crate::{
 };
 
 const TIMEOUT: Duration = Duration::from_secs(600);
+/// Paths given to one command.
+pub const BATCH: usize = 200;
 
 /// The variables that point git at a repository other than the one it stands in.
 pub const GIT_LOCATION_VARIABLES: [&str; 13] = [
@@ -188,6 +190,16 @@ impl Git {
     /// The entries that a command with `-z` printed.
     pub async fn list(&self, args: &[&str]) -> Result<Vec<String>> {
         Ok(self.run(args).await?.split_terminator('\0').map(str::to_owned).collect())
+    }
+
+    /// Runs a command on `paths`, however many there are. None is taken for a pattern.
+    pub async fn on_paths(&self, command: &[&str], paths: &[String]) -> Result<()> {
+        for batch in paths.chunks(BATCH) {
+            let mut args = [&["--literal-pathspecs"], command, &["--"]].concat();
+            args.extend(batch.iter().map(String::as_str));
+            self.run(&args).await?;
+        }
+        Ok(())
     }
 
     /// A file of git's own for this working tree, such as `index`.

@@ -1,97 +1,14 @@
 //! Landing work on a branch. The result is built as objects alone, so until the one step that
 //! moves the branch, nothing has changed.
 
-use std::path::PathBuf;
-
 use super::{
     commit::{Layer, commit_layers},
     files::Files,
     git::{Git, failure},
-    work::{Unsettled, Work, conflict, three_way, unsettled},
+    target::Target,
+    work::{Unsettled, Work, conflict, is_in, marked_files, three_way, unsettled},
 };
 use crate::model::{Code, Error, Result, Strategy};
-
-/// A branch to land on, and the commit that it was seen at.
-#[derive(Clone)]
-pub struct Target {
-    pub branch: String,
-    pub tip: String,
-}
-
-impl Target {
-    pub async fn find(git: &Git, branch: &str) -> Result<Self> {
-        let missing = || {
-            Error::new(Code::NotFound, format!("there is no branch `{branch}`"))
-                .with_hint("name one with `--into`")
-        };
-        Ok(Self { branch: branch.to_owned(), tip: git.tip(branch).await?.ok_or_else(missing)? })
-    }
-
-    /// Moves the branch forward to `commit`, with the checkout that has it, if one does. Returns
-    /// false, and changes nothing, if the branch has moved since it was seen.
-    pub async fn advance(&self, git: &Git, commit: &str) -> Result<bool> {
-        let has_moved =
-            async || Ok::<_, Error>(git.tip(&self.branch).await?.as_ref() != Some(&self.tip));
-        let checkout = self.checkout(git).await?;
-        if has_moved().await? {
-            return Ok(false);
-        }
-        let refspec = format!("{commit}:refs/heads/{}", self.branch);
-        let moved = match &checkout {
-            Some(dir) => {
-                let only_forward = [
-                    "merge",
-                    "--quiet",
-                    "--ff-only",
-                    "--no-squash",
-                    "--no-autostash",
-                    "--no-overwrite-ignore",
-                    commit,
-                ];
-                git.at(dir)
-                    .run(&[&["-c", "maintenance.auto=false"], &only_forward[..]].concat())
-                    .await
-            }
-            // Unlike `update-ref`, this refuses a branch that is being rebased or bisected.
-            None => {
-                let quietly = [
-                    "fetch",
-                    "--quiet",
-                    "--no-write-fetch-head",
-                    "--no-auto-gc",
-                    "--no-tags",
-                    "--no-recurse-submodules",
-                ];
-                git.run(&[&["-c", "protocol.version=2"], &quietly[..], &[".", &refspec]].concat())
-                    .await
-            }
-        };
-        match moved {
-            Ok(_) => Ok(true),
-            // A hook that fails or hangs after the move does not undo it.
-            Err(_) if has_moved().await? => {
-                git.is_ancestor(commit, &format!("refs/heads/{}", self.branch)).await
-            }
-            Err(error) => {
-                let place =
-                    checkout.map(|dir| format!(" in {}", dir.display())).unwrap_or_default();
-                let message = format!("`{}` cannot be moved{place}: {error}", self.branch);
-                Err(Error::new(Code::InvalidState, message)
-                    .with_hint("commit or stash what is in the way, and merge again"))
-            }
-        }
-    }
-
-    async fn checkout(&self, git: &Git) -> Result<Option<PathBuf>> {
-        let listing = git.run(&["worktree", "list", "--porcelain", "-z"]).await?;
-        let wanted = format!("branch refs/heads/{}", self.branch);
-        let entry =
-            listing.split("\0\0").find(|entry| entry.split('\0').any(|field| field == wanted));
-        Ok(entry
-            .and_then(|entry| entry.split('\0').next()?.strip_prefix("worktree "))
-            .map(PathBuf::from))
-    }
-}
 
 /// A worktree's work as a commit, on its way to a target.
 pub struct Landing {
@@ -163,27 +80,47 @@ impl Landing {
         let tree = match three_way(&git, &self.base, &target.tip, &self.commit).await? {
             Ok(tree) if tree == git.tree_of(&target.tip).await? => return Ok(None),
             Ok(tree) => tree,
-            Err(_) if self.work.is_in(&target.tip).await? => return Ok(None),
+            Err(_) if is_in(&git, &self.base, &self.work.files.tree, &target.tip).await? => {
+                return Ok(None);
+            }
             Err(files) => return Err(conflicts(files)),
         };
         let range = format!("{}..{}", self.base, self.commit);
         let has_merges =
             !git.run(&["rev-list", "--merges", "--max-count=1", &range]).await?.is_empty();
+        // An agent can conclude a merge itself, markers and all.
+        if has_merges
+            && let marked = marked_files(&git, &target.tip, &tree).await?
+            && !marked.is_empty()
+        {
+            return Err(Unsettled::Conflicts(marked).into());
+        }
+        let squash = async || commit(&git, &tree, &[&target.tip], message).await;
+        let rebase = async || match replay(&git, &range, &target.tip).await? {
+            Ok(tip) if git.tree_of(&tip).await? == tree => Ok(tip),
+            Err(files) if !has_merges && strategy == Strategy::Rebase => Err(conflicts(files)),
+            // What a merge commit resolved cannot be replayed one commit at a time.
+            _ => squash().await,
+        };
         match strategy {
-            Strategy::Merge => commit(&git, &tree, &[&target.tip, &self.commit], message).await,
-            Strategy::Rebase => match replay(&git, &range, &target.tip).await? {
-                Ok(tip) if git.tree_of(&tip).await? == tree => Ok(tip),
-                Err(files) if !has_merges => Err(conflicts(files)),
-                // What a merge commit resolved cannot be replayed one commit at a time.
-                _ => commit(&git, &tree, &[&target.tip], message).await,
-            },
-            Strategy::Squash => commit(&git, &tree, &[&target.tip], message).await,
+            Strategy::Squash => squash().await,
+            Strategy::Rebase => rebase().await,
+            Strategy::Merge => {
+                // The commits under a base that the target lacks would count as merged, though
+                // their changes are not.
+                let side = match git.is_ancestor(&self.base, &target.tip).await? {
+                    true => self.commit.clone(),
+                    false => rebase().await?,
+                };
+                commit(&git, &tree, &[&target.tip, &side], message).await
+            }
         }
         .map(Some)
     }
 
     /// Moves the worktree's `branch` and files on to `landed`, so that later work starts there.
-    /// Returns false, and changes nothing, if the worktree has changed since it was read.
+    /// Returns false, and changes nothing, if the worktree has changed since it was read, or an
+    /// ignored file is in the way.
     pub async fn catch_up(
         &self,
         branch: Option<&str>,
@@ -196,6 +133,7 @@ impl Landing {
         if now.tree != self.work.files.tree
             || head.as_ref() != self.work.parents.first()
             || on.as_deref() != branch
+            || !now.in_the_way_of(landed).await?.is_empty()
         {
             return Ok(false);
         }

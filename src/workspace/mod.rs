@@ -14,20 +14,22 @@ mod push;
 pub mod refs;
 mod saved;
 mod shelf;
+mod target;
 mod work;
 mod worktree;
 
 pub use self::{
-    commit::{Layer, commit_layers},
+    commit::{Layer, catch_index_up, commit_layers},
     diff::{changed_paths, diff},
     files::Files,
-    furnish::furnish,
+    furnish::{furnish, update_submodules},
     git::{GIT_LOCATION_VARIABLES, Git},
-    landing::{Landing, Target},
+    landing::Landing,
     locate::{Checkout, directory, locate},
     push::push,
     saved::Saved,
     shelf::{check_keepable, empty_trash, ignored_paths},
-    work::{Work, some_of},
+    target::Target,
+    work::{Work, is_in, some_of},
     worktree::{Start, Worktree, slug},
 };

@@ -4,15 +4,14 @@
 //! HEAD, if there is one. The index's commit may have a parent in turn, whose tree has the exact
 //! bytes of the changed files that git would convert, as it does line endings.
 
+use std::fs;
+
 use super::{
     diff::changed_paths,
     files::{Files, ScratchIndex},
-    git::{Git, failure},
+    git::{BATCH, Git},
 };
 use crate::model::{Error, Result};
-
-/// Paths given to one command.
-const BATCH: usize = 200;
 
 #[derive(Clone, Debug)]
 pub struct Saved {
@@ -28,12 +27,18 @@ impl Saved {
         private: &[String],
         message: &str,
     ) -> Result<(Self, Option<Error>)> {
-        Self::take_with(git, private, message, false).await
+        Self::take_with(git, private, message, false, None).await
     }
 
-    /// Saves the state of a working tree that is about to be overwritten, byte for byte.
-    pub async fn take_exactly(git: &Git, private: &[String], message: &str) -> Result<Self> {
-        match Self::take_with(git, private, message, true).await? {
+    /// Saves, byte for byte, a working tree that is about to be deleted or overwritten. That
+    /// includes the ignored files which the tree that is `coming` would replace.
+    pub async fn take_exactly(
+        git: &Git,
+        private: &[String],
+        message: &str,
+        coming: Option<&str>,
+    ) -> Result<Self> {
+        match Self::take_with(git, private, message, true, coming).await? {
             (saved, None) => Ok(saved),
             (_, Some(error)) => {
                 Err(Error { message: format!("not every file can be saved: {error}"), ..error })
@@ -46,11 +51,19 @@ impl Saved {
         private: &[String],
         message: &str,
         exactly: bool,
+        coming: Option<&str>,
     ) -> Result<(Self, Option<Error>)> {
         let (index, head) = tokio::try_join!(ScratchIndex::copy(git), git.commit("HEAD"))?;
         // An index in the middle of a merge is no tree. The files then stand in for it.
         let staged = index.git.line(&["write-tree"]).await.ok();
-        let Files { tree, incomplete, .. } = Files::add_to(index, private).await?;
+        if exactly {
+            index.overlook_nothing().await?;
+        }
+        let mut files = Files::add_to(index, private).await?;
+        if let Some(coming) = coming {
+            files.include(&files.in_the_way_of(coming).await?).await?;
+        }
+        let Files { tree, incomplete, .. } = files;
         let bytes = match head.as_deref().filter(|_| exactly) {
             Some(head) => exact_bytes(git, head, &tree).await?,
             None => None,
@@ -80,7 +93,19 @@ impl Saved {
 
     /// Puts the files, the index and the current branch back. Doing it twice does no harm.
     pub async fn restore(&self, git: &Git, private: &[String]) -> Result<()> {
-        Files::read(git, private).await?.replace_with(&self.tree).await?;
+        self.replace(git, Files::read(git, private).await?).await
+    }
+
+    /// As [`restore`](Self::restore), in the working tree that it was saved from. What was ignored
+    /// then stays, whatever has become of the rules.
+    pub async fn go_back(&self, git: &Git, private: &[String]) -> Result<()> {
+        let mut files = Files::read(git, private).await?;
+        files.spare_ignored_by(&self.tree).await?;
+        self.replace(git, files).await
+    }
+
+    async fn replace(&self, git: &Git, files: Files) -> Result<()> {
+        files.replace_with(&self.tree).await?;
         git.run(&["merge", "--quit"]).await?;
         if let Some(head) = &self.head {
             git.run(&["update-ref", "-m", "hostler: restore", "HEAD", head]).await?;
@@ -88,13 +113,13 @@ impl Saved {
         git.run(&["read-tree", "--reset", &format!("{}^1", self.commit)]).await?;
         let Some(bytes) = git.commit(&format!("{}^1^1", self.commit)).await? else { return Ok(()) };
         for path in git.list(&["ls-tree", "-r", "--name-only", "-z", &bytes]).await? {
-            let show = ["cat-file", "blob", &format!("{bytes}:{path}")];
-            let blob = git.attempt(&show).await?;
-            if !blob.status.success() {
-                return Err(failure(&show, &blob));
-            }
-            let written = tokio::fs::write(git.dir().join(&path), blob.stdout).await;
-            written.map_err(|error| Error::io(format_args!("write {path}"), error))?;
+            // Through a file, since it may be of any size.
+            let unpacked = git.line(&["unpack-file", &format!("{bytes}:{path}")]).await?;
+            let (unpacked, file) = (git.dir().join(unpacked), git.dir().join(&path));
+            fs::metadata(&file)
+                .and_then(|converted| fs::set_permissions(&unpacked, converted.permissions()))
+                .and_then(|()| fs::rename(&unpacked, &file))
+                .map_err(|error| Error::io(format_args!("write {path}"), error))?;
         }
         Ok(())
     }

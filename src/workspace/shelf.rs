@@ -10,21 +10,15 @@ use crate::{
 
 /// The ignored files and directories, which no snapshot has.
 pub async fn ignored_paths(git: &Git) -> Result<Vec<String>> {
-    git.list(&[
-        "ls-files",
-        "--others",
-        "--ignored",
-        "--exclude-standard",
-        "--directory",
-        "--no-empty-directory",
-        "-z",
-    ])
-    .await
+    // `ls-files --directory` would miss those inside an untracked directory.
+    let status = ["status", "--porcelain", "-z", "--no-renames", "--ignored=matching", "-uall"];
+    let entries = git.list(&status).await?;
+    Ok(entries.iter().filter_map(|entry| entry.strip_prefix("!! ").map(str::to_owned)).collect())
 }
 
 /// Refuses if a repository inside the worktree has work that exists nowhere else: the worktree's
 /// `tree` names its commit, and holds none of its files.
-pub async fn check_keepable(git: &Git, tree: &str) -> Result<()> {
+pub async fn check_keepable(git: &Git, source: &Path, tree: &str) -> Result<()> {
     let entries = git.list(&["ls-tree", "-r", "-z", tree]).await?;
     let nested =
         entries.iter().filter_map(|entry| Some(entry.strip_prefix("160000 ")?.split_once('\t')?.1));
@@ -33,11 +27,9 @@ pub async fn check_keepable(git: &Git, tree: &str) -> Result<()> {
         let changes = inner
             .run(&["status", "--porcelain", "--untracked-files=normal", "--ignore-submodules=none"])
             .await?;
-        let unpushed = inner
-            .run(&["rev-list", "--max-count=1", "--all", "--not", "--remotes", "--tags"])
-            .await?;
+        let has_own_commits = has_own_commits(&inner, &source.join(path)).await?;
         let is_submodule = inner.dir().join(".git").is_file();
-        if !changes.is_empty() || !unpushed.is_empty() || !is_submodule {
+        if !changes.is_empty() || has_own_commits || !is_submodule {
             let message =
                 format!("not all of the work can be kept: {path} is a repository of its own");
             let hint = format!("push its work, or move it out of {}", git.dir().display());
@@ -45,6 +37,19 @@ pub async fn check_keepable(git: &Git, tree: &str) -> Result<()> {
         }
     }
     Ok(())
+}
+
+/// Whether it has commits that neither a remote nor the user's own `clone` has.
+async fn has_own_commits(git: &Git, clone: &Path) -> Result<bool> {
+    const LOOKED_AT: usize = 1000;
+    let most = format!("--max-count={LOOKED_AT}");
+    let unpushed = git.run(&["rev-list", &most, "--all", "--not", "--remotes", "--tags"]).await?;
+    let unpushed: Vec<_> = unpushed.lines().collect();
+    if unpushed.is_empty() || unpushed.len() == LOOKED_AT || !clone.join(".git").exists() {
+        return Ok(!unpushed.is_empty());
+    }
+    let find = [&["rev-list", "--no-walk"], &unpushed[..], &["--"]].concat();
+    Ok(!git.at(clone).attempt(&find).await?.status.success())
 }
 
 fn trash(worktrees: &Path) -> PathBuf {

@@ -1,6 +1,7 @@
 //! A worktree's work, committed or not, and how it stands to the branch that it is meant for.
 
 use super::{
+    diff::changed_paths,
     files::Files,
     git::{Git, failure},
 };
@@ -59,7 +60,7 @@ pub async fn unsettled(git: &Git) -> Result<Option<Unsettled>> {
         return Ok(None);
     }
     // By their content: an agent may resolve a file and not stage it, or stage it unresolved.
-    let mut paths = git.list(&["diff-index", "--name-only", "-z", "HEAD"]).await?;
+    let mut paths = git.list(&["diff-index", "--name-only", "-z", "HEAD", "--"]).await?;
     paths.retain(|path| {
         let text = std::fs::read(git.dir().join(path)).unwrap_or_default();
         text.split(|&byte| byte == b'\n').any(|line| line.starts_with(b"<<<<<<< HEAD"))
@@ -120,20 +121,26 @@ impl Work {
             git.is_ancestor(recorded, &shared).await? || !git.is_ancestor(recorded, head).await?;
         Ok(Some(if is_later { shared } else { recorded.clone() }))
     }
+}
 
-    /// Whether `target` has all of it: merged, rebased or squashed, by whatever means.
-    pub async fn is_in(&self, target: &str) -> Result<bool> {
-        let Some(base) = &self.base else { return Ok(false) };
-        let git = &self.git;
-        if three_way(git, base, target, &self.files.tree).await?.ok()
-            == Some(git.tree_of(target).await?)
-        {
-            return Ok(true);
-        }
-        // The target may have changed the same lines again since it took the work.
-        let squashed = git.record(&self.files.tree, &[base], "Squashed").await?;
-        Ok(git.run(&["cherry", target, &squashed, base]).await?.starts_with('-'))
+/// Whether `target` has all that `tree` changed since `base`: merged, rebased or squashed.
+pub async fn is_in(git: &Git, base: &str, tree: &str, target: &str) -> Result<bool> {
+    if three_way(git, base, target, tree).await?.ok() == Some(git.tree_of(target).await?) {
+        return Ok(true);
     }
+    // The target may have changed the same lines again since it took the work.
+    let squashed = git.record(tree, &[base], "Squashed").await?;
+    Ok(git.run(&["cherry", target, &squashed, base]).await?.starts_with('-'))
+}
+
+/// The files of `tree` that differ from `target` and have the markers of a merge of a commit id,
+/// which is how [`Work::take_in`] merges.
+pub async fn marked_files(git: &Git, target: &str, tree: &str) -> Result<Vec<String>> {
+    let grep = ["grep", "--no-color", "-I", "-l", "-z", "-E", "^>>>>>>> [0-9a-f]{40}", tree, "--"];
+    let Some(found) = git.ask(&grep).await? else { return Ok(Vec::new()) };
+    let mut paths = changed_paths(git, target, tree).await?;
+    paths.retain(|path| found.contains(&format!("{tree}:{path}\0")));
+    Ok(paths)
 }
 
 /// The tree that has both `ours` and what `theirs` changed since `base`, or the paths that

@@ -10,4 +10,3 @@ mod shell_agent;
 #[path = "../support/mod.rs"]
 mod support;
 mod terminal;
-mod worktrees;

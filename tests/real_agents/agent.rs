@@ -48,7 +48,9 @@ impl Agent {
             Self::Qwen => ("qwen", qwen),
         };
         for name in ["node", program] {
-            sandbox.install(name, &INSTALLED.join(name));
+            if !sandbox.bin.join(name).exists() {
+                sandbox.install(name, &INSTALLED.join(name));
+            }
         }
         configure(sandbox, model_url);
     }

@@ -9,6 +9,7 @@ mod support;
 mod agent;
 mod conversation;
 mod failures;
+mod handoff;
 mod network;
 mod overlay;
 mod rig;

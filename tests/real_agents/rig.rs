@@ -11,6 +11,7 @@ pub const NEEDS_A_PERSON: i32 = 5;
 
 pub struct Rig {
     pub agent: Agent,
+    pub model_url: String,
     // Dropped in this order: the sandbox needs the network to stop its daemon.
     pub sandbox: Sandbox,
     _model: Running,
@@ -24,7 +25,7 @@ impl Rig {
         sandbox.wrap(network.enter());
         let (model, url) = serve(&sandbox, "mock_model.py", &["--log", "../model.jsonl"]);
         agent.set_up(&mut sandbox, &url);
-        Self { agent, sandbox, _model: model, _network: network }
+        Self { agent, model_url: url, sandbox, _model: model, _network: network }
     }
 
     /// Creates the session.

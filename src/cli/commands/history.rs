@@ -10,12 +10,31 @@ use crate::{
         client::{Call, Client},
         exit::{DONE, Outcome},
     },
-    model::{Rewound, Session, Turn},
+    model::{Error, Result, Rewound, Session, Turn},
 };
+
+/// The body of the turn to send, if there is a prompt. Without one, its flags would do nothing.
+fn turn_if_any(prompt: Option<String>, turn: args::Turn) -> Result<Option<Value>> {
+    match prompt {
+        Some(prompt) => turn_fields(prompt, turn).map(Some),
+        None if turn.approve.is_some() || turn.model.is_some() || turn.mode.is_some() => {
+            Err(Error::invalid("`--approve`, `--model` and `--mode` need a prompt here"))
+        }
+        None => check_promptless(&turn).map(|()| None),
+    }
+}
+
+fn check_promptless(turn: &args::Turn) -> Result<()> {
+    let args::Turn { attach, env, overlay, timeout, .. } = turn;
+    if attach.is_empty() && env.is_empty() && overlay.is_none() && timeout.is_none() {
+        return Ok(());
+    }
+    Err(Error::invalid("`--attach`, `--env`, `--overlay` and `--timeout` need a prompt"))
+}
 
 pub async fn rewind(shell: &Shell, rewind: args::Rewind) -> Outcome {
     let interrupts = (!rewind.turn.detach).then(attach::catch_interrupts).transpose()?;
-    let mut send = rewind.prompt.map(|prompt| turn_fields(prompt, rewind.turn)).transpose()?;
+    let mut send = turn_if_any(rewind.prompt, rewind.turn)?;
     let client = Client::connect(shell).await?;
     send.iter_mut().for_each(|send| send["environment"] = json!(client.environment()));
     let body = json!({"turn": rewind.from, "keep_files": rewind.keep_files, "send": send});
@@ -37,6 +56,7 @@ pub async fn fork(shell: &Shell, fork: args::Fork) -> Outcome {
     let mut body = match fork.prompt {
         Some(prompt) => turn_fields(prompt, fork.turn)?,
         None => {
+            check_promptless(&fork.turn)?;
             let args::Turn { approve, model, mode, key, .. } = fork.turn;
             json!({"approve": approve, "model": model, "mode": mode, "key": key.map_or_else(|| crate::os::random_hex(12), Ok)?})
         }
@@ -65,7 +85,7 @@ pub async fn fork(shell: &Shell, fork: args::Fork) -> Outcome {
 
 pub async fn hand_off(shell: &Shell, to: args::Handoff) -> Outcome {
     let interrupts = (!to.turn.detach).then(attach::catch_interrupts).transpose()?;
-    let send: Option<Value> = to.prompt.map(|prompt| turn_fields(prompt, to.turn)).transpose()?;
+    let send = turn_if_any(to.prompt, to.turn)?;
     let client = Client::connect(shell).await?;
     let body = json!({"agent": to.agent, "environment": client.environment()});
     let session: Session =

@@ -10,12 +10,13 @@ use crate::{
         ask::Asker,
         attach,
         client::{Call, Client},
-        exit::{self, DONE, Exit, Outcome},
+        exit::{DONE, Outcome},
         stream::EventStream,
         view::{self, Palette, Table, Transcript, one_line},
     },
     model::{
-        Event, EventKind, MergeStatus, Merged, Pushed, Result, Session, Strategy, Trusted, head,
+        Code, Error, Event, EventKind, MergeStatus, Merged, Pushed, Result, Session, Strategy,
+        Trusted, head,
     },
 };
 
@@ -86,7 +87,10 @@ pub async fn merge(shell: &Shell, merge: args::Merge) -> Outcome {
             },
             results = &mut merging => break results?,
             _ = interrupts.recv() => {
-                let Some(id) = checking.take() else { return Err(Exit { status: exit::CANCELLED, error: None }) };
+                let Some(id) = checking.take() else {
+                    let left = Error::new(Code::Cancelled, "the merge goes on in the daemon");
+                    return Err(left.with_hint("`hostler ls` shows what has landed").into());
+                };
                 client.call::<Session>(Call::on(Method::POST, id.as_str(), &["cancel"])).await?;
             }
         }
@@ -122,6 +126,10 @@ async fn follow_fix(shell: &Shell, client: &Client, queued: &Event) -> Result<()
         shell.out.note(&format!("asking {} to fix it", session.name));
         let _ =
             attach::follow(client, &shell.out, session, &turn, attach::catch_interrupts()?).await;
+        // Into a pipe, the reply ends as the agent ended it, and the results follow.
+        if !shell.out.is_terminal {
+            let _ = shell.out.line("");
+        }
     }
     Ok(())
 }

@@ -50,7 +50,10 @@ pub async fn archive(shell: &Shell, session: &str, force: bool, dry_run: bool) -
     let client = Client::connect(shell).await?;
     let preview = name_ignored(shell, &client, session, !force && !dry_run).await?;
     if dry_run {
-        shell.out.result(&preview, |_| String::new())?;
+        shell.out.result(&preview, |preview| match preview.ignored.len() {
+            0 => format!("archiving {} would keep every file", preview.name),
+            _ => format!("archiving {} would keep every other file", preview.name),
+        })?;
         return Ok(DONE);
     }
     let shelved: Shelved =

@@ -122,8 +122,11 @@ async fn commit(
         git.commit("MERGE_HEAD")
     )?;
     let own_branch = workspace.repos.first().and_then(|repo| repo.branch.as_ref());
+    if head != after.head {
+        return workspace::catch_index_up(git, after).await.map(|()| None);
+    }
     let is_clean = after.tree == committed && merging.is_none();
-    if is_clean || head != after.head || branch.as_ref() != own_branch {
+    if is_clean || branch.as_ref() != own_branch {
         return Ok(None);
     }
     // Another session's work is half done. Its own turn's end commits both.

@@ -10,8 +10,8 @@ use super::{
 use crate::{
     host::{Host, Lock, create::ID_BYTES, to_the_end},
     model::{
-        Code, Environment, Error, EventKind, Merge, MergeStatus, Merged, NewTurn, RepoSettings,
-        Result, SessionId, Strategy, TurnStatus, check_words, head, limits, record::Header,
+        Code, Environment, Error, EventKind, Merge, MergeStatus, Merged, RepoSettings, Result,
+        SessionId, SessionStatus, Strategy, check_words, head, limits, record::Header,
     },
     os,
     workspace::{self, Landing, Target, Work, Worktree, refs},
@@ -88,7 +88,7 @@ impl Host {
     }
 
     /// Keeps turns out of the workspace, and returns its record as it then is.
-    async fn quiet(&self, id: &SessionId) -> Result<(Header, impl Sized + use<>)> {
+    pub(super) async fn quiet(&self, id: &SessionId) -> Result<(Header, impl Sized + use<>)> {
         let shut = self.shut_gate(&self.shared.store.header(id).await?.workspace.id).await;
         let session = self.shared.store.header(id).await?;
         check_present(&session.workspace)?;
@@ -211,9 +211,15 @@ impl Host {
             // A merge into another branch leaves the work to be merged into its own target too.
             let is_elsewhere =
                 worktree.repo.target.as_ref().is_some_and(|own| *own != target.branch);
-            if is_elsewhere || landing.is_empty().await? {
+            if is_elsewhere {
                 return Ok(());
             }
+            if landing.is_empty().await? {
+                // It found nothing to change, and others need not wait for it any longer.
+                let is_done = self.session(&session.id).await?.status == SessionStatus::Completed;
+                return update_repo(shared, &workspace.id, |repo| repo.landed |= is_done).await;
+            }
+            let _exclusive = shared.hold(Lock::Files(workspace.id.clone())).await;
             let landed = moved_to.unwrap_or(&target.tip);
             worktree
                 .source
@@ -227,7 +233,10 @@ impl Host {
                     (Some(base.to_owned()), Some(target.branch.clone()), true);
             })
             .await?;
-            caught_up.map(drop)
+            if caught_up? {
+                workspace::update_submodules(&worktree.source, &workspace.path).await?;
+            }
+            Ok(())
         };
         let followed: Result<()> = follow.await;
         if let Some(commit) = moved_to {
@@ -235,74 +244,9 @@ impl Host {
             shared.tell(&session.id, None, EventKind::notice("merged", message)).await;
         }
         if let Err(error) = followed {
-            let message = format!("the worktree was not moved on to `{}`: {error}", target.branch);
+            let message =
+                format!("the worktree was not wholly moved on to `{}`: {error}", target.branch);
             shared.tell(&session.id, None, EventKind::notice("base_not_moved", message)).await;
-        }
-    }
-
-    /// Gives the agent the failure as a turn, with the target merged into its worktree.
-    async fn fix(&self, how: &Merge, result: &mut Merged, failure: &Error) -> Result<()> {
-        let (id, branch) = (&result.session, result.target.as_deref().unwrap_or_default());
-        let (session, shut) = self.quiet(id).await?;
-        // It would run the request, and the check's output in it, as commands.
-        if session.agent == crate::config::builtin::SHELL
-            || self.session(id).await?.runtime == Some(crate::model::Runtime::Pty)
-        {
-            return Err(failure.clone().with_hint(
-                "a shell or a terminal program cannot be asked for a fix; `hostler handoff` changes it",
-            ));
-        }
-        let workspace = &session.workspace;
-        let worktree = worktree_of(workspace, &self.shared.git(&workspace.path, Some(id)).await)?;
-        let target = Target::find(&worktree.source, branch).await?;
-        Work::read(&worktree.git(), worktree.repo, &workspace.private, Some(&target.tip))
-            .await?
-            .take_in(&target)
-            .await?;
-        let quoted: String = failure.message.lines().map(|line| format!("> {line}\n")).collect();
-        let task = match failure.code {
-            Code::MergeConflict => {
-                "Resolve the conflicts, keeping the intent of both sides, and remove every conflict marker"
-            }
-            _ => "Fix the cause, without weakening the check",
-        };
-        let prompt = format!(
-            "Make this work mergeable into `{branch}`\n\nThe merge failed:\n{quoted}\n\
-             `{branch}` is now merged into your working tree. {task}. Do not abort the merge."
-        );
-        let turn = self.send(id, NewTurn::new(prompt)).await?;
-        drop(shut);
-        result.fixed = true;
-        let mut events = self.follow(id, turn.after_seq);
-        loop {
-            let kinds: Vec<_> = events
-                .next()
-                .await?
-                .into_iter()
-                .filter(|event| event.turn == Some(turn.number))
-                .map(|event| event.kind)
-                .collect();
-            for kind in kinds {
-                match kind {
-                    EventKind::TurnEnded { status: TurnStatus::Completed, .. } => return Ok(()),
-                    EventKind::TurnEnded { error, .. } => {
-                        return Err(
-                            error.unwrap_or(Error::new(Code::Cancelled, "the fix was cancelled"))
-                        );
-                    }
-                    EventKind::ApprovalRequested(_)
-                        if !how.attended && !self.session(id).await?.pending.is_empty() =>
-                    {
-                        let hint = format!(
-                            "`hostler approve {0}` answers it; then `hostler merge {0}` again",
-                            result.name
-                        );
-                        return Err(Error::new(Code::NeedsPerson, "the fix waits for an approval")
-                            .with_hint(hint));
-                    }
-                    _ => {}
-                }
-            }
         }
     }
 }

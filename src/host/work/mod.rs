@@ -2,8 +2,10 @@
 //! saves what it is about to overwrite, and can be repeated after a crash.
 
 pub mod checkpoint;
+mod fix;
 mod merge;
 mod needs;
+mod restore;
 mod review;
 mod rewind;
 pub mod scripts;

@@ -8,6 +8,7 @@ use crate::{
     lifecycle::Request,
     model::{Code, Error, EventKind, Need, Placement, Result, SessionId, limits, record::Header},
     store::Lookup,
+    workspace::update_submodules,
 };
 
 impl Host {
@@ -119,6 +120,7 @@ impl Host {
             &tip,
         ])
         .await?;
-        update_repo(&self.shared, &workspace.id, |repo| repo.base_commit = Some(tip)).await
+        update_repo(&self.shared, &workspace.id, |repo| repo.base_commit = Some(tip)).await?;
+        update_submodules(&git.at(&repo_of(&workspace)?.source), &workspace.path).await
     }
 }

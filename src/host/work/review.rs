@@ -4,7 +4,7 @@ use std::collections::{BTreeSet, HashMap};
 
 use tokio::task::JoinSet;
 
-use super::{repo_of, update_repo, worktree_of};
+use super::{at_work, repo_of, update_repo, worktree_of};
 use crate::{
     host::{Host, Shared},
     model::{
@@ -32,6 +32,23 @@ async fn target_tip(git: &Git, workspace: &Workspace) -> Result<Option<String>> 
     }
 }
 
+/// Where the work that has not landed begins, and the tree of its files, on disk or shelved.
+async fn unlanded(
+    git: &Git,
+    workspace: &Workspace,
+    target: Option<&str>,
+) -> Result<(Option<String>, String)> {
+    let repo = repo_of(workspace)?;
+    let source = git.at(&repo.source);
+    if workspace.is_away()
+        && let Some(saved) = Saved::find(&source, &refs::shelved(&workspace.id)).await?
+    {
+        return Ok((Work::base(&source, repo, saved.head.as_slice(), target).await?, saved.tree));
+    }
+    let work = Work::read(git, repo, &workspace.private, target).await?;
+    Ok((work.base, work.files.tree))
+}
+
 /// How a worktree's work stands to its target now. The record of that is brought up to date.
 pub async fn standing(
     shared: &Shared,
@@ -40,14 +57,17 @@ pub async fn standing(
 ) -> Result<Standing> {
     let (git, repo) = (shared.git(&workspace.path, Some(session)).await, repo_of(workspace)?);
     let target = target_tip(&git, workspace).await?;
-    let work = Work::read(&git, repo, &workspace.private, target.as_deref()).await?;
-    let mut paths =
-        workspace::changed_paths(&git, work.base.as_deref().unwrap_or("HEAD"), &work.files.tree)
-            .await?;
+    let (base, tree) = unlanded(&git, workspace, target.as_deref()).await?;
+    let (source, from) = (git.at(&repo.source), base.as_deref().unwrap_or("HEAD"));
+    let mut paths = workspace::changed_paths(&source, from, &tree).await?;
     let landed = match &target {
-        // Its base moves when the target takes its commits as they are.
-        _ if paths.is_empty() => repo.landed || work.base != repo.base_commit,
-        Some(target) => work.is_in(target).await?,
+        // Its base moves when the target takes its commits as they are, but also when an agent
+        // catches up with the target before it begins.
+        _ if paths.is_empty() => {
+            repo.landed
+                || (base != repo.base_commit && at_work(shared, workspace).await?.is_empty())
+        }
+        Some(target) => workspace::is_in(&source, from, &tree, target).await?,
         None => false,
     };
     if landed {
@@ -85,14 +105,9 @@ impl Host {
             return workspace::diff(&source, Some(before), &after).await;
         }
         let target = target_tip(&git, &workspace).await?;
-        if workspace.is_away()
-            && let Some(saved) = Saved::find(&source, &refs::shelved(&workspace.id)).await?
-        {
-            let base = Work::base(&source, repo, saved.head.as_slice(), target.as_deref()).await?;
-            return workspace::diff(&source, base, &saved.tree).await;
-        }
-        let work = Work::read(&git, repo, &workspace.private, target.as_deref()).await?;
-        workspace::diff(&work.git, work.base, &work.files.tree).await
+        let (base, tree) = unlanded(&git, &workspace, target.as_deref()).await?;
+        let git = if workspace.is_away() { source } else { git.at_root().await? };
+        workspace::diff(&git, base, &tree).await
     }
 
     async fn is_unsaved(&self, id: &SessionId, turn: u32) -> Result<bool> {

@@ -264,15 +264,12 @@ impl Host {
             return shared.request(id, retract).await.map(drop);
         };
         let git = shared.git(&session.workspace.path, Some(id)).await.at_root().await?;
-        let present = keep_files(&git, &session.workspace, kept).await?;
-        let put_back = async {
-            let before = Saved::find(&git, files).await?;
-            let before =
-                before.ok_or_else(|| Error::new(Code::GitFailed, "the checkpoint has gone"))?;
-            before.restore(&git, &session.workspace.private).await
-        };
-        if let Err(error) = put_back.await {
-            let undone = present.restore(&git, &session.workspace.private).await;
+        let _exclusive = shared.hold(Lock::Files(session.workspace.id.clone())).await;
+        let gone = || Error::new(Code::GitFailed, "the checkpoint has gone");
+        let before = Saved::find(&git, files).await?.ok_or_else(gone)?;
+        let present = keep_files(&git, &session.workspace, kept, &before).await?;
+        if let Err(error) = before.go_back(&git, &session.workspace.private).await {
+            let undone = present.go_back(&git, &session.workspace.private).await;
             return Err(if undone.is_ok() {
                 error
             } else {
@@ -285,8 +282,9 @@ impl Host {
 }
 
 /// Saves the files in the ref `name`, and returns the state that the rewind first found.
-async fn keep_files(git: &Git, workspace: &Workspace, name: &str) -> Result<Saved> {
-    let now = Saved::take_exactly(git, &workspace.private, "Work that a rewind retracted").await?;
+async fn keep_files(git: &Git, workspace: &Workspace, name: &str, before: &Saved) -> Result<Saved> {
+    let message = "Work that a rewind retracted";
+    let now = Saved::take_exactly(git, &workspace.private, message, Some(&before.tree)).await?;
     match Saved::find(git, name).await? {
         // Someone may have edited them since the crash.
         Some(first) => git

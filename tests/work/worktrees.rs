@@ -1,10 +1,13 @@
 //! Where sessions work, and that removing one loses nothing.
 
-use std::{fs, os::unix::fs::PermissionsExt};
+use std::fs;
 
 use serde_json::json;
 
-use crate::support::{Running, Sandbox, write_file};
+use crate::{
+    rig::{files_in, scatter_work},
+    support::{Running, Sandbox, write_file},
+};
 
 fn shell(sandbox: &Sandbox, name: &str, script: &str) {
     sandbox.hostler(&["run", "--agent", "shell", "--no-auto-commit", "--name", name, script]).ok();
@@ -117,11 +120,66 @@ fn awkward_repositories_work_or_say_why_not() {
 #[test]
 fn a_failed_checkout_starts_no_agent_and_leaves_nothing() {
     let sandbox = Sandbox::new();
-    let hook = sandbox.repo.join(".git/hooks/post-checkout");
-    write_file(&hook, "#!/bin/sh\necho the hook says no >&2\nexit 1\n");
-    fs::set_permissions(&hook, fs::Permissions::from_mode(0o755)).unwrap();
+    sandbox.git_hook("post-checkout", "echo the hook says no >&2; exit 1");
     sandbox.hostler(&["run", "say hi"]).exits(1).stderr_has("the hook says no");
     assert_eq!((sandbox.json(&["ls"]), sandbox.trace()), (json!([]), vec![]));
     assert_eq!(sandbox.git(&["worktree", "list"]).lines().count(), 1);
     assert_eq!(sandbox.git(&["branch", "--format=%(refname:short)"]), "main");
+}
+
+#[test]
+fn the_base_names_the_start_and_the_target_and_an_existing_branch_is_refused() {
+    let sandbox = Sandbox::new();
+    sandbox.git(&["branch", "release"]);
+    sandbox.commit("later", "only on main");
+    let dir = sandbox.worked_with("s", &["--base", "release", "--branch", "fix/it"], "write a one");
+    assert!(!dir.join("later").exists());
+    assert_eq!(sandbox.git_in(&dir, &["branch", "--show-current"]), "fix/it");
+    sandbox.hostler(&["merge", "s"]).ok().stdout_has("merged into release");
+    sandbox
+        .hostler(&["run", "--branch", "release", "say hi"])
+        .exits(3)
+        .stderr_has("--base release");
+}
+
+#[test]
+fn uncommitted_changes_are_named_or_brought_along() {
+    let sandbox = Sandbox::new();
+    scatter_work(&sandbox, &sandbox.repo, "x");
+    let before = sandbox.tree_state(&sandbox.repo);
+    let plain = sandbox.hostler(&["run", "-n", "plain", "say hi"]).ok();
+    plain.stderr_has("README.md").stderr_has("--include-changes");
+    assert!(sandbox.changed(&["plain"]).is_empty());
+    let dir = sandbox.worked_with("with", &["--include-changes"], "say hi");
+    assert_eq!(files_in(&dir), before.files);
+    assert_eq!(sandbox.tree_state(&sandbox.repo), before);
+}
+
+#[test]
+fn copied_files_reach_the_agent_and_the_check_but_no_commit() {
+    let sandbox = Sandbox::new();
+    sandbox.commit(".gitignore", "*.local\n");
+    sandbox.commit(".worktreeinclude", "keys/*.local\n");
+    sandbox.repo_settings("copy = ['.env']\ncheck = 'cat .env keys/a.local'");
+    for file in [".env", "keys/a.local", "other.local"] {
+        write_file(&sandbox.repo.join(file), "secret");
+    }
+    sandbox.worked("s", "cat .env keys/a.local && ! test -e other.local && echo 1 > a");
+    assert_eq!(sandbox.changed(&["s"]), ["a"]);
+    sandbox.hostler(&["merge", "s"]).ok();
+    assert_eq!(sandbox.json(&["archive", "s"])["ignored"], json!(["keys/a.local", ".env"]));
+    assert!(!sandbox.git(&["rev-list", "--all", "--objects"]).contains(".env"));
+    sandbox.hostler(&["restore", "s"]).ok();
+    sandbox.works_on("s", "cat .env keys/a.local");
+}
+
+#[test]
+fn a_failed_filter_fails_the_creation_too() {
+    let sandbox = Sandbox::new();
+    sandbox.commit(".gitattributes", "README.md filter=broken\n");
+    for (key, value) in [("smudge", "false"), ("clean", "cat"), ("required", "true")] {
+        sandbox.git(&["config", &format!("filter.broken.{key}"), value]);
+    }
+    sandbox.hostler(&["run", "say hi"]).exits(1).stderr_has("smudge filter broken failed");
+    assert_eq!((sandbox.json(&["ls"]), sandbox.trace()), (json!([]), vec![]));
 }
