@@ -5,6 +5,9 @@ use crate::model::Pty;
 pub const SHELL: &str = "shell";
 const PROMPT: &str = Pty::PROMPT;
 const CONVERSATION: &str = Pty::CONVERSATION;
+/// Otherwise Codex's interface works through a server that all its runs share, which a stop would
+/// either miss or take from the others.
+const NO_DAEMON: &str = "--no-daemon";
 
 pub struct Builtin {
     pub name: &'static str,
@@ -60,7 +63,7 @@ pub const AGENTS: [Builtin; 8] = [
         asking_mode: Some("read-only"),
         editing_mode: Some("workspace-write"),
         mode_variable: Some("INITIAL_AGENT_MODE"),
-        takeover: &["codex", "resume", CONVERSATION],
+        takeover: &["codex", "resume", NO_DAEMON, CONVERSATION],
         ..PLAIN
     },
     Builtin {
@@ -126,15 +129,16 @@ pub const AGENTS: [Builtin; 8] = [
     Builtin {
         name: "codex-tui",
         title: "Codex, in its own terminal interface",
-        command: &["codex", "--", PROMPT],
-        terminal_resume: &["codex", "resume", "--last", "--", PROMPT],
+        command: &["codex", NO_DAEMON, "--", PROMPT],
+        terminal_resume: &["codex", "resume", NO_DAEMON, "--last", "--", PROMPT],
         ..PLAIN
     },
+    // Even after `--` it takes a prompt such as `update` for a subcommand, but not with a space.
     Builtin {
         name: "claude-tui",
         title: "Claude Code, in its own terminal interface",
-        command: &["claude", "--session-id", CONVERSATION, "--", PROMPT],
-        terminal_resume: &["claude", "--resume", CONVERSATION, "--", PROMPT],
+        command: &["claude", "--session-id", CONVERSATION, "--", "{{prompt}} "],
+        terminal_resume: &["claude", "--resume", CONVERSATION, "--", "{{prompt}} "],
         ..PLAIN
     },
     Builtin {

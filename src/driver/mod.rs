@@ -100,6 +100,8 @@ pub struct Known {
     pub prompt: String,
     /// How often the conversation has had that very prompt. With 0, none of it is known.
     pub times: usize,
+    /// It had attachments, which a replay may give as further messages.
+    pub has_attachments: bool,
 }
 
 /// What is stored of a turn whose run was lost.

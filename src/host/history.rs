@@ -115,12 +115,14 @@ async fn each_event(store: &dyn Store, id: &SessionId, mut each: impl FnMut(Even
 }
 
 async fn known(store: &dyn Store, id: &SessionId) -> Result<Known> {
-    let (mut known, mut times, mut shown) = (Known::default(), HashMap::new(), String::new());
+    let (mut known, mut times, mut shown) = (Known::default(), HashMap::new(), Default::default());
     each_event(store, id, |Event { turn, kind, .. }| {
-        let prompt = match kind {
-            EventKind::Prompt { text, .. } if turn.is_none() => text,
+        let (prompt, has_attachments) = match kind {
+            EventKind::Prompt { text, .. } if turn.is_none() => (text, false),
             // Only a turn that starts reaches the agent.
-            EventKind::Prompt { text, .. } => return shown = text,
+            EventKind::Prompt { text, attachments } => {
+                return shown = (text, !attachments.is_empty());
+            }
             EventKind::TurnStarted => std::mem::take(&mut shown),
             EventKind::Notice { code, .. } if code.ends_with("_conversation") => {
                 return (known, times) = Default::default();
@@ -129,7 +131,7 @@ async fn known(store: &dyn Store, id: &SessionId) -> Result<Known> {
         };
         let times: &mut usize = times.entry(Sha256::digest(prompt.trim())).or_default();
         *times += 1;
-        known = Known { prompt, times: *times };
+        known = Known { prompt, times: *times, has_attachments };
     })
     .await?;
     Ok(known)

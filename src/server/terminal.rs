@@ -36,7 +36,8 @@ struct Size {
 
 /// A WebSocket on the terminal of the session's run. Binary messages are the terminal's bytes, both
 /// ways, and the first draws the screen. The text `{"rows", "cols"}` resizes it. The last message
-/// is the text `{"ended": true}` or an error. Only the owner and `full` tokens can type or resize.
+/// is the text `{"ended": true, "exited"}` or an error; `exited` is false if the program was
+/// closed. Only the owner and `full` tokens can type or resize; others are ignored.
 /// A browser offers the subprotocols `hostler` and `bearer.TOKEN`.
 #[utoipa::path(get, path = "/v1/sessions/{id}/terminal", operation_id = "openTerminal",
     params(Reference, Whereabouts), responses((status = SWITCHING_PROTOCOLS)))]
@@ -48,7 +49,7 @@ pub async fn open(
 ) -> Result<Response, Refusal> {
     let upgrade =
         upgrade.map_err(|error| Error::invalid(format!("this route is a WebSocket: {error}")))?;
-    let terminal = app.host.terminal(&id).await?;
+    let mut terminal = app.host.terminal(&id).await?;
     let upgrade = upgrade
         .protocols(["hostler"])
         .max_message_size(MESSAGE_BYTES)
@@ -56,10 +57,10 @@ pub async fn open(
     Ok(upgrade.on_upgrade(async move |mut socket| {
         let _in_use = app.in_use.clone();
         let outcome = tokio::select! {
-            outcome = relay(&mut socket, terminal, caller.require_owner().is_ok()) => outcome,
+            outcome = relay(&mut socket, &mut terminal, caller.require_owner().is_ok()) => outcome,
             () = caller.revocation(&app) => Err(Error::new(Code::Unauthorized, "the token is no longer valid")),
         };
-        let last = outcome.map_or_else(|error| serde_json::json!(ErrorBody { error }), |()| serde_json::json!({"ended": true}));
+        let last = outcome.map_or_else(|error| serde_json::json!(ErrorBody { error }), |()| serde_json::json!({"ended": true, "exited": terminal.has_exited()}));
         let part = async {
             socket.send(last.to_string().into()).await?;
             socket.send(Message::Close(None)).await
@@ -68,7 +69,7 @@ pub async fn open(
     }))
 }
 
-async fn relay(socket: &mut WebSocket, mut terminal: Terminal, may_type: bool) -> Result<()> {
+async fn relay(socket: &mut WebSocket, terminal: &mut Terminal, may_type: bool) -> Result<()> {
     let lost = |error: axum::Error| Error::invalid(format!("the WebSocket failed: {error}"));
     loop {
         tokio::select! {
@@ -78,10 +79,12 @@ async fn relay(socket: &mut WebSocket, mut terminal: Terminal, may_type: bool) -
             },
             message = socket.recv() => match message.transpose().map_err(lost)? {
                 None | Some(Message::Close(_)) => return Err(Error::new(Code::Cancelled, "the client has left")),
-                Some(Message::Binary(keys)) if may_type => terminal.type_keys(&keys).await?,
-                Some(Message::Text(text)) if may_type => {
+                Some(Message::Binary(keys)) if may_type => terminal.type_keys(&keys).await,
+                Some(Message::Text(text)) => {
                     let Size { rows, cols } = serde_json::from_str(&text).map_err(|error| Error::invalid(format!("that is no size: {error}")))?;
-                    terminal.resize(rows, cols).await?;
+                    if may_type {
+                        terminal.resize(rows, cols).await;
+                    }
                 }
                 Some(_) => {}
             },

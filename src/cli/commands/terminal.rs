@@ -31,13 +31,15 @@ use crate::{
 /// Ctrl-], as a terminal sends it: plainly, and when a program has asked for either newer encoding.
 const DETACH_KEYS: [&[u8]; 3] = [b"\x1d", b"\x1b[93;5u", b"\x1b[27;5;93~"];
 /// Undoes what a program may have asked of the terminal: colours, a scroll region, a hidden cursor,
-/// the mouse, focus and paste reports, and the key encodings.
-const RESET: &str = "\x1b[m\x1b7\x1b[r\x1b8\x1b[?25h\x1b[?1000l\x1b[?1002l\x1b[?1003l\x1b[?1006l\x1b[?1004l\x1b[?2004l\x1b[?1l\x1b>\x1b[<u\x1b[>4m\x1b[?1047l\r\n";
+/// the mouse, focus and paste reports, the key encodings, and the alternate screen. That is entered
+/// first, since leaving it moves the cursor of a terminal that was not on it.
+const RESET: &str = "\x1b[m\x1b7\x1b[r\x1b8\x1b[?25h\x1b[?1000l\x1b[?1002l\x1b[?1003l\x1b[?1006l\x1b[?1004l\x1b[?2004l\x1b[?1l\x1b>\x1b[<u\x1b[>4m\x1b[?1049h\x1b[?1049l\r\n";
 
-#[derive(PartialEq)]
 enum Parting {
     Detached,
-    Ended,
+    /// The program left by itself.
+    Exited,
+    Closed,
 }
 
 fn require_terminal() -> Result<()> {
@@ -84,23 +86,25 @@ async fn use_terminal(shell: &Shell, client: &Client, session: Session) -> Outco
         .flatten()
         .last()
         .is_some_and(|run| run.takeover && run.ended_at.is_none());
-    match (relay(client, id).await?, is_takeover) {
+    let explain = |error: Error| match (error.code, &error.hint) {
+        (Code::InvalidState, None) => {
+            error.with_hint(format!("`hostler logs {name}` shows how it ended"))
+        }
+        _ => error,
+    };
+    match (relay(client, id).await.map_err(explain)?, is_takeover) {
         (Parting::Detached, true) => shell.out.note(&format!(
             "detached, and the queue is still held; `hostler attach {name}` returns"
         )),
         (Parting::Detached, false) => {
             shell.out.note(&format!("detached; `hostler attach {name}` returns"))
         }
-        (Parting::Ended, false) => shell.out.note("the program has ended"),
-        (Parting::Ended, true) => {
-            // Unless a stop ended it, which must stand. The next turn catches up in any case.
-            if client.session(id).await?.status != SessionStatus::Stopping {
-                shell.out.note("adding what was said to the transcript");
-                client
-                    .call::<Session>(Call::on(Method::POST, id, &["ensure"]).repeatable())
-                    .await?;
-            }
+        (Parting::Exited, true) => {
+            shell.out.note("adding what was said to the transcript");
+            client.call::<Session>(Call::on(Method::POST, id, &["ensure"]).repeatable()).await?;
         }
+        // A stop must stand. After a takeover, the next turn catches up in any case.
+        (Parting::Exited | Parting::Closed, _) => shell.out.note("the program has ended"),
     }
     Ok(DONE)
 }
@@ -163,6 +167,11 @@ async fn connect(client: &Client, id: &str) -> Result<WebSocketStream<reqwest::U
     Ok(WebSocketStream::from_raw_socket(stream, Role::Client, None).await)
 }
 
+fn parting_of(last_message: &str) -> Parting {
+    let last: serde_json::Value = serde_json::from_str(last_message).unwrap_or_default();
+    if last["exited"] == true { Parting::Exited } else { Parting::Closed }
+}
+
 /// It rides out a restart of the daemon.
 async fn relay(client: &Client, id: &str) -> Result<Parting> {
     let catch = |kind| signal(kind).map_err(|error| Error::io("handle signals", error));
@@ -184,7 +193,7 @@ async fn relay(client: &Client, id: &str) -> Result<Parting> {
                     Some(Ok(Message::Text(last))) => match serde_json::from_str(&last) {
                         Ok(ErrorBody { error }) if error.code == Code::DaemonUnavailable => break,
                         Ok(ErrorBody { error }) => return Err(error),
-                        Err(_) => return Ok(Parting::Ended),
+                        Err(_) => return Ok(parting_of(&last)),
                     },
                     Some(Ok(_)) => {}
                     _ => break,
@@ -199,7 +208,7 @@ async fn relay(client: &Client, id: &str) -> Result<Parting> {
         }
         tokio::time::sleep(Duration::from_millis(50)).await;
         socket = match connect(client, id).await {
-            Err(error) if error.code == Code::InvalidState => return Ok(Parting::Ended),
+            Err(error) if error.code == Code::InvalidState => return Ok(Parting::Closed),
             connected => connected?,
         };
     }

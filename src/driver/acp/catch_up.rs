@@ -26,6 +26,8 @@ pub struct CatchUp {
     seen: usize,
     /// What is being said answers a prompt that the transcript lacks.
     is_news: bool,
+    /// The agent has said nothing since the last known prompt.
+    is_in_known: bool,
     news: VecDeque<(usize, Report)>,
     bytes: usize,
     is_cut: bool,
@@ -37,6 +39,7 @@ impl CatchUp {
             is_news: known.times == 0,
             known,
             seen: 0,
+            is_in_known: false,
             news: VecDeque::new(),
             bytes: 0,
             is_cut: false,
@@ -46,14 +49,17 @@ impl CatchUp {
     pub fn on_text(&mut self, speaker: Speaker, text: &str) {
         let text = text.to_owned();
         let bytes = text.len();
+        self.is_in_known &= speaker == Speaker::User;
         let kind = match speaker {
             Speaker::Agent => EventKind::Text { text },
             Speaker::Thought => EventKind::Thought { text },
             Speaker::User if self.seen < self.known.times && self.is_last_known(&text) => {
                 // The agent may have dropped some of them, so any one can be the last.
                 (self.seen, self.is_news, self.bytes) = (self.seen + 1, false, 0);
+                self.is_in_known = true;
                 return self.news.clear();
             }
+            Speaker::User if self.is_in_known && self.known.has_attachments => return,
             Speaker::User
                 if text.trim().is_empty()
                     || NOT_THE_USERS.iter().any(|start| text.starts_with(start)) =>
@@ -77,6 +83,7 @@ impl CatchUp {
     }
 
     pub fn on_tool(&mut self, bytes: usize, patch: ToolPatch) {
+        self.is_in_known = false;
         self.keep(bytes, Report::Tool(patch));
     }
 

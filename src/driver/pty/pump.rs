@@ -23,8 +23,9 @@ use crate::{
     },
 };
 
-/// How long a screen is unchanged before its new lines go into the transcript.
-const STILL_AFTER: Duration = Duration::from_millis(300);
+/// How long a screen is unchanged before its new lines go into the transcript. A spinner on a busy
+/// machine stalls for a good part of this.
+const STILL_AFTER: Duration = Duration::from_secs(1);
 /// A program that has printed nothing yet gets this many times `quiet_after`.
 const SILENT_START: u32 = 3;
 /// A program that never falls quiet counts as ready after this long.
@@ -54,6 +55,8 @@ pub struct Pump {
     began: Instant,
     last_heard: Instant,
     is_untold: bool,
+    /// The program has had answers, which the next host must not give again.
+    has_answered: bool,
     freed: u64,
 }
 
@@ -76,6 +79,7 @@ impl Pump {
             began: now,
             last_heard: now,
             is_untold: true,
+            has_answered: false,
             freed: 0,
         }
     }
@@ -93,11 +97,14 @@ impl Pump {
         }
         let receipt = self.tether.keeper.receipt();
         self.tell(true);
-        if let Some(outcome) = receipt.as_ref().and_then(outcome_of) {
+        let outcome = receipt.as_ref().and_then(outcome_of);
+        let exited = outcome.is_some();
+        if let Some(outcome) = outcome {
+            self.explain_takeover(&outcome);
             self.end_turn(outcome);
         }
         self.commit().await;
-        self.live.end();
+        self.live.end(exited);
         self.tether
             .say([Report::Ended {
                 cause: cause_of(receipt, self.state.is_ready),
@@ -118,7 +125,7 @@ impl Pump {
                 Ok(end) if !spool.read(end, |span, record| self.on_record(span.end, record))? => {
                     return Err(io::Error::other("the spool is damaged"));
                 }
-                Ok(_) => self.live.answer_questions().await,
+                Ok(_) => self.has_answered = self.live.answer_questions().await,
                 Err(_) => self.on_silence(),
             }
             if self.began.elapsed() >= READY_BY {
@@ -192,6 +199,7 @@ impl Pump {
         self.quiet_at()
             .into_iter()
             .chain(self.is_untold.then(|| self.last_heard + STILL_AFTER))
+            .chain((!self.state.is_ready).then(|| self.began + READY_BY))
             .min()
     }
 
@@ -226,6 +234,14 @@ impl Pump {
         }
     }
 
+    /// An interface that fails at once is gone before anybody can look at it.
+    fn explain_takeover(&mut self, outcome: &Outcome) {
+        if let Some(error) = outcome.error.as_ref().filter(|_| self.live.setup.takeover) {
+            let message = format!("{}: {}", error.message, self.live.screen().last_words());
+            self.reports.push(Report::Event(EventKind::notice("takeover_failed", message)));
+        }
+    }
+
     fn tell(&mut self, is_still: bool) {
         let text = self.live.screen().tell(is_still);
         // What is said in a takeover joins the transcript from the agent's own record.
@@ -237,7 +253,7 @@ impl Pump {
     async fn commit(&mut self) {
         let offset = self.state.offset;
         let sync = offset - self.freed >= FREE_BYTES;
-        if self.reports.is_empty() && !sync {
+        if !std::mem::take(&mut self.has_answered) && self.reports.is_empty() && !sync {
             return;
         }
         self.state.picture = Some(self.live.screen().picture());

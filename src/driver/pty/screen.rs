@@ -4,7 +4,7 @@ use std::{collections::HashSet, num::NonZeroU16};
 
 use serde::{Deserialize, Serialize};
 
-use crate::keeper::FIRST_SIZE;
+use crate::{keeper::FIRST_SIZE, model::tail};
 
 /// Output is read in slices this long, so that the scrollback has room for all that scrolls.
 const SLICE_BYTES: usize = 256;
@@ -96,6 +96,10 @@ impl Screen {
         )
     }
 
+    pub fn last_words(&self) -> String {
+        tail(self.told.trim(), 2048).to_owned()
+    }
+
     pub fn wants_brackets(&self) -> bool {
         self.parser.screen().bracketed_paste()
     }
@@ -140,7 +144,8 @@ impl Screen {
         let mut visible = lines.concat();
         visible.truncate(visible.strip_suffix('\n').map_or(visible.len(), str::len));
         let whole = format!("{}{visible}", self.scrolled);
-        let news = match whole.strip_prefix(&self.told) {
+        // The alternate screen is laid out with blanks, even on its first drawing.
+        let news = match whole.strip_prefix(&self.told).filter(|_| !screen.alternate_screen()) {
             Some(added) => added.to_owned(),
             None if is_still || self.scrolled.len() > WAITING_BYTES => {
                 let old: HashSet<_> = self.told.lines().map(str::trim_end).chain([""]).collect();
@@ -191,5 +196,14 @@ mod tests {
         assert_eq!(screen.tell(true), "\nstep 3");
         assert!(screen.wants_brackets());
         assert_eq!(screen.take_answers(), "\x1b[2;7R");
+    }
+
+    #[test]
+    fn a_full_screen_is_told_without_its_blanks() {
+        let mut screen = Screen::new(None);
+        screen.write(b"\x1b[?1049htop    \x1b[30Hbottom");
+        assert_eq!(screen.tell(false), "");
+        assert_eq!(screen.tell(true), "\ntop\nbottom");
+        assert_eq!(screen.tell(true), "");
     }
 }

@@ -78,6 +78,7 @@ impl Setup {
         // A control character could end the paste, or be taken for a key.
         let text = text
             .replace("\r\n", "\n")
+            .replace('\r', "\n")
             .replace(|c: char| c.is_control() && !matches!(c, '\n' | '\t'), "");
         let text = if brackets {
             format!("\x1b[200~{text}\x1b[201~")

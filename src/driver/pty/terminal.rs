@@ -3,7 +3,7 @@
 use std::{
     collections::HashMap,
     sync::{
-        Arc, Mutex, MutexGuard, PoisonError, Weak,
+        Arc, Mutex, MutexGuard, OnceLock, PoisonError, Weak,
         atomic::{AtomicBool, Ordering::Relaxed},
     },
 };
@@ -30,7 +30,8 @@ pub struct Live {
     output: broadcast::Sender<Option<Arc<[u8]>>>,
     link: Option<Arc<Link>>,
     pub(super) has_started: AtomicBool,
-    has_ended: AtomicBool,
+    /// Set at the end of the run: whether the program left by itself.
+    exited: Arc<OnceLock<bool>>,
     /// Cloned by each viewer whose own terminal answers the program's questions.
     typists: Arc<()>,
 }
@@ -49,7 +50,7 @@ impl Live {
             output,
             link,
             has_started: has_started.into(),
-            has_ended: false.into(),
+            exited: Arc::default(),
             typists: Arc::default(),
         }
     }
@@ -67,7 +68,8 @@ impl Live {
         }
     }
 
-    pub(super) async fn answer_questions(&self) {
+    /// Returns whether there were any.
+    pub(super) async fn answer_questions(&self) -> bool {
         let answers = self.screen().take_answers();
         if let Some(link) = self
             .link
@@ -79,11 +81,12 @@ impl Live {
                 tokio::time::timeout(std::time::Duration::ZERO, link.type_keys(answers.as_bytes()))
                     .await;
         }
+        !answers.is_empty()
     }
 
-    pub(super) fn end(&self) {
+    pub(super) fn end(&self, exited: bool) {
         let _screen = self.screen();
-        self.has_ended.store(true, Relaxed);
+        let _ = self.exited.set(exited);
         let _ = self.output.send(None);
     }
 
@@ -112,6 +115,7 @@ impl Terminals {
         Some(Terminal {
             output: live.output.subscribe(),
             live: Arc::downgrade(&live),
+            exited: live.exited.clone(),
             is_drawn: false,
             typist: None,
         })
@@ -122,6 +126,7 @@ impl Terminals {
 pub struct Terminal {
     live: Weak<Live>,
     output: broadcast::Receiver<Option<Arc<[u8]>>>,
+    exited: Arc<OnceLock<bool>>,
     is_drawn: bool,
     typist: Option<Arc<()>>,
 }
@@ -140,9 +145,7 @@ impl Terminal {
                 (self.output, self.is_drawn) = (live.output.subscribe(), true);
                 return Ok(Some(screen.drawing().into_bytes().into()));
             }
-            if self.live.upgrade().is_some_and(|live| live.has_ended.load(Relaxed))
-                && self.output.is_empty()
-            {
+            if self.exited.get().is_some() && self.output.is_empty() {
                 return Ok(None);
             }
             match self.output.recv().await {
@@ -153,22 +156,30 @@ impl Terminal {
         }
     }
 
+    /// Whether the program has left by itself, and was not closed, as by a stop.
+    pub fn has_exited(&self) -> bool {
+        self.exited.get() == Some(&true)
+    }
+
     /// From now on this viewer's terminal answers the program's questions, and the host does not.
-    fn link(&mut self) -> Result<Arc<Link>> {
-        let live = self.live.upgrade().ok_or_else(gone)?;
+    /// There is no link once the run is gone, which `next` tells in its turn.
+    fn link(&mut self) -> Option<Arc<Link>> {
+        let live = self.live.upgrade()?;
         self.typist.get_or_insert_with(|| live.typists.clone());
-        live.link.clone().ok_or_else(gone)
+        live.link.clone()
     }
 
     /// Types into the terminal. It waits while the program is not reading.
-    pub async fn type_keys(&mut self, keys: &[u8]) -> Result<()> {
-        self.link()?.type_keys(keys).await;
-        Ok(())
+    pub async fn type_keys(&mut self, keys: &[u8]) {
+        if let Some(link) = self.link() {
+            link.type_keys(keys).await;
+        }
     }
 
     /// Gives the terminal a new size, within 500 rows and 1000 columns.
-    pub async fn resize(&mut self, rows: u16, cols: u16) -> Result<()> {
-        self.link()?.resize(rows.clamp(2, LARGEST.0), cols.clamp(2, LARGEST.1)).await;
-        Ok(())
+    pub async fn resize(&mut self, rows: u16, cols: u16) {
+        if let Some(link) = self.link() {
+            link.resize(rows.clamp(2, LARGEST.0), cols.clamp(2, LARGEST.1)).await;
+        }
     }
 }

@@ -15,6 +15,7 @@ use rustix::{
     process::{WaitOptions, WaitStatus, wait},
 };
 
+use super::enter::Enter;
 use crate::{
     keeper::{
         protocol::{FIRST_SIZE, Start, Wiring},
@@ -32,8 +33,6 @@ use crate::{
 const BACKLOG_BYTES: usize = 1024 * 1024;
 /// Reads that empty the largest pipe that a process can ask for, or a terminal.
 const DRAIN_READS: usize = 64;
-/// An Enter that comes with a paste is taken for a part of it.
-const ENTER_PAUSE: Duration = Duration::from_millis(200);
 const TERM_INTERVAL: Duration = Duration::from_millis(100);
 const STUCK_INTERVAL: Duration = Duration::from_secs(1);
 
@@ -59,8 +58,7 @@ pub struct Agent {
     stdout: Option<File>,
     stderr: Option<File>,
     backlog: VecDeque<u8>,
-    /// When to type Enter. It moves on for as long as there is a backlog.
-    enter_at: Option<Instant>,
+    enter: Option<Enter>,
     buffer: Vec<u8>,
     status: Option<WaitStatus>,
     /// The kernel has said that this process has no children.
@@ -112,7 +110,7 @@ impl Agent {
             wiring: start.wiring,
             stderr: nonblocking(child.stderr.take()),
             backlog: VecDeque::new(),
-            enter_at: None,
+            enter: None,
             buffer: vec![0; RECORD_BYTES],
             status: None,
             childless: false,
@@ -130,11 +128,11 @@ impl Agent {
 
     pub fn enter(&mut self, text: &str) {
         self.queue_input(text.as_bytes());
-        self.enter_at = Some(Instant::now() + ENTER_PAUSE);
+        self.enter = Some(Enter::after_paste());
     }
 
     pub fn interrupt(&mut self) {
-        self.enter_at = None;
+        self.enter = None;
         self.queue_input(b"\x03");
     }
 
@@ -151,9 +149,11 @@ impl Agent {
 
     /// Moves input and output and reaps children. Returns whether the agent can answer no more.
     pub fn tend(&mut self, spool: &mut SpoolWriter) -> bool {
-        if let Some(at) = self.enter_at.as_mut().filter(|_| !self.backlog.is_empty()) {
-            *at = Instant::now() + ENTER_PAUSE;
-        } else if self.enter_at.take_if(|at| *at <= Instant::now()).is_some() {
+        let is_unread = || {
+            !self.backlog.is_empty()
+                || self.stdin.as_ref().is_some_and(os::terminal::has_unread_input)
+        };
+        if self.enter.take_if(|enter| enter.is_due(is_unread())).is_some() {
             self.queue_input(b"\r");
             spool.append(&Record::Mark(Mark::Entered));
         }
@@ -225,7 +225,7 @@ impl Agent {
             let _ = sweep.pass();
         }
         self.end_input();
-        self.enter_at = None;
+        self.enter = None;
         // As when its window is closed. A shell heeds no other signal.
         if self.wiring == Wiring::Terminal {
             self.id.signal(Signal::HUP);
@@ -279,7 +279,7 @@ impl Agent {
     /// How long the keeper may sleep if nothing happens.
     pub fn patience(&self) -> Option<Duration> {
         let Some(closing) = &self.closing else {
-            return self.enter_at.map(|at| at.saturating_duration_since(Instant::now()));
+            return self.enter.as_ref().map(Enter::patience);
         };
         let grace = self.grace.saturating_sub(closing.since.elapsed());
         let pass = closing.next_pass.saturating_duration_since(Instant::now());

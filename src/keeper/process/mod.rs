@@ -1,6 +1,7 @@
 //! The keeper's own process: one thread, one `poll` loop.
 
 mod agent;
+mod enter;
 mod host;
 
 use std::{
