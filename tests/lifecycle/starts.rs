@@ -1,11 +1,24 @@
-//! A stop against a start. Each case holds for a first start and for a follow-up.
+//! A stop against a start. Each case holds for a first start and for a follow-up, in both runtimes.
+
+use hostler::model::Runtime;
 
 use crate::rig::*;
 
+/// It answers a first `say TEXT` as the scripted agent does, and stays.
+const TERMINAL: &str = r#"
+[agents.terminal]
+runtime = "pty"
+command = ["sh", "-c", 'printf %s "${0#say }"; exec cat', "{{prompt}}"]
+interactive = true
+quiet_after = "500ms"
+"#;
+
 /// Runs `case` with a draft of each kind, beside a session that has had a turn in its workspace.
 fn with_each_draft(case: impl AsyncFn(&Rig, &SessionId, &SessionId)) {
-    for follows in [false, true] {
+    let kinds = ["scripted", "terminal"].map(|agent| [(agent, false), (agent, true)]);
+    for (agent, follows) in kinds.concat() {
         scenario(async |rig| {
+            rig.sandbox.configure(&format!("default_agent = '{agent}'\n{TERMINAL}"));
             let neighbour = rig.idle().await;
             let draft = rig.create(|new| {
                 (new.prompt, new.draft) = (Some("say drafted".into()), true);
@@ -17,6 +30,7 @@ fn with_each_draft(case: impl AsyncFn(&Rig, &SessionId, &SessionId)) {
             assert_never_started(rig, &id).await;
 
             assert_eq!(rig.complete(&id, "say later").await, "later");
+            assert_eq!(rig.run(&id, 1).await.runtime == Runtime::Pty, agent == "terminal");
             assert_eq!((rig.totals(&id).await, rig.probe.count(Point::Reserve)), ((1, 1, 1), 1));
             assert_eq!(rig.conversation(&id).await == rig.conversation(&neighbour).await, follows);
         });

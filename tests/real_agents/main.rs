@@ -10,11 +10,14 @@ mod agent;
 mod conversation;
 mod failures;
 mod handoff;
+mod import;
 mod network;
 mod overlay;
 mod rig;
 mod settings;
 mod survival;
+mod takeover;
+mod terminal;
 
 /// Makes `AGENT::SCENARIO` a test for each scenario that all agents share, and for those listed.
 macro_rules! suite {
@@ -26,7 +29,8 @@ macro_rules! suite {
                 conversation::cancel_ends_the_turn_and_keeps_the_run,
                 conversation::stop_ends_a_detached_job,
                 conversation::context_is_recalled_after_stop,
-                overlay::a_lent_header_serves_one_turn
+                overlay::a_lent_header_serves_one_turn,
+                takeover::what_is_said_in_its_own_interface_joins_once
                 $(, $module::$scenario)*
             );
         }
@@ -40,11 +44,15 @@ macro_rules! suite {
 }
 
 suite!(codex: Codex,
+    terminal::its_own_interface_is_a_session,
+    import::its_own_conversation_is_adopted,
     survival::a_turn_outlives_a_killed_daemon,
     failures::a_model_error_fails_the_turn,
     failures::a_rate_limit_is_a_usage_limit
 );
 suite!(claude: Claude,
+    terminal::its_own_interface_is_a_session,
+    import::its_own_conversation_is_adopted,
     survival::a_turn_outlives_a_killed_daemon,
     settings::model_and_mode_survive_a_stop,
     settings::edits_stop_at_the_workspace
@@ -54,7 +62,11 @@ suite!(gemini: Gemini,
     settings::edits_stop_at_the_workspace
 );
 suite!(opencode: OpenCode,
+    import::its_own_conversation_is_adopted,
     settings::edits_stop_at_the_workspace,
     settings::the_users_own_rules_still_hold
 );
-suite!(qwen: Qwen, settings::edits_stop_at_the_workspace);
+suite!(qwen: Qwen,
+    import::its_own_conversation_is_adopted,
+    settings::edits_stop_at_the_workspace
+);

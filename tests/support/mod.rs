@@ -12,6 +12,7 @@ mod running;
 mod sandbox;
 mod scripted;
 mod teardown;
+mod tmux;
 mod transcript;
 
 use std::path::{Path, PathBuf};
@@ -22,6 +23,7 @@ pub use output::{Output, json_lines};
 pub use process::Process;
 pub use running::Running;
 pub use sandbox::Sandbox;
+pub use tmux::Tmux;
 pub use transcript::assert_same_transcript;
 
 pub const HOSTLER: &str = env!("CARGO_BIN_EXE_hostler");

@@ -238,6 +238,10 @@ fn two_hundred_sessions_leave_no_process_thread_or_descriptor() {
     /// Pooled readers, each with the database and its log open, come and go with the load.
     const POOLED_DESCRIPTORS: usize = 8;
     let sandbox = Sandbox::new();
+    sandbox.configure(
+        "[agents.terminal]\nruntime = 'pty'\ninteractive = true\nquiet_after = '50ms'\n\
+         command = ['sh', '-c', 'eval \"$0\"; exec cat', '{{prompt}}']",
+    );
     sandbox.complete("shell", "first", "true");
     sandbox.hostler(&["stop", "first"]).ok();
     let daemon = sandbox.daemon();
@@ -252,7 +256,9 @@ fn two_hundred_sessions_leave_no_process_thread_or_descriptor() {
         });
     };
 
-    for_each_session(&|name| drop(sandbox.complete("shell", name, "sleep 120 &")));
+    let agent =
+        |name: &str| if name.ends_with(['0', '2', '4', '6', '8']) { "shell" } else { "terminal" };
+    for_each_session(&|name| drop(sandbox.complete(agent(name), name, "sleep 120 &")));
     let is_live = |session: &&Value| session["live"] == true;
     assert_eq!(sandbox.json(&["ls"]).as_array().unwrap().iter().filter(is_live).count(), SESSIONS);
     for_each_session(&|name| drop(sandbox.hostler(&["stop", name]).ok()));

@@ -1,0 +1,91 @@
+//! A terminal run is cleaned up, and outlives the daemon, as any other does.
+
+use std::fs;
+
+use crate::{
+    rig::{Rig, long_prompt},
+    support::{Process, eventually, write_file},
+};
+
+/// Orphaned, in a session of its own, with no environment, and deaf to signals.
+fn detached_job(rig: &Rig) -> String {
+    let script = r#"trap "" TERM HUP; : >began; sleep 120; :"#;
+    let (bin, tag) = (rig.bin.display(), &rig.tag);
+    format!(
+        "(setsid env -i PATH={bin} sh -c '{script}' {tag} >/dev/null 2>&1 &); \
+         until [ -e began ]; do sleep 0.02; done"
+    )
+}
+
+#[test]
+fn stop_ends_a_detached_job() {
+    let rig = Rig::new();
+    rig.run("bash", &detached_job(&rig)).ok();
+    eventually("the job", || rig.repo.join("began").exists().then_some(()));
+    let (job, shell) = (rig.tagged()[0], rig.program());
+    rig.on("ps").ok().stdout_has(&job.pid.to_string());
+
+    rig.on("stop").ok();
+
+    assert!(!job.is_alive() && !shell.is_alive());
+    assert_eq!(rig.runs()[0]["proof"], "kernel");
+}
+
+#[test]
+fn what_a_turns_process_leaves_behind_ends_with_it() {
+    let rig = Rig::new();
+    rig.run("sh", &detached_job(&rig)).ok();
+    assert_eq!(rig.follow("s").until_kind("run_ended")["proof"], "kernel");
+    assert_eq!(rig.tagged(), []);
+}
+
+#[test]
+fn a_turn_that_ends_with_no_daemon_keeps_its_output_and_status() {
+    let rig = Rig::new();
+    rig.begin("sh", "echo before; until [ -e go ]; do sleep 0.02; done; echo after; exit 4");
+    rig.until_text("before\n");
+    let keeper = Process::of(&rig.runs()[0]["keeper_pid"]);
+
+    rig.daemon().kill();
+    write_file(&rig.repo.join("go"), "");
+    keeper.wait_gone();
+
+    rig.on("wait").exits(1).stderr_has("status 4");
+    assert_eq!(rig.text().trim_end(), "before\nafter");
+}
+
+#[test]
+fn a_long_prompt_arrives_whole_and_once_across_a_daemon_kill() {
+    let (rig, prompt) = (Rig::new(), long_prompt());
+    rig.run("tui", "deaf").ok();
+    let program = rig.program();
+    rig.enqueue(&prompt);
+    // The paste has begun, and cannot end while the program is not reading.
+    let terminal = fs::File::open(format!("/proc/{}/fd/0", program.pid)).unwrap();
+    eventually("the paste", || (rustix::io::ioctl_fionread(&terminal).unwrap() > 0).then_some(()));
+
+    rig.daemon().kill();
+    rig.let_it_read();
+    rig.typed(2);
+    rig.on("wait").ok();
+    rig.send("two\nlines").ok();
+
+    assert_eq!(rig.typed(3), ["deaf", &prompt, "two\nlines"]);
+    assert_eq!(rig.text().matches(&format!("got {} bytes", prompt.len())).count(), 1);
+    assert_eq!(rig.program(), program);
+}
+
+#[test]
+fn a_killed_keeper_interrupts_the_turn_and_leaves_nothing() {
+    let rig = Rig::new();
+    rig.begin("tui", "spin");
+    rig.typed(1);
+    let program = rig.program();
+
+    Process::of(&rig.runs()[0]["keeper_pid"]).kill();
+
+    assert_eq!(rig.hostler(&["wait", "s", "--json"]).exits(1).error()["code"], "interrupted");
+    program.wait_gone();
+    rig.send("again").ok();
+    assert_eq!(rig.typed(2), ["spin", "again"]);
+}
