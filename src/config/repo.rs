@@ -17,7 +17,7 @@ const FILE_BYTES: u64 = 64 * 1024;
 
 pub struct RepoFile {
     path: PathBuf,
-    settings: RepoSettings,
+    pub settings: RepoSettings,
     /// Of the path and the content.
     digest: String,
 }

@@ -2,6 +2,7 @@
 
 mod actor;
 mod authority;
+mod browse;
 mod builder;
 mod changes;
 mod create;

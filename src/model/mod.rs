@@ -8,6 +8,7 @@ mod error;
 mod event;
 mod launch;
 pub mod limits;
+mod project;
 mod prompt;
 pub mod record;
 pub mod report;
@@ -23,6 +24,7 @@ pub use context::{Context, Overlay};
 pub use error::{Code, Error, Result};
 pub use event::{Choice, Choices, Command, Cost, Event, EventKind, PlanEntry};
 pub use launch::{Importable, McpServer, Prepared, Pty, Runtime};
+pub use project::Project;
 pub use prompt::{Attachment, Block, Media, Prompt, Resource};
 #[cfg(feature = "cli")]
 pub(crate) use request::parse_duration;

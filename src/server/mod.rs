@@ -1,6 +1,7 @@
 //! The HTTP API and the daemon that serves it. Handlers translate, and never decide.
 
 mod access;
+mod browse;
 mod changes;
 mod daemon;
 mod document;
@@ -85,6 +86,10 @@ fn api() -> (Router<App>, OpenApi) {
     .routes(routes!(services::log))
     .routes(routes!(turns::hand_off))
     .routes(routes!(events::events))
+    .routes(routes!(browse::tail))
+    .routes(routes!(browse::standing))
+    .routes(routes!(browse::prompt))
+    .routes(routes!(browse::project))
     .routes(routes!(turns::send))
     .routes(routes!(turns::show))
     .routes(routes!(turns::start))

@@ -21,6 +21,8 @@ use crate::model::{Diff, Environment, Merge, Merged, Pushed, Rewind, Rewound, Tr
 pub struct Extent {
     /// Only what this turn changed.
     turn: Option<u32>,
+    /// Only the files: `patch` is empty.
+    stat: Option<bool>,
 }
 
 /// A session's changes that have not landed, committed or not.
@@ -31,7 +33,11 @@ pub async fn diff(
     Target(id): Target,
     Query(extent): Query<Extent>,
 ) -> Answer<Diff> {
-    Ok(Json(app.host.diff(&id, extent.turn).await?))
+    let mut diff = app.host.diff(&id, extent.turn).await?;
+    if extent.stat == Some(true) {
+        diff.patch.clear();
+    }
+    Ok(Json(diff))
 }
 
 /// Land sessions one at a time. The answer has a result for each, and comes when the queue ends.

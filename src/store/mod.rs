@@ -118,6 +118,14 @@ pub trait Store: Send + Sync + 'static {
     /// At most `limit` events that end after the cursor `after`, the first cut to begin there.
     async fn events(&self, id: &SessionId, after: u64, limit: usize) -> Result<Page<Event>>;
 
+    /// At most `limit` events up to the cursor `before`, oldest first, the last cut to end there.
+    /// The page's `next` is the `before` of the earlier page.
+    async fn events_before(&self, id: &SessionId, before: u64, limit: usize)
+    -> Result<Page<Event>>;
+
+    /// The latest `plan`, `usage`, `commands` and `options` events, oldest first.
+    async fn standing_events(&self, id: &SessionId) -> Result<Vec<Event>>;
+
     /// The session and number of every run that has not ended.
     async fn open_runs(&self) -> Result<Vec<(SessionId, u32)>>;
 

@@ -2,6 +2,7 @@
 #![cfg(feature = "cli")]
 
 mod access;
+mod browse;
 mod changes;
 mod document;
 mod hook;

@@ -5,6 +5,7 @@ mod connections;
 mod failure;
 mod migrate;
 mod read;
+mod tail;
 #[cfg(test)]
 mod tests;
 mod transcript;
@@ -119,6 +120,21 @@ impl Store for SqliteStore {
     async fn events(&self, id: &SessionId, after: u64, limit: usize) -> Result<Page<Event>> {
         let id = id.clone();
         self.connections.read(move |db| transcript::read(db, &id, after, limit)).await
+    }
+
+    async fn events_before(
+        &self,
+        id: &SessionId,
+        before: u64,
+        limit: usize,
+    ) -> Result<Page<Event>> {
+        let id = id.clone();
+        self.connections.read(move |db| tail::read(db, &id, before, limit)).await
+    }
+
+    async fn standing_events(&self, id: &SessionId) -> Result<Vec<Event>> {
+        let id = id.clone();
+        self.connections.read(move |db| tail::standing(db, &id)).await
     }
 
     async fn open_runs(&self) -> Result<Vec<(SessionId, u32)>> {

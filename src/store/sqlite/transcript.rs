@@ -138,21 +138,36 @@ pub fn read(db: &Connection, id: &SessionId, after: u64, limit: usize) -> Fallib
         if items.len() >= limit.max(1) || bytes > PAGE_BYTES {
             return Ok(Page { next: items.last().map(|event| event.seq), items });
         }
-        let (seq, body): (u64, String) = (row.get(0)?, row.get(4)?);
-        bytes += body.len();
-        let unseen = |text: String| match usize::try_from(seq - after) {
-            Ok(unseen) if unseen < text.len() => crate::model::tail(&text, unseen).to_owned(),
-            _ => text,
-        };
-        let kind = match row.get_ref(3)?.as_str() {
-            Ok("text") => EventKind::Text { text: unseen(body) },
-            Ok("thought") => EventKind::Thought { text: unseen(body) },
-            // One damaged event must not hide the rest.
-            _ => from_json(&body)
-                .unwrap_or_else(|error| EventKind::notice("damaged", error.0.message)),
-        };
-        let at = Time::from_millis(row.get(1)?);
-        items.push(Event { session: id.clone(), seq, at, turn: row.get(2)?, kind });
+        bytes += row.get_ref(4)?.as_bytes().map_or(0, <[u8]>::len);
+        items.push(event(id, row, after)?);
     }
     Ok(Page { items, next: None })
+}
+
+/// The whole event that ends at `seq`.
+pub fn at(db: &Connection, id: &SessionId, session: i64, seq: u64) -> Fallible<Option<Event>> {
+    let sql = "SELECT seq, at, turn, kind, body FROM events WHERE session = ? AND seq = ?";
+    Ok(read::all(db, sql, params![session, seq], |row| event(id, row, 0))?.pop())
+}
+
+/// A row's event, without any text before the cursor `after`.
+fn event(id: &SessionId, row: &rusqlite::Row<'_>, after: u64) -> Fallible<Event> {
+    let (seq, body): (u64, String) = (row.get(0)?, row.get(4)?);
+    let unseen = |text: String| match usize::try_from(seq - after) {
+        Ok(unseen) if unseen < text.len() => crate::model::tail(&text, unseen).to_owned(),
+        _ => text,
+    };
+    let kind = match row.get_ref(3)?.as_str() {
+        Ok("text") => EventKind::Text { text: unseen(body) },
+        Ok("thought") => EventKind::Thought { text: unseen(body) },
+        // One damaged event must not hide the rest.
+        _ => from_json(&body).unwrap_or_else(|error| EventKind::notice("damaged", error.0.message)),
+    };
+    Ok(Event {
+        session: id.clone(),
+        seq,
+        at: Time::from_millis(row.get(1)?),
+        turn: row.get(2)?,
+        kind,
+    })
 }

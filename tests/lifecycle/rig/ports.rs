@@ -157,6 +157,19 @@ impl Store for Probed<Arc<SqliteStore>> {
         self.0.events(id, after, limit).await
     }
 
+    async fn events_before(
+        &self,
+        id: &SessionId,
+        before: u64,
+        limit: usize,
+    ) -> Result<Page<Event>> {
+        self.0.events_before(id, before, limit).await
+    }
+
+    async fn standing_events(&self, id: &SessionId) -> Result<Vec<Event>> {
+        self.0.standing_events(id).await
+    }
+
     async fn session(&self, id: &SessionId) -> Result<Session> {
         self.1.pass(Point::Read).await?;
         self.0.session(id).await

@@ -1,0 +1,23 @@
+//! What a new session can start from.
+
+use std::path::PathBuf;
+
+use serde::{Deserialize, Serialize};
+
+use super::RepoSettings;
+
+/// The repository that a directory is in.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[cfg_attr(feature = "server", derive(utoipa::ToSchema))]
+#[non_exhaustive]
+pub struct Project {
+    /// Its main checkout; none outside git.
+    #[cfg_attr(feature = "server", schema(value_type = Option<String>))]
+    pub path: Option<PathBuf>,
+    /// The branch that the directory is on.
+    pub branch: Option<String>,
+    /// Its local branches, those with the latest commits first.
+    pub branches: Vec<String>,
+    /// What its `.hostler.toml` says, accepted or not.
+    pub settings: Option<RepoSettings>,
+}

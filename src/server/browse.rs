@@ -1,0 +1,75 @@
+//! Reads for a client that shows a session without following it from the start.
+
+use std::path::PathBuf;
+
+use axum::{Json, extract::State};
+use serde::Deserialize;
+use utoipa::IntoParams;
+
+use super::{
+    App,
+    access::Owner,
+    extract::{Path, Query, Reference, Target, Whereabouts},
+    failure::Answer,
+};
+use crate::model::{Event, Page, Project, Prompt};
+
+const PAGE_EVENTS: usize = 200;
+
+#[derive(Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
+pub struct Backwards {
+    /// A cursor, such as the `next` of the later page. Default: the end.
+    before: Option<u64>,
+    /// The most in a page: no more than 200.
+    limit: Option<usize>,
+}
+
+/// The last events up to a cursor, oldest first. `next` is the `before` of the earlier page.
+#[utoipa::path(get, path = "/v1/sessions/{id}/tail", operation_id = "listEventsBackwards",
+    params(Reference, Whereabouts, Backwards), responses((status = OK, body = Page<Event>)))]
+pub async fn tail(
+    State(app): State<App>,
+    Target(id): Target,
+    Query(from): Query<Backwards>,
+) -> Answer<Page<Event>> {
+    let limit = from.limit.unwrap_or(PAGE_EVENTS).min(PAGE_EVENTS);
+    Ok(Json(app.host.events_before(&id, from.before.unwrap_or(u64::MAX), limit).await?))
+}
+
+/// The latest `plan`, `usage`, `commands` and `options` events.
+#[utoipa::path(get, path = "/v1/sessions/{id}/standing", operation_id = "listStandingEvents",
+    params(Reference, Whereabouts), responses((status = OK, body = Vec<Event>)))]
+pub async fn standing(State(app): State<App>, Target(id): Target) -> Answer<Vec<Event>> {
+    Ok(Json(app.host.standing_events(&id).await?))
+}
+
+/// A turn's whole prompt, queued or not.
+#[utoipa::path(get, path = "/v1/sessions/{id}/turns/{turn}/prompt", operation_id = "getPrompt",
+    params(Reference, Whereabouts, ("turn" = u32, Path)), responses((status = OK, body = Prompt)))]
+pub async fn prompt(
+    State(app): State<App>,
+    Target(id): Target,
+    Path((_, turn)): Path<(String, u32)>,
+) -> Answer<Prompt> {
+    Ok(Json(app.host.prompt(&id, turn).await?))
+}
+
+#[derive(Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
+pub struct Directory {
+    /// An absolute directory.
+    #[param(value_type = String)]
+    cwd: PathBuf,
+}
+
+/// The repository that a directory is in, with its branches and its `.hostler.toml`.
+#[utoipa::path(get, path = "/v1/project", operation_id = "getProject",
+    params(Directory), responses((status = OK, body = Project)))]
+pub async fn project(
+    State(app): State<App>,
+    _: Owner,
+    Query(directory): Query<Directory>,
+) -> Answer<Project> {
+    Ok(Json(app.host.project(&directory.cwd).await?))
+}
