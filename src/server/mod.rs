@@ -4,6 +4,8 @@ mod access;
 mod browse;
 mod changes;
 mod daemon;
+#[cfg(feature = "dashboard")]
+mod dashboard;
 mod document;
 mod events;
 mod extract;
@@ -129,11 +131,12 @@ fn api() -> (Router<App>, OpenApi) {
 fn router(app: App) -> Router {
     let no_route =
         async || failure::Refusal::from(Error::new(Code::NotFound, "there is no such route"));
-    api()
+    let router = api()
         .0
         .fallback(no_route)
         .method_not_allowed_fallback(failure::method_not_allowed)
-        .layer(middleware::from_fn_with_state(app.clone(), access::guard))
-        .layer(middleware::from_fn_with_state(app.clone(), metrics::count))
-        .with_state(app)
+        .layer(middleware::from_fn_with_state(app.clone(), access::guard));
+    #[cfg(feature = "dashboard")]
+    let router = router.layer(middleware::from_fn_with_state(app.clone(), dashboard::serve));
+    router.layer(middleware::from_fn_with_state(app.clone(), metrics::count)).with_state(app)
 }

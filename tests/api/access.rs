@@ -23,7 +23,7 @@ const OPEN_TO_RUNS: &[&str] = &[
     "POST /v1/sessions",
 ];
 /// The reads that take more than the scope `read`.
-const GUARDED_READS: &[&str] = &["GET /v1/tokens"];
+const GUARDED_READS: &[&str] = &["GET /v1/project", "GET /v1/tokens"];
 
 /// Runs a session called `name` and returns a client with its run's credential.
 pub fn inside(sandbox: &Sandbox, name: &str) -> Api {

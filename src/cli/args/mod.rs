@@ -85,6 +85,14 @@ pub enum Command {
     /// Replace an idle run with a newly prepared one
     Reprepare(Reprepare),
 
+    /// Open the dashboard in a browser, signed in
+    Open {
+        /// Go straight to this session
+        session: Option<String>,
+        /// Print the single-use link instead
+        #[arg(long)]
+        print: bool,
+    },
     /// List this project's sessions
     #[command(alias = "list")]
     Ls(Ls),

@@ -6,6 +6,7 @@ mod doctor;
 mod history;
 mod import;
 mod land;
+mod open;
 mod prompt;
 mod read;
 mod service;
@@ -70,6 +71,7 @@ pub async fn run(command: Command, shell: Shell) -> Outcome {
             shelf::export(shell, &session, format, output).await
         }
 
+        Command::Open { session, print } => open::open(shell, session.as_deref(), print).await,
         Command::Ls(ls) => read::list(shell, ls).await,
         Command::Show { session } => read::show(shell, &session).await,
         Command::Ps { session, args } => read::processes(shell, &session, args).await,

@@ -1,0 +1,50 @@
+import { Archive, ArchiveRestore } from "lucide-react";
+import { useQuery } from "../api/useQuery";
+import { Link, sessionPath } from "../lib/router";
+import { useStore } from "../lib/store";
+import { restore } from "../session/actions";
+import { PageHeader } from "../shell/PageHeader";
+import { listSessions, sessions } from "../state/sessions";
+import { projectName } from "../state/stage";
+import { IconButton } from "../ui/Button";
+import { Age, Empty } from "../ui/bits";
+import { Problem } from "../ui/Problem";
+
+export function ArchivePage() {
+  const version = useStore(sessions)?.length;
+  const { value, error } = useQuery("archive", () => listSessions({ shelf: "archived" }), {
+    version,
+  });
+  return (
+    <>
+      <PageHeader title="Archive" />
+      <div className="page">
+        {value?.length === 0 && (
+          <Empty icon={Archive} title="Nothing is archived">
+            <p>Archiving a session frees its worktree, and keeps its work and transcript.</p>
+          </Empty>
+        )}
+        <div className="column">
+          {error && <Problem failure={error} />}
+          <div className="card list">
+            {value?.map((session) => (
+              <div key={session.id} className="list-row">
+                <Link className="item-name clip fixed" to={sessionPath(session.id)} data-stop>
+                  {session.name}
+                </Link>
+                <span className="muted clip grow">{session.title}</span>
+                <span className="faint fixed desk-only">{projectName(session)}</span>
+                <Age time={session.archived_at ?? session.updated_at} />
+                <IconButton
+                  icon={ArchiveRestore}
+                  label={`Restore ${session.name}`}
+                  onClick={() => restore(session.id)}
+                />
+              </div>
+            ))}
+          </div>
+        </div>
+      </div>
+    </>
+  );
+}

@@ -1,0 +1,128 @@
+import { Play, Plus, TriangleAlert } from "lucide-react";
+import { useState } from "react";
+import type { Session } from "../api/types";
+import { Link, sessionPath } from "../lib/router";
+import { useStore } from "../lib/store";
+import { start } from "../session/actions";
+import { PageHeader } from "../shell/PageHeader";
+import { openNewSession } from "../start/NewSession";
+import { overlaps, sessions } from "../state/sessions";
+import {
+  type Condition,
+  conditionOf,
+  labelOf,
+  projectName,
+  type Stage,
+  stageOf,
+} from "../state/stage";
+import { Button, IconButton } from "../ui/Button";
+import { Age, Picker } from "../ui/bits";
+import { ConditionIcon, StatusIcon } from "../ui/Status";
+
+const CARDS_AT_ONCE = 50;
+
+const COLUMNS: { stage: Stage; title: string; icon: Condition }[] = [
+  { stage: "backlog", title: "Backlog", icon: "draft" },
+  { stage: "running", title: "Running", icon: "running" },
+  { stage: "needs_you", title: "Needs you", icon: "approval" },
+  { stage: "review", title: "Review", icon: "finished" },
+  { stage: "merged", title: "Merged", icon: "merged" },
+];
+
+export function Board() {
+  const all = useStore(sessions) ?? [];
+  const [placement, setPlacement] = useState("");
+  const projects = new Map(all.map((session) => [session.placement.key, projectName(session)]));
+  const shown = all.filter((session) => !placement || session.placement.key === placement);
+  return (
+    <>
+      <PageHeader title="Board">
+        <span className="grow" />
+        {projects.size > 1 && (
+          <Picker
+            label="Project"
+            value={placement}
+            options={[
+              { id: "", name: "All projects" },
+              ...[...projects].map(([id, name]) => ({ id, name })),
+            ]}
+            onChange={setPlacement}
+          />
+        )}
+      </PageHeader>
+      <div className="board">
+        {COLUMNS.map((column) => (
+          <Column
+            key={column.stage}
+            {...column}
+            cards={shown.filter((session) => stageOf(session) === column.stage)}
+          />
+        ))}
+      </div>
+    </>
+  );
+}
+
+function Column({ stage, title, icon, cards }: (typeof COLUMNS)[number] & { cards: Session[] }) {
+  const [limit, setLimit] = useState(CARDS_AT_ONCE);
+  return (
+    <section className="lane" aria-label={title}>
+      <header>
+        <ConditionIcon condition={icon} />
+        <h2>{title}</h2>
+        <span className="faint grow">{cards.length}</span>
+        {stage === "backlog" && (
+          <IconButton icon={Plus} label="Add a session" onClick={openNewSession} />
+        )}
+      </header>
+      <div className="lane-cards">
+        {cards.slice(0, limit).map((session) => (
+          <Card key={session.id} session={session} />
+        ))}
+        {cards.length > limit && (
+          <Button look="quiet" onClick={() => setLimit(limit + CARDS_AT_ONCE)}>
+            Show more
+          </Button>
+        )}
+      </div>
+    </section>
+  );
+}
+
+function Card({ session }: { session: Session }) {
+  const condition = conditionOf(session);
+  const others = useStore(overlaps)[session.id]?.map(({ name }) => name) ?? [];
+  const isPlain = ["running", "finished", "merged", "draft"].includes(condition);
+  return (
+    <article className="card board-card">
+      <header>
+        <StatusIcon session={session} />
+        <Link
+          className="item-name clip"
+          to={sessionPath(session.id, condition === "finished" ? "review" : undefined)}
+          data-stop
+        >
+          {session.name}
+        </Link>
+      </header>
+      {session.title && <p>{session.title}</p>}
+      {!isPlain && <span className={`tag is-${condition}`}>{labelOf(session)}</span>}
+      {others.length > 0 && (
+        <span className="tag is-approval">
+          <TriangleAlert /> <span className="clip">Overlaps {others.join(", ")}</span>
+        </span>
+      )}
+      {condition === "draft" && (
+        <Button icon={Play} onClick={() => start(session.id)}>
+          Start
+        </Button>
+      )}
+      <footer>
+        <span className="faint clip grow">
+          {projectName(session)} · {session.agent}
+        </span>
+        <Age time={session.updated_at} />
+      </footer>
+    </article>
+  );
+}

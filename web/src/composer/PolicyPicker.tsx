@@ -1,0 +1,29 @@
+import { Shield } from "lucide-react";
+import type { ApprovalPolicy } from "../api/types";
+import { Picker } from "../ui/bits";
+
+const POLICIES: { id: ApprovalPolicy; name: string }[] = [
+  { id: "ask", name: "Ask first" },
+  { id: "edits", name: "Allow edits" },
+  { id: "all", name: "Allow all" },
+  { id: "deny", name: "Deny all" },
+];
+
+interface Props {
+  /** With none, the configured policy is on offer too. */
+  value: ApprovalPolicy | undefined;
+  onChange: (policy: ApprovalPolicy | undefined) => void;
+}
+
+export function PolicyPicker({ value, onChange }: Props) {
+  const unset = value ? [] : [{ id: "" as const, name: "Default approvals" }];
+  return (
+    <Picker<ApprovalPolicy | "">
+      label="Approvals"
+      icon={Shield}
+      value={value ?? ""}
+      options={[...unset, ...POLICIES]}
+      onChange={(policy) => onChange(policy || undefined)}
+    />
+  );
+}

@@ -1,0 +1,100 @@
+import { CheckCheck, Plus } from "lucide-react";
+import { type ReactNode, useState } from "react";
+import { plural } from "../lib/format";
+import { Link, sessionPath } from "../lib/router";
+import { useStore } from "../lib/store";
+import { ApprovalCard } from "../session/ApprovalCard";
+import { PageHeader } from "../shell/PageHeader";
+import { openNewSession } from "../start/NewSession";
+import { Welcome } from "../start/Welcome";
+import { useAttention } from "../state/attention";
+import { sessions } from "../state/sessions";
+import { stageOf } from "../state/stage";
+import { Button } from "../ui/Button";
+import { Empty, Keys } from "../ui/bits";
+import { StatusIcon } from "../ui/Status";
+import { Failed, Finished, Item } from "./items";
+
+/** Each item reads its session and its diff, so a long list comes in parts. */
+const ITEMS_AT_ONCE = 12;
+
+export function Inbox() {
+  const all = useStore(sessions);
+  const { approvals, failed, finished, count } = useAttention();
+  const running = all?.filter((session) => stageOf(session) === "running") ?? [];
+  return (
+    <>
+      <PageHeader title="Needs you">
+        <span className="faint grow">{count || ""}</span>
+        {count > 1 && (
+          <span className="faint hint desk-only">
+            <Keys keys="j k" /> to move
+          </span>
+        )}
+      </PageHeader>
+      <div className="page">
+        {all?.length === 0 ? (
+          <Welcome />
+        ) : (
+          <div className="column inbox">
+            {all && count === 0 && (
+              <Empty icon={CheckCheck} title="Nothing needs you">
+                <p>
+                  {running.length > 0 && `${plural(running.length, "session")} at work. `}
+                  Approvals, failures and finished work show up here.
+                </p>
+                <Button icon={Plus} onClick={openNewSession}>
+                  New session <Keys keys="c" />
+                </Button>
+              </Empty>
+            )}
+            <Group title="Approvals">
+              {approvals.map(({ session, approval }) => (
+                <Item key={`${session.id} ${approval.id}`} session={session}>
+                  <ApprovalCard session={session} approval={approval} />
+                </Item>
+              ))}
+            </Group>
+            <Group title="Failures">
+              {failed.map((session) => (
+                <Failed key={session.id} session={session} />
+              ))}
+            </Group>
+            <Group title="Finished">
+              {finished.map((session) => (
+                <Finished key={session.id} session={session} />
+              ))}
+            </Group>
+            <Group title="At work">
+              {running.map((session) => (
+                <Link key={session.id} className="at-work" to={sessionPath(session.id)}>
+                  <StatusIcon session={session} />
+                  <strong className="fixed">{session.name}</strong>
+                  <span className="muted clip">{session.title}</span>
+                </Link>
+              ))}
+            </Group>
+          </div>
+        )}
+      </div>
+    </>
+  );
+}
+
+function Group({ title, children }: { title: string; children: ReactNode[] }) {
+  const [limit, setLimit] = useState(ITEMS_AT_ONCE);
+  if (children.length === 0) return null;
+  return (
+    <section aria-label={title}>
+      <h2 className="section-title">
+        {title} <span className="faint">{children.length}</span>
+      </h2>
+      {children.slice(0, limit)}
+      {children.length > limit && (
+        <Button look="quiet" onClick={() => setLimit(limit + ITEMS_AT_ONCE)}>
+          Show more
+        </Button>
+      )}
+    </section>
+  );
+}

@@ -1,0 +1,161 @@
+import { ArrowUp, Check, FileDiff, GitMerge, Reply } from "lucide-react";
+import { type ReactNode, useState } from "react";
+import { api, on } from "../api/client";
+import { useChangedFiles, useDetail, versionOf } from "../api/queries";
+import type { Session } from "../api/types";
+import { Draft } from "../composer/Draft";
+import { PromptField, useIsBlank } from "../composer/PromptField";
+import { plural } from "../lib/format";
+import { hasKeyboard } from "../lib/keys";
+import { Link, navigate, sessionPath } from "../lib/router";
+import { MergeDialog } from "../review/MergeDialog";
+import { Overlaps } from "../review/Overlaps";
+import { Trouble } from "../session/Trouble";
+import { dismiss, undismiss } from "../state/attention";
+import { projectName } from "../state/stage";
+import { Markdown } from "../text/Markdown";
+import { Button, IconButton } from "../ui/Button";
+import { Age, LineCounts } from "../ui/bits";
+import { openDialog, useSubmit } from "../ui/Dialog";
+import { Problem } from "../ui/Problem";
+import { StatusIcon } from "../ui/Status";
+import { toast } from "../ui/Toasts";
+
+const REPLY_CHARS = 360;
+
+interface Props {
+  session: Session;
+}
+
+export function Item({
+  session,
+  children,
+  extra,
+}: Props & { children: ReactNode; extra?: ReactNode }) {
+  return (
+    <article
+      className="card item"
+      aria-label={session.name}
+      tabIndex={-1}
+      data-stop
+      onKeyDown={({ key, target, currentTarget }) => {
+        if (key === "Enter" && target === currentTarget) navigate(sessionPath(session.id));
+      }}
+    >
+      <header>
+        <StatusIcon session={session} />
+        <Link className="item-name clip" to={sessionPath(session.id)}>
+          {session.name}
+        </Link>
+        <span className="faint clip grow">
+          {projectName(session)} · {session.agent}
+        </span>
+        <Age time={session.updated_at} />
+        {extra}
+      </header>
+      {children}
+    </article>
+  );
+}
+
+function Dismiss({ session, detail }: Props & { detail: Session | undefined }) {
+  const hide = () => {
+    dismiss(session, detail?.turns?.length ?? 0);
+    toast(`Dismissed \`${session.name}\`.`, { undo: () => undismiss(session.id) });
+  };
+  return <IconButton icon={Check} label="Dismiss" data-key="e" disabled={!detail} onClick={hide} />;
+}
+
+export function Failed({ session }: Props) {
+  const detail = useDetail(session.id, versionOf(session)).value;
+  return (
+    <Item session={session} extra={<Dismiss session={session} detail={detail} />}>
+      {detail && <Trouble session={{ ...detail, ...session }} />}
+    </Item>
+  );
+}
+
+/** The start of a reply, cut between paragraphs where it can be. */
+function opening(reply: string): string {
+  if (reply.length <= REPLY_CHARS) return reply;
+  const paragraph = reply.lastIndexOf("\n\n", REPLY_CHARS);
+  return paragraph > 0 ? reply.slice(0, paragraph) : `${reply.slice(0, REPLY_CHARS)}…`;
+}
+
+export function Finished({ session }: Props) {
+  const detail = useDetail(session.id, versionOf(session)).value;
+  const files = useChangedFiles(session) ?? [];
+  const [isReplying, setReplying] = useState(false);
+  const reply = detail?.turns?.findLast((turn) => turn.reply && !turn.retracted)?.reply;
+  return (
+    <Item session={session} extra={<Dismiss session={session} detail={detail} />}>
+      <div className="item-reply">
+        <Markdown text={opening(reply ?? session.title)} />
+      </div>
+      <Overlaps id={session.id} />
+      <div className="actions">
+        {files.length > 0 && (
+          <Link className="button" to={sessionPath(session.id, "review")} data-key="v">
+            <FileDiff /> Review {plural(files.length, "file")} <LineCounts of={files} />
+          </Link>
+        )}
+        {files.length > 0 && session.workspace.worktree && (
+          <Button
+            icon={GitMerge}
+            data-key="m"
+            onClick={() => openDialog(<MergeDialog session={session} />)}
+          >
+            Merge
+          </Button>
+        )}
+        <Button
+          look="quiet"
+          icon={Reply}
+          data-key="i"
+          aria-expanded={isReplying}
+          onClick={() => setReplying(!isReplying)}
+        >
+          Reply
+        </Button>
+      </div>
+      {isReplying && <QuickReply session={session} />}
+    </Item>
+  );
+}
+
+const focusField = (box: HTMLElement | null) => box?.querySelector("textarea")?.focus();
+
+function QuickReply({ session }: Props) {
+  const draft = Draft.named(session.id);
+  const isBlank = useIsBlank(draft);
+  const { isBusy, error, submit } = useSubmit();
+  const send = () =>
+    submit(() =>
+      draft.send((body) => api.POST("/v1/sessions/{id}/turns", { ...on(session.id), body })),
+    );
+  return (
+    <>
+      <div ref={focusField} className="composer plain">
+        <PromptField
+          draft={draft}
+          placeholder={`Message ${session.agent}…`}
+          onEnter={(event) => {
+            if (event.shiftKey || !hasKeyboard()) return;
+            event.preventDefault();
+            if (!isBlank) void send();
+          }}
+        />
+        <IconButton
+          look="primary"
+          className="send"
+          icon={ArrowUp}
+          label="Send"
+          disabled={isBlank}
+          isBusy={isBusy}
+          onClick={send}
+        />
+      </div>
+      {error && <Problem failure={error} />}
+    </>
+  );
+}

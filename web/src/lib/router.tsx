@@ -1,0 +1,38 @@
+import type { ComponentProps, MouseEvent } from "react";
+import { Store, useStore } from "./store";
+
+export type Tab = "chat" | "review" | "runs" | "terminal";
+export type Route =
+  | { page: "inbox" | "board" | "archive" | "missing" }
+  | { page: "session"; id: string; tab: Tab | null };
+
+export const path = new Store(location.pathname);
+addEventListener("popstate", () => path.set(location.pathname));
+
+export function navigate(to: string): void {
+  if (to !== location.pathname) history.pushState(null, "", to);
+  path.set(location.pathname);
+}
+
+export function sessionPath(id: string, tab?: Tab): string {
+  return tab ? `/sessions/${id}/${tab}` : `/sessions/${id}`;
+}
+
+export function useRoute(): Route {
+  const now = useStore(path).replace(/\/$/, "");
+  if (now === "") return { page: "inbox" };
+  if (now === "/board") return { page: "board" };
+  if (now === "/archive") return { page: "archive" };
+  const [, id, tab] = /^\/sessions\/([\w.-]+)(?:\/(chat|review|runs|terminal))?$/.exec(now) ?? [];
+  return id ? { page: "session", id, tab: (tab as Tab | undefined) ?? null } : { page: "missing" };
+}
+
+export function Link({ to, ...rest }: { to: string } & ComponentProps<"a">) {
+  const follow = (event: MouseEvent<HTMLAnchorElement>) => {
+    if (event.metaKey || event.ctrlKey || event.shiftKey || event.altKey) return;
+    event.preventDefault();
+    navigate(to);
+    rest.onClick?.(event);
+  };
+  return <a {...rest} href={to} onClick={follow} />;
+}

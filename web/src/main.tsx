@@ -1,0 +1,13 @@
+import "./styles/index.css";
+import { createRoot } from "react-dom/client";
+import { App } from "./shell/App";
+import { signInFromAddress } from "./state/signIn";
+import { applyTheme } from "./state/theme";
+
+applyTheme();
+// A link that is pasted into an open tab changes only the fragment.
+addEventListener("hashchange", signInFromAddress);
+
+void signInFromAddress().then(() => {
+  createRoot(document.getElementById("root") as HTMLElement).render(<App />);
+});

@@ -1,0 +1,179 @@
+import { FileCheck, GitMerge, History, Send } from "lucide-react";
+import { useEffect, useMemo, useState } from "react";
+import { api, data, on } from "../api/client";
+import { versionOf } from "../api/queries";
+import type { Diff, Session } from "../api/types";
+import { useQuery } from "../api/useQuery";
+import { baseName, plural } from "../lib/format";
+import { navigate, sessionPath } from "../lib/router";
+import { useStore } from "../lib/store";
+import { reviewSessions } from "../state/sessions";
+import { isWorking } from "../state/stage";
+import { parsePatch } from "../text/patch";
+import { Button } from "../ui/Button";
+import { Empty, LineCounts, Picker } from "../ui/bits";
+import { Problem } from "../ui/Problem";
+import { CommentBox } from "./CommentBox";
+import { type Comment, commentsOn, lineOf, placeOf, promptOf } from "./comments";
+import { FileDiff, type ReviewedFile } from "./FileDiff";
+import { Overlaps } from "./Overlaps";
+import { reviewedTurn } from "./scope";
+
+/** Files start open until they add up to this, so that a huge diff does not freeze the page. */
+const OPEN_LINES = 2500;
+const OPEN_LINES_OF_ONE = 800;
+const FILES_AT_ONCE = 300;
+const WHILE_WORKING_MS = 5000;
+
+function filesOf(diff: Diff | undefined): ReviewedFile[] {
+  const patches = parsePatch(diff?.patch ?? "");
+  let left = OPEN_LINES;
+  return (diff?.files ?? []).map((file, index) => {
+    const hunks = patches[index] ?? [];
+    const size = hunks.reduce((sum, { lines }) => sum + lines.length, 0);
+    const isGenerated = /(\.lock|-lock\.\w+|\.min\.\w+)$/.test(file.path);
+    const startsOpen = !isGenerated && size <= Math.min(left, OPEN_LINES_OF_ONE);
+    if (startsOpen) left -= size;
+    return { ...file, hunks, startsOpen };
+  });
+}
+
+async function sendComments(id: string, comments: Comment[]): Promise<void> {
+  const prompt = promptOf(comments);
+  // The same comments make the same key, so sending again after a lost answer does no harm.
+  const key = `review-${comments[0]?.id}-${prompt.length}`;
+  await api.POST("/v1/sessions/{id}/turns", { ...on(id), body: { prompt, key } });
+  commentsOn(id).update((all) => all.filter((one) => !comments.some((sent) => sent.id === one.id)));
+  navigate(sessionPath(id, "chat"));
+}
+
+export function Review({ session }: { session: Session }) {
+  const { id } = session;
+  const scope = useStore(reviewedTurn);
+  const turn = (scope?.session === id && scope.turn) || undefined;
+  const params = { path: { id }, query: { turn } };
+  const diff = useQuery(
+    `${id} ${turn}`,
+    () => data(api.GET("/v1/sessions/{id}/diff", { params })),
+    {
+      version: versionOf(session),
+      everyMs: isWorking(session) ? WHILE_WORKING_MS : undefined,
+    },
+  );
+  useEffect(() => {
+    void reviewSessions();
+    return () => reviewedTurn.set(null);
+  }, []);
+  const files = useMemo(() => filesOf(diff.value), [diff.value]);
+  const [limit, setLimit] = useState(FILES_AT_ONCE);
+  const shown = files.slice(0, limit);
+
+  const placed = useStore(commentsOn(id)).map((comment) => {
+    const hunks = shown.find(({ path }) => path === comment.path)?.hunks ?? [];
+    const line = lineOf(
+      comment,
+      hunks.flatMap(({ lines }) => lines),
+    );
+    return { comment, line };
+  });
+  const strays = diff.value ? placed.filter(({ line }) => !line) : [];
+  const written = placed
+    .map(({ comment, line }) => ({ ...comment, line: line ?? comment.line }))
+    .filter(({ text }) => text.trim());
+  const turns = (session.turns ?? []).filter((one) => one.delivered && !one.retracted);
+  const repo = session.workspace.repos[0];
+
+  return (
+    <>
+      <div className="toolbar">
+        <Picker
+          label="Changes to show"
+          icon={History}
+          value={String(turn ?? "")}
+          options={[
+            { id: "", name: "All changes" },
+            ...turns.map((one) => ({
+              id: String(one.number),
+              name: `Turn ${one.number}: ${one.title.slice(0, 40)}`,
+            })),
+          ]}
+          onChange={(value) => reviewedTurn.set({ session: id, turn: Number(value) || null })}
+        />
+        {files.length > 0 && (
+          <span className="muted fixed desk-only">{plural(files.length, "file")}</span>
+        )}
+        <span className="grow" />
+        {written.length > 0 ? (
+          <Button look="primary" icon={Send} onClick={() => sendComments(id, written)}>
+            Send {plural(written.length, "comment")}
+          </Button>
+        ) : (
+          files.length > 0 && <span className="faint fixed">Pick a line number to comment</span>
+        )}
+      </div>
+      <div className="review">
+        {files.length > 1 && <FileList files={shown} />}
+        <div className="files">
+          {diff.error && <Problem failure={diff.error} />}
+          <Overlaps id={id} />
+          {strays.length > 0 && (
+            <section className="file strays" aria-label="Comments on other lines">
+              <h2 className="file-heading">Comments on lines that are not in this diff</h2>
+              {strays.map(({ comment }) => (
+                <div key={comment.id}>
+                  <p className="file-note mono clip">
+                    {placeOf(comment)} {comment.line.text}
+                  </p>
+                  <CommentBox session={id} comment={comment} />
+                </div>
+              ))}
+            </section>
+          )}
+          {shown.map((file, index) => (
+            <FileDiff
+              key={`${turn} ${file.path}`}
+              session={id}
+              file={file}
+              anchor={`file-${index}`}
+              comments={placed.filter(({ comment }) => comment.path === file.path)}
+            />
+          ))}
+          {files.length > limit && (
+            <Button onClick={() => setLimit(limit + FILES_AT_ONCE)}>Show more files</Button>
+          )}
+          {diff.value?.files.length === 0 &&
+            (repo?.landed && !turn ? (
+              <Empty icon={GitMerge} title={`Everything is in ${repo.target}`}>
+                <p>Pick a turn to see what it changed.</p>
+              </Empty>
+            ) : (
+              <Empty icon={FileCheck} title="No changes">
+                <p>
+                  {turn ? "This turn changed no file." : "What the agent changes appears here."}
+                </p>
+              </Empty>
+            ))}
+        </div>
+      </div>
+    </>
+  );
+}
+
+function FileList({ files }: { files: ReviewedFile[] }) {
+  const reveal = (index: number) => {
+    const file = document.getElementById(`file-${index}`);
+    file?.querySelector<HTMLElement>(".file-heading[aria-expanded=false]")?.click();
+    file?.scrollIntoView();
+  };
+  return (
+    <nav className="file-list" aria-label="Changed files">
+      {files.map((file, index) => (
+        <button key={file.path} type="button" title={file.path} onClick={() => reveal(index)}>
+          <span className="clip file-name">{baseName(file.path)}</span>
+          <span className="clip grow faint">{file.path.split("/").slice(0, -1).join("/")}</span>
+          <LineCounts of={[file]} />
+        </button>
+      ))}
+    </nav>
+  );
+}

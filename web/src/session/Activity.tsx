@@ -1,0 +1,111 @@
+import { Archive, ArchiveRestore, Clock, PencilLine, Play, RotateCw } from "lucide-react";
+import type { ReactNode } from "react";
+import { promptText } from "../api/queries";
+import type { Session } from "../api/types";
+import { useQuery } from "../api/useQuery";
+import { useStore } from "../lib/store";
+import { conditionOf, labelOf } from "../state/stage";
+import type { Feed } from "../transcript/Feed";
+import { Button } from "../ui/Button";
+import { Elapsed } from "../ui/bits";
+import { ConditionIcon } from "../ui/Status";
+import { ApprovalCard } from "./ApprovalCard";
+import { restore, retry, start, stopWaiting } from "./actions";
+import { Trouble } from "./Trouble";
+
+/** The end of a transcript: what the session is doing now, or what it waits for. */
+export function Activity({ session, feed }: { session: Session; feed: Feed }) {
+  return (
+    <div className="activity">
+      <Upcoming session={session} feed={feed} />
+      {session.pending.map((approval, index) => (
+        <section key={approval.id} className="card asking" aria-label="Approval" data-keys={!index}>
+          <ApprovalCard session={session} approval={approval} />
+        </section>
+      ))}
+      <State session={session} />
+    </div>
+  );
+}
+
+/** The next prompt, which is not in the transcript until an agent has it. */
+function Upcoming({ session, feed }: { session: Session; feed: Feed }) {
+  const turn = session.turns?.find(({ ended_at }) => !ended_at);
+  const isInTranscript = useStore(feed.window)?.entries.some(
+    (entry) => entry.kind === "prompt" && entry.turn === turn?.number,
+  );
+  const number = turn && !turn.delivered && !isInTranscript ? turn.number : null;
+  const text = useQuery(number ? String(number) : null, () => promptText(session.id, number ?? 0));
+  if (!number) return null;
+  return <div className="prompt-text is-upcoming">{text.value ?? turn?.title}</div>;
+}
+
+function Callout(props: { icon: ReactNode; text: string; children: ReactNode }) {
+  return (
+    <div className="callout">
+      {props.icon}
+      <div className="callout-text">{props.text}</div>
+      <div className="actions">{props.children}</div>
+    </div>
+  );
+}
+
+function State({ session }: { session: Session }) {
+  const { id } = session;
+  const condition = conditionOf(session);
+  switch (condition) {
+    case "failed":
+      return <Trouble session={session} />;
+    case "draft":
+      return (
+        <Callout icon={<PencilLine />} text="This is a draft. Nothing runs until you start it.">
+          <Button look="primary" icon={Play} onClick={() => start(id)}>
+            Start
+          </Button>
+        </Callout>
+      );
+    case "held": {
+      const names = session.needs.map(({ name }) => name).join(" and ");
+      return (
+        <Callout icon={<Clock />} text={`This starts after the merge of ${names}.`}>
+          <Button icon={Play} onClick={() => stopWaiting(id)}>
+            Stop waiting
+          </Button>
+        </Callout>
+      );
+    }
+    case "paused":
+      return (
+        <Callout icon={<Clock />} text={`${labelOf(session)}.`}>
+          <Button icon={RotateCw} onClick={() => retry(id)}>
+            Retry now
+          </Button>
+        </Callout>
+      );
+    case "archived":
+      return (
+        <Callout icon={<Archive />} text="This session is archived.">
+          <Button icon={ArchiveRestore} onClick={() => restore(id)}>
+            Restore
+          </Button>
+        </Callout>
+      );
+    case "running":
+    case "queued":
+    case "stopping": {
+      const turn = session.turns?.find(({ status }) => status === "running");
+      const working = session.runtime === "pty" ? "Running in the terminal" : "Working";
+      const running = turn?.delivered === false ? `Starting ${session.agent}` : working;
+      const label = { running, queued: "Waiting for its place", stopping: "Stopping" }[condition];
+      return (
+        <div className="aside working">
+          <ConditionIcon condition={condition} />
+          <span>{label}</span>
+          {turn?.started_at && <Elapsed since={turn.started_at} />}
+        </div>
+      );
+    }
+    default:
+      return null;
+  }
+}

@@ -1,0 +1,49 @@
+import { useState } from "react";
+import type { Approval, Session } from "../api/types";
+import { iconOf, revealed, ToolBody, titleOf } from "../transcript/ToolCall";
+import { Button } from "../ui/Button";
+import { Keys } from "../ui/bits";
+import { answer } from "./actions";
+
+const ORDER = ["allow_once", "allow_always", "reject_once", "reject_always", "other"];
+const KEYS: Record<string, string> = { allow_once: "a", reject_once: "d" };
+
+export function ApprovalCard({ session, approval }: { session: Session; approval: Approval }) {
+  const [isAnswered, setAnswered] = useState(false);
+  const { tool } = approval;
+  const [Icon, root] = [iconOf(tool), session.workspace.path];
+  const options = approval.options.toSorted(
+    (a, b) => ORDER.indexOf(a.kind) - ORDER.indexOf(b.kind),
+  );
+  const choose = async (option: string) => {
+    await answer(session.id, approval.id, option);
+    setAnswered(true);
+  };
+  return (
+    <div className="approval">
+      <div className="approval-title">
+        <Icon />
+        <span>{revealed(titleOf(tool, root))}</span>
+      </div>
+      <ToolBody tool={tool} root={root} />
+      <div className="actions">
+        {options.map(({ id, name, kind }, index) => {
+          const key = options[index - 1]?.kind === kind ? undefined : KEYS[kind];
+          return (
+            <Button
+              key={id}
+              look={key === "a" ? "primary" : undefined}
+              data-key={key}
+              disabled={isAnswered}
+              // The second half of a double click would land on the next approval.
+              onClick={({ detail }) => detail < 2 && choose(id)}
+            >
+              <span className="clip">{name}</span>
+              {key && <Keys keys={key} />}
+            </Button>
+          );
+        })}
+      </div>
+    </div>
+  );
+}

@@ -1,0 +1,94 @@
+import { ArrowRightLeft, GitFork, Undo2 } from "lucide-react";
+import { useState } from "react";
+import { api, data, on } from "../api/client";
+import { promptBlocks, useAgents, useDetail } from "../api/queries";
+import type { Session } from "../api/types";
+import { Draft } from "../composer/Draft";
+import { PromptField, useIsBlank } from "../composer/PromptField";
+import { navigate, sessionPath } from "../lib/router";
+import { Checkbox } from "../ui/bits";
+import { FormDialog } from "../ui/Dialog";
+
+export function RewindDialog({ id, turn }: { id: string; turn: number }) {
+  const [keepFiles, setKeepFiles] = useState(false);
+  const title = useDetail(id, "").value?.turns?.find(({ number }) => number === turn)?.title;
+  const rewind = async () => {
+    const blocks = await promptBlocks(id, turn);
+    const body = { turn, keep_files: keepFiles };
+    await api.POST("/v1/sessions/{id}/rewind", { ...on(id), body });
+    Draft.named(id).takeBack(blocks);
+    navigate(sessionPath(id));
+  };
+  return (
+    <FormDialog title={`Rewind turn ${turn}`} action="Rewind" icon={Undo2} onSubmit={rewind}>
+      <div className="prompt-text">{title ?? "…"}</div>
+      <p className="muted">
+        This turn and all after it are retracted, and the files go back to how they were. The prompt
+        returns to the composer for you to edit. The retracted work is kept in git.
+      </p>
+      <Checkbox label="Leave the files as they are" value={keepFiles} onChange={setKeepFiles} />
+    </FormDialog>
+  );
+}
+
+export function ForkDialog({ id, turn }: { id: string; turn?: number }) {
+  const draft = Draft.named(`fork.${id}`);
+  const isBlank = useIsBlank(draft);
+  const fork = async () => {
+    const made = await draft.send((first) => {
+      const body = { fork: { session: id, turn }, ...(!isBlank && first) };
+      return data(api.POST("/v1/sessions", { body }));
+    });
+    navigate(sessionPath(made.id));
+  };
+  return (
+    <FormDialog title="Fork" action="Fork" icon={GitFork} onSubmit={fork}>
+      <p className="muted">
+        A new session begins in a worktree of its own, with the files as they{" "}
+        {turn ? `were after turn ${turn}` : "are now"} and a recap of the conversation.
+      </p>
+      <div className="composer plain">
+        <PromptField
+          draft={draft}
+          placeholder="What to try instead (optional)"
+          onEnter={() => {}}
+        />
+      </div>
+    </FormDialog>
+  );
+}
+
+export function HandoffDialog({ session }: { session: Session }) {
+  const agents = useAgents().value;
+  const others = agents?.filter(({ name, state }) => state === "ready" && name !== session.agent);
+  const [chosen, choose] = useState<string>();
+  const agent = chosen ?? others?.[0]?.name ?? "";
+  return (
+    <FormDialog
+      title="Hand off"
+      action="Hand off"
+      icon={ArrowRightLeft}
+      isIncomplete={!agent}
+      onSubmit={() => api.POST("/v1/sessions/{id}/handoff", { ...on(session.id), body: { agent } })}
+    >
+      <p className="muted">
+        Another agent goes on in the same workspace, and gets a recap with your next prompt.
+      </p>
+      <div className="choices">
+        {others?.map(({ name, description }) => (
+          <label key={name}>
+            <input
+              type="radio"
+              name="agent"
+              checked={name === agent}
+              onChange={() => choose(name)}
+            />
+            <span className="fixed">{name}</span>
+            <span className="muted clip">{description}</span>
+          </label>
+        ))}
+      </div>
+      {others?.length === 0 && <p>No other agent is installed.</p>}
+    </FormDialog>
+  );
+}

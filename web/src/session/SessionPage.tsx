@@ -1,0 +1,151 @@
+import {
+  Cpu,
+  Ellipsis,
+  FileDiff,
+  GitBranch,
+  GitMerge,
+  MessageSquare,
+  SearchX,
+  SquareTerminal,
+  TextCursor,
+} from "lucide-react";
+import { lazy, memo, Suspense, useEffect, useMemo } from "react";
+import { useChangedFiles, useDetail, versionOf } from "../api/queries";
+import type { Session } from "../api/types";
+import { Composer } from "../composer/Composer";
+import { sentence } from "../lib/format";
+import { Link, navigate, sessionPath, type Tab } from "../lib/router";
+import { useStore } from "../lib/store";
+import { MergeDialog } from "../review/MergeDialog";
+import { Review } from "../review/Review";
+import { Runs } from "../runs/Runs";
+import { PageHeader } from "../shell/PageHeader";
+import { useCommands } from "../state/commands";
+import { sessions } from "../state/sessions";
+import { projectName, stageOf } from "../state/stage";
+import { Message } from "../text/Message";
+import { Feed } from "../transcript/Feed";
+import { Transcript } from "../transcript/Transcript";
+import { Button } from "../ui/Button";
+import { Empty, LineCounts } from "../ui/bits";
+import { openDialog } from "../ui/Dialog";
+import { Menu } from "../ui/Menu";
+import { StatusIcon } from "../ui/Status";
+import { Activity } from "./Activity";
+import { sessionCommands } from "./sessionCommands";
+
+const Terminal = lazy(() => import("../runs/Terminal"));
+
+const TABS = {
+  terminal: { label: "Terminal", icon: SquareTerminal },
+  chat: { label: "Chat", icon: MessageSquare },
+  review: { label: "Review", icon: FileDiff },
+  runs: { label: "Runs", icon: Cpu },
+};
+
+export function SessionPage({ id, tab }: { id: string; tab: Tab | null }) {
+  const feed = useMemo(() => new Feed(id), [id]);
+  useEffect(() => feed.open(), [feed]);
+  const listed = useStore(sessions)?.find((one) => one.id === id || one.name === id);
+  const detail = useDetail(id, `${versionOf(listed)} ${useStore(feed.revision)}`);
+  // The listing is the fresher of the two, and only the detail has turns and runs.
+  const session = useMemo(
+    () => (listed ? { ...detail.value, ...listed } : detail.value),
+    [listed, detail.value],
+  );
+  const isGone = !listed && detail.error?.code === "not_found";
+  if (session && !isGone) return <SessionView session={session} feed={feed} chosen={tab} />;
+  return (
+    <>
+      <PageHeader title="Session" />
+      {detail.error && (
+        <Empty icon={SearchX} title="This session cannot be shown">
+          <Message text={sentence(detail.error.message)} />
+        </Empty>
+      )}
+    </>
+  );
+}
+
+const SessionView = memo((props: { session: Session; feed: Feed; chosen: Tab | null }) => {
+  const { session, feed } = props;
+  const { id, workspace } = session;
+  const repo = workspace.repos[0];
+  const files = useChangedFiles(session) ?? [];
+  const has = {
+    terminal: session.runtime === "pty" && (session.live || !session.runs?.at(-1)?.takeover),
+    chat: true,
+    review: Boolean(repo),
+    runs: true,
+  };
+  const tabs = (Object.keys(TABS) as Tab[]).filter((tab) => has[tab]);
+  const tab = tabs.find((one) => one === props.chosen) ?? tabs[0];
+  const commands = sessionCommands(session);
+  useCommands("session", [
+    ...commands,
+    ...tabs.map((one, index) => ({
+      label: `Show ${one}`,
+      icon: TABS[one].icon,
+      keys: String(index + 1),
+      run: () => navigate(sessionPath(id, one)),
+    })),
+    {
+      label: "Write a prompt",
+      icon: TextCursor,
+      keys: "i",
+      run: () => {
+        navigate(sessionPath(id, "chat"));
+        requestAnimationFrame(() => document.querySelector<HTMLElement>(".prompt-field")?.focus());
+      },
+    },
+  ]);
+
+  return (
+    <>
+      <PageHeader
+        title={session.name}
+        parent={projectName(session)}
+        icon={<StatusIcon session={session} />}
+      >
+        <nav className="tabs" aria-label="Views of the session">
+          {tabs.map((one) => (
+            <Link key={one} to={sessionPath(id, one)} aria-current={one === tab && "page"}>
+              {TABS[one].label}
+              {one === "review" && <LineCounts of={files} />}
+            </Link>
+          ))}
+        </nav>
+        <span className="header-facts">
+          <span className="fixed">{session.agent}</span>
+          {repo?.branch && <GitBranch />}
+          <span className="clip">{repo?.branch}</span>
+        </span>
+        {workspace.worktree && files.length > 0 && !session.archived_at && (
+          <Button
+            look={stageOf(session) === "review" ? "primary" : undefined}
+            icon={GitMerge}
+            onClick={() => openDialog(<MergeDialog session={session} />)}
+          >
+            Merge
+          </Button>
+        )}
+        <Menu label="Session actions" icon={Ellipsis} commands={commands} />
+      </PageHeader>
+      {tab === "chat" && (
+        <>
+          <Transcript session={session} feed={feed}>
+            <Activity session={session} feed={feed} />
+          </Transcript>
+          {!session.archived_at && <Composer session={session} feed={feed} />}
+        </>
+      )}
+      {tab === "review" && <Review session={session} />}
+      {tab === "runs" && <Runs session={session} />}
+      {tab === "terminal" && (
+        <Suspense>
+          <Terminal session={session} />
+        </Suspense>
+      )}
+    </>
+  );
+});

@@ -1,0 +1,44 @@
+import { api, data, on, send } from "../api/client";
+import type { Session } from "../api/types";
+import { navigate, sessionPath } from "../lib/router";
+import { toast } from "../ui/Toasts";
+
+export const start = (id: string) => api.POST("/v1/sessions/{id}/start", { ...on(id), body: {} });
+export const retry = (id: string) => api.POST("/v1/sessions/{id}/retry", { ...on(id), body: {} });
+export const stop = (id: string) => api.POST("/v1/sessions/{id}/stop", on(id));
+export const ensure = (id: string) => api.POST("/v1/sessions/{id}/ensure", on(id));
+
+export function cancel(id: string, turn?: number) {
+  return api.POST("/v1/sessions/{id}/cancel", { ...on(id), body: { turn } });
+}
+
+export function restore(id: string) {
+  return api.POST("/v1/sessions/{id}/restore", on(id));
+}
+
+export function stopWaiting(id: string) {
+  return api.PUT("/v1/sessions/{id}/needs", { ...on(id), body: { needs: [] } });
+}
+
+export function answer(id: string, request: string, option: string) {
+  const params = { path: { id, request } };
+  return api.POST("/v1/sessions/{id}/approvals/{request}", { params, body: { option } });
+}
+
+export async function takeOver(id: string): Promise<void> {
+  await api.POST("/v1/sessions/{id}/takeover", { ...on(id), body: {} });
+  navigate(sessionPath(id, "terminal"));
+}
+
+export async function push(id: string): Promise<void> {
+  const pushed = await data(api.POST("/v1/sessions/{id}/push", { ...on(id), body: {} }));
+  const caveat = pushed.uncommitted ? " Uncommitted changes were left out." : "";
+  toast(`Pushed \`${pushed.branch}\` to \`${pushed.remote}\`.${caveat}`);
+}
+
+export async function download({ id, name }: Session): Promise<void> {
+  const response = await send(new Request(`/v1/sessions/${id}/export`));
+  const href = URL.createObjectURL(await response.blob());
+  Object.assign(document.createElement("a"), { href, download: `${name}.md` }).click();
+  setTimeout(() => URL.revokeObjectURL(href), 60_000);
+}

@@ -1,0 +1,86 @@
+import {
+  Archive,
+  ArchiveRestore,
+  ArrowRightLeft,
+  CircleStop,
+  Copy,
+  Download,
+  GitFork,
+  GitMerge,
+  Play,
+  RotateCw,
+  Square,
+  SquareTerminal,
+  Undo2,
+  Upload,
+} from "lucide-react";
+import type { Session } from "../api/types";
+import { MergeDialog } from "../review/MergeDialog";
+import type { Command } from "../state/commands";
+import { conditionOf, isWorking } from "../state/stage";
+import { openDialog } from "../ui/Dialog";
+import { toast } from "../ui/Toasts";
+import { cancel, download, ensure, push, restore, retry, start, stop, takeOver } from "./actions";
+import { archive } from "./archive";
+import { ForkDialog, HandoffDialog, RewindDialog } from "./HistoryDialogs";
+
+/** What can be done to a session as it stands. */
+export function sessionCommands(session: Session): Command[] {
+  const { id, workspace } = session;
+  const [condition, working] = [conditionOf(session), isWorking(session)];
+  const lastTurn = session.turns?.findLast((turn) => turn.delivered && !turn.retracted);
+  const exporting = { label: "Export transcript", icon: Download, run: () => download(session) };
+  if (condition === "archived") {
+    return [{ label: "Restore", icon: ArchiveRestore, run: () => restore(id) }, exporting];
+  }
+  const all: (Command | false | undefined)[] = [
+    condition === "draft" && { label: "Start", icon: Play, run: () => start(id) },
+    condition === "failed" && { label: "Retry", icon: RotateCw, keys: "r", run: () => retry(id) },
+    working && { label: "Interrupt", icon: Square, run: () => cancel(id) },
+    lastTurn && {
+      label: "Rewind last turn…",
+      icon: Undo2,
+      run: () => openDialog(<RewindDialog id={id} turn={lastTurn.number} />),
+    },
+    workspace.repos.length > 0 && {
+      label: "Fork…",
+      icon: GitFork,
+      run: () => openDialog(<ForkDialog id={id} />),
+    },
+    {
+      label: "Hand off…",
+      icon: ArrowRightLeft,
+      run: () => openDialog(<HandoffDialog session={session} />),
+    },
+    !session.live &&
+      condition !== "draft" && { label: "Start the agent", icon: Play, run: () => ensure(id) },
+    Boolean(session.conversation_id) &&
+      !(session.live && session.runtime === "pty") && {
+        label: "Take over in a terminal",
+        icon: SquareTerminal,
+        run: () => takeOver(id),
+      },
+    workspace.worktree && {
+      label: "Merge…",
+      icon: GitMerge,
+      keys: "m",
+      startsGroup: true,
+      run: () => openDialog(<MergeDialog session={session} />),
+    },
+    workspace.worktree && { label: "Push branch", icon: Upload, run: () => push(id) },
+    navigator.clipboard && {
+      label: "Copy path",
+      icon: Copy,
+      run: () => navigator.clipboard.writeText(workspace.path).then(() => toast("Path copied.")),
+    },
+    exporting,
+    { label: "Archive", icon: Archive, startsGroup: true, run: () => archive(session) },
+    (session.live || working || condition === "queued") && {
+      label: "Stop",
+      icon: CircleStop,
+      isDangerous: true,
+      run: () => stop(id).then(() => toast("Stopped. Every process of the run is gone.")),
+    },
+  ];
+  return all.filter((command): command is Command => Boolean(command));
+}

@@ -1,0 +1,95 @@
+import { LoaderCircle, SearchX } from "lucide-react";
+import { useEffect } from "react";
+import { credential } from "../api/client";
+import { ArchivePage } from "../board/ArchivePage";
+import { Board } from "../board/Board";
+import { Inbox } from "../inbox/Inbox";
+import { path, type Route, useRoute } from "../lib/router";
+import { useStore } from "../lib/store";
+import { SessionPage } from "../session/SessionPage";
+import { useDismissalExpiry } from "../state/attention";
+import { useCommands } from "../state/commands";
+import { link } from "../state/connection";
+import { announceChanges } from "../state/notifications";
+import { watchSessions } from "../state/sessions";
+import { Empty } from "../ui/bits";
+import { DialogOutlet } from "../ui/Dialog";
+import { Toasts } from "../ui/Toasts";
+import { NAVIGATION, useSettings } from "./appCommands";
+import { Boundary } from "./Boundary";
+import { isDrawerOpen, PageHeader } from "./PageHeader";
+import { Sidebar } from "./Sidebar";
+import { SignedOut } from "./SignedOut";
+import { useShortcuts } from "./useShortcuts";
+
+export function App() {
+  const token = useStore(credential);
+  return token ? <SignedIn key={token.name} /> : <SignedOut />;
+}
+
+function SignedIn() {
+  const route = useRoute();
+  const settings = useSettings();
+  useEffect(watchSessions, []);
+  useEffect(announceChanges, []);
+  useEffect(() => path.subscribe(() => isDrawerOpen.set(false)), []);
+  useCommands("app", [...NAVIGATION, ...settings]);
+  useShortcuts();
+  return (
+    <div className="app">
+      <button
+        type="button"
+        className="button skip"
+        onClick={() => document.querySelector("main")?.focus()}
+      >
+        Skip to the page
+      </button>
+      <Sidebar settings={settings} />
+      <main tabIndex={-1} inert={useStore(isDrawerOpen)}>
+        <Upkeep />
+        <Boundary key={route.page === "session" ? route.id : route.page}>
+          <Page route={route} />
+        </Boundary>
+      </main>
+      <DialogOutlet />
+      <Toasts />
+    </div>
+  );
+}
+
+/** Apart from the rest, which would otherwise be drawn again with every change to a session. */
+function Upkeep() {
+  useDismissalExpiry();
+  if (useStore(link) !== "lost") return null;
+  return (
+    <div className="banner" role="status">
+      <LoaderCircle className="spin" />
+      <span>
+        Reconnecting to Hostler…{" "}
+        <span className="desk-only">
+          What you type is kept. If it was stopped, <code>hostler open</code> starts it.
+        </span>
+      </span>
+    </div>
+  );
+}
+
+function Page({ route }: { route: Route }) {
+  switch (route.page) {
+    case "inbox":
+      return <Inbox />;
+    case "board":
+      return <Board />;
+    case "archive":
+      return <ArchivePage />;
+    case "session":
+      return <SessionPage id={route.id} tab={route.tab} />;
+    case "missing":
+      return (
+        <>
+          <PageHeader title="Not found" />
+          <Empty icon={SearchX} title="There is no such page" />
+        </>
+      );
+  }
+}

@@ -1,0 +1,56 @@
+import { MOD } from "../lib/keys";
+import { Keys } from "../ui/bits";
+import { Dialog } from "../ui/Dialog";
+
+const SHORTCUTS = {
+  Anywhere: {
+    "Command palette": `${MOD} k`,
+    "New session": "c",
+    "Search sessions": "/",
+    "Go to Needs you": "g i",
+    "Go to the board": "g b",
+    "Previous or next session": "[ ]",
+  },
+  "Needs you": {
+    "Next or previous item": "j k",
+    "Allow or deny": "a d",
+    "Review or merge": "v m",
+    Reply: "i",
+    Retry: "r",
+    Dismiss: "e",
+  },
+  "A session": {
+    "Switch view": "1 2 3",
+    "Write a prompt": "i",
+    "Allow or deny": "a d",
+    Merge: "m",
+  },
+  "The composer": {
+    "Send or queue": "↵",
+    "New line": "Shift ↵",
+    "Interrupt and send": `${MOD} ↵`,
+    "Leave the field": "Esc",
+  },
+};
+
+export function ShortcutsDialog() {
+  return (
+    <Dialog title="Keyboard shortcuts" isWide>
+      {/* biome-ignore lint/a11y/noNoninteractiveTabindex: it scrolls */}
+      <div className="dialog-body shortcuts" tabIndex={0}>
+        {Object.entries(SHORTCUTS).map(([place, shortcuts]) => (
+          <section key={place}>
+            <h3 className="section-title">{place}</h3>
+            {Object.entries(shortcuts).map(([action, keys]) => (
+              <p key={action}>
+                <span className="grow muted">{action}</span>
+                <span className="visually-hidden">{keys}</span>
+                <Keys keys={keys} />
+              </p>
+            ))}
+          </section>
+        ))}
+      </div>
+    </Dialog>
+  );
+}

@@ -1,0 +1,112 @@
+import {
+  Archive,
+  Command as CommandIcon,
+  Inbox,
+  Search,
+  Settings2,
+  SquareKanban,
+  SquarePen,
+} from "lucide-react";
+import { useState } from "react";
+import { Link, useRoute } from "../lib/router";
+import { useStore } from "../lib/store";
+import { openNewSession } from "../start/NewSession";
+import { useAttention } from "../state/attention";
+import type { Command } from "../state/commands";
+import { link } from "../state/connection";
+import { IconButton } from "../ui/Button";
+import { Keys } from "../ui/bits";
+import { Menu } from "../ui/Menu";
+import { isDrawerOpen } from "./PageHeader";
+import { openPalette } from "./Palette";
+import { SessionTree } from "./SessionTree";
+
+const PAGES = [
+  { page: "inbox", to: "/", label: "Needs you", icon: Inbox },
+  { page: "board", to: "/board", label: "Board", icon: SquareKanban },
+  { page: "archive", to: "/archive", label: "Archive", icon: Archive },
+];
+
+const closeDrawer = () => isDrawerOpen.set(false);
+
+export function Sidebar({ settings }: { settings: Command[] }) {
+  const route = useRoute();
+  const { count, approvals } = useAttention();
+  const [search, setSearch] = useState("");
+  const [isOpen, state] = [useStore(isDrawerOpen), useStore(link)];
+  return (
+    <>
+      {isOpen && (
+        <button
+          type="button"
+          className="scrim"
+          aria-label="Close the sidebar"
+          onClick={closeDrawer}
+        />
+      )}
+      <aside
+        className="sidebar"
+        data-open={isOpen}
+        onKeyDown={({ key }) => key === "Escape" && closeDrawer()}
+      >
+        <div className="brand">
+          <img src="/icon.svg" alt="" />
+          <span className="grow">Hostler</span>
+          <IconButton icon={CommandIcon} label="Command palette" onClick={openPalette} />
+          <IconButton
+            className="raised"
+            icon={SquarePen}
+            label="New session"
+            onClick={openNewSession}
+          />
+        </div>
+        <nav aria-label="Pages">
+          {PAGES.map(({ page, to, label, icon: Icon }) => (
+            <Link
+              key={page}
+              className="nav-row"
+              to={to}
+              aria-current={route.page === page && "page"}
+              onClick={closeDrawer}
+            >
+              <Icon />
+              <span className="grow">{label}</span>
+              {page === "inbox" && count > 0 && (
+                <span className="count" data-urgent={approvals.length > 0}>
+                  {count}
+                </span>
+              )}
+            </Link>
+          ))}
+        </nav>
+        <label className="nav-row search">
+          <Search />
+          <input
+            type="search"
+            aria-label="Search sessions"
+            placeholder="Search"
+            value={search}
+            onChange={(event) => setSearch(event.target.value)}
+            onKeyDown={({ key, currentTarget }) => {
+              if (key === "Enter") document.querySelector<HTMLElement>(".tree a")?.click();
+              if (key !== "Enter" && key !== "Escape") return;
+              setSearch("");
+              currentTarget.blur();
+            }}
+          />
+          <Keys keys="/" />
+        </label>
+        <SessionTree
+          search={search}
+          current={route.page === "session" ? route.id : null}
+          onPick={closeDrawer}
+        />
+        <div className="sidebar-foot">
+          <span className="dot" data-state={state} />
+          <span className="faint grow">{state === "live" ? "Connected" : "Connecting…"}</span>
+          <Menu label="Settings" icon={Settings2} commands={settings} />
+        </div>
+      </aside>
+    </>
+  );
+}

@@ -1,0 +1,53 @@
+import type { Session } from "../api/types";
+import { navigate, sessionPath } from "../lib/router";
+import { saved } from "../lib/saved";
+import { toast } from "../ui/Toasts";
+import { isWatcher, sessions } from "./sessions";
+import { conditionOf } from "./stage";
+
+export const wantsNotifications = saved("notifications", false);
+
+export async function toggleNotifications(): Promise<void> {
+  if (wantsNotifications.get()) return wantsNotifications.set(false);
+  if (!("Notification" in window)) return toast("This browser shows no notifications here.");
+  const isGranted = (await Notification.requestPermission()) === "granted";
+  wantsNotifications.set(isGranted);
+  toast(isGranted ? "Notifications are on." : "The browser blocks notifications from this page.");
+}
+
+function news(before: Session | undefined, now: Session): string | null {
+  const asked = now.pending.find(({ id }) => !before?.pending.some((old) => old.id === id));
+  if (asked) return `Needs approval: ${asked.tool.title}`;
+  const condition = conditionOf(now);
+  if (before && conditionOf(before) === condition) return null;
+  if (condition === "failed") return `Failed: ${now.title}`;
+  return condition === "finished" ? `Finished: ${now.title}` : null;
+}
+
+function show(session: Session, body: string): void {
+  try {
+    const notification = new Notification(session.name, { body, tag: session.id });
+    notification.onclick = () => {
+      window.focus();
+      navigate(sessionPath(session.id));
+      notification.close();
+    };
+  } catch {
+    // Phones allow notifications only from a service worker.
+  }
+}
+
+/** Announces what begins to need a person, until the returned function is called. */
+export function announceChanges(): () => void {
+  let known = sessions.get();
+  return sessions.subscribe(() => {
+    const before = known && new Map(known.map((session) => [session.id, session]));
+    known = sessions.get();
+    if (!before || !wantsNotifications.get() || !isWatcher.get()) return;
+    for (const session of known ?? []) {
+      const isInView = document.hasFocus() && location.pathname.includes(session.id);
+      const body = isInView ? null : news(before.get(session.id), session);
+      if (body) show(session, body);
+    }
+  });
+}

@@ -1,0 +1,79 @@
+import type { Session } from "../api/types";
+import { baseName, dateTime } from "../lib/format";
+
+/** The board's columns. */
+export type Stage = "backlog" | "running" | "needs_you" | "review" | "merged";
+
+/** What a session is shown as. Every view derives from this, so no two can disagree. */
+export type Condition =
+  | "draft"
+  | "held"
+  | "queued"
+  | "running"
+  | "stopping"
+  | "paused"
+  | "approval"
+  | "failed"
+  | "finished"
+  | "cancelled"
+  | "idle"
+  | "merged"
+  | "archived";
+
+const CONDITIONS: Record<Condition, { stage: Stage; label: string }> = {
+  draft: { stage: "backlog", label: "Draft" },
+  held: { stage: "backlog", label: "Waiting for others" },
+  idle: { stage: "backlog", label: "Idle" },
+  queued: { stage: "running", label: "Queued" },
+  running: { stage: "running", label: "Running" },
+  stopping: { stage: "running", label: "Stopping" },
+  paused: { stage: "running", label: "Paused" },
+  approval: { stage: "needs_you", label: "Needs approval" },
+  failed: { stage: "needs_you", label: "Failed" },
+  finished: { stage: "review", label: "Finished" },
+  cancelled: { stage: "review", label: "Cancelled" },
+  merged: { stage: "merged", label: "Merged" },
+  archived: { stage: "merged", label: "Archived" },
+};
+
+export function conditionOf(session: Session): Condition {
+  const { status, blocked } = session;
+  if (session.archived_at) return "archived";
+  if (status === "waiting") return "approval";
+  if (blocked?.code === "needs_unmet") return "held";
+  if (blocked?.code === "taken_over") return "running";
+  if (blocked) return blocked.until ? "paused" : "failed";
+  if (status === "failed" || status === "interrupted") return "failed";
+  if (status === "queued" || status === "running" || status === "stopping") return status;
+  if (session.runtime === "pty" && session.live) return "running";
+  if (status === "draft") return session.queued > 0 ? "draft" : "idle";
+  if (session.workspace.repos.some((repo) => repo.landed)) return "merged";
+  return status === "cancelled" ? "cancelled" : "finished";
+}
+
+export const stageOf = (session: Session) => CONDITIONS[conditionOf(session)].stage;
+
+export function labelOf(session: Session): string {
+  const condition = conditionOf(session);
+  if (session.blocked?.code === "taken_over") return "Taken over in a terminal";
+  if (condition === "held") return `After ${session.needs.map(({ name }) => name).join(", ")}`;
+  if (session.blocked?.until) return `Paused until ${dateTime(session.blocked.until)}`;
+  if (condition === "failed" && session.status === "interrupted") return "Interrupted";
+  return CONDITIONS[condition].label;
+}
+
+export const isWorking = ({ status }: Session) => status === "running" || status === "waiting";
+
+export function projectName({ placement }: Session): string {
+  return placement.project ? baseName(placement.project) : "Conversations";
+}
+
+export function matches(session: Session, search: string): boolean {
+  const { name, title, agent, workspace } = session;
+  const words = [name, title, agent, projectName(session), labelOf(session)];
+  const text = [...words, workspace.repos[0]?.branch].join(" ").toLowerCase();
+  return search
+    .toLowerCase()
+    .split(/\s+/)
+    .every((word) => text.includes(word));
+}

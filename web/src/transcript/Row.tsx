@@ -1,0 +1,194 @@
+import {
+  Brain,
+  FileDiff,
+  GitFork,
+  GitMerge,
+  Info,
+  type LucideIcon,
+  Paperclip,
+  ScrollText,
+  ShieldCheck,
+  ShieldX,
+  SquareTerminal,
+  Undo2,
+} from "lucide-react";
+import { memo, type ReactNode, useState } from "react";
+import type { EventOf, Turn } from "../api/types";
+import { baseName, bytes, compact, dateTime, duration, plural, sentence } from "../lib/format";
+import { Link, sessionPath } from "../lib/router";
+import { reviewedTurn } from "../review/scope";
+import { ForkDialog, RewindDialog } from "../session/HistoryDialogs";
+import { Markdown } from "../text/Markdown";
+import { Message } from "../text/Message";
+import { Output } from "../text/Output";
+import { CopyButton, IconButton } from "../ui/Button";
+import { openDialog } from "../ui/Dialog";
+import type { Placed } from "./entries";
+import { Fold } from "./Fold";
+import { ToolCall } from "./ToolCall";
+
+const PROMPT_CHARS = 1200;
+
+interface Props {
+  entry: Placed;
+  turn: Turn | undefined;
+  root: string;
+  hasFiles: boolean;
+  /** The agent is at work, and this is the last row. */
+  isLatest: boolean;
+}
+
+export const Row = memo((props: Props) => (
+  <div className={`row is-${props.entry.kind}`} data-retracted={props.turn?.retracted || undefined}>
+    <Content {...props} />
+  </div>
+));
+
+function Content({ entry, turn, root, hasFiles, isLatest }: Props) {
+  switch (entry.kind) {
+    case "prompt":
+      return <Prompt event={entry} turn={turn} />;
+    case "text":
+      return <Markdown text={entry.text} />;
+    case "thought":
+      return (
+        <Fold heading={heading(Brain, isLatest ? "Thinking…" : "Thought", entry.text)}>
+          {() => <Markdown text={entry.text} />}
+        </Fold>
+      );
+    case "tool":
+      return <ToolCall tool={entry.tool} root={root} isTurnOver={Boolean(turn?.ended_at)} />;
+    case "approval_answered": {
+      const isAllowed = entry.option?.kind.startsWith("allow");
+      const answer = `You answered: ${entry.option?.name ?? "Reject"}`;
+      return <Aside icon={isAllowed ? ShieldCheck : ShieldX}>{answer}</Aside>;
+    }
+    case "script": {
+      const name = entry.script === "setup" ? "Set-up" : "Check";
+      return (
+        <Fold heading={heading(SquareTerminal, name, entry.text)} isOpen={isLatest}>
+          {() => <Output text={entry.text} label={`${name} output`} isLive />}
+        </Fold>
+      );
+    }
+    case "diagnostic":
+      return (
+        <Fold heading={heading(ScrollText, "Agent log", entry.text)}>
+          {() => <Output text={entry.text} label="Agent log" />}
+        </Fold>
+      );
+    case "notice":
+      return (
+        <Aside icon={entry.code === "merged" ? GitMerge : Info}>
+          <Message text={sentence(entry.message)} />
+        </Aside>
+      );
+    case "checkpoint":
+      return (
+        <Aside icon={FileDiff}>
+          <Link
+            to={sessionPath(entry.session, "review")}
+            onClick={() => reviewedTurn.set({ session: entry.session, turn: entry.turn ?? null })}
+          >
+            Changed {plural(entry.files, "file")}
+          </Link>
+          {entry.commit && <span className="mono"> · {entry.commit.slice(0, 7)}</span>}
+        </Aside>
+      );
+    case "rewound":
+      return <Aside icon={Undo2}>Rewound to before turn {entry.from}</Aside>;
+    case "forked":
+      return (
+        <Aside icon={GitFork}>
+          Forked from <Link to={sessionPath(entry.source)}>{entry.name}</Link>
+        </Aside>
+      );
+    case "turn_ended":
+      return <TurnEnd event={entry} turn={turn} canFork={hasFiles} />;
+    default:
+      return null;
+  }
+}
+
+function heading(Icon: LucideIcon, name: string, text: string) {
+  const preview = text.trimStart().slice(0, 160).split("\n")[0]?.replace(/[*`#]/g, "");
+  return (
+    <>
+      <Icon />
+      <span className="fixed">{name}</span>
+      <span className="clip faint">{preview}</span>
+    </>
+  );
+}
+
+function Aside({ icon: Icon, children }: { icon: LucideIcon; children: ReactNode }) {
+  return (
+    <div className="aside">
+      <Icon />
+      <span>{children}</span>
+    </div>
+  );
+}
+
+function Prompt({ event, turn }: { event: EventOf<"prompt">; turn: Turn | undefined }) {
+  const [isWhole, setWhole] = useState(event.text.length <= PROMPT_CHARS);
+  const rewind = (turn: number) => openDialog(<RewindDialog id={event.session} turn={turn} />);
+  return (
+    <div className="prompt">
+      <div className="prompt-text">
+        {isWhole ? event.text : `${event.text.slice(0, PROMPT_CHARS)}… `}
+        {!isWhole && (
+          <button type="button" className="link" onClick={() => setWhole(true)}>
+            Show all
+          </button>
+        )}
+        {event.attachments.length > 0 && (
+          <div className="chips">
+            {event.attachments.map(({ name, bytes: size }, index) => (
+              <span key={index} className="chip">
+                <Paperclip />
+                <span className="clip">{name.includes(":") ? baseName(name) : name}</span>
+                <span className="faint">{bytes(size)}</span>
+              </span>
+            ))}
+          </div>
+        )}
+      </div>
+      <div className="prompt-actions">
+        {turn?.retracted && <span className="note">Retracted</span>}
+        <CopyButton text={event.text} label="Copy prompt" />
+        {turn?.delivered && !turn.retracted && (
+          <IconButton icon={Undo2} label="Rewind to here" onClick={() => rewind(turn.number)} />
+        )}
+      </div>
+    </div>
+  );
+}
+
+function TurnEnd(props: { event: EventOf<"turn_ended">; turn?: Turn; canFork: boolean }) {
+  const { event, turn } = props;
+  const tookMs = Date.parse(event.at) - Date.parse(turn?.started_at ?? event.at);
+  const isWithdrawn = event.status === "cancelled" && turn?.delivered === false;
+  const facts = [
+    `Turn ${event.turn} ${isWithdrawn ? "withdrawn" : event.status}`,
+    tookMs >= 1000 && duration(tookMs),
+    event.usage && `${compact(event.usage.total_tokens)} tokens`,
+  ];
+  return (
+    <>
+      {event.error && event.status !== "cancelled" && (
+        <Message className="turn-error bad" text={sentence(event.error.message)} />
+      )}
+      <div className="turn-end">
+        <span title={dateTime(event.at)}>{facts.filter(Boolean).join(" · ")}</span>
+        {props.canFork && turn?.delivered && !turn.retracted && (
+          <IconButton
+            icon={GitFork}
+            label="Fork from here"
+            onClick={() => openDialog(<ForkDialog id={event.session} turn={turn.number} />)}
+          />
+        )}
+      </div>
+    </>
+  );
+}

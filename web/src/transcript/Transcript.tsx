@@ -1,0 +1,70 @@
+import { ArrowDown } from "lucide-react";
+import { type ReactNode, useMemo } from "react";
+import type { Session } from "../api/types";
+import { useStore } from "../lib/store";
+import { isWorking } from "../state/stage";
+import { Button } from "../ui/Button";
+import { Problem } from "../ui/Problem";
+import type { Feed } from "./Feed";
+import { Row } from "./Row";
+import { rowsOf } from "./rows";
+import { useScrolling } from "./useScrolling";
+
+interface Props {
+  session: Session;
+  feed: Feed;
+  /** What follows the last row. */
+  children: ReactNode;
+}
+
+export function Transcript({ session, feed, children }: Props) {
+  const window = useStore(feed.window);
+  const failure = useStore(feed.failure);
+  // A call that waits for approval is shown by its request.
+  const rows = useMemo(() => rowsOf(window?.entries ?? []), [window]).filter(
+    (row) => row.kind !== "tool" || !session.pending.some(({ tool }) => tool.id === row.tool.id),
+  );
+  const turns = useMemo(
+    () => new Map(session.turns?.map((turn) => [turn.number, turn])),
+    [session.turns],
+  );
+  const { scroller, content, onScroll, isAway } = useScrolling(feed, window);
+
+  return (
+    <div className="transcript-frame">
+      <section
+        ref={scroller}
+        className="transcript"
+        aria-label="Transcript"
+        // biome-ignore lint/a11y/noNoninteractiveTabindex: it scrolls
+        tabIndex={0}
+        onScroll={onScroll}
+      >
+        <div ref={content} className="column">
+          {failure && !window && <Problem failure={failure} />}
+          {window?.hasEarlier && (
+            <Button look="quiet" className="earlier" onClick={() => feed.readEarlier()}>
+              Show earlier
+            </Button>
+          )}
+          {rows.map((entry, index) => (
+            <Row
+              key={entry.place}
+              entry={entry}
+              turn={turns.get(entry.turn ?? 0)}
+              root={session.workspace.path}
+              hasFiles={session.workspace.repos.length > 0}
+              isLatest={index === rows.length - 1 && isWorking(session)}
+            />
+          ))}
+          {window && !window.isPaused && children}
+        </div>
+      </section>
+      {isAway && (
+        <Button className="to-end" icon={ArrowDown} onClick={() => feed.follow()}>
+          Latest
+        </Button>
+      )}
+    </div>
+  );
+}

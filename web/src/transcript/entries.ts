@@ -1,0 +1,102 @@
+import type { EventOf, SessionEvent } from "../api/types";
+
+/** Only the piece that is growing gets parsed again, so a long reply is kept in pieces. */
+export const PIECE_CHARS = 4000;
+
+export type Prose = EventOf<"text" | "thought"> & { beginsPiece?: boolean };
+
+/** An event as the page keeps it. Its `seq` is always a cursor that the daemon can resume from. */
+export type Entry = Prose | Exclude<SessionEvent, { kind: "text" | "thought" }>;
+
+const SHOWN = new Set<SessionEvent["kind"]>([
+  "prompt",
+  "text",
+  "thought",
+  "tool",
+  "approval_answered",
+  "turn_ended",
+  "checkpoint",
+  "notice",
+  "diagnostic",
+  "script",
+  "rewound",
+  "forked",
+]);
+
+const encoder = new TextEncoder();
+const byteLength = (text: string) => encoder.encode(text).length;
+
+export const isProse = (entry: Entry | undefined): entry is Prose =>
+  entry?.kind === "text" || entry?.kind === "thought";
+
+/** Where an entry stands, which does not change as it grows. Entries are kept in this order. */
+export type Placed = Entry & { place: number };
+
+/** Adds an event that is later than all of `entries`. */
+export function append(entries: Placed[], event: SessionEvent): void {
+  if (!SHOWN.has(event.kind)) return;
+  if (event.kind === "tool") insert(entries, { ...event, place: event.first_seq });
+  else if (isProse(event)) appendProse(entries, event);
+  else entries.push({ ...event, place: event.seq });
+}
+
+/** Puts an entry in its place. A tool call's later state replaces its earlier one. */
+export function insert(entries: Placed[], entry: Placed): void {
+  const before = entries.findLastIndex(({ place }) => place <= entry.place);
+  const old = entries[before];
+  if (old?.place !== entry.place) entries.splice(before + 1, 0, entry);
+  else if (old.seq < entry.seq) entries[before] = entry;
+}
+
+function appendProse(entries: Placed[], event: Prose): void {
+  const start = event.seq - byteLength(event.text);
+  const last = entries.at(-1);
+  let piece: Prose & Placed = { ...event, place: start + 1 };
+  if (isProse(last) && last.kind === event.kind && last.turn === event.turn && last.seq === start) {
+    entries.pop();
+    piece = { ...last, seq: event.seq, text: last.text + event.text };
+  }
+  for (let cut = cutPoint(piece.text); cut > 0; cut = cutPoint(piece.text)) {
+    const text = piece.text.slice(0, cut);
+    const seq: number = piece.place - 1 + byteLength(text);
+    entries.push({ ...piece, text, seq });
+    piece = { ...piece, text: piece.text.slice(cut), place: seq + 1, beginsPiece: true };
+  }
+  entries.push(piece);
+}
+
+/** Between paragraphs if it can be, else between lines, else anywhere. 0 for no cut. */
+function cutPoint(text: string): number {
+  if (text.length <= PIECE_CHARS) return 0;
+  const longest = 2 * PIECE_CHARS;
+  const paragraph = text.slice(PIECE_CHARS, longest).search(/\n\n\S/);
+  if (paragraph >= 0) return PIECE_CHARS + paragraph + 2;
+  if (text.length <= longest) return 0;
+  const line = text.lastIndexOf("\n", longest - 1) + 1;
+  if (line > PIECE_CHARS) return line;
+  return /[\udc00-\udfff]/.test(text.charAt(longest)) ? longest - 1 : longest;
+}
+
+const toolWeights = new WeakMap<Entry, number>();
+
+/** What an entry costs to keep on the page, in characters of prose. Folded output costs less. */
+export function weightOf(entry: Entry): number {
+  const ROW = 400;
+  const FOLDED = 1 / 16;
+  if (isProse(entry)) return ROW + entry.text.length;
+  if (entry.kind !== "tool") return ROW + ("text" in entry ? entry.text.length * FOLDED : 0);
+  const weight = toolWeights.get(entry) ?? ROW + JSON.stringify(entry.tool).length * FOLDED;
+  toolWeights.set(entry, weight);
+  return weight;
+}
+
+/** How many entries, counted from the first, fit in `budget`. At least a screenful do. */
+export function countWithin(entries: Entry[], budget: number): number {
+  const FEWEST = 30;
+  let left = budget;
+  const over = entries.findIndex((entry, index) => {
+    left -= weightOf(entry);
+    return left < 0 && index >= FEWEST;
+  });
+  return over < 0 ? entries.length : over;
+}
