@@ -89,3 +89,14 @@ fn a_killed_keeper_interrupts_the_turn_and_leaves_nothing() {
     rig.send("again").ok();
     assert_eq!(rig.typed(2), ["spin", "again"]);
 }
+
+#[test]
+fn a_terminal_run_is_never_released_as_idle() {
+    let rig = Rig::new();
+    rig.configure("idle_after = '100ms'\n[agents.cat]\nruntime = 'pty'\ncommand = 'cat'");
+    rig.run("cat", "one").ok();
+    // An ACP run that fell idle later has gone by then.
+    rig.hostler(&["run", "--here", "-a", "scripted", "-n", "later", "say one"]).ok();
+    rig.follow("later").until_kind("run_ended");
+    assert_eq!(rig.runs()[0]["cleanup"], "active");
+}

@@ -117,3 +117,33 @@ impl CatchUp {
         notice.into_iter().chain(self.news.into_iter().map(|(_, report)| report)).collect()
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::{Speaker::*, *};
+
+    /// What is added after the known prompt "last": texts, and the codes of notices.
+    fn added(has_attachments: bool, replay: &[(Speaker, &str)]) -> Vec<String> {
+        let mut catch_up =
+            CatchUp::after(Known { prompt: "last".into(), times: 1, has_attachments });
+        replay.iter().for_each(|(speaker, text)| catch_up.on_text(*speaker, text));
+        let word = |report| match report {
+            Report::Event(EventKind::Prompt { text, .. } | EventKind::Text { text }) => text,
+            Report::Event(EventKind::Notice { code, .. }) => code.to_string(),
+            _ => unreachable!(),
+        };
+        catch_up.finish().into_iter().map(word).collect()
+    }
+
+    #[test]
+    fn an_attachment_is_no_new_prompt_but_what_follows_an_unanswered_one_is() {
+        let replay = [(User, "last"), (User, "more"), (Agent, "a"), (User, "new"), (Agent, "b")];
+        assert_eq!(added(true, &replay), ["history_added", "new", "b"]);
+        assert_eq!(added(false, &replay), ["history_added", "more", "a", "new", "b"]);
+    }
+
+    #[test]
+    fn a_replay_without_the_known_prompt_adds_only_a_notice() {
+        assert_eq!(added(false, &[(User, "at last"), (Agent, "a")]), ["history_mismatch"]);
+    }
+}
