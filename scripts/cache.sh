@@ -34,3 +34,25 @@ ensure_program() {
     die "the '$1' program is missing and could not be installed. Install $2."
   fi
 }
+
+node_major=22
+
+system_node_will_do() {
+  command -v node >/dev/null && command -v npm >/dev/null &&
+    (($(node -p 'parseInt(process.versions.node)') >= node_major))
+}
+
+install_node() {
+  command -v micromamba >/dev/null ||
+    die "the tests need Node.js $node_major or newer, with npm. Put it on PATH" \
+      "(https://nodejs.org/en/download), or install micromamba and this script will fetch it."
+  micromamba create --yes --quiet --override-channels --channel conda-forge \
+    --prefix "$1" "nodejs=$node_major"
+}
+
+# Puts a recent enough Node.js on PATH.
+ensure_node() {
+  system_node_will_do && return
+  cached "node-$node_major" install_node
+  PATH=$cache/node-$node_major/bin:$PATH
+}

@@ -160,6 +160,15 @@ impl Client {
         })))
     }
 
+    /// For a client that lasts: its user's next request is a new command, and not a reconnection.
+    pub async fn start_stopped_daemon(&self) -> Result<()> {
+        let Connection { home, credential, remote, .. } = &*self.0;
+        if credential.is_none() && remote.is_none() && Presence::was_stopped(home) {
+            launch::ensure_daemon(home).await?;
+        }
+        Ok(())
+    }
+
     pub fn started_daemon(&self) -> bool {
         self.0.started_daemon.get()
     }

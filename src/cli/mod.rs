@@ -1,6 +1,7 @@
 //! The command line: a client of the HTTP API, and the entry points of the daemon, the keeper and
 //! the shell agent. It is not part of the library's interface.
 
+mod acp;
 mod args;
 mod ask;
 mod attach;
@@ -9,7 +10,9 @@ mod commands;
 mod exit;
 mod input;
 mod launch;
+mod mcp;
 mod remote;
+mod rpc;
 mod shell_agent;
 mod stream;
 mod view;

@@ -107,9 +107,9 @@ pub const AGENTS: [Builtin; 8] = [
         env: &[
             (
                 "OPENCODE_CONFIG_CONTENT",
-                r#"{"tools":{"bash*":true,"edit*":true},"permission":{"bash*":"ask","edit*":"ask"}}"#,
+                r#"{"tools":{"bash*":true,"edit*":true,"hostler_*":true},"permission":{"bash*":"ask","edit*":"ask","hostler_*":"ask"}}"#,
             ),
-            ("OPENCODE_PERMISSION", r#"{"bash*":"ask","edit*":"ask"}"#),
+            ("OPENCODE_PERMISSION", r#"{"bash*":"ask","edit*":"ask","hostler_*":"ask"}"#),
         ],
         ..PLAIN
     },

@@ -20,6 +20,7 @@ pub struct Profile {
     pub description: Option<String>,
     pub env: BTreeMap<String, Template>,
     pub mcp: BTreeMap<String, McpEntry>,
+    pub hostler_mcp: Option<bool>,
     pub mode: Option<String>,
     pub model: Option<String>,
     pub login: Option<String>,

@@ -49,6 +49,7 @@ impl Host {
         new.key = new.key.map(|key| format!("{}/{key}", parent.id));
         // The parent's environment as it was before preparation, so that nothing lent spreads.
         let given = self.shared.environments.given(Some(&parent.id)).updated(None, new.env.clone());
+        let given = given.with_mcp_servers(Default::default());
         new.environment = None;
         let (host, scope) = (self.clone(), scope.clone());
         to_the_end(async move {

@@ -225,6 +225,7 @@ async fn prepare(
     if !shared.home.is_default() {
         env.set(HOME_VARIABLE, shared.home.dir().to_string_lossy());
     }
+    super::mcp_servers::add(shared, &session.id, &mut prepared);
     Ok(Box::new(Preparation { prepared, credential }))
 }
 

@@ -12,7 +12,7 @@ use tokio::sync::OnceCell;
 use super::{authority::CREDENTIAL_VARIABLE, lock};
 use crate::{
     keeper::OWNERSHIP_VARIABLE,
-    model::{Environment, SessionId, limits},
+    model::{Environment, McpServers, SessionId, limits},
     os,
     workspace::GIT_LOCATION_VARIABLES,
 };
@@ -78,9 +78,14 @@ pub struct Given {
     whole: Option<Arc<Environment>>,
     /// Variables that callers named one by one.
     named: Environment,
+    pub mcp_servers: McpServers,
 }
 
 impl Given {
+    pub fn with_mcp_servers(self, mcp_servers: McpServers) -> Self {
+        Self { mcp_servers, ..self }
+    }
+
     pub fn updated(mut self, whole: Option<Environment>, named: Environment) -> Self {
         self.whole = whole.map(|whole| Arc::new(scrubbed(whole))).or(self.whole);
         self.named.0.extend(scrubbed(named.clone()).0);

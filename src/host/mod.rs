@@ -13,6 +13,7 @@ mod follow;
 mod gate;
 mod history;
 mod import;
+mod mcp_servers;
 mod registry;
 mod runs;
 mod services;
@@ -309,6 +310,11 @@ impl Host {
     /// The environment of a session that has none of its own.
     pub async fn environment(&self) -> Environment {
         self.shared.environments.of(None).await.0
+    }
+
+    /// The environment that a session's launches, and its children's, are prepared from.
+    pub async fn environment_of(&self, id: &SessionId) -> Environment {
+        self.shared.environments.of(Some(id)).await.0
     }
 
     /// The sessions that have a run, or work still to do.

@@ -54,12 +54,16 @@ impl Host {
             fresh,
             environment,
             env,
+            mcp_servers,
         } = turn;
         let prompt = Arc::new(prompt);
         if let Some(first) = self.repeated(id, key.as_deref(), &prompt).await? {
             return Ok(first);
         }
         self.update_environment(id, environment, env);
+        if let Some(servers) = mcp_servers {
+            self.keep_mcp_servers(id, servers);
+        }
         let settings = Settings { mode, model };
         let submission = Submission {
             prompt: prompt.clone(),

@@ -2,7 +2,7 @@ use std::{collections::BTreeMap, fmt, path::PathBuf, time::Duration};
 
 use serde::{Deserialize, Serialize};
 
-use super::{Environment, SessionId, Settings, Time};
+use super::{Environment, Error, Result, SessionId, Settings, Time, limits};
 
 /// What a preparer makes of a context: everything that is fixed when a run starts.
 ///
@@ -20,6 +20,8 @@ pub struct Prepared {
     pub pty: Option<Pty>,
     /// The MCP servers to offer, by name.
     pub mcp: BTreeMap<String, McpServer>,
+    /// A `hostler` binary to offer as an MCP server too. It needs a daemon to serve the home.
+    pub hostler_mcp: Option<PathBuf>,
     /// The settings to use where the user has chosen none.
     pub defaults: Settings,
     /// The mode to use instead of the default one while the approval policy allows edits.
@@ -102,6 +104,7 @@ pub struct Importable {
 
 /// An MCP server that an agent is to use.
 #[derive(Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "server", derive(utoipa::ToSchema))]
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 #[expect(missing_docs, reason = "each variant describes its fields")]
@@ -110,4 +113,35 @@ pub enum McpServer {
     Http { url: String, headers: BTreeMap<String, String> },
     /// One that the agent starts with `command`, adding `env`.
     Stdio { command: Vec<String>, env: BTreeMap<String, String> },
+}
+
+/// A caller's MCP servers, by name. They may hold secrets, so printing shows only how many.
+#[derive(Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "server", derive(utoipa::ToSchema))]
+#[serde(transparent)]
+pub struct McpServers(pub BTreeMap<String, McpServer>);
+
+impl McpServers {
+    pub(crate) fn check(&self) -> Result<()> {
+        let bytes = serde_json::to_vec(self).map_or(0, |json| json.len());
+        if bytes > limits::CONTEXT_BYTES {
+            return Err(Error::too_large("the list of MCP servers", bytes, limits::CONTEXT_BYTES));
+        }
+        let has_no_address = |server: &McpServer| match server {
+            McpServer::Http { url, .. } => url.is_empty(),
+            McpServer::Stdio { command, .. } => command.first().is_none_or(String::is_empty),
+        };
+        match self.0.iter().find(|(_, server)| has_no_address(server)) {
+            Some((name, _)) => {
+                Err(Error::invalid(format!("MCP server `{name}` has no command or URL")))
+            }
+            None => Ok(()),
+        }
+    }
+}
+
+impl fmt::Debug for McpServers {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(formatter, "McpServers({} servers)", self.0.len())
+    }
 }

@@ -23,7 +23,7 @@ pub(crate) use context::deeper_than;
 pub use context::{Context, Overlay};
 pub use error::{Code, Error, Result};
 pub use event::{Choice, Choices, Command, Cost, Event, EventKind, PlanEntry};
-pub use launch::{Importable, McpServer, Prepared, Pty, Runtime};
+pub use launch::{Importable, McpServer, McpServers, Prepared, Pty, Runtime};
 pub use project::Project;
 pub use prompt::{Attachment, Block, Media, Prompt, Resource};
 #[cfg(feature = "cli")]

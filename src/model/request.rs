@@ -220,6 +220,8 @@ pub struct NewTurn {
     /// Variables to add to the session's environment.
     #[serde(default)]
     pub env: Environment,
+    /// The caller's MCP servers, for the session's next launches. They are never stored.
+    pub mcp_servers: Option<super::McpServers>,
 }
 
 impl NewTurn {
@@ -230,6 +232,7 @@ impl NewTurn {
 
     pub(crate) fn check(&self) -> Result<()> {
         self.prompt.check()?;
+        self.mcp_servers.iter().try_for_each(super::McpServers::check)?;
         self.overlay.iter().try_for_each(Overlay::check)?;
         self.environment.iter().chain([&self.env]).try_for_each(Environment::check)?;
         check_words([("key", &self.key), ("model", &self.model), ("mode", &self.mode)])

@@ -19,6 +19,13 @@ pub fn own_program() -> PathBuf {
     "/proc/self/exe".into()
 }
 
+/// Where this program is installed, for another program to start. After an upgrade it is the new one.
+#[cfg(feature = "server")]
+pub fn own_path() -> Option<PathBuf> {
+    let path = std::env::current_exe().ok()?;
+    Some(PathBuf::from(path.to_str()?.trim_end_matches(" (deleted)"))).filter(|path| path.is_file())
+}
+
 /// Names this process in `ps`. Started through [`own_program`], it would be called `exe`.
 pub fn set_own_name(name: &std::ffi::CStr) {
     let _ = rustix::thread::set_name(name);

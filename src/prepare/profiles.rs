@@ -17,12 +17,20 @@ use crate::{
 pub struct ProfilePreparer {
     home: Home,
     hostler: Option<PathBuf>,
+    hostler_mcp: Option<PathBuf>,
 }
 
 impl ProfilePreparer {
     /// The `shell` agent is the `hostler` binary: the one given, or else one on the `PATH`.
     pub fn new(home: Home, hostler: Option<PathBuf>) -> Self {
-        Self { home, hostler }
+        Self { home, hostler, hostler_mcp: None }
+    }
+
+    /// Offers agents the `hostler` binary at this path as an MCP server. It needs a daemon to serve
+    /// the home.
+    #[must_use]
+    pub fn with_hostler_mcp(self, hostler_mcp: Option<PathBuf>) -> Self {
+        Self { hostler_mcp, ..self }
     }
 
     /// Every profile, and whether it can be started in `env`.
@@ -114,6 +122,7 @@ impl Preparer for ProfilePreparer {
             defaults: Settings { mode, model: profile.model.clone() },
             editing_mode: modes.and_then(|modes| modes.editing_mode).map(str::to_owned),
             max_memory: profile.max_memory.or(config.max_memory),
+            hostler_mcp: self.hostler_mcp.clone().filter(|_| profile.hostler_mcp != Some(false)),
             command,
             cwd,
             env,

@@ -58,6 +58,8 @@ fn least_access(method: &Method, route: &str) -> Access {
     match route {
         "/v1/sessions/{id}/approvals/{request}" => Access::Approve,
         "/v1/tokens/{name}" => Access::Read,
+        // Each tool checks for itself.
+        "/v1/mcp" | "/v1/mcp/relay" => Access::Read,
         _ if method.is_safe() => Access::Read,
         _ => Access::Full,
     }
@@ -133,7 +135,7 @@ impl Caller {
     }
 
     /// A run's credential is bounded by what it reaches instead.
-    fn require(&self, access: Access) -> Result<()> {
+    pub fn require(&self, access: Access) -> Result<()> {
         match self {
             Self::Token(token) if token.scope < access => {
                 let message = format!(

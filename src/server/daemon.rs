@@ -35,7 +35,7 @@ pub(super) struct Exit {
 }
 
 /// A host with the built-in ports, served over HTTP. This program must be `hostler`, or answer to
-/// its `keeper` and `shell-agent` commands.
+/// its `keeper`, `shell-agent` and `mcp` commands.
 pub struct Daemon {
     app: App,
     listener: TcpListener,
@@ -55,7 +55,10 @@ impl Daemon {
             listen(SignalKind::terminate())?,
             listen(SignalKind::hangup())?,
         ];
-        let profiles = || ProfilePreparer::new(home.clone(), Some(os::spawn::own_program()));
+        let profiles = || {
+            ProfilePreparer::new(home.clone(), Some(os::spawn::own_program()))
+                .with_hostler_mcp(os::spawn::own_path())
+        };
         let builder = Host::builder(home.clone(), KeeperOptions::own_program());
         let host = builder.preparer(profiles()).login_shell(login_shell).start().await?;
         let listener = bind(&config, &home).await?;

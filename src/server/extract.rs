@@ -118,10 +118,20 @@ impl FromRequestParts<App> for Target {
         let Path(Reference { id }) = Path::from_request_parts(parts, app).await?;
         let Query(Whereabouts { cwd }) = Query::from_request_parts(parts, app).await?;
         let caller = Caller::from_request_parts(parts, app).await?;
-        let id =
-            app.host.resolve(&id, cwd.as_deref()).await.map_err(|error| caller.screen(error))?;
+        Self::named(app, &caller, &id, cwd.as_deref()).await
+    }
+}
+
+impl Target {
+    pub async fn named(
+        app: &App,
+        caller: &Caller,
+        reference: &str,
+        cwd: Option<&std::path::Path>,
+    ) -> Result<Self, Refusal> {
+        let id = app.host.resolve(reference, cwd).await.map_err(|error| caller.screen(error))?;
         let Caller::Run(scope) = caller else { return Ok(Self(id)) };
-        if !app.host.reaches(&scope, &id).await? {
+        if !app.host.reaches(scope, &id).await? {
             return Err(Error::new(
                 Code::Forbidden,
                 "the session is outside this credential's scope",

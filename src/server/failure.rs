@@ -19,7 +19,7 @@ pub struct ErrorBody {
     pub error: Error,
 }
 
-pub struct Refusal(Error);
+pub struct Refusal(pub Error);
 
 pub type Answer<T> = Result<Json<T>, Refusal>;
 

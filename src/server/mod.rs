@@ -11,6 +11,7 @@ mod events;
 mod extract;
 mod failure;
 mod import;
+mod mcp;
 mod metrics;
 mod notify;
 pub(crate) mod outbound;
@@ -106,6 +107,7 @@ fn api() -> (Router<App>, OpenApi) {
     .routes(routes!(runs::stop))
     .routes(routes!(runs::ensure))
     .routes(routes!(runs::reprepare))
+    .routes(routes!(runs::set_mcp_servers))
     .routes(routes!(runs::processes))
     .routes(routes!(runs::release))
     .routes(routes!(runs::cleanup))
@@ -116,6 +118,8 @@ fn api() -> (Router<App>, OpenApi) {
     .routes(routes!(tokens::routes::revoke))
     .routes(routes!(tokens::routes::link))
     .routes(routes!(tokens::routes::sign_in))
+    .routes(routes!(mcp::serve))
+    .routes(routes!(mcp::relay))
     .routes(routes!(metrics::metrics))
     .routes(routes!(system::agents))
     .routes(routes!(system::health))

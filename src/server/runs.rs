@@ -2,7 +2,7 @@
 
 use axum::{Json, extract::State, http::StatusCode};
 use serde::Deserialize;
-use utoipa::IntoParams;
+use utoipa::{IntoParams, ToSchema};
 
 use super::{
     App,
@@ -11,7 +11,7 @@ use super::{
     failure::{Answer, Refusal},
     turns::{Start, adopt_environment},
 };
-use crate::model::{Process, Reprepare, Session};
+use crate::model::{Environment, McpServers, Process, Reprepare, Session};
 
 /// End the run and withdraw the queued turns. The answer comes once that is confirmed.
 #[utoipa::path(post, path = "/v1/sessions/{id}/stop", operation_id = "stopSession",
@@ -46,6 +46,30 @@ pub async fn reprepare(
 ) -> Answer<Session> {
     how.environment.take_if(|_| matches!(caller, Caller::Run(_)));
     app.host.reprepare(&id, how).await?;
+    Ok(Json(app.host.session(&id).await?))
+}
+
+#[derive(Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Servers {
+    servers: McpServers,
+    /// The caller's whole environment, as for a turn.
+    environment: Option<Environment>,
+}
+
+/// Replace the caller's MCP servers, which are never stored. If they differ, an idle run is
+/// replaced too.
+#[utoipa::path(put, path = "/v1/sessions/{id}/mcp-servers", operation_id = "setMcpServers",
+    params(Reference, Whereabouts), request_body = Servers, responses((status = OK, body = Session)))]
+pub async fn set_mcp_servers(
+    State(app): State<App>,
+    _: Owner,
+    caller: Caller,
+    Target(id): Target,
+    Body(given): Body<Servers>,
+) -> Answer<Session> {
+    super::turns::adopt_environment(&app, &caller, &id, given.environment)?;
+    app.host.set_mcp_servers(&id, given.servers).await?;
     Ok(Json(app.host.session(&id).await?))
 }
 

@@ -66,7 +66,7 @@ pub async fn resolve_all(
     Ok(())
 }
 
-#[derive(Deserialize, IntoParams)]
+#[derive(Default, Deserialize, IntoParams)]
 #[into_params(parameter_in = Query)]
 pub struct Listing {
     /// Only sessions in the placement of this directory.
@@ -83,6 +83,12 @@ pub struct Listing {
     after: Option<u64>,
     /// The most to look at: 200 by default, and no more than 1000.
     limit: Option<usize>,
+}
+
+impl Listing {
+    pub fn page(cwd: Option<PathBuf>, after: Option<u64>, limit: usize) -> Self {
+        Self { cwd, after, limit: Some(limit), ..Self::default() }
+    }
 }
 
 /// List sessions, newest first. A page may be short, or empty, and still have a `next`.

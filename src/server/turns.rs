@@ -25,6 +25,7 @@ pub async fn send(
         app.host.check_no_laxer(scope, turn.approve, turn.mode.as_deref()).await?;
         // A run's environment has what was lent to it.
         turn.environment = None;
+        turn.mcp_servers = None;
     }
     Ok(Json(app.host.send(&id, turn).await?))
 }

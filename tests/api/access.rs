@@ -22,6 +22,8 @@ const OPEN_TO_RUNS: &[&str] = &[
     "GET /v1/sessions",
     "POST /v1/sessions",
 ];
+/// Each tool checks for itself, which tests/edges shows.
+const MCP: &[&str] = &["POST /v1/mcp", "POST /v1/mcp/relay"];
 /// The reads that take more than the scope `read`.
 const GUARDED_READS: &[&str] = &["GET /v1/project", "GET /v1/tokens"];
 
@@ -98,7 +100,7 @@ fn every_route_keeps_another_sessions_credential_out() {
     let (other, _) = (inside(&sandbox, "other"), inside(&sandbox, "s"));
     check(&sandbox, "another session's credential", &other, |route| match &*route.to_string() {
         SIGN_IN => Some(401),
-        route if OPEN_TO_RUNS.contains(&route) => None,
+        route if OPEN_TO_RUNS.contains(&route) || MCP.contains(&route) => None,
         _ => Some(403),
     });
     assert_eq!(sandbox.show("s")["live"], true);
@@ -113,6 +115,7 @@ fn every_route_holds_a_token_to_its_scope() {
         check(&sandbox, scope, &client, |route| match &*route.to_string() {
             SIGN_IN => Some(401),
             "POST /v1/sessions/{id}/approvals/{request}" if scope == "approve" => None,
+            route if MCP.contains(&route) => None,
             route if route.starts_with("GET") && !GUARDED_READS.contains(&route) => None,
             _ => Some(403),
         });

@@ -2,6 +2,7 @@
 #![cfg(feature = "cli")]
 
 mod access;
+mod bad_rpc;
 mod browse;
 mod changes;
 mod document;

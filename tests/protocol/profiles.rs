@@ -7,6 +7,7 @@ use crate::rig::{BAD_USAGE, Rig};
 const TEMPLATES: &str = r#"
     env.REGION = "{{context.place.region}}"
     env.API_KEY = "{{env.WORK_KEY}}"
+    hostler_mcp = false
     mcp.tracker.url = "http://127.0.0.1:9/mcp"
     mcp.tracker.headers.Authorization = "Bearer {{context.token}}"
     mcp.local.command = ["cat", "{{context.place.region}}"]

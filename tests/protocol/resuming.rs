@@ -8,6 +8,8 @@ use crate::rig::{FAILED, Rig, SESSION, assert_has, updates};
 
 fn five_rounds_add_nothing_twice(flags: &[&str], method: &str) {
     let rig = Rig::new(flags);
+    // Its entry has a new credential in each round.
+    rig.reconfigure("", flags, "hostler_mcp = false");
     let tool = json!({"sessionUpdate": "tool_call", "toolCallId": "t", "status": "completed"});
     let plan = json!({"sessionUpdate": "plan", "entries": []});
     let novel = json!({"sessionUpdate": "novel"});

@@ -8,6 +8,7 @@ mod support;
 
 mod agent;
 mod conversation;
+mod delegation;
 mod failures;
 mod handoff;
 mod import;
@@ -29,6 +30,7 @@ macro_rules! suite {
                 conversation::cancel_ends_the_turn_and_keeps_the_run,
                 conversation::stop_ends_a_detached_job,
                 conversation::context_is_recalled_after_stop,
+                delegation::a_child_is_started_and_its_answer_read,
                 overlay::a_lent_header_serves_one_turn,
                 takeover::what_is_said_in_its_own_interface_joins_once
                 $(, $module::$scenario)*

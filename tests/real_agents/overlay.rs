@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use serde_json::json;
 
 use crate::rig::{Rig, SESSION, serve};
-use crate::support::json_lines;
+use crate::support::{files_holding, json_lines};
 
 const STANDING: &str = "standing-token";
 const LENT: &str = "lent-7f3a9c1e5b2d";
@@ -50,20 +50,4 @@ pub fn a_lent_header_serves_one_turn(rig: &Rig) {
 
 fn is_database(path: &Path) -> bool {
     path.file_stem().is_some_and(|stem| stem == "hostler")
-}
-
-/// Skips what vanishes meanwhile, as the files of a closing run do.
-fn files_holding(dir: &Path, needle: &str) -> Vec<PathBuf> {
-    let mut found = Vec::new();
-    for entry in fs::read_dir(dir).into_iter().flatten().flatten() {
-        let (path, Ok(kind)) = (entry.path(), entry.file_type()) else { continue };
-        if kind.is_dir() {
-            found.extend(files_holding(&path, needle));
-        } else if kind.is_file()
-            && fs::read(&path).is_ok_and(|bytes| String::from_utf8_lossy(&bytes).contains(needle))
-        {
-            found.push(path);
-        }
-    }
-    found
 }

@@ -36,6 +36,10 @@ impl Running {
         Process::find(self.child.id()).expect("a child exists until it is reaped")
     }
 
+    pub fn write_line(&mut self, line: impl std::fmt::Display) {
+        self.child.stdin.as_mut().unwrap().write_all(format!("{line}\n").as_bytes()).unwrap();
+    }
+
     /// Sends `input` and closes stdin. The command may exit without reading it all.
     pub fn feed(mut self, input: impl Into<Vec<u8>>) -> Self {
         let (mut stdin, input) = (self.child.stdin.take().unwrap(), input.into());

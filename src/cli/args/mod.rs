@@ -231,6 +231,21 @@ pub enum Command {
     /// Make, list or revoke tokens for other machines and programs
     #[command(subcommand, alias = "tokens")]
     Token(TokenCommand),
+    /// Serve Hostler's tools to an MCP client, on standard input and output
+    Mcp {
+        /// Started for a run: without that run's credential, fail and do not act as the owner
+        #[arg(long, hide = true)]
+        in_run: bool,
+    },
+    /// Be an ACP agent for an editor, with sessions that outlive it
+    Acp {
+        /// The agent that new sessions run
+        #[arg(long)]
+        agent: Option<String>,
+        /// Who answers the approvals of new sessions
+        #[arg(long)]
+        approve: Option<crate::model::ApprovalPolicy>,
+    },
     /// Run the daemon in the foreground
     Serve {
         /// Started by a client, which waits for one line on stdout

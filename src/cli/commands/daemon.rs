@@ -5,6 +5,8 @@ use std::{fs::File, io::IsTerminal};
 use reqwest::Method;
 use rustix::process::{Resource, getrlimit, setrlimit};
 use serde_json::{Value, json};
+use tracing::Level;
+use tracing_subscriber::{filter::Targets, prelude::*};
 
 use crate::{
     Config,
@@ -58,6 +60,9 @@ pub async fn serve(shell: &Shell, detached: bool) -> Outcome {
         .with_writer(std::io::stderr)
         .with_target(false)
         .log_internal_errors(false)
+        .finish()
+        // It reports every request, and what a client said in it.
+        .with(Targets::new().with_default(Level::INFO).with_target("rmcp", Level::ERROR))
         .init();
     let daemon = match Daemon::start(shell.home.clone(), detached).await {
         Err(error) if detached => {

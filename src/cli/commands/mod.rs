@@ -84,6 +84,8 @@ pub async fn run(command: Command, shell: Shell) -> Outcome {
             agents::install(shell, &name, latest)
         }
         Command::Token(command) => token::run(shell, command).await,
+        Command::Mcp { in_run } => super::mcp::serve(shell, in_run).await,
+        Command::Acp { agent, approve } => super::acp::serve(shell, agent, approve).await,
         Command::Serve { detached } => daemon::serve(shell, detached).await,
         Command::Daemon(DaemonCommand::Status) => daemon::status(shell).await,
         Command::Daemon(DaemonCommand::Stop) => daemon::stop(shell).await,

@@ -1,0 +1,56 @@
+//! The MCP servers that a launch gets besides its profile's: a caller's, and Hostler's own.
+
+use std::collections::BTreeMap;
+
+use super::{Host, Shared, authority::CREDENTIAL_VARIABLE};
+use crate::{
+    home::HOME_VARIABLE,
+    model::{Code, McpServer, McpServers, Prepared, Reprepare, Result, SessionId},
+};
+
+const OWN_NAME: &str = "hostler";
+
+/// These put a server's listed variables on a command line, where every user of the machine can
+/// read them. They pass their own environment on, and the credential with it.
+const SHOW_VARIABLES: [&str; 2] = ["claude-agent-acp", "claude-code-acp"];
+
+impl Host {
+    /// Replaces the servers that callers have given the session. They are kept in memory only. An
+    /// agent takes servers only as it starts, so if they differ, a run that is idle is replaced.
+    pub async fn set_mcp_servers(&self, id: &SessionId, servers: McpServers) -> Result<()> {
+        servers.check()?;
+        if !self.keep_mcp_servers(id, servers) || !self.session(id).await?.live {
+            return Ok(());
+        }
+        match self.reprepare(id, Reprepare::default()).await {
+            Err(error) if error.code != Code::SessionActive => Err(error),
+            _ => Ok(()),
+        }
+    }
+
+    /// Returns whether they differ from those kept before.
+    pub(super) fn keep_mcp_servers(&self, id: &SessionId, servers: McpServers) -> bool {
+        let given = self.shared.environments.given(Some(id));
+        let differ = given.mcp_servers != servers;
+        if differ {
+            self.shared.environments.keep(id, given.with_mcp_servers(servers));
+        }
+        differ
+    }
+}
+
+/// Adds them to a launch that has its credential.
+pub fn add(shared: &Shared, id: &SessionId, prepared: &mut Prepared) {
+    prepared.mcp.extend(shared.environments.given(Some(id)).mcp_servers.0);
+    let Some(program) = &prepared.hostler_mcp else { return };
+    // Listed, since Codex passes no variables on.
+    let mut env = BTreeMap::new();
+    env.insert(HOME_VARIABLE.to_owned(), shared.home.dir().to_string_lossy().into_owned());
+    let shows_variables =
+        prepared.command.iter().any(|word| SHOW_VARIABLES.iter().any(|name| word.contains(name)));
+    if let Some(credential) = prepared.env.get(CREDENTIAL_VARIABLE).filter(|_| !shows_variables) {
+        env.insert(CREDENTIAL_VARIABLE.to_owned(), credential.to_owned());
+    }
+    let command = [&program.to_string_lossy(), "mcp", "--in-run"].map(str::to_owned).into();
+    prepared.mcp.entry(OWN_NAME.to_owned()).or_insert(McpServer::Stdio { command, env });
+}
