@@ -119,14 +119,22 @@ test("a long transcript opens at its end, and reads back without a gap", async (
     await transcript(page).evaluate((box) => box.scrollTo(0, 0));
     expect(await prompt.isVisible()).toBe(true);
   }).toPass({ intervals: [100] });
-  const numbers = (await transcript(page).innerText()).match(/\d+(?= xx)/g)?.map(Number);
-  expect(numbers).toEqual([...Array(4000).keys()]);
+  const numbersShown = async () =>
+    (await transcript(page).innerText()).match(/\d+(?= xx)/g)?.map(Number) ?? [];
+  expect(await numbersShown()).toEqual([...Array(4000).keys()]);
 
   // A reader who has scrolled away is not moved, and a flood does not pile up behind them.
   await transcript(page).evaluate((box) => box.scrollTo(0, 0));
   await hostler.cli(["send", "--detach", "long", "stream 30000 80\nsay the very end"]);
   await hostler.until("long", "completed");
   await expect(prompt).toBeInViewport();
+  await expect(button(page, "Show later")).toBeAttached();
+  const lastRead = (await numbersShown()).at(-1) ?? 0;
+  await transcript(page).evaluate((box) => box.scrollTo(0, box.scrollHeight));
+  await expect.poll(async () => (await numbersShown()).at(-1)).toBeGreaterThan(lastRead + 2000);
+  const later = await numbersShown();
+  expect(later).toContain(lastRead);
+  expect(later.filter((n, index) => index > 0 && n > 0 && later[index - 1] !== n - 1)).toEqual([]);
   await button(page, "Latest").click();
   await expect(page.getByText("Turn 2 completed")).toBeInViewport();
   expect((await transcript(page).innerText()).length).toBeLessThan(200_000);

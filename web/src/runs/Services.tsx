@@ -110,7 +110,13 @@ function ServiceLog({ id, name }: { id: string; name: string }) {
     return log.current.text;
   };
   const { value } = useQuery(name, readOn, { everyMs: LOG_EVERY_MS });
-  return <Output text={value || "No output yet."} label={`Output of ${name}`} isLive />;
+  return (
+    <Output
+      text={value === undefined ? "Reading…" : value || "No output yet."}
+      label={`Output of ${name}`}
+      isLive
+    />
+  );
 }
 
 function NewService({ id, onStarted }: { id: string; onStarted(): void }) {

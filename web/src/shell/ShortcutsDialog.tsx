@@ -37,7 +37,7 @@ export function ShortcutsDialog() {
   return (
     <Dialog title="Keyboard shortcuts" isWide>
       {/* biome-ignore lint/a11y/noNoninteractiveTabindex: it scrolls */}
-      <div className="dialog-body shortcuts" tabIndex={0}>
+      <div className="dialog-body shortcuts" tabIndex={0} data-focus>
         {Object.entries(SHORTCUTS).map(([place, shortcuts]) => (
           <section key={place}>
             <h3 className="section-title">{place}</h3>

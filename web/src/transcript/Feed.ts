@@ -19,6 +19,8 @@ export interface Window {
   hasEarlier: boolean;
   /** The window is full and the reader is not at its end, so the stream is closed. */
   isPaused: boolean;
+  /** Later events are still to be read, so reaching the last row is not reaching the end. */
+  hasLater: boolean;
 }
 
 export type Standing = { [Kind in "plan" | "usage" | "commands" | "options"]?: EventOf<Kind> };
@@ -38,6 +40,8 @@ export class Feed {
   private start = 0;
   private end = 0;
   private isPaused = false;
+  /** The `end` from which a paused window last read on. */
+  private resumedAt: number | null = null;
   private isLoaded = false;
   private isOpen = false;
   private isReadingEarlier = false;
@@ -61,8 +65,9 @@ export class Feed {
 
   /** Brings the reader back to the end. */
   async follow(): Promise<void> {
-    if (this.isPaused) return this.readTail();
+    if (this.isPaused || this.resumedAt !== null) return this.readTail();
     this.isFollowing = true;
+    this.keepLast(FOLLOWING_WEIGHT);
     if (this.isLoaded) this.draw();
   }
 
@@ -75,6 +80,7 @@ export class Feed {
         if (this.isLoaded) return;
         [this.entries, this.start, this.end] = [page.entries, page.start, page.end];
         [this.isLoaded, this.isPaused, this.isFollowing] = [true, false, true];
+        this.resumedAt = null;
         this.failure.set(null);
         this.draw();
         this.reconnect();
@@ -108,10 +114,11 @@ export class Feed {
 
   /** Makes room at the start of a full window, and reads on. */
   readLater(): void {
-    if (!this.isPaused) return;
+    if (!this.isPaused || !this.isLoaded) return;
     this.keepLast(FOLLOWING_WEIGHT);
     this.isPaused = false;
     this.isFollowing = false;
+    this.resumedAt = this.end;
     this.draw();
     this.reconnect();
   }
@@ -179,6 +186,7 @@ export class Feed {
     clearTimeout(this.drawing);
     this.drawing = undefined;
     const { entries, isPaused } = this;
-    this.window.set({ entries: [...entries], hasEarlier: this.start > 0, isPaused });
+    const [hasEarlier, hasLater] = [this.start > 0, isPaused || this.end === this.resumedAt];
+    this.window.set({ entries: [...entries], hasEarlier, hasLater, isPaused });
   }
 }

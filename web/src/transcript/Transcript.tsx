@@ -43,7 +43,7 @@ export function Transcript({ session, feed, children }: Props) {
         <div ref={content} className="column">
           {failure && !window && <Problem failure={failure} />}
           {window?.hasEarlier && (
-            <Button look="quiet" className="earlier" onClick={() => feed.readEarlier()}>
+            <Button look="quiet" className="more" onClick={() => feed.readEarlier()}>
               Show earlier
             </Button>
           )}
@@ -57,7 +57,13 @@ export function Transcript({ session, feed, children }: Props) {
               isLatest={index === rows.length - 1 && isWorking(session)}
             />
           ))}
-          {window && !window.isPaused && children}
+          {window?.isPaused ? (
+            <Button look="quiet" className="more" onClick={() => feed.readLater()}>
+              Show later
+            </Button>
+          ) : (
+            window && children
+          )}
         </div>
       </section>
       {isAway && (

@@ -16,10 +16,10 @@ export function useScrolling(feed: Feed, window: Window | null) {
     const box = scroller.current;
     if (!box) return;
     const toEnd = box.scrollHeight - box.scrollTop - box.clientHeight;
-    const { isPaused } = feed.window.get() ?? {};
+    const { hasLater } = feed.window.get() ?? {};
     // Growth alone puts the end out of reach too, so only moving up means leaving it.
     if (box.scrollTop < lastTop.current && toEnd > 4) feed.isFollowing = false;
-    else if (toEnd < NEAR_END_PX && !isPaused) feed.isFollowing = true;
+    else if (toEnd < NEAR_END_PX && !hasLater) feed.isFollowing = true;
     lastTop.current = box.scrollTop;
     setAway(!feed.isFollowing && toEnd > NEAR_END_PX);
 
@@ -47,6 +47,7 @@ export function useScrolling(feed: Feed, window: Window | null) {
       anchor.current.top = top;
     }
     lastTop.current = box.scrollTop;
+    setAway(!feed.isFollowing && toEnd > NEAR_END_PX);
   };
 
   useLayoutEffect(settle, [window]);

@@ -55,7 +55,7 @@ export async function tour(page: Page, hostler: Hostler, look: (name: string) =>
   await show("working", "Compare query plans");
   await visitSession("order-search", "/runs");
   await button(page, "Log of web").click();
-  await show("runs", "ready on port");
+  await show("runs", /ready on port \d/);
   await visitSession("scratch");
   await show("terminal", "Add the server");
   await page.keyboard.press("Shift+Escape");
