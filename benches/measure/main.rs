@@ -1,0 +1,38 @@
+//! The benchmarks. `scripts/bench` installs the peers and runs them; each part prints a table.
+
+#[path = "../../tests/support/mod.rs"]
+mod support;
+
+mod daemon;
+mod figures;
+mod git;
+mod growth;
+mod hosts;
+mod http;
+mod peers;
+mod scale;
+mod seed;
+mod soak;
+mod usage;
+
+fn main() {
+    let mut parts: Vec<_> = std::env::args().skip(1).filter(|arg| !arg.starts_with('-')).collect();
+    if parts.is_empty() {
+        parts = ["peers", "start", "git", "scale", "growth"].map(String::from).into();
+    }
+    for part in parts {
+        let load = std::fs::read_to_string("/proc/loadavg").unwrap_or_default();
+        println!("\n## {part} (load average {})\n", load.split(' ').next().unwrap_or_default());
+        match part.as_str() {
+            "peers" => peers::compare(&hosts::ALL),
+            // For tuning: the same without the slow peers.
+            "own" => peers::compare(&hosts::ALL[..2]),
+            "start" => growth::start(),
+            "git" => git::checkpoints(),
+            "scale" => scale::run(),
+            "growth" => growth::operations(),
+            "soak" => soak::run(),
+            other => panic!("there is no part `{other}`"),
+        }
+    }
+}

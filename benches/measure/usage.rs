@@ -1,0 +1,44 @@
+//! What processes and directories take up.
+
+use std::{fs, os::unix::fs::MetadataExt, path::Path};
+
+use crate::support::Process;
+
+fn read(process: Process, file: &str) -> String {
+    fs::read_to_string(format!("/proc/{}/{file}", process.pid)).unwrap_or_default()
+}
+
+pub fn pss_mib(processes: &[Process]) -> f64 {
+    let kib = |process: &Process| {
+        let rollup = read(*process, "smaps_rollup");
+        let line = rollup.lines().find_map(|line| line.strip_prefix("Pss:"))?;
+        line.trim().trim_end_matches(" kB").parse::<f64>().ok()
+    };
+    processes.iter().filter_map(kib).sum::<f64>() / 1024.0
+}
+
+/// The time that their living threads have run, to the nanosecond.
+pub fn cpu_seconds(processes: &[Process]) -> f64 {
+    let threads = processes.iter().flat_map(|process| {
+        fs::read_dir(format!("/proc/{}/task", process.pid)).into_iter().flatten().flatten()
+    });
+    let ran = |thread: fs::DirEntry| {
+        fs::read_to_string(thread.path().join("schedstat"))
+            .ok()?
+            .split(' ')
+            .next()?
+            .parse::<f64>()
+            .ok()
+    };
+    threads.filter_map(ran).sum::<f64>() / 1e9
+}
+
+pub fn descriptors(process: Process) -> usize {
+    fs::read_dir(format!("/proc/{}/fd", process.pid)).map_or(0, Iterator::count)
+}
+
+pub fn disk_bytes(path: &Path) -> f64 {
+    let inside = fs::read_dir(path).into_iter().flatten().flatten();
+    let own = path.symlink_metadata().map_or(0, |file| file.blocks() * 512);
+    own as f64 + inside.map(|entry| disk_bytes(&entry.path())).sum::<f64>()
+}
