@@ -29,6 +29,9 @@ compile_error!("Hostler runs on Linux only");
 pub mod cli;
 mod config;
 pub mod driver;
+#[cfg(any(test, fuzzing))]
+#[doc(hidden)]
+pub mod fuzz;
 mod home;
 mod host;
 mod keeper;

@@ -11,7 +11,7 @@ const LAYERS: [&[&str]; 8] = [
     &["lifecycle", "os"],
     &["config", "home", "keeper", "store"],
     &["driver", "prepare", "workspace"],
-    &["host"],
+    &["host", "fuzz"],
     &["server"],
     &["cli"],
     &["lib", "main"],

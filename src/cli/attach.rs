@@ -13,7 +13,7 @@ use super::{
     stream::{EventStream, Received},
     view::{Output, Spinner, Transcript},
 };
-use crate::model::{Code, Error, EventKind, Result, Session, Turn, TurnStatus};
+use crate::model::{Code, Error, EventKind, Result, Session, SessionStatus, Turn, TurnStatus};
 
 const SPINNER_FRAME: Duration = Duration::from_millis(100);
 pub const CHECKPOINT_PATIENCE: Duration = Duration::from_secs(2);
@@ -108,7 +108,7 @@ impl Attached<'_> {
             }
         }
         if std::mem::take(&mut self.is_stale) {
-            match self.client.session(self.session.id.as_str()).await {
+            match self.client.summary(self.session.id.as_str()).await {
                 Ok(session) => self.session = session,
                 // A stopping daemon still sends the turn's end.
                 Err(error) if error.code == Code::DaemonUnavailable => self.session.pending.clear(),
@@ -234,20 +234,19 @@ impl Attached<'_> {
         if self.asker.asking.is_some() || !self.transcript.is_at_line_start() {
             return;
         }
-        let turns = self.session.turns.iter().flatten();
-        let ahead =
-            turns.filter(|turn| turn.number < self.turn && !turn.status.has_ended()).count();
-        let doing = match (self.has_started, ahead) {
+        let is_behind = self.session.queued > 0
+            && matches!(self.session.status, SessionStatus::Running | SessionStatus::Waiting);
+        let doing = match (self.has_started, is_behind) {
             _ if self.is_cancelling => "cancelling".to_owned(),
             (true, _) => self.transcript.running_tool().unwrap_or("working").to_owned(),
             (false, _) if !self.session.needs.is_empty() => {
                 "waiting for other sessions to be merged".to_owned()
             }
-            (false, 0) => format!("starting {}", self.session.agent),
+            (false, false) => format!("starting {}", self.session.agent),
             (false, _) if !self.session.pending.is_empty() => {
                 "queued behind a turn that waits for approval".to_owned()
             }
-            (false, ahead) => format!("queued behind {ahead} turn(s)"),
+            (false, true) => "queued behind another turn".to_owned(),
         };
         self.spinner.draw(&doing);
     }

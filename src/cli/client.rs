@@ -188,6 +188,11 @@ impl Client {
         self.call(Call::on(Method::GET, session, &[])).await
     }
 
+    /// Without its turns and runs, which grow with its history.
+    pub async fn summary(&self, session: &str) -> Result<Session> {
+        self.call(Call::on(Method::GET, session, &[]).query("brief", Some(true))).await
+    }
+
     pub async fn call<T: DeserializeOwned>(&self, call: Call) -> Result<T> {
         let body = self.persist(&call, async |response| response.bytes().await).await?;
         serde_json::from_slice(&body).map_err(|error| {

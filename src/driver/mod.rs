@@ -1,6 +1,10 @@
 //! The driver port: how the host talks to a run, whatever protocol its agent speaks.
 
 mod acp;
+#[cfg(any(test, fuzzing))]
+pub(crate) mod fuzz {
+    pub use super::{acp::fuzz::*, pty::fuzz_screen as screen};
+}
 mod keepers;
 mod pty;
 

@@ -5,6 +5,8 @@
 //! host attaches) and `receipt` (how the tree ended).
 
 mod client;
+#[cfg(any(test, fuzzing))]
+pub(crate) mod fuzz;
 mod job;
 mod link;
 mod process;

@@ -140,7 +140,7 @@ impl SpoolWriter {
     }
 }
 
-fn checksum(kind: u8, body: &[u8]) -> u32 {
+pub(super) fn checksum(kind: u8, body: &[u8]) -> u32 {
     let mut hasher = crc32fast::Hasher::new();
     hasher.update(&[kind]);
     hasher.update(body);
@@ -196,7 +196,7 @@ impl SpoolReader {
     }
 }
 
-fn first_record(bytes: &[u8]) -> Option<(u8, &[u8])> {
+pub(super) fn first_record(bytes: &[u8]) -> Option<(u8, &[u8])> {
     let (length, bytes) = bytes.split_first_chunk()?;
     let (sum, bytes) = bytes.split_first_chunk()?;
     let (&kind, bytes) = bytes.split_first()?;

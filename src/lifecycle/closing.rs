@@ -125,7 +125,12 @@ impl Machine {
 
     /// Ends what depended on the run, now that nothing more can come from it.
     fn settle_run(&mut self) {
-        let Some(run) = &self.run else { return };
+        let Some(run) = &mut self.run else { return };
+        let may_have_had = run.may_have_had.take();
+        if let Some(turn) = self.turns.front_mut().filter(|turn| Some(turn.number) == may_have_had)
+        {
+            (turn.delivered, turn.started_at) = (true, turn.started_at.or(Some(self.now)));
+        }
         let End { cause, stderr } = run.end.clone().unwrap_or_else(|| End {
             cause: Error::new(Code::Interrupted, "the run was closed"),
             stderr: String::new(),

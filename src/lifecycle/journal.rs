@@ -85,6 +85,11 @@ impl Journal {
     /// The synced commit that will hold the state as this step leaves it.
     pub fn mark(&mut self) -> Epoch {
         self.sync = true;
+        self.next_commit()
+    }
+
+    /// The commit, synced or not, that will hold the state as this step leaves it.
+    pub fn next_commit(&mut self) -> Epoch {
         self.awaited = true;
         self.epoch
     }

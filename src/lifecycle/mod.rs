@@ -141,7 +141,13 @@ impl Machine {
                 machine.effects.push(Effect::Attach { run: Box::new(record.clone()), recover });
             }
             let provisional = record.tenure == Tenure::Provisional;
-            machine.run = Some(LiveRun::adopted(record, now));
+            let meant = machine
+                .turns
+                .front()
+                .filter(|turn| !turn.delivered && turn.meant_for == Some(record.run.number));
+            let may_have_had =
+                meant.filter(|_| record.run.cleanup == Cleanup::Active).map(|turn| turn.number);
+            machine.run = Some(LiveRun { may_have_had, ..LiveRun::adopted(record, now) });
             if provisional || machine.session.stopping {
                 machine.close_run();
             }

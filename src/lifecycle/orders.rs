@@ -14,9 +14,11 @@ use crate::model::{
 impl Machine {
     pub(super) fn order(&mut self, order: Order) {
         let Some(run) = self.run.as_mut().filter(|run| run.close.is_none()) else { return };
+        let is_meant = self.turns.front().is_some_and(|turn| turn.meant_for == Some(run.number()));
+        let is_synced = is_meant && matches!(order, Order::Prompt { .. });
         run.record.orders += 1;
         run.record.owed.push((run.record.orders, order));
-        run.orders_epoch = self.journal.mark();
+        run.orders_epoch = if is_synced { self.journal.next_commit() } else { self.journal.mark() };
     }
 
     pub(super) fn send_order(&mut self) -> bool {

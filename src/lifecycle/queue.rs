@@ -110,7 +110,14 @@ impl Machine {
             Work::Send(submission) => (*submission, None),
             _ => (Submission::default(), retried),
         };
+        // After a checkpoint, which takes far longer, a second sync would not be noticed.
+        let goes_at_once =
+            self.turns.is_empty() && self.attempt.is_none() && !self.rules.checkpoints;
         let turn = TurnRecord {
+            meant_for: self
+                .live()
+                .filter(|_| goes_at_once && !self.is_taken_over())
+                .map(|live| live.run),
             number: self.session.counts.turns + 1,
             settings: submission.settings,
             timeout: retried.map_or(submission.timeout, |last| last.timeout),
@@ -180,6 +187,7 @@ impl Machine {
             && !self.is_winding_down()
             && self.journal.is_durable(self.agent_epoch)
             && (self.is_running() || !self.is_taken_over())
+            && self.run.as_ref().is_none_or(|run| run.may_have_had.is_none())
             && !self.shutting_down;
         let next =
             self.turns.front().filter(|turn| free && !turn.delivered).map(|turn| turn.number);

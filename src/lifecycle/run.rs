@@ -12,6 +12,9 @@ pub(super) struct LiveRun {
 
     /// Orders up to this number came from an earlier host, which may have sent them.
     pub inherited_orders: u64,
+    /// A turn that was meant for it. Until its keeper answers, a power cut may have taken the record
+    /// of that delivery.
+    pub may_have_had: Option<u32>,
     /// The commit that holds its newest order.
     pub orders_epoch: Epoch,
     /// The order that the driver is handing off.
@@ -69,6 +72,7 @@ impl LiveRun {
             birth,
             close: None,
             end: None,
+            may_have_had: None,
             orders_epoch: Epoch::default(),
             handing_off: None,
             answer_by: None,

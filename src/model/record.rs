@@ -210,6 +210,9 @@ pub struct TurnRecord {
     pub retry_of: Option<u32>,
     /// The agent has seen its prompt before, in the turn that it retries.
     pub continues: bool,
+    /// The idle run that it was accepted on. That run gets its prompt with no further sync, so if
+    /// the run is lost together with its host, the prompt counts as delivered.
+    pub meant_for: Option<u32>,
     /// When it left the queue.
     pub started_at: Option<Time>,
     /// Its prompt is in the transcript.

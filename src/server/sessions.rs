@@ -130,6 +130,8 @@ pub async fn list(
 #[derive(Deserialize, IntoParams)]
 #[into_params(parameter_in = Query)]
 pub struct Review {
+    /// Leave out the turns and runs, as a listing does.
+    brief: Option<bool>,
     /// Read the project's worktrees, for `overlaps` and for work that has landed by other means.
     review: Option<bool>,
 }
@@ -143,7 +145,11 @@ pub async fn show(
     Target(id): Target,
     Query(how): Query<Review>,
 ) -> Answer<Session> {
-    let mut session = app.host.session(&id).await?;
+    let brief = if how.brief == Some(true) { app.host.summary(&id).await? } else { None };
+    let mut session = match brief {
+        Some(session) => session,
+        None => app.host.session(&id).await?,
+    };
     if how.review == Some(true) && !caller.is_run() {
         app.host.review(std::slice::from_mut(&mut session)).await?;
     }

@@ -41,6 +41,18 @@ fn parse_numstat(output: &str) -> Vec<FileChange> {
     std::iter::from_fn(&mut next).collect()
 }
 
+/// Whatever is read reads the same when it is written as git would.
+#[cfg(any(test, fuzzing))]
+pub fn fuzz_numstat(output: &[u8]) {
+    let files = parse_numstat(&String::from_utf8_lossy(output));
+    let count = |lines: Option<u64>| lines.map_or("-".to_owned(), |lines| lines.to_string());
+    let entry = |file: &FileChange| {
+        let from = file.old_path.as_ref().map(|old| format!("\0{old}\0")).unwrap_or_default();
+        format!("{}\t{}\t{from}{}\0", count(file.added), count(file.removed), file.path)
+    };
+    assert_eq!(parse_numstat(&files.iter().map(entry).collect::<String>()), files);
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -18,6 +18,8 @@ mod target;
 mod work;
 mod worktree;
 
+#[cfg(any(test, fuzzing))]
+pub use self::diff::fuzz_numstat;
 pub use self::{
     commit::{Layer, catch_index_up, commit_layers},
     diff::{changed_paths, diff},

@@ -8,6 +8,7 @@ mod changes;
 mod document;
 mod hook;
 mod http;
+mod limits;
 mod malformed;
 mod notify;
 mod remote;

@@ -136,7 +136,7 @@ pub async fn send(shell: &Shell, send: args::Send) -> Outcome {
     let turn: Turn = client
         .call(Call::on(Method::POST, &send.session, &["turns"]).body(body).repeatable())
         .await?;
-    let session = client.session(&send.session).await?;
+    let session = client.summary(&send.session).await?;
     finish(shell, &client, session, &turn, interrupts).await
 }
 

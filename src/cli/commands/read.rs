@@ -112,7 +112,7 @@ pub async fn diff(shell: &Shell, session: &str, turn: Option<u32>, stat: bool) -
 
 pub async fn logs(shell: &Shell, logs: args::Logs) -> Outcome {
     let client = Client::connect(shell).await?;
-    let session = client.session(&logs.session).await?;
+    let session = client.summary(&logs.session).await?;
     let out = &shell.out;
     let mut transcript = Transcript::log(out, logs.verbose);
     let mut show = |Received { event, json }| match (&event.kind, logs.text, out.json) {

@@ -8,6 +8,8 @@ mod catch_up;
 mod connection;
 mod failure;
 mod frames;
+#[cfg(any(test, fuzzing))]
+pub mod fuzz;
 mod handshake;
 mod lines;
 mod listing;

@@ -23,6 +23,8 @@ use crate::{
 
 /// Spool is freed in steps of this size, each behind a synced commit.
 const FREE_BYTES: u64 = 8 * 1024 * 1024;
+/// A turn's end is synced anyway.
+const FREE_AT_END_BYTES: u64 = 64 * 1024;
 
 #[derive(Default, Serialize, Deserialize)]
 struct Checkpoint<S> {
@@ -143,7 +145,10 @@ impl Pump {
         self.send_frames(reading).await;
         let Reading { connection, lines, freed } = reading;
         let position = lines.position();
-        let sync = position.resume - *freed >= FREE_BYTES;
+        let ends_turn =
+            connection.reports.iter().any(|report| matches!(report, Report::Answered { .. }));
+        let sync =
+            position.resume - *freed >= if ends_turn { FREE_AT_END_BYTES } else { FREE_BYTES };
         if !connection.can_checkpoint() || (connection.reports.is_empty() && !sync) {
             return;
         }

@@ -12,3 +12,18 @@ pub(super) use self::{
     setup::Setup,
     terminal::{Live, Terminals},
 };
+
+/// No output and no size breaks a screen. The byte 0xFF, and the two after it, resize it.
+#[cfg(any(test, fuzzing))]
+pub fn fuzz_screen(output: &[u8]) {
+    let mut screen = screen::Screen::new(None);
+    screen.resize(6, 12);
+    for (index, part) in output.split(|&byte| byte == 0xFF).enumerate() {
+        if let (1.., [rows, cols, ..]) = (index, part) {
+            screen.resize(2 + u16::from(rows % 16), 2 + u16::from(cols % 32));
+        }
+        screen.write(part);
+        assert!(!screen.tell(index % 2 == 0).contains('\x1b'));
+    }
+    screen::Screen::new(Some(screen.picture()));
+}

@@ -23,8 +23,8 @@ mod daemon;
 mod dice;
 mod keeper;
 mod ports;
+mod scenarios;
 mod store;
-mod timer_tests;
 mod world;
 
 use std::{

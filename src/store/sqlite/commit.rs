@@ -94,8 +94,7 @@ pub fn delete(db: &Connection, id: &SessionId) -> Fallible<()> {
     if execute(db, "DELETE FROM sessions WHERE id = ?", [id.as_str()])? == 0 {
         return Err(read::not_found(format!("session {id}")));
     }
-    // Each step of this statement gives one page back to the file system.
-    read::all(db, "PRAGMA incremental_vacuum", [], |_| Ok(())).map(drop)
+    Ok(())
 }
 
 struct Writer<'a> {

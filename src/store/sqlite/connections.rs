@@ -2,13 +2,13 @@
 
 use std::{
     path::{Path, PathBuf},
-    sync::{Arc, Mutex, PoisonError},
+    sync::{Arc, Mutex, MutexGuard, PoisonError, mpsc},
     thread::JoinHandle,
     time::Duration,
 };
 
 use rusqlite::Connection;
-use tokio::sync::{Semaphore, mpsc, oneshot};
+use tokio::sync::{OwnedSemaphorePermit, Semaphore, oneshot};
 
 use super::failure::{Failure, Fallible};
 use crate::model::{Code, Error, Result};
@@ -18,12 +18,17 @@ const BUSY_TIMEOUT: Duration = Duration::from_secs(1);
 const QUEUED_WRITES: usize = 1024;
 const GROUP_WRITES: usize = 256;
 const READERS: usize = 4;
+/// After this long with no write, the files are made as small as they can be.
+const TIDY_AFTER: Duration = Duration::from_secs(1);
+const LOG_KEPT_BYTES: u64 = 1024 * 1024;
 
 pub fn connect(path: &Path) -> Fallible<Connection> {
     let db = Connection::open(path)?;
     db.busy_timeout(BUSY_TIMEOUT)?;
     db.set_prepared_statement_cache_capacity(48);
-    db.execute_batch("PRAGMA foreign_keys = ON; PRAGMA journal_size_limit = 4194304")?;
+    db.execute_batch(
+        "PRAGMA foreign_keys = ON; PRAGMA journal_size_limit = 4194304; PRAGMA temp_store = MEMORY",
+    )?;
     Ok(db)
 }
 
@@ -48,6 +53,7 @@ struct Job<F, T> {
     work: F,
     outcome: Option<Result<T>>,
     answer: oneshot::Sender<Result<T>>,
+    _place: OwnedSemaphorePermit,
 }
 
 impl<F: Fn(&Connection) -> Fallible<T> + Send, T: Send> Write for Job<F, T> {
@@ -71,6 +77,8 @@ fn closed() -> Error {
 
 pub struct Connections {
     writes: Option<mpsc::Sender<Box<dyn Write>>>,
+    /// Bounds `writes`.
+    write_places: Arc<Semaphore>,
     writer: Option<JoinHandle<()>>,
     path: PathBuf,
     idle_readers: Arc<Mutex<Vec<Connection>>>,
@@ -79,20 +87,12 @@ pub struct Connections {
 
 impl Connections {
     pub fn start(db: Connection, path: &Path) -> Fallible<Self> {
-        let (writes, mut queue) = mpsc::channel::<Box<dyn Write>>(QUEUED_WRITES);
-        let write_groups = move || {
-            let mut group = Vec::new();
-            while queue.blocking_recv_many(&mut group, GROUP_WRITES) > 0 {
-                let outcome = write_group(&db, &mut group).map_err(|failure| failure.0);
-                if !db.is_autocommit() {
-                    let _ = db.execute_batch("ROLLBACK");
-                }
-                group.drain(..).for_each(|write| write.finish(&outcome));
-            }
-        };
+        let (writes, queue) = mpsc::channel();
+        let write_groups = move || Writer { db, is_syncing: None }.serve(&queue);
         let writer = std::thread::Builder::new().name("store".into()).spawn(write_groups);
         Ok(Self {
             writes: Some(writes),
+            write_places: Arc::new(Semaphore::new(QUEUED_WRITES)),
             writer: Some(writer.map_err(|error| Error::io("start a thread", error))?),
             path: path.to_owned(),
             idle_readers: Arc::default(),
@@ -123,9 +123,36 @@ impl Connections {
         work: impl Fn(&Connection) -> Fallible<T> + Send + 'static,
     ) -> Result<T> {
         let (answer, answered) = oneshot::channel();
-        let job = Box::new(Job { depth, work, outcome: None, answer });
-        self.writes.as_ref().ok_or_else(closed)?.send(job).await.map_err(|_| closed())?;
+        let _place = self.write_places.clone().acquire_owned().await.map_err(|_| closed())?;
+        let job = Box::new(Job { depth, work, outcome: None, answer, _place });
+        self.writes.as_ref().ok_or_else(closed)?.send(job).map_err(|_| closed())?;
         answered.await.map_err(|_| closed())?
+    }
+
+    /// Runs a few lookups by index on this very thread, which takes less time than waking another.
+    /// None if no reader is free, or if anything at all is in the way.
+    pub fn peek<T>(&self, work: impl FnOnce(&Connection) -> Fallible<T>) -> Option<T> {
+        let _place = self.reader_places.try_acquire().ok()?;
+        let db = idle(&self.idle_readers).pop()?;
+        let outcome = db
+            .busy_timeout(Duration::ZERO)
+            .map_err(Failure::from)
+            .and_then(|()| in_view(&db, work));
+        if db.busy_timeout(BUSY_TIMEOUT).is_ok() && db.is_autocommit() {
+            idle(&self.idle_readers).push(db);
+        }
+        outcome.ok()
+    }
+
+    /// As [`read`](Self::read), for work that is always small.
+    pub async fn look_up<T: Send + 'static>(
+        &self,
+        work: impl Fn(&Connection) -> Fallible<T> + Send + 'static,
+    ) -> Result<T> {
+        match self.peek(&work) {
+            Some(found) => Ok(found),
+            None => self.read(work).await,
+        }
     }
 
     /// Runs `work` on one consistent view of the database.
@@ -134,14 +161,15 @@ impl Connections {
         work: impl FnOnce(&Connection) -> Fallible<T> + Send + 'static,
     ) -> Result<T> {
         let place = self.reader_places.clone().acquire_owned().await.map_err(|_| closed())?;
-        let (idle, path) = (self.idle_readers.clone(), self.path.clone());
+        let (readers, path) = (self.idle_readers.clone(), self.path.clone());
         let read = move || {
             let _place = place;
-            let idle = || idle.lock().unwrap_or_else(PoisonError::into_inner);
-            let reader = idle().pop();
-            let mut db = reader.map_or_else(|| connect(&path), Ok)?;
-            let outcome = db.transaction().map_err(Failure::from).and_then(|view| work(&view));
-            idle().push(db);
+            let reader = idle(&readers).pop();
+            let db = reader.map_or_else(|| connect(&path), Ok)?;
+            let outcome = in_view(&db, work);
+            if db.is_autocommit() {
+                idle(&readers).push(db);
+            }
             outcome
         };
         let outcome = tokio::task::spawn_blocking(read).await.map_err(|_| closed())?;
@@ -157,30 +185,92 @@ impl Drop for Connections {
     }
 }
 
-fn write_group(db: &Connection, group: &mut [Box<dyn Write>]) -> Fallible<()> {
-    let run = |sql| db.prepare_cached(sql)?.execute([]).map(drop);
-    let depth = group.iter().map(|write| write.depth()).max();
-    // This pragma takes effect when it is prepared, so it cannot be cached.
-    db.execute_batch(if depth >= Some(Depth::Synced) {
-        "PRAGMA synchronous = FULL"
-    } else {
-        "PRAGMA synchronous = NORMAL"
-    })?;
-    run("BEGIN IMMEDIATE")?;
-    for write in group {
-        run("SAVEPOINT one")?;
-        match write.run(db) {
-            Ok(()) => {}
-            // Some failures, a full disk among them, roll the whole transaction back.
-            Err(error) if db.is_autocommit() => return Err(error.into()),
-            Err(_) => run("ROLLBACK TO one")?,
+fn idle(readers: &Mutex<Vec<Connection>>) -> MutexGuard<'_, Vec<Connection>> {
+    readers.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+fn run(db: &Connection, sql: &str) -> Fallible<()> {
+    Ok(db.prepare_cached(sql)?.execute([]).map(drop)?)
+}
+
+fn in_view<T>(db: &Connection, work: impl FnOnce(&Connection) -> Fallible<T>) -> Fallible<T> {
+    run(db, "BEGIN")?;
+    let outcome = work(db);
+    let _ = run(db, "ROLLBACK");
+    outcome
+}
+
+struct Writer {
+    db: Connection,
+    is_syncing: Option<bool>,
+}
+
+impl Writer {
+    fn serve(mut self, queue: &mpsc::Receiver<Box<dyn Write>>) {
+        let mut next = queue.recv().ok();
+        while let Some(first) = next {
+            let mut group: Vec<_> =
+                [first].into_iter().chain(queue.try_iter().take(GROUP_WRITES)).collect();
+            let outcome = self.write(&mut group).map_err(|failure| failure.0);
+            if !self.db.is_autocommit() {
+                let _ = self.db.execute_batch("ROLLBACK");
+            }
+            group.into_iter().for_each(|write| write.finish(&outcome));
+            next = queue.recv_timeout(TIDY_AFTER).ok().or_else(|| {
+                self.tidy();
+                queue.recv().ok()
+            });
         }
-        run("RELEASE one")?;
     }
-    run("COMMIT")?;
-    if depth == Some(Depth::Compacted) {
-        // The group is committed either way, and a later checkpoint makes up for this one.
-        let _ = db.query_row("PRAGMA wal_checkpoint(TRUNCATE)", [], |_| Ok(()));
+
+    fn write(&mut self, group: &mut [Box<dyn Write>]) -> Fallible<()> {
+        let (db, depth) = (&self.db, group.iter().map(|write| write.depth()).max());
+        let syncs = depth >= Some(Depth::Synced);
+        if self.is_syncing.take() != Some(syncs) {
+            // This pragma takes effect when it is prepared, so it cannot be cached.
+            db.execute_batch(if syncs {
+                "PRAGMA synchronous = FULL"
+            } else {
+                "PRAGMA synchronous = NORMAL"
+            })?;
+        }
+        self.is_syncing = Some(syncs);
+        run(db, "BEGIN IMMEDIATE")?;
+        if let [only] = group {
+            only.run(db)?;
+        } else {
+            for write in group {
+                run(db, "SAVEPOINT one")?;
+                match write.run(db) {
+                    Ok(()) => {}
+                    // Some failures, a full disk among them, roll the whole transaction back.
+                    Err(error) if db.is_autocommit() => return Err(error.into()),
+                    Err(_) => run(db, "ROLLBACK TO one")?,
+                }
+                run(db, "RELEASE one")?;
+            }
+        }
+        run(db, "COMMIT")?;
+        if depth == Some(Depth::Compacted) {
+            self.compact();
+        }
+        Ok(())
     }
-    Ok(())
+
+    /// Gives back what a burst took up. A small log is kept: its room may be the last on the disk.
+    fn tidy(&self) {
+        let log = self.db.path().and_then(|path| std::fs::metadata(format!("{path}-wal")).ok());
+        if log.is_some_and(|log| log.len() > LOG_KEPT_BYTES) {
+            let _ = self.db.busy_timeout(Duration::ZERO);
+            self.compact();
+            let _ = self.db.busy_timeout(BUSY_TIMEOUT);
+        }
+    }
+
+    /// If this fails, a later one makes up for it.
+    fn compact(&self) {
+        // Each step of this statement gives one page back to the file system.
+        let _ = super::read::all(&self.db, "PRAGMA incremental_vacuum", [], |_| Ok(()));
+        let _ = self.db.query_row("PRAGMA wal_checkpoint(TRUNCATE)", [], |_| Ok(()));
+    }
 }

@@ -26,6 +26,9 @@ use crate::model::{
     record::{Commit, Header, Snapshot},
 };
 
+/// A shorter start of an id may fit very many sessions.
+const SHORT_PREFIX: usize = 3;
+
 /// The built-in [`Store`].
 pub struct SqliteStore {
     connections: Connections,
@@ -74,7 +77,7 @@ impl Store for SqliteStore {
 
     async fn header(&self, id: &SessionId) -> Result<Header> {
         let id = id.clone();
-        self.connections.read(move |db| read::header(db, &id)).await
+        self.connections.look_up(move |db| read::header(db, &id)).await
     }
 
     async fn snapshot(&self, id: &SessionId) -> Result<Snapshot> {
@@ -94,12 +97,18 @@ impl Store for SqliteStore {
 
     async fn find(&self, lookup: Lookup<'_>) -> Result<Vec<Candidate>> {
         let (condition, text) = read::condition(lookup);
-        self.connections.read(move |db| read::find(db, condition, text)).await
+        let find = move |db: &rusqlite::Connection| read::find(db, condition, text.as_deref());
+        match lookup {
+            Lookup::Reference(text) if text.len() >= SHORT_PREFIX => {
+                self.connections.look_up(find).await
+            }
+            _ => self.connections.read(find).await,
+        }
     }
 
     async fn turn(&self, id: &SessionId, number: u32) -> Result<Turn> {
         let id = id.clone();
-        self.connections.read(move |db| read::turn(db, read::ordinal(db, &id)?, number)).await
+        self.connections.look_up(move |db| read::turn(db, read::ordinal(db, &id)?, number)).await
     }
 
     async fn turn_with_key(&self, id: &SessionId, key: &str) -> Result<Option<(Turn, Prompt)>> {
@@ -113,11 +122,22 @@ impl Store for SqliteStore {
     }
 
     async fn prompt(&self, id: &SessionId, number: u32) -> Result<Prompt> {
+        if let Some(Some(small)) = self.connections.peek(|db| read::small_prompt(db, id, number)) {
+            return Ok(small);
+        }
         let id = id.clone();
         self.connections.read(move |db| read::prompt(db, read::ordinal(db, &id)?, number)).await
     }
 
     async fn events(&self, id: &SessionId, after: u64, limit: usize) -> Result<Page<Event>> {
+        let little = |db: &_| {
+            transcript::is_near_end(db, id, after)?
+                .then(|| transcript::read(db, id, after, limit))
+                .transpose()
+        };
+        if let Some(Some(page)) = self.connections.peek(little) {
+            return Ok(page);
+        }
         let id = id.clone();
         self.connections.read(move |db| transcript::read(db, &id, after, limit)).await
     }
@@ -158,7 +178,7 @@ impl Store for SqliteStore {
 
     async fn workspace(&self, id: &str) -> Result<Workspace> {
         let id = id.to_owned();
-        self.connections.read(move |db| read::workspace(db, &id)).await
+        self.connections.look_up(move |db| read::workspace(db, &id)).await
     }
 
     async fn workspace_at(&self, path: &Path) -> Result<Option<Workspace>> {

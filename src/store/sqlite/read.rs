@@ -232,7 +232,7 @@ pub fn condition(lookup: Lookup<'_>) -> (&'static str, Option<String>) {
     }
 }
 
-pub fn find(db: &Connection, condition: &str, text: Option<String>) -> Fallible<Vec<Candidate>> {
+pub fn find(db: &Connection, condition: &str, text: Option<&str>) -> Fallible<Vec<Candidate>> {
     let sql = format!(
         "SELECT id, name, placement, archived_at NOTNULL FROM sessions WHERE {condition}
          ORDER BY +ordinal"
@@ -293,4 +293,9 @@ pub fn workspace(db: &Connection, id: &str) -> Fallible<Workspace> {
     let found =
         all(db, "SELECT state FROM workspaces WHERE id = ?", [id], |row| json(row, "state"));
     found?.pop().ok_or_else(|| not_found(format!("workspace {id}")))
+}
+
+pub fn small_prompt(db: &Connection, id: &SessionId, turn: u32) -> Fallible<Option<Prompt>> {
+    let sql = "SELECT blocks FROM prompts WHERE session = ? AND turn = ? AND octet_length(blocks) < 65536";
+    Ok(all(db, sql, params![ordinal(db, id)?, turn], |row| json(row, "blocks"))?.pop())
 }

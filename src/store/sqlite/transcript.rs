@@ -128,6 +128,15 @@ impl<'a> Transcript<'a> {
     }
 }
 
+/// Whether only a few small events follow `after`, as for a reader that keeps up.
+pub fn is_near_end(db: &Connection, id: &SessionId, after: u64) -> Fallible<bool> {
+    let sql = "SELECT count(*) < 32 AND total(bytes) < 65536 FROM (
+                   SELECT octet_length(body) AS bytes FROM events
+                   WHERE session = (SELECT ordinal FROM sessions WHERE id = ?) AND seq > ? LIMIT 32)";
+    let values = params![id.as_str(), after.min(i64::MAX as u64)];
+    Ok(db.prepare_cached(sql)?.query_row(values, |row| row.get(0))?)
+}
+
 pub fn read(db: &Connection, id: &SessionId, after: u64, limit: usize) -> Fallible<Page<Event>> {
     let sql =
         "SELECT seq, at, turn, kind, body FROM events WHERE session = ? AND seq > ? ORDER BY seq";

@@ -1,4 +1,4 @@
-//! The machine's timers, on the simulated clock.
+//! Fixed schedules: the machine's timers on the simulated clock, and a power cut.
 
 use std::time::Duration;
 
@@ -111,4 +111,28 @@ fn a_process_started_in_a_turn_keeps_an_idle_run() {
     world.seconds_until(|world| world.now >= later);
     world.dice.stop_faults();
     assert_eq!(world.seconds_until(|world| world.store.open_run().is_none()), 30 * 60);
+}
+
+#[test]
+fn a_prompt_whose_delivery_a_power_cut_may_have_erased_is_never_sent() {
+    for keeper_survives in [false, true] {
+        let mut world = World::without_faults();
+        world.rules.checkpoints = false;
+        world.ask(Request::Ensure);
+        world.request(Request::Send(Box::default()));
+        while world.store.turns.is_empty() {
+            assert!(world.progress());
+        }
+        // The store now holds all that a power cut is certain to leave.
+        if !keeper_survives {
+            world.keepers[0].end();
+        }
+        world.crash();
+        world.rest();
+        let turn = &world.store.turn(1).record;
+        let expected =
+            if keeper_survives { (TurnStatus::Completed, 1) } else { (TurnStatus::Interrupted, 0) };
+        assert_eq!((turn.status(), world.delivered.len()), expected);
+        assert!(turn.delivered);
+    }
 }
