@@ -7,7 +7,7 @@ use serde_json::Value;
 #[utoipa::path(get, path = "/v1/openapi.json", operation_id = "getOpenApi",
     responses((status = OK, body = Object)))]
 pub async fn openapi() -> Json<Value> {
-    let mut document = serde_json::to_value(super::api().1).unwrap_or_default();
+    let mut document = serde_json::to_value(super::api()).unwrap_or_default();
     mark_unsigned(&mut document);
     Json(document)
 }

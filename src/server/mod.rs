@@ -35,7 +35,10 @@ use utoipa::openapi::{
     InfoBuilder, OpenApi, OpenApiBuilder, SecurityRequirement,
     security::{Http, HttpAuthScheme, SecurityScheme},
 };
-use utoipa_axum::{router::OpenApiRouter, routes};
+use utoipa_axum::{
+    router::{OpenApiRouter, UtoipaMethodRouter},
+    routes,
+};
 
 pub use self::daemon::Daemon;
 #[cfg(feature = "cli")]
@@ -65,78 +68,83 @@ pub(crate) struct Served {
 
 type App = Arc<Served>;
 
-fn api() -> (Router<App>, OpenApi) {
+const ROUTES: &[fn() -> UtoipaMethodRouter<App>] = &[
+    || routes!(sessions::create, sessions::list),
+    || routes!(sessions::show, shelf::remove),
+    || routes!(sessions::needs),
+    || routes!(sessions::export),
+    || routes!(work::diff),
+    || routes!(work::merge),
+    || routes!(work::push),
+    || routes!(work::rewind),
+    || routes!(work::trust),
+    || routes!(shelf::archive),
+    || routes!(shelf::restore),
+    || routes!(shelf::prune),
+    || routes!(services::list, services::start),
+    || routes!(services::stop),
+    || routes!(services::restart),
+    || routes!(services::log),
+    || routes!(turns::hand_off),
+    || routes!(events::events),
+    || routes!(browse::tail),
+    || routes!(browse::standing),
+    || routes!(browse::prompt),
+    || routes!(browse::project),
+    || routes!(turns::send),
+    || routes!(turns::show),
+    || routes!(turns::start),
+    || routes!(turns::cancel),
+    || routes!(turns::retry),
+    || routes!(turns::answer),
+    || routes!(turns::fence),
+    || routes!(terminal::open),
+    || routes!(terminal::take_over),
+    || routes!(import::list),
+    || routes!(import::adopt),
+    || routes!(runs::stop),
+    || routes!(runs::ensure),
+    || routes!(runs::reprepare),
+    || routes!(runs::set_mcp_servers),
+    || routes!(runs::processes),
+    || routes!(runs::release),
+    || routes!(runs::cleanup),
+    || routes!(runs::forget),
+    || routes!(runs::disconnect),
+    || routes!(changes::follow),
+    || routes!(tokens::routes::create, tokens::routes::list),
+    || routes!(tokens::routes::revoke),
+    || routes!(tokens::routes::link),
+    || routes!(tokens::routes::sign_in),
+    || routes!(mcp::serve),
+    || routes!(mcp::relay),
+    || routes!(metrics::metrics),
+    || routes!(system::agents),
+    || routes!(system::health),
+    || routes!(system::stop),
+    || routes!(document::openapi),
+];
+
+fn api() -> OpenApi {
     let info = InfoBuilder::new().title("Hostler").version(env!("CARGO_PKG_VERSION"));
     let security = [SecurityRequirement::new("token", Vec::<String>::new())];
-    let (router, mut document) = OpenApiRouter::with_openapi(
+    let empty = OpenApiRouter::with_openapi(
         OpenApiBuilder::new().info(info).security(Some(security)).build(),
-    )
-    .routes(routes!(sessions::create, sessions::list))
-    .routes(routes!(sessions::show, shelf::remove))
-    .routes(routes!(sessions::needs))
-    .routes(routes!(sessions::export))
-    .routes(routes!(work::diff))
-    .routes(routes!(work::merge))
-    .routes(routes!(work::push))
-    .routes(routes!(work::rewind))
-    .routes(routes!(work::trust))
-    .routes(routes!(shelf::archive))
-    .routes(routes!(shelf::restore))
-    .routes(routes!(shelf::prune))
-    .routes(routes!(services::list, services::start))
-    .routes(routes!(services::stop))
-    .routes(routes!(services::restart))
-    .routes(routes!(services::log))
-    .routes(routes!(turns::hand_off))
-    .routes(routes!(events::events))
-    .routes(routes!(browse::tail))
-    .routes(routes!(browse::standing))
-    .routes(routes!(browse::prompt))
-    .routes(routes!(browse::project))
-    .routes(routes!(turns::send))
-    .routes(routes!(turns::show))
-    .routes(routes!(turns::start))
-    .routes(routes!(turns::cancel))
-    .routes(routes!(turns::retry))
-    .routes(routes!(turns::answer))
-    .routes(routes!(turns::fence))
-    .routes(routes!(terminal::open))
-    .routes(routes!(terminal::take_over))
-    .routes(routes!(import::list))
-    .routes(routes!(import::adopt))
-    .routes(routes!(runs::stop))
-    .routes(routes!(runs::ensure))
-    .routes(routes!(runs::reprepare))
-    .routes(routes!(runs::set_mcp_servers))
-    .routes(routes!(runs::processes))
-    .routes(routes!(runs::release))
-    .routes(routes!(runs::cleanup))
-    .routes(routes!(runs::forget))
-    .routes(routes!(runs::disconnect))
-    .routes(routes!(changes::follow))
-    .routes(routes!(tokens::routes::create, tokens::routes::list))
-    .routes(routes!(tokens::routes::revoke))
-    .routes(routes!(tokens::routes::link))
-    .routes(routes!(tokens::routes::sign_in))
-    .routes(routes!(mcp::serve))
-    .routes(routes!(mcp::relay))
-    .routes(routes!(metrics::metrics))
-    .routes(routes!(system::agents))
-    .routes(routes!(system::health))
-    .routes(routes!(system::stop))
-    .routes(routes!(document::openapi))
-    .split_for_parts();
+    );
+    let mut document = ROUTES.iter().fold(empty, |all, route| all.routes(route())).into_openapi();
     let bearer = SecurityScheme::Http(Http::new(HttpAuthScheme::Bearer));
     document.components.get_or_insert_default().add_security_scheme("token", bearer);
     failure::document_errors(&mut document);
-    (router, document)
+    document
 }
 
 fn router(app: App) -> Router {
     let no_route =
         async || failure::Refusal::from(Error::new(Code::NotFound, "there is no such route"));
-    let router = api()
-        .0
+    // One at a time, so that the whole document never takes up memory that is not given back.
+    let each = ROUTES.iter().map(|route| Router::from(OpenApiRouter::new().routes(route())));
+    let router = each
+        .fold(Router::new(), Router::merge)
         .fallback(no_route)
         .method_not_allowed_fallback(failure::method_not_allowed)
         .layer(middleware::from_fn_with_state(app.clone(), access::guard));
