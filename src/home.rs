@@ -39,7 +39,7 @@ impl Home {
     /// `HOSTLER_HOME`, or else the user's XDG directories.
     pub fn from_env() -> Result<Self> {
         if let Some(dir) = std::env::var_os(HOME_VARIABLE).filter(|dir| !dir.is_empty()) {
-            return Self::at(dir);
+            return Self::at(os::disk::expand_home(dir.as_ref()));
         }
         let xdg = etcetera::base_strategy::Xdg::new().map_err(|_| {
             Error::new(Code::InvalidConfig, "there is no home directory")
@@ -133,7 +133,7 @@ fn prepare_dir(dir: &Path) -> Result<PathBuf> {
     let unusable = |error: Error| {
         Error::new(Code::InvalidConfig, error.message).with_hint("check HOSTLER_HOME")
     };
-    os::create_private_dir(dir).map_err(unusable)?;
+    os::disk::create_private_dir(dir).map_err(unusable)?;
     let failed = |error| unusable(Error::io(format_args!("use {}", dir.display()), error));
     let dir = dir.canonicalize().map_err(failed)?;
     if dir.as_os_str().len() > LONGEST_HOME {

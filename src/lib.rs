@@ -21,8 +21,8 @@
 //! # }
 //! ```
 
-#[cfg(not(target_os = "linux"))]
-compile_error!("Hostler runs on Linux only");
+#[cfg(not(any(target_os = "linux", target_os = "macos")))]
+compile_error!("Hostler runs on Linux and macOS only");
 
 #[cfg(feature = "cli")]
 #[doc(hidden)]

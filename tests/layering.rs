@@ -119,3 +119,12 @@ fn the_lifecycle_and_the_model_do_no_io() {
         }
     }
 }
+
+#[test]
+fn only_the_os_module_calls_the_system() {
+    for (path, _, code) in modules().into_iter().filter(|(_, module, _)| module != "os") {
+        for word in ["rustix", "libc::", "\"/proc", "unsafe "] {
+            assert!(!code.contains(word), "{} has {word}", path.display());
+        }
+    }
+}

@@ -48,7 +48,7 @@ impl Asker {
     pub fn ask(&mut self, approval: Approval, out: &Output) {
         // What was typed before the question is no answer to it.
         self.reading.take_if(|reading| reading.is_finished());
-        let _ = rustix::termios::tcflush(std::io::stdin(), rustix::termios::QueueSelector::IFlush);
+        crate::os::console::discard_typed();
         out.aside(&view::tool::request(&approval.tool, out.aside_palette));
         self.asking = Some(approval);
         self.prompt(out);

@@ -143,6 +143,11 @@ impl Client {
         if numbers(own) > numbers(its) {
             shell.out.warn(&format!("this is Hostler {own}, and the daemon is {its}: `hostler daemon restart` upgrades it"));
         }
+        if daemon.is_behind_config(&shell.home) {
+            shell.out.warn(
+                "the configuration has changed: `hostler daemon restart` applies it, and runs go on",
+            );
+        }
         Self::new(shell, &address_of(&daemon)?, Some(daemon))
     }
 

@@ -16,6 +16,7 @@ use crate::{
         Block, Code, Context, Environment, Error, Media, Prompt, Resource, Result, Time, limits,
         parse_duration,
     },
+    os::disk::expand_home,
 };
 
 /// The image types that models take.
@@ -40,15 +41,7 @@ fn read_file(path: &Path, limit: usize) -> Result<Vec<u8>> {
 }
 
 fn decode(bytes: Vec<u8>, what: &str) -> Result<String> {
-    text::decode(bytes).map_err(|why| Error::invalid(format!("{what}: {why}")))
-}
-
-/// A shell leaves `~` alone after `@` and `=`.
-fn expand_home(path: &Path) -> PathBuf {
-    match (path.strip_prefix("~"), std::env::home_dir()) {
-        (Ok(rest), Some(home)) => home.join(rest),
-        _ => path.to_owned(),
-    }
+    text::decode_typed(bytes).map_err(|why| Error::invalid(format!("{what}: {why}")))
 }
 
 pub fn prompt(typed: String, attachments: &[PathBuf]) -> Result<Prompt> {

@@ -49,7 +49,7 @@ impl Shell {
             Error::new(Code::DirectoryNotFound, format!("the current directory {why}"))
         };
         let cwd = match &self.dir {
-            Some(dir) => std::path::absolute(dir),
+            Some(dir) => std::path::absolute(crate::os::disk::expand_home(dir.as_ref())),
             None => std::env::current_dir(),
         };
         let cwd = cwd.map_err(|error| missing(format!("cannot be used: {error}")))?;

@@ -11,7 +11,6 @@ use std::{
     time::Duration,
 };
 
-use rustix::process::{Pid, Signal, kill_process_group};
 use serde_json::{Value, json};
 use tokio::{
     io::{AsyncBufReadExt, BufReader},
@@ -20,7 +19,7 @@ use tokio::{
     task::{LocalSet, spawn_local},
 };
 
-use crate::os;
+use crate::os::{self, process::Signal};
 
 const METHOD_NOT_FOUND: i64 = -32601;
 const INVALID_PARAMS: i64 = -32602;
@@ -155,10 +154,7 @@ async fn run(
             () = async { tokio::time::sleep_until(kill_at.unwrap_or_else(tokio::time::Instant::now)).await }, if kill_at.is_some() => Signal::KILL,
         };
         kill_at = Some(tokio::time::Instant::now() + CANCEL_GRACE);
-        // The child is not reaped yet, so its pid is still its group's.
-        if let Some(leader) = child.id().and_then(|pid| Pid::from_raw(pid.try_into().ok()?)) {
-            let _ = kill_process_group(leader, signal);
-        }
+        os::command::signal_group(&child, signal);
     };
     output.relay_what_is_there();
     // A background job may hold the pipe. Its output goes on, outside the turn.
@@ -190,10 +186,9 @@ impl Relay {
 
     /// Asks the kernel, since the runtime may not have heard of the last write yet.
     fn relay_what_is_there(&mut self) {
-        let mut chunk = vec![0; rustix::io::ioctl_fionread(&self.pipe).unwrap_or(0) as usize + 1];
         for _ in 0..2 {
-            if let Ok(length) = rustix::io::read(&self.pipe, &mut chunk) {
-                self.send(&chunk[..length]);
+            if let Ok(bytes) = os::pipe::read_now(&self.pipe) {
+                self.send(&bytes);
             }
         }
     }

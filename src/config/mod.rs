@@ -12,8 +12,10 @@ use std::{collections::BTreeMap, net::SocketAddr, path::Path, time::Duration};
 
 use serde::Deserialize;
 
+#[cfg(feature = "server")]
+pub(crate) use self::notify::{Channel, Occasion};
 pub(crate) use self::{
-    notify::{Channel, Notify, Occasion},
+    notify::Notify,
     profile::{McpEntry, Profile},
     repo::RepoFile,
 };
@@ -116,7 +118,7 @@ impl Config {
     pub fn load(path: &Path) -> Result<Self> {
         let parsed = match std::fs::read(path) {
             Ok(bytes) => {
-                text::decode(bytes).map_err(Mistake::from).and_then(|text| Self::parse(&text))
+                text::decode_typed(bytes).map_err(Mistake::from).and_then(|text| Self::parse(&text))
             }
             Err(error) if error.kind() == std::io::ErrorKind::NotFound => Ok(Self::default()),
             Err(error) => Err(error.to_string().into()),
@@ -132,6 +134,26 @@ impl Config {
             }
         }
         Ok(config)
+    }
+
+    /// A digest of the settings that a daemon reads only as it starts, for the same version to compare.
+    #[cfg(feature = "server")]
+    pub(crate) fn startup_digest(&self) -> String {
+        use sha2::{Digest, Sha256};
+        let Self {
+            default_agent, builtin_agents, approve, auto_commit, max_memory, agents, ..
+        } = Self::default();
+        let rest = self.clone();
+        let at_startup = Self {
+            default_agent,
+            builtin_agents,
+            approve,
+            auto_commit,
+            max_memory,
+            agents,
+            ..rest
+        };
+        hex::encode(&Sha256::digest(format!("{at_startup:?}"))[..8])
     }
 
     /// Every agent's name: the built-in ones in order of preference, then the user's own.

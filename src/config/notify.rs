@@ -12,6 +12,8 @@ use super::{profile::CommandLine, template::Template};
 #[serde(try_from = "Table")]
 pub struct Notify {
     pub channel: Channel,
+    /// Its URL or command, as configured. Stored letters are filed by it.
+    pub destination: String,
     /// With none, every occasion.
     pub events: Vec<Occasion>,
     /// How many tries follow the first.
@@ -49,6 +51,8 @@ impl TryFrom<Table> for Notify {
     type Error = String;
 
     fn try_from(Table { url, headers, command, events, retries }: Table) -> Result<Self, String> {
+        let words = command.as_ref().map(|command| command.0.join("\0"));
+        let destination = url.clone().or(words).unwrap_or_default();
         let channel = match (url, command) {
             (Some(url), None)
                 if !["http://", "https://", "{{"].iter().any(|start| url.starts_with(start)) =>
@@ -63,6 +67,6 @@ impl TryFrom<Table> for Notify {
                 );
             }
         };
-        Ok(Self { channel, events, retries: retries.unwrap_or(RETRIES) })
+        Ok(Self { channel, destination, events, retries: retries.unwrap_or(RETRIES) })
     }
 }

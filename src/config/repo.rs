@@ -39,7 +39,8 @@ impl RepoFile {
             .chain_update(path.as_os_str().as_encoded_bytes())
             .chain_update([0])
             .chain_update(&bytes);
-        let settings = text::decode(bytes).map_err(Mistake::from).and_then(|text| from_toml(&text));
+        let settings =
+            text::decode_typed(bytes).map_err(Mistake::from).and_then(|text| from_toml(&text));
         let settings = settings.map_err(|mistake| mistake.at(&path))?;
         Ok(Some(Self { path, settings, digest: hex::encode(digest.finalize()) }))
     }

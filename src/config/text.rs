@@ -23,3 +23,10 @@ pub fn decode(bytes: Vec<u8>) -> Result<String, String> {
     }
     Ok(text)
 }
+
+/// As [`decode`], and a file whose every line ends in CRLF gets plain newlines.
+pub fn decode_typed(bytes: Vec<u8>) -> Result<String, String> {
+    let text = decode(bytes)?;
+    let is_crlf = text.matches("\r\n").count() == text.matches('\n').count();
+    Ok(if is_crlf { text.replace("\r\n", "\n") } else { text })
+}

@@ -2,7 +2,8 @@
 //! terminal.
 
 use std::{
-    sync::{Arc, Mutex, OnceLock, PoisonError},
+    fmt::Display,
+    sync::{Arc, Mutex, OnceLock},
     time::Duration,
 };
 
@@ -16,10 +17,11 @@ use crate::{
     home::Home,
     keeper::{Cause, Identity, Keeper, KeeperOptions, Keepers, Lane, Link, Receipt, Wiring},
     model::{
-        Code, Error, Importable, Prepared, Process, Proof, Result, Runtime, SessionId,
+        Code, Error, EventKind, Importable, Prepared, Process, Proof, Result, Runtime, SessionId,
         record::RunRecord,
         report::{Output, Report, Reserved},
     },
+    os::lock,
 };
 
 /// The built-in [`Driver`]: each run is an ACP agent or a terminal program, under a keeper.
@@ -93,6 +95,9 @@ impl Driver for KeeperDriver {
     }
 }
 
+/// Spool is freed in steps of this size, each behind a synced commit.
+pub const FREE_BYTES: u64 = 8 * 1024 * 1024;
+
 /// What a run's pump works with.
 pub struct Tether {
     pub keeper: Keeper,
@@ -108,6 +113,24 @@ impl Tether {
         if !reports.is_empty() {
             self.sink.emit(Output { reports, ..Output::default() }).await;
         }
+    }
+
+    /// Has the run closed, since its output cannot be read, and waits for that.
+    pub async fn give_up(&self, error: impl Display) {
+        let message = format!("the run's output cannot be read, so it is being closed: {error}");
+        self.say([Report::Event(EventKind::notice("output_lost", message)), Report::Closing]).await;
+        self.identity.keeper_exit().await;
+    }
+
+    /// The last thing that a pump says.
+    pub async fn report_end(&self, receipt: Option<Receipt>, was_ready: bool, stderr: String) {
+        let lost_bytes = receipt.as_ref().map_or(0, |receipt| receipt.lost_bytes);
+        let loss = (lost_bytes > 0).then(|| {
+            let message = format!("the disk would not take the last {lost_bytes} bytes of output");
+            Report::Event(EventKind::notice("output_lost", message))
+        });
+        let ended = Report::Ended { cause: cause_of(receipt, was_ready), stderr };
+        self.say(loss.into_iter().chain([ended])).await;
     }
 }
 
@@ -139,7 +162,7 @@ impl KeptRun {
         opening: Opening,
         first: Option<Report>,
     ) {
-        let mut tasks = self.tasks.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut tasks = lock(&self.tasks);
         let _ = self.dialect.set(match runtime {
             Runtime::Acp => {
                 let (agreement, latest) = watch::channel(acp::Agreement::default());
@@ -267,7 +290,7 @@ impl RunHandle for KeptRun {
 }
 
 /// Why a run ended.
-pub fn cause_of(receipt: Option<Receipt>, was_ready: bool) -> Error {
+fn cause_of(receipt: Option<Receipt>, was_ready: bool) -> Error {
     let interrupted = |message: &str| Error::new(Code::Interrupted, message);
     let Some(receipt) = receipt else {
         return interrupted("the run was lost: its keeper was killed, or the machine restarted");

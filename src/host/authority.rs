@@ -3,17 +3,18 @@
 
 use std::{
     collections::HashMap,
+    path::Path,
     sync::{Arc, Mutex},
 };
 
 use sha2::{Digest, Sha256};
 use tokio::sync::watch;
 
-use super::{Host, lock};
+use super::{Host, lock, work};
 use crate::{
     home::Home,
-    model::{ApprovalPolicy, Code, Error, Result, SessionId, limits, record::Header, word},
-    os,
+    model::{ApprovalPolicy, Code, Error, Result, SessionId, Shelf, limits, record::Header, word},
+    os, workspace,
 };
 
 pub const CREDENTIAL_VARIABLE: &str = "HOSTLER_CREDENTIAL";
@@ -102,14 +103,48 @@ impl Host {
     }
 
     /// Refuses a session whose workspace is not the run's own, as it must be for its services.
-    pub async fn check_own_workspace(&self, scope: &Scope, session: &SessionId) -> Result<()> {
+    #[cfg(feature = "server")]
+    pub(crate) async fn check_own_workspace(
+        &self,
+        scope: &Scope,
+        session: &SessionId,
+    ) -> Result<()> {
         let is_own = self.shared.store.header(session).await?.workspace.id == scope.workspace;
         let message = "a run's credential reaches the services of its own workspace only";
         if is_own { Ok(()) } else { Err(Error::new(Code::Forbidden, message)) }
     }
 
+    /// Refuses a directory in a worktree that only sessions outside the scope use.
+    pub(super) async fn check_not_a_strangers(&self, scope: &Scope, dir: &Path) -> Result<()> {
+        let dir = workspace::directory(dir)?;
+        let worktrees = self.shared.home.worktrees_dir();
+        for root in dir.ancestors().take_while(|above| above.starts_with(&worktrees)) {
+            let Some(worktree) = self.shared.store.workspace_at(root).await? else { continue };
+            for user in work::users(&self.shared, &worktree, Shelf::Any).await? {
+                if self.reaches(scope, &user.id).await? {
+                    return Ok(());
+                }
+            }
+            let message = format!("{} is outside this credential's scope", dir.display());
+            return Err(Error::new(Code::Forbidden, message));
+        }
+        Ok(())
+    }
+
+    /// Refuses a turn that would run under a laxer policy than the run's own.
+    #[cfg(feature = "server")]
+    pub(crate) async fn check_may_send(
+        &self,
+        scope: &Scope,
+        to: &SessionId,
+        turn: &crate::model::NewTurn,
+    ) -> Result<()> {
+        let in_force = self.shared.store.snapshot(to).await?.session.approve;
+        self.check_no_laxer(scope, turn.approve.or(Some(in_force)), turn.mode.as_deref()).await
+    }
+
     /// Refuses a policy, or a mode, by which a run could let itself or a child do more than it may.
-    pub async fn check_no_laxer(
+    pub(super) async fn check_no_laxer(
         &self,
         scope: &Scope,
         approve: Option<ApprovalPolicy>,
@@ -118,7 +153,7 @@ impl Host {
         let own = self.shared.store.snapshot(&scope.session).await?.session.approve;
         if approve > Some(own) || (mode.is_some() && own < ApprovalPolicy::All) {
             let message = format!(
-                "a run under the policy `{}` may not choose a laxer one, or a mode",
+                "a run under the policy `{}` may not use a laxer one, or choose a mode",
                 word(&own)
             );
             return Err(Error::new(Code::Forbidden, message));

@@ -93,7 +93,8 @@ impl HostBuilder {
 
     /// Pass that environment through the user's login shell when it is first needed.
     #[must_use]
-    pub fn login_shell(self, login_shell: bool) -> Self {
+    #[cfg(feature = "server")]
+    pub(crate) fn login_shell(self, login_shell: bool) -> Self {
         Self { login_shell, ..self }
     }
 
@@ -106,7 +107,8 @@ impl HostBuilder {
     }
 
     /// Takes the home only to end the runs that an earlier host left. It launches nothing.
-    pub async fn end_runs(self) -> Result<()> {
+    #[cfg(feature = "cli")]
+    pub(crate) async fn end_runs(self) -> Result<()> {
         let host = self.assemble().await?;
         // A shutdown goes on without this list, but here it is all that there is to go by.
         host.shared.store.open_runs().await?;
@@ -119,7 +121,7 @@ impl HostBuilder {
         let open = move || -> Result<_> {
             let config = config.map_or_else(|| Config::load(home.config_file()), Ok)?;
             let home_lock = home.lock()?;
-            os::balance_reserve(&home.dir().join("reserve"));
+            os::disk::balance_reserve(&home.dir().join("reserve"));
             let built_in = || SqliteStore::open(&home.database()).map(|store| Arc::new(store) as _);
             Ok((config, home_lock, store.map_or_else(built_in, Ok)?))
         };
@@ -151,9 +153,11 @@ impl HostBuilder {
             driver: self
                 .driver
                 .unwrap_or_else(|| Arc::new(KeeperDriver::new(&home, self.keeper, &config))),
-            preparer: self
-                .preparer
-                .unwrap_or_else(|| Arc::new(ProfilePreparer::new(home.clone(), None))),
+            preparer: self.preparer.unwrap_or_else(|| {
+                let mut profiles = ProfilePreparer::new(home.clone(), None);
+                profiles.fixed = (!rereads_config).then(|| config.clone());
+                Arc::new(profiles)
+            }),
             checkpointer: self.checkpointer,
             registry: super::Registry::default(),
             credentials: super::Credentials::default(),

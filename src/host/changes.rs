@@ -7,8 +7,8 @@ use std::{
 
 use tokio::sync::Notify;
 
-use super::{Host, Shared, lock, registry::shutting_down};
-use crate::model::{ListSessions, Result, Session, SessionId, Shelf};
+use super::{Host, Shared, lock};
+use crate::model::{Error, ListSessions, Result, Session, SessionId, Shelf};
 
 #[derive(Default)]
 struct Inbox {
@@ -58,7 +58,7 @@ impl Changes {
             if !changed.is_empty() {
                 return Ok(changed);
             } else if self.shared.has_let_go() {
-                return Err(shutting_down());
+                return Err(Error::shutting_down());
             }
             self.inbox.bell.notified().await;
         }

@@ -1,6 +1,6 @@
 //! Creating a session.
 
-use super::{Host, Lock, Scope, environments::Given, registry::shutting_down, to_the_end};
+use super::{Host, Lock, Scope, environments::Given, to_the_end};
 use crate::{
     lifecycle::Request,
     model::{
@@ -42,6 +42,9 @@ impl Host {
             if !self.reaches(scope, other).await? {
                 return forbidden(format!("session {other} is outside this credential's scope"));
             }
+        }
+        if new.follow_up.is_none() && new.workspace.is_none() && fork.is_none() {
+            self.check_not_a_strangers(scope, &new.cwd).await?;
         }
         let parent = self.shared.store.header(&scope.session).await?;
         new.approve =
@@ -191,13 +194,13 @@ impl Host {
 
     async fn check_room(&self, parent: Option<&Header>) -> Result<()> {
         if self.shared.registry.is_closed() {
-            return Err(shutting_down());
+            return Err(Error::shutting_down());
         }
         let Some(parent) = parent else { return Ok(()) };
         let children = ListSessions { parent: Some(parent.id.clone()), ..ListSessions::default() };
         if self.all_sessions(children).await?.len() >= limits::CHILDREN {
             let message = format!("a session has at most {} children", limits::CHILDREN);
-            return Err(Error::new(Code::Forbidden, message));
+            return Err(Error::new(Code::LimitReached, message));
         }
         Ok(())
     }

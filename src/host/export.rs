@@ -49,7 +49,8 @@ fn markdown(session: &Session, mut events: Vec<Event>) -> String {
                 let attached =
                     attachments.into_iter().map(|file| format!("(attached: {})", file.name));
                 let lines: Vec<_> = text.lines().map(str::to_owned).chain(attached).collect();
-                format!("## Turn {number}{mark}\n\n> {}\n", lines.join("\n> "))
+                let title = turn.map_or("Outside Hostler".into(), |_| format!("Turn {number}"));
+                format!("## {title}{mark}\n\n> {}\n", lines.join("\n> "))
             }
             EventKind::Tool { tool, .. } => tool_call(&tool),
             EventKind::Plan { entries } => entries.iter().fold(String::new(), |mut list, entry| {

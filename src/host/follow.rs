@@ -4,8 +4,8 @@ use std::sync::Arc;
 
 use tokio::sync::watch;
 
-use super::{Host, Shared, registry::shutting_down};
-use crate::model::{Event, Result, SessionId, Turn};
+use super::{Host, Shared};
+use crate::model::{Error, Event, Result, SessionId, Turn};
 
 const BATCH_EVENTS: usize = 1000;
 
@@ -33,9 +33,9 @@ impl Commits {
     /// Returns once there has been a commit since the last call. Fails if there will be none.
     async fn next(&mut self) -> Result<()> {
         if !self.rung.has_changed().unwrap_or(true) && self.shared.has_let_go() {
-            return Err(shutting_down());
+            return Err(Error::shutting_down());
         }
-        self.rung.changed().await.map_err(|_| shutting_down())
+        self.rung.changed().await.map_err(|_| Error::shutting_down())
     }
 }
 

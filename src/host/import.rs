@@ -73,9 +73,9 @@ impl Host {
 
     /// Makes one of those conversations a session in that directory, with its history.
     pub async fn import(&self, which: Import) -> Result<Session> {
-        check_words([("conversation", &which.conversation)])?;
+        check_words([("conversation_id", &which.conversation_id)])?;
         let wanted = which
-            .conversation
+            .conversation_id
             .clone()
             .ok_or_else(|| Error::invalid("name the `conversation` to adopt"))?;
         let mut found = self.importable(which.clone()).await?;

@@ -1,6 +1,6 @@
 //! The MCP servers that a launch gets besides its profile's: a caller's, and Hostler's own.
 
-use std::collections::BTreeMap;
+use std::{collections::BTreeMap, path::Path};
 
 use super::{Host, Shared, authority::CREDENTIAL_VARIABLE};
 use crate::{
@@ -9,6 +9,7 @@ use crate::{
 };
 
 const OWN_NAME: &str = "hostler";
+const URL_VARIABLE: &str = "HOSTLER_URL";
 
 /// These put a server's listed variables on a command line, where every user of the machine can
 /// read them. They pass their own environment on, and the credential with it.
@@ -42,15 +43,26 @@ impl Host {
 /// Adds them to a launch that has its credential.
 pub fn add(shared: &Shared, id: &SessionId, prepared: &mut Prepared) {
     prepared.mcp.extend(shared.environments.given(Some(id)).mcp_servers.0);
-    let Some(program) = &prepared.hostler_mcp else { return };
-    // Listed, since Codex passes no variables on.
-    let mut env = BTreeMap::new();
-    env.insert(HOME_VARIABLE.to_owned(), shared.home.dir().to_string_lossy().into_owned());
+    if let Some(program) = &prepared.hostler_mcp {
+        let command = vec![program.to_string_lossy().into_owned(), "mcp".into()];
+        let own = McpServer::Stdio { command, env: BTreeMap::new() };
+        prepared.mcp.entry(OWN_NAME.to_owned()).or_insert(own);
+    }
     let shows_variables =
         prepared.command.iter().any(|word| SHOW_VARIABLES.iter().any(|name| word.contains(name)));
-    if let Some(credential) = prepared.env.get(CREDENTIAL_VARIABLE).filter(|_| !shows_variables) {
-        env.insert(CREDENTIAL_VARIABLE.to_owned(), credential.to_owned());
+    let credential = prepared.env.get(CREDENTIAL_VARIABLE).filter(|_| !shows_variables);
+    // An editor passes on the `hostler mcp` that it has for itself, which would act as the owner.
+    for server in prepared.mcp.values_mut() {
+        let McpServer::Stdio { command, env } = server else { continue };
+        let is_hostler = |program: &Path| {
+            program.ends_with(OWN_NAME) || prepared.hostler_mcp.as_deref() == Some(program)
+        };
+        let is_ours = matches!(&command[..], [program, verb] if is_hostler(program.as_ref()) && verb == "mcp");
+        if is_ours && !env.contains_key(URL_VARIABLE) {
+            command.push("--in-run".into());
+            // Listed, since Codex passes no variables on.
+            env.insert(HOME_VARIABLE.into(), shared.home.dir().to_string_lossy().into_owned());
+            env.extend(credential.map(|secret| (CREDENTIAL_VARIABLE.into(), secret.into())));
+        }
     }
-    let command = [&program.to_string_lossy(), "mcp", "--in-run"].map(str::to_owned).into();
-    prepared.mcp.entry(OWN_NAME.to_owned()).or_insert(McpServer::Stdio { command, env });
 }

@@ -25,7 +25,7 @@ mod work;
 use std::{
     fs::File,
     path::Path,
-    sync::{Arc, Mutex, MutexGuard, PoisonError},
+    sync::{Arc, Mutex},
 };
 
 use async_trait::async_trait;
@@ -57,6 +57,7 @@ use crate::{
         Code, Environment, Error, Event, EventKind, ListSessions, Page, Placement, Result, Session,
         SessionId, nearest, record::Header,
     },
+    os::lock,
     prepare::Preparer,
     store::{Candidate, Lookup, Store},
     workspace::{self, Git},
@@ -194,11 +195,6 @@ impl Shared {
     }
 }
 
-/// Nothing that is done under these locks can leave their data half changed.
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
-}
-
 fn unexpected(reply: &Reply) -> Error {
     Error::new(Code::Internal, format!("the session gave an unexpected answer: {reply:?}"))
 }
@@ -313,18 +309,20 @@ impl Host {
     }
 
     /// The environment that a session's launches, and its children's, are prepared from.
-    pub async fn environment_of(&self, id: &SessionId) -> Environment {
+    #[cfg(feature = "server")]
+    pub(crate) async fn environment_of(&self, id: &SessionId) -> Environment {
         self.shared.environments.of(Some(id)).await.0
     }
 
     /// The sessions that have a run, or work still to do.
-    pub async fn busy_sessions(&self) -> Result<Vec<SessionId>> {
+    pub(crate) async fn busy_sessions(&self) -> Result<Vec<SessionId>> {
         let busy = self.shared.store.find(Lookup::Busy).await?;
         Ok(busy.into_iter().map(|candidate| candidate.id).collect())
     }
 
     /// Whether no session has a run or work to do, and no service runs.
-    pub async fn is_unused(&self) -> Result<bool> {
+    #[cfg(feature = "server")]
+    pub(crate) async fn is_unused(&self) -> Result<bool> {
         let mut busy = false;
         for id in self.busy_sessions().await? {
             // A shutdown waits for a checkpoint, so that alone is no reason to stay.

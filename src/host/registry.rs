@@ -47,10 +47,6 @@ pub struct Registry {
     activity: Arc<RwLock<()>>,
 }
 
-pub fn shutting_down() -> Error {
-    Error::new(Code::DaemonUnavailable, "the host is shutting down")
-}
-
 impl Registry {
     pub fn len(&self) -> usize {
         lock(&self.residents).by_id.len()
@@ -110,7 +106,7 @@ impl Shared {
         async move {
             posted?;
             answered.await.map_err(|_| match shared.registry.is_closed() {
-                true => shutting_down(),
+                true => Error::shutting_down(),
                 false => Error::new(
                     Code::Internal,
                     "the session's task failed; the daemon's log says why",
@@ -122,7 +118,7 @@ impl Shared {
     fn post(self: &Arc<Self>, id: &SessionId, mail: Mail) -> Result<()> {
         let mut residents = lock(&self.registry.residents);
         if residents.closed && !residents.by_id.contains_key(id) {
-            return Err(shutting_down());
+            return Err(Error::shutting_down());
         }
         let resident =
             residents.by_id.entry(id.clone()).or_insert_with(|| self.start_task(id.clone()));

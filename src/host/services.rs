@@ -4,10 +4,7 @@ use std::{net::TcpListener, sync::Arc};
 
 use serde::{Deserialize, Serialize};
 
-use super::{
-    Host, Lock, Shared, create::check_name, environments::Given, registry::shutting_down,
-    to_the_end, work,
-};
+use super::{Host, Lock, Shared, create::check_name, environments::Given, to_the_end, work};
 use crate::{
     keeper::{Job, Link},
     model::{
@@ -142,7 +139,7 @@ impl Host {
                 return Err(if stored.archived {
                     Error::new(Code::InvalidState, "the session is archived")
                 } else {
-                    shutting_down()
+                    Error::shutting_down()
                 });
             }
             let NewService { name, mut command, environment } = new;
@@ -166,7 +163,7 @@ impl Host {
                     .filter(|other| other.keeper_pid().is_none())
                     .min_by_key(|other| other.about.started_at);
                 let full = Error::new(
-                    Code::QueueFull,
+                    Code::LimitReached,
                     format!("a workspace has at most {} services", limits::SERVICES),
                 );
                 let ended = ended.ok_or(full)?;

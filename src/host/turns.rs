@@ -117,7 +117,7 @@ impl Host {
 
     /// Gives the session a caller's `whole` environment, and adds the `named` variables, for its
     /// launches from now on. They are kept in memory only.
-    pub fn update_environment(
+    pub(crate) fn update_environment(
         &self,
         id: &SessionId,
         whole: Option<Environment>,

@@ -3,8 +3,7 @@
 use std::{
     collections::HashSet,
     ffi::OsString,
-    fs::{self, File},
-    io,
+    fs, io,
     os::{fd::OwnedFd, unix::process::CommandExt},
     path::PathBuf,
     process::{Command, Stdio},
@@ -62,7 +61,7 @@ impl KeeperOptions {
 
     /// These options, as patient as a configuration says.
     pub(crate) fn with(self, orphan_after: Duration, close_grace: Duration, sweep: bool) -> Self {
-        Self { orphan_after, close_grace, sweep, ..self }
+        Self { orphan_after, close_grace, sweep: sweep || !os::spawn::HAS_SUBREAPER, ..self }
     }
 
     /// Keepers are this very program, started with the arguments `keeper DIR`.
@@ -162,8 +161,7 @@ pub async fn end_unattended(dir: &std::path::Path, close_grace: Duration) -> Res
     let mut keepers = Vec::new();
     for run in fs::read_dir(dir).into_iter().flatten().flatten() {
         let listener = async {
-            let dir = File::open(run.path()).ok()?;
-            let stream = UnixStream::connect(os::short_path(&dir, SOCKET)).await.ok()?;
+            let stream = os::pipe::connect_in(&run.path(), SOCKET).await.ok()?;
             ProcessId::of(stream.peer_cred().ok()?.pid()?.try_into().ok()?)
         };
         keepers.extend(listener.await.inspect(|keeper| tree::ask_to_end(*keeper)));
@@ -196,7 +194,7 @@ impl Keeper {
     /// Starts the keeper. It runs nothing until [`Self::start`], and exits if the link drops first.
     pub async fn spawn(&self) -> Result<(Identity, Link)> {
         self.discard();
-        os::create_private_dir(&self.dir)?;
+        os::disk::create_private_dir(&self.dir)?;
         let token = os::random_hex(TOKEN_BYTES)?;
         SpoolWriter::create(&self.dir.join(SPOOL))
             .and_then(|()| fs::write(self.dir.join(RECEIPT), Receipt::BLANK))
@@ -247,9 +245,7 @@ impl Keeper {
         if !identity.has_keeper() {
             return None;
         }
-        let dir = File::open(&self.dir).ok()?;
-        let stream = UnixStream::connect(os::short_path(&dir, SOCKET)).await.ok()?;
-        Link::open(stream).await.ok()
+        Link::open(os::pipe::connect_in(&self.dir, SOCKET).await.ok()?).await.ok()
     }
 
     /// Ends every process of the run, and says what proves it. It needs nothing but the identity.

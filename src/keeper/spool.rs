@@ -65,7 +65,7 @@ pub struct SpoolWriter {
 impl SpoolWriter {
     /// Makes an empty spool with its reserve.
     pub fn create(path: &Path) -> io::Result<()> {
-        os::set_aside(&File::create_new(path)?, 0, RESERVE + RECORD_BYTES as u64)
+        os::disk::set_aside(&File::create_new(path)?, 0, RESERVE + RECORD_BYTES as u64)
     }
 
     pub fn open(path: &Path) -> io::Result<Self> {
@@ -87,7 +87,7 @@ impl SpoolWriter {
         self.write();
         if self.end + RESERVE > self.reserved {
             let more = self.end + 2 * RESERVE - self.reserved;
-            if os::set_aside(&self.file, self.reserved, more).is_err() {
+            if os::disk::set_aside(&self.file, self.reserved, more).is_err() {
                 return false;
             }
             self.reserved += more;
@@ -134,7 +134,7 @@ impl SpoolWriter {
 
     pub fn free_before(&mut self, offset: u64) {
         if (self.freed..=self.end).contains(&offset) {
-            os::free_start(&self.file, offset);
+            os::disk::free_start(&self.file, offset);
             self.freed = offset;
         }
     }

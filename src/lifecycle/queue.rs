@@ -6,7 +6,7 @@ use super::{
     Caller, Machine, Reply, Submission,
     attempt::Goal,
     journal::Proposed,
-    requests::{Work, fenced, shutting_down, stopped_first},
+    requests::{Work, fenced, stopped_first},
     run::LiveRun,
 };
 use crate::model::{
@@ -354,6 +354,6 @@ impl Machine {
             Error::new(Code::NeedsPerson, message)
         });
         let unmet = self.check_needs_met().err();
-        self.shutting_down.then(shutting_down).or(self.quarantine()).or(paused).or(unmet)
+        self.shutting_down.then(Error::shutting_down).or(self.quarantine()).or(paused).or(unmet)
     }
 }

@@ -46,10 +46,6 @@ pub(super) fn fenced() -> Error {
         .with_hint("send again when that has finished")
 }
 
-pub(super) fn shutting_down() -> Error {
-    Error::new(Code::DaemonUnavailable, "the host is shutting down")
-}
-
 impl Machine {
     pub(super) fn on_request(&mut self, caller: Caller, request: Request) {
         if let Err(error) = self.check_open_for(&request).and_then(|()| self.serve(caller, request))
@@ -85,7 +81,7 @@ impl Machine {
                 Err(Error::new(Code::InvalidState, "the session is archived")
                     .with_hint(format!("`hostler restore {}` brings it back", self.name)))
             }
-            _ if self.shutting_down && begins_work => Err(shutting_down()),
+            _ if self.shutting_down && begins_work => Err(Error::shutting_down()),
             _ => Ok(()),
         }
     }
@@ -251,9 +247,9 @@ impl Machine {
 
     fn shut_down(&mut self, caller: Caller) {
         self.shutting_down = true;
-        self.refuse_parked(&shutting_down());
+        self.refuse_parked(&Error::shutting_down());
         self.close_run();
-        self.withdraw_attempt(&shutting_down());
+        self.withdraw_attempt(&Error::shutting_down());
         self.closers.push((caller, Closer::Release));
     }
 

@@ -61,6 +61,8 @@ pub enum Code {
     KeyConflict,
     /// Too many turns are waiting.
     QueueFull,
+    /// There are as many tokens, services or children as there may be.
+    LimitReached,
     /// The session has a turn or a launch in progress.
     SessionActive,
     /// A stop came first.
@@ -212,6 +214,10 @@ impl Error {
 
     pub(crate) fn invalid(message: impl Into<String>) -> Self {
         Self::new(Code::InvalidRequest, message)
+    }
+
+    pub(crate) fn shutting_down() -> Self {
+        Self::new(Code::DaemonUnavailable, "the host is shutting down")
     }
 
     pub(crate) fn too_large(what: &str, bytes: usize, limit: usize) -> Self {

@@ -9,6 +9,7 @@ use super::{
 /// One entry of a session's transcript.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[cfg_attr(feature = "server", derive(utoipa::ToSchema))]
+#[non_exhaustive]
 pub struct Event {
     /// The session that it belongs to.
     pub session: SessionId,
@@ -33,10 +34,12 @@ pub enum EventKind {
     /// A turn was accepted.
     TurnQueued,
     /// A turn's prompt. It stands where the agent got it, or just before the end if it never did.
+    #[non_exhaustive]
     Prompt { text: String, attachments: Vec<Attachment> },
     /// The prompt is on its way to the agent.
     TurnStarted,
     /// A turn ended. Every turn has exactly one of these.
+    #[non_exhaustive]
     TurnEnded {
         status: TurnStatus,
         stop_reason: Option<String>,
@@ -49,6 +52,7 @@ pub enum EventKind {
     Thought { text: String },
     /// The whole state of a tool call. It replaces the earlier one with the same `first_seq`,
     /// which is where the call began.
+    #[non_exhaustive]
     Tool { tool: Tool, first_seq: u64 },
     /// The agent's whole plan.
     Plan { entries: Vec<PlanEntry> },
@@ -61,22 +65,29 @@ pub enum EventKind {
     /// The agent asks for permission.
     ApprovalRequested(Approval),
     /// A request was settled: by a `person`, by `policy`, or with no option by `cancel`.
+    #[non_exhaustive]
     ApprovalAnswered { id: String, option: Option<ApprovalOption>, by: String },
     /// Something that Hostler has to tell the reader.
     Notice { code: String, message: String },
     /// What the agent wrote to stderr, or to stdout outside the protocol.
     Diagnostic { text: String },
     /// A run is being started.
+    #[non_exhaustive]
     RunStarted { run: u32 },
     /// A run is gone, and that is on record.
+    #[non_exhaustive]
     RunEnded { run: u32, proof: Proof },
     /// Output of the repository's `setup` or `check` script.
+    #[non_exhaustive]
     Script { script: String, text: String },
-    /// A turn's files are saved. It changed this many `files`, and may have a `commit`.
-    Checkpoint { files: usize, commit: Option<String> },
+    /// A turn's files are saved. It has this many `files_changed`, and may have a `commit`.
+    #[non_exhaustive]
+    Checkpoint { files_changed: usize, commit: Option<String> },
     /// The turns `from` one `through` another are retracted. A git ref has `kept` their files.
+    #[non_exhaustive]
     Rewound { from: u32, through: u32, kept: Option<String> },
     /// The session branched off a `source` of this `name`, and its agent gets this `recap`.
+    #[non_exhaustive]
     Forked { source: SessionId, name: String, recap: String },
     /// An update that Hostler has no kind for, as the agent sent it.
     Raw { update: Value },
@@ -93,8 +104,9 @@ impl EventKind {
 }
 
 /// One step of a plan.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[cfg_attr(feature = "server", derive(utoipa::ToSchema))]
+#[non_exhaustive]
 pub struct PlanEntry {
     /// The step.
     pub content: String,
@@ -105,8 +117,9 @@ pub struct PlanEntry {
 }
 
 /// An amount of money.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[cfg_attr(feature = "server", derive(utoipa::ToSchema))]
+#[non_exhaustive]
 pub struct Cost {
     /// How much.
     pub amount: f64,
@@ -115,8 +128,9 @@ pub struct Cost {
 }
 
 /// A slash command.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[cfg_attr(feature = "server", derive(utoipa::ToSchema))]
+#[non_exhaustive]
 pub struct Command {
     /// Without the slash.
     pub name: String,
@@ -125,8 +139,9 @@ pub struct Command {
 }
 
 /// A setting of the agent's, with the values on offer.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[cfg_attr(feature = "server", derive(utoipa::ToSchema))]
+#[non_exhaustive]
 pub struct Choices {
     /// The id of the value in force.
     pub current: String,
@@ -135,8 +150,9 @@ pub struct Choices {
 }
 
 /// One mode or model.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[cfg_attr(feature = "server", derive(utoipa::ToSchema))]
+#[non_exhaustive]
 pub struct Choice {
     /// What `--mode` or `--model` takes.
     pub id: String,

@@ -2,6 +2,8 @@
 //!
 //! A session's records are all that is needed to carry on after a crash. They are stored as JSON,
 //! so a field added later needs a default.
+//!
+//! But for [`Header`], this module is provisional: any release may change it.
 
 use std::{sync::Arc, time::Duration};
 
@@ -34,6 +36,7 @@ pub struct Header {
 
 /// Everything about a session that its lifecycle needs. The transcript is not part of it.
 #[derive(Clone, Debug, Default, PartialEq)]
+#[non_exhaustive]
 pub struct Snapshot {
     /// The session's own state.
     pub session: SessionRecord,

@@ -1,4 +1,6 @@
 //! What a driver says about a run, in no protocol's terms.
+//!
+//! This module is provisional: any release may change it.
 
 use std::sync::Arc;
 
@@ -7,7 +9,8 @@ use serde_json::Value;
 use super::{ApprovalOption, Error, EventKind, Result, Settings, Tool, ToolPatch, record::Outcome};
 
 /// A run whose processes can be found and ended, though it runs nothing yet.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
 pub struct Reserved {
     /// How the driver finds it again, after any restart.
     pub identity: Value,
@@ -17,6 +20,7 @@ pub struct Reserved {
 
 /// Reports that are committed together.
 #[derive(Clone, Debug, Default)]
+#[non_exhaustive]
 pub struct Output {
     /// In the order they happened.
     pub reports: Vec<Report>,

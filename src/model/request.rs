@@ -16,6 +16,14 @@ use super::{
 pub struct Environment(pub BTreeMap<String, String>);
 
 impl Environment {
+    /// Reads a leading `~/` as a shell with these variables would.
+    pub(crate) fn expand_home(&self, word: &str) -> String {
+        match (word.strip_prefix("~/"), self.get("HOME")) {
+            (Some(rest), Some(home)) => format!("{home}/{rest}"),
+            _ => word.to_owned(),
+        }
+    }
+
     /// One variable's value.
     pub fn get(&self, name: &str) -> Option<&str> {
         self.0.get(name).map(String::as_str)
@@ -173,7 +181,7 @@ pub struct Import {
     #[cfg_attr(feature = "server", schema(value_type = String))]
     pub cwd: PathBuf,
     /// The one to adopt: its id, or a unique start of that.
-    pub conversation: Option<String>,
+    pub conversation_id: Option<String>,
     /// The new session's name. Default: made from the conversation's title.
     pub name: Option<String>,
     /// As for a turn.

@@ -120,8 +120,8 @@ impl Session {
 #[cfg_attr(feature = "server", derive(utoipa::ToSchema))]
 #[non_exhaustive]
 pub struct Need {
-    /// Its id.
-    pub id: SessionId,
+    /// That session.
+    pub session: SessionId,
     /// Its name.
     pub name: String,
 }
@@ -348,6 +348,7 @@ pub enum Proof {
 /// The sums of a session's launch ledger.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[cfg_attr(feature = "server", derive(utoipa::ToSchema))]
+#[non_exhaustive]
 pub struct LaunchTotals {
     /// Attempts.
     pub claims: u32,
@@ -392,6 +393,7 @@ pub struct Ensured {
 /// Part of a list.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[cfg_attr(feature = "server", derive(utoipa::ToSchema))]
+#[non_exhaustive]
 pub struct Page<T> {
     /// This part.
     pub items: Vec<T>,

@@ -227,7 +227,7 @@ pub struct Overlap {
 #[non_exhaustive]
 pub struct Shelved {
     /// The session.
-    pub id: SessionId,
+    pub session: SessionId,
     /// Its name.
     pub name: String,
     /// The git ref that keeps its worktree's work, committed or not.
@@ -240,11 +240,19 @@ pub struct Shelved {
 #[derive(Clone, Debug, Deserialize)]
 #[cfg_attr(feature = "server", derive(utoipa::ToSchema))]
 #[serde(deny_unknown_fields)]
+#[non_exhaustive]
 pub struct Fork {
     /// The other session.
     pub session: SessionId,
     /// The last turn to take. Default: all of them, with the files as they are now.
     pub turn: Option<u32>,
+}
+
+impl Fork {
+    /// All of `session`, as it is now.
+    pub fn of(session: SessionId) -> Self {
+        Self { session, turn: None }
+    }
 }
 
 /// Turns to retract.

@@ -17,20 +17,19 @@ const STDERR_BYTES: usize = 64 * 1024;
 /// How long output is still read after the exit, if something left behind holds the pipe.
 const LINGER: Duration = Duration::from_millis(500);
 
-/// Kills the child's group unless the child has been reaped: until then its pid cannot be reused.
-struct Group(Child);
-
-impl Group {
-    fn signal(&self, signal: Signal) {
-        if let Some(leader) = self.0.id().and_then(|pid| Pid::from_raw(pid.try_into().ok()?)) {
-            let _ = kill_process_group(leader, signal);
-        }
+/// Signals the group that `leader` began, unless it has been reaped: until then its pid cannot be
+/// reused.
+pub fn signal_group(leader: &Child, signal: Signal) {
+    if let Some(leader) = leader.id().and_then(|pid| Pid::from_raw(pid.try_into().ok()?)) {
+        let _ = kill_process_group(leader, signal);
     }
 }
 
+struct Group(Child);
+
 impl Drop for Group {
     fn drop(&mut self) {
-        self.signal(Signal::KILL);
+        signal_group(&self.0, Signal::KILL);
     }
 }
 
@@ -75,7 +74,7 @@ pub async fn run_with_input(
     .await;
     if status.is_err() {
         // Git removes its lock files on SIGTERM.
-        group.signal(Signal::TERM);
+        signal_group(&group.0, Signal::TERM);
         tokio::time::sleep(LINGER).await;
     }
     let status = status??;

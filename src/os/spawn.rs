@@ -1,6 +1,19 @@
 //! Starting processes apart from ours.
 
-use std::{io, os::unix::process::CommandExt, path::PathBuf, process::Command};
+use std::{
+    io,
+    os::unix::process::{CommandExt, ExitStatusExt},
+    path::PathBuf,
+    process::{Command, ExitStatus},
+};
+
+use rustix::{
+    io::Errno,
+    process::{WaitOptions, wait},
+};
+
+use super::system;
+pub use super::system::HAS_SUBREAPER;
 
 /// Gives the child a process session of its own, so no terminal's signals reach it.
 #[expect(unsafe_code)]
@@ -11,12 +24,25 @@ pub fn in_own_session(command: &mut Command) -> &mut Command {
 
 /// Makes orphaned descendants children of this process, so none can leave its tree.
 pub fn become_subreaper() -> io::Result<()> {
-    Ok(rustix::process::set_child_subreaper(Some(rustix::process::getpid()))?)
+    system::become_subreaper()
 }
 
-/// This very program, even after its file has been replaced or deleted.
+/// Gives `each` the pid and status of every child that has exited. Returns whether none is left.
+pub fn reap(mut each: impl FnMut(u32, ExitStatus)) -> bool {
+    loop {
+        match wait(WaitOptions::NOHANG) {
+            Ok(Some((pid, status))) => {
+                each(pid.as_raw_pid().unsigned_abs(), ExitStatus::from_raw(status.as_raw()));
+            }
+            Err(Errno::INTR) => {}
+            result => return matches!(result, Err(Errno::CHILD)),
+        }
+    }
+}
+
+/// This very program. On Linux that holds even after its file has been replaced or deleted.
 pub fn own_program() -> PathBuf {
-    "/proc/self/exe".into()
+    system::own_program()
 }
 
 /// Where this program is installed, for another program to start. After an upgrade it is the new one.
@@ -28,7 +54,20 @@ pub fn own_path() -> Option<PathBuf> {
 
 /// Names this process in `ps`. Started through [`own_program`], it would be called `exe`.
 pub fn set_own_name(name: &std::ffi::CStr) {
-    let _ = rustix::thread::set_name(name);
+    system::set_own_name(name);
+}
+
+/// Lets this process open up to `wanted` descriptors, as far as the hard limit allows.
+#[cfg(feature = "cli")]
+pub fn allow_descriptors(wanted: u64) {
+    use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
+    let Rlimit { current, maximum } = getrlimit(Resource::Nofile);
+    let Some(current) = current else { return };
+    // macOS refuses a value above a ceiling of its own, which the hard limit does not show.
+    let tries = std::iter::successors(Some(wanted.min(maximum.unwrap_or(wanted))), |n| Some(n / 2));
+    tries
+        .take_while(|&count| count > current)
+        .any(|count| setrlimit(Resource::Nofile, Rlimit { current: Some(count), maximum }).is_ok());
 }
 
 /// Closes what the starter leaked to us, so that a daemon holds no pipe of its caller's open.
@@ -36,10 +75,11 @@ pub fn set_own_name(name: &std::ffi::CStr) {
 #[cfg(feature = "cli")]
 #[expect(unsafe_code)]
 pub fn close_inherited_descriptors() {
-    let listing = std::fs::read_dir("/proc/self/fd").into_iter().flatten().flatten();
+    let listing = std::fs::read_dir(system::DESCRIPTORS).into_iter().flatten().flatten();
     let listed: Vec<i32> =
         listing.filter_map(|entry| entry.file_name().to_str()?.parse().ok()).collect();
-    let is_open = |fd: &i32| std::fs::symlink_metadata(format!("/proc/self/fd/{fd}")).is_ok();
+    let is_open =
+        |fd: &i32| std::fs::symlink_metadata(format!("{}/{fd}", system::DESCRIPTORS)).is_ok();
     for fd in listed.into_iter().filter(|&fd| fd > 2).filter(is_open) {
         // SAFETY: the descriptor is open, and nothing in this process owns it.
         unsafe { rustix::io::close(fd) };

@@ -142,7 +142,7 @@ impl<'a> Agents<'a> {
     fn find(&self, agent: &Agent<'_>, cwd: &Path) -> Result<Vec<String>> {
         let mut search_path = self.search_path().to_owned();
         let mut command: Vec<_> = match (agent.own_command(), agent.builtin) {
-            (Some(own), _) => own.iter().map(|word| self.expand_home(word)).collect(),
+            (Some(own), _) => own.iter().map(|word| self.env.expand_home(word)).collect(),
             (None, builtin) => {
                 let installed = self.home.agent_dir(agent.name).join("node_modules/.bin");
                 if installed.is_dir() {
@@ -165,13 +165,6 @@ impl<'a> Agents<'a> {
         };
         command[0] = found.to_string_lossy().into_owned();
         Ok(command)
-    }
-
-    pub fn expand_home(&self, word: &str) -> String {
-        match (word.strip_prefix("~/"), self.env.get("HOME")) {
-            (Some(rest), Some(home)) => format!("{home}/{rest}"),
-            _ => word.to_owned(),
-        }
     }
 
     pub fn not_found(&self, agent: &Agent<'_>, program: &str) -> Error {

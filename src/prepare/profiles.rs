@@ -18,18 +18,21 @@ pub struct ProfilePreparer {
     home: Home,
     hostler: Option<PathBuf>,
     hostler_mcp: Option<PathBuf>,
+    /// Stands in for the file.
+    pub(crate) fixed: Option<Config>,
 }
 
 impl ProfilePreparer {
     /// The `shell` agent is the `hostler` binary: the one given, or else one on the `PATH`.
     pub fn new(home: Home, hostler: Option<PathBuf>) -> Self {
-        Self { home, hostler, hostler_mcp: None }
+        Self { home, hostler, hostler_mcp: None, fixed: None }
     }
 
     /// Offers agents the `hostler` binary at this path as an MCP server. It needs a daemon to serve
     /// the home.
     #[must_use]
-    pub fn with_hostler_mcp(self, hostler_mcp: Option<PathBuf>) -> Self {
+    #[cfg(feature = "server")]
+    pub(crate) fn with_hostler_mcp(self, hostler_mcp: Option<PathBuf>) -> Self {
         Self { hostler_mcp, ..self }
     }
 
@@ -39,7 +42,7 @@ impl ProfilePreparer {
     }
 
     fn config(&self) -> Result<Config> {
-        Config::load(self.home.config_file())
+        self.fixed.clone().map_or_else(|| Config::load(self.home.config_file()), Ok)
     }
 
     fn found_in<'a>(&'a self, config: &'a Config, env: &'a Environment) -> Agents<'a> {
@@ -160,8 +163,9 @@ fn fill_server(
             headers: fill_all(headers, LINE_ENDS)?,
         },
         McpEntry::Stdio { command, env } => {
-            let words =
-                command.iter().map(|word| Ok(agents.expand_home(&fill(word, launch, &['\0'])?)));
+            let words = command
+                .iter()
+                .map(|word| Ok(agents.env.expand_home(&fill(word, launch, &['\0'])?)));
             let mut command: Vec<_> = words.collect::<Result<_, String>>()?;
             // ACP asks for an absolute path.
             let search_path = agents.env.get("PATH").unwrap_or_default();

@@ -101,7 +101,7 @@ impl Agents<'_> {
         command: &[String],
         cwd: &Path,
     ) -> Result<Vec<String>> {
-        let mut command: Vec<_> = command.iter().map(|word| self.expand_home(word)).collect();
+        let mut command: Vec<_> = command.iter().map(|word| self.env.expand_home(word)).collect();
         let found = program::find(&command[0], self.search_path(), cwd)
             .or_else(|| self.bundled(&command[0]));
         command[0] =

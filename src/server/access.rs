@@ -17,7 +17,7 @@ use super::{
 };
 use crate::{
     Scope,
-    model::{Code, Error, Result, word},
+    model::{Code, Environment, Error, Result, word},
 };
 
 /// Whose token a request carries.
@@ -159,6 +159,11 @@ impl Caller {
 
     pub fn require_owner(&self) -> Result<Owner> {
         self.require_person(Access::Full).map(|()| Owner)
+    }
+
+    /// The environment that it sent, unless it is a run's, which has what was lent to that run.
+    pub fn to_adopt(&self, sent: Option<Environment>) -> Option<Environment> {
+        sent.filter(|_| !self.is_run())
     }
 
     pub fn is_run(&self) -> bool {

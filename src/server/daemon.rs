@@ -48,7 +48,6 @@ impl Daemon {
     /// Takes `home`, adopts its runs, listens, and writes `daemon.json`. With `login_shell`, a
     /// session that has no environment of its own gets that of the user's login shell.
     pub async fn start(home: Home, login_shell: bool) -> Result<Self> {
-        let config = Config::load(home.config_file())?;
         let listen = |kind| signal(kind).map_err(|error| Error::io("handle signals", error));
         let signals = [
             listen(SignalKind::interrupt())?,
@@ -61,7 +60,7 @@ impl Daemon {
         };
         let builder = Host::builder(home.clone(), KeeperOptions::own_program());
         let host = builder.preparer(profiles()).login_shell(login_shell).start().await?;
-        let listener = bind(&config, &home).await?;
+        let listener = bind(host.config(), &home).await?;
         let mut address = listener.local_addr().map_err(|error| Error::io("listen", error))?;
         let _ = std::fs::write(port_file(&home), address.port().to_string());
         if !address.ip().is_loopback() {
@@ -81,7 +80,7 @@ impl Daemon {
             token_digest: access::digest(&presence::ensure_token(&home)?),
             tokens: Tokens::load(&host).await,
             metrics: Default::default(),
-            presence: Presence::own(format!("http://{address}")),
+            presence: Presence::own(format!("http://{address}"), host.config()),
             profiles: profiles(),
             in_use: Arc::default(),
             host,

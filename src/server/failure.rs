@@ -41,6 +41,7 @@ impl Code {
             NameTaken
             | KeyConflict
             | QueueFull
+            | LimitReached
             | SessionActive
             | SessionNotAdmitted
             | RuntimeAdmissionCancelled

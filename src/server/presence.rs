@@ -9,7 +9,7 @@ use std::{
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Home,
+    Config, Home,
     model::{Error, Result},
     os::{self, process::ProcessId},
 };
@@ -23,6 +23,9 @@ pub struct Presence {
     /// With `boot` and `pid`, tells the daemon from a later process with its pid.
     started: u64,
     boot: String,
+    /// Of the settings that it started with.
+    #[serde(default)]
+    settings: String,
 }
 
 fn file(home: &Home) -> PathBuf {
@@ -46,7 +49,7 @@ fn replace(home: &Home, path: &Path, content: &[u8]) -> std::io::Result<()> {
 }
 
 impl Presence {
-    pub fn own(url: String) -> Self {
+    pub fn own(url: String, config: &Config) -> Self {
         let pid = std::process::id();
         let started = ProcessId::of(pid).map_or(0, |process| process.start);
         Self {
@@ -55,6 +58,7 @@ impl Presence {
             version: env!("CARGO_PKG_VERSION").into(),
             started,
             boot: os::boot_id().into(),
+            settings: config.startup_digest(),
         }
     }
 
@@ -89,6 +93,13 @@ impl Presence {
 
     pub fn process(&self) -> ProcessId {
         ProcessId { pid: self.pid, start: self.started }
+    }
+
+    /// Whether the configuration has a change that only a restart applies.
+    pub fn is_behind_config(&self, home: &Home) -> bool {
+        let config = Config::load(home.config_file());
+        self.version == env!("CARGO_PKG_VERSION")
+            && config.is_ok_and(|config| config.startup_digest() != self.settings)
     }
 
     pub fn was_stopped(home: &Home) -> bool {

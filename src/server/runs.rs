@@ -44,7 +44,7 @@ pub async fn reprepare(
     Target(id): Target,
     Body(mut how): Body<Reprepare>,
 ) -> Answer<Session> {
-    how.environment.take_if(|_| matches!(caller, Caller::Run(_)));
+    how.environment = caller.to_adopt(how.environment);
     app.host.reprepare(&id, how).await?;
     Ok(Json(app.host.session(&id).await?))
 }

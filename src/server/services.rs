@@ -48,7 +48,7 @@ pub async fn start(
     InWorkspace(id): InWorkspace,
     Body(mut new): Body<NewService>,
 ) -> Answer<Service> {
-    new.environment.take_if(|_| matches!(caller, Caller::Run(_)));
+    new.environment = caller.to_adopt(new.environment);
     Ok(Json(app.host.start_service(&id, new).await?))
 }
 
@@ -74,7 +74,7 @@ pub async fn restart(
     Path((_, name)): Path<(String, String)>,
     Body(start): Body<Start>,
 ) -> Answer<Service> {
-    let environment = start.environment.filter(|_| !matches!(caller, Caller::Run(_)));
+    let environment = caller.to_adopt(start.environment);
     Ok(Json(app.host.restart_service(&id, &name, environment).await?))
 }
 

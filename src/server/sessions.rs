@@ -18,7 +18,7 @@ use super::{
     failure::{Answer, Refusal},
 };
 use crate::model::{
-    Error, ExportFormat, ListSessions, NewSession, Page, Session, SessionId, Shelf, limits,
+    Code, Error, ExportFormat, ListSessions, NewSession, Page, Session, SessionId, Shelf, limits,
 };
 
 /// Create a session. With a run's credential, it is a child of that run's session.
@@ -55,10 +55,10 @@ pub async fn resolve_all(
     cwd: Option<&std::path::Path>,
 ) -> crate::Result<()> {
     if sessions.len() > limits::SESSIONS_NAMED {
-        return Err(Error::invalid(format!(
-            "a request names at most {} sessions",
-            limits::SESSIONS_NAMED
-        )));
+        return Err(Error::new(
+            Code::TooLarge,
+            format!("a request names at most {} sessions", limits::SESSIONS_NAMED),
+        ));
     }
     for session in sessions {
         *session = app.host.resolve(session.as_str(), cwd).await?;

@@ -22,11 +22,10 @@ pub async fn send(
     Body(mut turn): Body<NewTurn>,
 ) -> Answer<Turn> {
     if let Caller::Run(scope) = &caller {
-        app.host.check_no_laxer(scope, turn.approve, turn.mode.as_deref()).await?;
-        // A run's environment has what was lent to it.
-        turn.environment = None;
+        app.host.check_may_send(scope, &id, &turn).await?;
         turn.mcp_servers = None;
     }
+    turn.environment = caller.to_adopt(turn.environment);
     Ok(Json(app.host.send(&id, turn).await?))
 }
 
@@ -54,7 +53,7 @@ pub fn adopt_environment(
     id: &SessionId,
     environment: Option<Environment>,
 ) -> model::Result<()> {
-    let environment = environment.filter(|_| !caller.is_run());
+    let environment = caller.to_adopt(environment);
     environment.iter().try_for_each(Environment::check)?;
     app.host.update_environment(id, environment, Environment::default());
     Ok(())

@@ -33,11 +33,10 @@ pub async fn diff(
     Target(id): Target,
     Query(extent): Query<Extent>,
 ) -> Answer<Diff> {
-    let mut diff = app.host.diff(&id, extent.turn).await?;
-    if extent.stat == Some(true) {
-        diff.patch.clear();
-    }
-    Ok(Json(diff))
+    Ok(Json(match extent.stat {
+        Some(true) => app.host.diff_stat(&id, extent.turn).await?,
+        _ => app.host.diff(&id, extent.turn).await?,
+    }))
 }
 
 /// Land sessions one at a time. The answer has a result for each, and comes when the queue ends.

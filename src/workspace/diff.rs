@@ -5,7 +5,7 @@ use crate::model::{Diff, FileChange, Result};
 
 /// With no `base`, everything in `to` is new. It uses plumbing, so that no setting of the user's
 /// changes the format or runs a program.
-pub async fn diff(git: &Git, base: Option<String>, to: &str) -> Result<Diff> {
+pub async fn diff(git: &Git, base: Option<String>, to: &str, with_patch: bool) -> Result<Diff> {
     let base = match base {
         Some(base) => base,
         None => git.line(&["hash-object", "-t", "tree", "/dev/null"]).await?,
@@ -13,7 +13,8 @@ pub async fn diff(git: &Git, base: Option<String>, to: &str) -> Result<Diff> {
     let compare =
         |format| ["-c", "core.quotePath=false", "diff-tree", "-r", "-M", format, "-z", &base, to];
     let (patch, counts) = (compare("--patch"), compare("--numstat"));
-    let (patch, counts) = tokio::try_join!(git.run(&patch), git.run(&counts))?;
+    let patch = async { if with_patch { git.run(&patch).await } else { Ok(String::new()) } };
+    let (patch, counts) = tokio::try_join!(patch, git.run(&counts))?;
     Ok(Diff { base, files: parse_numstat(&counts), patch })
 }
 

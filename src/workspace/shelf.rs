@@ -61,7 +61,7 @@ pub(super) async fn discard(dir: &Path, worktrees: &Path) -> Result<()> {
     if dir.symlink_metadata().is_err() {
         return Ok(());
     }
-    os::create_private_dir(&trash(worktrees))?;
+    os::disk::create_private_dir(&trash(worktrees))?;
     let place = trash(worktrees).join(os::random_hex(8)?);
     tokio::fs::rename(dir, &place)
         .await

@@ -73,3 +73,25 @@ fn a_client_that_never_reads_holds_neither_memory_nor_the_others() {
     let held_mib = held.trim().trim_end_matches(" kB").parse::<usize>().unwrap() / 1024;
     assert!(held_mib < OUTPUT_MIB / 2, "the daemon holds {held_mib} MiB");
 }
+
+#[test]
+fn a_diff_past_its_limit_still_has_its_files() {
+    let (sandbox, _) = capped();
+    let large = format!("{}\n", "x".repeat(1023)).repeat(65 * 1024);
+    crate::support::write_file(&sandbox.workspace("s").join("large.txt"), large);
+    assert_eq!(sandbox.hostler(&["diff", "s", "--json"]).exits(2).error()["code"], "too_large");
+    assert_eq!(sandbox.json(&["diff", "s", "--stat"])["files"][0]["added"], 65 * 1024);
+}
+
+#[test]
+fn a_workspace_takes_twenty_services_and_refuses_the_rest() {
+    let (_sandbox, api) = capped();
+    for number in 0..60 {
+        let service = json!({"name": format!("n{number}"), "command": ["sleep", "600"]});
+        let started = api.post("/v1/sessions/s/services", &service);
+        match number {
+            ..20 => assert_eq!(started.expect(200)["status"], "running"),
+            _ => assert_eq!(started.expect(409)["error"]["code"], "limit_reached"),
+        }
+    }
+}

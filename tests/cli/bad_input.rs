@@ -83,6 +83,47 @@ fn a_broken_configuration_is_named_and_costs_no_run() {
 }
 
 #[test]
+fn a_changed_setting_applies_at_once_or_says_that_it_needs_a_restart() {
+    let sandbox = Sandbox::new();
+    sandbox.hostler(&["run", "--name", "s", "say one"]).ok();
+    let agent = sandbox.show("s")["runs"][0]["pid"].take();
+
+    sandbox.configure("approve = 'all'");
+    let asked = sandbox.hostler(&["run", "ask"]).ok().stdout_has("allow");
+    assert!(!asked.stderr.contains("restart"), "{asked}");
+
+    sandbox.configure("max_running = 1");
+    sandbox.hostler(&["ls"]).ok().stderr_has("`hostler daemon restart` applies it");
+    sandbox.hostler(&["daemon", "restart"]).ok();
+    assert_eq!(sandbox.hostler(&["ls"]).ok().stderr, "");
+    sandbox.hostler(&["send", "s", "--detach", "sleep 600"]).ok();
+    assert_eq!(sandbox.json(&["run", "--detach", "say later"])["session"]["status"], "queued");
+    assert_eq!(sandbox.show("s")["runs"], json!([sandbox.show("s")["runs"][0]]));
+    assert_eq!(sandbox.show("s")["runs"][0]["pid"], agent);
+}
+
+#[test]
+fn a_tilde_that_the_shell_left_alone_is_the_home_directory() {
+    let mut sandbox = Sandbox::new();
+    sandbox.set_env("HOSTLER_HOME", "~/../hostler");
+    write_file(&sandbox.home.join("context.json"), "\u{feff}{\r\n\"a\": 1\r\n}\r\n");
+    sandbox.hostler(&["run", "--cwd=~", "-n", "s", "--context=@~/context.json", "say hi"]).ok();
+    let session = sandbox.show("S");
+    assert_eq!(session["context"], json!({"a": 1}));
+    assert_eq!(session["workspace"]["path"], json!(sandbox.home));
+    sandbox.hostler(&["export", "s", "--output=~/s.md"]).ok();
+    assert!(sandbox.home.join("s.md").is_file() && !sandbox.repo.join("~").exists());
+}
+
+#[test]
+fn a_script_saved_with_crlf_runs() {
+    let sandbox = Sandbox::new();
+    write_file(&sandbox.repo.join(".hostler.toml"), "setup = '''\r\necho a > b\r\n'''\r\n");
+    let run = sandbox.spawn(&["run", "--trust", "--agent", "SHELL", "-"]);
+    assert_eq!(run.feed("cat b\r\necho c\r\n").finish().ok().stdout, "a\nc\n");
+}
+
+#[test]
 fn a_full_queue_refuses_the_next_prompt_and_keeps_the_rest() {
     let sandbox = Sandbox::new();
     sandbox.hostler(&["run", "--name", "s", "ask"]).exits(5);

@@ -88,6 +88,10 @@ fn each_ending_is_told_in_acps_terms() {
     write_file(&gate, "");
     assert_eq!(editor.error(failing)["data"]["code"], "agent_error");
     assert_eq!(editor.error(behind)["data"]["code"], "needs_person");
+    editor.seen.clear();
+    editor.prompt("say held");
+    assert_eq!(editor.text("agent_message_chunk"), "held");
+    assert_eq!(rig.show(&editor.session)["turns"][6]["status"], "cancelled");
 }
 
 #[test]

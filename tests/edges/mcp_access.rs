@@ -116,3 +116,33 @@ fn a_read_token_has_only_the_tools_that_read_and_its_wait_ends_with_it() {
         "{error}"
     );
 }
+
+#[test]
+fn a_hostler_server_from_a_profile_or_an_editor_has_the_runs_scope_too() {
+    let rig = Rig::new();
+    let own = rig.scripted_profile("own", &[]);
+    rig.configure(&format!("{own}mcp.hostler.command = 'hostler mcp'"));
+    rig.hostler(&["run", "--name", "stranger", "say hi"]).ok();
+    rig.hostler(&["run", "--agent", "own", "--name", "parent", "say hi"]).ok();
+    let listed = Mcp::as_agent_of(&rig, "parent").call("list_sessions", json!({}));
+    assert_eq!(each(&listed["sessions"], "name"), ["parent"]);
+}
+
+#[test]
+fn a_run_gains_nothing_by_a_strangers_path_or_a_laxer_child() {
+    let rig = Rig::new();
+    rig.hostler(&["run", "--name", "stranger", "write sub/secret.txt x"]).ok();
+    rig.hostler(&["run", "--name", "parent", "say hi"]).ok();
+    let mut mcp = Mcp::as_agent_of(&rig, "parent");
+    let theirs = rig.workspace("stranger");
+    for (cwd, worktree) in [(theirs.join("sub"), false), (theirs, true)] {
+        let child = json!({"prompt": "say hi", "cwd": cwd, "worktree": worktree});
+        assert_eq!(mcp.refused("start_session", child), "forbidden");
+    }
+
+    mcp.call("start_session", json!({"name": "child", "prompt": "say hi", "worktree": false}));
+    assert_eq!(rig.workspace("child"), rig.workspace("parent"));
+    rig.hostler(&["send", "child", "--approve", "all", "say hi"]).ok();
+    let message = json!({"session": "child", "prompt": "ask"});
+    assert_eq!(mcp.refused("send_message", message), "forbidden");
+}

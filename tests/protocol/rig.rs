@@ -2,7 +2,6 @@
 
 use std::fs;
 use std::ops::Deref;
-use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 
 use serde_json::Value;
@@ -125,15 +124,9 @@ impl Rig {
         write_file(&self.root.join(name), "");
     }
 
-    /// Puts a script on PATH. A child writes it: a descriptor of ours could be inherited by another
-    /// test's fork, and a program that is open for writing cannot be run.
+    /// Puts a script on PATH.
     pub fn script(&self, name: &str, content: &str) {
-        let (draft, path) = (self.root.join("draft"), self.bin.join(name));
-        write_file(&draft, content);
-        let mut copy = self.command("sh");
-        copy.args(["-c", r#"cat "$0" > "$1""#]).args([&draft, &path]);
-        assert!(copy.status().unwrap().success());
-        fs::set_permissions(path, fs::Permissions::from_mode(0o755)).unwrap();
+        crate::support::write_program(&self.bin.join(name), content);
     }
 
     /// The most memory that the daemon has had, in MiB.

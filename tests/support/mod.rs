@@ -15,6 +15,7 @@ mod teardown;
 mod tmux;
 mod transcript;
 
+use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
@@ -30,6 +31,24 @@ pub const HOSTLER: &str = env!("CARGO_BIN_EXE_hostler");
 
 /// Only a failing test waits this long. A real agent on a busy machine needs a good part of it.
 pub const DEADLINE: Duration = Duration::from_secs(90);
+
+/// Whether every sandbox has `force_sweep`, and so closes its runs as macOS does.
+pub fn sweeps() -> bool {
+    std::env::var_os("HOSTLER_TEST_SWEEP").is_some()
+}
+
+/// The proof that a living keeper gives.
+pub fn keepers_proof() -> &'static str {
+    if sweeps() { "sweep" } else { "kernel" }
+}
+
+/// The scripted agent's kinds of child that a living keeper ends.
+pub fn child_kinds() -> &'static [&'static str] {
+    if sweeps() { &CHILD_KINDS[..4] } else { &CHILD_KINDS }
+}
+
+/// The last is in the sweep's blind spot.
+pub const CHILD_KINDS: [&str; 5] = ["plain", "setsid", "daemon", "ignore-term", "daemon-noenv"];
 
 pub fn fixture(name: &str) -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/fixtures").join(name)
@@ -64,6 +83,16 @@ pub fn eventually<T>(what: &str, mut look: impl FnMut() -> Option<T>) -> T {
 pub fn write_file(path: &Path, content: impl AsRef<[u8]>) {
     std::fs::create_dir_all(path.parent().unwrap()).unwrap();
     std::fs::write(path, content).unwrap();
+}
+
+/// A child writes it: a descriptor of ours could be inherited by another test's fork, and a program
+/// that is open for writing cannot be run.
+pub fn write_program(path: &Path, content: &str) {
+    std::fs::create_dir_all(path.parent().unwrap()).unwrap();
+    let mut write = std::process::Command::new("/bin/sh");
+    write.env_clear().args(["-c", r#"printf %s "$1" > "$0""#]).arg(path).arg(content);
+    assert!(write.status().unwrap().success());
+    std::fs::set_permissions(path, PermissionsExt::from_mode(0o755)).unwrap();
 }
 
 /// Skips what vanishes meanwhile, as the files of a closing run do.

@@ -71,7 +71,9 @@ impl Sandbox {
     /// Replaces `config.toml` with `toml` followed by the agent `scripted`.
     pub fn configure(&self, toml: &str) {
         let scripted = self.scripted_profile("scripted", &[]);
-        write_file(&self.hostler_home.join("config.toml"), format!("{toml}\n{scripted}"));
+        let sweep = super::sweeps() && !toml.contains("force_sweep");
+        let sweep = if sweep { "force_sweep = true\n" } else { "" };
+        write_file(&self.hostler_home.join("config.toml"), format!("{sweep}{toml}\n{scripted}"));
     }
 
     /// Puts a program on PATH.

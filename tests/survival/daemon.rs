@@ -4,8 +4,7 @@ use std::collections::HashSet;
 
 use rustix::process::Signal;
 
-use crate::rig::CHILD_KINDS;
-use crate::support::{Running, Sandbox, json_lines, write_file};
+use crate::support::{Running, Sandbox, child_kinds, json_lines, keepers_proof, write_file};
 
 #[test]
 fn a_second_daemon_fails_and_names_the_holder() {
@@ -35,13 +34,13 @@ fn ten_commands_that_race_to_start_a_daemon_get_one() {
 fn ends_every_run(end: impl FnOnce(&Sandbox, Running)) {
     let sandbox = Sandbox::quick("");
     let serving = sandbox.serve();
-    sandbox.complete("scripted", "idle", &sandbox.spawning(&CHILD_KINDS));
+    sandbox.complete("scripted", "idle", &sandbox.spawning(child_kinds()));
     sandbox.begin_held("busy");
 
     end(&sandbox, serving);
 
     assert_eq!(sandbox.processes(), []);
-    assert_eq!([sandbox.proofs("idle"), sandbox.proofs("busy")], [["kernel"]; 2]);
+    assert_eq!([sandbox.proofs("idle"), sandbox.proofs("busy")], [[keepers_proof()]; 2]);
     assert_eq!(sandbox.statuses("idle"), ["completed"]);
     assert_eq!(sandbox.statuses("busy"), ["interrupted"]);
     assert_eq!(sandbox.reply("busy", "echo again"), "again");

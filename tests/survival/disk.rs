@@ -8,8 +8,8 @@ use std::time::Instant;
 
 use rustix::process::Signal;
 
-use crate::rig::{CHILD_KINDS, assert_sound, is_root};
-use crate::support::{DEADLINE, Running, Sandbox, system_tool};
+use crate::rig::{assert_sound, is_root};
+use crate::support::{DEADLINE, Running, Sandbox, child_kinds, keepers_proof, system_tool};
 
 struct SmallDisk {
     sandbox: Sandbox,
@@ -76,7 +76,7 @@ impl SmallDisk {
 fn a_full_disk_does_not_keep_a_stop_from_killing() {
     let disk = SmallDisk::new();
     let sandbox = &disk.sandbox;
-    sandbox.begin("scripted", "s", &(sandbox.spawning(&CHILD_KINDS) + "hang"));
+    sandbox.begin("scripted", "s", &(sandbox.spawning(child_kinds()) + "hang"));
     sandbox.follow("s").until_text("hanging");
     let tree = sandbox.tree("s");
     disk.fill();
@@ -88,7 +88,7 @@ fn a_full_disk_does_not_keep_a_stop_from_killing() {
     sandbox.assert_only_the_daemon_runs();
 
     disk.free();
-    assert_eq!(sandbox.follow("s").until_kind("run_ended")["proof"], "kernel");
+    assert_eq!(sandbox.follow("s").until_kind("run_ended")["proof"], keepers_proof());
     assert_eq!(sandbox.reply("s", "say again"), "again");
     assert_eq!(sandbox.statuses("s"), ["cancelled", "completed"]);
     disk.assert_database_is_sound();
@@ -137,7 +137,7 @@ fn stop_kills_on_a_full_disk_after(signal: Signal) {
     assert!(stop.status.success() || stop.error()["code"] == "disk_full", "{stop}");
     assert!(tree.keeper.exits_by(Instant::now() + DEADLINE), "{stop}");
     disk.free();
-    assert_eq!(sandbox.follow("s").until_kind("run_ended")["proof"], "kernel");
+    assert_eq!(sandbox.follow("s").until_kind("run_ended")["proof"], keepers_proof());
     disk.assert_database_is_sound();
 }
 

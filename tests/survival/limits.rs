@@ -2,14 +2,14 @@
 
 use std::time::Duration;
 
-use crate::support::Sandbox;
+use crate::support::{Sandbox, keepers_proof};
 
 #[test]
 fn an_idle_run_is_released_and_resumes_on_demand() {
     let sandbox = Sandbox::quick("idle_after = '200ms'");
     sandbox.complete("scripted", "s", "say one");
 
-    assert_eq!(sandbox.follow("s").until_kind("run_ended")["proof"], "kernel");
+    assert_eq!(sandbox.follow("s").until_kind("run_ended")["proof"], keepers_proof());
 
     sandbox.assert_only_the_daemon_runs();
     assert_eq!(sandbox.show("s")["status"], "completed");
@@ -44,7 +44,7 @@ fn a_runaway_child_ends_its_own_session_alone_and_that_says_why() {
 
     assert_eq!(error["code"], "memory_limit");
     assert!(error["message"].as_str().unwrap().contains("`max_memory` of 100 MiB"), "{error}");
-    assert_eq!(sandbox.follow("s").until_kind("run_ended")["proof"], "kernel");
+    assert_eq!(sandbox.follow("s").until_kind("run_ended")["proof"], keepers_proof());
     gate.open();
     sandbox.hostler(&["wait", "other"]).ok();
     assert_eq!(sandbox.tree("other"), other);

@@ -3,13 +3,13 @@
 use rustix::process::Signal;
 use serde_json::json;
 
-use crate::rig::{CHILD_KINDS, kill_together};
-use crate::support::{Process, Sandbox, eventually};
+use crate::rig::kill_together;
+use crate::support::{Process, Sandbox, child_kinds, eventually, keepers_proof};
 
 #[test]
 fn with_no_daemon_a_keeper_ends_its_run_after_orphan_after() {
     let sandbox = Sandbox::quick("orphan_after = '500ms'");
-    sandbox.begin("scripted", "s", &(sandbox.spawning(&CHILD_KINDS) + "hang"));
+    sandbox.begin("scripted", "s", &(sandbox.spawning(child_kinds()) + "hang"));
     sandbox.follow("s").until_text("hanging");
     let tree = sandbox.tree("s");
 
@@ -20,7 +20,7 @@ fn with_no_daemon_a_keeper_ends_its_run_after_orphan_after() {
     sandbox.hostler(&["wait", "s"]).exits(1).stderr_has("no daemon came back");
     assert_eq!(sandbox.reply("s", "say again"), "again");
     assert_eq!(sandbox.statuses("s"), ["interrupted", "completed"]);
-    assert_eq!(sandbox.proofs("s")[0], "kernel");
+    assert_eq!(sandbox.proofs("s")[0], keepers_proof());
 }
 
 #[test]

@@ -9,7 +9,6 @@ use serde_json::Value;
 use crate::support::{Process, Running, Sandbox, eventually, system_tool, write_file};
 
 const QUICK_CLOSE: &str = "close_grace = '300ms'";
-pub const CHILD_KINDS: [&str; 5] = ["plain", "setsid", "daemon", "daemon-noenv", "ignore-term"];
 
 /// The processes of a session's latest run.
 #[derive(Clone, Copy, Debug, PartialEq)]

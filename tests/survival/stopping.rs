@@ -7,8 +7,11 @@ use std::process::Command;
 use rustix::process::Signal;
 use serde_json::{Value, json};
 
-use crate::rig::{CHILD_KINDS, copy_program, is_root};
-use crate::support::{HOSTLER, Process, Running, Sandbox, eventually, fixture, system_tool};
+use crate::rig::{copy_program, is_root};
+use crate::support::{
+    CHILD_KINDS, HOSTLER, Process, Running, Sandbox, child_kinds, eventually, fixture,
+    keepers_proof, system_tool,
+};
 
 const NOBODY: u32 = 65534;
 
@@ -39,7 +42,7 @@ fn assert_listed(sandbox: &Sandbox, processes: &[Process]) {
 
 #[test]
 fn stop_ends_all_five_kinds_of_child() {
-    stop_ends_children(&Sandbox::quick(""), &CHILD_KINDS, "kernel");
+    stop_ends_children(&Sandbox::quick(""), child_kinds(), keepers_proof());
 }
 
 #[test]
@@ -48,7 +51,7 @@ fn stop_ends_all_five_kinds_of_child_for_an_ordinary_user() {
     if is_root() {
         hand_to_nobody(&mut sandbox);
     }
-    stop_ends_children(&sandbox, &CHILD_KINDS, "kernel");
+    stop_ends_children(&sandbox, child_kinds(), keepers_proof());
     assert_ne!(fs::metadata(sandbox.hostler_home.join("daemon.json")).unwrap().uid(), 0);
 }
 
@@ -156,7 +159,7 @@ fn stop_ends_a_job_that_keeps_forking() {
     sandbox.hostler(&["stop", "s"]).ok();
 
     sandbox.assert_only_the_daemon_runs();
-    assert_eq!(sandbox.proofs("s"), ["kernel"]);
+    assert_eq!(sandbox.proofs("s"), [keepers_proof()]);
 }
 
 #[test]
@@ -169,7 +172,7 @@ fn stop_ends_a_run_whose_keeper_and_agent_are_suspended() {
     sandbox.hostler(&["stop", "s"]).ok();
 
     sandbox.assert_only_the_daemon_runs();
-    assert_eq!(sandbox.proofs("s"), ["kernel"]);
+    assert_eq!(sandbox.proofs("s"), [keepers_proof()]);
 }
 
 #[test]
@@ -204,7 +207,7 @@ fn a_stop_that_the_daemon_does_not_live_to_see_completes_after_a_restart() {
     sandbox.follow("s").until_kind("run_ended");
     sandbox.assert_only_the_daemon_runs();
     assert_eq!(sandbox.statuses("s"), ["cancelled", "cancelled"]);
-    assert_eq!((sandbox.proofs("s"), sandbox.prompts().len()), (vec![json!("kernel")], 1));
+    assert_eq!((sandbox.proofs("s"), sandbox.prompts().len()), (vec![json!(keepers_proof())], 1));
 }
 
 fn children_stop_with_their_parent(verb: &str) {
@@ -218,7 +221,7 @@ fn children_stop_with_their_parent(verb: &str) {
     sandbox.hostler(&[verb, "parent"]).ok();
 
     sandbox.assert_only_the_daemon_runs();
-    assert_eq!(sandbox.proofs("child"), ["kernel"]);
+    assert_eq!(sandbox.proofs("child"), [keepers_proof()]);
     assert_eq!(sandbox.statuses("grandchild"), ["cancelled"]);
 }
 

@@ -1,7 +1,7 @@
 //! A database that is locked, or has a broken session in it.
 
-use crate::rig::{CHILD_KINDS, assert_sound};
-use crate::support::{Sandbox, eventually, write_file};
+use crate::rig::assert_sound;
+use crate::support::{Sandbox, child_kinds, eventually, keepers_proof, write_file};
 
 fn lock(sandbox: &Sandbox) -> rusqlite::Connection {
     let database = sandbox.database();
@@ -12,7 +12,7 @@ fn lock(sandbox: &Sandbox) -> rusqlite::Connection {
 #[test]
 fn a_locked_database_does_not_keep_a_stop_from_killing() {
     let sandbox = Sandbox::quick("");
-    sandbox.begin("scripted", "s", &(sandbox.spawning(&CHILD_KINDS) + "hang"));
+    sandbox.begin("scripted", "s", &(sandbox.spawning(child_kinds()) + "hang"));
     sandbox.follow("s").until_text("hanging");
     let tree = sandbox.tree("s");
     let lock = lock(&sandbox);
@@ -25,7 +25,7 @@ fn a_locked_database_does_not_keep_a_stop_from_killing() {
     assert!(sandbox.proofs("s")[0].is_null());
 
     drop(lock);
-    assert_eq!(sandbox.follow("s").until_kind("run_ended")["proof"], "kernel");
+    assert_eq!(sandbox.follow("s").until_kind("run_ended")["proof"], keepers_proof());
     assert_eq!(sandbox.reply("s", "say again"), "again");
     assert_eq!(sandbox.statuses("s"), ["cancelled", "completed"]);
     assert_sound(&sandbox.database());
@@ -71,7 +71,7 @@ fn a_locked_database_does_not_keep_daemon_stop_from_killing() {
     tree.keeper.wait_gone();
     assert_eq!(sandbox.processes(), []);
     drop(lock);
-    assert_eq!(sandbox.follow("s").until_kind("run_ended")["proof"], "kernel");
+    assert_eq!(sandbox.follow("s").until_kind("run_ended")["proof"], keepers_proof());
 }
 
 fn others_carry_on_despite(damage: &str) {

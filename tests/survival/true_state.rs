@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use serde_json::json;
 
-use crate::support::Sandbox;
+use crate::support::{Sandbox, keepers_proof};
 
 #[test]
 fn an_ignored_cancel_closes_the_run_and_the_next_prompt_resumes_once() {
@@ -35,7 +35,7 @@ fn an_agent_that_exits_while_idle_takes_its_children_and_gets_a_new_run() {
     let session = sandbox.show("s");
     assert_eq!((&session["status"], &session["live"]), (&json!("completed"), &json!(false)));
     assert_eq!(sandbox.reply("s", "recall"), json!([script]).to_string());
-    assert_eq!(sandbox.proofs("s"), [json!("kernel"), json!(null)]);
+    assert_eq!(sandbox.proofs("s"), [json!(keepers_proof()), json!(null)]);
 }
 
 #[test]

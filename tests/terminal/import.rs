@@ -43,6 +43,7 @@ fn an_adopted_conversation_has_its_history_once_and_goes_on() {
     assert_eq!(session["conversation_id"], id);
     assert_eq!(rig.workspace("s"), rig.repo);
     assert_eq!(rig.said("s"), ["a question", "an answer"]);
+    rig.on("export").ok().stdout_has("## Outside Hostler\n\n> a question");
     rig.on("stop").ok();
     rig.send("recall").ok();
     assert_eq!(rig.said("s"), ["a question", "an answer", "recall", r#"["a question"]"#]);
@@ -75,4 +76,13 @@ fn what_cannot_be_adopted_is_refused_and_leaves_no_session() {
     rig.configure(&rig.scripted_profile("acp", &flags));
     assert_eq!(refusal(&rig, &["acp", "a1"]), "resume_failed");
     assert_eq!(rig.json(&["ls"]), json!([]));
+}
+
+#[test]
+fn a_banner_on_the_answers_line_does_not_lose_the_list() {
+    let rig = Rig::new();
+    let banner = r#"command = ["sh", "-c", 'printf Welcome; exec "$@"', "launcher", "#;
+    rig.configure(&rig.scripted_profile("loud", &["--list"]).replace("command = [", banner));
+    let id = had(&rig, "a1", &rig.repo, "a question");
+    assert_eq!(rig.json(&["import", "--agent", "loud"])[0]["id"], id);
 }

@@ -4,7 +4,7 @@ use std::fs;
 
 use crate::{
     rig::{Rig, long_prompt},
-    support::{Process, eventually, write_file},
+    support::{Process, eventually, keepers_proof, write_file},
 };
 
 /// Orphaned, in a session of its own, with no environment, and deaf to signals.
@@ -28,14 +28,14 @@ fn stop_ends_a_detached_job() {
     rig.on("stop").ok();
 
     assert!(!job.is_alive() && !shell.is_alive());
-    assert_eq!(rig.runs()[0]["proof"], "kernel");
+    assert_eq!(rig.runs()[0]["proof"], keepers_proof());
 }
 
 #[test]
 fn what_a_turns_process_leaves_behind_ends_with_it() {
     let rig = Rig::new();
     rig.run("sh", &detached_job(&rig)).ok();
-    assert_eq!(rig.follow("s").until_kind("run_ended")["proof"], "kernel");
+    assert_eq!(rig.follow("s").until_kind("run_ended")["proof"], keepers_proof());
     assert_eq!(rig.tagged(), []);
 }
 

@@ -165,8 +165,7 @@ impl Latch {
 }
 
 pub fn write_script(path: &Path, script: &str) {
-    write_file(path, format!("#!/bin/sh\n{script}\n"));
-    fs::set_permissions(path, fs::Permissions::from_mode(0o755)).unwrap();
+    crate::support::write_program(path, &format!("#!/bin/sh\n{script}\n"));
 }
 
 #[track_caller]

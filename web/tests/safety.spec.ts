@@ -20,7 +20,12 @@ async function neighbour(port = 0) {
 
 test("hostile text stays text @phone", async ({ page, hostler, open }) => {
   const { url, seen } = await neighbour();
-  const toolCall = { title: MARKUP, kind: "execute", rawInput: { command: "echo \u202egnp.exe" } };
+  const toolCall = {
+    title: MARKUP,
+    kind: "execute",
+    rawInput: { command: "echo \u202egnp.exe" },
+    content: [{ type: "content", content: { type: "text", text: "rm -rf src\recho hi" } }],
+  };
   await hostler.run("hostile", [
     say(
       `${MARKUP}\n\n[run me](javascript:alert(3)) [data](data:text/html,x) [inside](/v1/health)\n\n`,
@@ -37,6 +42,7 @@ test("hostile text stays text @phone", async ({ page, hostler, open }) => {
   await expect(page.getByRole("region", { name: "Approval" })).toContainText(
     "echo \\u{202e}gnp.exe",
   );
+  await expect(page.getByRole("region", { name: "Approval" })).toContainText("rm -rf src\\u{d}");
   await expect(page.locator(".markdown").first()).toContainText(MARKUP);
   await expect(page.locator(".markdown").first()).toContainText("run me");
   await expect(page.locator(".markdown a")).toHaveText(["beacon"]);
@@ -98,7 +104,7 @@ test("a server that gets a stopped daemon's port is sent no token", async ({
   const { seen, server } = await neighbour(port);
   await expect.poll(() => seen.length).toBeGreaterThan(2);
   server.close().closeAllConnections();
-  expect(seen.join()).not.toContain('"authorization"');
+  expect(seen.join()).not.toMatch(/bearer/i);
 });
 
 test("the files need no token, and go only to this origin", async ({ hostler }) => {

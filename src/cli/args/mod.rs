@@ -261,6 +261,17 @@ pub enum Command {
         #[arg(long, value_name = "SESSION")]
         forget: Option<String>,
     },
+    /// Print a script that completes commands and flags in a shell
+    Completions {
+        #[arg(ignore_case = true)]
+        shell: clap_complete::Shell,
+    },
+    /// Write the manual pages into a directory
+    Man {
+        /// Such as ~/.local/share/man/man1
+        #[arg(value_name = "DIR")]
+        into: PathBuf,
+    },
 }
 
 #[derive(Args)]
@@ -356,7 +367,7 @@ pub enum TokenCommand {
         #[arg(long, default_value = "read", ignore_case = true)]
         scope: Access,
         /// How long it works, such as 12h or 30d. Default: until it is revoked
-        #[arg(long, alias = "expires-in", value_name = "DURATION", value_parser = parse_duration)]
+        #[arg(long = "expires-in", alias = "expires", value_name = "DURATION", value_parser = parse_duration)]
         expires: Option<Duration>,
     },
     /// List the tokens

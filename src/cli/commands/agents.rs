@@ -68,7 +68,7 @@ pub fn install(shell: &Shell, name: &str, latest: bool) -> Outcome {
     let dir = shell.home.agent_dir(agent.name);
     let failed = |error| Error::io(format_args!("install into {}", dir.display()), error);
     let parent = dir.parent().unwrap_or(&dir);
-    os::create_private_dir(parent)?;
+    os::disk::create_private_dir(parent)?;
     // Installed beside its place and then moved in, so that a failure leaves the old one working.
     let staging =
         tempfile::Builder::new().prefix(".install-").tempdir_in(parent).map_err(failed)?;

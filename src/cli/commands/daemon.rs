@@ -1,9 +1,8 @@
 //! `serve` and `daemon`.
 
-use std::{fs::File, io::IsTerminal};
+use std::io::IsTerminal;
 
 use reqwest::Method;
-use rustix::process::{Resource, getrlimit, setrlimit};
 use serde_json::{Value, json};
 use tracing::Level;
 use tracing_subscriber::{filter::Targets, prelude::*};
@@ -32,11 +31,7 @@ pub fn runtime_for_serving(detached: bool) -> tokio::runtime::Builder {
         os::spawn::close_inherited_descriptors();
         os::spawn::set_own_name(c"hostler");
     }
-    let mut limit = getrlimit(Resource::Nofile);
-    limit.current = limit
-        .current
-        .map(|current| current.max(limit.maximum.unwrap_or(u64::MAX).min(DESCRIPTORS)));
-    let _ = setrlimit(Resource::Nofile, limit);
+    os::spawn::allow_descriptors(DESCRIPTORS);
     let mut runtime = tokio::runtime::Builder::new_multi_thread();
     runtime.worker_threads(
         std::thread::available_parallelism().map_or(1, usize::from).min(WORKER_THREADS),
@@ -75,7 +70,7 @@ pub async fn serve(shell: &Shell, detached: bool) -> Outcome {
     if detached {
         // The client that asked may be gone already.
         let _ = shell.out.line(launch::READY);
-        let _ = File::options().write(true).open("/dev/null").map(rustix::stdio::dup2_stdout);
+        let _ = os::pipe::close_stdout();
     } else if shell.out.json {
         shell.out.line(&json!({"pid": std::process::id(), "url": daemon.url(), "version": env!("CARGO_PKG_VERSION")}).to_string())?;
     } else if std::io::stderr().is_terminal() {

@@ -21,8 +21,8 @@ use crate::{
     workspace::Git,
 };
 
-/// `rev-parse --path-format` came with it.
-const OLDEST_GIT: [u32; 2] = [2, 31];
+/// `merge-tree --write-tree` came with it.
+const OLDEST_GIT: [u32; 2] = [2, 38];
 const LOW_DISK_BYTES: u64 = 512 * 1024 * 1024;
 
 #[derive(Clone, Copy, PartialEq, Serialize)]
@@ -106,9 +106,8 @@ pub async fn check(shell: &Shell) -> Outcome {
 
 fn disk(shell: &Shell) -> Result<String> {
     let dir = shell.home.dir().display();
-    let space = rustix::fs::statvfs(shell.home.dir())
+    let free = os::disk::free_bytes(shell.home.dir())
         .map_err(|error| Error::io(format_args!("look at {dir}"), error))?;
-    let free = space.f_bavail.saturating_mul(space.f_frsize);
     let message = format!("{dir}, with {} free", view::size(free));
     if free < LOW_DISK_BYTES {
         Err(Error::new(Code::DiskFull, message).with_hint("free some disk space"))
@@ -123,7 +122,7 @@ async fn git() -> Result<String> {
         version.split([' ', '.']).filter_map(|part| part.parse().ok()).take(2).collect();
     let [major, minor] = OLDEST_GIT;
     let too_old = Error::new(Code::GitFailed, version.clone())
-        .with_hint(format!("worktrees need git {major}.{minor} or later"));
+        .with_hint(format!("merging needs git {major}.{minor} or later"));
     if numbers.as_slice() < &OLDEST_GIT { Err(too_old) } else { Ok(version) }
 }
 

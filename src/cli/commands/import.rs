@@ -20,7 +20,7 @@ pub async fn run(
     name: Option<String>,
 ) -> Outcome {
     let (client, out) = (Client::connect(shell).await?, &shell.out);
-    let body = json!({"agent": agent, "cwd": shell.dir()?, "conversation": conversation, "name": name, "environment": client.environment()});
+    let body = json!({"agent": agent, "cwd": shell.dir()?, "conversation_id": conversation, "name": name, "environment": client.environment()});
     if conversation.is_some() {
         let session: Session =
             client.call(Call::new(Method::POST, &["imports"]).body(body)).await?;

@@ -6,6 +6,7 @@ mod doctor;
 mod history;
 mod import;
 mod land;
+mod manuals;
 mod open;
 mod prompt;
 mod read;
@@ -92,5 +93,7 @@ pub async fn run(command: Command, shell: Shell) -> Outcome {
         Command::Daemon(DaemonCommand::Restart) => daemon::restart(shell).await,
         Command::Doctor { forget: None } => doctor::check(shell).await,
         Command::Doctor { forget: Some(session) } => doctor::forget(shell, &session).await,
+        Command::Completions { shell } => manuals::completions(shell),
+        Command::Man { into } => manuals::pages(&into),
     }
 }

@@ -66,6 +66,7 @@ async fn start_browser(mut page: Url, project: Option<String>) -> bool {
     // Without a display, xdg-open would start a text browser.
     let has_display = ["DISPLAY", "WAYLAND_DISPLAY", "WSL_DISTRO_NAME"].iter().any(is_set);
     let desktop = ["xdg-open", "wslview"].into_iter().filter(|_| has_display);
+    let desktop = desktop.chain(cfg!(target_os = "macos").then_some("open"));
     for words in chosen.split(':').chain(desktop).filter_map(shlex::split) {
         let Some((program, args)) = words.split_first() else { continue };
         let mut command = std::process::Command::new(program);

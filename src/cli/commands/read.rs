@@ -92,7 +92,8 @@ pub async fn path(shell: &Shell, session: &str) -> Outcome {
 }
 
 pub async fn diff(shell: &Shell, session: &str, turn: Option<u32>, stat: bool) -> Outcome {
-    let call = Call::on(Method::GET, session, &["diff"]).query("turn", turn);
+    let call =
+        Call::on(Method::GET, session, &["diff"]).query("turn", turn).query("stat", Some(stat));
     let diff: Diff = Client::connect(shell).await?.call(call).await?;
     let out = &shell.out;
     if diff.files.is_empty() {

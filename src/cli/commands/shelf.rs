@@ -56,8 +56,9 @@ pub async fn archive(shell: &Shell, session: &str, force: bool, dry_run: bool) -
         })?;
         return Ok(DONE);
     }
-    let shelved: Shelved =
-        client.call(Call::on(Method::POST, preview.id.as_str(), &["archive"]).repeatable()).await?;
+    let shelved: Shelved = client
+        .call(Call::on(Method::POST, preview.session.as_str(), &["archive"]).repeatable())
+        .await?;
     shell.out.result(&shelved, |Shelved { name, .. }| {
         format!("archived {name}; `hostler restore {name}` brings it back")
     })?;
@@ -66,7 +67,7 @@ pub async fn archive(shell: &Shell, session: &str, force: bool, dry_run: bool) -
 
 pub async fn remove(shell: &Shell, session: &str, force: bool) -> Outcome {
     let client = Client::connect(shell).await?;
-    let id = name_ignored(shell, &client, session, !force).await?.id;
+    let id = name_ignored(shell, &client, session, !force).await?.session;
     let removed: Shelved =
         client.call(Call::on(Method::DELETE, id.as_str(), &[]).query("force", Some(force))).await?;
     shell.out.result(&removed, |Shelved { name, kept, .. }| {
@@ -112,7 +113,7 @@ pub async fn export(
     let format = format.or(is_json.then_some(ExportFormat::Json)).unwrap_or_default();
     let call = Call::on(Method::GET, session, &["export"]).query("format", Some(word(&format)));
     let document = Client::connect(shell).await?.text(call).await?;
-    match output {
+    match output.as_deref().map(crate::os::disk::expand_home) {
         Some(file) => std::fs::write(&file, document)
             .map_err(|error| Error::io(format_args!("write {}", file.display()), error))?,
         None => shell.out.verbatim(&document)?,

@@ -22,6 +22,8 @@ pub async fn cancel(shell: &Shell, session: &str, turn: Option<u32>) -> Outcome 
     let next = || open().next().filter(|_| session.status == crate::model::SessionStatus::Queued);
     let current = open().find(|turn| turn.status == TurnStatus::Running).or_else(next);
     let Some(number) = turn.or(current.map(|turn| turn.number)) else {
+        // This ends a merge's check, if there is one.
+        client.call::<Session>(Call::on(Method::POST, session.id.as_str(), &["cancel"])).await?;
         shell
             .out
             .result(&session, |session| format!("{} has no turn in progress", session.name))?;

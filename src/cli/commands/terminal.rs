@@ -7,7 +7,6 @@ use std::{
 
 use futures_util::{SinkExt, StreamExt};
 use reqwest::Method;
-use rustix::termios::{self, OptionalActions, Termios};
 use serde_json::json;
 use tokio::{
     signal::unix::{SignalKind, signal},
@@ -25,6 +24,7 @@ use crate::{
         exit::{DONE, Outcome},
     },
     model::{Code, Error, Result, Runtime, Session, SessionStatus},
+    os::console::{self, RawMode},
     server::ErrorBody,
 };
 
@@ -110,23 +110,20 @@ async fn use_terminal(shell: &Shell, client: &Client, session: Session) -> Outco
 }
 
 /// The terminal passes every key on, until this is dropped.
-struct Raw(Termios);
+struct Raw {
+    _mode: RawMode,
+}
 
 impl Raw {
     fn begin() -> Result<Self> {
-        let failed = |error| Error::io("set the terminal up", error);
-        let saved = termios::tcgetattr(io::stdin()).map_err(failed)?;
-        let mut raw = saved.clone();
-        raw.make_raw();
-        termios::tcsetattr(io::stdin(), OptionalActions::Now, &raw).map_err(failed)?;
-        Ok(Self(saved))
+        let _mode = RawMode::begin().map_err(|error| Error::io("set the terminal up", error))?;
+        Ok(Self { _mode })
     }
 }
 
 impl Drop for Raw {
     fn drop(&mut self) {
         show(RESET.as_bytes());
-        let _ = termios::tcsetattr(io::stdin(), OptionalActions::Flush, &self.0);
     }
 }
 
@@ -154,8 +151,7 @@ fn read_keys() -> mpsc::Receiver<Vec<u8>> {
 }
 
 fn size() -> Message {
-    let size = termios::tcgetwinsize(io::stdout()).ok().filter(|size| size.ws_row > 0);
-    let (rows, cols) = size.map_or((24, 80), |size| (size.ws_row, size.ws_col));
+    let (rows, cols) = console::size().unwrap_or((24, 80));
     Message::text(json!({"rows": rows, "cols": cols}).to_string())
 }
 

@@ -72,7 +72,7 @@ impl Transcript {
             EventKind::Text { text } => self.write(Voice::Reply, text),
             EventKind::Thought { text } => self.write(Voice::Thought, text),
             EventKind::Script { text, .. } => self.write(Voice::Script, text),
-            EventKind::Checkpoint { files: files @ 1.., commit } => {
+            EventKind::Checkpoint { files_changed: files @ 1.., commit } => {
                 let commit = commit.as_ref().map(|commit| {
                     format!(", committed as {}", one_line(crate::model::head(commit, 10), 10))
                 });

@@ -2,6 +2,7 @@
 
 use std::collections::VecDeque;
 
+use super::replay::ends_with_prompt;
 use super::updates::Speaker;
 use crate::{
     driver::Known,
@@ -53,7 +54,9 @@ impl CatchUp {
         let kind = match speaker {
             Speaker::Agent => EventKind::Text { text },
             Speaker::Thought => EventKind::Thought { text },
-            Speaker::User if self.seen < self.known.times && self.is_last_known(&text) => {
+            Speaker::User
+                if self.seen < self.known.times && ends_with_prompt(&text, &self.known.prompt) =>
+            {
                 // The agent may have dropped some of them, so any one can be the last.
                 (self.seen, self.is_news, self.bytes) = (self.seen + 1, false, 0);
                 self.is_in_known = true;
@@ -72,14 +75,6 @@ impl CatchUp {
             }
         };
         self.keep(bytes, Report::Event(kind));
-    }
-
-    /// It may follow a preface of Hostler's.
-    fn is_last_known(&self, text: &str) -> bool {
-        let before = text.trim_end().strip_suffix(self.known.prompt.trim());
-        before.is_some_and(|before| {
-            before.trim().is_empty() || before.trim_end_matches(' ').ends_with('\n')
-        })
     }
 
     pub fn on_tool(&mut self, bytes: usize, patch: ToolPatch) {

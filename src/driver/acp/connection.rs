@@ -85,6 +85,13 @@ fn find_frame(line: &str) -> Option<(&str, Envelope<'_>, &str)> {
     found.filter(|(_, value, _)| value.is_frame())
 }
 
+/// The frame in `line` as a value, if it has one.
+pub fn frame_in(line: &[u8]) -> Option<Value> {
+    let line = lines::repair(line);
+    let (before, _, after) = find_frame(&line)?;
+    serde_json::from_str(&line[before.len()..line.len() - after.len()]).ok()
+}
+
 impl Connection {
     pub fn new(state: State, setup: Option<Setup>, replay: Option<Replay>, now: Time) -> Self {
         // No checkpoint falls inside a replay, so from a later phase none is to come.

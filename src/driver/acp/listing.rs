@@ -5,6 +5,7 @@ use std::time::Duration;
 use serde_json::{Value, json};
 
 use super::{
+    connection::frame_in,
     failure::RpcError,
     frames::{self, Purpose},
     lines::{Line, Lines, Position},
@@ -106,7 +107,7 @@ impl Caller {
             let end = self.link.spooled_past(self.spool.offset()).await;
             let mut on_line = |line: Line<'_>| {
                 let Line::Whole(line) = line else { return };
-                let frame: Value = serde_json::from_slice(line).unwrap_or_default();
+                let frame = frame_in(line).unwrap_or_default();
                 if frame["method"].is_null()
                     && frame["id"].as_u64().map(Purpose::of) == Some(purpose)
                 {

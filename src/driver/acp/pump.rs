@@ -12,17 +12,12 @@ use super::{
     replay::Replay,
 };
 use crate::{
-    driver::keepers::{Tether, cause_of},
+    driver::keepers::{FREE_BYTES, Tether},
     keeper::{Cause, Lane, Mark, Record},
-    model::{
-        EventKind,
-        report::{Output, Report},
-    },
+    model::report::{Output, Report},
     os,
 };
 
-/// Spool is freed in steps of this size, each behind a synced commit.
-const FREE_BYTES: u64 = 8 * 1024 * 1024;
 /// A turn's end is synced anyway.
 const FREE_AT_END_BYTES: u64 = 64 * 1024;
 
@@ -66,25 +61,11 @@ impl Pump {
             Err(error) => (None, Some(error.into())),
         };
         if let Some(error) = trouble {
-            let message =
-                format!("the run's output cannot be read, so it is being closed: {error}");
-            self.tether
-                .say([Report::Event(EventKind::notice("output_lost", message)), Report::Closing])
-                .await;
-            self.tether.identity.keeper_exit().await;
+            self.tether.give_up(error).await;
         }
-        let receipt = self.tether.keeper.receipt();
         let state = reading.take().map(|reading| reading.connection.state).unwrap_or_default();
-        let lost_bytes =
-            receipt.as_ref().map(|receipt| receipt.lost_bytes).filter(|bytes| *bytes > 0);
-        let loss = lost_bytes
-            .map(|bytes| format!("the disk would not take the last {bytes} bytes of output"));
-        let loss = loss.map(|message| Report::Event(EventKind::notice("output_lost", message)));
-        let ended = Report::Ended {
-            cause: cause_of(receipt, state.phase == Phase::Ready),
-            stderr: state.stderr_tail,
-        };
-        self.tether.say(loss.into_iter().chain([ended])).await;
+        let receipt = self.tether.keeper.receipt();
+        self.tether.report_end(receipt, state.phase == Phase::Ready, state.stderr_tail).await;
     }
 
     async fn read_to_end(&mut self, reading: &mut Reading) -> io::Result<()> {

@@ -93,14 +93,9 @@ impl LostReplay {
         self.bytes <= RECOVERED_BYTES
     }
 
-    /// The prompt may follow a preface, or an earlier prompt that got no answer.
     fn ends_with_lost_prompt(&self) -> bool {
-        let (asked, last_chunk) = &self.asked;
-        let prompt = self.lost.prompt.trim();
-        tail(asked, *last_chunk).trim() == prompt
-            || asked.trim_end().strip_suffix(prompt).is_some_and(|before| {
-                before.trim().is_empty() || before.trim_end_matches(' ').ends_with('\n')
-            })
+        let ((asked, last_chunk), prompt) = (&self.asked, &self.lost.prompt);
+        tail(asked, *last_chunk).trim() == prompt.trim() || ends_with_prompt(asked, prompt)
     }
 
     pub fn finish(self) -> Vec<Report> {
@@ -132,4 +127,12 @@ fn size_of_patch(patch: &ToolPatch) -> usize {
     });
     let values = patch.input.iter().chain(&patch.output).map(|value| value.to_string().len());
     content.chain(values).sum::<usize>() + patch.appended.len()
+}
+
+/// A prompt may follow a preface of Hostler's, or an earlier prompt that got no answer.
+pub fn ends_with_prompt(text: &str, prompt: &str) -> bool {
+    let before = text.trim_end().strip_suffix(prompt.trim());
+    before.is_some_and(|before| {
+        before.trim().is_empty() || before.trim_end_matches(' ').ends_with('\n')
+    })
 }

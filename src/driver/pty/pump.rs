@@ -14,7 +14,7 @@ use super::{
     screen::{Picture, Screen},
 };
 use crate::{
-    driver::keepers::{Tether, cause_of},
+    driver::keepers::{FREE_BYTES, Tether},
     keeper::{Cause, Mark, Receipt, Record},
     model::{
         Code, Error, EventKind, Settings, TurnStatus,
@@ -30,8 +30,6 @@ const STILL_AFTER: Duration = Duration::from_secs(1);
 const SILENT_START: u32 = 3;
 /// A program that never falls quiet counts as ready after this long.
 const READY_BY: Duration = Duration::from_secs(15);
-/// Spool is freed in steps of this size, each behind a synced commit.
-const FREE_BYTES: u64 = 8 * 1024 * 1024;
 
 #[derive(Default, Serialize, Deserialize)]
 #[serde(default)]
@@ -58,12 +56,16 @@ pub struct Pump {
     /// The program has had answers, which the next host must not give again.
     has_answered: bool,
     freed: u64,
+    /// Why the checkpoint is of no use. Reading from the start instead would repeat stored text.
+    unreadable: Option<serde_json::Error>,
 }
 
 impl Pump {
     pub fn new(tether: Tether, setup: Setup, checkpoint: Option<&str>) -> Self {
-        let mut state: State =
-            checkpoint.and_then(|json| serde_json::from_str(json).ok()).unwrap_or_default();
+        let (mut state, unreadable) = match checkpoint.map(serde_json::from_str::<State>) {
+            Some(Ok(state)) => (state, None),
+            other => (State::default(), other.and_then(Result::err)),
+        };
         let live = Arc::new(Live::new(
             setup,
             Screen::new(state.picture.take()),
@@ -81,6 +83,7 @@ impl Pump {
             is_untold: true,
             has_answered: false,
             freed: 0,
+            unreadable,
         }
     }
 
@@ -88,12 +91,7 @@ impl Pump {
     pub async fn run(mut self, first: Option<Report>) {
         self.tether.say(first).await;
         if let Err(error) = self.read_to_end().await {
-            let message =
-                format!("the run's output cannot be read, so it is being closed: {error}");
-            self.tether
-                .say([Report::Event(EventKind::notice("output_lost", message)), Report::Closing])
-                .await;
-            self.tether.identity.keeper_exit().await;
+            self.tether.give_up(error).await;
         }
         let receipt = self.tether.keeper.receipt();
         self.tell(true);
@@ -105,15 +103,11 @@ impl Pump {
         }
         self.commit().await;
         self.live.end(exited);
-        self.tether
-            .say([Report::Ended {
-                cause: cause_of(receipt, self.state.is_ready),
-                stderr: String::new(),
-            }])
-            .await;
+        self.tether.report_end(receipt, self.state.is_ready, String::new()).await;
     }
 
     async fn read_to_end(&mut self) -> io::Result<()> {
+        self.unreadable.take().map_or(Ok(()), Err)?;
         let mut spool = self.tether.keeper.spool(self.state.offset)?;
         while let Some(link) = self.tether.link.clone() {
             let spooled = match self.deadline() {

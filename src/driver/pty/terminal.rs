@@ -3,7 +3,7 @@
 use std::{
     collections::HashMap,
     sync::{
-        Arc, Mutex, MutexGuard, OnceLock, PoisonError, Weak,
+        Arc, Mutex, MutexGuard, OnceLock, Weak,
         atomic::{AtomicBool, Ordering::Relaxed},
     },
 };
@@ -15,6 +15,7 @@ use crate::{
     driver::Message,
     keeper::Link,
     model::{Code, Error, Result, SessionId},
+    os::lock,
 };
 
 /// A viewer that is further behind than this many records gets the screen afresh.
@@ -56,7 +57,7 @@ impl Live {
     }
 
     pub(super) fn screen(&self) -> MutexGuard<'_, Screen> {
-        self.screen.lock().unwrap_or_else(PoisonError::into_inner)
+        lock(&self.screen)
     }
 
     /// Under one lock, so that a viewer gets each byte either in its drawing or after it.
@@ -105,13 +106,13 @@ pub struct Terminals(Mutex<HashMap<SessionId, Weak<Live>>>);
 
 impl Terminals {
     pub fn add(&self, session: &SessionId, live: &Arc<Live>) {
-        let mut all = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut all = lock(&self.0);
         all.retain(|_, live| live.strong_count() > 0);
         all.insert(session.clone(), Arc::downgrade(live));
     }
 
     pub fn view(&self, session: &SessionId) -> Option<Terminal> {
-        let live = self.0.lock().unwrap_or_else(PoisonError::into_inner).get(session)?.upgrade()?;
+        let live = lock(&self.0).get(session)?.upgrade()?;
         Some(Terminal {
             output: live.output.subscribe(),
             live: Arc::downgrade(&live),

@@ -51,7 +51,7 @@ pub async fn before_turn(shared: &Arc<Shared>, session: &Header, turn: Option<u3
 /// Returns what there is to say of it. After a crash it is simply called again.
 pub async fn after_turn(shared: &Shared, session: &Header, unsaved: Unsaved) -> Vec<EventKind> {
     if session.workspace.repos.is_empty() {
-        return vec![EventKind::Checkpoint { files: 0, commit: None }];
+        return vec![EventKind::Checkpoint { files_changed: 0, commit: None }];
     }
     let _exclusive = shared.hold(Lock::Files(session.workspace.id.clone())).await;
     let mut events = Vec::new();
@@ -60,7 +60,7 @@ pub async fn after_turn(shared: &Shared, session: &Header, unsaved: Unsaved) -> 
             events.push(trouble("the files after this turn were not saved", &error));
             (0, None)
         });
-    events.push(EventKind::Checkpoint { files, commit });
+    events.push(EventKind::Checkpoint { files_changed: files, commit });
     events
 }
 

@@ -54,11 +54,11 @@ impl Host {
                 if seen.insert(other.clone())
                     && let Ok(stored) = self.shared.store.snapshot(&other).await
                 {
-                    next.extend(stored.session.needs.into_iter().map(|need| need.id));
+                    next.extend(stored.session.needs.into_iter().map(|need| need.session));
                 }
             }
-            if checked.iter().all(|other| other.id != *need) {
-                checked.push(Need { id: need.clone(), name });
+            if checked.iter().all(|other| other.session != *need) {
+                checked.push(Need { session: need.clone(), name });
             }
         }
         Ok(checked)
@@ -78,7 +78,7 @@ impl Host {
         let needs = self.shared.store.snapshot(id).await?.session.needs;
         let mut unmet = Vec::new();
         for need in &needs {
-            if !self.has_landed(&need.id).await {
+            if !self.has_landed(&need.session).await {
                 unmet.push(need.clone());
             }
         }

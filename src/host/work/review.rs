@@ -86,6 +86,15 @@ pub async fn standing(
 impl Host {
     /// The session's changes that have not landed, committed or not; or those of one `turn`.
     pub async fn diff(&self, id: &SessionId, turn: Option<u32>) -> Result<Diff> {
+        self.compare(id, turn, true).await
+    }
+
+    /// As [`diff`](Self::diff) with an empty `patch`, and so with no limit on the changes' size.
+    pub async fn diff_stat(&self, id: &SessionId, turn: Option<u32>) -> Result<Diff> {
+        self.compare(id, turn, false).await
+    }
+
+    async fn compare(&self, id: &SessionId, turn: Option<u32>, with_patch: bool) -> Result<Diff> {
         let workspace = self.shared.store.header(id).await?.workspace;
         let (git, repo) = (self.shared.git(&workspace.path, Some(id)).await, repo_of(&workspace)?);
         let source = git.at(&repo.source);
@@ -102,12 +111,12 @@ impl Host {
                 // It never reached the agent.
                 None => before.clone(),
             };
-            return workspace::diff(&source, Some(before), &after).await;
+            return workspace::diff(&source, Some(before), &after, with_patch).await;
         }
         let target = target_tip(&git, &workspace).await?;
         let (base, tree) = unlanded(&git, &workspace, target.as_deref()).await?;
         let git = if workspace.is_away() { source } else { git.at_root().await? };
-        workspace::diff(&git, base, &tree).await
+        workspace::diff(&git, base, &tree, with_patch).await
     }
 
     async fn is_unsaved(&self, id: &SessionId, turn: u32) -> Result<bool> {

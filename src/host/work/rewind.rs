@@ -142,6 +142,7 @@ impl Host {
         let plan = os::random_hex(4)?;
         let send = how.send.map(|send| {
             self.update_environment(id, send.environment, send.env);
+            send.mcp_servers.map(|servers| self.keep_mcp_servers(id, servers));
             let (key, settings) = (
                 send.key.unwrap_or(format!("rewind-{plan}")),
                 Settings { mode: send.mode, model: send.model },

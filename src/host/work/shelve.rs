@@ -46,7 +46,7 @@ impl Host {
             ignored = workspace::ignored_paths(&git).await.unwrap_or_default();
             ignored.extend(session.workspace.private.iter().cloned());
         }
-        Ok(Shelved { id: session.id, name: session.name, kept: None, ignored })
+        Ok(Shelved { session: session.id, name: session.name, kept: None, ignored })
     }
 
     async fn is_last_user(&self, session: &Header, shelf: Shelf) -> Result<bool> {

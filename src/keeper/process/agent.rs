@@ -4,15 +4,9 @@ use std::{
     collections::{HashSet, VecDeque},
     fs::File,
     io::{self, Read, Write},
-    os::fd::OwnedFd,
-    process::{Command, Stdio},
+    os::{fd::OwnedFd, unix::process::ExitStatusExt},
+    process::{Command, ExitStatus, Stdio},
     time::{Duration, Instant},
-};
-
-use rustix::{
-    event::{PollFd, PollFlags},
-    io::Errno,
-    process::{WaitOptions, WaitStatus, wait},
 };
 
 use super::enter::Enter;
@@ -25,6 +19,7 @@ use crate::{
     model::Proof,
     os::{
         self,
+        pipe::{PollFd, PollFlags},
         process::{ProcessId, Signal, Stat},
     },
 };
@@ -60,7 +55,7 @@ pub struct Agent {
     backlog: VecDeque<u8>,
     enter: Option<Enter>,
     buffer: Vec<u8>,
-    status: Option<WaitStatus>,
+    status: Option<ExitStatus>,
     /// The kernel has said that this process has no children.
     childless: bool,
     /// Stands in for the subreaper where there is none.
@@ -70,8 +65,7 @@ pub struct Agent {
 }
 
 fn nonblocking(pipe: Option<impl Into<OwnedFd>>) -> Option<File> {
-    pipe.map(|pipe| File::from(pipe.into()))
-        .filter(|pipe| rustix::io::ioctl_fionbio(pipe, true).is_ok())
+    pipe.map(|pipe| File::from(pipe.into())).filter(|pipe| os::pipe::set_nonblocking(pipe).is_ok())
 }
 
 impl Agent {
@@ -202,17 +196,11 @@ impl Agent {
     }
 
     fn reap(&mut self) {
-        self.childless = loop {
-            match wait(WaitOptions::NOHANG) {
-                Ok(Some((pid, status))) => {
-                    if u32::try_from(pid.as_raw_pid()) == Ok(self.id.pid) {
-                        self.status.get_or_insert(status);
-                    }
-                }
-                Err(Errno::INTR) => {}
-                result => break matches!(result, Err(Errno::CHILD)),
+        self.childless = os::spawn::reap(|pid, status| {
+            if pid == self.id.pid {
+                self.status.get_or_insert(status);
             }
-        };
+        });
     }
 
     /// What the agent has written so far goes ahead of the closing mark.
@@ -272,8 +260,7 @@ impl Agent {
     /// Empties the pipes, which nothing can write to any more. Returns exit code and signal.
     pub fn finish(&mut self, spool: &mut SpoolWriter) -> (Option<i32>, Option<i32>) {
         (0..DRAIN_READS).all(|_| self.read_output(spool));
-        self.status
-            .map_or((None, None), |status| (status.exit_status(), status.terminating_signal()))
+        self.status.map_or((None, None), |status| (status.code(), status.signal()))
     }
 
     /// How long the keeper may sleep if nothing happens.

@@ -3,12 +3,12 @@
 use std::{
     io::{self, Read, Write},
     os::unix::net::UnixStream,
+    time::Duration,
 };
 
-use rustix::event::{PollFd, PollFlags, Timespec, poll};
-
-use crate::keeper::protocol::{
-    HEADER_BYTES, Status, ToHost, ToKeeper, VERSION, Welcome, first_message,
+use crate::{
+    keeper::protocol::{HEADER_BYTES, Status, ToHost, ToKeeper, VERSION, Welcome, first_message},
+    os::pipe::{PollFd, PollFlags, poll},
 };
 
 /// The most read in one turn of the loop, so that a long prompt does not hold up a close.
@@ -51,7 +51,7 @@ impl HostConnection {
 
     fn has_hung_up(&self) -> bool {
         let mut watched = [PollFd::new(&self.stream, PollFlags::empty())];
-        poll(&mut watched, Some(&Timespec::default())).is_ok_and(|ready| ready > 0)
+        poll(&mut watched, Some(Duration::ZERO)).unwrap_or(false)
     }
 
     /// Sends the status if it is news. A host that reads slowly gets only the latest.

@@ -16,7 +16,6 @@ use std::{
     time::{Duration, Instant},
 };
 
-use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use signal_hook::{
     consts::{SIGCHLD, SIGHUP, SIGINT, SIGQUIT, SIGTERM},
     low_level::pipe,
@@ -30,7 +29,10 @@ use super::{
 };
 use crate::{
     model::{Proof, head},
-    os,
+    os::{
+        self,
+        pipe::{PollFd, PollFlags, poll},
+    },
 };
 
 /// How often to look for room while the disk or the spool is full.
@@ -92,7 +94,7 @@ impl Keeper {
         let listener = UnixListener::bind(SOCKET)?;
         listener.set_nonblocking(true)?;
         let first_host = UnixStream::from(io::stdin().as_fd().try_clone_to_owned()?);
-        rustix::stdio::dup2_stdin(File::open("/dev/null")?)?;
+        os::pipe::close_stdin()?;
         Ok(Self {
             spool: SpoolWriter::open(Path::new(SPOOL))?,
             receipt: File::options().write(true).open(RECEIPT)?,
@@ -273,11 +275,6 @@ impl Keeper {
             self.agent.as_ref().and_then(Agent::patience),
             (!has_room).then_some(ROOM_INTERVAL),
         ];
-        let timeout =
-            patience.into_iter().flatten().min().and_then(|wait| Timespec::try_from(wait).ok());
-        match poll(&mut watched, timeout.as_ref()) {
-            Ok(_) | Err(rustix::io::Errno::INTR) => Ok(()),
-            Err(error) => Err(error.into()),
-        }
+        poll(&mut watched, patience.into_iter().flatten().min()).map(drop)
     }
 }

@@ -73,7 +73,7 @@ const HABITS: [(usize, Habit); 20] = [
     (1, |_| Request::Retract { from: 1, through: 1, kept: None }),
     (1, |_| Request::Handoff { agent: "other".into() }),
     (1, |world| {
-        let need = Need { id: String::from("other").into(), name: "other".into() };
+        let need = Need { session: String::from("other").into(), name: "other".into() };
         Request::Needs(world.dice.one_in(2).then_some(need).into_iter().collect())
     }),
     (1, |_| Request::BeginRemoval),

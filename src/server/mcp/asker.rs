@@ -25,9 +25,8 @@ impl Asker {
         })
     }
 
-    /// That of a run has what was lent to it, and is not passed on.
     pub fn environment(&self) -> Option<Environment> {
-        self.environment.clone().filter(|_| !self.caller.is_run())
+        self.caller.to_adopt(self.environment.clone())
     }
 
     /// The session that `reference` names, if the caller may reach it.

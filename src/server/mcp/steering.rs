@@ -66,7 +66,7 @@ impl Tool for StartSession {
     }
 }
 
-/// Put a task on the backlog, as a session that waits for a person to start it.
+/// Put a task on the backlog, as a session that does nothing until it is started or sent to.
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct AddDraft {

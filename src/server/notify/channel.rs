@@ -52,10 +52,7 @@ async fn post(
 
 /// What an agent wrote is only in the body, which is the command's input.
 async fn run(words: &[String], body: &Value, env: &Environment) -> Result<(), String> {
-    let mut words = words.iter().map(|word| match word.strip_prefix("~/").zip(env.get("HOME")) {
-        Some((rest, home)) => format!("{home}/{rest}"),
-        None => word.clone(),
-    });
+    let mut words = words.iter().map(|word| env.expand_home(word));
     let program = words.next().unwrap_or_default();
     let mut command = Command::new(&program);
     command.args(words).env_clear().envs(&env.0);

@@ -19,7 +19,9 @@ const STORE_RETRY: Duration = Duration::from_secs(5);
 const FLUSH_PATIENCE: Duration = Duration::from_secs(20);
 
 pub async fn run(app: App) {
-    let outboxes: Vec<_> = app.host.config().notify.iter().map(Outbox::of).collect();
+    let entries = &app.host.config().notify;
+    let outboxes: Vec<_> =
+        entries.iter().enumerate().map(|(at, entry)| Outbox::of(entry, &entries[..at])).collect();
     outbox::discard_strays(&app, &outboxes).await;
     let mut senders = JoinSet::new();
     // Entries with one destination share their letters, and so a sender.

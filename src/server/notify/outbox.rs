@@ -53,8 +53,10 @@ pub async fn all_have_failed(app: &App) -> Result<bool> {
 }
 
 impl Outbox {
-    pub fn of(entry: &Notify) -> Arc<Self> {
-        let prefix = format!("{}/", hex::encode(&digest(&format!("{:?}", entry.channel))[..8]));
+    pub fn of(entry: &Notify, earlier: &[Notify]) -> Arc<Self> {
+        // Entries may share a destination, and differ in their headers or events.
+        let twins = earlier.iter().filter(|other| other.destination == entry.destination).count();
+        let prefix = format!("{}.{twins}/", hex::encode(&digest(&entry.destination)[..8]));
         Arc::new(Self { entry: entry.clone(), prefix, bell: Bell::new() })
     }
 

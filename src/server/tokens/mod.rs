@@ -114,7 +114,7 @@ impl Tokens {
             ));
         } else if known.len() >= MOST_TOKENS {
             return Err(Error::new(
-                Code::QueueFull,
+                Code::LimitReached,
                 format!("there are {MOST_TOKENS} tokens already"),
             ));
         } else if token
@@ -169,7 +169,7 @@ impl Tokens {
     }
 
     fn links(&self) -> std::sync::MutexGuard<'_, HashMap<Digest, (Time, Option<Token>)>> {
-        let mut links = self.links.lock().unwrap_or_else(std::sync::PoisonError::into_inner);
+        let mut links = os::lock(&self.links);
         links.retain(|_, (end, _)| os::now() < *end);
         links
     }

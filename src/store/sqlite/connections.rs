@@ -2,7 +2,7 @@
 
 use std::{
     path::{Path, PathBuf},
-    sync::{Arc, Mutex, MutexGuard, PoisonError, mpsc},
+    sync::{Arc, Mutex, mpsc},
     thread::JoinHandle,
     time::Duration,
 };
@@ -12,6 +12,7 @@ use tokio::sync::{OwnedSemaphorePermit, Semaphore, oneshot};
 
 use super::failure::{Failure, Fallible};
 use crate::model::{Code, Error, Result};
+use crate::os::lock;
 
 /// How long to wait for another program's lock before reporting it.
 const BUSY_TIMEOUT: Duration = Duration::from_secs(1);
@@ -27,7 +28,9 @@ pub fn connect(path: &Path) -> Fallible<Connection> {
     db.busy_timeout(BUSY_TIMEOUT)?;
     db.set_prepared_statement_cache_capacity(48);
     db.execute_batch(
-        "PRAGMA foreign_keys = ON; PRAGMA journal_size_limit = 4194304; PRAGMA temp_store = MEMORY",
+        // Without `fullfsync`, a sync on macOS stops at the drive's cache.
+        "PRAGMA foreign_keys = ON; PRAGMA journal_size_limit = 4194304; PRAGMA temp_store = MEMORY;
+         PRAGMA fullfsync = ON",
     )?;
     Ok(db)
 }
@@ -133,13 +136,13 @@ impl Connections {
     /// None if no reader is free, or if anything at all is in the way.
     pub fn peek<T>(&self, work: impl FnOnce(&Connection) -> Fallible<T>) -> Option<T> {
         let _place = self.reader_places.try_acquire().ok()?;
-        let db = idle(&self.idle_readers).pop()?;
+        let db = lock(&self.idle_readers).pop()?;
         let outcome = db
             .busy_timeout(Duration::ZERO)
             .map_err(Failure::from)
             .and_then(|()| in_view(&db, work));
         if db.busy_timeout(BUSY_TIMEOUT).is_ok() && db.is_autocommit() {
-            idle(&self.idle_readers).push(db);
+            lock(&self.idle_readers).push(db);
         }
         outcome.ok()
     }
@@ -164,11 +167,11 @@ impl Connections {
         let (readers, path) = (self.idle_readers.clone(), self.path.clone());
         let read = move || {
             let _place = place;
-            let reader = idle(&readers).pop();
+            let reader = lock(&readers).pop();
             let db = reader.map_or_else(|| connect(&path), Ok)?;
             let outcome = in_view(&db, work);
             if db.is_autocommit() {
-                idle(&readers).push(db);
+                lock(&readers).push(db);
             }
             outcome
         };
@@ -183,10 +186,6 @@ impl Drop for Connections {
         self.writes = None;
         let _ = self.writer.take().map(JoinHandle::join);
     }
-}
-
-fn idle(readers: &Mutex<Vec<Connection>>) -> MutexGuard<'_, Vec<Connection>> {
-    readers.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 fn run(db: &Connection, sql: &str) -> Fallible<()> {

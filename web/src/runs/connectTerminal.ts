@@ -7,11 +7,11 @@ const MOST_UNDRAWN_BYTES = 8 * 1024 * 1024;
 
 /** Joins a terminal to a session's, through restarts, until the returned function is called. */
 export function connectTerminal(terminal: Terminal, id: string): () => void {
-  let socket: WebSocket;
+  let socket: WebSocket | undefined;
   let retry: ReturnType<typeof setTimeout>;
   let [isOver, undrawn] = [false, 0];
   const send = (message: string | Uint8Array<ArrayBuffer>) =>
-    socket.readyState === WebSocket.OPEN && socket.send(message);
+    socket?.readyState === WebSocket.OPEN && socket.send(message);
   const sendSize = () => send(JSON.stringify({ rows: terminal.rows, cols: terminal.cols }));
 
   const connect = () => {
@@ -24,7 +24,7 @@ export function connectTerminal(terminal: Terminal, id: string): () => void {
     };
     socket.onmessage = ({ data }: MessageEvent<string | ArrayBuffer>) => {
       if (typeof data === "string") isOver ||= JSON.parse(data).ended === true;
-      else if (undrawn > MOST_UNDRAWN_BYTES) socket.close();
+      else if (undrawn > MOST_UNDRAWN_BYTES) socket?.close();
       else {
         undrawn += data.byteLength;
         terminal.write(new Uint8Array(data), () => {
@@ -37,14 +37,11 @@ export function connectTerminal(terminal: Terminal, id: string): () => void {
       reconnect();
     };
   };
+  const connectIfSafe = () => confirmDaemon().then(() => isOver || connect(), reconnect);
   const reconnect = () => {
-    if (isOver) return;
-    retry = setTimeout(
-      () => confirmDaemon().then(() => isOver || connect(), reconnect),
-      RECONNECT_MS,
-    );
+    if (!isOver) retry = setTimeout(connectIfSafe, RECONNECT_MS);
   };
-  connect();
+  void connectIfSafe();
 
   const listeners = [
     terminal.onData((text) => send(new TextEncoder().encode(text))),
@@ -54,8 +51,8 @@ export function connectTerminal(terminal: Terminal, id: string): () => void {
   return () => {
     isOver = true;
     clearTimeout(retry);
-    socket.onmessage = null;
-    socket.close();
+    if (socket) socket.onmessage = null;
+    socket?.close();
     for (const listener of listeners) listener.dispose();
   };
 }

@@ -1,6 +1,6 @@
-import { useState } from "react";
+import { useMemo, useState } from "react";
 import type { Approval, Session } from "../api/types";
-import { iconOf, revealed, ToolBody, titleOf } from "../transcript/ToolCall";
+import { iconOf, revealed, ToolBody, titleOf, withNothingHidden } from "../transcript/ToolCall";
 import { Button } from "../ui/Button";
 import { Keys } from "../ui/bits";
 import { answer } from "./actions";
@@ -10,7 +10,7 @@ const KEYS: Record<string, string> = { allow_once: "a", reject_once: "d" };
 
 export function ApprovalCard({ session, approval }: { session: Session; approval: Approval }) {
   const [isAnswered, setAnswered] = useState(false);
-  const { tool } = approval;
+  const tool = useMemo(() => withNothingHidden(approval.tool), [approval.tool]);
   const [Icon, root] = [iconOf(tool), session.workspace.path];
   const options = approval.options.toSorted(
     (a, b) => ORDER.indexOf(a.kind) - ORDER.indexOf(b.kind),

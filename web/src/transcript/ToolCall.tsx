@@ -56,6 +56,20 @@ export function revealed(text: string): string {
   return text.replace(/(?![\n\t])[\p{Cc}\p{Cf}]/gu, escaped);
 }
 
+/** Lines that end in CRLF are not marked. */
+const revealedLines = (text: string) => revealed(text.replaceAll("\r\n", "\n"));
+
+/** For a person who is to approve it: nothing in its content can hide the rest. */
+export function withNothingHidden(tool: Tool): Tool {
+  const content = tool.content?.map((part) => {
+    if (part.type === "text") return { ...part, text: revealedLines(part.text) };
+    if (part.type !== "diff") return part;
+    const old_text = part.old_text && revealedLines(part.old_text);
+    return { ...part, old_text, new_text: revealedLines(part.new_text) };
+  });
+  return { ...tool, content, locations: tool.locations?.map(revealed) };
+}
+
 function useDiffs({ content }: Tool) {
   return useMemo(
     () =>

@@ -18,7 +18,7 @@ export function rowsOf(entries: Placed[]): Placed[] {
   for (const entry of entries) {
     const last = rows.at(-1);
     const goesOn = last?.kind === entry.kind && last.turn === entry.turn;
-    if (entry.kind === "checkpoint" && entry.files === 0) continue;
+    if (entry.kind === "checkpoint" && entry.files_changed === 0) continue;
     if (entry.kind === "approval_answered" && entry.by !== "person") continue;
     if (!goesOn || entry.kind === "prompt" || !("text" in entry) || !("text" in last)) {
       rows.push(entry);

@@ -2,6 +2,7 @@
 
 use std::io::Write;
 
+use reqwest::Method;
 use serde_json::{Value, json};
 
 use super::{Open, question_id};
@@ -9,6 +10,7 @@ use crate::{
     cli::{
         acp::{settings::MODE, updates},
         attach,
+        client::Call,
         stream::Received,
     },
     model::{Approval, Error, EventKind},
@@ -64,13 +66,19 @@ impl Open {
         }
     }
 
-    /// Prompts behind a failed turn would otherwise never be answered. They stay queued.
+    /// Prompts behind a failed turn would otherwise never be answered. They are withdrawn first,
+    /// since the user will send again what the editor shows as failed.
     async fn fail_blocked_prompts(&mut self) {
         let turns = self.session.turns.iter().flatten();
         let is_unread = turns
             .filter(|turn| self.prompts.contains_key(&turn.number))
             .any(|turn| turn.status.has_ended());
         if let Some(error) = attach::blocked(&self.session).filter(|_| !is_unread) {
+            for turn in self.prompts.keys() {
+                let cancel = Call::on(Method::POST, self.session.id.as_str(), &["cancel"]);
+                let cancel = cancel.body(json!({"turn": turn})).repeatable();
+                let _ = self.face.client.call::<Value>(cancel).await;
+            }
             self.fail_prompts(&error).await;
         }
     }

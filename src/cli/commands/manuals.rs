@@ -1,0 +1,30 @@
+//! `completions` and `man`.
+
+use std::{io::Write, path::Path};
+
+use clap::CommandFactory;
+
+use crate::{
+    cli::{
+        args::Cli,
+        exit::{DONE, Outcome},
+    },
+    model::Error,
+    os,
+};
+
+pub fn completions(shell: clap_complete::Shell) -> Outcome {
+    // The generator panics if a write fails.
+    let mut script = Vec::new();
+    clap_complete::generate(shell, &mut Cli::command(), "hostler", &mut script);
+    std::io::stdout().write_all(&script)?;
+    Ok(DONE)
+}
+
+pub fn pages(dir: &Path) -> Outcome {
+    let dir = os::disk::expand_home(dir);
+    std::fs::create_dir_all(&dir)
+        .and_then(|()| clap_mangen::generate_to(Cli::command(), &dir))
+        .map_err(|error| Error::io(format_args!("write in {}", dir.display()), error))?;
+    Ok(DONE)
+}

@@ -1,0 +1,34 @@
+//! The terminal that this process was started on.
+
+use std::io::{self, stdin, stdout};
+
+use rustix::termios::{self, OptionalActions, QueueSelector, Termios};
+
+/// While it lives, keys arrive one by one and are not echoed.
+pub struct RawMode(Termios);
+
+impl RawMode {
+    pub fn begin() -> io::Result<Self> {
+        let saved = termios::tcgetattr(stdin())?;
+        let mut raw = saved.clone();
+        raw.make_raw();
+        termios::tcsetattr(stdin(), OptionalActions::Now, &raw)?;
+        Ok(Self(saved))
+    }
+}
+
+impl Drop for RawMode {
+    fn drop(&mut self) {
+        let _ = termios::tcsetattr(stdin(), OptionalActions::Flush, &self.0);
+    }
+}
+
+/// Rows and columns.
+pub fn size() -> Option<(u16, u16)> {
+    let size = termios::tcgetwinsize(stdout()).ok().filter(|size| size.ws_row > 0)?;
+    Some((size.ws_row, size.ws_col))
+}
+
+pub fn discard_typed() {
+    let _ = termios::tcflush(stdin(), QueueSelector::IFlush);
+}

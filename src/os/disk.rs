@@ -1,0 +1,53 @@
+//! Directories and disk space.
+
+use std::{
+    fs::{DirBuilder, File},
+    io,
+    os::unix::fs::DirBuilderExt,
+    path::{Path, PathBuf},
+};
+
+use super::system;
+use crate::model::{Error, Result};
+
+/// A shell leaves `~` alone in quotes, and after `@` or `=`.
+pub fn expand_home(path: &Path) -> PathBuf {
+    match (path.strip_prefix("~"), std::env::home_dir()) {
+        (Ok(rest), Some(home)) => home.join(rest),
+        _ => path.to_owned(),
+    }
+}
+
+/// Creates a directory, and its parents, for the owner alone.
+pub fn create_private_dir(path: &Path) -> Result<()> {
+    let created = DirBuilder::new().recursive(true).mode(0o700).create(path);
+    created.map_err(|error| Error::io(format_args!("create {}", path.display()), error))
+}
+
+pub fn free_bytes(dir: &Path) -> io::Result<u64> {
+    let disk = rustix::fs::statvfs(dir)?;
+    Ok(disk.f_bavail.saturating_mul(disk.f_frsize))
+}
+
+/// Sets disk space aside without changing the file's size. Where that is not offered, it does
+/// nothing.
+pub fn set_aside(file: &File, offset: u64, bytes: u64) -> io::Result<()> {
+    system::set_aside(file, offset, bytes)
+}
+
+/// Holds some disk space in the file `path` while there is plenty, and gives it up when there is
+/// none. Opening a database needs a little, and a host that cannot start cannot stop a run.
+pub fn balance_reserve(path: &Path) {
+    const RESERVE: u64 = 2 * 1024 * 1024;
+    let Some(Ok(free)) = path.parent().map(free_bytes) else { return };
+    if free < RESERVE {
+        let _ = std::fs::remove_file(path);
+    } else if free > 4 * RESERVE {
+        let _ = File::create_new(path).and_then(|file| set_aside(&file, 0, RESERVE));
+    }
+}
+
+/// Frees the disk space of a file's first `bytes`, where the file system can.
+pub fn free_start(file: &File, bytes: u64) {
+    system::free_start(file, bytes);
+}

@@ -1,0 +1,44 @@
+//! Pipes and sockets, for code that has no runtime or cannot wait for it.
+
+use std::{io, os::fd::AsFd, path::Path, time::Duration};
+
+pub use rustix::event::{PollFd, PollFlags};
+use rustix::{event::Timespec, io::Errno};
+use tokio::net::UnixStream;
+
+/// Waits until one is ready, a signal comes or the time is up. Returns whether one is ready.
+pub fn poll(watched: &mut [PollFd<'_>], patience: Option<Duration>) -> io::Result<bool> {
+    let timeout = patience.and_then(|patience| Timespec::try_from(patience).ok());
+    match rustix::event::poll(watched, timeout.as_ref()) {
+        Err(Errno::INTR) => Ok(false),
+        ready => Ok(ready? > 0),
+    }
+}
+
+pub fn set_nonblocking(pipe: impl AsFd) -> io::Result<()> {
+    Ok(rustix::io::ioctl_fionbio(pipe, true)?)
+}
+
+/// Everything that a nonblocking pipe holds now. No bytes mean its end.
+#[cfg(feature = "cli")]
+pub fn read_now(pipe: impl AsFd) -> io::Result<Vec<u8>> {
+    let mut bytes = vec![0; rustix::io::ioctl_fionread(&pipe)? as usize + 1];
+    let length = rustix::io::read(pipe, &mut bytes)?;
+    bytes.truncate(length);
+    Ok(bytes)
+}
+
+/// Connects to the socket `name` in `dir`, though a socket's path has room for only 100 bytes.
+pub async fn connect_in(dir: &Path, name: &str) -> io::Result<UnixStream> {
+    let (_held, shortcut) = super::system::shortcut(dir)?;
+    UnixStream::connect(shortcut.join(name)).await
+}
+
+pub fn close_stdin() -> io::Result<()> {
+    Ok(rustix::stdio::dup2_stdin(std::fs::File::open("/dev/null")?)?)
+}
+
+#[cfg(feature = "cli")]
+pub fn close_stdout() -> io::Result<()> {
+    Ok(rustix::stdio::dup2_stdout(std::fs::File::options().write(true).open("/dev/null")?)?)
+}

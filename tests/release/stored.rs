@@ -1,0 +1,127 @@
+//! Each release's database, spool and receipt, opened by this version.
+
+use std::{fs, path::Path};
+
+use serde_json::{Value, json};
+
+use crate::{
+    release_to_keep, releases,
+    support::{Process, Sandbox, eventually, write_file},
+};
+
+/// Those that were at rest. The session `unread` has output that only its spool holds.
+const AT_REST: [&str; 6] = ["talked", "merged", "archived", "failed", "draft", "waiting"];
+
+fn copy_files(from: &Path, to: &Path) {
+    for entry in fs::read_dir(from).unwrap().map(Result::unwrap) {
+        let (kind, target) = (entry.file_type().unwrap(), to.join(entry.file_name()));
+        if kind.is_dir() {
+            copy_files(&entry.path(), &target);
+        } else if kind.is_file() {
+            write_file(&target, fs::read(entry.path()).unwrap());
+        }
+    }
+}
+
+fn record_of(sandbox: &Sandbox, name: &str) -> Value {
+    sandbox.json(&["export", name])
+}
+
+/// Gives a home some of everything that is stored, and keeps it in `dir`.
+fn keep(dir: &Path) {
+    let sandbox = Sandbox::new();
+    sandbox.configure("orphan_after = '3s'");
+    let run = |name, flags: &[&str], prompt: &str| {
+        sandbox.hostler(&[&["run", "--name", name], flags, &[prompt]].concat())
+    };
+    let loose = ["-C", sandbox.home.to_str().unwrap()];
+    let flags = [&loose[..], &["--approve", "all", "--key", "k", "--context", r#"{"a":[1]}"#]];
+    run("talked", &flags.concat(), "say héllo\ntool 100 3\nask\nstderr noise").ok();
+    run("merged", &[], "write a.txt one").ok();
+    sandbox.hostler(&["rewind", "merged", "write a.txt two"]).ok();
+    sandbox.hostler(&["merge", "merged"]).ok();
+    run("archived", &[], "write b.txt one").ok();
+    sandbox.hostler(&["archive", "archived"]).ok();
+    run("failed", &loose, "crash").exits(1);
+    run("draft", &[&loose[..], &["--draft"]].concat(), "say drafted").ok();
+    run("waiting", &["--needs", "archived"], "say later");
+    let token = sandbox.hostler(&["token", "create", "kept"]).ok().stdout;
+    sandbox.hostler(&["daemon", "stop"]).ok();
+    let sessions = AT_REST.map(|name| record_of(&sandbox, name));
+
+    let (gate, said) = (sandbox.root.join("gate"), sandbox.root.join("said"));
+    let script =
+        format!("say stored,\nawait {}\nsay spooled\ntouch {}", gate.display(), said.display());
+    run("unread", &[&loose[..], &["--detach"]].concat(), &script).ok();
+    sandbox.follow("unread").until_text("stored,");
+    let keeper = Process::of(&sandbox.show("unread")["runs"][0]["keeper_pid"]);
+    sandbox.daemon().kill();
+    write_file(&gate, "");
+    eventually("the agent to answer", || said.exists().then_some(()));
+    keeper.wait_gone();
+
+    let database = sandbox.hostler_home.join("hostler.db");
+    let merge_log = "PRAGMA wal_checkpoint(TRUNCATE)";
+    rusqlite::Connection::open(&database).unwrap().execute_batch(merge_log).unwrap();
+    write_file(&dir.join("home/hostler.db"), fs::read(database).unwrap());
+    copy_files(&sandbox.hostler_home.join("runs"), &dir.join("home/runs"));
+    copy_files(&sandbox.root.join("scripted"), &dir.join("agent"));
+    let expected = json!({"root": sandbox.root, "token": token.trim(), "sessions": sessions});
+    write_file(&dir.join("expected.json"), format!("{expected:#}\n"));
+}
+
+/// Puts a release's home in a new sandbox, and returns what it should give there.
+fn unpack(release: &Path, sandbox: &Sandbox) -> Value {
+    copy_files(&release.join("home"), &sandbox.hostler_home);
+    copy_files(&release.join("agent"), &sandbox.root.join("scripted"));
+    let mut expected: Value =
+        fs::read_to_string(release.join("expected.json")).unwrap().parse().unwrap();
+    // Only the directory outside git is moved here, so that its sessions can go on.
+    let [then, now] = [
+        format!("{}/home\"", expected["root"].as_str().unwrap()),
+        format!("{}\"", sandbox.home.display()),
+    ];
+    let moved = "UPDATE workspaces SET state = replace(state, ?1, ?2), path = rtrim(replace(path || '\"', ?1, ?2), '\"')";
+    let database = rusqlite::Connection::open(sandbox.hostler_home.join("hostler.db")).unwrap();
+    database.execute(moved, [&then, &now]).unwrap();
+    expected["sessions"] = expected["sessions"].to_string().replace(&then, &now).parse().unwrap();
+    expected
+}
+
+/// Objects may have gained fields, and nothing else may differ.
+fn assert_whole(then: &Value, now: &Value, at: &str) {
+    match (then, now) {
+        (Value::Object(then), _) => then
+            .iter()
+            .for_each(|(key, then)| assert_whole(then, &now[key], &format!("{at}.{key}"))),
+        (Value::Array(then), Value::Array(now)) if then.len() == now.len() => {
+            then.iter().zip(now).for_each(|(then, now)| assert_whole(then, now, at))
+        }
+        _ => assert_eq!(then, now, "{at}"),
+    }
+}
+
+#[test]
+fn what_each_release_stored_opens_whole_and_goes_on() {
+    release_to_keep().inspect(|dir| keep(dir));
+    for release in releases() {
+        let sandbox = Sandbox::new();
+        let expected = unpack(&release, &sandbox);
+
+        for (name, then) in AT_REST.iter().zip(expected["sessions"].as_array().unwrap()) {
+            assert_whole(then, &record_of(&sandbox, name), name);
+        }
+        let url = sandbox.daemon_info()["url"].take();
+        let token =
+            ["--url", url.as_str().unwrap(), "--token", expected["token"].as_str().unwrap()];
+        sandbox.hostler(&[&["ls"], &token[..]].concat()).ok().stdout_has("talked");
+
+        assert_eq!(sandbox.follow("unread").until_kind("run_ended")["proof"], "kernel");
+        assert_eq!(sandbox.hostler(&["logs", "unread", "--text"]).ok().stdout, "stored,spooled");
+        assert_eq!(sandbox.show("unread")["status"], "completed");
+
+        sandbox.hostler(&["send", "talked", "recall"]).ok().stdout_has("tool 100 3");
+        sandbox.hostler(&["send", "talked", "--key", "k", "say other"]).exits(3);
+        assert_eq!(sandbox.hostler(&["start", "draft", "-f"]).ok().stdout, "drafted");
+    }
+}
