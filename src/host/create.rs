@@ -35,7 +35,8 @@ impl Host {
         }
         self.check_no_laxer(scope, new.approve, new.mode.as_deref()).await?;
         if self.lineage(&scope.session).await?.len() > limits::CHILD_DEPTH {
-            return forbidden(format!("child sessions nest at most {} deep", limits::CHILD_DEPTH));
+            let message = format!("child sessions nest at most {} deep", limits::CHILD_DEPTH);
+            return Err(Error::new(Code::LimitReached, message));
         }
         let fork = new.fork.as_ref().map(|fork| &fork.session);
         for other in new.follow_up.iter().chain(&new.workspace).chain(fork).chain(&new.needs) {

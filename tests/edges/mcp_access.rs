@@ -53,7 +53,7 @@ fn children_nest_only_so_deep() {
         mcp.reply(&format!("level-{level}"));
     }
     let deeper = json!({"agent": "scripted", "prompt": "say hi"});
-    assert_eq!(Mcp::as_agent_of(&rig, "level-3").refused("start_session", deeper), "forbidden");
+    assert_eq!(Mcp::as_agent_of(&rig, "level-3").refused("start_session", deeper), "limit_reached");
 }
 
 #[test]

@@ -92,7 +92,7 @@ fn children_are_limited_in_number_and_depth() {
         }
         for parent in [&root, &deepest] {
             let refused = rig.host.create_child(&scope_of(rig, parent).await, rig.in_place()).await;
-            assert_eq!(refused.unwrap_err().code, Code::Forbidden);
+            assert_eq!(refused.unwrap_err().code, Code::LimitReached);
         }
         assert!(rig.host.reaches(&scope_of(rig, &root).await, &deepest).await.unwrap());
     });

@@ -15,7 +15,7 @@ use crate::{
         exit::{DONE, Exit, FAILED, Outcome},
         launch,
     },
-    model::{Code, Error, Result},
+    model::{Code, Error, Result, counted},
     os,
     server::{Daemon, ErrorBody, Health, Stopped, presence::Presence},
 };
@@ -87,7 +87,8 @@ async fn report(shell: &Shell, client: Client) -> Outcome {
     let Health { pid, url, version, busy_sessions, .. } = health;
     shell.out.result(&status, |_| {
         format!(
-            "Hostler {version} serves {url} as process {pid}, with {busy_sessions} busy session(s)"
+            "Hostler {version} serves {url} as process {pid}, with {}",
+            counted(busy_sessions, "busy session")
         )
     })?;
     Ok(DONE)

@@ -13,7 +13,7 @@ use crate::{
         exit::{DONE, FAILED, Outcome, USAGE},
         view::{self, Palette, plain},
     },
-    model::{AgentState, Code, Error, ListSessions, Result, Session},
+    model::{AgentState, Code, Error, ListSessions, Result, Session, counted},
     os,
     prepare::ProfilePreparer,
     server::presence::Presence,
@@ -85,7 +85,7 @@ pub async fn check(shell: &Shell) -> Outcome {
         Check::of(
             "database",
             Verdict::Problem,
-            sessions.as_ref().map(|all| format!("{} session(s)", all.len())).map_err(Error::clone),
+            sessions.as_ref().map(|all| counted(all.len(), "session")).map_err(Error::clone),
         ),
     ];
     if config.is_ok() {

@@ -72,7 +72,8 @@ fn status(service: &Service, palette: Palette) -> String {
 fn list(services: &[Service], palette: Palette) -> String {
     let mut table = Table::new(&["NAME", "STATUS", "PORT", "STARTED", "COMMAND"], palette);
     for service in services {
-        let command = one_line(&service.command.join(" "), 100);
+        let command = shlex::try_join(service.command.iter().map(String::as_str));
+        let command = one_line(&command.unwrap_or_default(), 100);
         table.row([
             palette.bold(&service.name),
             status(service, palette),

@@ -36,10 +36,11 @@ fn status(session: &Session, palette: Palette) -> String {
         .quiet_since
         .map(|since| os::now().since(since))
         .filter(|quiet| *quiet >= NOTABLE_SILENCE);
+    let said_by_status =
+        matches!(session.status, SessionStatus::Draft | SessionStatus::Queued).into();
     let notes = [
         quiet.map(|quiet| format!("quiet for {}", elapsed(quiet))),
-        (session.queued > 0 && session.status != SessionStatus::Draft)
-            .then(|| format!("{} queued", session.queued)),
+        (session.queued > said_by_status).then(|| format!("{} queued", session.queued)),
         session
             .blocked
             .as_ref()

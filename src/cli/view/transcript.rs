@@ -5,7 +5,7 @@ use std::io;
 use super::{Output, Palette, count, elapsed, one_line, plain, session, size, tool};
 use crate::model::{
     Cost, Event, EventKind, OptionKind, PlanEntry, Time, TokenUsage, Tool, ToolContent, ToolStatus,
-    TurnStatus,
+    TurnStatus, counted,
 };
 
 /// Unfinished tool calls held back until they end. Past this, the oldest is shown as it is.
@@ -77,7 +77,11 @@ impl Transcript {
                     format!(", committed as {}", one_line(crate::model::head(commit, 10), 10))
                 });
                 let gap = if self.is_live { "" } else { "\n" };
-                self.remark(&format!("{files} file(s) changed{}{gap}", commit.unwrap_or_default()))
+                self.remark(&format!(
+                    "{} changed{}{gap}",
+                    counted(files, "file"),
+                    commit.unwrap_or_default()
+                ))
             }
             EventKind::Rewound { from, through, kept } => self.block(&format!(
                 "{} {}\n",

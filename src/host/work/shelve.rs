@@ -8,7 +8,8 @@ use crate::{
     host::{Host, Lock, to_the_end},
     lifecycle::Request,
     model::{
-        Code, Error, Result, SessionId, Shelf, Shelved, Workspace, WorkspaceState, record::Header,
+        Code, Error, Result, SessionId, Shelf, Shelved, Workspace, WorkspaceState, counted,
+        record::Header,
     },
     os,
     store::Shelving,
@@ -172,8 +173,10 @@ impl Host {
             _ if landed => return Ok(()),
             (0, false) => return Ok(()),
             (0, true) => "uncommitted changes".to_owned(),
-            (commits, false) => format!("{commits} unmerged commit(s)"),
-            (commits, true) => format!("{commits} unmerged commit(s) and uncommitted changes"),
+            (commits, false) => counted(commits, "unmerged commit"),
+            (commits, true) => {
+                format!("{} and uncommitted changes", counted(commits, "unmerged commit"))
+            }
         };
         let hint = format!(
             "see it with `hostler diff {name}`; `hostler rm {name} --force` keeps it until `hostler prune`"
