@@ -1,6 +1,6 @@
 //! A session's transcript, as a page or as server-sent events.
 
-use std::fmt::Write;
+use std::io::Write;
 
 use axum::{
     Json,
@@ -67,10 +67,11 @@ pub async fn events(
 
 /// Compact JSON has no line break, so no text of an agent's can end its event early.
 fn encode(events: &[Event]) -> String {
-    let mut batch = String::new();
+    let mut batch = Vec::with_capacity(256 * events.len());
     for event in events {
-        let json = serde_json::to_string(event).unwrap_or_default();
-        let _ = write!(batch, "id: {}\ndata: {json}\n\n", event.seq);
+        let _ = write!(batch, "id: {}\ndata: ", event.seq);
+        let _ = serde_json::to_writer(&mut batch, event);
+        batch.extend_from_slice(b"\n\n");
     }
-    batch
+    String::from_utf8(batch).unwrap_or_default()
 }

@@ -1,13 +1,11 @@
 //! Diffs: a session's from git, and a tool call's from two texts.
 
-use std::time::Duration;
-
-use similar::{ChangeTag, TextDiff};
+use imara_diff::{Algorithm, BasicLineDiffPrinter, InternedInput, UnifiedDiffConfig};
 
 use super::{Palette, Table, one_line, plain};
 use crate::model::Diff;
 
-const CONTEXT_LINES: usize = 2;
+const CONTEXT_LINES: u32 = 2;
 
 pub fn coloured(patch: &str, palette: Palette) -> String {
     let mut in_header = false;
@@ -44,20 +42,22 @@ pub fn stat(diff: &Diff, palette: Palette) -> String {
 
 /// The changed lines with a little context.
 pub fn between(old: &str, new: &str, palette: Palette) -> Vec<String> {
-    let diff = TextDiff::configure().timeout(Duration::from_millis(200)).diff_lines(old, new);
-    let mut lines = Vec::new();
-    for group in diff.grouped_ops(CONTEXT_LINES) {
-        if !lines.is_empty() {
-            lines.push(palette.dim("⋮"));
+    let input = InternedInput::new(old, new);
+    let mut diff = imara_diff::Diff::compute(Algorithm::Myers, &input);
+    diff.postprocess_lines(&input);
+    let (printer, mut config) =
+        (BasicLineDiffPrinter(&input.interner), UnifiedDiffConfig::default());
+    config.context_len(CONTEXT_LINES);
+    let patch = diff.unified_diff(&printer, config, &input).to_string();
+    let paint = |line: &str| {
+        let (sign, text) = line.split_at_checked(1).unwrap_or_default();
+        let text = plain(text).replace('\n', " ");
+        match sign {
+            "@" => palette.dim("⋮"),
+            "+" => palette.good(&format!("+ {text}")),
+            "-" => palette.bad(&format!("- {text}")),
+            _ => palette.dim(&format!("  {text}")),
         }
-        for change in group.iter().flat_map(|op| diff.iter_changes(op)) {
-            let text = plain(change.value().trim_end_matches(['\r', '\n'])).replace('\n', " ");
-            lines.push(match change.tag() {
-                ChangeTag::Insert => palette.good(&format!("+ {text}")),
-                ChangeTag::Delete => palette.bad(&format!("- {text}")),
-                ChangeTag::Equal => palette.dim(&format!("  {text}")),
-            });
-        }
-    }
-    lines
+    };
+    patch.lines().skip(1).map(paint).collect()
 }

@@ -2,8 +2,8 @@
 
 use std::collections::VecDeque;
 
+use super::chunks::Speaker;
 use super::replay::ends_with_prompt;
-use super::updates::Speaker;
 use crate::{
     driver::Known,
     model::{EventKind, ToolPatch, limits, report::Report},

@@ -9,6 +9,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, value::RawValue};
 
 use super::{
+    chunks::Mould,
     failure::{RpcError, Signs},
     frames::{self, METHOD_NOT_FOUND, Purpose},
     handshake::{Agreement, Phase, Setup},
@@ -46,6 +47,7 @@ pub struct Connection {
     pub now: Time,
     pub reports: Vec<Report>,
     pub outbox: Vec<(u64, Vec<u8>)>,
+    pub(super) last_chunk: Option<Mould>,
 }
 
 #[derive(Deserialize)]
@@ -97,8 +99,15 @@ impl Connection {
         // No checkpoint falls inside a replay, so from a later phase none is to come.
         let may_replay = matches!(state.phase, Phase::Silent | Phase::Greeting);
         let replay = replay.filter(|_| may_replay);
-        let mut connection =
-            Self { state, setup, replay, now, reports: Vec::new(), outbox: Vec::new() };
+        let mut connection = Self {
+            state,
+            setup,
+            replay,
+            now,
+            reports: Vec::new(),
+            outbox: Vec::new(),
+            last_chunk: None,
+        };
         connection.greet();
         connection
     }
@@ -114,17 +123,20 @@ impl Connection {
             return self
                 .warn("frame_skipped", format!("a frame of more than {limit} MiB was skipped"));
         };
+        if self.on_like_chunk(line) {
+            return;
+        }
         let line = lines::repair(line);
         let Some((before, frame, after)) = find_frame(&line) else { return self.on_stray(&line) };
         self.on_stray(before);
-        self.on_frame(frame);
+        self.on_frame(frame, &line[before.len()..line.len() - after.len()]);
         self.on_stray(after);
     }
 
-    fn on_frame(&mut self, frame: Envelope<'_>) {
+    fn on_frame(&mut self, frame: Envelope<'_>, source: &str) {
         let params = frame.params.map_or("null", RawValue::get);
         match (frame.method.as_deref(), frame.id.map(RawValue::get)) {
-            (Some("session/update"), None) => self.on_update(params),
+            (Some("session/update"), None) => self.on_update(params, source),
             (Some("$/cancel_request"), None) => {
                 let params: Value = serde_json::from_str(params).unwrap_or_default();
                 self.reports.push(Report::Withdrawn { request: params["requestId"].to_string() });

@@ -105,7 +105,8 @@ impl Lines {
 /// Makes a line's text valid: bad UTF-8 and halves of surrogate pairs become U+FFFD. JavaScript
 /// writes such halves when a chunk ends inside an emoji, and a JSON parser refuses the whole frame.
 pub fn repair(line: &[u8]) -> Cow<'_, str> {
-    let mut text = String::from_utf8_lossy(line);
+    // The lossy reader is far slower, even over text that is valid.
+    let mut text = str::from_utf8(line).map_or_else(|_| String::from_utf8_lossy(line), Cow::from);
     let unit_at = |text: &str, at: usize| {
         u16::from_str_radix(text.get(at..at + 6)?.strip_prefix("\\u")?, 16).ok()
     };

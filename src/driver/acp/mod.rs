@@ -5,6 +5,7 @@
 //! agents then use their own tools, inside the run's tree, and work on while the host is down.
 
 mod catch_up;
+mod chunks;
 mod connection;
 mod failure;
 mod frames;

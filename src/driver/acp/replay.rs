@@ -1,6 +1,6 @@
 //! What an agent's replay can add to a turn whose run was lost. The rest of a replay is discarded.
 
-use super::{catch_up::CatchUp, updates::Speaker};
+use super::{catch_up::CatchUp, chunks::Speaker};
 use crate::{
     driver::{LostTurn, Opening},
     model::{EventKind, ToolContent, ToolPatch, limits, report::Report, tail},

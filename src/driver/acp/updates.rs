@@ -1,58 +1,35 @@
 //! `session/update` notifications. A kind that we cannot read is kept as the agent sent it.
 
-use std::borrow::Cow;
-
 use agent_client_protocol_schema::v1::SessionUpdate;
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::{connection::Connection, handshake::Phase, tools};
+use super::{
+    chunks::{Mould, Speaker},
+    connection::Connection,
+    handshake::Phase,
+    tools,
+};
 use crate::model::{Command, Cost, EventKind, PlanEntry, report::Report, word};
 
 /// Gemini CLI announces a change of mode as if it were part of a reply. It is dropped and never
 /// believed: a model can write the same words.
 const MODE_ANNOUNCEMENT: &str = "[MODE_UPDATE] ";
 
-/// Text is nearly all of the traffic, so it is read without building a tree of values.
-#[derive(Deserialize)]
-#[serde(rename_all = "camelCase")]
-struct TextNotification<'a> {
-    #[serde(borrow, default)]
-    session_id: Cow<'a, str>,
-    #[serde(borrow)]
-    update: TextUpdate<'a>,
-}
-
-#[derive(Deserialize)]
-#[serde(rename_all = "camelCase")]
-struct TextUpdate<'a> {
-    session_update: Speaker,
-    #[serde(borrow)]
-    content: TextContent<'a>,
-}
-
-#[derive(Deserialize)]
-struct TextContent<'a> {
-    #[serde(borrow)]
-    text: Cow<'a, str>,
-}
-
-#[derive(Clone, Copy, PartialEq, Deserialize)]
-pub enum Speaker {
-    #[serde(rename = "agent_message_chunk")]
-    Agent,
-    #[serde(rename = "agent_thought_chunk")]
-    Thought,
-    #[serde(rename = "user_message_chunk")]
-    User,
-}
-
 impl Connection {
-    pub(super) fn on_update(&mut self, params: &str) {
-        if let Ok(TextNotification { session_id, update }) = serde_json::from_str(params)
-            && self.is_ours(&session_id)
+    /// Takes a line that is the last chunk's but for its text. Returns whether it was one.
+    pub(super) fn on_like_chunk(&mut self, line: &[u8]) -> bool {
+        let mould = self.last_chunk.as_ref().filter(|mould| self.is_ours(&mould.session));
+        let chunk = mould.and_then(|mould| Some((mould.speaker, mould.text_of(line)?)));
+        chunk.map(|(speaker, text)| self.on_text(speaker, &text)).is_some()
+    }
+
+    pub(super) fn on_update(&mut self, params: &str, line: &str) {
+        if let Some((mould, text)) = Mould::of(params, line)
+            && self.is_ours(&mould.session)
         {
-            return self.on_text(update.session_update, &update.content.text);
+            let speaker = self.last_chunk.insert(mould).speaker;
+            return self.on_text(speaker, &text);
         }
         match serde_json::from_str::<Value>(params) {
             Ok(mut params) if params["update"].is_object() => {

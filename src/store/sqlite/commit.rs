@@ -64,6 +64,19 @@ pub fn create(db: &Connection, creation: &Creation) -> Fallible<()> {
     writer.finish(None)
 }
 
+/// Whether it is what a streaming agent makes most of, and takes less time than waking a thread.
+pub fn is_a_little_text(commit: &Commit) -> bool {
+    let is_little = |change: &Change| match change {
+        Change::Checkpoint { checkpoint, .. } => checkpoint.len() < 8192,
+        Change::Event { kind, .. } => {
+            matches!(&**kind, EventKind::Text { text } | EventKind::Thought { text } if text.len() < 4096)
+        }
+        _ => false,
+    };
+    let Commit { sync, proposal, changes, .. } = commit;
+    !sync && proposal.is_none() && changes.len() <= 4 && changes.iter().all(is_little)
+}
+
 pub fn apply(db: &Connection, id: &SessionId, commit: &Commit) -> Fallible<bool> {
     let mut writer = Writer::open(db, id, commit.at)?;
     commit.changes.iter().try_for_each(|change| writer.change(change))?;
@@ -112,11 +125,12 @@ impl<'a> Writer<'a> {
 
     /// `updated_at` follows the transcript, so housekeeping does not make a session look active.
     fn finish(self, busy: Option<bool>) -> Fallible<()> {
-        let sql = "UPDATE sessions SET busy = coalesce(?1, busy), seq = ?2,
-                       updated_at = iif(seq = ?2, updated_at, ?3)
-                   WHERE ordinal = ?4";
-        let values = params![busy, self.transcript.seq, self.at.millis(), self.session];
-        execute(self.db, sql, values).map(drop)
+        // Apart, since to set a column rewrites its index even if the value is the same.
+        let sql = "UPDATE sessions SET busy = ?1 WHERE ordinal = ?2 AND busy <> ?1";
+        execute(self.db, sql, params![busy, self.session])?;
+        let sql = "UPDATE sessions SET seq = ?1, updated_at = ?2 WHERE ordinal = ?3 AND seq <> ?1";
+        execute(self.db, sql, params![self.transcript.seq, self.at.millis(), self.session])
+            .map(drop)
     }
 
     fn change(&mut self, change: &Change) -> Fallible<()> {

@@ -1,4 +1,4 @@
-//! One writer that commits in groups, and a few readers that never wait for it.
+//! Ways into the database: one writer, and a few readers that never wait for it.
 
 use std::{
     path::{Path, PathBuf},
@@ -7,48 +7,35 @@ use std::{
     time::Duration,
 };
 
-use rusqlite::Connection;
+use rusqlite::{Connection, config::DbConfig};
 use tokio::sync::{OwnedSemaphorePermit, Semaphore, oneshot};
 
-use super::failure::{Failure, Fallible};
-use crate::model::{Code, Error, Result};
-use crate::os::lock;
+use super::{
+    failure::Fallible,
+    writer::{self, Depth, Write, Writer},
+};
+use crate::{
+    model::{Code, Error, Result},
+    os::lock,
+};
 
 /// How long to wait for another program's lock before reporting it.
-const BUSY_TIMEOUT: Duration = Duration::from_secs(1);
+pub const BUSY_TIMEOUT: Duration = Duration::from_secs(1);
 const QUEUED_WRITES: usize = 1024;
-const GROUP_WRITES: usize = 256;
 const READERS: usize = 4;
-/// After this long with no write, the files are made as small as they can be.
-const TIDY_AFTER: Duration = Duration::from_secs(1);
-const LOG_KEPT_BYTES: u64 = 1024 * 1024;
 
 pub fn connect(path: &Path) -> Fallible<Connection> {
     let db = Connection::open(path)?;
     db.busy_timeout(BUSY_TIMEOUT)?;
-    db.set_prepared_statement_cache_capacity(48);
+    db.set_prepared_statement_cache_capacity(64);
+    // Otherwise a statement is planned again each time that its values change.
+    db.set_db_config(DbConfig::SQLITE_DBCONFIG_ENABLE_QPSG, true)?;
     db.execute_batch(
         // Without `fullfsync`, a sync on macOS stops at the drive's cache.
         "PRAGMA foreign_keys = ON; PRAGMA journal_size_limit = 4194304; PRAGMA temp_store = MEMORY;
          PRAGMA fullfsync = ON",
     )?;
     Ok(db)
-}
-
-/// How far a write has got when it is answered.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-enum Depth {
-    Logged,
-    Synced,
-    /// The log has been emptied into the database, so both files are as small as they can be.
-    Compacted,
-}
-
-trait Write: Send {
-    fn depth(&self) -> Depth;
-    fn run(&mut self, db: &Connection) -> Result<()>;
-    /// Answers, given what became of the group.
-    fn finish(self: Box<Self>, group: &Result<()>);
 }
 
 struct Job<F, T> {
@@ -82,7 +69,8 @@ pub struct Connections {
     writes: Option<mpsc::Sender<Box<dyn Write>>>,
     /// Bounds `writes`.
     write_places: Arc<Semaphore>,
-    writer: Option<JoinHandle<()>>,
+    writer: Arc<Mutex<Writer>>,
+    thread: Option<JoinHandle<()>>,
     path: PathBuf,
     idle_readers: Arc<Mutex<Vec<Connection>>>,
     reader_places: Arc<Semaphore>,
@@ -91,12 +79,15 @@ pub struct Connections {
 impl Connections {
     pub fn start(db: Connection, path: &Path) -> Fallible<Self> {
         let (writes, queue) = mpsc::channel();
-        let write_groups = move || Writer { db, is_syncing: None }.serve(&queue);
-        let writer = std::thread::Builder::new().name("store".into()).spawn(write_groups);
+        let writer = Arc::new(Mutex::new(Writer::new(db)));
+        let served = writer.clone();
+        let thread = std::thread::Builder::new().name("store".into());
+        let thread = thread.spawn(move || writer::serve(&served, &queue));
         Ok(Self {
             writes: Some(writes),
             write_places: Arc::new(Semaphore::new(QUEUED_WRITES)),
-            writer: Some(writer.map_err(|error| Error::io("start a thread", error))?),
+            writer,
+            thread: Some(thread.map_err(|error| Error::io("start a thread", error))?),
             path: path.to_owned(),
             idle_readers: Arc::default(),
             reader_places: Arc::new(Semaphore::new(READERS)),
@@ -110,6 +101,13 @@ impl Connections {
         work: impl Fn(&Connection) -> Fallible<T> + Send + 'static,
     ) -> Result<T> {
         self.submit(if sync { Depth::Synced } else { Depth::Logged }, work).await
+    }
+
+    /// Commits a small write on this very thread, with no sync. None if anything is in the way.
+    pub fn write_directly<T>(&self, work: impl Fn(&Connection) -> Fallible<T>) -> Option<T> {
+        // Where others wait, one commit for all is quicker.
+        let is_alone = self.write_places.available_permits() == QUEUED_WRITES;
+        self.writer.try_lock().ok().filter(|_| is_alone)?.write_directly(work)
     }
 
     /// As a synced write, and then gives the room that `work` freed back to the file system.
@@ -133,18 +131,9 @@ impl Connections {
     }
 
     /// Runs a few lookups by index on this very thread, which takes less time than waking another.
-    /// None if no reader is free, or if anything at all is in the way.
+    /// It uses the writer's connection, whose cache no commit empties. None if that is in use.
     pub fn peek<T>(&self, work: impl FnOnce(&Connection) -> Fallible<T>) -> Option<T> {
-        let _place = self.reader_places.try_acquire().ok()?;
-        let db = lock(&self.idle_readers).pop()?;
-        let outcome = db
-            .busy_timeout(Duration::ZERO)
-            .map_err(Failure::from)
-            .and_then(|()| in_view(&db, work));
-        if db.busy_timeout(BUSY_TIMEOUT).is_ok() && db.is_autocommit() {
-            lock(&self.idle_readers).push(db);
-        }
-        outcome.ok()
+        in_view(&self.writer.try_lock().ok()?.db, work).ok()
     }
 
     /// As [`read`](Self::read), for work that is always small.
@@ -184,11 +173,11 @@ impl Connections {
 impl Drop for Connections {
     fn drop(&mut self) {
         self.writes = None;
-        let _ = self.writer.take().map(JoinHandle::join);
+        let _ = self.thread.take().map(JoinHandle::join);
     }
 }
 
-fn run(db: &Connection, sql: &str) -> Fallible<()> {
+pub fn run(db: &Connection, sql: &str) -> Fallible<()> {
     Ok(db.prepare_cached(sql)?.execute([]).map(drop)?)
 }
 
@@ -197,79 +186,4 @@ fn in_view<T>(db: &Connection, work: impl FnOnce(&Connection) -> Fallible<T>) ->
     let outcome = work(db);
     let _ = run(db, "ROLLBACK");
     outcome
-}
-
-struct Writer {
-    db: Connection,
-    is_syncing: Option<bool>,
-}
-
-impl Writer {
-    fn serve(mut self, queue: &mpsc::Receiver<Box<dyn Write>>) {
-        let mut next = queue.recv().ok();
-        while let Some(first) = next {
-            let mut group: Vec<_> =
-                [first].into_iter().chain(queue.try_iter().take(GROUP_WRITES)).collect();
-            let outcome = self.write(&mut group).map_err(|failure| failure.0);
-            if !self.db.is_autocommit() {
-                let _ = self.db.execute_batch("ROLLBACK");
-            }
-            group.into_iter().for_each(|write| write.finish(&outcome));
-            next = queue.recv_timeout(TIDY_AFTER).ok().or_else(|| {
-                self.tidy();
-                queue.recv().ok()
-            });
-        }
-    }
-
-    fn write(&mut self, group: &mut [Box<dyn Write>]) -> Fallible<()> {
-        let (db, depth) = (&self.db, group.iter().map(|write| write.depth()).max());
-        let syncs = depth >= Some(Depth::Synced);
-        if self.is_syncing.take() != Some(syncs) {
-            // This pragma takes effect when it is prepared, so it cannot be cached.
-            db.execute_batch(if syncs {
-                "PRAGMA synchronous = FULL"
-            } else {
-                "PRAGMA synchronous = NORMAL"
-            })?;
-        }
-        self.is_syncing = Some(syncs);
-        run(db, "BEGIN IMMEDIATE")?;
-        if let [only] = group {
-            only.run(db)?;
-        } else {
-            for write in group {
-                run(db, "SAVEPOINT one")?;
-                match write.run(db) {
-                    Ok(()) => {}
-                    // Some failures, a full disk among them, roll the whole transaction back.
-                    Err(error) if db.is_autocommit() => return Err(error.into()),
-                    Err(_) => run(db, "ROLLBACK TO one")?,
-                }
-                run(db, "RELEASE one")?;
-            }
-        }
-        run(db, "COMMIT")?;
-        if depth == Some(Depth::Compacted) {
-            self.compact();
-        }
-        Ok(())
-    }
-
-    /// Gives back what a burst took up. A small log is kept: its room may be the last on the disk.
-    fn tidy(&self) {
-        let log = self.db.path().and_then(|path| std::fs::metadata(format!("{path}-wal")).ok());
-        if log.is_some_and(|log| log.len() > LOG_KEPT_BYTES) {
-            let _ = self.db.busy_timeout(Duration::ZERO);
-            self.compact();
-            let _ = self.db.busy_timeout(BUSY_TIMEOUT);
-        }
-    }
-
-    /// If this fails, a later one makes up for it.
-    fn compact(&self) {
-        // Each step of this statement gives one page back to the file system.
-        let _ = super::read::all(&self.db, "PRAGMA incremental_vacuum", [], |_| Ok(()));
-        let _ = self.db.query_row("PRAGMA wal_checkpoint(TRUNCATE)", [], |_| Ok(()));
-    }
 }

@@ -9,6 +9,7 @@ mod tail;
 #[cfg(test)]
 mod tests;
 mod transcript;
+mod writer;
 
 use std::path::Path;
 
@@ -61,6 +62,12 @@ impl Store for SqliteStore {
     }
 
     async fn commit(&self, id: &SessionId, commit: Commit) -> Result<bool> {
+        if commit::is_a_little_text(&commit)
+            && let Some(granted) =
+                self.connections.write_directly(|db| commit::apply(db, id, &commit))
+        {
+            return Ok(granted);
+        }
         let id = id.clone();
         self.connections.write(commit.sync, move |db| commit::apply(db, &id, &commit)).await
     }

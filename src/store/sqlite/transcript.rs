@@ -79,7 +79,7 @@ impl<'a> Transcript<'a> {
         let (mut tool, mut first_seq, mut turn) = (Tool::default(), self.seq + 1, turn);
         if let Some((rowid, its_turn, body)) = former
             && (!patch.announces || its_turn == turn)
-            && let Ok(EventKind::Tool { tool: state, first_seq: began }) = from_json(&body)
+            && let Ok(EventKind::Tool { tool: state, first_seq: began }) = parse(&body)
         {
             execute(self.db, "DELETE FROM events WHERE rowid = ?", [rowid])?;
             (tool, first_seq, turn) = (state, began, its_turn);
@@ -170,7 +170,7 @@ fn event(id: &SessionId, row: &rusqlite::Row<'_>, after: u64) -> Fallible<Event>
         Ok("text") => EventKind::Text { text: unseen(body) },
         Ok("thought") => EventKind::Thought { text: unseen(body) },
         // One damaged event must not hide the rest.
-        _ => from_json(&body).unwrap_or_else(|error| EventKind::notice("damaged", error.0.message)),
+        _ => parse(&body).unwrap_or_else(|error| EventKind::notice("damaged", error.0.message)),
     };
     Ok(Event {
         session: id.clone(),
@@ -179,4 +179,17 @@ fn event(id: &SessionId, row: &rusqlite::Row<'_>, after: u64) -> Fallible<Event>
         turn: row.get(2)?,
         kind,
     })
+}
+
+/// Tool calls come in floods, and a tagged enum is read only by way of a copy of all its fields.
+fn parse(body: &str) -> Fallible<EventKind> {
+    #[derive(serde::Deserialize)]
+    struct Call {
+        tool: Tool,
+        first_seq: u64,
+    }
+    match body.starts_with(r#"{"kind":"tool","#) {
+        true => from_json(body).map(|Call { tool, first_seq }| EventKind::Tool { tool, first_seq }),
+        false => from_json(body),
+    }
 }

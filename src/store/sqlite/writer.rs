@@ -1,0 +1,183 @@
+//! The one connection that writes, and the thread that commits its queue in groups.
+
+use std::{
+    sync::{Mutex, mpsc},
+    time::Duration,
+};
+
+use rusqlite::Connection;
+
+use super::{
+    connections::{BUSY_TIMEOUT, connect, run},
+    failure::Fallible,
+};
+use crate::{model::Result, os::lock};
+
+const GROUP_WRITES: usize = 256;
+/// Commits on callers' threads before the log is emptied: about 3 MiB of it.
+const DIRECT_COMMITS: u32 = 200;
+/// After this long with no write, the files are made as small as they can be.
+const TIDY_AFTER: Duration = Duration::from_secs(1);
+const LOG_KEPT_BYTES: u64 = 1024 * 1024;
+
+/// How far a write has got when it is answered.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Depth {
+    /// Logged, on a thread that must wait for no lock and no sync.
+    Direct,
+    Logged,
+    Synced,
+    /// The log has been emptied into the database, so both files are as small as they can be.
+    Compacted,
+}
+
+pub trait Write: Send {
+    fn depth(&self) -> Depth;
+    fn run(&mut self, db: &Connection) -> Result<()>;
+    /// Answers, given what became of the group.
+    fn finish(self: Box<Self>, group: &Result<()>);
+}
+
+pub struct Writer {
+    pub db: Connection,
+    set_for: Option<Depth>,
+    direct_commits: u32,
+    /// The next commit begins the log anew, which takes a sync.
+    is_log_empty: bool,
+}
+
+/// Commits what is queued, until the queue is closed.
+pub fn serve(writer: &Mutex<Writer>, queue: &mpsc::Receiver<Box<dyn Write>>) {
+    let mut next = queue.recv().ok();
+    while let Some(first) = next {
+        let mut group: Vec<_> =
+            [first].into_iter().chain(queue.try_iter().take(GROUP_WRITES)).collect();
+        let mut held = lock(writer);
+        let outcome = held.write(&mut group).map_err(|failure| failure.0);
+        let is_log_due = held.direct_commits >= DIRECT_COMMITS;
+        held.direct_commits %= DIRECT_COMMITS;
+        let log_to_empty = held.db.path().filter(|_| is_log_due).map(str::to_owned);
+        drop(held);
+        group.into_iter().for_each(|write| write.finish(&outcome));
+        if let Some(path) = log_to_empty {
+            // The long part goes on beside direct commits, which leave little for the second.
+            let _ = connect(path.as_ref()).map(|beside| checkpoint(&beside, "PASSIVE"));
+            let mut held = lock(writer);
+            checkpoint(&held.db, "PASSIVE");
+            held.is_log_empty = true;
+        }
+        next = wait(writer, queue);
+    }
+}
+
+fn wait(writer: &Mutex<Writer>, queue: &mpsc::Receiver<Box<dyn Write>>) -> Option<Box<dyn Write>> {
+    loop {
+        let before = lock(writer).direct_commits;
+        if let Ok(write) = queue.recv_timeout(TIDY_AFTER) {
+            return Some(write);
+        }
+        let mut held = lock(writer);
+        if held.direct_commits == before {
+            held.tidy();
+            drop(held);
+            return queue.recv().ok();
+        }
+    }
+}
+
+/// If this fails, a later one makes up for it.
+fn checkpoint(db: &Connection, mode: &str) {
+    let _ = db.query_row(&format!("PRAGMA wal_checkpoint({mode})"), [], |_| Ok(()));
+}
+
+impl Writer {
+    pub fn new(db: Connection) -> Self {
+        Self { db, set_for: None, direct_commits: 0, is_log_empty: true }
+    }
+
+    /// Commits a small write on the caller's thread. None if that fails, or could take long.
+    pub fn write_directly<T>(&mut self, work: impl Fn(&Connection) -> Fallible<T>) -> Option<T> {
+        if self.is_log_empty || self.direct_commits >= DIRECT_COMMITS {
+            return None;
+        }
+        self.direct_commits += 1;
+        self.in_transaction(Depth::Direct, work).ok()
+    }
+
+    fn write(&mut self, group: &mut [Box<dyn Write>]) -> Fallible<()> {
+        let depth = group.iter().map(|write| write.depth()).max().unwrap_or(Depth::Logged);
+        self.in_transaction(depth.min(Depth::Synced), |db| {
+            if let [only] = group {
+                return Ok(only.run(db)?);
+            }
+            for write in group {
+                run(db, "SAVEPOINT one")?;
+                match write.run(db) {
+                    Ok(()) => {}
+                    // Some failures, a full disk among them, roll the whole transaction back.
+                    Err(error) if db.is_autocommit() => return Err(error.into()),
+                    Err(_) => run(db, "ROLLBACK TO one")?,
+                }
+                run(db, "RELEASE one")?;
+            }
+            Ok(())
+        })?;
+        self.is_log_empty = false;
+        if depth == Depth::Compacted {
+            self.compact();
+        }
+        Ok(())
+    }
+
+    fn in_transaction<T>(
+        &mut self,
+        depth: Depth,
+        work: impl FnOnce(&Connection) -> Fallible<T>,
+    ) -> Fallible<T> {
+        self.set_for(depth)?;
+        let db = &self.db;
+        let outcome = run(db, "BEGIN IMMEDIATE")
+            .and_then(|()| work(db))
+            .and_then(|done| run(db, "COMMIT").map(|()| done));
+        if !db.is_autocommit() {
+            let _ = run(db, "ROLLBACK");
+        }
+        outcome
+    }
+
+    /// These pragmas take effect when they are prepared, so they cannot be cached.
+    fn set_for(&mut self, depth: Depth) -> Fallible<()> {
+        if self.set_for.take() != Some(depth) {
+            let (pragmas, patience) = match depth {
+                Depth::Direct => {
+                    ("synchronous = NORMAL; PRAGMA wal_autocheckpoint = 0", Duration::ZERO)
+                }
+                Depth::Logged => {
+                    ("synchronous = NORMAL; PRAGMA wal_autocheckpoint = 1000", BUSY_TIMEOUT)
+                }
+                _ => ("synchronous = FULL; PRAGMA wal_autocheckpoint = 1000", BUSY_TIMEOUT),
+            };
+            self.db.execute_batch(&format!("PRAGMA {pragmas}"))?;
+            self.db.busy_timeout(patience)?;
+        }
+        self.set_for = Some(depth);
+        Ok(())
+    }
+
+    /// Gives back what a burst took up. A small log is kept: its room may be the last on the disk.
+    fn tidy(&mut self) {
+        let log = self.db.path().and_then(|path| std::fs::metadata(format!("{path}-wal")).ok());
+        if log.is_some_and(|log| log.len() > LOG_KEPT_BYTES) && self.set_for(Depth::Direct).is_ok()
+        {
+            self.compact();
+            let _ = self.db.release_memory();
+        }
+    }
+
+    fn compact(&mut self) {
+        // Each step of this statement gives one page back to the file system.
+        let _ = super::read::all(&self.db, "PRAGMA incremental_vacuum", [], |_| Ok(()));
+        checkpoint(&self.db, "TRUNCATE");
+        self.is_log_empty = true;
+    }
+}
