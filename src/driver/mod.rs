@@ -155,9 +155,14 @@ pub(crate) struct Emitted {
 impl Sink {
     /// Returns once `output` is committed: true, or false if the host has let go of the run.
     pub async fn emit(&self, output: Output) -> bool {
+        self.hand_over(output).await.await.is_ok()
+    }
+
+    /// Returns once the session has `output`. What it returns is told when that is committed.
+    pub(crate) async fn hand_over(&self, output: Output) -> oneshot::Receiver<()> {
         let (committed, done) = oneshot::channel();
-        let emitted = Emitted { run: self.run, output, committed };
-        self.session.send(emitted).await.is_ok() && done.await.is_ok()
+        let _ = self.session.send(Emitted { run: self.run, output, committed }).await;
+        done
     }
 }
 

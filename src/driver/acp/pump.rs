@@ -3,7 +3,7 @@
 use std::{io, sync::Arc};
 
 use serde::{Deserialize, Serialize};
-use tokio::sync::watch;
+use tokio::sync::{oneshot, watch};
 
 use super::{
     connection::{Connection, State},
@@ -36,6 +36,16 @@ struct Reading {
     connection: Connection,
     lines: Lines,
     freed: u64,
+    /// The last batch's commit. The next batch is parsed meanwhile, and handed over after it.
+    committing: Option<oneshot::Receiver<()>>,
+}
+
+impl Reading {
+    async fn settle(&mut self) {
+        if let Some(commit) = self.committing.take() {
+            let _ = commit.await;
+        }
+    }
 }
 
 impl Pump {
@@ -53,9 +63,15 @@ impl Pump {
             Ok(Checkpoint::<State> { position, state }) => {
                 self.agreement.send_replace(state.agreement.clone());
                 let connection = Connection::new(state, setup, replay, os::now());
-                let mut reading = Reading { connection, lines: Lines::from(position), freed: 0 };
+                let mut reading = Reading {
+                    connection,
+                    lines: Lines::from(position),
+                    freed: 0,
+                    committing: None,
+                };
                 self.tether.say(first).await;
                 let trouble = self.read_to_end(&mut reading).await.err();
+                reading.settle().await;
                 (Some(reading), trouble)
             }
             Err(error) => (None, Some(error.into())),
@@ -77,18 +93,19 @@ impl Pump {
             if !spool.read(Some(end), |span, record| self.on_record(reading, span, record))? {
                 return Err(io::Error::other("the spool is damaged"));
             }
-            self.commit(reading).await;
+            self.commit(reading, spool.offset() < end).await;
         }
+        reading.settle().await;
         // The keeper has exited or cannot be reached. Either way the run is over.
         self.tether.link = None;
         self.tether.say([Report::Closing]).await;
         self.tether.identity.keeper_exit().await;
         while spool.read(None, |span, record| self.on_record(reading, span, record))? {
-            self.commit(reading).await;
+            self.commit(reading, false).await;
         }
         reading.connection.on_line(Line::Whole(&reading.lines.take_unfinished()));
         reading.connection.replay = None;
-        self.commit(reading).await;
+        self.commit(reading, false).await;
         Ok(())
     }
 
@@ -122,9 +139,10 @@ impl Pump {
         }
     }
 
-    async fn commit(&self, reading: &mut Reading) {
+    async fn commit(&self, reading: &mut Reading, is_behind: bool) {
+        reading.settle().await;
         self.send_frames(reading).await;
-        let Reading { connection, lines, freed } = reading;
+        let Reading { connection, lines, freed, committing } = reading;
         let position = lines.position();
         let ends_turn =
             connection.reports.iter().any(|report| matches!(report, Report::Answered { .. }));
@@ -140,7 +158,11 @@ impl Pump {
         let checkpoint = serde_json::to_string(&Checkpoint { position, state: &connection.state });
         let reports = std::mem::take(&mut connection.reports);
         let output = Output { reports, checkpoint: checkpoint.ok().map(Arc::from), sync };
-        if self.tether.sink.emit(output).await
+        if is_behind && !sync {
+            *committing = Some(self.tether.sink.hand_over(output).await);
+            // The session's task may be next on this very thread.
+            tokio::task::yield_now().await;
+        } else if self.tether.sink.emit(output).await
             && sync
             && self.tether.link.as_ref().is_some_and(|link| link.free(position.resume))
         {
