@@ -4,12 +4,12 @@ use std::{
     fs::{self, File},
     os::unix::process::CommandExt,
     path::PathBuf,
-    process::{Command, Stdio},
+    process::{Command, ExitCode, Stdio},
     time::Duration,
 };
 
 use tokio::{
-    io::{AsyncBufReadExt, BufReader},
+    io::AsyncReadExt,
     time::{Instant, sleep, timeout},
 };
 
@@ -21,6 +21,7 @@ use crate::{
     server::{ErrorBody, presence::Presence},
 };
 
+pub const LAUNCHER: &str = "launch-daemon";
 /// What a detached daemon prints once it serves. Otherwise it prints its error.
 pub const READY: &str = "ready";
 /// Long enough for an exiting daemon to close its runs, or a new one to migrate its database.
@@ -87,7 +88,7 @@ fn not_started(home: &Home) -> Error {
 
 async fn start(home: &Home) -> Result<()> {
     let mut command = Command::new(os::spawn::own_program());
-    command.arg0("hostler").args(["serve", "--detached"]).current_dir("/").env_clear();
+    command.arg0("hostler").arg(LAUNCHER).current_dir("/").env_clear();
     command.envs(PASSED_ON.iter().filter_map(|name| Some((name, std::env::var_os(name)?))));
     command.env("PATH", "/usr/local/bin:/usr/bin:/bin");
     if !home.is_default() {
@@ -98,19 +99,28 @@ async fn start(home: &Home) -> Result<()> {
         .stdout(Stdio::piped())
         .stderr(open_log(home).map_or(Stdio::null(), Stdio::from));
     os::spawn::in_own_session(&mut command);
-    let mut daemon = tokio::process::Command::from(command)
+    let mut launcher = tokio::process::Command::from(command)
         .spawn()
         .map_err(|error| Error::io("start the daemon", error))?;
     let mut line = String::new();
-    if let Some(stdout) = daemon.stdout.take() {
-        let _ = BufReader::new(stdout).read_line(&mut line).await;
+    // It ends once the daemon serves, or has exited.
+    if let Some(mut stdout) = launcher.stdout.take() {
+        let _ = stdout.read_to_string(&mut line).await;
     }
+    let _ = launcher.wait().await;
     if line.trim() == READY {
         return Ok(());
     }
-    let _ = daemon.wait().await;
     Err(serde_json::from_str(&line)
         .map_or_else(|_| not_started(home), |body: ErrorBody| body.error))
+}
+
+/// Starts the daemon and exits. The daemon is then no descendant of the command that needed it,
+/// whose whole tree an editor or a CI job may kill.
+pub fn launcher_main() -> ExitCode {
+    let mut daemon = Command::new(os::spawn::own_program());
+    daemon.arg0("hostler").args(["serve", "--detached"]);
+    os::spawn::in_own_session(&mut daemon).spawn().map_or(ExitCode::FAILURE, |_| ExitCode::SUCCESS)
 }
 
 fn open_log(home: &Home) -> std::io::Result<File> {

@@ -76,6 +76,7 @@ pub fn main() -> ExitCode {
     match args.as_slice() {
         [_, verb, dir] if verb == "keeper" => return crate::keeper_main(dir.as_ref()),
         [_, verb] if verb == "shell-agent" => return shell_agent::main(),
+        [_, verb] if verb == launch::LAUNCHER => return launch::launcher_main(),
         _ => {}
     }
     let (out, outcome) = match Cli::try_parse_from(&args) {

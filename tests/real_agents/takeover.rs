@@ -23,7 +23,9 @@ pub fn what_is_said_in_its_own_interface_joins_once(rig: &Rig) {
     tmux.run(&format!("hostler takeover {SESSION}")).shows("SAY marmalade");
     sandbox.hostler(&["send", "--detach", SESSION, "RECALL again"]).ok();
     enter(&tmux, "RECALL");
-    tmux.shows(r#"RECALLED ["SAY marmalade"]"#);
+    // OpenCode draws the brackets around it only until it has read them as Markdown.
+    tmux.shows("RECALLED");
+    tmux.shows(r#""SAY marmalade""#);
     assert_eq!(rig.session()["turns"][1]["status"], "queued");
     enter(&tmux, "/exit");
     tmux.shows("status=0");

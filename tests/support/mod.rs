@@ -47,6 +47,11 @@ pub fn child_kinds() -> &'static [&'static str] {
     if sweeps() { &CHILD_KINDS[..4] } else { &CHILD_KINDS }
 }
 
+/// The hardest of those to trace.
+pub fn elusive_child() -> &'static str {
+    if sweeps() { "daemon" } else { "daemon-noenv" }
+}
+
 /// The last is in the sweep's blind spot.
 pub const CHILD_KINDS: [&str; 5] = ["plain", "setsid", "daemon", "ignore-term", "daemon-noenv"];
 

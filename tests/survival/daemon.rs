@@ -18,6 +18,15 @@ fn a_second_daemon_fails_and_names_the_holder() {
 }
 
 #[test]
+fn a_daemon_is_no_descendant_of_the_command_that_started_it() {
+    let sandbox = Sandbox::new();
+    let mut attached = sandbox.spawn(&["run", "--json", "sleep 600"]);
+    attached.line();
+    let mut ancestors = std::iter::successors(Some(sandbox.daemon()), |process| process.parent());
+    assert!(ancestors.all(|ancestor| ancestor != attached.process()));
+}
+
+#[test]
 fn ten_commands_that_race_to_start_a_daemon_get_one() {
     let sandbox = Sandbox::new();
     let racers: Vec<_> = (0..10)

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use crate::support::{Sandbox, keepers_proof};
+use crate::support::{Sandbox, elusive_child, keepers_proof};
 
 #[test]
 fn an_idle_run_is_released_and_resumes_on_demand() {
@@ -19,7 +19,7 @@ fn an_idle_run_is_released_and_resumes_on_demand() {
 #[test]
 fn an_idle_run_is_kept_while_a_process_started_in_a_turn_lives() {
     let sandbox = Sandbox::quick("idle_after = '100ms'");
-    sandbox.complete("scripted", "s", &sandbox.spawning(&["daemon-noenv"]));
+    sandbox.complete("scripted", "s", &sandbox.spawning(&[elusive_child()]));
     let [job] = sandbox.tagged()[..] else { panic!("the job is gone") };
     let many_idle_periods = || std::time::Instant::now() + Duration::from_millis(700);
 

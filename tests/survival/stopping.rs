@@ -9,8 +9,8 @@ use serde_json::{Value, json};
 
 use crate::rig::{copy_program, is_root};
 use crate::support::{
-    CHILD_KINDS, HOSTLER, Process, Running, Sandbox, child_kinds, eventually, fixture,
-    keepers_proof, system_tool,
+    CHILD_KINDS, HOSTLER, Process, Running, Sandbox, child_kinds, elusive_child, eventually,
+    fixture, keepers_proof, sweeps, system_tool,
 };
 
 const NOBODY: u32 = 65534;
@@ -130,7 +130,8 @@ fn stop_ends_a_deaf_detached_job_and_spares_its_look_alike() {
     let mut command = Command::new("/bin/sh");
     let mut look_alike = Running::spawn(command.env_clear().args(["-c", script, &sandbox.tag]));
     look_alike.line();
-    let job = format!("setsid env -i /bin/sh -c \"{script}\" {} &", sandbox.tag);
+    let emptied = if sweeps() { "" } else { "env -i" };
+    let job = format!("setsid {emptied} /bin/sh -c \"{script}\" {} &", sandbox.tag);
     sandbox.complete("shell", "s", &job);
     sandbox.follow("s").until_text("up");
     let mut jobs = sandbox.tagged();
@@ -191,7 +192,7 @@ fn stop_gives_the_agent_time_to_save_and_a_resume_remembers() {
 fn a_stop_that_the_daemon_does_not_live_to_see_completes_after_a_restart() {
     let sandbox = Sandbox::new();
     sandbox.configure("close_grace = '1m'");
-    sandbox.begin("scripted", "s", &(sandbox.spawning(&["daemon-noenv"]) + "hang"));
+    sandbox.begin("scripted", "s", &(sandbox.spawning(&[elusive_child()]) + "hang"));
     sandbox.follow("s").until_text("hanging");
     sandbox.enqueue("s", "say never");
     let tree = sandbox.tree("s");

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use serde_json::json;
 
-use crate::support::{Sandbox, keepers_proof};
+use crate::support::{Sandbox, elusive_child, keepers_proof};
 
 #[test]
 fn an_ignored_cancel_closes_the_run_and_the_next_prompt_resumes_once() {
@@ -25,7 +25,7 @@ fn an_ignored_cancel_closes_the_run_and_the_next_prompt_resumes_once() {
 #[test]
 fn an_agent_that_exits_while_idle_takes_its_children_and_gets_a_new_run() {
     let sandbox = Sandbox::quick("");
-    let script = sandbox.spawning(&["daemon-noenv"]);
+    let script = sandbox.spawning(&[elusive_child()]);
     sandbox.complete("scripted", "s", &script);
 
     sandbox.tree("s").agent.kill();

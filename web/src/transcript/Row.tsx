@@ -90,7 +90,7 @@ function Content({ entry, turn, root, hasFiles, isLatest }: Props) {
             to={sessionPath(entry.session, "review")}
             onClick={() => reviewedTurn.set({ session: entry.session, turn: entry.turn ?? null })}
           >
-            Changed {plural(entry.files, "file")}
+            Changed {plural(entry.files_changed, "file")}
           </Link>
           {entry.commit && <span className="mono"> · {entry.commit.slice(0, 7)}</span>}
         </Aside>
