@@ -2,6 +2,7 @@
 
 use axum::http::StatusCode;
 
+use super::view::Output;
 use crate::model::{Code, Error, TurnStatus};
 
 pub const DONE: u8 = 0;
@@ -22,6 +23,13 @@ pub type Outcome = Result<u8, Exit>;
 pub struct Exit {
     pub status: u8,
     pub error: Option<Error>,
+}
+
+impl Exit {
+    pub fn report(self, out: &Output) -> u8 {
+        self.error.inspect(|error| out.error(error));
+        self.status
+    }
 }
 
 impl From<Error> for Exit {

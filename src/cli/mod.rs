@@ -19,11 +19,9 @@ mod view;
 
 use std::process::ExitCode;
 
-use clap::Parser;
-
 use self::{
     args::{Cli, Command},
-    exit::{Exit, Outcome},
+    exit::Outcome,
     remote::Remote,
     view::Output,
 };
@@ -79,7 +77,7 @@ pub fn main() -> ExitCode {
         [_, verb] if verb == launch::LAUNCHER => return launch::launcher_main(),
         _ => {}
     }
-    let (out, outcome) = match Cli::try_parse_from(&args) {
+    let (out, outcome) = match args::parse(&args) {
         Ok(cli) => (Output::new(cli.json), run(cli)),
         Err(error) if error.use_stderr() && args.iter().any(|arg| arg == "--json") => {
             let text = error.render().to_string();
@@ -88,10 +86,7 @@ pub fn main() -> ExitCode {
         }
         Err(error) => error.exit(),
     };
-    ExitCode::from(outcome.unwrap_or_else(|Exit { status, error }| {
-        error.inspect(|error| out.error(error));
-        status
-    }))
+    ExitCode::from(outcome.unwrap_or_else(|exit| exit.report(&out)))
 }
 
 fn run(Cli { json, url, token, dir, command }: Cli) -> Outcome {

@@ -24,9 +24,22 @@ pub fn decode(bytes: Vec<u8>) -> Result<String, String> {
     Ok(text)
 }
 
-/// As [`decode`], and a file whose every line ends in CRLF gets plain newlines.
+/// As [`decode`], and a file whose every line ends in CRLF, or in CR, gets plain newlines.
 pub fn decode_typed(bytes: Vec<u8>) -> Result<String, String> {
     let text = decode(bytes)?;
-    let is_crlf = text.matches("\r\n").count() == text.matches('\n').count();
-    Ok(if is_crlf { text.replace("\r\n", "\n") } else { text })
+    Ok(match text.matches('\n').count() {
+        0 => text.replace('\r', "\n"),
+        lines if lines == text.matches("\r\n").count() => text.replace("\r\n", "\n"),
+        _ => text,
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn line_ends_are_made_plain_unless_they_are_mixed() {
+        for (typed, read) in [("a\r\nb", "a\nb"), ("a\rb", "a\nb"), ("a\r\nb\n", "a\r\nb\n")] {
+            assert_eq!(super::decode_typed(typed.into()).unwrap(), read);
+        }
+    }
 }

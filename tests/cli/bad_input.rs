@@ -29,6 +29,26 @@ fn a_refused_run_says_why_and_creates_nothing() {
 }
 
 #[test]
+fn a_mistyped_command_line_is_understood_or_explained() {
+    let sandbox = Sandbox::new();
+    sandbox.hostler(&["run", "fix", "the", "bug"]).exits(2).stderr_has("in quotes");
+    sandbox.hostler(&["RUN", "--name", "a", "say Hi"]).ok().stdout_has("Hi");
+    sandbox.hostler(&["sned", "a", "hi"]).exits(2).stderr_has("'send'");
+}
+
+#[test]
+fn one_wrong_name_does_not_keep_a_command_from_the_other_sessions() {
+    let sandbox = Sandbox::new();
+    for name in ["a", "b"] {
+        sandbox.hostler(&["run", "--name", name, "say hi"]).ok();
+    }
+    sandbox.hostler(&["stop", "a", "nobody", "b"]).exits(4).stderr_has("no session `nobody`");
+    assert_eq!([&sandbox.show("a")["live"], &sandbox.show("b")["live"]], [false, false]);
+    sandbox.hostler(&["rm", "a", "b"]).ok();
+    assert_eq!(sandbox.json(&["ls"]), json!([]));
+}
+
+#[test]
 fn an_error_about_an_overlay_does_not_quote_it() {
     let sandbox = Sandbox::new();
     let refused = sandbox.hostler(&["run", "--overlay", r#"{"token": s3cret}"#, "hi"]).exits(2);

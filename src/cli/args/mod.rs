@@ -1,5 +1,6 @@
 //! The commands and their flags. Doc comments here are the help text.
 
+mod mistakes;
 mod prompt;
 mod work;
 
@@ -8,6 +9,7 @@ use std::{path::PathBuf, time::Duration};
 use clap::{Args, Parser, Subcommand};
 
 pub use self::{
+    mistakes::parse,
     prompt::{Fork, Handoff, Rewind, Run, Send, Turn},
     work::{Merge, ServiceCommand},
 };
@@ -71,7 +73,11 @@ pub enum Command {
         turn: Option<u32>,
     },
     /// End every process of a session, and return once that is on record
-    Stop { session: String },
+    #[command(alias = "kill")]
+    Stop {
+        #[arg(required = true, value_name = "SESSION")]
+        sessions: Vec<String>,
+    },
     /// Carry on after a failure or usage limit, and release the queue
     Retry {
         session: String,
@@ -94,7 +100,7 @@ pub enum Command {
         print: bool,
     },
     /// List this project's sessions
-    #[command(alias = "list")]
+    #[command(aliases = ["list", "status"])]
     Ls(Ls),
     /// Show a session with its turns and runs
     Show { session: String },
@@ -108,6 +114,7 @@ pub enum Command {
     /// Print a session's directory
     Path { session: String },
     /// Print a session's transcript
+    #[command(alias = "log")]
     Logs(Logs),
 
     /// Allow what the agent asks to do
@@ -186,7 +193,8 @@ pub enum Command {
 
     /// Stop a session, keep its work in a git ref, and free its disk space
     Archive {
-        session: String,
+        #[arg(required = true, value_name = "SESSION")]
+        sessions: Vec<String>,
         /// Do not ask about ignored files
         #[arg(short, long, alias = "yes")]
         force: bool,
@@ -198,7 +206,8 @@ pub enum Command {
     Restore { session: String },
     /// Remove a session with its worktree and branch; it can be restored until a prune
     Rm {
-        session: String,
+        #[arg(required = true, value_name = "SESSION")]
+        sessions: Vec<String>,
         /// Even with unmerged work, and without asking about ignored files
         #[arg(short, long)]
         force: bool,

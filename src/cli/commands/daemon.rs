@@ -87,8 +87,8 @@ async fn report(shell: &Shell, client: Client) -> Outcome {
     let Health { pid, url, version, busy_sessions, .. } = health;
     shell.out.result(&status, |_| {
         format!(
-            "Hostler {version} serves {url} as process {pid}, with {}",
-            counted(busy_sessions, "busy session")
+            "Hostler {version} serves {url} as process {pid}, with {} in use",
+            counted(busy_sessions, "session")
         )
     })?;
     Ok(DONE)

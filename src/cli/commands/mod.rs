@@ -20,7 +20,7 @@ mod wait;
 use super::{
     Shell,
     args::{AgentsCommand, Command, DaemonCommand},
-    exit::Outcome,
+    exit::{DONE, Exit, Outcome},
 };
 use crate::model::OptionKind;
 
@@ -36,7 +36,9 @@ pub async fn run(command: Command, shell: Shell) -> Outcome {
         Command::Wait(wait) => wait::wait(shell, wait).await,
 
         Command::Cancel { session, turn } => steer::cancel(shell, &session, turn).await,
-        Command::Stop { session } => steer::stop(shell, &session).await,
+        Command::Stop { sessions } => {
+            each(shell, &sessions, async |it| steer::stop(shell, it).await).await
+        }
         Command::Reprepare(how) => steer::reprepare(shell, how).await,
         Command::Approve { session, request, always } => {
             let kind = if always { OptionKind::AllowAlways } else { OptionKind::AllowOnce };
@@ -62,11 +64,13 @@ pub async fn run(command: Command, shell: Shell) -> Outcome {
         }
         Command::Service(command) => service::run(shell, command).await,
 
-        Command::Archive { session, force, dry_run } => {
-            shelf::archive(shell, &session, force, dry_run).await
+        Command::Archive { sessions, force, dry_run } => {
+            each(shell, &sessions, async |it| shelf::archive(shell, it, force, dry_run).await).await
         }
         Command::Restore { session } => shelf::restore(shell, &session).await,
-        Command::Rm { session, force } => shelf::remove(shell, &session, force).await,
+        Command::Rm { sessions, force } => {
+            each(shell, &sessions, async |it| shelf::remove(shell, it, force).await).await
+        }
         Command::Prune { all, older_than } => shelf::prune(shell, all, older_than).await,
         Command::Export { session, format, output } => {
             shelf::export(shell, &session, format, output).await
@@ -96,4 +100,14 @@ pub async fn run(command: Command, shell: Shell) -> Outcome {
         Command::Completions { shell } => manuals::completions(shell),
         Command::Man { into } => manuals::pages(&into),
     }
+}
+
+/// One session's failure does not keep the command from the rest. The first decides the status.
+async fn each(shell: &Shell, sessions: &[String], act: impl AsyncFn(&str) -> Outcome) -> Outcome {
+    let mut first_failure = None;
+    for session in sessions {
+        let status = act(session).await.unwrap_or_else(|exit: Exit| exit.report(&shell.out));
+        first_failure = first_failure.or(Some(status).filter(|status| *status != DONE));
+    }
+    Ok(first_failure.unwrap_or(DONE))
 }
