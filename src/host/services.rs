@@ -56,6 +56,7 @@ impl Shared {
         self.services.job_names(prefix).iter().filter_map(|name| self.services.job(name)).collect()
     }
 
+    #[cfg(feature = "server")]
     pub(super) fn has_running_service(&self) -> bool {
         self.services_of("").iter().any(|job| job.keeper_pid().is_some())
     }
