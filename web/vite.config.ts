@@ -1,10 +1,24 @@
+import { appendFileSync, readFileSync } from "node:fs";
+import { join } from "node:path";
 import react from "@vitejs/plugin-react";
-import { defaultClientConditions, defineConfig } from "vite";
+import { defaultClientConditions, defineConfig, type Plugin } from "vite";
 
 const daemon = process.env.HOSTLER_URL;
 
+/** Vite lists the licences of scripts only. */
+const fontLicences: Plugin = {
+  name: "font-licences",
+  writeBundle({ dir = "bundle" }) {
+    const { dependencies } = JSON.parse(readFileSync("package.json", "utf8"));
+    for (const font of Object.keys(dependencies).filter((name) => name.startsWith("@fontsource"))) {
+      const licence = readFileSync(join("node_modules", font, "LICENSE"), "utf8");
+      appendFileSync(join(dir, "licenses.txt"), `\n## ${font} (OFL-1.1)\n\n${licence}`);
+    }
+  },
+};
+
 export default defineConfig({
-  plugins: [react()],
+  plugins: [react(), fontLicences],
   // The Markdown parser's browser variant decodes entities through `innerHTML`, which the content
   // security policy forbids. Its worker variant uses a table.
   resolve: { conditions: ["worker", ...defaultClientConditions] },

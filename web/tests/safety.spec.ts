@@ -117,6 +117,7 @@ test("the files need no token, and go only to this origin", async ({ hostler }) 
   const policy = (await fetch(`${url}/sessions/any`)).headers.get("Content-Security-Policy");
   expect(policy).toContain("default-src 'none'");
   expect(policy).not.toContain("unsafe");
+  expect(await (await fetch(`${url}/licenses.txt`)).text()).toContain("SIL Open Font License");
   expect(await status("/")).toBe(200);
   expect(await status("/assets/missing.js")).toBe(404);
   expect(await status("/v1/sessions")).toBe(401);

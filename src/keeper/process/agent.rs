@@ -142,7 +142,7 @@ impl Agent {
     }
 
     /// Moves input and output and reaps children. Returns whether the agent can answer no more.
-    pub fn tend(&mut self, spool: &mut SpoolWriter) -> bool {
+    pub fn tend(&mut self, spool: &mut SpoolWriter, has_dead_child: bool) -> bool {
         let is_unread = || {
             !self.backlog.is_empty()
                 || self.stdin.as_ref().is_some_and(os::terminal::has_unread_input)
@@ -155,7 +155,9 @@ impl Agent {
         if spool.has_room() {
             self.read_output(spool);
         }
-        self.reap();
+        if has_dead_child || self.closing.is_some() {
+            self.reap();
+        }
         self.status.is_some() || (self.stdout.is_none() && self.wiring == Wiring::Pipes)
     }
 

@@ -75,6 +75,15 @@ struct Keeper {
     cause: Option<Cause>,
 }
 
+/// What the last wait found ready. To try the others costs more than relaying a small chunk.
+#[derive(Default)]
+struct Ready {
+    child_signals: bool,
+    close_signals: bool,
+    listener: bool,
+    host: bool,
+}
+
 fn signal_pipe(signals: &[i32]) -> io::Result<UnixStream> {
     let (read, write) = UnixStream::pair()?;
     read.set_nonblocking(true)?;
@@ -116,16 +125,22 @@ impl Keeper {
     }
 
     fn run(mut self) -> io::Result<()> {
+        let mut ready = Ready::default();
         let (cause, proof) = loop {
-            self.serve_host();
-            if was_signalled(&self.close_signals) {
+            if ready.host {
+                self.serve_host();
+            }
+            if ready.listener {
+                self.accept_host();
+            }
+            if ready.close_signals && was_signalled(&self.close_signals) {
                 self.close(Cause::Requested);
             }
             if self.host.is_none() && self.alone_since.elapsed() >= self.orphan_after {
                 self.close(Cause::Orphaned);
             }
-            was_signalled(&self.child_signals);
-            if self.agent.as_mut().is_some_and(|agent| agent.tend(&mut self.spool)) {
+            let reaps = ready.child_signals && was_signalled(&self.child_signals);
+            if self.agent.as_mut().is_some_and(|agent| agent.tend(&mut self.spool, reaps)) {
                 self.close(Cause::AgentEnded);
             }
             let proof = self.agent.as_mut().map_or(Some(Proof::Kernel), Agent::advance_close);
@@ -133,7 +148,7 @@ impl Keeper {
                 break ending;
             }
             self.report();
-            self.wait()?;
+            ready = self.wait()?;
         };
         let (exit_code, signal) =
             self.agent.as_mut().map_or((None, None), |agent| agent.finish(&mut self.spool));
@@ -152,16 +167,21 @@ impl Keeper {
         if was_attached && host.is_none() {
             self.alone_since = Instant::now();
         }
-        // One host at a time: the home's lock means that the one before is dead. What it had
-        // half sent goes with its connection.
+        self.host = host;
+    }
+
+    /// One host at a time: the home's lock means that the one before is dead. What it had half sent
+    /// goes with its connection.
+    fn accept_host(&mut self) {
         if let Ok((stream, _)) = self.listener.accept() {
+            // Its last words may have come since the wait.
+            self.serve_host();
             if self.note.is_none() {
                 self.close(Cause::Orphaned);
             }
-            host = HostConnection::greet(stream, self.note.clone()).ok();
+            self.host = HostConnection::greet(stream, self.note.clone()).ok();
             self.alone_since = Instant::now();
         }
-        self.host = host;
     }
 
     /// Input waits in the host while the agent is not reading.
@@ -260,7 +280,7 @@ impl Keeper {
         }
     }
 
-    fn wait(&mut self) -> io::Result<()> {
+    fn wait(&mut self) -> io::Result<Ready> {
         let has_room = self.spool.has_room();
         let mut watched = vec![
             PollFd::new(&self.child_signals, PollFlags::IN),
@@ -275,6 +295,13 @@ impl Keeper {
             self.agent.as_ref().and_then(Agent::patience),
             (!has_room).then_some(ROOM_INTERVAL),
         ];
-        poll(&mut watched, patience.into_iter().flatten().min()).map(drop)
+        poll(&mut watched, patience.into_iter().flatten().min())?;
+        let is_ready = |at: usize| watched.get(at).is_some_and(|it| !it.revents().is_empty());
+        Ok(Ready {
+            child_signals: is_ready(0),
+            close_signals: is_ready(1),
+            listener: is_ready(2),
+            host: self.host.is_some() && is_ready(3),
+        })
     }
 }

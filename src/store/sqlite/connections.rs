@@ -131,9 +131,19 @@ impl Connections {
     }
 
     /// Runs a few lookups by index on this very thread, which takes less time than waking another.
-    /// It uses the writer's connection, whose cache no commit empties. None if that is in use.
+    /// None if no connection is free, or if anything at all is in the way.
     pub fn peek<T>(&self, work: impl FnOnce(&Connection) -> Fallible<T>) -> Option<T> {
-        in_view(&self.writer.try_lock().ok()?.db, work).ok()
+        // The writer's is the one connection whose cache no commit empties.
+        if let Ok(writer) = self.writer.try_lock() {
+            return in_view(&writer.db, work).ok();
+        }
+        let _place = self.reader_places.try_acquire().ok()?;
+        let db = lock(&self.idle_readers).pop()?;
+        let outcome = db.busy_timeout(Duration::ZERO).ok().and_then(|()| in_view(&db, work).ok());
+        if db.busy_timeout(BUSY_TIMEOUT).is_ok() && db.is_autocommit() {
+            lock(&self.idle_readers).push(db);
+        }
+        outcome
     }
 
     /// As [`read`](Self::read), for work that is always small.
