@@ -2,7 +2,7 @@
 
 use std::{
     sync::{Mutex, mpsc},
-    time::Duration,
+    time::{Duration, Instant},
 };
 
 use rusqlite::Connection;
@@ -16,6 +16,8 @@ use crate::{model::Result, os::lock};
 const GROUP_WRITES: usize = 256;
 /// Commits on callers' threads before the log is emptied: about 3 MiB of it.
 const DIRECT_COMMITS: u32 = 200;
+/// Where commits come closer together than this, it takes less work to group them.
+const DIRECT_GAP: Duration = Duration::from_millis(1);
 /// After this long with no write, the files are made as small as they can be.
 const TIDY_AFTER: Duration = Duration::from_secs(1);
 const LOG_KEPT_BYTES: u64 = 1024 * 1024;
@@ -42,6 +44,7 @@ pub struct Writer {
     pub db: Connection,
     set_for: Option<Depth>,
     direct_commits: u32,
+    last_commit: Instant,
     /// The next commit begins the log anew, which takes a sync.
     is_log_empty: bool,
 }
@@ -92,12 +95,19 @@ fn checkpoint(db: &Connection, mode: &str) {
 
 impl Writer {
     pub fn new(db: Connection) -> Self {
-        Self { db, set_for: None, direct_commits: 0, is_log_empty: true }
+        Self {
+            db,
+            set_for: None,
+            direct_commits: 0,
+            last_commit: Instant::now(),
+            is_log_empty: true,
+        }
     }
 
     /// Commits a small write on the caller's thread. None if that fails, or could take long.
     pub fn write_directly<T>(&mut self, work: impl Fn(&Connection) -> Fallible<T>) -> Option<T> {
-        if self.is_log_empty || self.direct_commits >= DIRECT_COMMITS {
+        let is_busy = self.last_commit.elapsed() < DIRECT_GAP;
+        if is_busy || self.is_log_empty || self.direct_commits >= DIRECT_COMMITS {
             return None;
         }
         self.direct_commits += 1;
@@ -142,6 +152,7 @@ impl Writer {
         if !db.is_autocommit() {
             let _ = run(db, "ROLLBACK");
         }
+        self.last_commit = Instant::now();
         outcome
     }
 
