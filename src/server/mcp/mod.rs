@@ -75,6 +75,9 @@ pub async fn relay(
     caller: Caller,
     Body(Relayed { message, version, cwd, environment, key }): Body<Relayed>,
 ) -> Answer<Value> {
+    if !message.is_object() {
+        return Err(Error::invalid("`message` is not a JSON object").into());
+    }
     let params = &message["params"];
     let mut headers = HeaderMap::new();
     for (name, value) in [
