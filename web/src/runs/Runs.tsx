@@ -59,11 +59,13 @@ function inTreeOrder(all: Process[]): (Process & { depth: number })[] {
   return all.filter(({ parent }) => !pids.has(parent)).flatMap((root) => withDescendants(root, 0));
 }
 
-function Processes({ session: { id, live } }: { session: Session }) {
+function Processes({ session: { id, live, runs } }: { session: Session }) {
+  // A run that is closing is no longer live, and still has processes.
+  const hasRun = live || Boolean(runs?.some((run) => !run.ended_at));
   const { value = [], error } = useQuery(
     id,
     () => data(api.GET("/v1/sessions/{id}/processes", on(id))),
-    { version: live, everyMs: live ? SAMPLE_EVERY_MS : undefined },
+    { version: hasRun, everyMs: hasRun ? SAMPLE_EVERY_MS : undefined },
   );
   const memory = value.reduce((sum, one) => sum + one.memory_bytes, 0);
   return (
