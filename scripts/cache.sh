@@ -35,6 +35,18 @@ ensure_program() {
   fi
 }
 
+# Unoptimised, since a tool takes far longer to compile than to run.
+install_crate() {
+  CARGO_PROFILE_DEV_DEBUG=0 CARGO_INCREMENTAL=0 \
+    cargo install --quiet --debug --locked "$1@$2" --root "$3"
+}
+
+# use_crate NAME VERSION: puts the programs of a crate on PATH.
+use_crate() {
+  cached "$1-$2" install_crate "$1" "$2"
+  PATH=$cache/$1-$2/bin:$PATH
+}
+
 node_major=22
 
 system_node_will_do() {

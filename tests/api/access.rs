@@ -4,12 +4,11 @@ use std::os::unix::fs::PermissionsExt;
 
 use serde_json::json;
 
-use crate::{
+use super::{
     document::{Operation, operations},
-    http::Api,
-    support::Sandbox,
     tokens::create_token,
 };
+use crate::support::{Api, Sandbox};
 
 /// It takes a link's code in place of a token.
 const SIGN_IN: &str = "POST /v1/sign-in";

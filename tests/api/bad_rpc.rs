@@ -2,8 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::http::Api;
-use crate::support::{Running, Sandbox};
+use crate::support::{Api, Running, Sandbox};
 
 const MIB: usize = 1024 * 1024;
 

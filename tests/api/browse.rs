@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::{http::Api, support::Sandbox};
+use crate::support::{Api, Sandbox};
 
 fn items(page: &Value) -> Vec<Value> {
     page["items"].as_array().unwrap().clone()

@@ -2,11 +2,8 @@
 
 use serde_json::{Value, json};
 
-use crate::{
-    access::inside,
-    http::{Api, Response},
-    support::Sandbox,
-};
+use super::access::inside;
+use crate::support::{Api, Response, Sandbox};
 
 fn follow(api: &Api) -> Response {
     let mut changes = api.stream("/v1/changes");

@@ -4,7 +4,7 @@ use std::{fmt, fs, path::Path};
 
 use serde_json::Value;
 
-use crate::{http::Api, support::Sandbox};
+use crate::support::{Api, Sandbox};
 
 pub struct Operation {
     pub method: String,
@@ -56,7 +56,7 @@ fn the_committed_openapi_document_is_current() {
     let committed = serde_json::from_slice::<Value>(&fs::read(file).unwrap_or_default());
     assert!(
         committed.is_ok_and(|committed| committed == served),
-        "docs/openapi.json is stale. Run: UPDATE_OPENAPI=1 cargo test --test api openapi"
+        "docs/openapi.json is stale. Run: UPDATE_OPENAPI=1 cargo nextest run --test core openapi"
     );
 }
 

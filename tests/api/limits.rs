@@ -2,10 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::{
-    http::Api,
-    support::{Sandbox, system_tool},
-};
+use crate::support::{Api, Sandbox, system_tool};
 
 const MIB: usize = 1 << 20;
 

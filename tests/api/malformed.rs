@@ -2,7 +2,8 @@
 
 use serde_json::json;
 
-use crate::{document::operations, http::Api, support::Sandbox};
+use super::document::operations;
+use crate::support::{Api, Sandbox};
 
 #[test]
 fn a_malformed_request_gets_a_typed_error() {

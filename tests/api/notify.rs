@@ -4,12 +4,8 @@ use std::fs;
 
 use serde_json::{Value, json};
 
-use crate::{
-    hook::Hook,
-    http::Api,
-    support::{Sandbox, eventually, write_file},
-    system::metric,
-};
+use super::{hook::Hook, system::metric};
+use crate::support::{Api, Sandbox, eventually, write_file};
 
 fn configured(toml: &str) -> Sandbox {
     let sandbox = Sandbox::new();

@@ -1,6 +1,7 @@
 //! The command line against a daemon that it knows only by its address.
 
-use crate::{http::Api, support::Sandbox, tokens::create_token};
+use super::tokens::create_token;
+use crate::support::{Api, Sandbox};
 
 /// Another machine, with a home of its own and a token for `server`.
 fn client_of(server: &Sandbox, scope: &str) -> Sandbox {

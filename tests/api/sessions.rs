@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::{http::Api, support::Sandbox};
+use crate::support::{Api, Sandbox};
 
 #[test]
 fn a_session_is_driven_over_http_alone() {

@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use crate::{http::Api, support::Sandbox};
+use crate::support::{Api, Sandbox};
 
 /// The value of one series; none before its first sample.
 pub fn metric(api: &Api, series: &str) -> Option<f64> {

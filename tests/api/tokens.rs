@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::{http::Api, support::Sandbox};
+use crate::support::{Api, Sandbox};
 
 /// Returns its secret.
 pub fn create_token(sandbox: &Sandbox, name: &str, scope: &str) -> String {

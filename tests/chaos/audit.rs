@@ -5,7 +5,7 @@ use std::fmt;
 
 use serde_json::Value;
 
-use crate::storm::{Prompt, Storm};
+use super::storm::{Prompt, Storm};
 use crate::support::{Events, Process, assert_same_transcript};
 
 #[derive(Default)]

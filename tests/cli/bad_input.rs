@@ -147,7 +147,7 @@ fn a_script_saved_with_crlf_runs() {
 fn a_full_queue_refuses_the_next_prompt_and_keeps_the_rest() {
     let sandbox = Sandbox::new();
     sandbox.hostler(&["run", "--name", "s", "ask"]).exits(5);
-    let api = crate::http::Api::of(&sandbox);
+    let api = crate::support::Api::of(&sandbox);
     for _ in 0..100 {
         api.post("/v1/sessions/s/turns", &json!({"prompt": "say ."})).expect(200);
     }

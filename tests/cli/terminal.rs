@@ -1,6 +1,7 @@
 //! What a person at a terminal sees and can do.
 
-use crate::{pty::Terminal, support::Sandbox};
+use super::pty::Terminal;
+use crate::support::Sandbox;
 
 #[test]
 fn approvals_are_asked_inline() {

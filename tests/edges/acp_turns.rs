@@ -2,14 +2,13 @@
 
 use serde_json::{Value, json};
 
-use crate::editor::Editor;
-use crate::rig::{Rig, each};
-use crate::support::write_file;
+use super::editor::Editor;
+use crate::support::{Sandbox, each, write_file};
 
 #[test]
 fn a_turn_works_in_the_editors_directory_and_shows_in_the_cli() {
-    let rig = Rig::new();
-    let mut editor = Editor::new(&rig);
+    let sandbox = Sandbox::with_clients();
+    let mut editor = Editor::new(&sandbox);
     let plan = json!([{"content": "Step", "status": "pending", "priority": "high"}]);
     let diff = json!([{"type": "diff", "path": "/a", "oldText": "1", "newText": "2"}]);
     let commands = json!([{"name": "review", "description": "Reviews"}]);
@@ -31,11 +30,11 @@ fn a_turn_works_in_the_editors_directory_and_shows_in_the_cli() {
         assert_eq!(editor.updates(update["sessionUpdate"].as_str().unwrap())[0], update);
     }
     assert_eq!(editor.text("user_message_chunk"), "");
-    assert_eq!(std::fs::read_to_string(rig.repo.join("note.txt")).unwrap(), "here");
-    assert_eq!(each(&rig.json(&["ls"]), "id"), [editor.session.as_str()]);
+    assert_eq!(std::fs::read_to_string(sandbox.repo.join("note.txt")).unwrap(), "here");
+    assert_eq!(each(&sandbox.json(&["ls"]), "id"), [editor.session.as_str()]);
 
     editor.seen.clear();
-    rig.hostler(&["send", &editor.session, "say from the terminal"]).ok();
+    sandbox.hostler(&["send", &editor.session, "say from the terminal"]).ok();
     editor.until_text("from the terminal");
     assert_eq!(editor.text("user_message_chunk"), "say from the terminal");
     editor.quit();
@@ -43,17 +42,17 @@ fn a_turn_works_in_the_editors_directory_and_shows_in_the_cli() {
 
 #[test]
 fn a_long_stream_arrives_whole_and_before_the_answer() {
-    let rig = Rig::new();
-    let mut editor = Editor::new(&rig);
+    let sandbox = Sandbox::with_clients();
+    let mut editor = Editor::new(&sandbox);
     let text = editor.prompt("stream 20000");
     assert_eq!(text.lines().count(), 20_000);
-    assert_eq!(text, rig.hostler(&["logs", &editor.session, "--text"]).ok().stdout);
+    assert_eq!(text, sandbox.hostler(&["logs", &editor.session, "--text"]).ok().stdout);
 }
 
 #[test]
 fn cancel_ends_the_turn_and_withdraws_the_one_behind_it() {
-    let rig = Rig::new();
-    let mut editor = Editor::new(&rig);
+    let sandbox = Sandbox::with_clients();
+    let mut editor = Editor::new(&sandbox);
     let turns = [editor.send("say started\nsleep 600"), editor.send("say never")];
     editor.until_text("started");
     let cancel = json!({"sessionId": editor.session});
@@ -67,8 +66,8 @@ fn cancel_ends_the_turn_and_withdraws_the_one_behind_it() {
 
 #[test]
 fn each_ending_is_told_in_acps_terms() {
-    let rig = Rig::new();
-    let mut editor = Editor::new(&rig);
+    let sandbox = Sandbox::with_clients();
+    let mut editor = Editor::new(&sandbox);
     for reason in ["max_tokens", "max_turn_requests", "refusal"] {
         let turn = editor.send(&format!("end {reason}"));
         assert_eq!(editor.result(turn)["stopReason"], reason);
@@ -81,23 +80,25 @@ fn each_ending_is_told_in_acps_terms() {
         assert_eq!((&error["code"], &error["data"]["code"]), (&json!(number), &json!(code)));
     }
 
-    let gate = rig.root.join("gate");
+    let gate = sandbox.root.join("gate");
     let failing = editor.send(&format!("await {}\nfail -32603 broken", gate.display()));
     let behind = editor.send("say held");
-    rig.follow(&editor.session).until(|event| event["kind"] == "turn_queued" && event["turn"] == 7);
+    sandbox
+        .follow(&editor.session)
+        .until(|event| event["kind"] == "turn_queued" && event["turn"] == 7);
     write_file(&gate, "");
     assert_eq!(editor.error(failing)["data"]["code"], "agent_error");
     assert_eq!(editor.error(behind)["data"]["code"], "needs_person");
     editor.seen.clear();
     editor.prompt("say held");
     assert_eq!(editor.text("agent_message_chunk"), "held");
-    assert_eq!(rig.show(&editor.session)["turns"][6]["status"], "cancelled");
+    assert_eq!(sandbox.show(&editor.session)["turns"][6]["status"], "cancelled");
 }
 
 #[test]
 fn an_approval_is_answered_in_the_editor_or_withdrawn_from_it() {
-    let rig = Rig::new();
-    let mut editor = Editor::new(&rig);
+    let sandbox = Sandbox::with_clients();
+    let mut editor = Editor::new(&sandbox);
     let turn = editor.send("ask");
     let question = editor.until(|report| report["question"].is_object())["question"].take();
     assert_eq!(question["toolCall"]["title"], "Run a guarded action");
@@ -111,7 +112,7 @@ fn an_approval_is_answered_in_the_editor_or_withdrawn_from_it() {
     editor.seen.clear();
     let turn = editor.send("ask");
     editor.until(|report| report["question"].is_object());
-    rig.hostler(&["approve", &editor.session]).ok();
+    sandbox.hostler(&["approve", &editor.session]).ok();
     editor.until(|report| report["withdrawn"].is_string());
     editor.result(turn);
     assert_eq!(editor.text("agent_message_chunk"), "permission: allow");
@@ -122,10 +123,10 @@ fn current(answer: &Value) -> Vec<Value> {
 }
 
 fn modes_and_options_reach_the_agent_and_last(flags: &[&str]) {
-    let rig = Rig::new();
+    let sandbox = Sandbox::with_clients();
     let flags = [&["--modes", "plan,build", "--models", "small,large"], flags].concat();
-    rig.configure(&rig.scripted_profile("picky", &flags));
-    let mut editor = Editor::start(&rig, "picky");
+    sandbox.configure(&sandbox.scripted_profile("picky", &flags));
+    let mut editor = Editor::start(&sandbox, "picky");
     let opened = editor.create(json!([]));
     assert_eq!(each(&opened["modes"]["availableModes"], "id"), ["plan", "build"]);
     assert_eq!(current(&opened), ["plan", "small", "ask"]);
@@ -143,11 +144,11 @@ fn modes_and_options_reach_the_agent_and_last(flags: &[&str]) {
     assert_eq!(editor.prompt("settings\nask"), "mode=build model=largepermission: allow");
     assert!(editor.seen.iter().all(|report| report["question"].is_null()));
 
-    rig.hostler(&["send", &session, "--mode", "plan", "say hi"]).ok();
+    sandbox.hostler(&["send", &session, "--mode", "plan", "say hi"]).ok();
     editor.until(|report| report["update"]["currentModeId"] == "plan");
     editor.quit();
-    rig.hostler(&["stop", &session]).ok();
-    let resumed = Editor::start(&rig, "picky").open("session/resume", &session, json!([]));
+    sandbox.hostler(&["stop", &session]).ok();
+    let resumed = Editor::start(&sandbox, "picky").open("session/resume", &session, json!([]));
     assert_eq!(current(&resumed), ["plan", "large", "all"]);
 }
 
@@ -163,19 +164,19 @@ fn settings_of_an_agent_with_config_options() {
 
 #[test]
 fn a_prompt_rides_out_a_killed_daemon_and_fails_with_a_stopped_one() {
-    let rig = Rig::new();
-    let mut editor = Editor::new(&rig);
-    let gate = rig.root.join("gate");
+    let sandbox = Sandbox::with_clients();
+    let mut editor = Editor::new(&sandbox);
+    let gate = sandbox.root.join("gate");
     let turn = editor.send(&format!("say before\nawait {}\nsay after", gate.display()));
     editor.until_text("before");
-    rig.daemon().kill();
+    sandbox.daemon().kill();
     write_file(&gate, "");
     assert_eq!(editor.result(turn)["stopReason"], "end_turn");
     assert_eq!(editor.text("agent_message_chunk"), "beforeafter");
 
     let turn = editor.send("say asleep\nsleep 600");
     editor.until_text("asleep");
-    rig.hostler(&["daemon", "stop"]).ok();
+    sandbox.hostler(&["daemon", "stop"]).ok();
     editor.error(turn);
     assert_eq!(editor.prompt("say awake"), "awake");
 }

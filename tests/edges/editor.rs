@@ -4,7 +4,8 @@ use std::ops::{Deref, DerefMut};
 
 use serde_json::{Value, json};
 
-use crate::rig::{Driven, Rig};
+use super::client::Driven;
+use crate::support::Sandbox;
 
 pub struct Editor {
     client: Driven,
@@ -28,18 +29,18 @@ impl DerefMut for Editor {
 
 impl Editor {
     /// Initialized, with no session.
-    pub fn start(rig: &Rig, agent: &str) -> Self {
-        let mut client = rig.drive("acp.ts", &["hostler", "acp", "--agent", agent]);
+    pub fn start(sandbox: &Sandbox, agent: &str) -> Self {
+        let mut client = sandbox.drive("acp.ts", &["hostler", "acp", "--agent", agent]);
         let can = json!({"session": {"notices": {}}});
         let greeting =
             client.call("initialize", json!({"protocolVersion": 1, "clientCapabilities": can}));
         assert_eq!(greeting["protocolVersion"], 1);
-        Self { client, cwd: json!(rig.repo), session: String::new() }
+        Self { client, cwd: json!(sandbox.repo), session: String::new() }
     }
 
     /// With a new session of the scripted agent.
-    pub fn new(rig: &Rig) -> Self {
-        let mut editor = Self::start(rig, "scripted");
+    pub fn new(sandbox: &Sandbox) -> Self {
+        let mut editor = Self::start(sandbox, "scripted");
         editor.create(json!([]));
         editor
     }

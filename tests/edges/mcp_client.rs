@@ -2,7 +2,8 @@
 
 use serde_json::{Map, Value, json};
 
-use crate::rig::{Driven, Rig};
+use super::client::Driven;
+use crate::support::Sandbox;
 
 /// The first version with no `initialize`.
 pub const STATELESS: Option<&str> = Some("2026-07-28");
@@ -10,38 +11,42 @@ pub const STATELESS: Option<&str> = Some("2026-07-28");
 pub struct Mcp(pub Driven);
 
 impl Mcp {
-    pub fn on_stdio(rig: &Rig, version: Option<&str>) -> Self {
-        let env = json!({"HOSTLER_HOME": rig.hostler_home, "FROM_CLIENT": "yes"});
+    pub fn on_stdio(sandbox: &Sandbox, version: Option<&str>) -> Self {
+        let env = json!({"HOSTLER_HOME": sandbox.hostler_home, "FROM_CLIENT": "yes"});
         Self::to(
-            rig,
+            sandbox,
             json!({"command": "hostler", "args": ["mcp"], "env": env, "version": version}),
         )
     }
 
     /// With no `token`, the owner's.
-    pub fn over_http(rig: &Rig, token: Option<&str>, version: Option<&str>) -> Self {
-        rig.hostler(&["ls"]).ok();
-        let owners = std::fs::read_to_string(rig.hostler_home.join("token")).unwrap();
-        let daemon = rig.daemon_info();
-        let url = format!("{}/v1/mcp?cwd={}", daemon["url"].as_str().unwrap(), rig.repo.display());
-        Self::to(rig, json!({"url": url, "token": token.unwrap_or(&owners), "version": version}))
+    pub fn over_http(sandbox: &Sandbox, token: Option<&str>, version: Option<&str>) -> Self {
+        sandbox.hostler(&["ls"]).ok();
+        let owners = std::fs::read_to_string(sandbox.hostler_home.join("token")).unwrap();
+        let daemon = sandbox.daemon_info();
+        let url =
+            format!("{}/v1/mcp?cwd={}", daemon["url"].as_str().unwrap(), sandbox.repo.display());
+        Self::to(
+            sandbox,
+            json!({"url": url, "token": token.unwrap_or(&owners), "version": version}),
+        )
     }
 
     /// Starts the server that the agent of `session` was offered, as Codex would: with no variables
     /// but those listed.
-    pub fn as_agent_of(rig: &Rig, session: &str) -> Self {
-        let servers = offered(rig, session);
+    pub fn as_agent_of(sandbox: &Sandbox, session: &str) -> Self {
+        let servers = offered(sandbox, session);
         let server =
             servers.as_array().unwrap().iter().find(|server| server["name"] == "hostler").unwrap();
         let listed = server["env"].as_array().unwrap().iter();
         let env: Map<_, _> = listed
             .map(|pair| (pair["name"].as_str().unwrap().into(), pair["value"].clone()))
             .collect();
-        Self::to(rig, json!({"command": server["command"], "args": server["args"], "env": env}))
+        Self::to(sandbox, json!({"command": server["command"], "args": server["args"], "env": env}))
     }
 
-    fn to(rig: &Rig, server: Value) -> Self {
-        Self(rig.drive("mcp.ts", &[&server.to_string()]))
+    fn to(sandbox: &Sandbox, server: Value) -> Self {
+        Self(sandbox.drive("mcp.ts", &[&server.to_string()]))
     }
 
     pub fn begin(&mut self, tool: &str, arguments: Value) -> u64 {
@@ -87,8 +92,8 @@ impl Mcp {
 
 /// The MCP servers that a scripted session's agent has.
 #[track_caller]
-pub fn offered(rig: &Rig, session: &str) -> Value {
-    let workspace = json!(rig.workspace(session));
-    let mut opened = rig.received("session/new").into_iter();
+pub fn offered(sandbox: &Sandbox, session: &str) -> Value {
+    let workspace = json!(sandbox.workspace(session));
+    let mut opened = sandbox.received("session/new").into_iter();
     opened.rfind(|params| params["cwd"] == workspace).unwrap()["mcpServers"].take()
 }

@@ -2,11 +2,10 @@
 
 use serde_json::{Value, json};
 
-use crate::mcp_client::{Mcp, STATELESS};
-use crate::rig::{Rig, each};
-use crate::support::{eventually, write_file};
+use super::mcp_client::{Mcp, STATELESS};
+use crate::support::{Sandbox, each, eventually, write_file};
 
-fn a_session_is_driven_by_tools_alone(rig: &Rig, mut mcp: Mcp) {
+fn a_session_is_driven_by_tools_alone(sandbox: &Sandbox, mut mcp: Mcp) {
     let tools = mcp.0.call("tools/list", json!({}))["tools"].take();
     assert_eq!(each(&tools, "name").len(), 13);
     for tool in tools.as_array().unwrap() {
@@ -20,7 +19,7 @@ fn a_session_is_driven_by_tools_alone(rig: &Rig, mut mcp: Mcp) {
 
     let started = mcp.start("job", "write new.txt fresh\nsay one");
     assert_eq!(mcp.reply("job"), "wrote new.txtone");
-    assert_eq!(started["id"], rig.show("job")["id"]);
+    assert_eq!(started["id"], sandbox.show("job")["id"]);
     let sent = mcp.call("send_message", json!({"session": "job", "prompt": "say two"}));
     assert_eq!(sent["turn"], 2);
     assert_eq!(mcp.reply("job"), "two");
@@ -35,7 +34,7 @@ fn a_session_is_driven_by_tools_alone(rig: &Rig, mut mcp: Mcp) {
     let listed = mcp.call("list_sessions", json!({}));
     assert_eq!(each(&listed["sessions"], "status"), ["draft", "completed"]);
     assert_eq!(mcp.call("stop_session", json!({"session": "job"}))["live"], false);
-    assert_eq!(rig.show("job")["runs"][0]["cleanup"], "confirmed");
+    assert_eq!(sandbox.show("job")["runs"][0]["cleanup"], "confirmed");
 
     assert_eq!(mcp.refused("read_session", json!({"session": "nobody"})), "not_found");
     assert_eq!(mcp.refused("send_message", json!({"session": 5})), "invalid_request");
@@ -45,41 +44,41 @@ fn a_session_is_driven_by_tools_alone(rig: &Rig, mut mcp: Mcp) {
 
 #[test]
 fn on_stdio() {
-    let rig = Rig::new();
-    a_session_is_driven_by_tools_alone(&rig, Mcp::on_stdio(&rig, None));
+    let sandbox = Sandbox::with_clients();
+    a_session_is_driven_by_tools_alone(&sandbox, Mcp::on_stdio(&sandbox, None));
 }
 
 #[test]
 fn on_stdio_with_no_handshake() {
-    let rig = Rig::new();
-    a_session_is_driven_by_tools_alone(&rig, Mcp::on_stdio(&rig, STATELESS));
+    let sandbox = Sandbox::with_clients();
+    a_session_is_driven_by_tools_alone(&sandbox, Mcp::on_stdio(&sandbox, STATELESS));
 }
 
 #[test]
 fn over_http() {
-    let rig = Rig::new();
-    a_session_is_driven_by_tools_alone(&rig, Mcp::over_http(&rig, None, None));
+    let sandbox = Sandbox::with_clients();
+    a_session_is_driven_by_tools_alone(&sandbox, Mcp::over_http(&sandbox, None, None));
 }
 
 #[test]
 fn over_http_with_no_handshake() {
-    let rig = Rig::new();
-    a_session_is_driven_by_tools_alone(&rig, Mcp::over_http(&rig, None, STATELESS));
+    let sandbox = Sandbox::with_clients();
+    a_session_is_driven_by_tools_alone(&sandbox, Mcp::over_http(&sandbox, None, STATELESS));
 }
 
 #[test]
 fn a_session_gets_the_environment_of_a_client_on_stdio() {
-    let rig = Rig::new();
-    rig.hostler(&["ls"]).ok();
-    let mut mcp = Mcp::on_stdio(&rig, None);
+    let sandbox = Sandbox::with_clients();
+    sandbox.hostler(&["ls"]).ok();
+    let mut mcp = Mcp::on_stdio(&sandbox, None);
     mcp.start("job", "env FROM_CLIENT");
     assert_eq!(mcp.reply("job"), "FROM_CLIENT=yes");
 }
 
 #[test]
 fn a_wait_says_why_it_returned() {
-    let rig = Rig::new();
-    let mut mcp = Mcp::on_stdio(&rig, None);
+    let sandbox = Sandbox::with_clients();
+    let mut mcp = Mcp::on_stdio(&sandbox, None);
     mcp.start("job", "ask\nsay  and on");
     let waited = mcp.call("wait_for_session", json!({"session": "job"}));
     assert_eq!(waited["outcome"], "needs_person");
@@ -89,34 +88,34 @@ fn a_wait_says_why_it_returned() {
     assert_eq!(mcp.call("wait_for_session", patient(0))["outcome"], "timeout");
 
     let waiting = mcp.begin("wait_for_session", patient(50));
-    rig.hostler(&["approve", "job"]).ok();
+    sandbox.hostler(&["approve", "job"]).ok();
     assert_eq!(mcp.answer(waiting)["turn"]["status"], "completed");
 }
 
 #[test]
 fn a_wait_rides_out_a_restart_and_a_kill() {
-    let rig = Rig::new();
-    let mut mcp = Mcp::on_stdio(&rig, None);
-    let gate = rig.root.join("gate");
+    let sandbox = Sandbox::with_clients();
+    let mut mcp = Mcp::on_stdio(&sandbox, None);
+    let gate = sandbox.root.join("gate");
     mcp.start("job", &format!("await {}\nsay through", gate.display()));
-    rig.follow("job").until_kind("turn_started");
+    sandbox.follow("job").until_kind("turn_started");
     let waiting = mcp.begin("wait_for_session", json!({"session": "job"}));
     // Calls are taken in order, so the wait is on its way.
     mcp.call("list_sessions", json!({}));
-    rig.hostler(&["daemon", "restart"]).ok();
+    sandbox.hostler(&["daemon", "restart"]).ok();
     mcp.call("list_sessions", json!({}));
-    rig.daemon().kill();
+    sandbox.daemon().kill();
     write_file(&gate, "");
     assert_eq!(mcp.answer(waiting)["turn"]["reply"], "through");
 
-    rig.hostler(&["daemon", "stop"]).ok();
+    sandbox.hostler(&["daemon", "stop"]).ok();
     assert_eq!(each(&mcp.call("list_sessions", json!({}))["sessions"], "name"), ["job"]);
 }
 
 #[test]
 fn pages_of_a_transcript_and_a_diff_add_up_exactly() {
-    let rig = Rig::new();
-    let mut mcp = Mcp::on_stdio(&rig, None);
+    let sandbox = Sandbox::with_clients();
+    let mut mcp = Mcp::on_stdio(&sandbox, None);
     let long = "é€x".repeat(20_000);
     mcp.start("job", &format!("write long.txt {long}\nsay {long}"));
     mcp.reply("job");
@@ -137,14 +136,14 @@ fn pages_of_a_transcript_and_a_diff_add_up_exactly() {
     );
     let patch: String =
         pages_of("get_diff").iter().map(|page| page["patch"].as_str().unwrap()).collect();
-    assert_eq!(patch, rig.json(&["diff", "job"])["patch"]);
+    assert_eq!(patch, sandbox.json(&["diff", "job"])["patch"]);
 }
 
 #[test]
 fn a_run_controls_the_services_of_its_workspace() {
-    let rig = Rig::new();
-    rig.hostler(&["run", "--name", "parent", "say hi"]).ok();
-    let mut mcp = Mcp::as_agent_of(&rig, "parent");
+    let sandbox = Sandbox::with_clients();
+    sandbox.hostler(&["run", "--name", "parent", "say hi"]).ok();
+    let mut mcp = Mcp::as_agent_of(&sandbox, "parent");
     let command = ["sh", "-c", "echo on $PORT; exec sleep 600"];
     let started = mcp.call("start_service", json!({"name": "web", "command": command}));
     let said = format!("on {}\n", started["port"]);
@@ -153,7 +152,7 @@ fn a_run_controls_the_services_of_its_workspace() {
     });
     let later = mcp.call("read_service_log", json!({"name": "web", "after": log["next"]}));
     assert_eq!(later["text"], "");
-    assert_eq!(each(&rig.json(&["service", "ls", "parent"]), "status"), ["running"]);
+    assert_eq!(each(&sandbox.json(&["service", "ls", "parent"]), "status"), ["running"]);
     mcp.call("stop_service", json!({"name": "web"}));
     assert_eq!(each(&mcp.call("list_services", json!({}))["services"], "status"), ["stopped"]);
 

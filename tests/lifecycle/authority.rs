@@ -5,7 +5,7 @@ use hostler::{
     model::{ApprovalPolicy, Environment, limits},
 };
 
-use crate::rig::*;
+use super::rig::*;
 
 async fn scope_of(rig: &Rig, id: &SessionId) -> Scope {
     rig.host.ensure(id).await.unwrap();

@@ -1,6 +1,6 @@
 //! Stops, releases and cleanups, against sends and against their own failures.
 
-use crate::rig::*;
+use super::rig::*;
 
 #[test]
 fn a_second_turn_reuses_the_run_and_a_stop_closes_it_once() {

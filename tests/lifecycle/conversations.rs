@@ -4,7 +4,7 @@ use std::fs;
 
 use hostler::model::record::Evidence;
 
-use crate::rig::*;
+use super::rig::*;
 
 async fn evidence(rig: &Rig, id: &SessionId) -> Evidence {
     rig.store.snapshot(id).await.unwrap().session.conversation.unwrap().evidence

@@ -1,6 +1,6 @@
 //! A workspace's gate.
 
-use crate::rig::*;
+use super::rig::*;
 
 async fn workspace(rig: &Rig, id: &SessionId) -> String {
     rig.session(id).await.workspace.id

@@ -2,7 +2,8 @@
 
 use rustix::process::Signal;
 
-use crate::{rig::*, support::Process};
+use super::rig::*;
+use crate::support::Process;
 
 #[test]
 fn a_quarantined_run_is_never_signalled_and_blocks_its_session_until_forgotten() {

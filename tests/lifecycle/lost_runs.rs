@@ -2,7 +2,8 @@
 
 use std::{fs, io::Write};
 
-use crate::{rig::*, support::Process};
+use super::rig::*;
+use crate::support::Process;
 
 const LOST: &str = "write notes.txt hello\nask";
 

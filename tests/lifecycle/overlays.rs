@@ -1,6 +1,6 @@
 //! An overlay that is lent to one turn.
 
-use crate::rig::*;
+use super::rig::*;
 
 #[test]
 fn a_fenced_history_refuses_a_lent_turn_at_delivery_and_closes_its_run_first() {

@@ -1,6 +1,6 @@
 //! Accepting turns, their keys, and the order that they run in.
 
-use crate::rig::*;
+use super::rig::*;
 
 fn keyed(prompt: &str) -> NewTurn {
     let mut turn = NewTurn::new(prompt);

@@ -3,7 +3,7 @@
 use hostler::model::{Overlay, Reprepare};
 use serde_json::Value;
 
-use crate::rig::*;
+use super::rig::*;
 
 fn swap(expect: Value, replacement: Value) -> Reprepare {
     let mut how = Reprepare::default();

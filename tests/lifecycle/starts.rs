@@ -2,7 +2,7 @@
 
 use hostler::model::Runtime;
 
-use crate::rig::*;
+use super::rig::*;
 
 /// It answers a first `say TEXT` as the scripted agent does, and stays.
 const TERMINAL: &str = r#"

@@ -4,8 +4,7 @@ use std::fs;
 
 use serde_json::{Value, json};
 
-use crate::rig::{BAD_USAGE, FAILED, Rig, assert_has};
-use crate::support::fixture;
+use crate::support::{BAD_USAGE, FAILED, Rig, assert_has, fixture};
 
 const ANY_PROGRAM: &str = "#!/bin/sh\n";
 

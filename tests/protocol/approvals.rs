@@ -4,7 +4,7 @@ use std::os::unix::fs::symlink;
 
 use serde_json::{Value, json};
 
-use crate::rig::{BAD_USAGE, CANCELLED, NEEDS_A_PERSON, REFUSED, Rig, SESSION};
+use crate::support::{BAD_USAGE, CANCELLED, NEEDS_A_PERSON, REFUSED, Rig, SESSION};
 
 /// Each option's id is its place, so that only its kind can be gone by.
 fn ask_with(kinds: &[&str]) -> String {

@@ -2,8 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::rig::{BAD_USAGE, FAILED, Rig};
-use crate::support::write_file;
+use crate::support::{BAD_USAGE, FAILED, Rig, write_file};
 
 fn with_files(flags: &[&str]) -> Rig {
     let rig = Rig::new(flags);

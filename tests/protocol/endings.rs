@@ -2,8 +2,7 @@
 
 use serde_json::json;
 
-use crate::rig::{CANCELLED, FAILED, Rig, SESSION, assert_has};
-use crate::support::Process;
+use crate::support::{CANCELLED, FAILED, Process, Rig, SESSION, assert_has};
 
 #[test]
 fn cancel_ends_the_turn_and_keeps_the_run() {
@@ -13,7 +12,7 @@ fn cancel_ends_the_turn_and_keeps_the_run() {
     rig.act("cancel").ok();
     rig.act("wait").exits(CANCELLED);
     rig.send(&[], "say next").ok();
-    assert_eq!((rig.received("session/cancel").len(), rig.run_count()), (1, 1));
+    assert_eq!((rig.received("session/cancel").len(), rig.runs().len()), (1, 1));
 }
 
 #[test]
@@ -50,7 +49,7 @@ fn a_refusal_or_a_token_limit_fails_the_turn() {
         let ending = json!([turn["status"], turn["stop_reason"], turn["error"]["code"]]);
         assert_eq!(ending, json!(["failed", reason, code]));
     }
-    assert_eq!(rig.run_count(), 1);
+    assert_eq!(rig.runs().len(), 1);
 }
 
 #[test]

@@ -4,8 +4,7 @@ use std::fs;
 
 use serde_json::{Value, json};
 
-use crate::rig::{FAILED, NEEDS_A_PERSON, Rig, SESSION, USAGE_LIMIT, assert_has};
-use crate::support::write_file;
+use crate::support::{FAILED, NEEDS_A_PERSON, Rig, SESSION, USAGE_LIMIT, assert_has, write_file};
 
 /// An agent that fails every prompt with `message`, once the file `gate` exists and until lifted.
 fn limited(settings: &str, message: &str) -> Rig {

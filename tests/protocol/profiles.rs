@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use crate::rig::{BAD_USAGE, Rig};
+use crate::support::{BAD_USAGE, Rig};
 
 const TEMPLATES: &str = r#"
     env.REGION = "{{context.place.region}}"
@@ -24,7 +24,7 @@ fn templated(flags: &[&str]) -> Rig {
 #[test]
 fn templates_are_filled_from_the_context_and_the_environment() {
     let mut rig = templated(&[]);
-    rig.0.set_env("WORK_KEY", "k0");
+    rig.set_env("WORK_KEY", "k0");
     rig.run(&["--context", CONTEXT], "env REGION\nenv API_KEY").ok();
 
     assert_eq!(rig.text(), "REGION=northAPI_KEY=k0");
@@ -55,7 +55,7 @@ fn an_entry_with_a_missing_key_is_left_out_with_a_notice() {
 #[test]
 fn the_notice_says_when_an_inherited_value_stands_in() {
     let mut rig = templated(&[]);
-    rig.0.set_env("API_KEY", "personal");
+    rig.set_env("API_KEY", "personal");
     rig.run(&[], "env API_KEY")
         .ok()
         .stdout_has("API_KEY=personal")

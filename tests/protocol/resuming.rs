@@ -4,7 +4,7 @@ use std::fs;
 
 use serde_json::json;
 
-use crate::rig::{FAILED, Rig, SESSION, assert_has, updates};
+use crate::support::{FAILED, Rig, SESSION, assert_has, updates};
 
 fn five_rounds_add_nothing_twice(flags: &[&str], method: &str) {
     let rig = Rig::new(flags);

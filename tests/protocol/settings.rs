@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use crate::rig::{FAILED, Rig};
+use crate::support::{FAILED, Rig};
 
 const OFFER: [&str; 4] = ["--modes", "auto,careful,plan", "--models", "small,large"];
 
@@ -21,7 +21,7 @@ fn are_set_again_after_every_resume(flags: &[&str]) {
     rig.send(&["--mode", "plan"], "settings").ok().stdout_has("mode=plan model=large");
     let session = rig.session();
     assert_eq!(json!([session["mode"], session["model"]]), json!(["plan", "large"]));
-    assert_eq!(rig.run_count(), 3);
+    assert_eq!(rig.runs().len(), 3);
 }
 
 #[test]

@@ -4,8 +4,7 @@ use std::fs;
 
 use serde_json::json;
 
-use crate::rig::{FAILED, Rig, SESSION, assert_has};
-use crate::support::Process;
+use crate::support::{FAILED, Process, Rig, SESSION, assert_has};
 
 fn with_command(settings: &str, command: &[&str]) -> Rig {
     let rig = Rig::new(&[]);
@@ -130,5 +129,5 @@ fn prompts_sent_during_the_start_are_delivered_once_and_in_order() {
 
     assert_eq!(rig.prompts(), ["say 1", "say 2", "say 3"]);
     assert_eq!(rig.text(), "123");
-    assert_eq!(rig.run_count(), 1);
+    assert_eq!(rig.runs().len(), 1);
 }

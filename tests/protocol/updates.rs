@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::rig::{Rig, SESSION, updates};
+use crate::support::{Rig, SESSION, updates};
 
 fn chunk(kind: &str, text: &str) -> Value {
     json!({"sessionUpdate": format!("{kind}_chunk"), "content": {"type": "text", "text": text}})

@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use crate::rig::{FAILED, Rig};
+use crate::support::{FAILED, Rig};
 
 const MIB: usize = 1 << 20;
 
@@ -74,7 +74,7 @@ fn unknown_messages_do_no_harm() {
     assert_eq!(codes, [-32601, -32601]);
     assert_eq!(responses[0]["id"], 0);
     rig.send(&[], "say fine").ok().stdout_has("fine");
-    assert_eq!(rig.run_count(), 1);
+    assert_eq!(rig.runs().len(), 1);
 }
 
 #[test]

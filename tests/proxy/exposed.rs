@@ -1,17 +1,13 @@
 //! Listening beyond loopback, in a network namespace that nothing else can reach.
 
-use crate::{
-    network::Network,
-    support::{Running, Sandbox, system_tool},
-};
+use crate::support::{Running, Sandbox, system_tool};
 
 /// A daemon on 127.0.0.1 does not answer here, and no capability is needed to have it.
 const ADDRESS: &str = "127.0.0.2";
 
 #[test]
 fn another_address_answers_only_when_the_configuration_says_so() {
-    let (network, mut sandbox) = (Network::new(), Sandbox::new());
-    sandbox.wrap(network.enter());
+    let sandbox = Sandbox::offline();
     sandbox.install("curl", &system_tool("curl"));
 
     let token = sandbox.hostler(&["token", "create", "far"]).ok().stdout.trim().to_owned();

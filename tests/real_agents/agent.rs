@@ -3,20 +3,13 @@
 //! Nothing here sets a mode or a permission: making an agent ask is Hostler's job.
 
 use std::path::PathBuf;
-use std::process::{Command, Stdio};
 use std::sync::LazyLock;
 
 use serde_json::json;
 
-use crate::support::{Sandbox, write_file};
+use crate::support::{Sandbox, installed_by, write_file};
 
-/// The installer alone keeps the caller's environment and network, to reach the registry.
-static INSTALLED: LazyLock<PathBuf> = LazyLock::new(|| {
-    let script = concat!(env!("CARGO_MANIFEST_DIR"), "/scripts/install-agents");
-    let output = Command::new(script).stderr(Stdio::inherit()).output().unwrap();
-    assert!(output.status.success(), "{script} failed");
-    String::from_utf8(output.stdout).unwrap().trim_end().into()
-});
+static INSTALLED: LazyLock<PathBuf> = LazyLock::new(|| installed_by("install-agents"));
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Agent {

@@ -2,17 +2,19 @@
 
 use std::fs;
 
-use crate::agent::Agent;
-use crate::rig::{Rig, SESSION, shell};
-use crate::support::json_lines;
+use super::{
+    agent::Agent,
+    mocked::{Mocked, shell},
+};
+use crate::support::{SESSION, json_lines};
 
 #[test]
 fn claude_hears_what_was_said_to_codex_and_finds_its_files() {
-    let mut rig = Rig::new(Agent::Codex);
-    Agent::Claude.set_up(&mut rig.sandbox, &rig.model_url);
+    let mut rig = Mocked::new(Agent::Codex);
+    Agent::Claude.set_up(&mut rig.rig, &rig.model_url);
     rig.run(&["--approve", "all"], &shell("echo from-codex > made.txt; echo $((6 * 7))-marmots"))
         .ok();
-    rig.send("SAY the plan is quince").ok();
+    rig.send(&[], "SAY the plan is quince").ok();
 
     let handoff = ["handoff", SESSION, "--agent", "claude", "RUN cat made.txt"];
     rig.sandbox.hostler(&handoff).ok().stdout_has("RESULT from-codex");

@@ -1,9 +1,9 @@
 //! Adopting a conversation of which Hostler has no record.
 
-use crate::rig::{Rig, SESSION};
-use crate::takeover::prompts;
+use super::{mocked::Mocked, takeover::prompts};
+use crate::support::SESSION;
 
-pub fn its_own_conversation_is_adopted(rig: &Rig) {
+pub fn its_own_conversation_is_adopted(rig: &Mocked) {
     let (sandbox, agent) = (&rig.sandbox, rig.agent.name());
     // The conversation is had under another Hostler home, so only the agent knows of it.
     let mut elsewhere = sandbox.command("hostler");
@@ -16,7 +16,7 @@ pub fn its_own_conversation_is_adopted(rig: &Rig) {
     sandbox.json(&["import", "--agent", agent, "--name", SESSION, found["id"].as_str().unwrap()]);
 
     assert_eq!(prompts(rig), ["SAY marmalade"]);
-    rig.send("RECALL").ok().stdout_has(r#"RECALLED ["SAY marmalade"]"#);
+    rig.send(&[], "RECALL").ok().stdout_has(r#"RECALLED ["SAY marmalade"]"#);
     let text = sandbox.hostler(&["logs", SESSION, "--text"]).ok().stdout;
     assert_eq!(text.matches("marmalade").count(), 2, "{text}");
 }

@@ -5,14 +5,14 @@ use std::path::{Path, PathBuf};
 
 use serde_json::json;
 
-use crate::rig::{Rig, SESSION, serve};
-use crate::support::{files_holding, json_lines};
+use super::mocked::{Mocked, serve};
+use crate::support::{SESSION, files_holding, json_lines};
 
 const STANDING: &str = "standing-token";
 const LENT: &str = "lent-7f3a9c1e5b2d";
 const CALL: &str = "MCP who_tracker";
 
-pub fn a_lent_header_serves_one_turn(rig: &Rig) {
+pub fn a_lent_header_serves_one_turn(rig: &Mocked) {
     let sandbox = &rig.sandbox;
     let log = sandbox.root.join("mcp.jsonl");
     let (_server, url) = serve(sandbox, "mock_mcp.py", &["http", log.to_str().unwrap()]);
@@ -30,7 +30,7 @@ pub fn a_lent_header_serves_one_turn(rig: &Rig) {
     sandbox.hostler(&["send", SESSION, "--overlay", &overlay, CALL]).ok().stdout_has("mark=logged");
     // Looked for now too, before later writes can cover it.
     assert_eq!(files_holding(&sandbox.hostler_home, LENT), [] as [PathBuf; 0]);
-    rig.send(CALL).ok().stdout_has("mark=logged");
+    rig.send(&[], CALL).ok().stdout_has("mark=logged");
 
     let expected = [STANDING, LENT, STANDING].map(|token| json!(format!("Bearer {token}")));
     let requests = json_lines(&fs::read_to_string(log).unwrap());

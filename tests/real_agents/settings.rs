@@ -5,11 +5,13 @@ use std::path::Path;
 
 use serde_json::json;
 
-use crate::agent::Agent;
-use crate::rig::{NEEDS_A_PERSON, Rig, SESSION, shell};
-use crate::support::{json_lines, write_file};
+use super::{
+    agent::Agent,
+    mocked::{Mocked, shell},
+};
+use crate::support::{NEEDS_A_PERSON, SESSION, json_lines, write_file};
 
-pub fn model_and_mode_survive_a_stop(rig: &Rig) {
+pub fn model_and_mode_survive_a_stop(rig: &Mocked) {
     // In its usual mode, each would ask about the command below.
     let (model, mode) = match rig.agent {
         Agent::Claude => ("haiku", "acceptEdits"),
@@ -17,9 +19,9 @@ pub fn model_and_mode_survive_a_stop(rig: &Rig) {
         _ => unreachable!("the others are given a single model"),
     };
     rig.run(&["--model", model, "--mode", mode], "SAY one").ok();
-    rig.hostler("stop").ok();
+    rig.act("stop").ok();
 
-    rig.send(&shell("mkdir unasked")).ok();
+    rig.send(&[], &shell("mkdir unasked")).ok();
 
     assert!(rig.sandbox.workspace(SESSION).join("unasked").is_dir());
     let log = json_lines(&fs::read_to_string(rig.sandbox.root.join("model.jsonl")).unwrap());
@@ -30,14 +32,14 @@ pub fn model_and_mode_survive_a_stop(rig: &Rig) {
     assert!(!text.contains(mode), "the change of mode became part of a reply: {text}");
 }
 
-pub fn edits_stop_at_the_workspace(rig: &Rig) {
+pub fn edits_stop_at_the_workspace(rig: &Mocked) {
     let (tool, field) = match rig.agent {
         Agent::Claude => ("Write", "file_path"),
         Agent::OpenCode => ("write", "filePath"),
         _ => ("write_file", "file_path"),
     };
     let write = |path: &Path| {
-        rig.send(&format!("MCP {tool} {}", json!({field: path, "content": "written\n"})))
+        rig.send(&[], &format!("MCP {tool} {}", json!({field: path, "content": "written\n"})))
     };
     rig.run(&["--approve", "edits"], "SAY ready").ok();
 
@@ -54,7 +56,7 @@ pub fn edits_stop_at_the_workspace(rig: &Rig) {
 }
 
 /// OpenCode is made to ask by rules of ours, which share a table with the user's.
-pub fn the_users_own_rules_still_hold(rig: &Rig) {
+pub fn the_users_own_rules_still_hold(rig: &Mocked) {
     let rules = json!({"permission": {"bash": {"mkdir *": "deny"}}});
     write_file(&rig.sandbox.home.join(".config/opencode/config.json"), rules.to_string());
 

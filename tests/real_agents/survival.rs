@@ -8,10 +8,10 @@ use std::thread;
 
 use rustix::fs::{CWD, Mode, mkfifoat};
 
-use crate::rig::{Rig, SESSION, count, shell};
-use crate::support::{DEADLINE, Process};
+use super::mocked::{Mocked, shell};
+use crate::support::{DEADLINE, Process, SESSION, count};
 
-pub fn a_turn_outlives_a_killed_daemon(rig: &Rig) {
+pub fn a_turn_outlives_a_killed_daemon(rig: &Mocked) {
     let sandbox = &rig.sandbox;
     let gate = sandbox.root.join("gate");
     mkfifoat(CWD, &gate, Mode::RUSR | Mode::WUSR).unwrap();
@@ -25,12 +25,12 @@ pub fn a_turn_outlives_a_killed_daemon(rig: &Rig) {
     daemon.kill();
     gate.write_all(b"written-with-no-daemon\n").unwrap();
     drop(gate);
-    rig.hostler("wait").ok();
+    rig.act("wait").ok();
 
     assert_ne!(sandbox.daemon(), daemon);
     let text = sandbox.hostler(&["logs", SESSION, "--text"]).ok().stdout;
     assert_eq!(text.matches("written-with-no-daemon").count(), 1, "{text}");
-    rig.send("SAY still here").ok().stdout_has("still here");
+    rig.send(&[], "SAY still here").ok().stdout_has("still here");
     let session = rig.session();
     assert_eq!(session["turns"][0]["status"], "completed", "{session:#}");
     assert_eq!(count(&session["runs"]), 1, "{session:#}");

@@ -1,8 +1,7 @@
 //! From ACP to the agent's own interface on the same conversation, and back.
 
-use crate::rig::{Rig, SESSION};
-use crate::support::Tmux;
-use crate::terminal::settle_in;
+use super::{mocked::Mocked, terminal::settle_in};
+use crate::support::{SESSION, Tmux};
 
 fn enter(tmux: &Tmux<'_>, text: &str) {
     tmux.call(&["set-buffer", "--", text]);
@@ -13,7 +12,7 @@ fn enter(tmux: &Tmux<'_>, text: &str) {
     tmux.press("Enter");
 }
 
-pub fn what_is_said_in_its_own_interface_joins_once(rig: &Rig) {
+pub fn what_is_said_in_its_own_interface_joins_once(rig: &Mocked) {
     let sandbox = &rig.sandbox;
     settle_in(rig);
     rig.run(&[], "SAY marmalade").ok();
@@ -29,7 +28,7 @@ pub fn what_is_said_in_its_own_interface_joins_once(rig: &Rig) {
     assert_eq!(rig.session()["turns"][1]["status"], "queued");
     enter(&tmux, "/exit");
     tmux.shows("status=0");
-    rig.hostler("wait").ok();
+    rig.act("wait").ok();
 
     let session = rig.session();
     assert_eq!(session["conversation_id"], conversation);
@@ -41,7 +40,7 @@ pub fn what_is_said_in_its_own_interface_joins_once(rig: &Rig) {
     assert_eq!(text.matches("marmalade").count(), 3, "{text}");
 }
 
-pub fn prompts(rig: &Rig) -> Vec<String> {
+pub fn prompts(rig: &Mocked) -> Vec<String> {
     let events = rig.sandbox.events(SESSION).into_iter().filter(|event| event["kind"] == "prompt");
     events.map(|event| event["text"].as_str().unwrap().trim().to_owned()).collect()
 }

@@ -4,12 +4,11 @@ use std::fs;
 
 use serde_json::json;
 
-use crate::agent::Agent;
-use crate::rig::{Rig, SESSION, count};
-use crate::support::{Tmux, write_file};
+use super::{agent::Agent, mocked::Mocked};
+use crate::support::{SESSION, Tmux, count, write_file};
 
 /// Answers what an interface asks a person on its first start, and in a new repository.
-pub fn settle_in(rig: &Rig) {
+pub fn settle_in(rig: &Mocked) {
     let (home, repo) = (&rig.sandbox.home, rig.sandbox.repo.to_str().unwrap());
     if rig.agent == Agent::Codex {
         let path = home.join(".codex/config.toml");
@@ -25,7 +24,7 @@ pub fn settle_in(rig: &Rig) {
     }
 }
 
-pub fn its_own_interface_is_a_session(rig: &Rig) {
+pub fn its_own_interface_is_a_session(rig: &Mocked) {
     let (sandbox, profile) = (&rig.sandbox, format!("{}-tui", rig.agent.name()));
     settle_in(rig);
     let run = ["run", "--agent", &profile, "--name", SESSION, "--", "--help\nRECALL 1\nnow"];
@@ -36,7 +35,7 @@ pub fn its_own_interface_is_a_session(rig: &Rig) {
 
     let filler: String = (0..500).map(|line| format!("{line:040}\n")).collect();
     let long = format!("{filler}RECALL 2");
-    rig.send(&long).ok();
+    rig.send(&[], &long).ok();
     events.until_text(r#"RECALLED ["RECALL 1"]"#);
     let requests = fs::read_to_string(sandbox.root.join("model.jsonl")).unwrap();
     assert!(requests.contains(&long.replace('\n', r"\n")), "the long prompt was not whole");
@@ -47,9 +46,9 @@ pub fn its_own_interface_is_a_session(rig: &Rig) {
         .press("C-]")
         .shows("status=0");
     assert_eq!(count(&rig.session()["runs"]), 1);
-    rig.hostler("stop").ok();
+    rig.act("stop").ok();
     assert_eq!(rig.session()["runs"][0]["proof"], "kernel");
 
-    rig.send("RECALL").ok();
+    rig.send(&[], "RECALL").ok();
     events.until_text(r#"RECALLED ["RECALL 1", "RECALL 2"]"#);
 }

@@ -2,10 +2,7 @@
 
 use std::fs;
 
-use crate::{
-    in_repository,
-    support::{Running, Sandbox, system_tool, write_file, write_program},
-};
+use crate::support::{Running, Sandbox, in_repository, system_tool, write_file, write_program};
 
 fn blocks(page: &str, language: &str) -> Vec<String> {
     let text = fs::read_to_string(in_repository(page)).unwrap();

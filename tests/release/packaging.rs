@@ -4,10 +4,7 @@ use std::fs;
 
 use rustix::process::Signal;
 
-use crate::{
-    in_repository,
-    support::{Process, Running, Sandbox, write_file},
-};
+use crate::support::{Process, Running, Sandbox, in_repository, write_file};
 
 #[test]
 fn bash_completes_a_command_and_its_flags() {

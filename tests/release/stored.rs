@@ -4,10 +4,8 @@ use std::{fs, path::Path};
 
 use serde_json::{Value, json};
 
-use crate::{
-    release_to_keep, releases,
-    support::{Process, Sandbox, eventually, write_file},
-};
+use super::{release_to_keep, releases};
+use crate::support::{Process, Sandbox, eventually, read, write_file};
 
 /// Those that were at rest. The session `unread` has output that only its spool holds.
 const AT_REST: [&str; 6] = ["talked", "merged", "archived", "failed", "draft", "waiting"];
@@ -82,10 +80,17 @@ fn unpack(release: &Path, sandbox: &Sandbox) -> Value {
         format!("{}\"", sandbox.home.display()),
     ];
     let moved = "UPDATE workspaces SET state = replace(state, ?1, ?2), path = rtrim(replace(path || '\"', ?1, ?2), '\"')";
-    let database = rusqlite::Connection::open(sandbox.hostler_home.join("hostler.db")).unwrap();
-    database.execute(moved, [&then, &now]).unwrap();
+    sandbox.database().execute(moved, [&then, &now]).unwrap();
     expected["sessions"] = expected["sessions"].to_string().replace(&then, &now).parse().unwrap();
     expected
+}
+
+/// Makes the home say that it was last used on the boot with this id.
+fn set_last_boot(sandbox: &Sandbox, boot_id: &str) {
+    let database = sandbox.database();
+    let in_runs = "UPDATE runs SET state = json_replace(state, '$.identity.boot', ?)";
+    assert!(database.execute(in_runs, [boot_id]).unwrap() > 0);
+    assert_eq!(database.execute("UPDATE meta SET value = ? WHERE key = 'boot'", [boot_id]), Ok(1));
 }
 
 /// Objects may have gained fields, and nothing else may differ.
@@ -104,9 +109,21 @@ fn assert_whole(then: &Value, now: &Value, at: &str) {
 #[test]
 fn what_each_release_stored_opens_whole_and_goes_on() {
     release_to_keep().inspect(|dir| keep(dir));
+    check_releases(read("/proc/sys/kernel/random/boot_id").trim(), 0);
+    // A power cut can lose events that were shown, so a busy session skips their numbers.
+    check_releases("an-earlier-boot", 1 << 32);
+}
+
+/// `jump` is how far the event numbers of the busy sessions, `waiting` and `unread`, must move on.
+fn check_releases(last_boot: &str, jump: u64) {
+    println!("last used on the boot {last_boot}");
     for release in releases() {
         let sandbox = Sandbox::new();
-        let expected = unpack(&release, &sandbox);
+        let mut expected = unpack(&release, &sandbox);
+        set_last_boot(&sandbox, last_boot);
+        let waiting = &mut expected["sessions"][5]["session"];
+        assert_eq!(waiting["name"], "waiting");
+        waiting["last_seq"] = json!(waiting["last_seq"].as_u64().unwrap() + jump);
 
         for (name, then) in AT_REST.iter().zip(expected["sessions"].as_array().unwrap()) {
             assert_whole(then, &record_of(&sandbox, name), name);
@@ -116,7 +133,9 @@ fn what_each_release_stored_opens_whole_and_goes_on() {
             ["--url", url.as_str().unwrap(), "--token", expected["token"].as_str().unwrap()];
         sandbox.hostler(&[&["ls"], &token[..]].concat()).ok().stdout_has("talked");
 
-        assert_eq!(sandbox.follow("unread").until_kind("run_ended")["proof"], "kernel");
+        let ended = sandbox.follow("unread").until_kind("run_ended");
+        assert_eq!(ended["proof"], "kernel");
+        assert!((jump..jump + 100).contains(&ended["seq"].as_u64().unwrap()), "{ended}");
         assert_eq!(sandbox.hostler(&["logs", "unread", "--text"]).ok().stdout, "stored,spooled");
         assert_eq!(sandbox.show("unread")["status"], "completed");
 

@@ -4,10 +4,8 @@ use std::{collections::BTreeSet, fs};
 
 use serde_json::Value;
 
-use crate::{
-    in_repository, release_to_keep, releases,
-    support::{Sandbox, write_file},
-};
+use super::{release_to_keep, releases};
+use crate::support::{Sandbox, write_file};
 
 /// The help of the command at `path`, and of all those under it.
 fn helps(sandbox: &Sandbox, path: &[&str]) -> Vec<(String, String)> {
@@ -46,7 +44,7 @@ fn surface(sandbox: &Sandbox) -> BTreeSet<String> {
     let helps = helps(sandbox, &[]);
     let mut found: BTreeSet<_> =
         helps.iter().flat_map(|(command, help)| flags_of(command, help)).collect();
-    let api = crate::http::Api::of(sandbox).get("/v1/openapi.json").expect(200);
+    let api = crate::support::Api::of(sandbox).get("/v1/openapi.json").expect(200);
     for (path, item) in api["paths"].as_object().unwrap() {
         for (method, operation) in item.as_object().unwrap() {
             let route = format!("{} {path}", method.to_uppercase());
@@ -69,14 +67,9 @@ fn the_committed_help_is_current() {
         pages.map(|(command, help)| format!("$ {command} --help\n{help}\n")).collect();
     let help: String =
         help.trim_end().lines().map(|line| format!("{}\n", line.trim_end())).collect();
-    let file = in_repository("tests/fixtures/help.txt");
-    if std::env::var_os("UPDATE_HELP").is_some() {
-        write_file(&file, &help);
-    }
-    assert!(
-        fs::read_to_string(file).is_ok_and(|committed| committed == help),
-        "tests/fixtures/help.txt is stale. Run: UPDATE_HELP=1 cargo test --test release help"
-    );
+    insta::with_settings!({prepend_module_to_snapshot => false, omit_expression => true}, {
+        insta::assert_snapshot!("help", help);
+    });
 }
 
 #[test]

@@ -1,29 +1,45 @@
 //! Drives the real binary, apart from the machine and from other tests.
 //!
-//! Include it with `#[path = "../support/mod.rs"] mod support;`. Helpers panic with what they saw
-//! instead of returning errors, and every wait is on an event, bounded by [`DEADLINE`].
+//! Helpers panic with what they saw instead of returning errors, and every wait is on an event,
+//! bounded by [`DEADLINE`].
 
 #![allow(dead_code, unused_imports, reason = "each suite uses a different part")]
 
 mod events;
+mod files;
+mod http;
+mod json;
+mod latch;
+mod network;
 mod output;
 mod process;
+mod repository;
+mod rig;
 mod running;
 mod sandbox;
 mod scripted;
+mod sessions;
 mod teardown;
 mod tmux;
 mod transcript;
 
-use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
 use std::time::{Duration, Instant};
 
 pub use events::Events;
-pub use output::{Output, json_lines};
-pub use process::Process;
+pub use files::*;
+pub use http::{Api, Response};
+pub use json::*;
+pub use latch::Latch;
+pub use output::*;
+pub use process::{Process, is_root, kill_together};
+pub use repository::*;
+pub use rig::{Rig, SESSION};
 pub use running::Running;
 pub use sandbox::Sandbox;
+pub use scripted::updates;
+pub use sessions::{Tree, assert_sound};
 pub use tmux::Tmux;
 pub use transcript::assert_same_transcript;
 
@@ -55,8 +71,21 @@ pub fn elusive_child() -> &'static str {
 /// The last is in the sweep's blind spot.
 pub const CHILD_KINDS: [&str; 5] = ["plain", "setsid", "daemon", "ignore-term", "daemon-noenv"];
 
+pub fn in_repository(path: &str) -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).join(path)
+}
+
 pub fn fixture(name: &str) -> PathBuf {
-    Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/fixtures").join(name)
+    in_repository("tests/fixtures").join(name)
+}
+
+/// Runs an installer in `scripts`, and returns the path that it prints. An installer alone keeps
+/// the caller's environment and network, to reach its registry.
+pub fn installed_by(script: &str) -> PathBuf {
+    let mut installer = Command::new(in_repository("scripts").join(script));
+    let output = installer.stderr(Stdio::inherit()).output().unwrap();
+    assert!(output.status.success(), "scripts/{script} failed");
+    String::from_utf8(output.stdout).unwrap().trim_end().into()
 }
 
 /// Prefers the system's copy: a version manager's shim does not work in a cleared environment.
@@ -82,37 +111,4 @@ pub fn eventually<T>(what: &str, mut look: impl FnMut() -> Option<T>) -> T {
         assert!(Instant::now() < deadline, "gave up waiting for {what}");
         std::thread::sleep(Duration::from_millis(20));
     }
-}
-
-/// Writes a file, and the directories above it.
-pub fn write_file(path: &Path, content: impl AsRef<[u8]>) {
-    std::fs::create_dir_all(path.parent().unwrap()).unwrap();
-    std::fs::write(path, content).unwrap();
-}
-
-/// A child writes it: a descriptor of ours could be inherited by another test's fork, and a program
-/// that is open for writing cannot be run.
-pub fn write_program(path: &Path, content: &str) {
-    std::fs::create_dir_all(path.parent().unwrap()).unwrap();
-    let mut write = std::process::Command::new("/bin/sh");
-    write.env_clear().args(["-c", r#"printf %s "$1" > "$0""#]).arg(path).arg(content);
-    assert!(write.status().unwrap().success());
-    std::fs::set_permissions(path, PermissionsExt::from_mode(0o755)).unwrap();
-}
-
-/// Skips what vanishes meanwhile, as the files of a closing run do.
-pub fn files_holding(dir: &Path, needle: &str) -> Vec<PathBuf> {
-    let mut found = Vec::new();
-    for entry in std::fs::read_dir(dir).into_iter().flatten().flatten() {
-        let (path, Ok(kind)) = (entry.path(), entry.file_type()) else { continue };
-        if kind.is_dir() {
-            found.extend(files_holding(&path, needle));
-        } else if kind.is_file()
-            && std::fs::read(&path)
-                .is_ok_and(|bytes| String::from_utf8_lossy(&bytes).contains(needle))
-        {
-            found.push(path);
-        }
-    }
-    found
 }

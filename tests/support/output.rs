@@ -5,6 +5,14 @@ use std::process::ExitStatus;
 
 use serde_json::Value;
 
+// The exit statuses of `hostler`.
+pub const FAILED: i32 = 1;
+pub const BAD_USAGE: i32 = 2;
+pub const REFUSED: i32 = 3;
+pub const NEEDS_A_PERSON: i32 = 5;
+pub const USAGE_LIMIT: i32 = 75;
+pub const CANCELLED: i32 = 130;
+
 pub struct Output {
     pub command: String,
     pub status: ExitStatus,
@@ -56,10 +64,4 @@ impl fmt::Display for Output {
         let Self { command, status, stdout, stderr } = self;
         write!(f, "`{command}` ({status})\n--- stdout\n{stdout}\n--- stderr\n{stderr}")
     }
-}
-
-pub fn json_lines(text: &str) -> Vec<Value> {
-    text.lines()
-        .map(|line| serde_json::from_str(line).unwrap_or_else(|e| panic!("{e} in {line:?}")))
-        .collect()
 }

@@ -117,3 +117,13 @@ impl Stat {
         })
     }
 }
+
+/// Kills them as if in one instant: none gets to react to another's death.
+pub fn kill_together(processes: &[Process]) {
+    processes.iter().for_each(|process| process.signal(Signal::STOP));
+    processes.iter().for_each(|process| process.kill());
+}
+
+pub fn is_root() -> bool {
+    rustix::process::geteuid().is_root()
+}

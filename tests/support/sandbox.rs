@@ -10,6 +10,7 @@ use std::process::Command;
 use serde_json::Value;
 use tempfile::TempDir;
 
+use super::network::Network;
 use super::{Events, HOSTLER, Output, Process, Running, json_lines, system_tool, write_file};
 
 /// All that is on PATH besides `hostler`, so that no agent of the machine is ever discovered.
@@ -33,6 +34,7 @@ pub struct Sandbox {
     pub(super) dir: TempDir,
     env: BTreeMap<String, OsString>,
     wrapper: Vec<OsString>,
+    network: Option<Network>,
 }
 
 impl Sandbox {
@@ -52,7 +54,8 @@ impl Sandbox {
         ];
         let env = env.into_iter().map(|(name, value)| (name.to_owned(), value)).collect();
         let tag = format!("sandbox-{:016x}", fastrand::u64(..));
-        let sandbox = Self { root, home, hostler_home, bin, repo, tag, dir, env, wrapper: vec![] };
+        let (wrapper, network) = (Vec::new(), None);
+        let sandbox = Self { root, home, hostler_home, bin, repo, tag, dir, env, wrapper, network };
 
         sandbox.install("hostler", Path::new(HOSTLER));
         for tool in TOOLS {
@@ -65,6 +68,14 @@ impl Sandbox {
         sandbox.git(&["init", "--initial-branch=main"]);
         sandbox.commit("README.md", "# Test\n");
         sandbox.configure("");
+        sandbox
+    }
+
+    /// A sandbox whose commands run in a network namespace that has only loopback.
+    pub fn offline() -> Self {
+        let (network, mut sandbox) = (Network::new(), Self::new());
+        sandbox.wrap(network.enter());
+        sandbox.network = Some(network);
         sandbox
     }
 

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use serde_json::{Value, json};
 
-use super::{Sandbox, fixture, json_lines};
+use super::{Sandbox, column, eventually, fixture, json_lines};
 
 impl Sandbox {
     /// An `[agents.NAME]` table for the scripted agent. Keys may be appended to it.
@@ -36,7 +36,46 @@ impl Sandbox {
         calls.map(|mut entry| entry["message"]["params"].take()).collect()
     }
 
+    /// The prompts that scripted agents got, without what Hostler put ahead of them.
+    pub fn prompts(&self) -> Vec<Value> {
+        let text = |call: Value| call["prompt"].as_array().unwrap().last().unwrap()["text"].clone();
+        self.received("session/prompt").into_iter().map(text).collect()
+    }
+
+    /// Returns the first entry of the scripted agents' trace that matches.
+    #[track_caller]
+    pub fn until_traced(&self, matches: impl Fn(&Value) -> bool) -> Value {
+        eventually("an entry in the trace", || self.trace().into_iter().find(&matches))
+    }
+
+    /// A prompt for the scripted agent that leaves one tagged child of each kind.
+    pub fn spawning(&self, kinds: &[&str]) -> String {
+        kinds.iter().map(|kind| format!("spawn {kind} {}\n", self.tag)).collect()
+    }
+
+    /// The text of the last prompt that a scripted agent got.
+    pub fn last_prompt(&self) -> String {
+        column(&self.received("session/prompt").pop().unwrap()["prompt"], "text").concat()
+    }
+
+    /// The methods that the agent was called with, in order.
+    pub fn methods(&self) -> Vec<String> {
+        let method = |entry: &Value| entry["message"]["method"].as_str().map(str::to_owned);
+        self.trace().iter().filter_map(method).collect()
+    }
+
+    /// The responses that the agent received.
+    pub fn responses(&self) -> Vec<Value> {
+        let messages = self.trace().into_iter().map(|mut entry| entry["message"].take());
+        messages.filter(|message| message.is_object() && message["method"].is_null()).collect()
+    }
+
     fn trace_path(&self) -> PathBuf {
         self.root.join("trace.jsonl")
     }
+}
+
+/// A script of `update` commands.
+pub fn updates(updates: &[Value]) -> String {
+    updates.iter().map(|update| format!("update {update}\n")).collect()
 }

@@ -2,8 +2,7 @@
 
 use std::fs;
 
-use crate::rig::copy_program;
-use crate::support::{Events, HOSTLER, Sandbox, assert_same_transcript};
+use crate::support::{Events, HOSTLER, Sandbox, assert_same_transcript, copy_program};
 
 /// Runs `scenario` once for each way of losing the daemon, which it gets as a function.
 pub fn for_each_loss(scenario: impl Fn(&Sandbox, &dyn Fn())) {
@@ -37,9 +36,10 @@ pub fn for_each_loss(scenario: impl Fn(&Sandbox, &dyn Fn())) {
 #[test]
 fn a_turn_goes_on_with_no_event_lost_or_repeated() {
     for_each_loss(|sandbox, lose_daemon| {
-        let [lost, written, back] = ["lost", "written", "back"].map(|name| sandbox.gate(name));
+        let [lost, written, back] = ["lost", "written", "back"].map(|name| sandbox.latch(name));
         let count = |to| format!("while [ $i -lt {to} ]; do echo $i; i=$((i + 1)); done");
-        let steps = [count(3000), lost.wait(), count(6000), written.open_command(), back.wait()];
+        let steps =
+            [count(3000), lost.script(), count(6000), written.open_command(), back.script()];
         let script = format!("i=0; {}; {}", steps.join("; "), count(9000));
         let mut attached = sandbox.spawn(&["run", "--here", "-a", "shell", "-n", "s", &script]);
         attached.line();
@@ -65,14 +65,14 @@ fn a_turn_goes_on_with_no_event_lost_or_repeated() {
 #[test]
 fn a_turn_that_ends_while_no_daemon_runs_is_completed() {
     let sandbox = Sandbox::quick("");
-    let (gate, answered) = (sandbox.gate("gate"), sandbox.gate("answered"));
+    let (latch, answered) = (sandbox.latch("latch"), sandbox.latch("answered"));
     // The job outlives the command, so it can tell when the agent has seen that end.
     let tell = format!("while [ -e /proc/$$ ]; do sleep 0.02; done; {}", answered.open_command());
-    sandbox.begin("shell", "s", &format!("({tell}) & echo held; {}; echo done", gate.wait()));
+    sandbox.begin("shell", "s", &format!("({tell}) & echo held; {}; echo done", latch.script()));
     sandbox.follow("s").until_text("held");
 
     sandbox.daemon().kill();
-    gate.open();
+    latch.open();
     answered.until_open();
 
     sandbox.hostler(&["wait", "s"]).ok();
@@ -177,13 +177,13 @@ fn a_turn_whose_overlay_was_lost_in_a_crash_fails_and_is_not_delivered() {
     let lends = "env = { TOKEN = '{{context.token}}' }";
     sandbox.configure_quick(&format!("max_running = 1\n{profile}{lends}"));
     sandbox.complete("lender", "s", "say one");
-    let (_, gate) = sandbox.begin_held("ahead");
+    let (_, latch) = sandbox.begin_held("ahead");
     let send = sandbox.spawn(&["send", "s", "-d", "--overlay", r#"{"token":"lent"}"#, "env TOKEN"]);
     sandbox.follow("s").until(|event| event["kind"] == "turn_queued" && event["turn"] == 2);
 
     drop(send);
     sandbox.daemon().kill();
-    gate.open();
+    latch.open();
 
     assert_eq!(sandbox.hostler(&["wait", "s", "--json"]).exits(1).error()["code"], "overlay_lost");
     assert_eq!(sandbox.prompts(), ["say one"]);
@@ -194,13 +194,13 @@ fn a_turn_whose_overlay_was_lost_in_a_crash_fails_and_is_not_delivered() {
 fn an_overlay_that_reached_its_run_survives_a_crash_and_serves_one_turn() {
     let sandbox = Sandbox::quick("[agents.shell]\nenv = { TOKEN = '{{context.token}}' }");
     sandbox.complete("shell", "s", "true");
-    let gate = sandbox.gate("gate");
-    let script = format!("echo held; {}; echo \"[$TOKEN]\"", gate.wait());
+    let latch = sandbox.latch("latch");
+    let script = format!("echo held; {}; echo \"[$TOKEN]\"", latch.script());
     sandbox.hostler(&["send", "s", "-d", "--overlay", r#"{"token":"lent"}"#, &script]).ok();
     sandbox.follow("s").until_text("held");
 
     sandbox.daemon().kill();
-    gate.open();
+    latch.open();
 
     assert_eq!(sandbox.reply("s", r#"echo "[$TOKEN]""#), "[]");
     assert_eq!(sandbox.text("s"), "held\n[lent]\n[]\n");

@@ -80,12 +80,12 @@ fn ctrl_c_on_serve_ends_every_run() {
 fn sigterm_on_serve_leaves_runs_to_the_next_daemon() {
     let sandbox = Sandbox::quick("");
     let serving = sandbox.serve();
-    let (tree, gate) = sandbox.begin_held("s");
+    let (tree, latch) = sandbox.begin_held("s");
 
     serving.process().signal(Signal::TERM);
     serving.finish().ok();
 
-    gate.open();
+    latch.open();
     sandbox.hostler(&["wait", "s"]).ok();
     assert_eq!((sandbox.tree("s"), sandbox.text("s")), (tree, "held\ndone\n".into()));
 }
@@ -117,9 +117,9 @@ fn restart_leaves_the_daemon_alone_if_the_configuration_is_bad() {
 #[test]
 fn a_command_inside_a_run_starts_no_daemon() {
     let sandbox = Sandbox::quick("");
-    let (killed, tried) = (sandbox.gate("killed"), sandbox.gate("tried"));
+    let (killed, tried) = (sandbox.latch("killed"), sandbox.latch("tried"));
     let commands = "hostler ls --json; hostler serve --json; hostler daemon restart --json";
-    let script = format!("echo held; {}; {commands}; {}", killed.wait(), tried.open_command());
+    let script = format!("echo held; {}; {commands}; {}", killed.script(), tried.open_command());
     sandbox.begin("shell", "s", &script);
     sandbox.follow("s").until_text("held");
 
@@ -140,10 +140,10 @@ fn a_run_is_adopted_in_a_home_with_a_very_long_path() {
     sandbox.hostler_home.extend(std::iter::repeat_n("a long name, é".repeat(10), 2));
     sandbox.set_env("HOSTLER_HOME", sandbox.hostler_home.clone());
     sandbox.configure_quick("");
-    let (tree, gate) = sandbox.begin_held("s");
+    let (tree, latch) = sandbox.begin_held("s");
 
     sandbox.daemon().kill();
-    gate.open();
+    latch.open();
 
     sandbox.hostler(&["wait", "s"]).ok();
     assert_eq!(sandbox.tree("s"), tree);

@@ -8,8 +8,9 @@ use std::time::Instant;
 
 use rustix::process::Signal;
 
-use crate::rig::{assert_sound, is_root};
-use crate::support::{DEADLINE, Running, Sandbox, child_kinds, keepers_proof, system_tool};
+use crate::support::{
+    DEADLINE, Running, Sandbox, assert_sound, child_kinds, is_root, keepers_proof, system_tool,
+};
 
 struct SmallDisk {
     sandbox: Sandbox,
@@ -98,14 +99,14 @@ fn a_full_disk_does_not_keep_a_stop_from_killing() {
 fn a_full_disk_refuses_prompts_and_makes_the_agent_wait() {
     let disk = SmallDisk::new();
     let sandbox = &disk.sandbox;
-    let (gate, writing) = (sandbox.gate("gate"), sandbox.gate("writing"));
+    let (latch, writing) = (sandbox.latch("latch"), sandbox.latch("writing"));
     let count = "python3 -c 'print(*range(300000))'";
-    let script = format!("echo held; {}; {}; {count}", gate.wait(), writing.open_command());
+    let script = format!("echo held; {}; {}; {count}", latch.script(), writing.open_command());
     sandbox.begin("shell", "s", &script);
     sandbox.follow("s").until_text("held");
     disk.fill();
 
-    gate.open();
+    latch.open();
     writing.until_open();
     for command in [&["send", "s"][..], &["run", "--here", "-a", "shell"]] {
         let refused = sandbox.hostler(&[command, &["--json", "echo refused"]].concat()).exits(1);

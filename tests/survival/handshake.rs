@@ -1,20 +1,20 @@
 //! The daemon is lost while the agent is in each step of starting.
 
-use crate::adoption::for_each_loss;
+use super::adoption::for_each_loss;
 use crate::support::Sandbox;
 
 /// The agent has `method` when the daemon is lost, and answers it afterwards.
 fn survives_in(method: &str, flags: &[&str], start: impl Fn(&Sandbox), text: &str) {
     for_each_loss(|sandbox, lose_daemon| {
-        let (gate, reached) = (sandbox.gate("step"), sandbox.gate("step.reached"));
-        let hold = ["--hold", method, gate.0.to_str().unwrap()];
+        let (latch, reached) = (sandbox.latch("step"), sandbox.latch("step.reached"));
+        let hold = ["--hold", method, latch.0.to_str().unwrap()];
         sandbox.configure_quick(&sandbox.scripted_profile("held", &[&hold, flags].concat()));
         start(sandbox);
         sandbox.enqueue("s", "say +queued");
         reached.until_open();
 
         lose_daemon();
-        gate.open();
+        latch.open();
 
         sandbox.hostler(&["wait", "s"]).ok();
         assert_eq!(sandbox.text("s"), text);

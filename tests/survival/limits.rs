@@ -36,7 +36,7 @@ fn an_idle_run_is_kept_while_a_process_started_in_a_turn_lives() {
 #[test]
 fn a_runaway_child_ends_its_own_session_alone_and_that_says_why() {
     let sandbox = Sandbox::quick("max_memory = '100 MiB'");
-    let (other, gate) = sandbox.begin_held("other");
+    let (other, latch) = sandbox.begin_held("other");
     let hog = "setsid python3 -c 'import time; held = b\"x\" * (150 << 20); time.sleep(120)'";
     sandbox.begin("shell", "s", &format!("{hog} & sleep 120"));
 
@@ -45,7 +45,7 @@ fn a_runaway_child_ends_its_own_session_alone_and_that_says_why() {
     assert_eq!(error["code"], "memory_limit");
     assert!(error["message"].as_str().unwrap().contains("`max_memory` of 100 MiB"), "{error}");
     assert_eq!(sandbox.follow("s").until_kind("run_ended")["proof"], keepers_proof());
-    gate.open();
+    latch.open();
     sandbox.hostler(&["wait", "other"]).ok();
     assert_eq!(sandbox.tree("other"), other);
 }

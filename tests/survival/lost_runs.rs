@@ -3,8 +3,7 @@
 use rustix::process::Signal;
 use serde_json::json;
 
-use crate::rig::kill_together;
-use crate::support::{Process, Sandbox, child_kinds, eventually, keepers_proof};
+use crate::support::{Process, Sandbox, child_kinds, eventually, keepers_proof, kill_together};
 
 #[test]
 fn with_no_daemon_a_keeper_ends_its_run_after_orphan_after() {
@@ -29,7 +28,7 @@ fn a_killed_keepers_run_is_swept() {
     let script = sandbox.spawning(&["plain", "setsid", "daemon", "ignore-term"]) + "hang";
     sandbox.begin("scripted", "s", &script);
     sandbox.follow("s").until_text("hanging");
-    let (other, gate) = sandbox.begin_held("other");
+    let (other, latch) = sandbox.begin_held("other");
     let (bystander, tree) = (sandbox.bystander(), sandbox.tree("s"));
 
     tree.keeper.kill();
@@ -40,7 +39,7 @@ fn a_killed_keepers_run_is_swept() {
     assert_eq!(sandbox.reply("s", "say again"), "again");
     assert_eq!(sandbox.statuses("s"), ["interrupted", "completed"]);
     assert_eq!(sandbox.prompts(), [script, "say again".into()]);
-    gate.open();
+    latch.open();
     sandbox.hostler(&["wait", "other"]).ok();
 }
 
@@ -62,7 +61,7 @@ fn the_sweep_knows_the_agents_process_session_after_the_agent_has_died() {
 #[test]
 fn the_sweep_finds_an_agent_with_no_environment_whose_start_was_never_stored() {
     let sandbox = Sandbox::new();
-    let (started, tag) = (sandbox.gate("started"), &sandbox.tag);
+    let (started, tag) = (sandbox.latch("started"), &sandbox.tag);
     let script = format!("{}; /bin/sleep 120; :", started.open_command());
     let command = json!(["env", "-i", "/bin/sh", "-c", script, tag]);
     sandbox.configure_quick(&format!("[agents.bare]\ncommand = {command}"));

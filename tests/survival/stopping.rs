@@ -7,10 +7,9 @@ use std::process::Command;
 use rustix::process::Signal;
 use serde_json::{Value, json};
 
-use crate::rig::{copy_program, is_root};
 use crate::support::{
-    CHILD_KINDS, HOSTLER, Process, Running, Sandbox, child_kinds, elusive_child, eventually,
-    fixture, keepers_proof, sweeps, system_tool,
+    CHILD_KINDS, HOSTLER, Process, Running, Sandbox, child_kinds, copy_program, elusive_child,
+    eventually, fixture, is_root, keepers_proof, sweeps, system_tool,
 };
 
 const NOBODY: u32 = 65534;

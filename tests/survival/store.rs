@@ -1,7 +1,6 @@
 //! A database that is locked, or has a broken session in it.
 
-use crate::rig::assert_sound;
-use crate::support::{Sandbox, child_kinds, eventually, keepers_proof, write_file};
+use crate::support::{Sandbox, assert_sound, child_kinds, eventually, keepers_proof, write_file};
 
 fn lock(sandbox: &Sandbox) -> rusqlite::Connection {
     let database = sandbox.database();
@@ -34,10 +33,10 @@ fn a_locked_database_does_not_keep_a_stop_from_killing() {
 #[test]
 fn a_locked_database_refuses_prompts_and_loses_no_output() {
     let sandbox = Sandbox::quick("");
-    let (tree, gate) = sandbox.begin_held("s");
+    let (tree, latch) = sandbox.begin_held("s");
     let lock = lock(&sandbox);
 
-    gate.open();
+    latch.open();
     let send = sandbox.hostler(&["send", "s", "--json", "echo refused"]).exits(1);
 
     assert_eq!(send.error()["code"], "store_locked");
@@ -77,11 +76,11 @@ fn a_locked_database_does_not_keep_daemon_stop_from_killing() {
 fn others_carry_on_despite(damage: &str) {
     let sandbox = Sandbox::quick("");
     let (broken, _gate) = sandbox.begin_held("broken");
-    let (tree, gate) = sandbox.begin_held("sound");
+    let (tree, latch) = sandbox.begin_held("sound");
     sandbox.daemon().kill();
     assert_eq!(sandbox.database().execute(damage, []).unwrap(), 1);
 
-    gate.open();
+    latch.open();
 
     sandbox.hostler(&["wait", "sound"]).ok();
     assert_eq!(sandbox.tree("sound"), tree);

@@ -44,14 +44,14 @@ fn an_answer_after_a_silence_longer_than_every_timeout_is_kept() {
     let sandbox = Sandbox::quick(
         "start_timeout = '3s'\nidle_after = '100ms'\norphan_after = '100ms'\ncancel_grace = '100ms'",
     );
-    let (_, gate) = sandbox.begin_held("s");
+    let (_, latch) = sandbox.begin_held("s");
     let last_word = sandbox.events("s").pop().unwrap()["at"].take();
 
     std::thread::sleep(LONGEST_TIMEOUT + Duration::from_millis(500));
 
     let session = sandbox.show("s");
     assert_eq!((&session["status"], &session["quiet_since"]), (&json!("running"), &last_word));
-    gate.open();
+    latch.open();
     sandbox.hostler(&["wait", "s"]).ok();
     assert_eq!(sandbox.text("s"), "held\ndone\n");
 }
@@ -59,7 +59,7 @@ fn an_answer_after_a_silence_longer_than_every_timeout_is_kept() {
 #[test]
 fn a_session_removed_during_a_slow_start_stays_removed() {
     let sandbox = Sandbox::new();
-    let started = sandbox.gate("started");
+    let started = sandbox.latch("started");
     let command = json!(["sh", "-c", format!("{}; sleep 120", started.open_command())]);
     sandbox.configure_quick(&format!("[agents.slow]\ncommand = {command}"));
     sandbox.hostler(&["run", "--detach", "-a", "slow", "-n", "s", "never"]).ok();

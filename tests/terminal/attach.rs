@@ -1,9 +1,10 @@
 //! `attach`, in tmux.
 
-use crate::{rig::Rig, support::Tmux};
+use super::profiles::{terminals, typed};
+use crate::support::{Rig, Tmux};
 
 fn attached(rig: &Rig) -> Tmux<'_> {
-    rig.run("tui", "one").ok();
+    rig.run_piped("tui", "one").ok();
     let tmux = Tmux::start(rig);
     tmux.run("hostler attach s").shows("got 3 bytes").shows("size 100x30");
     tmux
@@ -11,7 +12,7 @@ fn attached(rig: &Rig) -> Tmux<'_> {
 
 #[test]
 fn it_redraws_types_resizes_and_detaches() {
-    let rig = Rig::new();
+    let rig = terminals("");
     let tmux = attached(&rig);
     assert!(tmux.call(&["capture-pane", "-p", "-e"]).contains("\x1b[32m"), "the colour is lost");
 
@@ -19,33 +20,33 @@ fn it_redraws_types_resizes_and_detaches() {
     tmux.call(&["resize-window", "-x", "70", "-y", "20"]);
     tmux.shows("size 70x20").press("C-]").shows("detached").shows("status=0");
 
-    rig.send("from afar").ok();
+    rig.send_piped("from afar").ok();
     tmux.run("hostler attach s").shows("got 9 bytes").shows("got 5 bytes");
     tmux.write("exit 0").press("Enter").shows("the program has ended").shows("status=0");
-    assert_eq!(rig.typed(3), ["one", "typed", "from afar"]);
+    assert_eq!(typed(&rig, 3), ["one", "typed", "from afar"]);
     assert_eq!(rig.runs().len(), 1);
 }
 
 #[test]
 fn it_rides_out_a_restart_and_a_kill_of_the_daemon() {
-    let rig = Rig::new();
+    let rig = terminals("");
     let tmux = attached(&rig);
 
     rig.hostler(&["daemon", "restart"]).ok();
-    rig.send("restarted").ok();
+    rig.send_piped("restarted").ok();
     tmux.shows("got 9 bytes");
     rig.daemon().kill();
-    rig.send("killed").ok();
+    rig.send_piped("killed").ok();
     tmux.shows("got 6 bytes").write("typed").press("Enter").shows("got 5 bytes");
 
     assert_eq!(tmux.screen().matches("got 3 bytes").count(), 1);
-    assert_eq!(rig.typed(4), ["one", "restarted", "killed", "typed"]);
+    assert_eq!(typed(&rig, 4), ["one", "restarted", "killed", "typed"]);
 }
 
 #[test]
 fn detaching_leaves_the_alternate_screen_and_shows_the_cursor() {
-    let rig = Rig::new();
-    rig.begin("sh", r"printf '\033[?1049h\033[?25l\033[9;9Hfull screen'; sleep 120");
+    let rig = terminals("");
+    rig.begin("sh", "s", r"printf '\033[?1049h\033[?25l\033[9;9Hfull screen'; sleep 120");
     rig.until_text("full screen");
     let tmux = Tmux::start(&rig);
     let modes = || tmux.call(&["display-message", "-p", "#{alternate_on} #{cursor_flag}"]);
@@ -58,22 +59,22 @@ fn detaching_leaves_the_alternate_screen_and_shows_the_cursor() {
 
 #[test]
 fn it_starts_a_stopped_program_and_ends_with_a_stop() {
-    let rig = Rig::new();
-    rig.run("first", "one").ok();
-    rig.on("stop").ok();
+    let rig = terminals("");
+    rig.run_piped("first", "one").ok();
+    rig.act("stop").ok();
     let tmux = Tmux::start(&rig);
 
     tmux.run("hostler attach s").shows("scripted terminal");
-    rig.on("stop").ok();
+    rig.act("stop").ok();
 
     tmux.shows("the program has ended").shows("status=0");
-    assert_eq!(rig.typed(1), ["one"]);
+    assert_eq!(typed(&rig, 1), ["one"]);
 }
 
 #[test]
 fn it_needs_a_terminal_at_both_ends() {
-    let rig = Rig::new();
-    rig.run("acp", "say one").ok();
-    rig.on("attach").exits(2).stderr_has("needs a terminal");
+    let rig = terminals("");
+    rig.run_piped("acp", "say one").ok();
+    rig.act("attach").exits(2).stderr_has("needs a terminal");
     Tmux::start(&rig).run("hostler attach s").shows("speaks ACP").shows("status=3");
 }

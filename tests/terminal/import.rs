@@ -2,7 +2,8 @@
 
 use serde_json::{Value, json};
 
-use crate::{rig::Rig, support::write_file};
+use super::profiles::terminals;
+use crate::support::{Rig, write_file};
 
 /// A conversation of one exchange, with an id that begins with `start`.
 fn had(rig: &Rig, start: &str, cwd: &std::path::Path, prompt: &str) -> String {
@@ -20,7 +21,7 @@ fn refusal(rig: &Rig, args: &[&str]) -> Value {
 
 #[test]
 fn it_lists_every_page_for_this_directory_and_leaves_nothing_running() {
-    let rig = Rig::new();
+    let rig = terminals("");
     let here = ["a1", "a2", "a3"].map(|start| had(&rig, start, &rig.repo, "a question"));
     had(&rig, "b1", &rig.home, "elsewhere");
 
@@ -35,7 +36,7 @@ fn it_lists_every_page_for_this_directory_and_leaves_nothing_running() {
 
 #[test]
 fn an_adopted_conversation_has_its_history_once_and_goes_on() {
-    let rig = Rig::new();
+    let rig = terminals("");
     let id = had(&rig, "a1", &rig.repo, "a question");
 
     let session = rig.json(&["import", "--agent", "acp", "--name", "s", "a1"]);
@@ -43,9 +44,9 @@ fn an_adopted_conversation_has_its_history_once_and_goes_on() {
     assert_eq!(session["conversation_id"], id);
     assert_eq!(rig.workspace("s"), rig.repo);
     assert_eq!(rig.said("s"), ["a question", "an answer"]);
-    rig.on("export").ok().stdout_has("## Outside Hostler\n\n> a question");
-    rig.on("stop").ok();
-    rig.send("recall").ok();
+    rig.act("export").ok().stdout_has("## Outside Hostler\n\n> a question");
+    rig.act("stop").ok();
+    rig.send_piped("recall").ok();
     assert_eq!(rig.said("s"), ["a question", "an answer", "recall", r#"["a question"]"#]);
     assert_eq!(rig.json(&["import", "--agent", "acp"])[0]["session"], session["id"]);
     assert_eq!(refusal(&rig, &["acp", &id]), "conversation_moved");
@@ -53,7 +54,7 @@ fn an_adopted_conversation_has_its_history_once_and_goes_on() {
 
 #[test]
 fn of_several_imports_at_once_only_one_gets_the_conversation() {
-    let rig = Rig::new();
+    let rig = terminals("");
     let id = had(&rig, "a1", &rig.repo, "a question");
     rig.hostler(&["ls"]).ok();
     let imports = [(); 4].map(|()| rig.spawn(&["import", "--agent", "acp", &id]));
@@ -64,7 +65,7 @@ fn of_several_imports_at_once_only_one_gets_the_conversation() {
 
 #[test]
 fn what_cannot_be_adopted_is_refused_and_leaves_no_session() {
-    let rig = Rig::new();
+    let rig = terminals("");
     for start in ["a1", "a2"] {
         had(&rig, start, &rig.repo, "a question");
     }
@@ -80,7 +81,7 @@ fn what_cannot_be_adopted_is_refused_and_leaves_no_session() {
 
 #[test]
 fn a_banner_on_the_answers_line_does_not_lose_the_list() {
-    let rig = Rig::new();
+    let rig = terminals("");
     let banner = r#"command = ["sh", "-c", 'printf Welcome; exec "$@"', "launcher", "#;
     rig.configure(&rig.scripted_profile("loud", &["--list"]).replace("command = [", banner));
     let id = had(&rig, "a1", &rig.repo, "a question");

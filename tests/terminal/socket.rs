@@ -5,7 +5,8 @@ use std::net::TcpStream;
 use serde_json::{Value, json};
 use tokio_tungstenite::tungstenite::{Message, WebSocket, protocol::Role};
 
-use crate::{http::Api, rig::Rig};
+use super::profiles::{terminals, typed};
+use crate::support::{Api, Rig};
 
 struct Socket(WebSocket<TcpStream>);
 
@@ -58,8 +59,8 @@ impl Socket {
 }
 
 fn running() -> Rig {
-    let rig = Rig::new();
-    rig.run("tui", "one").ok();
+    let rig = terminals("");
+    rig.run_piped("tui", "one").ok();
     rig
 }
 
@@ -72,9 +73,9 @@ fn a_full_token_types_resizes_and_hears_how_the_run_ended() {
     socket.send(Message::binary("exit 0\r"));
     assert_eq!(socket.last_message(), json!({"ended": true, "exited": true}));
 
-    rig.send("again").ok();
+    rig.send_piped("again").ok();
     let mut socket = Socket::open(&rig, "full");
-    rig.on("stop").ok();
+    rig.act("stop").ok();
     assert_eq!(socket.last_message(), json!({"ended": true, "exited": false}));
 }
 
@@ -88,8 +89,8 @@ fn lesser_tokens_see_and_can_neither_type_nor_resize() {
         // Its error shows that the two before it have been dealt with.
         assert!(socket.send(Message::text("?")).last_message()["error"].is_object());
     }
-    rig.send("two").ok();
-    assert_eq!(rig.typed(2), ["one", "two"]);
+    rig.send_piped("two").ok();
+    assert_eq!(typed(&rig, 2), ["one", "two"]);
     assert!(!rig.text().contains("size"));
 }
 
@@ -105,6 +106,6 @@ fn a_bad_message_gets_a_typed_error_and_harms_nothing() {
     }
     let plain = Api::of(&rig).get("/v1/sessions/s/terminal").expect(400);
     assert_eq!(plain["error"]["code"], "invalid_request");
-    rig.send("two").ok();
-    assert_eq!(rig.typed(2), ["one", "two"]);
+    rig.send_piped("two").ok();
+    assert_eq!(typed(&rig, 2), ["one", "two"]);
 }

@@ -2,10 +2,8 @@
 
 use std::fs;
 
-use crate::{
-    rig::{Rig, long_prompt},
-    support::{Process, eventually, keepers_proof, write_file},
-};
+use super::profiles::{let_it_read, long_prompt, terminals, typed};
+use crate::support::{Process, Rig, eventually, keepers_proof, write_file};
 
 /// Orphaned, in a session of its own, with no environment, and deaf to signals.
 fn detached_job(rig: &Rig) -> String {
@@ -19,13 +17,13 @@ fn detached_job(rig: &Rig) -> String {
 
 #[test]
 fn stop_ends_a_detached_job() {
-    let rig = Rig::new();
-    rig.run("bash", &detached_job(&rig)).ok();
+    let rig = terminals("");
+    rig.run_piped("bash", &detached_job(&rig)).ok();
     eventually("the job", || rig.repo.join("began").exists().then_some(()));
     let (job, shell) = (rig.tagged()[0], rig.program());
-    rig.on("ps").ok().stdout_has(&job.pid.to_string());
+    rig.act("ps").ok().stdout_has(&job.pid.to_string());
 
-    rig.on("stop").ok();
+    rig.act("stop").ok();
 
     assert!(!job.is_alive() && !shell.is_alive());
     assert_eq!(rig.runs()[0]["proof"], keepers_proof());
@@ -33,16 +31,16 @@ fn stop_ends_a_detached_job() {
 
 #[test]
 fn what_a_turns_process_leaves_behind_ends_with_it() {
-    let rig = Rig::new();
-    rig.run("sh", &detached_job(&rig)).ok();
+    let rig = terminals("");
+    rig.run_piped("sh", &detached_job(&rig)).ok();
     assert_eq!(rig.follow("s").until_kind("run_ended")["proof"], keepers_proof());
     assert_eq!(rig.tagged(), []);
 }
 
 #[test]
 fn a_turn_that_ends_with_no_daemon_keeps_its_output_and_status() {
-    let rig = Rig::new();
-    rig.begin("sh", "echo before; until [ -e go ]; do sleep 0.02; done; echo after; exit 4");
+    let rig = terminals("");
+    rig.begin("sh", "s", "echo before; until [ -e go ]; do sleep 0.02; done; echo after; exit 4");
     rig.until_text("before\n");
     let keeper = Process::of(&rig.runs()[0]["keeper_pid"]);
 
@@ -50,51 +48,51 @@ fn a_turn_that_ends_with_no_daemon_keeps_its_output_and_status() {
     write_file(&rig.repo.join("go"), "");
     keeper.wait_gone();
 
-    rig.on("wait").exits(1).stderr_has("status 4");
+    rig.act("wait").exits(1).stderr_has("status 4");
     assert_eq!(rig.text().trim_end(), "before\nafter");
 }
 
 #[test]
 fn a_long_prompt_arrives_whole_and_once_across_a_daemon_kill() {
-    let (rig, prompt) = (Rig::new(), long_prompt());
-    rig.run("tui", "deaf").ok();
+    let (rig, prompt) = (terminals(""), long_prompt());
+    rig.run_piped("tui", "deaf").ok();
     let program = rig.program();
-    rig.enqueue(&prompt);
+    rig.enqueue("s", &prompt);
     // The paste has begun, and cannot end while the program is not reading.
     let terminal = fs::File::open(format!("/proc/{}/fd/0", program.pid)).unwrap();
     eventually("the paste", || (rustix::io::ioctl_fionread(&terminal).unwrap() > 0).then_some(()));
 
     rig.daemon().kill();
-    rig.let_it_read();
-    rig.typed(2);
-    rig.on("wait").ok();
-    rig.send("two\nlines").ok();
+    let_it_read(&rig);
+    typed(&rig, 2);
+    rig.act("wait").ok();
+    rig.send_piped("two\nlines").ok();
 
-    assert_eq!(rig.typed(3), ["deaf", &prompt, "two\nlines"]);
+    assert_eq!(typed(&rig, 3), ["deaf", &prompt, "two\nlines"]);
     assert_eq!(rig.text().matches(&format!("got {} bytes", prompt.len())).count(), 1);
     assert_eq!(rig.program(), program);
 }
 
 #[test]
 fn a_killed_keeper_interrupts_the_turn_and_leaves_nothing() {
-    let rig = Rig::new();
-    rig.begin("tui", "spin");
-    rig.typed(1);
+    let rig = terminals("");
+    rig.begin("tui", "s", "spin");
+    typed(&rig, 1);
     let program = rig.program();
 
     Process::of(&rig.runs()[0]["keeper_pid"]).kill();
 
     assert_eq!(rig.hostler(&["wait", "s", "--json"]).exits(1).error()["code"], "interrupted");
     program.wait_gone();
-    rig.send("again").ok();
-    assert_eq!(rig.typed(2), ["spin", "again"]);
+    rig.send_piped("again").ok();
+    assert_eq!(typed(&rig, 2), ["spin", "again"]);
 }
 
 #[test]
 fn a_terminal_run_is_never_released_as_idle() {
-    let rig = Rig::new();
+    let rig = terminals("");
     rig.configure("idle_after = '100ms'\n[agents.cat]\nruntime = 'pty'\ncommand = 'cat'");
-    rig.run("cat", "one").ok();
+    rig.run_piped("cat", "one").ok();
     // An ACP run that fell idle later has gone by then.
     rig.hostler(&["run", "--here", "-a", "scripted", "-n", "later", "say one"]).ok();
     rig.follow("later").until_kind("run_ended");

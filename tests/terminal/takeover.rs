@@ -1,10 +1,7 @@
 //! `takeover`, with the scripted terminal as the scripted agent's interface.
 
-use crate::{
-    http::Api,
-    rig::Rig,
-    support::{Tmux, write_file},
-};
+use super::profiles::terminals;
+use crate::support::{Api, Tmux, write_file};
 
 fn take_over<'a>(tmux: &'a Tmux<'a>) -> &'a Tmux<'a> {
     tmux.run("hostler takeover s").shows("scripted terminal")
@@ -16,21 +13,21 @@ fn leave(tmux: &Tmux<'_>) {
 
 #[test]
 fn the_queue_is_held_and_what_was_said_joins_the_transcript_once() {
-    let rig = Rig::new();
-    rig.run("acp", "say one").ok();
+    let rig = terminals("");
+    rig.run_piped("acp", "say one").ok();
     let (agent, tmux) = (rig.program(), Tmux::start(&rig));
 
     take_over(&tmux);
     assert!(!agent.is_alive(), "two programs have the conversation");
-    rig.enqueue("recall");
+    rig.enqueue("s", "recall");
     tmux.write("by hand").press("Enter").shows("got 7 bytes");
     let session = rig.show("s");
     assert_eq!(session["blocked"]["code"], "taken_over", "{session:#}");
     assert_eq!(session["turns"][1]["status"], "queued");
     leave(&tmux);
-    rig.on("wait").ok();
-    rig.on("stop").ok();
-    rig.send("say two").ok();
+    rig.act("wait").ok();
+    rig.act("stop").ok();
+    rig.send_piped("say two").ok();
 
     let recalled = r#"["say one", "by hand"]"#;
     let said = ["say one", "one", "by hand", "got 7 bytes", "recall", recalled, "say two", "two"];
@@ -39,8 +36,8 @@ fn the_queue_is_held_and_what_was_said_joins_the_transcript_once() {
 
 #[test]
 fn each_takeover_adds_only_its_own_even_if_prompts_repeat() {
-    let rig = Rig::new();
-    rig.run("acp", "say one").ok();
+    let rig = terminals("");
+    rig.run_piped("acp", "say one").ok();
     let tmux = Tmux::start(&rig);
     for _ in 0..2 {
         leave(take_over(&tmux).write("say one").press("Enter").shows("got 7 bytes"));
@@ -55,21 +52,21 @@ fn each_takeover_adds_only_its_own_even_if_prompts_repeat() {
 
 #[test]
 fn it_waits_for_the_turn_and_outlives_a_detach_and_the_daemon() {
-    let rig = Rig::new();
+    let rig = terminals("");
     let gate = rig.root.join("gate");
-    rig.begin("acp", &format!("say held\nawait {}", gate.display()));
+    rig.begin("acp", "s", &format!("say held\nawait {}", gate.display()));
     rig.until_text("held");
     let tmux = Tmux::start(&rig);
 
     tmux.run("hostler takeover s").shows("waiting for the turn");
     write_file(&gate, "");
     tmux.shows("scripted terminal").press("C-]").shows("still held").shows("status=0");
-    rig.enqueue("say queued");
+    rig.enqueue("s", "say queued");
     rig.daemon().kill();
     assert_eq!(rig.show("s")["blocked"]["code"], "taken_over");
     tmux.run("hostler attach s").shows("scripted terminal");
     leave(tmux.write("by hand").press("Enter").shows("got 7 bytes"));
-    rig.on("wait").ok();
+    rig.act("wait").ok();
 
     assert_eq!(rig.show("s")["turns"][0]["status"], "completed");
     assert_eq!(rig.said("s")[2..], ["by hand", "got 7 bytes", "say queued", "queued"]);
@@ -77,31 +74,31 @@ fn it_waits_for_the_turn_and_outlives_a_detach_and_the_daemon() {
 
 #[test]
 fn a_stop_stands_and_the_next_turn_catches_up() {
-    let rig = Rig::new();
-    rig.run("acp", "say one").ok();
+    let rig = terminals("");
+    rig.run_piped("acp", "say one").ok();
     let tmux = Tmux::start(&rig);
     take_over(&tmux).write("by hand").press("Enter").shows("got 7 bytes");
 
-    rig.on("stop").ok();
+    rig.act("stop").ok();
     tmux.shows("status=0");
     assert_eq!(rig.runs().len(), 2);
 
-    rig.send("say two").ok();
+    rig.send_piped("say two").ok();
     assert_eq!(rig.said("s"), ["say one", "one", "by hand", "got 7 bytes", "say two", "two"]);
 }
 
 #[test]
 fn an_interface_that_fails_says_why_and_releases_the_queue() {
-    let rig = Rig::new();
+    let rig = terminals("");
     let profile = rig.scripted_profile("broken", &[]);
     rig.configure(&format!("{profile}takeover = ['sh', '-c', 'echo no such flag; exit 2']"));
-    rig.run("broken", "say one").ok();
+    rig.run_piped("broken", "say one").ok();
 
     Api::of(&rig).send("POST", "/v1/sessions/s/takeover", b"{}");
 
     let notice = rig.follow("s").until(|event| event["code"] == "takeover_failed");
     assert_eq!(notice["message"], "the program exited with status 2: no such flag");
-    rig.send("say two").ok();
+    rig.send_piped("say two").ok();
     assert_eq!(rig.said("s"), ["say one", "one", "say two", "two"]);
 }
 
@@ -109,11 +106,11 @@ fn an_interface_that_fails_says_why_and_releases_the_queue() {
 fn a_refusal_says_why_and_leaves_the_run_alone() {
     for (agent, why) in [("scripted", "no interface of its own"), ("tui", "in a terminal already")]
     {
-        let rig = Rig::new();
-        rig.run(agent, "say one").ok();
+        let rig = terminals("");
+        rig.run_piped(agent, "say one").ok();
         let program = rig.program();
         Tmux::start(&rig).run("hostler takeover s").shows(why).shows("status=3");
-        rig.send("say two").ok();
+        rig.send_piped("say two").ok();
         assert_eq!(rig.program(), program);
     }
 }

@@ -2,10 +2,7 @@
 
 use serde_json::json;
 
-use crate::{
-    rig::column,
-    support::{Sandbox, write_file},
-};
+use crate::support::{Sandbox, column, write_file};
 
 #[test]
 fn a_session_starts_from_the_result_once_all_that_it_needs_are_merged() {

@@ -4,10 +4,7 @@ use std::{fs, time::Instant};
 
 use serde_json::json;
 
-use crate::{
-    rig::read,
-    support::{Sandbox, write_file},
-};
+use crate::support::{Sandbox, read, write_file};
 
 #[test]
 fn each_turn_has_its_own_diff_and_commit_apart_from_a_persons_edits() {

@@ -5,10 +5,7 @@ use std::fs;
 use rustix::process::Signal;
 use serde_json::json;
 
-use crate::{
-    rig::{column, read},
-    support::{Running, Sandbox, write_file},
-};
+use crate::support::{Running, Sandbox, column, read, write_file};
 
 #[test]
 fn three_parallel_sessions_go_through_conflict_fix_check_and_merge() {

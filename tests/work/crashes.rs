@@ -5,9 +5,9 @@
 
 use std::{fs, path::PathBuf};
 
-use crate::{
-    rig::{files_in, read, scatter_work, write_script},
-    support::{Process, Sandbox, eventually, system_tool, write_file},
+use crate::support::{
+    Process, Sandbox, eventually, files_in, read, scatter_work, system_tool, write_file,
+    write_script,
 };
 
 /// Takes the next free number. If that is the one in `stop-at`, it waits for as long as that is there.
@@ -77,7 +77,7 @@ impl Crashes {
     }
 
     /// What a ref of Hostler's holds, as files.
-    fn files_of(&self, name: &str) -> crate::rig::Files {
+    fn files_of(&self, name: &str) -> crate::support::Files {
         let copy = self.sandbox.root.join("copy");
         fs::create_dir(&copy).unwrap();
         let work_tree = format!("--work-tree={}", copy.display());

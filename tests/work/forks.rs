@@ -1,9 +1,6 @@
 //! Branching off, and changing the agent.
 
-use crate::{
-    rig::{files_in, read, scatter_work},
-    support::Sandbox,
-};
+use crate::support::{Sandbox, files_in, read, scatter_work};
 
 #[test]
 fn a_fork_has_the_files_and_the_turns_up_to_its_point() {

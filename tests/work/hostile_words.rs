@@ -2,10 +2,7 @@
 
 use std::fs;
 
-use crate::{
-    rig::files_in,
-    support::{Sandbox, write_file},
-};
+use crate::support::{Sandbox, files_in, write_file};
 
 #[test]
 fn words_that_look_like_options_are_refused() {

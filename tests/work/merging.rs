@@ -4,10 +4,7 @@ use std::fs;
 
 use serde_json::json;
 
-use crate::{
-    rig::{column, read},
-    support::{Sandbox, write_file},
-};
+use crate::support::{Sandbox, column, read, write_file};
 
 #[test]
 fn a_squash_takes_uncommitted_work_onto_a_moved_base_and_the_session_goes_on() {

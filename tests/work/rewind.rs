@@ -2,10 +2,7 @@
 
 use serde_json::json;
 
-use crate::{
-    rig::{read, scatter_work},
-    support::{Sandbox, write_file},
-};
+use crate::support::{Sandbox, read, scatter_work, write_file};
 
 #[test]
 fn the_files_go_back_and_a_new_conversation_hears_only_the_turns_that_stand() {

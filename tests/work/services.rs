@@ -4,10 +4,7 @@ use std::{io::Read, net::TcpStream};
 
 use serde_json::{Value, json};
 
-use crate::{
-    rig::column,
-    support::{Process, Sandbox, eventually},
-};
+use crate::support::{Process, Sandbox, column, eventually};
 
 /// Tells each caller its pid.
 const SERVER: &str = "import os, socket

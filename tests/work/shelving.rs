@@ -4,10 +4,7 @@ use std::fs;
 
 use serde_json::json;
 
-use crate::{
-    rig::{column, read, scatter_work},
-    support::{Sandbox, write_file},
-};
+use crate::support::{Sandbox, column, read, scatter_work, write_file};
 
 #[test]
 fn a_restore_brings_back_the_same_bytes_at_the_same_path_and_the_conversation() {

@@ -2,10 +2,7 @@
 
 use std::path::PathBuf;
 
-use crate::{
-    rig::read,
-    support::{Sandbox, system_tool, write_file},
-};
+use crate::support::{Sandbox, read, system_tool, write_file};
 
 /// A submodule at a commit that only the user's own clone has, and on no branch.
 fn with_submodule() -> (Sandbox, PathBuf) {

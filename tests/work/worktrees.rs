@@ -4,10 +4,7 @@ use std::fs;
 
 use serde_json::json;
 
-use crate::{
-    rig::{files_in, scatter_work},
-    support::{Running, Sandbox, write_file},
-};
+use crate::support::{Running, Sandbox, files_in, scatter_work, write_file};
 
 fn shell(sandbox: &Sandbox, name: &str, script: &str) {
     sandbox.hostler(&["run", "--agent", "shell", "--no-auto-commit", "--name", name, script]).ok();

@@ -1,17 +1,14 @@
 //! The command line and the API from beyond loopback: over HTTPS through nginx, and directly.
 
 mod exposed;
-#[path = "../real_agents/network.rs"]
-mod network;
 mod nginx;
-#[path = "../support/mod.rs"]
-mod support;
 
 use std::process::Command;
 
 use nginx::Nginx;
 use serde_json::Value;
-use support::{Events, Running, Sandbox, system_tool, write_file};
+
+use crate::support::{Events, Running, Sandbox, system_tool, write_file};
 
 struct Site {
     client: Sandbox,

@@ -1,56 +1,27 @@
-//! A sandbox with a network of its own, and the scripts in `clients` that tests work.
+//! Runs the scripts in `clients`, which make the calls that a test asks for.
 
-use std::ops::Deref;
 use std::path::PathBuf;
-use std::process::{Command, Stdio};
 use std::sync::LazyLock;
 
 use serde_json::{Value, json};
 
-use crate::network::Network;
-use crate::support::{Running, Sandbox};
+use crate::support::{Running, Sandbox, installed_by};
 
-/// The installer alone keeps the caller's environment and network, to reach the registry.
-static INSTALLED: LazyLock<PathBuf> = LazyLock::new(|| {
-    let script = concat!(env!("CARGO_MANIFEST_DIR"), "/scripts/install-clients");
-    let output = Command::new(script).stderr(Stdio::inherit()).output().unwrap();
-    assert!(output.status.success(), "{script} failed");
-    String::from_utf8(output.stdout).unwrap().trim_end().into()
-});
+static INSTALLED: LazyLock<PathBuf> = LazyLock::new(|| installed_by("install-clients"));
 
-pub struct Rig {
-    // Dropped in this order: the sandbox needs the network to stop its daemon.
-    pub sandbox: Sandbox,
-    _network: Network,
-}
-
-impl Deref for Rig {
-    type Target = Sandbox;
-
-    fn deref(&self) -> &Sandbox {
-        &self.sandbox
-    }
-}
-
-impl Rig {
-    pub fn new() -> Self {
-        let network = Network::new();
-        let mut sandbox = Sandbox::new();
-        sandbox.wrap(network.enter());
+impl Sandbox {
+    /// An offline sandbox that has `node` and `acpx`.
+    pub fn with_clients() -> Self {
+        let sandbox = Self::offline();
         sandbox.install("node", &INSTALLED.join("node"));
         sandbox.install("acpx", &INSTALLED.join("node_modules/.bin/acpx"));
-        Self { sandbox, _network: network }
+        sandbox
     }
 
     pub fn drive(&self, script: &str, args: &[&str]) -> Driven {
         let mut node = self.command("node");
         node.args(["--experimental-strip-types", "--no-warnings"]).arg(INSTALLED.join(script));
         Driven { script: Running::spawn(node.args(args)), calls: 0, seen: Vec::new() }
-    }
-
-    /// Whether any file in Hostler's home holds `needle`.
-    pub fn stores(&self, needle: &str) -> bool {
-        !crate::support::files_holding(&self.hostler_home, needle).is_empty()
     }
 }
 
@@ -105,10 +76,4 @@ impl Driven {
         let id = self.begin(method, params);
         self.error(id)
     }
-}
-
-/// One field of each object in a JSON array.
-#[track_caller]
-pub fn each(items: &Value, field: &str) -> Vec<Value> {
-    items.as_array().expect("an array").iter().map(|item| item[field].clone()).collect()
 }

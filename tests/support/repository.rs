@@ -1,4 +1,4 @@
-//! Sessions that have done some work, and ways to look at it.
+//! Git repositories and working trees: changing them, and comparing them.
 
 use std::{
     collections::BTreeMap,
@@ -7,39 +7,9 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use serde_json::Value;
-
-use crate::support::{Process, Sandbox, eventually, write_file};
+use super::{Sandbox, column, write_file, write_script};
 
 impl Sandbox {
-    /// A session of the `shell` agent whose first turn ran `script`. Returns its worktree.
-    #[track_caller]
-    pub fn worked(&self, name: &str, script: &str) -> PathBuf {
-        self.worked_with(name, &["--agent", "shell"], script)
-    }
-
-    #[track_caller]
-    pub fn worked_with(&self, name: &str, flags: &[&str], prompt: &str) -> PathBuf {
-        self.hostler(&[&["run", "--name", name], flags, &["--", prompt]].concat()).ok();
-        self.checkpointed(name)["workspace"]["path"].as_str().unwrap().into()
-    }
-
-    /// Sends a turn that must complete, and returns its reply.
-    #[track_caller]
-    pub fn works_on(&self, name: &str, prompt: &str) -> String {
-        let reply = self.hostler(&["send", name, "--", prompt]).ok().stdout;
-        self.checkpointed(name);
-        reply
-    }
-
-    /// A command waits only so long for its turn's checkpoint.
-    #[track_caller]
-    pub fn checkpointed(&self, name: &str) -> Value {
-        eventually("the checkpoint", || {
-            Some(self.show(name)).filter(|s| s["checkpointing"] != true)
-        })
-    }
-
     #[track_caller]
     pub fn git_in(&self, dir: &Path, args: &[&str]) -> String {
         self.git(&[&["-C", dir.to_str().unwrap()], args].concat())
@@ -80,15 +50,6 @@ impl Sandbox {
     pub fn collect_garbage(&self) {
         self.git(&["reflog", "expire", "--expire=now", "--all"]);
         self.git(&["gc", "--quiet", "--prune=now"]);
-    }
-
-    /// The text of the last prompt that a scripted agent got.
-    pub fn last_prompt(&self) -> String {
-        column(&self.received("session/prompt").pop().unwrap()["prompt"], "text").concat()
-    }
-
-    pub fn latch(&self, name: &str) -> Latch {
-        Latch(self.root.join(name))
     }
 
     pub fn tree_state(&self, dir: &Path) -> State {
@@ -140,41 +101,4 @@ pub fn scatter_work(sandbox: &Sandbox, dir: &Path, mark: &str) {
     write_script(&dir.join("tool"), mark);
     let _ = fs::remove_file(dir.join("link"));
     std::os::unix::fs::symlink(format!("nowhere-{mark}"), dir.join("link")).unwrap();
-}
-
-/// A place where a shell script waits for the test.
-pub struct Latch(PathBuf);
-
-impl Latch {
-    pub fn script(&self) -> String {
-        let at = self.0.display();
-        format!("echo $$ > {at}.reached; until [ -e {at} ]; do sleep 0.02; done")
-    }
-
-    /// Waits for the script to get there, and returns its shell.
-    pub fn reached(&self) -> Process {
-        eventually("a script to reach its latch", || {
-            let pid = fs::read_to_string(self.0.with_extension("reached")).ok()?;
-            Process::find(pid.strip_suffix('\n')?.parse().ok()?)
-        })
-    }
-
-    pub fn open(&self) {
-        write_file(&self.0, "");
-    }
-}
-
-pub fn write_script(path: &Path, script: &str) {
-    crate::support::write_program(path, &format!("#!/bin/sh\n{script}\n"));
-}
-
-#[track_caller]
-pub fn read(path: impl AsRef<Path>) -> String {
-    fs::read_to_string(path).unwrap()
-}
-
-/// One text field of each item of an array.
-#[track_caller]
-pub fn column(items: &Value, field: &str) -> Vec<String> {
-    items.as_array().unwrap().iter().map(|item| item[field].as_str().unwrap().to_owned()).collect()
 }

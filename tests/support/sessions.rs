@@ -1,12 +1,11 @@
-//! The steps and checks that these tests share.
+//! Starting sessions in a sandbox, and reading what became of them.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::process::Command;
 
-use rustix::process::Signal;
 use serde_json::Value;
 
-use crate::support::{Process, Running, Sandbox, eventually, system_tool, write_file};
+use super::{Latch, Process, Running, Sandbox, eventually, system_tool};
 
 const QUICK_CLOSE: &str = "close_grace = '300ms'";
 
@@ -15,29 +14,6 @@ const QUICK_CLOSE: &str = "close_grace = '300ms'";
 pub struct Tree {
     pub keeper: Process,
     pub agent: Process,
-}
-
-/// Holds a turn of the shell agent until the test opens it.
-pub struct Gate(pub PathBuf);
-
-impl Gate {
-    pub fn wait(&self) -> String {
-        format!("until [ -e '{}' ]; do sleep 0.02; done", self.0.display())
-    }
-
-    /// Opens it from inside a turn, for the test to wait on.
-    pub fn open_command(&self) -> String {
-        format!(": > '{}'", self.0.display())
-    }
-
-    pub fn open(&self) {
-        write_file(&self.0, "");
-    }
-
-    #[track_caller]
-    pub fn until_open(&self) {
-        eventually(&self.0.to_string_lossy(), || self.0.exists().then_some(()));
-    }
 }
 
 impl Sandbox {
@@ -52,10 +28,6 @@ impl Sandbox {
         self.configure(&format!("{QUICK_CLOSE}\n{toml}"));
     }
 
-    pub fn gate(&self, name: &str) -> Gate {
-        Gate(self.root.join(name))
-    }
-
     /// Creates a session, and returns once its first turn is accepted.
     #[track_caller]
     pub fn begin(&self, agent: &str, name: &str, prompt: &str) {
@@ -68,13 +40,41 @@ impl Sandbox {
         self.hostler(&["run", "--here", "-a", agent, "-n", name, prompt]).ok().stdout
     }
 
-    /// Creates a shell session whose turn goes on until the gate opens, and then says "done".
+    /// Creates a shell session whose turn goes on until the latch opens, and then says "done".
     #[track_caller]
-    pub fn begin_held(&self, name: &str) -> (Tree, Gate) {
-        let gate = self.gate(&format!("{name}.gate"));
-        self.begin("shell", name, &format!("echo held; {}; echo done", gate.wait()));
+    pub fn begin_held(&self, name: &str) -> (Tree, Latch) {
+        let latch = self.latch(&format!("{name}.latch"));
+        self.begin("shell", name, &format!("echo held; {}; echo done", latch.script()));
         self.follow(name).until_text("held\n");
-        (self.tree(name), gate)
+        (self.tree(name), latch)
+    }
+
+    /// A session of the `shell` agent whose first turn ran `script`. Returns its worktree.
+    #[track_caller]
+    pub fn worked(&self, name: &str, script: &str) -> PathBuf {
+        self.worked_with(name, &["--agent", "shell"], script)
+    }
+
+    #[track_caller]
+    pub fn worked_with(&self, name: &str, flags: &[&str], prompt: &str) -> PathBuf {
+        self.hostler(&[&["run", "--name", name], flags, &["--", prompt]].concat()).ok();
+        self.checkpointed(name)["workspace"]["path"].as_str().unwrap().into()
+    }
+
+    /// Sends a turn that must complete, and returns its reply.
+    #[track_caller]
+    pub fn works_on(&self, name: &str, prompt: &str) -> String {
+        let reply = self.hostler(&["send", name, "--", prompt]).ok().stdout;
+        self.checkpointed(name);
+        reply
+    }
+
+    /// A command waits only so long for its turn's checkpoint.
+    #[track_caller]
+    pub fn checkpointed(&self, name: &str) -> Value {
+        eventually("the checkpoint", || {
+            Some(self.show(name)).filter(|s| s["checkpointing"] != true)
+        })
     }
 
     #[track_caller]
@@ -90,6 +90,13 @@ impl Sandbox {
     #[track_caller]
     pub fn text(&self, session: &str) -> String {
         self.hostler(&["logs", session, "--text"]).ok().stdout
+    }
+
+    /// The prompts and the agent's text in the transcript, in order.
+    pub fn said(&self, session: &str) -> Vec<String> {
+        let is_said = |event: &Value| event["kind"] == "prompt" || event["kind"] == "text";
+        let said = self.events(session).into_iter().filter(is_said);
+        said.map(|event| event["text"].as_str().unwrap().trim().to_owned()).collect()
     }
 
     #[track_caller]
@@ -116,23 +123,6 @@ impl Sandbox {
         items.map(|item| field.map_or(item, |field| &item[field]).clone()).collect()
     }
 
-    /// The prompts that scripted agents got, without what Hostler put ahead of them.
-    pub fn prompts(&self) -> Vec<Value> {
-        let text = |call: Value| call["prompt"].as_array().unwrap().last().unwrap()["text"].clone();
-        self.received("session/prompt").into_iter().map(text).collect()
-    }
-
-    /// Returns the first entry of the scripted agents' trace that matches.
-    #[track_caller]
-    pub fn until_traced(&self, matches: impl Fn(&Value) -> bool) -> Value {
-        eventually("an entry in the trace", || self.trace().into_iter().find(&matches))
-    }
-
-    /// A prompt for the scripted agent that leaves one tagged child of each kind.
-    pub fn spawning(&self, kinds: &[&str]) -> String {
-        kinds.iter().map(|kind| format!("spawn {kind} {}\n", self.tag)).collect()
-    }
-
     /// A tagged process that is the test's own child, and no run's.
     pub fn bystander(&self) -> Running {
         let mut command = Command::new(system_tool("sh"));
@@ -149,6 +139,11 @@ impl Sandbox {
         serving
     }
 
+    /// Whether any file in Hostler's home holds `needle`.
+    pub fn stores(&self, needle: &str) -> bool {
+        !super::files_holding(&self.hostler_home, needle).is_empty()
+    }
+
     pub fn database(&self) -> rusqlite::Connection {
         rusqlite::Connection::open(self.hostler_home.join("hostler.db")).unwrap()
     }
@@ -160,23 +155,6 @@ impl Sandbox {
         let left: Vec<_> = left.map(Process::arguments).collect();
         assert!(left.is_empty(), "left running: {left:#?}");
     }
-}
-
-/// Kills them as if in one instant: none gets to react to another's death.
-pub fn kill_together(processes: &[Process]) {
-    processes.iter().for_each(|process| process.signal(Signal::STOP));
-    processes.iter().for_each(|process| process.kill());
-}
-
-/// Through `cp`: a file that one thread writes while another forks is busy, and cannot be run.
-pub fn copy_program(from: impl AsRef<Path>, to: &Path) {
-    let mut command = Command::new(system_tool("cp"));
-    command.env_clear().arg("--remove-destination").arg(from.as_ref()).arg(to);
-    Running::spawn(&mut command).finish().ok();
-}
-
-pub fn is_root() -> bool {
-    rustix::process::geteuid().is_root()
 }
 
 #[track_caller]

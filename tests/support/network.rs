@@ -2,12 +2,15 @@
 
 use std::ffi::OsString;
 use std::process::Command;
+use std::sync::Mutex;
 
-use crate::support::{Running, system_tool};
+use super::{Running, is_root, system_tool};
 
-pub struct Network {
+pub(super) struct Network {
     /// Waits for the end of its input, so it also ends if the tests are killed.
-    holder: Running,
+    /// The mutex only lets threads share a sandbox.
+    _holder: Mutex<Running>,
+    pid: u32,
 }
 
 impl Network {
@@ -22,20 +25,16 @@ impl Network {
         unshare.args(["-c", r#""$0" link set lo up && echo ready && read -r _"#]);
         let mut holder = Running::spawn(unshare.arg(system_tool("ip")));
         assert_eq!(holder.line(), "ready");
-        Self { holder }
+        Self { pid: holder.process().pid, _holder: Mutex::new(holder) }
     }
 
     /// The prefix that runs a command inside.
     pub fn enter(&self) -> Vec<OsString> {
-        let target = format!("--target={}", self.holder.process().pid);
+        let target = format!("--target={}", self.pid);
         let mut prefix = vec![system_tool("nsenter").into(), target.into(), "--net".into()];
         if !is_root() {
             prefix.extend(["--user".into(), "--preserve-credentials".into()]);
         }
         prefix
     }
-}
-
-fn is_root() -> bool {
-    rustix::process::geteuid().is_root()
 }

@@ -1,38 +1,45 @@
-//! One session of the scripted agent.
+//! A sandbox with one session, so that a test need not name it or its agent.
 
 use std::fs;
-use std::ops::Deref;
+use std::ops::{Deref, DerefMut};
 use std::path::Path;
 
 use serde_json::Value;
 
-use crate::support::{Output, Sandbox, write_file};
+use super::{Output, Process, Sandbox, write_file, write_program};
 
 pub const SESSION: &str = "s";
 
-pub const FAILED: i32 = 1;
-pub const BAD_USAGE: i32 = 2;
-pub const REFUSED: i32 = 3;
-pub const NEEDS_A_PERSON: i32 = 5;
-pub const USAGE_LIMIT: i32 = 75;
-pub const CANCELLED: i32 = 130;
-
-pub struct Rig(pub Sandbox);
+pub struct Rig {
+    pub sandbox: Sandbox,
+    agent: &'static str,
+}
 
 impl Deref for Rig {
     type Target = Sandbox;
 
     fn deref(&self) -> &Sandbox {
-        &self.0
+        &self.sandbox
+    }
+}
+
+impl DerefMut for Rig {
+    fn deref_mut(&mut self) -> &mut Sandbox {
+        &mut self.sandbox
     }
 }
 
 impl Rig {
-    /// The agent gets these flags.
+    /// For the scripted agent, which gets these flags and the name `mine`.
     pub fn new(flags: &[&str]) -> Self {
-        let rig = Self(Sandbox::new());
+        let rig = Self::of(Sandbox::new(), "mine");
         rig.reconfigure("", flags, "");
         rig
+    }
+
+    /// For an agent that the sandbox has already.
+    pub fn of(sandbox: Sandbox, agent: &'static str) -> Self {
+        Self { sandbox, agent }
     }
 
     /// `settings` begin the configuration, and `profile` goes into the agent's table.
@@ -50,12 +57,25 @@ impl Rig {
     /// Creates the session.
     #[track_caller]
     pub fn run(&self, flags: &[&str], prompt: &str) -> Output {
-        self.hostler(&[&["run", "--agent", "mine", "--name", SESSION], flags, &[prompt]].concat())
+        self.hostler(
+            &[&["run", "--agent", self.agent, "--name", SESSION], flags, &[prompt]].concat(),
+        )
     }
 
     #[track_caller]
     pub fn send(&self, flags: &[&str], prompt: &str) -> Output {
         self.hostler(&[&["send", SESSION], flags, &[prompt]].concat())
+    }
+
+    /// Creates the session outside a worktree, with its prompt on stdin.
+    #[track_caller]
+    pub fn run_piped(&self, agent: &str, prompt: &str) -> Output {
+        self.spawn(&["run", "--here", "-a", agent, "-n", SESSION, "-"]).feed(prompt).finish()
+    }
+
+    #[track_caller]
+    pub fn send_piped(&self, prompt: &str) -> Output {
+        self.spawn(&["send", SESSION, "-"]).feed(prompt).finish()
     }
 
     /// Runs a command that takes nothing but the session.
@@ -75,14 +95,25 @@ impl Rig {
     }
 
     #[track_caller]
-    pub fn run_count(&self) -> usize {
-        self.session()["runs"].as_array().unwrap().len()
+    pub fn runs(&self) -> Vec<Value> {
+        self.session()["runs"].as_array().unwrap().clone()
+    }
+
+    /// The agent's process in the latest run.
+    #[track_caller]
+    pub fn program(&self) -> Process {
+        Process::of(&self.runs().last().unwrap()["pid"])
+    }
+
+    #[track_caller]
+    pub fn until_text(&self, text: &str) {
+        self.follow(SESSION).until_text(text);
     }
 
     /// All that the agent has said.
     #[track_caller]
     pub fn text(&self) -> String {
-        self.hostler(&["logs", SESSION, "--text"]).ok().stdout
+        self.sandbox.text(SESSION)
     }
 
     #[track_caller]
@@ -97,24 +128,6 @@ impl Rig {
         notices.map(|event| event["message"].as_str().unwrap().to_owned()).collect()
     }
 
-    /// The last block of each prompt that the agent received, which leaves out any preface.
-    pub fn prompts(&self) -> Vec<Value> {
-        let last = |params: &Value| params["prompt"].as_array().unwrap().last().cloned().unwrap();
-        self.received("session/prompt").iter().map(|params| last(params)["text"].take()).collect()
-    }
-
-    /// The methods that the agent was called with, in order.
-    pub fn methods(&self) -> Vec<String> {
-        let method = |entry: &Value| entry["message"]["method"].as_str().map(str::to_owned);
-        self.trace().iter().filter_map(method).collect()
-    }
-
-    /// The responses that the agent received.
-    pub fn responses(&self) -> Vec<Value> {
-        let messages = self.trace().into_iter().map(|mut entry| entry["message"].take());
-        messages.filter(|message| message.is_object() && message["method"].is_null()).collect()
-    }
-
     /// A path outside the workspace.
     pub fn file(&self, name: &str) -> String {
         self.root.join(name).to_str().unwrap().to_owned()
@@ -126,7 +139,7 @@ impl Rig {
 
     /// Puts a script on PATH.
     pub fn script(&self, name: &str, content: &str) {
-        crate::support::write_program(&self.bin.join(name), content);
+        write_program(&self.bin.join(name), content);
     }
 
     /// The most memory that the daemon has had, in MiB.
@@ -136,14 +149,4 @@ impl Rig {
         let line = status.lines().find_map(|line| line.strip_prefix("VmHWM:")).unwrap();
         line.trim().trim_end_matches(" kB").parse::<u64>().unwrap() / 1024
     }
-}
-
-#[track_caller]
-pub fn assert_has(value: &Value, text: &str) {
-    assert!(value.as_str().is_some_and(|whole| whole.contains(text)), "no {text:?} in {value}");
-}
-
-/// A script of `update` commands.
-pub fn updates(updates: &[Value]) -> String {
-    updates.iter().map(|update| format!("update {update}\n")).collect()
 }

@@ -3,11 +3,6 @@
 //! Each port is wrapped so that a test can count its calls, fail one, or hold one while something
 //! else happens. No test sleeps.
 
-#![cfg(feature = "cli")]
-
-#[path = "../support/mod.rs"]
-mod support;
-
 mod authority;
 mod cleanup;
 mod conversations;

@@ -1,10 +1,5 @@
 //! Starting, resuming and speaking ACP, through the real binary and the scripted agent.
 
-#![cfg(feature = "cli")]
-
-#[path = "../support/mod.rs"]
-mod support;
-
 mod agents;
 mod approvals;
 mod attachments;
@@ -12,7 +7,6 @@ mod endings;
 mod limits;
 mod profiles;
 mod resuming;
-mod rig;
 mod settings;
 mod starting;
 mod updates;

@@ -3,11 +3,6 @@
 //! `HOSTLER_CHAOS_KILLS` sets the number of kills, and `HOSTLER_CHAOS_SEED` the seed. The seed fixes
 //! what each client tries; the scheduler still decides how their steps interleave.
 
-#![cfg(feature = "cli")]
-
-#[path = "../support/mod.rs"]
-mod support;
-
 mod audit;
 mod storm;
 

@@ -1,7 +1,5 @@
 //! A client of the sandbox's daemon that sends exactly the headers that it is given.
 
-#![allow(dead_code, reason = "each suite uses a different part")]
-
 use std::{
     io::{BufRead, BufReader, Read, Write},
     net::TcpStream,
@@ -10,7 +8,7 @@ use std::{
 
 use serde_json::Value;
 
-use crate::support::{DEADLINE, Sandbox};
+use super::{DEADLINE, Sandbox};
 
 #[derive(Clone)]
 pub struct Api {

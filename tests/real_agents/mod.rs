@@ -1,10 +1,7 @@
 //! The five real agents, through their built-in profiles, against a mock model and with no network.
 //!
-//! Run with `cargo test --test real_agents`. The first run installs the agents from npm.
+//! The first run installs the agents from npm.
 //! Prompts are directives to the mock model, listed in its `--help`.
-
-#[path = "../support/mod.rs"]
-mod support;
 
 mod agent;
 mod conversation;
@@ -12,9 +9,8 @@ mod delegation;
 mod failures;
 mod handoff;
 mod import;
-mod network;
+mod mocked;
 mod overlay;
-mod rig;
 mod settings;
 mod survival;
 mod takeover;
@@ -40,7 +36,7 @@ macro_rules! suite {
     (@tests $agent:ident $(, $module:ident::$scenario:ident)*) => {$(
         #[test]
         fn $scenario() {
-            crate::$module::$scenario(&crate::rig::Rig::new(crate::agent::Agent::$agent));
+            super::$module::$scenario(&super::mocked::Mocked::new(super::agent::Agent::$agent));
         }
     )*};
 }

@@ -1,18 +1,12 @@
 //! Terminal programs as sessions, `attach` under tmux, takeover and import.
 //!
-//! Run with `cargo test --test terminal`. It needs tmux.
-
-#[path = "../support/mod.rs"]
-mod support;
-
-#[path = "../api/http.rs"]
-mod http;
+//! It needs tmux.
 
 mod attach;
 mod import;
 mod interactive;
 mod per_turn;
-mod rig;
+mod profiles;
 mod socket;
 mod survival;
 mod takeover;

@@ -1,0 +1,12 @@
+//! The suites that need only git and Python.
+
+mod support;
+
+mod api;
+mod chaos;
+mod cli;
+mod lifecycle;
+mod protocol;
+mod release;
+mod survival;
+mod work;

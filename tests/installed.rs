@@ -1,0 +1,9 @@
+//! The suites that need installed tools: agents and clients from npm, nginx, tmux and others.
+//! `scripts/test` installs them all.
+
+mod support;
+
+mod edges;
+mod proxy;
+mod real_agents;
+mod terminal;
