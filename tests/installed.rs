@@ -1,5 +1,5 @@
-//! The suites that need installed tools: agents and clients from npm, nginx, tmux and others.
-//! `scripts/test` installs them all.
+//! The suites that need installed tools: agents and clients from npm, nginx, tmux and the last
+//! release. `scripts/test` installs them all.
 
 mod support;
 
@@ -7,3 +7,4 @@ mod edges;
 mod proxy;
 mod real_agents;
 mod terminal;
+mod upgrade;
