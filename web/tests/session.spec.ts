@@ -139,3 +139,26 @@ test("a long transcript opens at its end, and reads back without a gap", async (
   await expect(page.getByText("Turn 2 completed")).toBeInViewport();
   expect((await transcript(page).innerText()).length).toBeLessThan(200_000);
 });
+
+test("the transcript keeps to its limits when text comes in one burst", async ({
+  page,
+  hostler,
+  open,
+}) => {
+  const charactersShown = () => transcript(page).evaluate((box) => box.textContent.length);
+  await hostler.run("burst", ["stream 1 300000"]);
+  await hostler.until("burst", "completed");
+  await open("burst");
+  await expect(page.getByText("Turn 1 completed")).toBeInViewport();
+  expect.soft(await charactersShown(), "on opening").toBeLessThan(160_000);
+
+  await hostler.cli(["send", "--detach", "burst", "stream 1 300000"]);
+  await expect(page.getByText("Turn 2 completed")).toBeInViewport();
+  expect.soft(await charactersShown(), "while following").toBeLessThan(160_000);
+
+  await transcript(page).evaluate((box) => box.scrollBy(0, -2000));
+  await expect(button(page, "Latest")).toBeVisible();
+  await hostler.cli(["send", "--detach", "burst", "stream 1 900000"]);
+  await expect(button(page, "Show later")).toBeAttached();
+  expect.soft(await charactersShown(), "while scrolled away").toBeLessThan(800_000);
+});

@@ -5,9 +5,9 @@ import { Store } from "../lib/store";
 import { isVisible } from "../state/connection";
 import { append, countWithin, insert, type Placed } from "./entries";
 
-/** The weight that is kept while the reader follows the end, and the most that is ever kept. */
+/** Limits on the window, in units of `weightOf`: while the reader follows the end, and otherwise. */
 const FOLLOWING_WEIGHT = 160_000;
-const MOST_WEIGHT = 800_000;
+const MAX_WEIGHT = 800_000;
 const DRAW_EVERY_MS = 50;
 /** Few enough to draw in one go, and more than a screenful. */
 const PAGE_EVENTS = 80;
@@ -23,6 +23,7 @@ export interface Window {
   hasLater: boolean;
 }
 
+/** The latest event of each kind that replaces a whole value, such as the plan. */
 export type Standing = { [Kind in "plan" | "usage" | "commands" | "options"]?: EventOf<Kind> };
 
 /** A bounded window on one session's events, which can slide either way. */
@@ -40,17 +41,17 @@ export class Feed {
   private start = 0;
   private end = 0;
   private isPaused = false;
-  /** The `end` from which a paused window last read on. */
+  /** The value of `end` when a paused window was last resumed. */
   private resumedAt: number | null = null;
   private isLoaded = false;
   private isOpen = false;
   private isReadingEarlier = false;
   private stream: AbortController | null = null;
-  private drawing: ReturnType<typeof setTimeout> | undefined;
+  private drawTimer: ReturnType<typeof setTimeout> | undefined;
 
   constructor(private readonly id: string) {}
 
-  /** Reads and follows until the returned function is called. */
+  /** Loads the latest events and streams new ones, until the returned function is called. */
   open(): () => void {
     this.isOpen = true;
     void this.readTail();
@@ -81,10 +82,12 @@ export class Feed {
         [this.entries, this.start, this.end] = [page.entries, page.start, page.end];
         [this.isLoaded, this.isPaused, this.isFollowing] = [true, false, true];
         this.resumedAt = null;
+        // A page holds whole events, and the daemon stores a burst of text as one event of any size.
+        this.keepLast(FOLLOWING_WEIGHT);
         this.failure.set(null);
         this.draw();
         this.reconnect();
-        // It scans the whole transcript, so it waits until the tail is on the screen.
+        // This request scans the whole transcript, so it waits until the tail has been drawn.
         requestAnimationFrame(() => setTimeout(() => this.readStanding()));
       } catch (error) {
         this.failure.set(failureOf(error));
@@ -103,16 +106,11 @@ export class Feed {
     if (before !== this.start) return;
     for (const entry of this.entries) insert(page.entries, entry);
     [this.entries, this.start] = [page.entries, page.start];
-    const last = this.entries[countWithin(this.entries, MOST_WEIGHT)];
-    if (last) {
-      this.end = last.place - 1;
-      this.entries = this.entries.filter(({ seq }) => seq <= this.end);
-      this.pause();
-    }
+    this.pauseIfFull(before);
     this.draw();
   }
 
-  /** Makes room at the start of a full window, and reads on. */
+  /** Drops the oldest entries of a full window, and resumes the stream. */
   readLater(): void {
     if (!this.isPaused || !this.isLoaded) return;
     this.keepLast(FOLLOWING_WEIGHT);
@@ -132,8 +130,12 @@ export class Feed {
   }
 
   private async readStanding(): Promise<void> {
-    const events = await data(api.GET("/v1/sessions/{id}/standing", on(this.id))).catch(() => []);
-    for (const event of events) this.noteStanding(event);
+    try {
+      const events = await data(api.GET("/v1/sessions/{id}/standing", on(this.id)));
+      for (const event of events) this.noteStanding(event);
+    } catch (error) {
+      console.warn("The session's plan, usage and options could not be read:", error);
+    }
   }
 
   private noteStanding(event: SessionEvent): void {
@@ -157,6 +159,7 @@ export class Feed {
   }
 
   private receive(events: SessionEvent[]): void {
+    const previousEnd = this.end;
     for (const event of events) {
       this.end = event.seq;
       append(this.entries, event);
@@ -164,27 +167,38 @@ export class Feed {
       if (/^(turn_|run_|checkpoint|rewound)/.test(event.kind)) this.revision.update((n) => n + 1);
     }
     if (this.isFollowing) this.keepLast(FOLLOWING_WEIGHT);
-    else if (countWithin(this.entries, MOST_WEIGHT) < this.entries.length) this.pause();
-    this.drawing ??= setTimeout(() => this.draw(), DRAW_EVERY_MS);
+    else this.pauseIfFull(previousEnd);
+    this.drawTimer ??= setTimeout(() => this.draw(), DRAW_EVERY_MS);
   }
 
   private keepLast(weight: number): void {
     const count = countWithin(this.entries.toReversed(), weight);
     const first = count < this.entries.length ? this.entries.at(-count) : undefined;
     if (!first) return;
-    this.start = Math.max(this.start, first.place - 1);
-    // A call that began earlier and changed since stays: no earlier page would have it.
+    this.start = Math.max(this.start, first.position - 1);
+    // A tool call that began before `start` but was updated after it is in no earlier page: keep it.
     this.entries = this.entries.filter(({ seq }) => seq > this.start);
   }
 
-  private pause(): void {
+  /**
+   * If the window is over its limit, drops the newest entries and closes the stream. `readLater`
+   * reads them again. The window still ends after the cursor `keepPast`, so reading always advances.
+   */
+  private pauseIfFull(keepPast: number): void {
+    const count = countWithin(this.entries, MAX_WEIGHT);
+    if (count === this.entries.length) return;
+    const firstDropped = this.entries.slice(count).find(({ position }) => position - 1 > keepPast);
+    if (firstDropped) {
+      this.end = firstDropped.position - 1;
+      this.entries = this.entries.filter(({ position }) => position <= this.end);
+    }
     this.isPaused = true;
     this.reconnect();
   }
 
   private draw(): void {
-    clearTimeout(this.drawing);
-    this.drawing = undefined;
+    clearTimeout(this.drawTimer);
+    this.drawTimer = undefined;
     const { entries, isPaused } = this;
     const [hasEarlier, hasLater] = [this.start > 0, isPaused || this.end === this.resumedAt];
     this.window.set({ entries: [...entries], hasEarlier, hasLater, isPaused });

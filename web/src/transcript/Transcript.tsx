@@ -49,7 +49,7 @@ export function Transcript({ session, feed, children }: Props) {
           )}
           {rows.map((entry, index) => (
             <Row
-              key={entry.place}
+              key={entry.position}
               entry={entry}
               turn={turns.get(entry.turn ?? 0)}
               root={session.workspace.path}

@@ -8,7 +8,7 @@ export type Prose = EventOf<"text" | "thought"> & { beginsPiece?: boolean };
 /** An event as the page keeps it. Its `seq` is always a cursor that the daemon can resume from. */
 export type Entry = Prose | Exclude<SessionEvent, { kind: "text" | "thought" }>;
 
-const SHOWN = new Set<SessionEvent["kind"]>([
+const SHOWN_KINDS = new Set<SessionEvent["kind"]>([
   "prompt",
   "text",
   "thought",
@@ -29,43 +29,43 @@ const byteLength = (text: string) => encoder.encode(text).length;
 export const isProse = (entry: Entry | undefined): entry is Prose =>
   entry?.kind === "text" || entry?.kind === "thought";
 
-/** Where an entry stands, which does not change as it grows. Entries are kept in this order. */
-export type Placed = Entry & { place: number };
+/** `position` is the `seq` at which an entry began. Entries are sorted by it, and it never changes. */
+export type Placed = Entry & { position: number };
 
 /** Adds an event that is later than all of `entries`. */
 export function append(entries: Placed[], event: SessionEvent): void {
-  if (!SHOWN.has(event.kind)) return;
-  if (event.kind === "tool") insert(entries, { ...event, place: event.first_seq });
+  if (!SHOWN_KINDS.has(event.kind)) return;
+  if (event.kind === "tool") insert(entries, { ...event, position: event.first_seq });
   else if (isProse(event)) appendProse(entries, event);
-  else entries.push({ ...event, place: event.seq });
+  else entries.push({ ...event, position: event.seq });
 }
 
-/** Puts an entry in its place. A tool call's later state replaces its earlier one. */
+/** Inserts an entry in sorted order. A tool call's later state replaces its earlier one. */
 export function insert(entries: Placed[], entry: Placed): void {
-  const before = entries.findLastIndex(({ place }) => place <= entry.place);
+  const before = entries.findLastIndex(({ position }) => position <= entry.position);
   const old = entries[before];
-  if (old?.place !== entry.place) entries.splice(before + 1, 0, entry);
+  if (old?.position !== entry.position) entries.splice(before + 1, 0, entry);
   else if (old.seq < entry.seq) entries[before] = entry;
 }
 
 function appendProse(entries: Placed[], event: Prose): void {
   const start = event.seq - byteLength(event.text);
   const last = entries.at(-1);
-  let piece: Prose & Placed = { ...event, place: start + 1 };
+  let piece: Prose & Placed = { ...event, position: start + 1 };
   if (isProse(last) && last.kind === event.kind && last.turn === event.turn && last.seq === start) {
     entries.pop();
     piece = { ...last, seq: event.seq, text: last.text + event.text };
   }
   for (let cut = cutPoint(piece.text); cut > 0; cut = cutPoint(piece.text)) {
     const text = piece.text.slice(0, cut);
-    const seq: number = piece.place - 1 + byteLength(text);
+    const seq: number = piece.position - 1 + byteLength(text);
     entries.push({ ...piece, text, seq });
-    piece = { ...piece, text: piece.text.slice(cut), place: seq + 1, beginsPiece: true };
+    piece = { ...piece, text: piece.text.slice(cut), position: seq + 1, beginsPiece: true };
   }
   entries.push(piece);
 }
 
-/** Between paragraphs if it can be, else between lines, else anywhere. 0 for no cut. */
+/** Where to split long text: between paragraphs, else between lines, else anywhere. 0 for no split. */
 function cutPoint(text: string): number {
   if (text.length <= PIECE_CHARS) return 0;
   const longest = 2 * PIECE_CHARS;
@@ -90,13 +90,18 @@ export function weightOf(entry: Entry): number {
   return weight;
 }
 
-/** How many entries, counted from the first, fit in `budget`. At least a screenful do. */
+/**
+ * How many entries, counted from the first, fit in `budget`. Folded entries take little room on the
+ * screen, so a screenful of them is counted whatever it weighs. Prose never exceeds the budget.
+ */
 export function countWithin(entries: Entry[], budget: number): number {
-  const FEWEST = 30;
-  let left = budget;
-  const over = entries.findIndex((entry, index) => {
-    left -= weightOf(entry);
-    return left < 0 && index >= FEWEST;
-  });
-  return over < 0 ? entries.length : over;
+  const SCREENFUL = 30;
+  let [total, prose] = [0, 0];
+  for (const [index, entry] of entries.entries()) {
+    const weight = weightOf(entry);
+    total += weight;
+    if (isProse(entry)) prose += weight;
+    if (prose > budget || (total > budget && index >= SCREENFUL)) return index;
+  }
+  return entries.length;
 }
