@@ -1,5 +1,7 @@
 import "./styles/index.css";
+import { QueryClientProvider } from "@tanstack/react-query";
 import { createRoot } from "react-dom/client";
+import { queryClient } from "./api/queryClient";
 import { App } from "./shell/App";
 import { signInFromAddress } from "./state/signIn";
 import { applyTheme } from "./state/theme";
@@ -9,5 +11,9 @@ applyTheme();
 addEventListener("hashchange", signInFromAddress);
 
 void signInFromAddress().then(() => {
-  createRoot(document.getElementById("root") as HTMLElement).render(<App />);
+  createRoot(document.getElementById("root") as HTMLElement).render(
+    <QueryClientProvider client={queryClient}>
+      <App />
+    </QueryClientProvider>,
+  );
 });

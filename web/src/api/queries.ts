@@ -1,8 +1,11 @@
+import { useQuery } from "@tanstack/react-query";
 import { api, data, on } from "./client";
+import { useRefreshOnChange } from "./queryClient";
 import type { Session } from "./types";
-import { useQuery } from "./useQuery";
 
-/** Changes when a session's turns or runs may have, and not with each word that streams in. */
+export const MAX_SESSIONS = 2000;
+
+/** Changes when a session's turns or runs may have changed, but not with each streamed word. */
 export function versionOf(session: Session | undefined): string {
   if (!session) return "";
   const { status, queued, live, checkpointing, agent, archived_at, last_seq } = session;
@@ -11,26 +14,56 @@ export function versionOf(session: Session | undefined): string {
 }
 
 export function useAgents() {
-  return useQuery("agents", () => data(api.GET("/v1/agents")));
+  return useQuery({
+    queryKey: ["agents"],
+    queryFn: ({ signal }) => data(api.GET("/v1/agents", { signal })),
+  });
 }
 
-export function useDetail(id: string, version: string) {
-  return useQuery(id, () => data(api.GET("/v1/sessions/{id}", on(id))), { version });
+/** A session with its turns and runs, which the listing leaves out. */
+export function useDetail(id: string, version?: string) {
+  const queryKey = ["session", id];
+  useRefreshOnChange(queryKey, version);
+  return useQuery({
+    queryKey,
+    queryFn: ({ signal }) => data(api.GET("/v1/sessions/{id}", { ...on(id), signal })),
+  });
 }
 
-/** The files that a session has changed and not landed. */
+/** The files that a session has changed and not merged yet. */
 export function useChangedFiles(session: Session) {
+  const queryKey = ["changed-files", session.id];
   const params = { path: { id: session.id }, query: { stat: true } };
-  return useQuery(
-    session.workspace.repos.length > 0 ? session.id : null,
-    async () => (await data(api.GET("/v1/sessions/{id}/diff", { params }))).files,
-    { version: versionOf(session) },
-  ).value;
+  useRefreshOnChange(queryKey, versionOf(session));
+  return useQuery({
+    queryKey,
+    queryFn: ({ signal }) => data(api.GET("/v1/sessions/{id}/diff", { params, signal })),
+    enabled: session.workspace.repos.length > 0,
+  }).data?.files;
 }
 
 export function useProject(cwd: string | null) {
   const params = { query: { cwd: cwd ?? "" } };
-  return useQuery(cwd, () => data(api.GET("/v1/project", { params })));
+  return useQuery({
+    queryKey: ["project", cwd],
+    queryFn: ({ signal }) => data(api.GET("/v1/project", { params, signal })),
+    enabled: cwd !== null,
+  });
+}
+
+export async function listSessions(
+  filter: { shelf?: "archived"; review?: boolean } = {},
+  signal?: AbortSignal,
+) {
+  const found: Session[] = [];
+  let after: number | undefined;
+  do {
+    const params = { query: { ...filter, after, limit: 1000 } };
+    const page = await data(api.GET("/v1/sessions", { params, signal }));
+    found.push(...page.items);
+    after = page.next ?? undefined;
+  } while (after !== undefined && found.length < MAX_SESSIONS);
+  return found;
 }
 
 export async function promptBlocks(id: string, turn: number) {

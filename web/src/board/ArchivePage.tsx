@@ -1,33 +1,39 @@
+import { useQuery } from "@tanstack/react-query";
 import { Archive, ArchiveRestore } from "lucide-react";
-import { useQuery } from "../api/useQuery";
+import { failureOf } from "../api/client";
+import { listSessions } from "../api/queries";
+import { useRefreshOnChange } from "../api/queryClient";
 import { Link, sessionPath } from "../lib/router";
 import { useStore } from "../lib/store";
 import { restore } from "../session/actions";
 import { PageHeader } from "../shell/PageHeader";
-import { listSessions, sessions } from "../state/sessions";
+import { sessions } from "../state/sessions";
 import { projectName } from "../state/stage";
 import { IconButton } from "../ui/Button";
 import { Age, Empty } from "../ui/bits";
 import { Problem } from "../ui/Problem";
 
 export function ArchivePage() {
-  const version = useStore(sessions)?.length;
-  const { value, error } = useQuery("archive", () => listSessions({ shelf: "archived" }), {
-    version,
+  const queryKey = ["archive"];
+  // Archiving or restoring a session changes how many are listed.
+  useRefreshOnChange(queryKey, useStore(sessions)?.length);
+  const { data: archived, error } = useQuery({
+    queryKey,
+    queryFn: ({ signal }) => listSessions({ shelf: "archived" }, signal),
   });
   return (
     <>
       <PageHeader title="Archive" />
       <div className="page">
-        {value?.length === 0 && (
+        {archived?.length === 0 && (
           <Empty icon={Archive} title="Nothing is archived">
             <p>Archiving a session frees its worktree, and keeps its work and transcript.</p>
           </Empty>
         )}
         <div className="column">
-          {error && <Problem failure={error} />}
+          {error && <Problem failure={failureOf(error)} />}
           <div className="card list">
-            {value?.map((session) => (
+            {archived?.map((session) => (
               <div key={session.id} className="list-row">
                 <Link className="item-name clip fixed" to={sessionPath(session.id)} data-stop>
                   {session.name}

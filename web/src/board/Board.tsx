@@ -6,7 +6,8 @@ import { useStore } from "../lib/store";
 import { start } from "../session/actions";
 import { PageHeader } from "../shell/PageHeader";
 import { openNewSession } from "../start/NewSession";
-import { overlaps, sessions } from "../state/sessions";
+import { useOverlaps } from "../state/overlaps";
+import { sessions } from "../state/sessions";
 import {
   type Condition,
   conditionOf,
@@ -91,7 +92,7 @@ function Column({ stage, title, icon, cards }: (typeof COLUMNS)[number] & { card
 
 function Card({ session }: { session: Session }) {
   const condition = conditionOf(session);
-  const others = useStore(overlaps)[session.id]?.map(({ name }) => name) ?? [];
+  const others = useOverlaps(session.id).map(({ name }) => name);
   const isPlain = ["running", "finished", "merged", "draft"].includes(condition);
   return (
     <article className="card board-card">

@@ -67,7 +67,7 @@ function Dismiss({ session, detail }: Props & { detail: Session | undefined }) {
 }
 
 export function Failed({ session }: Props) {
-  const detail = useDetail(session.id, versionOf(session)).value;
+  const detail = useDetail(session.id, versionOf(session)).data;
   return (
     <Item session={session} extra={<Dismiss session={session} detail={detail} />}>
       {detail && <Trouble session={{ ...detail, ...session }} />}
@@ -76,21 +76,21 @@ export function Failed({ session }: Props) {
 }
 
 /** The start of a reply, cut between paragraphs where it can be. */
-function opening(reply: string): string {
+function excerpt(reply: string): string {
   if (reply.length <= REPLY_CHARS) return reply;
   const paragraph = reply.lastIndexOf("\n\n", REPLY_CHARS);
   return paragraph > 0 ? reply.slice(0, paragraph) : `${reply.slice(0, REPLY_CHARS)}…`;
 }
 
 export function Finished({ session }: Props) {
-  const detail = useDetail(session.id, versionOf(session)).value;
+  const detail = useDetail(session.id, versionOf(session)).data;
   const files = useChangedFiles(session) ?? [];
   const [isReplying, setReplying] = useState(false);
   const reply = detail?.turns?.findLast((turn) => turn.reply && !turn.retracted)?.reply;
   return (
     <Item session={session} extra={<Dismiss session={session} detail={detail} />}>
       <div className="item-reply">
-        <Markdown text={opening(reply ?? session.title)} />
+        <Markdown text={excerpt(reply ?? session.title)} />
       </div>
       <Overlaps id={session.id} />
       <div className="actions">

@@ -63,7 +63,7 @@ export function MergeDialog({ session: opened }: { session: Session }) {
   const session = useStore(sessions)?.find(({ id }) => id === opened.id) ?? opened;
   const repo = session.workspace.repos[0];
   const files = useChangedFiles(session);
-  const project = useProject(repo?.source ?? null).value;
+  const project = useProject(repo?.source ?? null).data;
   const strategy = useStore(preferredStrategy);
   const [into, setInto] = useState(repo?.target ?? "");
   const [message, setMessage] = useState("");

@@ -1,14 +1,13 @@
 import { TriangleAlert } from "lucide-react";
 import { Link, sessionPath } from "../lib/router";
-import { useStore } from "../lib/store";
-import { overlaps } from "../state/sessions";
+import { useOverlaps } from "../state/overlaps";
 import { closeDialog } from "../ui/Dialog";
 
 const FILES_NAMED = 3;
 
 export function Overlaps({ id }: { id: string }) {
-  const found = useStore(overlaps)[id];
-  if (!found?.length) return null;
+  const found = useOverlaps(id);
+  if (found.length === 0) return null;
   return (
     <div className="callout is-warning">
       <TriangleAlert />

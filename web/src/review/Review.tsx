@@ -1,13 +1,14 @@
+import { useQuery } from "@tanstack/react-query";
 import { FileCheck, GitMerge, History, Send } from "lucide-react";
 import { useEffect, useMemo, useState } from "react";
-import { api, data, on } from "../api/client";
+import { api, data, failureOf, on } from "../api/client";
 import { versionOf } from "../api/queries";
+import { useRefreshOnChange } from "../api/queryClient";
 import type { Diff, Session } from "../api/types";
-import { useQuery } from "../api/useQuery";
 import { baseName, plural } from "../lib/format";
 import { navigate, sessionPath } from "../lib/router";
 import { useStore } from "../lib/store";
-import { reviewSessions } from "../state/sessions";
+import { refreshOverlaps } from "../state/overlaps";
 import { isWorking } from "../state/stage";
 import { parsePatch } from "../text/patch";
 import { Button } from "../ui/Button";
@@ -19,11 +20,11 @@ import { FileDiff, type ReviewedFile } from "./FileDiff";
 import { Overlaps } from "./Overlaps";
 import { reviewedTurn } from "./scope";
 
-/** Files start open until they add up to this, so that a huge diff does not freeze the page. */
+/** Files start expanded until their lines add up to this, so that a huge diff does not freeze the page. */
 const OPEN_LINES = 2500;
-const OPEN_LINES_OF_ONE = 800;
-const FILES_AT_ONCE = 300;
-const WHILE_WORKING_MS = 5000;
+const OPEN_LINES_PER_FILE = 800;
+const FILES_PER_PAGE = 300;
+const POLL_WHILE_WORKING_MS = 5000;
 
 function filesOf(diff: Diff | undefined): ReviewedFile[] {
   const patches = parsePatch(diff?.patch ?? "");
@@ -32,7 +33,7 @@ function filesOf(diff: Diff | undefined): ReviewedFile[] {
     const hunks = patches[index] ?? [];
     const size = hunks.reduce((sum, { lines }) => sum + lines.length, 0);
     const isGenerated = /(\.lock|-lock\.\w+|\.min\.\w+)$/.test(file.path);
-    const startsOpen = !isGenerated && size <= Math.min(left, OPEN_LINES_OF_ONE);
+    const startsOpen = !isGenerated && size <= Math.min(left, OPEN_LINES_PER_FILE);
     if (startsOpen) left -= size;
     return { ...file, hunks, startsOpen };
   });
@@ -40,7 +41,7 @@ function filesOf(diff: Diff | undefined): ReviewedFile[] {
 
 async function sendComments(id: string, comments: Comment[]): Promise<void> {
   const prompt = promptOf(comments);
-  // The same comments make the same key, so sending again after a lost answer does no harm.
+  // An idempotency key: retrying the same comments after a lost response makes no second turn.
   const key = `review-${comments[0]?.id}-${prompt.length}`;
   await api.POST("/v1/sessions/{id}/turns", { ...on(id), body: { prompt, key } });
   commentsOn(id).update((all) => all.filter((one) => !comments.some((sent) => sent.id === one.id)));
@@ -52,20 +53,19 @@ export function Review({ session }: { session: Session }) {
   const scope = useStore(reviewedTurn);
   const turn = (scope?.session === id && scope.turn) || undefined;
   const params = { path: { id }, query: { turn } };
-  const diff = useQuery(
-    `${id} ${turn}`,
-    () => data(api.GET("/v1/sessions/{id}/diff", { params })),
-    {
-      version: versionOf(session),
-      everyMs: isWorking(session) ? WHILE_WORKING_MS : undefined,
-    },
-  );
+  const queryKey = ["diff", id, turn ?? "all"];
+  useRefreshOnChange(queryKey, versionOf(session));
+  const diff = useQuery({
+    queryKey,
+    queryFn: ({ signal }) => data(api.GET("/v1/sessions/{id}/diff", { params, signal })),
+    refetchInterval: isWorking(session) && POLL_WHILE_WORKING_MS,
+  });
   useEffect(() => {
-    void reviewSessions();
+    refreshOverlaps();
     return () => reviewedTurn.set(null);
   }, []);
-  const files = useMemo(() => filesOf(diff.value), [diff.value]);
-  const [limit, setLimit] = useState(FILES_AT_ONCE);
+  const files = useMemo(() => filesOf(diff.data), [diff.data]);
+  const [limit, setLimit] = useState(FILES_PER_PAGE);
   const shown = files.slice(0, limit);
 
   const placed = useStore(commentsOn(id)).map((comment) => {
@@ -76,7 +76,7 @@ export function Review({ session }: { session: Session }) {
     );
     return { comment, line };
   });
-  const strays = diff.value ? placed.filter(({ line }) => !line) : [];
+  const unmatched = diff.data ? placed.filter(({ line }) => !line) : [];
   const written = placed
     .map(({ comment, line }) => ({ ...comment, line: line ?? comment.line }))
     .filter(({ text }) => text.trim());
@@ -114,12 +114,12 @@ export function Review({ session }: { session: Session }) {
       <div className="review">
         {files.length > 1 && <FileList files={shown} />}
         <div className="files">
-          {diff.error && <Problem failure={diff.error} />}
+          {diff.error && <Problem failure={failureOf(diff.error)} />}
           <Overlaps id={id} />
-          {strays.length > 0 && (
-            <section className="file strays" aria-label="Comments on other lines">
+          {unmatched.length > 0 && (
+            <section className="file unmatched" aria-label="Comments on other lines">
               <h2 className="file-heading">Comments on lines that are not in this diff</h2>
-              {strays.map(({ comment }) => (
+              {unmatched.map(({ comment }) => (
                 <div key={comment.id}>
                   <p className="file-note mono clip">
                     {placeOf(comment)} {comment.line.text}
@@ -139,9 +139,9 @@ export function Review({ session }: { session: Session }) {
             />
           ))}
           {files.length > limit && (
-            <Button onClick={() => setLimit(limit + FILES_AT_ONCE)}>Show more files</Button>
+            <Button onClick={() => setLimit(limit + FILES_PER_PAGE)}>Show more files</Button>
           )}
-          {diff.value?.files.length === 0 &&
+          {diff.data?.files.length === 0 &&
             (repo?.landed && !turn ? (
               <Empty icon={GitMerge} title={`Everything is in ${repo.target}`}>
                 <p>Pick a turn to see what it changed.</p>

@@ -1,7 +1,8 @@
+import { useQuery } from "@tanstack/react-query";
 import { CircleStop, ShieldCheck } from "lucide-react";
-import { api, data, on } from "../api/client";
+import { api, data, failureOf, on } from "../api/client";
+import { useRefreshOnChange } from "../api/queryClient";
 import type { Process, Run, Session } from "../api/types";
-import { useQuery } from "../api/useQuery";
 import { bytes, dateTime, duration, plural, sentence } from "../lib/format";
 import { stop } from "../session/actions";
 import type { Condition } from "../state/stage";
@@ -19,14 +20,14 @@ const CLEANUPS: Record<Run["cleanup"], [Condition, string]> = {
   active: ["running", "In use"],
   pending: ["stopping", "Closing"],
   failed: ["failed", "Cleanup failed, and will be tried again"],
-  confirmed: ["finished", "Gone, on record"],
+  confirmed: ["finished", "Cleaned up"],
   quarantined: ["approval", "Quarantined"],
 };
 
 const PROOFS = {
   kernel: "The kernel confirmed that no process is left.",
   reboot: "The machine has been restarted since.",
-  sweep: "A search of all processes found none of this run's.",
+  sweep: "A search of all processes found none from this run.",
 };
 
 export function Runs({ session }: { session: Session }) {
@@ -62,18 +63,20 @@ function inTreeOrder(all: Process[]): (Process & { depth: number })[] {
 function Processes({ session: { id, live, runs } }: { session: Session }) {
   // A run that is closing is no longer live, and still has processes.
   const hasRun = live || Boolean(runs?.some((run) => !run.ended_at));
-  const { value = [], error } = useQuery(
-    id,
-    () => data(api.GET("/v1/sessions/{id}/processes", on(id))),
-    { version: hasRun, everyMs: hasRun ? SAMPLE_EVERY_MS : undefined },
-  );
-  const memory = value.reduce((sum, one) => sum + one.memory_bytes, 0);
+  const queryKey = ["processes", id];
+  useRefreshOnChange(queryKey, hasRun);
+  const { data: processes = [], error } = useQuery({
+    queryKey,
+    queryFn: ({ signal }) => data(api.GET("/v1/sessions/{id}/processes", { ...on(id), signal })),
+    refetchInterval: hasRun && SAMPLE_EVERY_MS,
+  });
+  const memory = processes.reduce((sum, one) => sum + one.memory_bytes, 0);
   return (
     <section aria-label="Processes">
       <div className="section-title">
         <h2>Processes</h2>
         <span className="faint grow">
-          {value.length > 0 && `${value.length} · ${bytes(memory)}`}
+          {processes.length > 0 && `${processes.length} · ${bytes(memory)}`}
         </span>
         {live && (
           <Button look="quiet" icon={CircleStop} onClick={() => stop(id)}>
@@ -81,8 +84,8 @@ function Processes({ session: { id, live, runs } }: { session: Session }) {
           </Button>
         )}
       </div>
-      {error && <Problem failure={error} />}
-      {value.length === 0 ? (
+      {error && <Problem failure={failureOf(error)} />}
+      {processes.length === 0 ? (
         <div className="card list">
           <p className="muted">Nothing is running.</p>
         </div>
@@ -98,7 +101,7 @@ function Processes({ session: { id, live, runs } }: { session: Session }) {
               </tr>
             </thead>
             <tbody>
-              {inTreeOrder(value).map(({ pid, name, depth, cpu_ms, memory_bytes }) => (
+              {inTreeOrder(processes).map(({ pid, name, depth, cpu_ms, memory_bytes }) => (
                 <tr key={pid}>
                   <td className="mono clip" style={{ textIndent: Math.max(0, depth - 1) * 14 }}>
                     {depth > 0 && <span className="branch-mark" />}
@@ -134,7 +137,9 @@ function RunRow({ id, run }: { id: string; run: Run }) {
         isDangerous
         onSubmit={() => api.POST("/v1/sessions/{id}/forget-run", on(id))}
       >
-        <p>Its processes may still be running. Hostler stops tracking them, and can start anew.</p>
+        <p>
+          Its processes may still be running. Hostler stops tracking them, and can start a new run.
+        </p>
       </FormDialog>,
     );
   return (

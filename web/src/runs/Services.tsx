@@ -1,8 +1,9 @@
+import { useQuery } from "@tanstack/react-query";
 import { ExternalLink, Play, Plus, RotateCw, ScrollText, Square } from "lucide-react";
-import { useRef, useState } from "react";
-import { api, data, on } from "../api/client";
+import { useState } from "react";
+import { api, data, failureOf, on } from "../api/client";
+import { refresh } from "../api/queryClient";
 import type { Service, Session } from "../api/types";
-import { useQuery } from "../api/useQuery";
 import { Output } from "../text/Output";
 import { Button, IconButton } from "../ui/Button";
 import { FormDialog, openDialog } from "../ui/Dialog";
@@ -12,14 +13,21 @@ import { ConditionIcon } from "../ui/Status";
 const LIST_EVERY_MS = 3000;
 const LOG_EVERY_MS = 1000;
 const LOG_CHARS = 64 * 1024;
-const LOG_READS_AT_ONCE = 40;
+const LOG_READS_PER_POLL = 40;
+
+interface Log {
+  text: string;
+  offset: number;
+}
 
 export function Services({ session: { id, archived_at } }: { session: Session }) {
-  const { value, error, reload } = useQuery(
-    id,
-    () => data(api.GET("/v1/sessions/{id}/services", on(id))),
-    { everyMs: LIST_EVERY_MS },
-  );
+  const queryKey = ["services", id];
+  const { data: services, error } = useQuery({
+    queryKey,
+    queryFn: ({ signal }) => data(api.GET("/v1/sessions/{id}/services", { ...on(id), signal })),
+    refetchInterval: LIST_EVERY_MS,
+  });
+  const reload = () => refresh(queryKey);
   return (
     <section aria-label="Services">
       <div className="section-title">
@@ -33,12 +41,12 @@ export function Services({ session: { id, archived_at } }: { session: Session })
           New service
         </Button>
       </div>
-      {error && <Problem failure={error} />}
+      {error && <Problem failure={failureOf(error)} />}
       <div className="card list">
-        {value?.map((service) => (
+        {services?.map((service) => (
           <ServiceRow key={service.name} id={id} service={service} onChange={reload} />
         ))}
-        {!value?.length && (
+        {!services?.length && (
           <p className="muted">
             None. A service is a command that keeps running, such as a dev server.
           </p>
@@ -93,26 +101,31 @@ function ServiceRow({ id, service, onChange }: { id: string; service: Service; o
         />
         {isRunning && <IconButton icon={Square} label={`Stop ${name}`} onClick={stop} />}
       </div>
-      {showsLog && <ServiceLog key={service.started_at} id={id} name={name} />}
+      {showsLog && <ServiceLog id={id} service={service} />}
     </div>
   );
 }
 
-function ServiceLog({ id, name }: { id: string; name: string }) {
-  const log = useRef({ text: "", next: 0 });
-  const readOn = async () => {
-    for (let reads = 0; reads < LOG_READS_AT_ONCE; reads++) {
-      const params = { path: { id, name }, query: { after: log.current.next } };
-      const part = await data(api.GET("/v1/sessions/{id}/services/{name}/log", { params }));
-      log.current = { text: (log.current.text + part.text).slice(-LOG_CHARS), next: part.next };
-      if (!part.text) break;
-    }
-    return log.current.text;
-  };
-  const { value } = useQuery(name, readOn, { everyMs: LOG_EVERY_MS });
+function ServiceLog({ id, service: { name, started_at } }: { id: string; service: Service }) {
+  const { data: log } = useQuery({
+    queryKey: ["service-log", id, name, started_at],
+    // Each poll appends to the cached text, from the offset where the last poll stopped.
+    queryFn: async ({ client, queryKey, signal }) => {
+      let { text, offset } = client.getQueryData<Log>(queryKey) ?? { text: "", offset: 0 };
+      for (let reads = 0; reads < LOG_READS_PER_POLL; reads++) {
+        const request = { params: { path: { id, name }, query: { after: offset } }, signal };
+        const part = await data(api.GET("/v1/sessions/{id}/services/{name}/log", request));
+        text = (text + part.text).slice(-LOG_CHARS);
+        offset = part.next;
+        if (!part.text) break;
+      }
+      return { text, offset };
+    },
+    refetchInterval: LOG_EVERY_MS,
+  });
   return (
     <Output
-      text={value === undefined ? "Reading…" : value || "No output yet."}
+      text={log ? log.text || "No output yet." : "Reading…"}
       label={`Output of ${name}`}
       isLive
     />

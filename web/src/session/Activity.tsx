@@ -1,8 +1,8 @@
+import { skipToken, useQuery } from "@tanstack/react-query";
 import { Archive, ArchiveRestore, Clock, PencilLine, Play, RotateCw } from "lucide-react";
 import type { ReactNode } from "react";
 import { promptText } from "../api/queries";
 import type { Session } from "../api/types";
-import { useQuery } from "../api/useQuery";
 import { useStore } from "../lib/store";
 import { conditionOf, labelOf } from "../state/stage";
 import type { Feed } from "../transcript/Feed";
@@ -28,16 +28,19 @@ export function Activity({ session, feed }: { session: Session; feed: Feed }) {
   );
 }
 
-/** The next prompt, which is not in the transcript until an agent has it. */
+/** The next prompt, which is not in the transcript until it is delivered to the agent. */
 function Upcoming({ session, feed }: { session: Session; feed: Feed }) {
   const turn = session.turns?.find(({ ended_at }) => !ended_at);
   const isInTranscript = useStore(feed.window)?.entries.some(
     (entry) => entry.kind === "prompt" && entry.turn === turn?.number,
   );
   const number = turn && !turn.delivered && !isInTranscript ? turn.number : null;
-  const text = useQuery(number ? String(number) : null, () => promptText(session.id, number ?? 0));
+  const text = useQuery({
+    queryKey: ["prompt", session.id, number],
+    queryFn: number ? () => promptText(session.id, number) : skipToken,
+  });
   if (!number) return null;
-  return <div className="prompt-text is-upcoming">{text.value ?? turn?.title}</div>;
+  return <div className="prompt-text is-upcoming">{text.data ?? turn?.title}</div>;
 }
 
 function Callout(props: { icon: ReactNode; text: string; children: ReactNode }) {
@@ -96,7 +99,7 @@ function State({ session }: { session: Session }) {
       const turn = session.turns?.find(({ status }) => status === "running");
       const working = session.runtime === "pty" ? "Running in the terminal" : "Working";
       const running = turn?.delivered === false ? `Starting ${session.agent}` : working;
-      const label = { running, queued: "Waiting for its place", stopping: "Stopping" }[condition];
+      const label = { running, queued: "Waiting for a free slot", stopping: "Stopping" }[condition];
       return (
         <div className="aside working">
           <ConditionIcon condition={condition} />

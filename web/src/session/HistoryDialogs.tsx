@@ -11,7 +11,7 @@ import { FormDialog } from "../ui/Dialog";
 
 export function RewindDialog({ id, turn }: { id: string; turn: number }) {
   const [keepFiles, setKeepFiles] = useState(false);
-  const title = useDetail(id, "").value?.turns?.find(({ number }) => number === turn)?.title;
+  const title = useDetail(id).data?.turns?.find(({ number }) => number === turn)?.title;
   const rewind = async () => {
     const blocks = await promptBlocks(id, turn);
     const body = { turn, keep_files: keepFiles };
@@ -59,7 +59,7 @@ export function ForkDialog({ id, turn }: { id: string; turn?: number }) {
 }
 
 export function HandoffDialog({ session }: { session: Session }) {
-  const agents = useAgents().value;
+  const agents = useAgents().data;
   const others = agents?.filter(({ name, state }) => state === "ready" && name !== session.agent);
   const [chosen, choose] = useState<string>();
   const agent = chosen ?? others?.[0]?.name ?? "";

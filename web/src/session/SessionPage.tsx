@@ -10,6 +10,7 @@ import {
   TextCursor,
 } from "lucide-react";
 import { lazy, memo, Suspense, useEffect, useMemo } from "react";
+import { failureOf } from "../api/client";
 import { useChangedFiles, useDetail, versionOf } from "../api/queries";
 import type { Session } from "../api/types";
 import { Composer } from "../composer/Composer";
@@ -48,19 +49,20 @@ export function SessionPage({ id, tab }: { id: string; tab: Tab | null }) {
   useEffect(() => feed.open(), [feed]);
   const listed = useStore(sessions)?.find((one) => one.id === id || one.name === id);
   const detail = useDetail(id, `${versionOf(listed)} ${useStore(feed.revision)}`);
-  // The listing is the fresher of the two, and only the detail has turns and runs.
+  // The listing is more recent than the detail, but only the detail has turns and runs.
   const session = useMemo(
-    () => (listed ? { ...detail.value, ...listed } : detail.value),
-    [listed, detail.value],
+    () => (listed ? { ...detail.data, ...listed } : detail.data),
+    [listed, detail.data],
   );
-  const isGone = !listed && detail.error?.code === "not_found";
+  const failure = detail.error && failureOf(detail.error);
+  const isGone = !listed && failure?.code === "not_found";
   if (session && !isGone) return <SessionView session={session} feed={feed} chosen={tab} />;
   return (
     <>
       <PageHeader title="Session" />
-      {detail.error && (
+      {failure && (
         <Empty icon={SearchX} title="This session cannot be shown">
-          <Message text={sentence(detail.error.message)} />
+          <Message text={sentence(failure.message)} />
         </Empty>
       )}
     </>

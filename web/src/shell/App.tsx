@@ -9,8 +9,9 @@ import { useStore } from "../lib/store";
 import { SessionPage } from "../session/SessionPage";
 import { useDismissalExpiry } from "../state/attention";
 import { useCommands } from "../state/commands";
-import { link } from "../state/connection";
+import { connection } from "../state/connection";
 import { announceChanges } from "../state/notifications";
+import { useOverlapPolling } from "../state/overlaps";
 import { watchSessions } from "../state/sessions";
 import { Empty } from "../ui/bits";
 import { DialogOutlet } from "../ui/Dialog";
@@ -46,21 +47,27 @@ function SignedIn() {
       </button>
       <Sidebar settings={settings} />
       <main tabIndex={-1} inert={useStore(isDrawerOpen)}>
-        <Upkeep />
+        <ConnectionBanner />
         <Boundary key={route.page === "session" ? route.id : route.page}>
           <Page route={route} />
         </Boundary>
       </main>
+      <BackgroundTasks />
       <DialogOutlet />
       <Toasts />
     </div>
   );
 }
 
-/** Apart from the rest, which would otherwise be drawn again with every change to a session. */
-function Upkeep() {
+/** A component of its own, so that a change to a session does not render the whole app again. */
+function BackgroundTasks() {
   useDismissalExpiry();
-  if (useStore(link) !== "lost") return null;
+  useOverlapPolling();
+  return null;
+}
+
+function ConnectionBanner() {
+  if (useStore(connection) !== "lost") return null;
   return (
     <div className="banner" role="status">
       <LoaderCircle className="spin" />

@@ -1,7 +1,7 @@
+import { useQuery } from "@tanstack/react-query";
 import { RotateCw } from "lucide-react";
 import { encode } from "uqr";
-import { api, data } from "../api/client";
-import { useQuery } from "../api/useQuery";
+import { api, data, failureOf } from "../api/client";
 import { dateTime } from "../lib/format";
 import { Message } from "../text/Message";
 import { Button, CopyButton } from "../ui/Button";
@@ -19,32 +19,39 @@ function QrCode({ text }: { text: string }) {
 }
 
 export function PhoneDialog() {
-  const { value, error, reload } = useQuery("link", async () => {
-    const { public_url } = await data(api.GET("/v1/health"));
-    return public_url ? data(api.POST("/v1/sign-in-links")) : null;
+  const {
+    data: link,
+    error,
+    refetch,
+  } = useQuery({
+    queryKey: ["sign-in-link"],
+    queryFn: async ({ signal }) => {
+      const { public_url } = await data(api.GET("/v1/health", { signal }));
+      return public_url ? data(api.POST("/v1/sign-in-links", { signal })) : null;
+    },
   });
   return (
     <Dialog title="Sign in a phone">
       <div className="dialog-body">
-        {error && <Problem failure={error} />}
-        {value === null && (
+        {error && <Problem failure={failureOf(error)} />}
+        {link === null && (
           <Message
             className="muted"
             text="A phone needs an address for this machine. Put Hostler behind a tunnel or a proxy with HTTPS, set `public_url` in `config.toml` to that address, and run `hostler daemon restart`."
           />
         )}
-        {value?.public_url && (
+        {link?.public_url && (
           <div className="phone-link">
-            <QrCode text={value.public_url} />
+            <QrCode text={link.public_url} />
             <p className="muted">
               Scan this with the phone's camera. It signs one browser in, with full access, and
-              expires {dateTime(value.expires_at)}.
+              expires {dateTime(link.expires_at)}.
             </p>
             <div className="actions">
-              <Button icon={RotateCw} onClick={reload}>
+              <Button icon={RotateCw} onClick={() => refetch()}>
                 New code
               </Button>
-              <CopyButton text={value.public_url} label="Copy the link" />
+              <CopyButton text={link.public_url} label="Copy the link" />
             </div>
           </div>
         )}

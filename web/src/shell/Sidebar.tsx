@@ -13,7 +13,7 @@ import { useStore } from "../lib/store";
 import { openNewSession } from "../start/NewSession";
 import { useAttention } from "../state/attention";
 import type { Command } from "../state/commands";
-import { link } from "../state/connection";
+import { connection } from "../state/connection";
 import { IconButton } from "../ui/Button";
 import { Keys } from "../ui/bits";
 import { Menu } from "../ui/Menu";
@@ -33,7 +33,7 @@ export function Sidebar({ settings }: { settings: Command[] }) {
   const route = useRoute();
   const { count, approvals } = useAttention();
   const [search, setSearch] = useState("");
-  const [isOpen, state] = [useStore(isDrawerOpen), useStore(link)];
+  const [isOpen, state] = [useStore(isDrawerOpen), useStore(connection)];
   return (
     <>
       {isOpen && (

@@ -32,7 +32,7 @@ export function openNewSession(): void {
   );
 }
 
-/** The directories on offer, the likeliest first. */
+/** The directories to choose from, the most likely first. */
 function useDirectories(): string[] {
   const all = useStore(sessions) ?? [];
   const inView = all.find(({ id }) => path.get().includes(id))?.placement.project;
@@ -48,9 +48,9 @@ export function NewSession() {
   const [picked, pick] = useState(directories[0] ?? ELSEWHERE);
   const [typed, setTyped] = useState("");
   const cwd = picked === ELSEWHERE ? typed.trim() : picked;
-  const project = useProject(cwd.startsWith("/") ? cwd : null).value;
+  const project = useProject(cwd.startsWith("/") ? cwd : null).data;
 
-  const agents = useAgents().value ?? [];
+  const agents = useAgents().data ?? [];
   const ready = agents.filter(({ state }) => state === "ready");
   const [chosenAgent, setAgent] = useState(lastUsed.get().agent);
   const agent = ready.find(({ name }) => name === chosenAgent) ?? ready.find((one) => one.default);
@@ -64,10 +64,16 @@ export function NewSession() {
   const create = (isDraft: boolean) =>
     submit(async () => {
       setWasDraft(isDraft);
-      const site = base === IN_PLACE ? { worktree: false } : { base: base || null };
-      const how = { cwd, agent: agent?.name, name: name.trim() || null, approve, ...site };
+      const placement = base === IN_PLACE ? { worktree: false } : { base: base || null };
+      const settings = {
+        cwd,
+        agent: agent?.name,
+        name: name.trim() || null,
+        approve,
+        ...placement,
+      };
       const session = await draft.send((first) => {
-        const body = { ...how, ...(!isBlank && first), draft: isDraft };
+        const body = { ...settings, ...(!isBlank && first), draft: isDraft };
         return data(api.POST("/v1/sessions", { body }));
       });
       lastUsed.set({ cwd, agent: agent?.name });

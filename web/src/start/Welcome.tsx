@@ -1,7 +1,8 @@
 import { RotateCw } from "lucide-react";
+import { failureOf } from "../api/client";
 import { useAgents } from "../api/queries";
+import { refresh } from "../api/queryClient";
 import type { AgentInfo } from "../api/types";
-import { connections } from "../state/connection";
 import { Button, CopyButton } from "../ui/Button";
 import { Problem } from "../ui/Problem";
 import { ConditionIcon } from "../ui/Status";
@@ -18,13 +19,13 @@ function isWorthListing(agent: AgentInfo, index: number, all: AgentInfo[]): bool
 
 /** The first screen, while there are no sessions. */
 export function Welcome() {
-  const { value: agents, error } = useAgents();
+  const { data: agents, error } = useAgents();
   const hasAgent = agents?.some(({ name, state }) => state === "ready" && name !== "shell");
   const list = agents && (
     <section aria-label="Agents">
       <div className="section-title">
         <h2 className="grow">Agents</h2>
-        <Button look="quiet" icon={RotateCw} onClick={() => connections.update((n) => n + 1)}>
+        <Button look="quiet" icon={RotateCw} onClick={() => refresh()}>
           Look again
         </Button>
       </div>
@@ -37,7 +38,7 @@ export function Welcome() {
   );
   return (
     <div className="column welcome">
-      {error && <Problem failure={error} />}
+      {error && <Problem failure={failureOf(error)} />}
       {agents && (
         <>
           <header>
