@@ -24,6 +24,7 @@
 #[cfg(not(any(target_os = "linux", target_os = "macos")))]
 compile_error!("Hostler runs on Linux and macOS only");
 
+pub mod authority;
 #[cfg(feature = "cli")]
 #[doc(hidden)]
 pub mod cli;

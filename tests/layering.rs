@@ -8,7 +8,7 @@ use std::{
 /// From the bottom up. A module may use those on the rows before its own.
 const LAYERS: [&[&str]; 8] = [
     &["model"],
-    &["lifecycle", "os"],
+    &["authority", "lifecycle", "os"],
     &["config", "home", "keeper", "store"],
     &["driver", "prepare", "workspace"],
     &["host", "fuzz"],
@@ -112,7 +112,7 @@ fn the_lifecycle_and_the_model_do_no_io() {
     for (path, module, code) in modules() {
         let is_test =
             path.iter().any(|part| ["simulation", "tests.rs"].contains(&part.to_str().unwrap()));
-        if ["lifecycle", "model"].contains(&module.as_str()) && !is_test {
+        if ["authority", "lifecycle", "model"].contains(&module.as_str()) && !is_test {
             for word in impure.into_iter().chain(of_std.iter().flatten().map(String::as_str)) {
                 assert!(!code.contains(word), "{} has {word}", path.display());
             }

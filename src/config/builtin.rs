@@ -3,6 +3,7 @@
 use crate::model::Pty;
 
 pub const SHELL: &str = "shell";
+pub const SHELL_SUBCOMMAND: &str = "shell-agent";
 const PROMPT: &str = Pty::PROMPT;
 const CONVERSATION: &str = Pty::CONVERSATION;
 /// Otherwise Codex's interface works through a server that all its runs share, which a stop would
@@ -21,7 +22,7 @@ pub struct Builtin {
     pub login: (&'static str, &'static str),
     /// The mode in which its requests for permission reach the client.
     pub asking_mode: Option<&'static str>,
-    /// The mode that still asks, but not about edits in the workspace.
+    /// A mode that skips the requests that the policy `edits` would allow, and no others.
     pub editing_mode: Option<&'static str>,
     /// The variable by which a user chooses its mode.
     pub mode_variable: Option<&'static str>,
@@ -61,7 +62,7 @@ pub const AGENTS: [Builtin; 8] = [
         adapts: Some("codex"),
         login: ("codex login", "cli login"),
         asking_mode: Some("read-only"),
-        editing_mode: Some("workspace-write"),
+        // No `editing_mode`: in `workspace-write` it changes hooks and other agents' settings unasked.
         mode_variable: Some("INITIAL_AGENT_MODE"),
         takeover: &["codex", "resume", NO_DAEMON, CONVERSATION],
         ..PLAIN
@@ -144,7 +145,7 @@ pub const AGENTS: [Builtin; 8] = [
     Builtin {
         name: SHELL,
         title: "Not an AI: runs each prompt as a shell command",
-        command: &["hostler", "shell-agent"],
+        command: &["hostler", SHELL_SUBCOMMAND],
         ..PLAIN
     },
 ];

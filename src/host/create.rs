@@ -1,6 +1,6 @@
 //! Creating a session.
 
-use super::{Host, Lock, Scope, environments::Given, to_the_end};
+use super::{Host, Lock, environments::Given, to_the_end};
 use crate::{
     lifecycle::Request,
     model::{
@@ -23,48 +23,6 @@ impl Host {
         let host = self.clone();
         let given = Given::default().updated(new.environment.clone(), new.env.clone());
         to_the_end(async move { host.create_under(None, new, given, None).await }).await
-    }
-
-    /// Creates a child of the session that `scope` belongs to. It has that session's placement and
-    /// environment, no laxer a policy, and stops when that session is stopped.
-    pub async fn create_child(&self, scope: &Scope, mut new: NewSession) -> Result<Session> {
-        let forbidden = |message: String| Err(Error::new(Code::Forbidden, message));
-        let closing = || Err(Error::new(Code::Unauthorized, "the parent's run began to close"));
-        if !self.is_valid(scope) {
-            return closing();
-        }
-        self.check_no_laxer(scope, new.approve, new.mode.as_deref()).await?;
-        if self.lineage(&scope.session).await?.len() > limits::CHILD_DEPTH {
-            let message = format!("child sessions nest at most {} deep", limits::CHILD_DEPTH);
-            return Err(Error::new(Code::LimitReached, message));
-        }
-        let fork = new.fork.as_ref().map(|fork| &fork.session);
-        for other in new.follow_up.iter().chain(&new.workspace).chain(fork).chain(&new.needs) {
-            if !self.reaches(scope, other).await? {
-                return forbidden(format!("session {other} is outside this credential's scope"));
-            }
-        }
-        if new.follow_up.is_none() && new.workspace.is_none() && fork.is_none() {
-            self.check_not_a_strangers(scope, &new.cwd).await?;
-        }
-        let parent = self.shared.store.header(&scope.session).await?;
-        new.approve =
-            new.approve.or(Some(self.shared.store.snapshot(&parent.id).await?.session.approve));
-        new.key = new.key.map(|key| format!("{}/{key}", parent.id));
-        // The parent's environment as it was before preparation, so that nothing lent spreads.
-        let given = self.shared.environments.given(Some(&parent.id)).updated(None, new.env.clone());
-        let given = given.with_mcp_servers(Default::default());
-        new.environment = None;
-        let (host, scope) = (self.clone(), scope.clone());
-        to_the_end(async move {
-            let child = host.create_under(Some(parent), new, given, None).await?;
-            if !host.is_valid(&scope) {
-                host.stop(&child.id).await?;
-                return closing();
-            }
-            Ok(child)
-        })
-        .await
     }
 
     pub(super) async fn create_under(

@@ -33,6 +33,25 @@ impl Agent<'_> {
     fn own_command(&self) -> Option<&[String]> {
         self.profile?.command.as_ref().map(|command| command.0.as_slice())
     }
+
+    /// Whether it is the shell, a terminal program, or in a mode of the user's that may not ask.
+    pub fn never_asks(&self, env: &Environment) -> bool {
+        let is_shell = self.own_command().map_or(self.name == SHELL, |command| {
+            command.last().is_some_and(|word| word == builtin::SHELL_SUBCOMMAND)
+        });
+        let variable = self.builtin.and_then(|builtin| builtin.mode_variable);
+        let profile_sets_variable = self
+            .profile
+            .zip(variable)
+            .is_some_and(|(profile, name)| profile.env.contains_key(name));
+        let mode = self.profile.and_then(|profile| profile.mode.as_deref());
+        let mode = mode.or_else(|| env.get(variable?));
+        let asking_mode = self.builtin.and_then(|builtin| builtin.asking_mode);
+        is_shell
+            || self.runtime() == Runtime::Pty
+            || profile_sets_variable
+            || (mode.is_some() && mode != asking_mode)
+    }
 }
 
 impl<'a> Agents<'a> {

@@ -44,6 +44,13 @@ pub trait Preparer: Send + Sync + 'static {
     /// refuses the session before anything is created.
     async fn choose_agent(&self, name: Option<&str>, env: &Environment) -> Result<String>;
 
+    /// Whether the agent runs commands without asking for permission, as a shell does. A run may
+    /// use such an agent only if it may run commands itself.
+    async fn never_asks(&self, agent: &str, env: &Environment) -> Result<bool> {
+        let _ = (agent, env);
+        Ok(false)
+    }
+
     /// Prepares a launch. If this fails, it leaves nothing to clean up. It is dropped if it takes
     /// longer than `start_timeout`.
     async fn prepare(&self, launch: Launch) -> Result<Prepared>;

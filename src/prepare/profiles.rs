@@ -68,6 +68,11 @@ impl Preparer for ProfilePreparer {
         Ok(agent.name.to_owned())
     }
 
+    async fn never_asks(&self, agent: &str, env: &Environment) -> Result<bool> {
+        let config = self.config()?;
+        Ok(self.found_in(&config, env).named(agent)?.never_asks(env))
+    }
+
     async fn prepare(&self, launch: Launch) -> Result<Prepared> {
         let config = self.config()?;
         let agent = self.found_in(&config, &launch.env).named(&launch.session.agent)?;

@@ -1,10 +1,10 @@
-//! Who may ask: the checks of Host, Origin and token that every request passes.
+//! The checks that every request passes: Host, Origin, token, and then its route's action.
 
 use std::net::IpAddr;
 
 use axum::{
     extract::{FromRequestParts, MatchedPath, Request, State},
-    http::{HeaderMap, HeaderValue, Method, header, request::Parts, uri::Authority},
+    http::{HeaderMap, HeaderValue, header, request::Parts, uri::Authority},
     middleware::Next,
     response::Response,
 };
@@ -12,25 +12,27 @@ use sha2::{Digest, Sha256};
 
 use super::{
     App,
+    extract::{AuthorizedSession, CwdQuery, Path, Query, Reference},
     failure::Refusal,
-    tokens::{Access, Token},
+    tokens::Token,
 };
 use crate::{
     Scope,
-    model::{Code, Environment, Error, Result, word},
+    authority::{self, Action, Principal},
+    model::{Code, Environment, Error, Result},
 };
 
 /// Whose token a request carries.
 #[derive(Clone)]
-pub enum Caller {
+pub enum Bearer {
     Owner,
     Token(Token),
     Run(Scope),
 }
 
-/// Lets through only the owner, and those who hold a `full` token.
-pub struct Owner;
+pub use Bearer as Caller;
 
+/// Checks the site and the token of every request, whether or not it has a route.
 pub async fn guard(
     State(app): State<App>,
     mut request: Request,
@@ -39,9 +41,8 @@ pub async fn guard(
     check_site(&app, request.headers())?;
     let route = request.extensions().get::<MatchedPath>().map_or("", MatchedPath::as_str);
     if route != "/v1/sign-in" {
-        let caller = identify(&app, request.headers())?;
-        caller.require(least_access(request.method(), route))?;
-        request.extensions_mut().insert(caller);
+        let bearer = identify(&app, request.headers())?;
+        request.extensions_mut().insert(bearer);
     }
     let _in_use = app.in_use.clone();
     let mut response = next.run(request).await;
@@ -53,16 +54,27 @@ pub async fn guard(
     Ok(response)
 }
 
-/// What a named token needs. A route that is not a read takes `full`, unless it is listed here.
-fn least_access(method: &Method, route: &str) -> Access {
-    match route {
-        "/v1/sessions/{id}/approvals/{request}" => Access::Approve,
-        "/v1/tokens/{name}" => Access::Read,
-        // Each tool checks for itself.
-        "/v1/mcp" | "/v1/mcp/relay" => Access::Read,
-        _ if method.is_safe() => Access::Read,
-        _ => Access::Full,
+/// Stands before each handler, with the action that its route names. Where the action needs the
+/// request's arguments, the handler passes them to the host, which makes the last check.
+pub async fn authorize(
+    State((app, action)): State<(App, Action)>,
+    request: Request,
+    next: Next,
+) -> Result<Response, Refusal> {
+    let (mut parts, body) = request.into_parts();
+    let principal = parts.extensions.get().map_or(Principal::Anonymous, Bearer::principal);
+    authority::may_attempt(&principal, action)?;
+    let route = parts.extensions.get::<MatchedPath>().map_or("", MatchedPath::as_str);
+    if route.starts_with("/v1/sessions/{id}") {
+        let Path(Reference { id }) = Path::from_request_parts(&mut parts, &app).await?;
+        let Query(CwdQuery { cwd }) = Query::from_request_parts(&mut parts, &app).await?;
+        let session =
+            AuthorizedSession::resolve(&app, &principal, action, &id, cwd.as_deref()).await?;
+        parts.extensions.insert(session);
+    } else if !action.needs_arguments() {
+        app.host.authorize(&principal, action).await?;
     }
+    Ok(next.run(Request::from_parts(parts, body)).await)
 }
 
 /// A foreign Host is a name that someone pointed at this machine. A foreign Origin is a page from
@@ -99,7 +111,7 @@ pub fn check_site(app: &App, headers: &HeaderMap) -> Result<()> {
     Ok(())
 }
 
-fn identify(app: &App, headers: &HeaderMap) -> Result<Caller> {
+fn identify(app: &App, headers: &HeaderMap) -> Result<Bearer> {
     let text = |name| headers.get(name).and_then(|value: &HeaderValue| value.to_str().ok());
     let bearer = text(header::AUTHORIZATION).and_then(|value| value.split_once(' '));
     let bearer = bearer
@@ -118,9 +130,9 @@ fn identify(app: &App, headers: &HeaderMap) -> Result<Caller> {
     // Digests are compared, so the time that it takes says nothing about the token.
     let digest = digest(token);
     (digest == app.token_digest)
-        .then_some(Caller::Owner)
-        .or_else(|| app.tokens.find(&digest).map(Caller::Token))
-        .or_else(|| app.host.authenticate(token).map(Caller::Run))
+        .then_some(Bearer::Owner)
+        .or_else(|| app.tokens.find(&digest).map(Bearer::Token))
+        .or_else(|| app.host.authenticate(token).map(Bearer::Run))
         .ok_or_else(|| Error::new(Code::Unauthorized, "the token is not valid, or no longer"))
 }
 
@@ -128,46 +140,23 @@ pub fn digest(token: &str) -> [u8; 32] {
     Sha256::digest(token).into()
 }
 
-impl Caller {
-    /// Hints name other sessions, which a run is not to learn of.
-    pub fn screen(&self, error: Error) -> Error {
-        if matches!(self, Self::Run(_)) { Error { hint: None, ..error } } else { error }
-    }
+/// Removes the hint of a failed look-up for a run, since it names sessions outside the run's scope.
+pub fn hide_other_sessions(principal: &Principal, error: Error) -> Error {
+    if matches!(principal, Principal::Run(_)) { Error { hint: None, ..error } } else { error }
+}
 
-    /// A run's credential is bounded by what it reaches instead.
-    pub fn require(&self, access: Access) -> Result<()> {
+impl Bearer {
+    pub fn principal(&self) -> Principal {
         match self {
-            Self::Token(token) if token.scope < access => {
-                let message = format!(
-                    "this takes a token with the scope `{}`, not `{}`",
-                    word(&access),
-                    word(&token.scope)
-                );
-                Err(Error::new(Code::Forbidden, message))
-            }
-            _ => Ok(()),
+            Self::Owner => Principal::Owner,
+            Self::Token(token) => Principal::Token { name: token.name.clone(), scope: token.scope },
+            Self::Run(scope) => Principal::Run(scope.clone()),
         }
-    }
-
-    /// Lets through only a person's token, with at least this access.
-    pub fn require_person(&self, access: Access) -> Result<()> {
-        match self {
-            Self::Run(_) => Err(Error::new(Code::Forbidden, "a run's credential may not do this")),
-            _ => self.require(access),
-        }
-    }
-
-    pub fn require_owner(&self) -> Result<Owner> {
-        self.require_person(Access::Full).map(|()| Owner)
     }
 
     /// The environment that it sent, unless it is a run's, which has what was lent to that run.
     pub fn to_adopt(&self, sent: Option<Environment>) -> Option<Environment> {
-        sent.filter(|_| !self.is_run())
-    }
-
-    pub fn is_run(&self) -> bool {
-        matches!(self, Self::Run(_))
+        sent.filter(|_| !matches!(self, Self::Run(_)))
     }
 
     pub fn is_valid(&self, app: &App) -> bool {
@@ -188,31 +177,11 @@ impl Caller {
     }
 }
 
-impl FromRequestParts<App> for Caller {
+impl FromRequestParts<App> for Bearer {
     type Rejection = Refusal;
 
     async fn from_request_parts(parts: &mut Parts, _: &App) -> Result<Self, Refusal> {
-        let caller = parts.extensions.get().cloned();
-        Ok(caller.ok_or_else(|| Error::new(Code::Unauthorized, "the request was not checked"))?)
-    }
-}
-
-impl FromRequestParts<App> for Owner {
-    type Rejection = Refusal;
-
-    async fn from_request_parts(parts: &mut Parts, app: &App) -> Result<Self, Refusal> {
-        Ok(Caller::from_request_parts(parts, app).await?.require_owner()?)
-    }
-}
-
-/// Lets through everyone but a run.
-pub struct Person;
-
-impl FromRequestParts<App> for Person {
-    type Rejection = Refusal;
-
-    async fn from_request_parts(parts: &mut Parts, app: &App) -> Result<Self, Refusal> {
-        Caller::from_request_parts(parts, app).await?.require_person(Access::Read)?;
-        Ok(Self)
+        let bearer = parts.extensions.get().cloned();
+        Ok(bearer.ok_or_else(|| Error::new(Code::Unauthorized, "the request was not checked"))?)
     }
 }

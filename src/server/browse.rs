@@ -8,9 +8,8 @@ use utoipa::IntoParams;
 
 use super::{
     App,
-    access::Owner,
-    extract::{Path, Query, Reference, Target, Whereabouts},
-    failure::Answer,
+    extract::{AuthorizedSession, CwdQuery, Path, Query, Reference},
+    failure::JsonResult,
 };
 use crate::model::{Event, Page, Project, Prompt};
 
@@ -27,31 +26,34 @@ pub struct Backwards {
 
 /// The last events up to a cursor, oldest first. `next` is the `before` of the earlier page.
 #[utoipa::path(get, path = "/v1/sessions/{id}/tail", operation_id = "listEventsBackwards",
-    params(Reference, Whereabouts, Backwards), responses((status = OK, body = Page<Event>)))]
+    params(Reference, CwdQuery, Backwards), responses((status = OK, body = Page<Event>)))]
 pub async fn tail(
     State(app): State<App>,
-    Target(id): Target,
+    AuthorizedSession(id): AuthorizedSession,
     Query(from): Query<Backwards>,
-) -> Answer<Page<Event>> {
+) -> JsonResult<Page<Event>> {
     let limit = from.limit.unwrap_or(PAGE_EVENTS).min(PAGE_EVENTS);
     Ok(Json(app.host.events_before(&id, from.before.unwrap_or(u64::MAX), limit).await?))
 }
 
 /// The latest `plan`, `usage`, `commands` and `options` events.
 #[utoipa::path(get, path = "/v1/sessions/{id}/standing", operation_id = "listStandingEvents",
-    params(Reference, Whereabouts), responses((status = OK, body = Vec<Event>)))]
-pub async fn standing(State(app): State<App>, Target(id): Target) -> Answer<Vec<Event>> {
+    params(Reference, CwdQuery), responses((status = OK, body = Vec<Event>)))]
+pub async fn standing(
+    State(app): State<App>,
+    AuthorizedSession(id): AuthorizedSession,
+) -> JsonResult<Vec<Event>> {
     Ok(Json(app.host.standing_events(&id).await?))
 }
 
 /// A turn's whole prompt, queued or not.
 #[utoipa::path(get, path = "/v1/sessions/{id}/turns/{turn}/prompt", operation_id = "getPrompt",
-    params(Reference, Whereabouts, ("turn" = u32, Path)), responses((status = OK, body = Prompt)))]
+    params(Reference, CwdQuery, ("turn" = u32, Path)), responses((status = OK, body = Prompt)))]
 pub async fn prompt(
     State(app): State<App>,
-    Target(id): Target,
+    AuthorizedSession(id): AuthorizedSession,
     Path((_, turn)): Path<(String, u32)>,
-) -> Answer<Prompt> {
+) -> JsonResult<Prompt> {
     Ok(Json(app.host.prompt(&id, turn).await?))
 }
 
@@ -68,8 +70,7 @@ pub struct Directory {
     params(Directory), responses((status = OK, body = Project)))]
 pub async fn project(
     State(app): State<App>,
-    _: Owner,
     Query(directory): Query<Directory>,
-) -> Answer<Project> {
+) -> JsonResult<Project> {
     Ok(Json(app.host.project(&directory.cwd).await?))
 }

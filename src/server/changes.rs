@@ -7,9 +7,10 @@ use futures_util::{StreamExt, stream};
 use serde::Serialize;
 use utoipa::ToSchema;
 
-use super::{App, access::Caller, sse};
+use super::{App, access::Bearer, sse};
 use crate::{
     Changes,
+    authority::Action,
     model::{Session, SessionId},
 };
 
@@ -35,22 +36,20 @@ fn encode(change: &Change) -> String {
 /// session's latest state, so one that is missed does no harm.
 #[utoipa::path(get, path = "/v1/changes", operation_id = "followChanges",
     responses((status = OK, content((Change = "text/event-stream")))))]
-pub async fn follow(State(app): State<App>, caller: Caller) -> Response {
-    let state = (app.host.changes(), app.clone(), caller.clone());
-    let batches = stream::unfold(state, async |(mut changes, app, caller)| {
-        Some((next_batch(&mut changes, &app, &caller).await?, (changes, app, caller)))
+pub async fn follow(State(app): State<App>, bearer: Bearer) -> Response {
+    let state = (app.host.changes(), app.clone(), bearer.clone());
+    let batches = stream::unfold(state, async |(mut changes, app, bearer)| {
+        Some((next_batch(&mut changes, &app, &bearer).await?, (changes, app, bearer)))
     });
-    sse::respond(app, caller, stream::once(async { encode(&Change::Reset) }).chain(batches))
+    sse::respond(app, bearer, stream::once(async { encode(&Change::Reset) }).chain(batches))
 }
 
-async fn next_batch(changes: &mut Changes, app: &App, caller: &Caller) -> Option<String> {
-    let mut batch = String::new();
+async fn next_batch(changes: &mut Changes, app: &App, bearer: &Bearer) -> Option<String> {
+    let (principal, mut batch) = (bearer.principal(), String::new());
     while batch.is_empty() {
         tokio::time::sleep(PACE).await;
         for id in changes.next().await.ok()? {
-            if let Caller::Run(scope) = caller
-                && !app.host.reaches(scope, &id).await.ok()?
-            {
+            if !app.host.allows(&principal, Action::ReadSession.on(&id)).await.ok()? {
                 continue;
             }
             batch += &encode(&match app.host.summary(&id).await.ok()? {

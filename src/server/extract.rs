@@ -10,8 +10,15 @@ use futures_util::StreamExt;
 use serde::{Deserialize, de::DeserializeOwned};
 use utoipa::IntoParams;
 
-use super::{App, access::Caller, failure::Refusal};
-use crate::model::{Code, Error, SessionId, head, limits};
+use super::{
+    App,
+    access::{Bearer, hide_other_sessions},
+    failure::Refusal,
+};
+use crate::{
+    authority::{Action, Principal},
+    model::{Code, Error, SessionId, head, limits},
+};
 
 /// Room for the largest prompt with its escapes, and an environment.
 const BODY_BYTES: usize = 2 * limits::PROMPT_BYTES + 4 * limits::ENVIRONMENT_BYTES;
@@ -28,10 +35,10 @@ impl<T: DeserializeOwned> FromRequest<App> for Body<T> {
     type Rejection = Refusal;
 
     async fn from_request(request: Request, app: &App) -> Result<Self, Refusal> {
-        let caller = request.extensions().get::<Caller>().cloned();
+        let bearer = request.extensions().get::<Bearer>().cloned();
         let mut chunks = request.into_body().into_data_stream();
         let (mut body, mut length) = (Vec::new(), 0);
-        let limit = if caller.is_some() { BODY_BYTES } else { ANONYMOUS_BYTES };
+        let limit = if bearer.is_some() { BODY_BYTES } else { ANONYMOUS_BYTES };
         // A longer body is read this far and dropped, so that its sender gets to read the refusal.
         while length <= 4 * limit
             && let Some(chunk) = tokio::time::timeout(STALL, chunks.next())
@@ -51,7 +58,7 @@ impl<T: DeserializeOwned> FromRequest<App> for Body<T> {
             );
         }
         // A slow body must not carry a token past its end.
-        if caller.is_some_and(|caller| !caller.is_valid(app)) {
+        if bearer.is_some_and(|bearer| !bearer.is_valid(app)) {
             return Err(Error::new(Code::Unauthorized, "the token is no longer valid").into());
         }
         Ok(Self(parse(&body)?))
@@ -102,42 +109,45 @@ pub struct Reference {
 
 #[derive(Deserialize, IntoParams)]
 #[into_params(parameter_in = Query)]
-pub struct Whereabouts {
+pub struct CwdQuery {
     /// A directory. Where projects share a name, that of this directory wins.
     #[param(value_type = Option<String>)]
     pub cwd: Option<PathBuf>,
 }
 
-/// The session that a route's `{id}` names, if the caller may reach it.
-pub struct Target(pub SessionId);
+/// The session that a route's `{id}` names, once the route's action on it has been authorized.
+#[derive(Clone)]
+pub struct AuthorizedSession(pub SessionId);
 
-impl FromRequestParts<App> for Target {
+pub use self::{AuthorizedSession as Target, CwdQuery as Whereabouts};
+
+impl FromRequestParts<App> for AuthorizedSession {
     type Rejection = Refusal;
 
-    async fn from_request_parts(parts: &mut Parts, app: &App) -> Result<Self, Refusal> {
-        let Path(Reference { id }) = Path::from_request_parts(parts, app).await?;
-        let Query(Whereabouts { cwd }) = Query::from_request_parts(parts, app).await?;
-        let caller = Caller::from_request_parts(parts, app).await?;
-        Self::named(app, &caller, &id, cwd.as_deref()).await
+    async fn from_request_parts(parts: &mut Parts, _: &App) -> Result<Self, Refusal> {
+        let unchecked = || Error::new(Code::Forbidden, "the route's session was not authorized");
+        Ok(parts.extensions.get().cloned().ok_or_else(unchecked)?)
     }
 }
 
-impl Target {
-    pub async fn named(
+impl AuthorizedSession {
+    /// Finds the session that `reference` names, and authorizes `action` on it. For an action that
+    /// needs the request's arguments, this checks only that the session may be read.
+    pub async fn resolve(
         app: &App,
-        caller: &Caller,
+        principal: &Principal,
+        action: Action,
         reference: &str,
         cwd: Option<&std::path::Path>,
-    ) -> Result<Self, Refusal> {
-        let id = app.host.resolve(reference, cwd).await.map_err(|error| caller.screen(error))?;
-        let Caller::Run(scope) = caller else { return Ok(Self(id)) };
-        if !app.host.reaches(scope, &id).await? {
-            return Err(Error::new(
-                Code::Forbidden,
-                "the session is outside this credential's scope",
-            )
-            .into());
-        }
+    ) -> Result<Self, Error> {
+        let found = if action == Action::Restore {
+            app.host.resolve_shelved(reference, cwd).await
+        } else {
+            app.host.resolve(reference, cwd).await
+        };
+        let id = found.map_err(|error| hide_other_sessions(principal, error))?;
+        let action = if action.needs_arguments() { Action::ReadSession } else { action };
+        app.host.authorize(principal, action.on(&id)).await?;
         Ok(Self(id))
     }
 }

@@ -21,7 +21,7 @@ pub struct ErrorBody {
 
 pub struct Refusal(pub Error);
 
-pub type Answer<T> = Result<Json<T>, Refusal>;
+pub type JsonResult<T> = Result<Json<T>, Refusal>;
 
 impl From<Error> for Refusal {
     fn from(error: Error) -> Self {

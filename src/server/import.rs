@@ -2,7 +2,7 @@
 
 use axum::{Json, extract::State};
 
-use super::{App, access::Owner, extract::Body, failure::Answer};
+use super::{App, extract::Body, failure::JsonResult};
 use crate::model::{Import, Importable, Session};
 
 /// List an agent's own conversations for a directory. It starts the agent to ask.
@@ -10,15 +10,14 @@ use crate::model::{Import, Importable, Session};
     request_body = Import, responses((status = OK, body = Vec<Importable>)))]
 pub async fn list(
     State(app): State<App>,
-    _: Owner,
     Body(which): Body<Import>,
-) -> Answer<Vec<Importable>> {
+) -> JsonResult<Vec<Importable>> {
     Ok(Json(app.host.importable(which).await?))
 }
 
 /// Adopt one of them as a session, with its history.
 #[utoipa::path(post, path = "/v1/imports", operation_id = "importConversation",
     request_body = Import, responses((status = OK, body = Session)))]
-pub async fn adopt(State(app): State<App>, _: Owner, Body(which): Body<Import>) -> Answer<Session> {
+pub async fn adopt(State(app): State<App>, Body(which): Body<Import>) -> JsonResult<Session> {
     Ok(Json(app.host.import(which).await?))
 }

@@ -18,7 +18,7 @@ use prometheus_client::{
     registry::Registry,
 };
 
-use super::{App, access::Person};
+use super::App;
 
 type Labels = [(&'static str, String); 2];
 
@@ -50,7 +50,7 @@ pub async fn count(State(app): State<App>, request: Request, next: Next) -> Resp
 /// Metrics, in the OpenMetrics text format.
 #[utoipa::path(get, path = "/v1/metrics", operation_id = "getMetrics",
     responses((status = OK, content((String = "application/openmetrics-text")))))]
-pub async fn metrics(State(app): State<App>, _: Person) -> Response {
+pub async fn metrics(State(app): State<App>) -> Response {
     let (mut registry, load, metrics) =
         (Registry::with_prefix("hostler"), app.host.load(), &app.metrics);
     for (name, help, value) in [

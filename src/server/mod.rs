@@ -49,6 +49,7 @@ pub(crate) use self::{
 };
 use crate::{
     Host,
+    authority::Action,
     model::{Code, Error},
     prepare::ProfilePreparer,
 };
@@ -68,61 +69,68 @@ pub(crate) struct Served {
 
 type App = Arc<Served>;
 
-const ROUTES: &[fn() -> UtoipaMethodRouter<App>] = &[
-    || routes!(sessions::create, sessions::list),
-    || routes!(sessions::show, shelf::remove),
-    || routes!(sessions::needs),
-    || routes!(sessions::export),
-    || routes!(work::diff),
-    || routes!(work::merge),
-    || routes!(work::push),
-    || routes!(work::rewind),
-    || routes!(work::trust),
-    || routes!(shelf::archive),
-    || routes!(shelf::restore),
-    || routes!(shelf::prune),
-    || routes!(services::list, services::start),
-    || routes!(services::stop),
-    || routes!(services::restart),
-    || routes!(services::log),
-    || routes!(turns::hand_off),
-    || routes!(events::events),
-    || routes!(browse::tail),
-    || routes!(browse::standing),
-    || routes!(browse::prompt),
-    || routes!(browse::project),
-    || routes!(turns::send),
-    || routes!(turns::show),
-    || routes!(turns::start),
-    || routes!(turns::cancel),
-    || routes!(turns::retry),
-    || routes!(turns::answer),
-    || routes!(turns::fence),
-    || routes!(terminal::open),
-    || routes!(terminal::take_over),
-    || routes!(import::list),
-    || routes!(import::adopt),
-    || routes!(runs::stop),
-    || routes!(runs::ensure),
-    || routes!(runs::reprepare),
-    || routes!(runs::set_mcp_servers),
-    || routes!(runs::processes),
-    || routes!(runs::release),
-    || routes!(runs::cleanup),
-    || routes!(runs::forget),
-    || routes!(runs::disconnect),
-    || routes!(changes::follow),
-    || routes!(tokens::routes::create, tokens::routes::list),
-    || routes!(tokens::routes::revoke),
-    || routes!(tokens::routes::link),
-    || routes!(tokens::routes::sign_in),
-    || routes!(mcp::serve),
-    || routes!(mcp::relay),
-    || routes!(metrics::metrics),
-    || routes!(system::agents),
-    || routes!(system::health),
-    || routes!(system::stop),
-    || routes!(document::openapi),
+type Route = fn() -> UtoipaMethodRouter<App>;
+
+/// Every route, with the action that `access::authorize` checks before its handler runs.
+const ROUTES: &[(Action, Route)] = &[
+    (Action::CreateSession, || routes!(sessions::create)),
+    (Action::ListSessions, || routes!(sessions::list)),
+    (Action::ReadSession, || routes!(sessions::show)),
+    (Action::Archive, || routes!(shelf::remove)),
+    (Action::ConfigureSession, || routes!(sessions::needs)),
+    (Action::ReadSession, || routes!(sessions::export)),
+    (Action::ReadSession, || routes!(work::diff)),
+    (Action::Merge, || routes!(work::merge)),
+    (Action::Push, || routes!(work::push)),
+    (Action::Rewind, || routes!(work::rewind)),
+    (Action::Trust, || routes!(work::trust)),
+    (Action::Archive, || routes!(shelf::archive)),
+    (Action::Restore, || routes!(shelf::restore)),
+    (Action::Prune, || routes!(shelf::prune)),
+    (Action::ReadServices, || routes!(services::list)),
+    (Action::StartService, || routes!(services::start)),
+    (Action::StopService, || routes!(services::stop)),
+    (Action::StartService, || routes!(services::restart)),
+    (Action::ReadServices, || routes!(services::log)),
+    (Action::HandOff, || routes!(turns::hand_off)),
+    (Action::ReadSession, || routes!(events::events)),
+    (Action::ReadSession, || routes!(browse::tail)),
+    (Action::ReadSession, || routes!(browse::standing)),
+    (Action::ReadSession, || routes!(browse::prompt)),
+    (Action::ReadProject, || routes!(browse::project)),
+    (Action::SendTurn, || routes!(turns::send)),
+    (Action::ReadSession, || routes!(turns::show)),
+    (Action::ResumeSession, || routes!(turns::start)),
+    (Action::StopSession, || routes!(turns::cancel)),
+    (Action::ResumeSession, || routes!(turns::retry)),
+    (Action::AnswerApproval, || routes!(turns::answer)),
+    (Action::ConfigureSession, || routes!(turns::fence)),
+    (Action::ReadSession, || routes!(terminal::open)),
+    (Action::UseTerminal, || routes!(terminal::take_over)),
+    (Action::Import, || routes!(import::list)),
+    (Action::Import, || routes!(import::adopt)),
+    (Action::StopSession, || routes!(runs::stop)),
+    (Action::ResumeSession, || routes!(runs::ensure)),
+    (Action::ResumeSession, || routes!(runs::reprepare)),
+    (Action::ConfigureSession, || routes!(runs::set_mcp_servers)),
+    (Action::ReadSession, || routes!(runs::processes)),
+    (Action::StopSession, || routes!(runs::release)),
+    (Action::StopSession, || routes!(runs::cleanup)),
+    (Action::ConfigureSession, || routes!(runs::forget)),
+    (Action::Disconnect, || routes!(runs::disconnect)),
+    (Action::ListSessions, || routes!(changes::follow)),
+    (Action::ManageTokens, || routes!(tokens::routes::create)),
+    (Action::ManageTokens, || routes!(tokens::routes::list)),
+    (Action::RevokeToken, || routes!(tokens::routes::revoke)),
+    (Action::CreateSignInLink, || routes!(tokens::routes::link)),
+    (Action::SignIn, || routes!(tokens::routes::sign_in)),
+    (Action::UseMcp, || routes!(mcp::serve)),
+    (Action::UseMcp, || routes!(mcp::relay)),
+    (Action::ReadMetrics, || routes!(metrics::metrics)),
+    (Action::ListAgents, || routes!(system::agents)),
+    (Action::ReadHealth, || routes!(system::health)),
+    (Action::StopDaemon, || routes!(system::stop)),
+    (Action::ReadHealth, || routes!(document::openapi)),
 ];
 
 fn api() -> OpenApi {
@@ -131,7 +139,8 @@ fn api() -> OpenApi {
     let empty = OpenApiRouter::with_openapi(
         OpenApiBuilder::new().info(info).security(Some(security)).build(),
     );
-    let mut document = ROUTES.iter().fold(empty, |all, route| all.routes(route())).into_openapi();
+    let mut document =
+        ROUTES.iter().fold(empty, |all, (_, route)| all.routes(route())).into_openapi();
     let bearer = SecurityScheme::Http(Http::new(HttpAuthScheme::Bearer));
     document.components.get_or_insert_default().add_security_scheme("token", bearer);
     failure::document_errors(&mut document);
@@ -142,7 +151,11 @@ fn router(app: App) -> Router {
     let no_route =
         async || failure::Refusal::from(Error::new(Code::NotFound, "there is no such route"));
     // One at a time, so that the whole document never takes up memory that is not given back.
-    let each = ROUTES.iter().map(|route| Router::from(OpenApiRouter::new().routes(route())));
+    let each = ROUTES.iter().map(|&(action, route)| {
+        let (schemas, paths, handler) = route();
+        let check = middleware::from_fn_with_state((app.clone(), action), access::authorize);
+        Router::from(OpenApiRouter::new().routes((schemas, paths, handler.route_layer(check))))
+    });
     let router = each
         .fold(Router::new(), Router::merge)
         .fallback(no_route)

@@ -6,46 +6,51 @@ use utoipa::{IntoParams, ToSchema};
 
 use super::{
     App,
-    access::{Caller, Owner},
-    extract::{Body, Path, Query, Reference, Target, Whereabouts},
-    failure::{Answer, Refusal},
+    access::Bearer,
+    extract::{AuthorizedSession, Body, CwdQuery, Path, Query, Reference},
+    failure::{JsonResult, Refusal},
     turns::{Start, adopt_environment},
 };
-use crate::model::{Environment, McpServers, Process, Reprepare, Session};
+use crate::{
+    authority::Action,
+    model::{Environment, McpServers, Process, Reprepare, Session},
+};
 
 /// End the run and withdraw the queued turns. The answer comes once that is confirmed.
 #[utoipa::path(post, path = "/v1/sessions/{id}/stop", operation_id = "stopSession",
-    params(Reference, Whereabouts), responses((status = OK, body = Session)))]
-pub async fn stop(State(app): State<App>, Target(id): Target) -> Answer<Session> {
+    params(Reference, CwdQuery), responses((status = OK, body = Session)))]
+pub async fn stop(
+    State(app): State<App>,
+    AuthorizedSession(id): AuthorizedSession,
+) -> JsonResult<Session> {
     app.host.stop(&id).await?;
     Ok(Json(app.host.session(&id).await?))
 }
 
 /// Make the session live without a prompt.
 #[utoipa::path(post, path = "/v1/sessions/{id}/ensure", operation_id = "ensureSession",
-    params(Reference, Whereabouts), request_body = Option<Start>, responses((status = OK, body = Session)))]
+    params(Reference, CwdQuery), request_body = Option<Start>, responses((status = OK, body = Session)))]
 pub async fn ensure(
     State(app): State<App>,
-    caller: Caller,
-    Target(id): Target,
+    bearer: Bearer,
+    AuthorizedSession(id): AuthorizedSession,
     Body(start): Body<Start>,
-) -> Answer<Session> {
-    adopt_environment(&app, &caller, &id, start.environment)?;
+) -> JsonResult<Session> {
+    adopt_environment(&app, &bearer, &id, start.environment)?;
     app.host.ensure(&id).await?;
     Ok(Json(app.host.session(&id).await?))
 }
 
 /// Replace an idle run with a newly prepared one.
 #[utoipa::path(post, path = "/v1/sessions/{id}/reprepare", operation_id = "reprepareSession",
-    params(Reference, Whereabouts), request_body = Option<Reprepare>, responses((status = OK, body = Session)))]
+    params(Reference, CwdQuery), request_body = Option<Reprepare>, responses((status = OK, body = Session)))]
 pub async fn reprepare(
     State(app): State<App>,
-    caller: Caller,
-    Target(id): Target,
-    Body(mut how): Body<Reprepare>,
-) -> Answer<Session> {
-    how.environment = caller.to_adopt(how.environment);
-    app.host.reprepare(&id, how).await?;
+    bearer: Bearer,
+    AuthorizedSession(id): AuthorizedSession,
+    Body(how): Body<Reprepare>,
+) -> JsonResult<Session> {
+    app.host.reprepare_as(&bearer.principal(), &id, how).await?;
     Ok(Json(app.host.session(&id).await?))
 }
 
@@ -60,15 +65,14 @@ pub struct Servers {
 /// Replace the caller's MCP servers, which are never stored. If they differ, an idle run is
 /// replaced too.
 #[utoipa::path(put, path = "/v1/sessions/{id}/mcp-servers", operation_id = "setMcpServers",
-    params(Reference, Whereabouts), request_body = Servers, responses((status = OK, body = Session)))]
+    params(Reference, CwdQuery), request_body = Servers, responses((status = OK, body = Session)))]
 pub async fn set_mcp_servers(
     State(app): State<App>,
-    _: Owner,
-    caller: Caller,
-    Target(id): Target,
+    bearer: Bearer,
+    AuthorizedSession(id): AuthorizedSession,
     Body(given): Body<Servers>,
-) -> Answer<Session> {
-    super::turns::adopt_environment(&app, &caller, &id, given.environment)?;
+) -> JsonResult<Session> {
+    super::turns::adopt_environment(&app, &bearer, &id, given.environment)?;
     app.host.set_mcp_servers(&id, given.servers).await?;
     Ok(Json(app.host.session(&id).await?))
 }
@@ -82,48 +86,51 @@ pub struct Detail {
 
 /// The processes of the session's run, parents first.
 #[utoipa::path(get, path = "/v1/sessions/{id}/processes", operation_id = "listProcesses",
-    params(Reference, Whereabouts, Detail), responses((status = OK, body = Vec<Process>)))]
+    params(Reference, CwdQuery, Detail), responses((status = OK, body = Vec<Process>)))]
 pub async fn processes(
     State(app): State<App>,
-    caller: Caller,
-    Target(id): Target,
+    bearer: Bearer,
+    AuthorizedSession(id): AuthorizedSession,
     Query(detail): Query<Detail>,
-) -> Answer<Vec<Process>> {
+) -> JsonResult<Vec<Process>> {
     let with_args = detail.args == Some(true);
     if with_args {
-        caller.require_owner()?;
+        app.host.authorize(&bearer.principal(), Action::ReadProcessArguments.on(&id)).await?;
     }
     Ok(Json(app.host.processes(&id, with_args).await?))
 }
 
 /// Close one run without cancelling the session. A later run is not touched.
 #[utoipa::path(post, path = "/v1/sessions/{id}/runs/{run}/release", operation_id = "releaseRun",
-    params(Reference, Whereabouts, ("run" = u32, Path)), responses((status = OK, body = Session)))]
+    params(Reference, CwdQuery, ("run" = u32, Path)), responses((status = OK, body = Session)))]
 pub async fn release(
     State(app): State<App>,
-    Target(id): Target,
+    AuthorizedSession(id): AuthorizedSession,
     Path((_, run)): Path<(String, u32)>,
-) -> Answer<Session> {
+) -> JsonResult<Session> {
     app.host.release(&id, run).await?;
     Ok(Json(app.host.session(&id).await?))
 }
 
 /// Try a run's cleanup now, or join the try in progress.
 #[utoipa::path(post, path = "/v1/sessions/{id}/runs/{run}/cleanup", operation_id = "cleanUpRun",
-    params(Reference, Whereabouts, ("run" = u32, Path)), responses((status = OK, body = Session)))]
+    params(Reference, CwdQuery, ("run" = u32, Path)), responses((status = OK, body = Session)))]
 pub async fn cleanup(
     State(app): State<App>,
-    Target(id): Target,
+    AuthorizedSession(id): AuthorizedSession,
     Path((_, run)): Path<(String, u32)>,
-) -> Answer<Session> {
+) -> JsonResult<Session> {
     app.host.clean_up(&id, run).await?;
     Ok(Json(app.host.session(&id).await?))
 }
 
 /// Stop tracking the session's quarantined run, so that the session can run again.
 #[utoipa::path(post, path = "/v1/sessions/{id}/forget-run", operation_id = "forgetQuarantinedRun",
-    params(Reference, Whereabouts), responses((status = OK, body = Session)))]
-pub async fn forget(State(app): State<App>, _: Owner, Target(id): Target) -> Answer<Session> {
+    params(Reference, CwdQuery), responses((status = OK, body = Session)))]
+pub async fn forget(
+    State(app): State<App>,
+    AuthorizedSession(id): AuthorizedSession,
+) -> JsonResult<Session> {
     app.host.forget_quarantined_run(&id).await?;
     Ok(Json(app.host.session(&id).await?))
 }
@@ -133,7 +140,6 @@ pub async fn forget(State(app): State<App>, _: Owner, Target(id): Target) -> Ans
     params(("id" = String, Path)), responses((status = NO_CONTENT)))]
 pub async fn disconnect(
     State(app): State<App>,
-    _: Owner,
     Path(id): Path<String>,
 ) -> Result<StatusCode, Refusal> {
     app.host.disconnect(&id).await?;

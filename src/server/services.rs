@@ -1,80 +1,64 @@
 //! The services of a session's workspace.
 
-use axum::{
-    Json,
-    extract::{FromRequestParts, State},
-    http::request::Parts,
-};
+use axum::{Json, extract::State};
 use serde::Deserialize;
 use utoipa::IntoParams;
 
 use super::{
     App,
-    access::Caller,
-    extract::{Body, Path, Query, Reference, Target, Whereabouts},
-    failure::{Answer, Refusal},
+    access::Bearer,
+    extract::{AuthorizedSession, Body, CwdQuery, Path, Query, Reference},
+    failure::JsonResult,
     turns::Start,
 };
-use crate::model::{NewService, Service, ServiceLog, SessionId};
-
-/// A session whose workspace's services the caller may control.
-pub struct InWorkspace(SessionId);
-
-impl FromRequestParts<App> for InWorkspace {
-    type Rejection = Refusal;
-
-    async fn from_request_parts(parts: &mut Parts, app: &App) -> Result<Self, Refusal> {
-        let Target(id) = Target::from_request_parts(parts, app).await?;
-        if let Caller::Run(scope) = Caller::from_request_parts(parts, app).await? {
-            app.host.check_own_workspace(&scope, &id).await?;
-        }
-        Ok(Self(id))
-    }
-}
+use crate::model::{NewService, Service, ServiceLog};
 
 /// The workspace's services, by name.
 #[utoipa::path(get, path = "/v1/sessions/{id}/services", operation_id = "listServices",
-    params(Reference, Whereabouts), responses((status = OK, body = Vec<Service>)))]
-pub async fn list(State(app): State<App>, InWorkspace(id): InWorkspace) -> Answer<Vec<Service>> {
+    params(Reference, CwdQuery), responses((status = OK, body = Vec<Service>)))]
+pub async fn list(
+    State(app): State<App>,
+    AuthorizedSession(id): AuthorizedSession,
+) -> JsonResult<Vec<Service>> {
     Ok(Json(app.host.services(&id).await?))
 }
 
 /// Start a service. If one of that name runs, the same command does nothing and another is 409.
 #[utoipa::path(post, path = "/v1/sessions/{id}/services", operation_id = "startService",
-    params(Reference, Whereabouts), request_body = NewService, responses((status = OK, body = Service)))]
+    params(Reference, CwdQuery), request_body = NewService, responses((status = OK, body = Service)))]
 pub async fn start(
     State(app): State<App>,
-    caller: Caller,
-    InWorkspace(id): InWorkspace,
+    bearer: Bearer,
+    AuthorizedSession(id): AuthorizedSession,
     Body(mut new): Body<NewService>,
-) -> Answer<Service> {
-    new.environment = caller.to_adopt(new.environment);
+) -> JsonResult<Service> {
+    new.environment = bearer.to_adopt(new.environment);
     Ok(Json(app.host.start_service(&id, new).await?))
 }
 
 /// End every process of a service.
 #[utoipa::path(post, path = "/v1/sessions/{id}/services/{name}/stop", operation_id = "stopService",
-    params(Reference, Whereabouts, ("name" = String, Path)), responses((status = OK, body = Service)))]
+    params(Reference, CwdQuery, ("name" = String, Path)), responses((status = OK, body = Service)))]
 pub async fn stop(
     State(app): State<App>,
-    InWorkspace(id): InWorkspace,
+    AuthorizedSession(id): AuthorizedSession,
     Path((_, name)): Path<(String, String)>,
-) -> Answer<Service> {
+) -> JsonResult<Service> {
     Ok(Json(app.host.stop_service(&id, &name).await?))
 }
 
 /// End a service and start its command again.
 #[utoipa::path(post, path = "/v1/sessions/{id}/services/{name}/restart", operation_id = "restartService",
-    params(Reference, Whereabouts, ("name" = String, Path)), request_body = Option<Start>,
+    params(Reference, CwdQuery, ("name" = String, Path)), request_body = Option<Start>,
     responses((status = OK, body = Service)))]
 pub async fn restart(
     State(app): State<App>,
-    caller: Caller,
-    InWorkspace(id): InWorkspace,
+    bearer: Bearer,
+    AuthorizedSession(id): AuthorizedSession,
     Path((_, name)): Path<(String, String)>,
     Body(start): Body<Start>,
-) -> Answer<Service> {
-    let environment = caller.to_adopt(start.environment);
+) -> JsonResult<Service> {
+    let environment = bearer.to_adopt(start.environment);
     Ok(Json(app.host.restart_service(&id, &name, environment).await?))
 }
 
@@ -87,12 +71,12 @@ pub struct Offset {
 
 /// Part of a service's output.
 #[utoipa::path(get, path = "/v1/sessions/{id}/services/{name}/log", operation_id = "getServiceLog",
-    params(Reference, Whereabouts, ("name" = String, Path), Offset), responses((status = OK, body = ServiceLog)))]
+    params(Reference, CwdQuery, ("name" = String, Path), Offset), responses((status = OK, body = ServiceLog)))]
 pub async fn log(
     State(app): State<App>,
-    InWorkspace(id): InWorkspace,
+    AuthorizedSession(id): AuthorizedSession,
     Path((_, name)): Path<(String, String)>,
     Query(offset): Query<Offset>,
-) -> Answer<ServiceLog> {
+) -> JsonResult<ServiceLog> {
     Ok(Json(app.host.service_log(&id, &name, offset.after.unwrap_or(0)).await?))
 }

@@ -13,12 +13,16 @@ use utoipa::{IntoParams, ToSchema};
 
 use super::{
     App,
-    access::{Caller, Owner},
-    extract::{Body, Query, Reference, Target, Whereabouts},
-    failure::{Answer, Refusal},
+    access::{Bearer, hide_other_sessions},
+    extract::{AuthorizedSession, Body, CwdQuery, Query, Reference},
+    failure::{JsonResult, Refusal},
 };
-use crate::model::{
-    Code, Error, ExportFormat, ListSessions, NewSession, Page, Session, SessionId, Shelf, limits,
+use crate::{
+    authority::Action,
+    model::{
+        Code, Error, ExportFormat, ListSessions, NewSession, Page, Session, SessionId, Shelf,
+        limits,
+    },
 };
 
 /// Create a session. With a run's credential, it is a child of that run's session.
@@ -26,9 +30,9 @@ use crate::model::{
     request_body = NewSession, responses((status = OK, body = Session)))]
 pub async fn create(
     State(app): State<App>,
-    caller: Caller,
+    bearer: Bearer,
     Body(mut new): Body<NewSession>,
-) -> Answer<Session> {
+) -> JsonResult<Session> {
     if new
         .needs
         .iter()
@@ -39,13 +43,11 @@ pub async fn create(
     let fork = new.fork.as_mut().map(|fork| &mut fork.session);
     let named =
         new.follow_up.iter_mut().chain(&mut new.workspace).chain(fork).chain(&mut new.needs);
+    let principal = bearer.principal();
     resolve_all(&app, named.collect(), Some(&new.cwd))
         .await
-        .map_err(|error| caller.screen(error))?;
-    Ok(Json(match caller {
-        Caller::Run(scope) => app.host.create_child(&scope, new).await?,
-        _ => app.host.create(new).await?,
-    }))
+        .map_err(|error| hide_other_sessions(&principal, error))?;
+    Ok(Json(app.host.create_as(&principal, new).await?))
 }
 
 /// Turns names into ids.
@@ -96,11 +98,11 @@ impl Listing {
     params(Listing), responses((status = OK, body = Page<Session>)))]
 pub async fn list(
     State(app): State<App>,
-    caller: Caller,
+    bearer: Bearer,
     Query(listing): Query<Listing>,
-) -> Answer<Page<Session>> {
-    let placement = match (&caller, listing.cwd) {
-        (Caller::Run(scope), _) => Some(app.host.session(&scope.session).await?.placement.key),
+) -> JsonResult<Page<Session>> {
+    let placement = match (&bearer, listing.cwd) {
+        (Bearer::Run(scope), _) => Some(app.host.session(&scope.session).await?.placement.key),
         (_, Some(cwd)) => Some(app.host.placement(&cwd).await?.key),
         (_, None) => None,
     };
@@ -112,16 +114,15 @@ pub async fn list(
         ..ListSessions::default()
     };
     let Page { items: found, next } = app.host.sessions(&query).await?;
-    let mut items = Vec::new();
+    let (principal, mut items) = (bearer.principal(), Vec::new());
     for session in
         found.into_iter().filter(|session| listing.needs_me != Some(true) || session.needs_person())
     {
-        match &caller {
-            Caller::Run(scope) if !app.host.reaches(scope, &session.id).await? => {}
-            _ => items.push(session),
+        if app.host.allows(&principal, Action::ReadSession.on(&session.id)).await? {
+            items.push(session);
         }
     }
-    if listing.review == Some(true) && !caller.is_run() {
+    if listing.review == Some(true) && app.host.allows(&principal, Action::ReviewWork).await? {
         app.host.review(&mut items).await?;
     }
     Ok(Json(Page { items, next }))
@@ -138,19 +139,19 @@ pub struct Review {
 
 /// A session with its turns and runs.
 #[utoipa::path(get, path = "/v1/sessions/{id}", operation_id = "getSession",
-    params(Reference, Whereabouts, Review), responses((status = OK, body = Session)))]
+    params(Reference, CwdQuery, Review), responses((status = OK, body = Session)))]
 pub async fn show(
     State(app): State<App>,
-    caller: Caller,
-    Target(id): Target,
+    bearer: Bearer,
+    AuthorizedSession(id): AuthorizedSession,
     Query(how): Query<Review>,
-) -> Answer<Session> {
+) -> JsonResult<Session> {
     let brief = if how.brief == Some(true) { app.host.summary(&id).await? } else { None };
     let mut session = match brief {
         Some(session) => session,
         None => app.host.session(&id).await?,
     };
-    if how.review == Some(true) && !caller.is_run() {
+    if how.review == Some(true) && app.host.allows(&bearer.principal(), Action::ReviewWork).await? {
         app.host.review(std::slice::from_mut(&mut session)).await?;
     }
     Ok(Json(session))
@@ -165,14 +166,13 @@ pub struct Needs {
 
 /// Replace the sessions that one which has not started waits for.
 #[utoipa::path(put, path = "/v1/sessions/{id}/needs", operation_id = "setNeeds",
-    params(Reference, Whereabouts), request_body = Needs, responses((status = OK, body = Session)))]
+    params(Reference, CwdQuery), request_body = Needs, responses((status = OK, body = Session)))]
 pub async fn needs(
     State(app): State<App>,
-    _: Owner,
-    Target(id): Target,
-    Query(here): Query<Whereabouts>,
+    AuthorizedSession(id): AuthorizedSession,
+    Query(here): Query<CwdQuery>,
     Body(Needs { mut needs }): Body<Needs>,
-) -> Answer<Session> {
+) -> JsonResult<Session> {
     resolve_all(&app, needs.iter_mut().collect(), here.cwd.as_deref()).await?;
     app.host.set_needs(&id, &needs).await?;
     Ok(Json(app.host.session(&id).await?))
@@ -188,11 +188,11 @@ pub struct Export {
 
 /// A session and its transcript as one document.
 #[utoipa::path(get, path = "/v1/sessions/{id}/export", operation_id = "exportSession",
-    params(Reference, Whereabouts, Export),
+    params(Reference, CwdQuery, Export),
     responses((status = OK, content((String = "text/markdown"), (Object = "application/json")))))]
 pub async fn export(
     State(app): State<App>,
-    Target(id): Target,
+    AuthorizedSession(id): AuthorizedSession,
     Query(how): Query<Export>,
 ) -> Result<Response, Refusal> {
     let format = how.format.unwrap_or_default();

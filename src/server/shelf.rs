@@ -8,9 +8,8 @@ use utoipa::{IntoParams, ToSchema};
 
 use super::{
     App,
-    access::Owner,
-    extract::{Body, Path, Query, Reference, Target, Whereabouts},
-    failure::Answer,
+    extract::{AuthorizedSession, Body, CwdQuery, Query, Reference},
+    failure::JsonResult,
 };
 use crate::model::{Session, Shelved};
 
@@ -24,13 +23,12 @@ pub struct Archive {
 
 /// Stop a session and put it away. Its worktree's work is kept in a git ref.
 #[utoipa::path(post, path = "/v1/sessions/{id}/archive", operation_id = "archiveSession",
-    params(Reference, Whereabouts), request_body = Option<Archive>, responses((status = OK, body = Shelved)))]
+    params(Reference, CwdQuery), request_body = Option<Archive>, responses((status = OK, body = Shelved)))]
 pub async fn archive(
     State(app): State<App>,
-    _: Owner,
-    Target(id): Target,
+    AuthorizedSession(id): AuthorizedSession,
     Body(how): Body<Archive>,
-) -> Answer<Shelved> {
+) -> JsonResult<Shelved> {
     Ok(Json(if how.dry_run {
         app.host.would_shelve(&id).await?
     } else {
@@ -47,26 +45,22 @@ pub struct Removal {
 
 /// Archive a session, delete its branch and hide it. It can be restored until it is pruned.
 #[utoipa::path(delete, path = "/v1/sessions/{id}", operation_id = "removeSession",
-    params(Reference, Whereabouts, Removal), responses((status = OK, body = Shelved)))]
+    params(Reference, CwdQuery, Removal), responses((status = OK, body = Shelved)))]
 pub async fn remove(
     State(app): State<App>,
-    _: Owner,
-    Target(id): Target,
+    AuthorizedSession(id): AuthorizedSession,
     Query(how): Query<Removal>,
-) -> Answer<Shelved> {
+) -> JsonResult<Shelved> {
     Ok(Json(app.host.remove(&id, how.force == Some(true)).await?))
 }
 
 /// Bring an archived or removed session back, with its worktree at the same path.
 #[utoipa::path(post, path = "/v1/sessions/{id}/restore", operation_id = "restoreSession",
-    params(Reference, Whereabouts), responses((status = OK, body = Session)))]
+    params(Reference, CwdQuery), responses((status = OK, body = Session)))]
 pub async fn restore(
     State(app): State<App>,
-    _: Owner,
-    Path(session): Path<Reference>,
-    Query(here): Query<Whereabouts>,
-) -> Answer<Session> {
-    let id = app.host.resolve_shelved(&session.id, here.cwd.as_deref()).await?;
+    AuthorizedSession(id): AuthorizedSession,
+) -> JsonResult<Session> {
     Ok(Json(app.host.restore(&id).await?))
 }
 
@@ -85,11 +79,7 @@ pub struct Prune {
 /// Delete removed sessions for good, with their history and the refs that keep their work.
 #[utoipa::path(post, path = "/v1/prune", operation_id = "pruneSessions",
     request_body = Option<Prune>, responses((status = OK, body = Vec<Session>)))]
-pub async fn prune(
-    State(app): State<App>,
-    _: Owner,
-    Body(which): Body<Prune>,
-) -> Answer<Vec<Session>> {
+pub async fn prune(State(app): State<App>, Body(which): Body<Prune>) -> JsonResult<Vec<Session>> {
     let placement = match which.cwd {
         Some(cwd) => Some(app.host.placement(&cwd).await?.key),
         None => None,

@@ -9,10 +9,9 @@ use utoipa::{IntoParams, ToSchema};
 
 use super::{
     App,
-    access::Owner,
     daemon::Exit,
     extract::{Body, Query},
-    failure::Answer,
+    failure::JsonResult,
 };
 use crate::model::{AgentInfo, Code, Environment, Error};
 
@@ -32,7 +31,7 @@ pub struct Health {
 
 /// The daemon's state.
 #[utoipa::path(get, path = "/v1/health", operation_id = "getHealth", responses((status = OK, body = Health)))]
-pub async fn health(State(app): State<App>) -> Answer<Health> {
+pub async fn health(State(app): State<App>) -> JsonResult<Health> {
     let presence = app.presence.clone();
     let busy_sessions = app.host.busy_sessions().await?.len();
     Ok(Json(Health {
@@ -62,7 +61,7 @@ pub struct Stopped {
 /// Stop the daemon, and by default every run. The answer comes once they are gone.
 #[utoipa::path(post, path = "/v1/daemon/stop", operation_id = "stopDaemon",
     request_body = Option<Stop>, responses((status = OK, body = Stopped)))]
-pub async fn stop(State(app): State<App>, _: Owner, Body(stop): Body<Stop>) -> Answer<Stopped> {
+pub async fn stop(State(app): State<App>, Body(stop): Body<Stop>) -> JsonResult<Stopped> {
     if stop.if_unused {
         super::notify::flush(&app).await;
     }
@@ -104,7 +103,7 @@ pub struct Search {
 pub async fn agents(
     State(app): State<App>,
     Query(search): Query<Search>,
-) -> Answer<Vec<AgentInfo>> {
+) -> JsonResult<Vec<AgentInfo>> {
     let env = match search.path {
         Some(path) => {
             let home = search.home.map(|home| ("HOME".to_owned(), home));

@@ -14,12 +14,13 @@ use serde::Deserialize;
 
 use super::{
     App,
-    access::{Caller, Owner},
-    extract::{Body, Reference, Target, Whereabouts},
-    failure::{Answer, ErrorBody, Refusal},
+    access::Bearer,
+    extract::{AuthorizedSession, Body, CwdQuery, Reference},
+    failure::{ErrorBody, JsonResult, Refusal},
     turns::{Start, adopt_environment},
 };
 use crate::{
+    authority::Action,
     driver::Terminal,
     model::{Code, Error, Result, Session},
 };
@@ -40,15 +41,16 @@ struct Size {
 /// closed. Only the owner and `full` tokens can type or resize; others are ignored.
 /// A browser offers the subprotocols `hostler` and `bearer.TOKEN`.
 #[utoipa::path(get, path = "/v1/sessions/{id}/terminal", operation_id = "openTerminal",
-    params(Reference, Whereabouts), responses((status = SWITCHING_PROTOCOLS)))]
+    params(Reference, CwdQuery), responses((status = SWITCHING_PROTOCOLS)))]
 pub async fn open(
     State(app): State<App>,
-    caller: Caller,
-    Target(id): Target,
+    bearer: Bearer,
+    AuthorizedSession(id): AuthorizedSession,
     upgrade: Result<WebSocketUpgrade, WebSocketUpgradeRejection>,
 ) -> Result<Response, Refusal> {
     let upgrade =
         upgrade.map_err(|error| Error::invalid(format!("this route is a WebSocket: {error}")))?;
+    let may_type = app.host.allows(&bearer.principal(), Action::UseTerminal.on(&id)).await?;
     let mut terminal = app.host.terminal(&id).await?;
     let upgrade = upgrade
         .protocols(["hostler"])
@@ -57,8 +59,8 @@ pub async fn open(
     Ok(upgrade.on_upgrade(async move |mut socket| {
         let _in_use = app.in_use.clone();
         let outcome = tokio::select! {
-            outcome = relay(&mut socket, &mut terminal, caller.require_owner().is_ok()) => outcome,
-            () = caller.revocation(&app) => Err(Error::new(Code::Unauthorized, "the token is no longer valid")),
+            outcome = relay(&mut socket, &mut terminal, may_type) => outcome,
+            () = bearer.revocation(&app) => Err(Error::new(Code::Unauthorized, "the token is no longer valid")),
         };
         let last = outcome.map_or_else(|error| serde_json::json!(ErrorBody { error }), |()| serde_json::json!({"ended": true, "exited": terminal.has_exited()}));
         let part = async {
@@ -96,15 +98,14 @@ async fn relay(socket: &mut WebSocket, terminal: &mut Terminal, may_type: bool) 
 /// Hold the queue, and replace the run with the agent's own terminal interface on the same
 /// conversation. The answer waits for the turn in progress.
 #[utoipa::path(post, path = "/v1/sessions/{id}/takeover", operation_id = "takeOverSession",
-    params(Reference, Whereabouts), request_body = Option<Start>, responses((status = OK, body = Session)))]
+    params(Reference, CwdQuery), request_body = Option<Start>, responses((status = OK, body = Session)))]
 pub async fn take_over(
     State(app): State<App>,
-    _: Owner,
-    caller: Caller,
-    Target(id): Target,
+    bearer: Bearer,
+    AuthorizedSession(id): AuthorizedSession,
     Body(start): Body<Start>,
-) -> Answer<Session> {
-    adopt_environment(&app, &caller, &id, start.environment)?;
+) -> JsonResult<Session> {
+    adopt_environment(&app, &bearer, &id, start.environment)?;
     app.host.take_over(&id).await?;
     Ok(Json(app.host.session(&id).await?))
 }

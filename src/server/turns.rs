@@ -6,37 +6,35 @@ use utoipa::ToSchema;
 
 use super::{
     App,
-    access::{Caller, Owner, Person},
-    extract::{Body, Path, Reference, Target, Whereabouts},
-    failure::Answer,
+    access::Bearer,
+    extract::{AuthorizedSession, Body, CwdQuery, Path, Reference},
+    failure::JsonResult,
 };
-use crate::model::{self, ApprovalOption, Environment, NewTurn, Session, SessionId, Time, Turn};
+use crate::{
+    authority::{Action, Subject},
+    model::{self, ApprovalOption, Environment, NewTurn, Session, SessionId, Time, Turn},
+};
 
 /// Send a prompt. The answer comes once the turn is accepted.
 #[utoipa::path(post, path = "/v1/sessions/{id}/turns", operation_id = "sendTurn",
-    params(Reference, Whereabouts), request_body = NewTurn, responses((status = OK, body = Turn)))]
+    params(Reference, CwdQuery), request_body = NewTurn, responses((status = OK, body = Turn)))]
 pub async fn send(
     State(app): State<App>,
-    caller: Caller,
-    Target(id): Target,
-    Body(mut turn): Body<NewTurn>,
-) -> Answer<Turn> {
-    if let Caller::Run(scope) = &caller {
-        app.host.check_may_send(scope, &id, &turn).await?;
-        turn.mcp_servers = None;
-    }
-    turn.environment = caller.to_adopt(turn.environment);
-    Ok(Json(app.host.send(&id, turn).await?))
+    bearer: Bearer,
+    AuthorizedSession(id): AuthorizedSession,
+    Body(turn): Body<NewTurn>,
+) -> JsonResult<Turn> {
+    Ok(Json(app.host.send_as(&bearer.principal(), &id, turn).await?))
 }
 
 /// One turn.
 #[utoipa::path(get, path = "/v1/sessions/{id}/turns/{turn}", operation_id = "getTurn",
-    params(Reference, Whereabouts, ("turn" = u32, Path)), responses((status = OK, body = Turn)))]
+    params(Reference, CwdQuery, ("turn" = u32, Path)), responses((status = OK, body = Turn)))]
 pub async fn show(
     State(app): State<App>,
-    Target(id): Target,
+    AuthorizedSession(id): AuthorizedSession,
     Path((_, turn)): Path<(String, u32)>,
-) -> Answer<Turn> {
+) -> JsonResult<Turn> {
     Ok(Json(app.host.turn(&id, turn).await?))
 }
 
@@ -49,11 +47,11 @@ pub struct Start {
 
 pub fn adopt_environment(
     app: &App,
-    caller: &Caller,
+    bearer: &Bearer,
     id: &SessionId,
     environment: Option<Environment>,
 ) -> model::Result<()> {
-    let environment = caller.to_adopt(environment);
+    let environment = bearer.to_adopt(environment);
     environment.iter().try_for_each(Environment::check)?;
     app.host.update_environment(id, environment, Environment::default());
     Ok(())
@@ -61,14 +59,14 @@ pub fn adopt_environment(
 
 /// Start a draft.
 #[utoipa::path(post, path = "/v1/sessions/{id}/start", operation_id = "startSession",
-    params(Reference, Whereabouts), request_body = Option<Start>, responses((status = OK, body = Session)))]
+    params(Reference, CwdQuery), request_body = Option<Start>, responses((status = OK, body = Session)))]
 pub async fn start(
     State(app): State<App>,
-    caller: Caller,
-    Target(id): Target,
+    bearer: Bearer,
+    AuthorizedSession(id): AuthorizedSession,
     Body(start): Body<Start>,
-) -> Answer<Session> {
-    adopt_environment(&app, &caller, &id, start.environment)?;
+) -> JsonResult<Session> {
+    adopt_environment(&app, &bearer, &id, start.environment)?;
     app.host.start(&id, false).await?;
     Ok(Json(app.host.session(&id).await?))
 }
@@ -82,12 +80,12 @@ pub struct Cancel {
 
 /// End a turn, and keep the run. The answer does not wait for the turn's end.
 #[utoipa::path(post, path = "/v1/sessions/{id}/cancel", operation_id = "cancelTurn",
-    params(Reference, Whereabouts), request_body = Option<Cancel>, responses((status = OK, body = Session)))]
+    params(Reference, CwdQuery), request_body = Option<Cancel>, responses((status = OK, body = Session)))]
 pub async fn cancel(
     State(app): State<App>,
-    Target(id): Target,
+    AuthorizedSession(id): AuthorizedSession,
     Body(cancel): Body<Cancel>,
-) -> Answer<Session> {
+) -> JsonResult<Session> {
     app.host.cancel(&id, cancel.turn).await?;
     Ok(Json(app.host.session(&id).await?))
 }
@@ -103,14 +101,14 @@ pub struct Retry {
 
 /// After a failure, carry on with the failed turn's prompt and release the queue.
 #[utoipa::path(post, path = "/v1/sessions/{id}/retry", operation_id = "retryTurn",
-    params(Reference, Whereabouts), request_body = Option<Retry>, responses((status = OK, body = Session)))]
+    params(Reference, CwdQuery), request_body = Option<Retry>, responses((status = OK, body = Session)))]
 pub async fn retry(
     State(app): State<App>,
-    caller: Caller,
-    Target(id): Target,
+    bearer: Bearer,
+    AuthorizedSession(id): AuthorizedSession,
     Body(retry): Body<Retry>,
-) -> Answer<Session> {
-    adopt_environment(&app, &caller, &id, retry.environment)?;
+) -> JsonResult<Session> {
+    adopt_environment(&app, &bearer, &id, retry.environment)?;
     match retry.at {
         Some(at) => app.host.retry_at(&id, at).await?,
         None => drop(app.host.retry(&id).await?),
@@ -135,15 +133,14 @@ pub struct Answered {
 
 /// Answer an approval. A second answer is refused with 409.
 #[utoipa::path(post, path = "/v1/sessions/{id}/approvals/{request}", operation_id = "answerApproval",
-    params(Reference, Whereabouts, ("request" = String, Path)), request_body = Choose,
+    params(Reference, CwdQuery, ("request" = String, Path)), request_body = Choose,
     responses((status = OK, body = Answered)))]
 pub async fn answer(
     State(app): State<App>,
-    _: Person,
-    Target(id): Target,
+    AuthorizedSession(id): AuthorizedSession,
     Path((_, request)): Path<(String, String)>,
     Body(choice): Body<Choose>,
-) -> Answer<Answered> {
+) -> JsonResult<Answered> {
     let (id, option) =
         app.host.answer(&id, Some(&request), model::Answer::Option(choice.option)).await?;
     Ok(Json(Answered { id, option }))
@@ -158,13 +155,12 @@ pub struct Fence {
 
 /// Raise or lift the history fence.
 #[utoipa::path(put, path = "/v1/sessions/{id}/fence", operation_id = "fenceHistory",
-    params(Reference, Whereabouts), request_body = Fence, responses((status = OK, body = Session)))]
+    params(Reference, CwdQuery), request_body = Fence, responses((status = OK, body = Session)))]
 pub async fn fence(
     State(app): State<App>,
-    _: Owner,
-    Target(id): Target,
+    AuthorizedSession(id): AuthorizedSession,
     Body(fence): Body<Fence>,
-) -> Answer<Session> {
+) -> JsonResult<Session> {
     app.host.fence_history(&id, fence.fenced).await?;
     Ok(Json(app.host.session(&id).await?))
 }
@@ -180,14 +176,16 @@ pub struct Handoff {
 
 /// Go on in the same workspace with another agent, which gets a recap.
 #[utoipa::path(post, path = "/v1/sessions/{id}/handoff", operation_id = "handOffSession",
-    params(Reference, Whereabouts), request_body = Handoff, responses((status = OK, body = Session)))]
+    params(Reference, CwdQuery), request_body = Handoff, responses((status = OK, body = Session)))]
 pub async fn hand_off(
     State(app): State<App>,
-    caller: Caller,
-    Target(id): Target,
+    bearer: Bearer,
+    AuthorizedSession(id): AuthorizedSession,
     Body(to): Body<Handoff>,
-) -> Answer<Session> {
-    adopt_environment(&app, &caller, &id, to.environment)?;
+) -> JsonResult<Session> {
+    let request = Action::HandOff.with(Subject::Agent(&id, &to.agent));
+    app.host.authorize(&bearer.principal(), request).await?;
+    adopt_environment(&app, &bearer, &id, to.environment)?;
     app.host.hand_off(&id, &to.agent).await?;
     Ok(Json(app.host.session(&id).await?))
 }

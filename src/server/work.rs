@@ -8,9 +8,9 @@ use utoipa::{IntoParams, ToSchema};
 
 use super::{
     App,
-    access::{Caller, Owner},
-    extract::{Body, Query, Reference, Target, Whereabouts},
-    failure::Answer,
+    access::Bearer,
+    extract::{AuthorizedSession, Body, CwdQuery, Query, Reference},
+    failure::JsonResult,
     sessions::resolve_all,
     turns::adopt_environment,
 };
@@ -27,12 +27,12 @@ pub struct Extent {
 
 /// A session's changes that have not landed, committed or not.
 #[utoipa::path(get, path = "/v1/sessions/{id}/diff", operation_id = "getDiff",
-    params(Reference, Whereabouts, Extent), responses((status = OK, body = Diff)))]
+    params(Reference, CwdQuery, Extent), responses((status = OK, body = Diff)))]
 pub async fn diff(
     State(app): State<App>,
-    Target(id): Target,
+    AuthorizedSession(id): AuthorizedSession,
     Query(extent): Query<Extent>,
-) -> Answer<Diff> {
+) -> JsonResult<Diff> {
     Ok(Json(match extent.stat {
         Some(true) => app.host.diff_stat(&id, extent.turn).await?,
         _ => app.host.diff(&id, extent.turn).await?,
@@ -42,13 +42,12 @@ pub async fn diff(
 /// Land sessions one at a time. The answer has a result for each, and comes when the queue ends.
 /// Meanwhile the check's output is in each session's events.
 #[utoipa::path(post, path = "/v1/merges", operation_id = "mergeSessions",
-    params(Whereabouts), request_body = Merge, responses((status = OK, body = Vec<Merged>)))]
+    params(CwdQuery), request_body = Merge, responses((status = OK, body = Vec<Merged>)))]
 pub async fn merge(
     State(app): State<App>,
-    _: Owner,
-    Query(here): Query<Whereabouts>,
+    Query(here): Query<CwdQuery>,
     Body(mut how): Body<Merge>,
-) -> Answer<Vec<Merged>> {
+) -> JsonResult<Vec<Merged>> {
     resolve_all(&app, how.sessions.iter_mut().collect(), here.cwd.as_deref()).await?;
     Ok(Json(app.host.merge(how).await?))
 }
@@ -67,27 +66,25 @@ pub struct Push {
 
 /// Push the session's branch.
 #[utoipa::path(post, path = "/v1/sessions/{id}/push", operation_id = "pushBranch",
-    params(Reference, Whereabouts), request_body = Option<Push>, responses((status = OK, body = Pushed)))]
+    params(Reference, CwdQuery), request_body = Option<Push>, responses((status = OK, body = Pushed)))]
 pub async fn push(
     State(app): State<App>,
-    _: Owner,
-    caller: Caller,
-    Target(id): Target,
+    bearer: Bearer,
+    AuthorizedSession(id): AuthorizedSession,
     Body(push): Body<Push>,
-) -> Answer<Pushed> {
-    adopt_environment(&app, &caller, &id, push.environment)?;
+) -> JsonResult<Pushed> {
+    adopt_environment(&app, &bearer, &id, push.environment)?;
     Ok(Json(app.host.push(&id, push.remote.as_deref(), push.force).await?))
 }
 
 /// Retract turns, put the files back, and send a prompt in their place.
 #[utoipa::path(post, path = "/v1/sessions/{id}/rewind", operation_id = "rewindSession",
-    params(Reference, Whereabouts), request_body = Option<Rewind>, responses((status = OK, body = Rewound)))]
+    params(Reference, CwdQuery), request_body = Option<Rewind>, responses((status = OK, body = Rewound)))]
 pub async fn rewind(
     State(app): State<App>,
-    _: Owner,
-    Target(id): Target,
+    AuthorizedSession(id): AuthorizedSession,
     Body(how): Body<Rewind>,
-) -> Answer<Rewound> {
+) -> JsonResult<Rewound> {
     Ok(Json(app.host.rewind(&id, how).await?))
 }
 
@@ -102,6 +99,6 @@ pub struct Trust {
 /// Accept a project's `.hostler.toml`, exactly as it is now.
 #[utoipa::path(post, path = "/v1/trust", operation_id = "trustProject",
     request_body = Trust, responses((status = OK, body = Trusted)))]
-pub async fn trust(State(app): State<App>, _: Owner, Body(trust): Body<Trust>) -> Answer<Trusted> {
+pub async fn trust(State(app): State<App>, Body(trust): Body<Trust>) -> JsonResult<Trusted> {
     Ok(Json(app.host.trust(&trust.cwd).await?))
 }

@@ -1,6 +1,7 @@
 //! The HTTP API: who may use it, from where, and what it sends out.
 
 mod access;
+mod authority;
 mod bad_rpc;
 mod browse;
 mod changes;

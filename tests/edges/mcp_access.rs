@@ -12,7 +12,7 @@ fn a_run_delegates_within_its_scope_and_until_it_is_stopped() {
     sandbox.hostler(&["run", "--name", "parent", "--approve", "edits", "say hi"]).ok();
     let mut mcp = Mcp::as_agent_of(&sandbox, "parent");
 
-    mcp.call("start_session", json!({"agent": "shell", "name": "child", "prompt": "echo 42"}));
+    mcp.call("start_session", json!({"agent": "scripted", "name": "child", "prompt": "say 42"}));
     assert_eq!(mcp.reply("child").as_str().unwrap().trim(), "42");
     let (parent, child) = (sandbox.show("parent"), sandbox.show("child"));
     assert_eq!(child["parent"], parent["id"]);

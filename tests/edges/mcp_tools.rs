@@ -142,7 +142,7 @@ fn pages_of_a_transcript_and_a_diff_add_up_exactly() {
 #[test]
 fn a_run_controls_the_services_of_its_workspace() {
     let sandbox = Sandbox::with_clients();
-    sandbox.hostler(&["run", "--name", "parent", "say hi"]).ok();
+    sandbox.hostler(&["run", "--name", "parent", "--approve", "all", "say hi"]).ok();
     let mut mcp = Mcp::as_agent_of(&sandbox, "parent");
     let command = ["sh", "-c", "echo on $PORT; exec sleep 600"];
     let started = mcp.call("start_service", json!({"name": "web", "command": command}));

@@ -62,10 +62,15 @@ fn after_a_restart_a_credential_is_valid_only_once_its_keeper_has_answered() {
 #[test]
 fn a_child_has_its_parents_placement_and_no_laxer_a_policy() {
     configured("approve = \"all\"", async |rig| {
-        let parent = rig.create(|new| new.approve = Some(ApprovalPolicy::Edits)).await;
+        // The parent's workspace is outside git, and holds a repository that is another placement.
+        let parent = rig
+            .create(|new| {
+                (new.cwd, new.approve) = (rig.sandbox.root.clone(), Some(ApprovalPolicy::Edits));
+            })
+            .await;
         let scope = scope_of(rig, &parent).await;
         let create = async |approve, mode: Option<&str>| {
-            let mut new = NewSession::new(&rig.sandbox.home);
+            let mut new = rig.in_place();
             (new.approve, new.mode) = (approve, mode.map(str::to_owned));
             rig.host.create_child(&scope, new).await.map_err(|error| error.code)
         };

@@ -3,6 +3,7 @@
 mod agents;
 mod approvals;
 mod attachments;
+mod edits;
 mod endings;
 mod limits;
 mod profiles;

@@ -10,6 +10,7 @@ use serde_json::{Value, value::RawValue};
 
 use super::{
     chunks::Mould,
+    edit_check::FileRequest,
     failure::{RpcError, Signs},
     frames::{self, METHOD_NOT_FOUND, Purpose},
     handshake::{Agreement, Phase, Setup},
@@ -47,6 +48,8 @@ pub struct Connection {
     pub now: Time,
     pub reports: Vec<Report>,
     pub outbox: Vec<(u64, Vec<u8>)>,
+    /// The requests in `reports` whose paths are still to be checked.
+    pub(super) file_requests: Vec<FileRequest>,
     pub(super) last_chunk: Option<Mould>,
 }
 
@@ -106,6 +109,7 @@ impl Connection {
             now,
             reports: Vec::new(),
             outbox: Vec::new(),
+            file_requests: Vec::new(),
             last_chunk: None,
         };
         connection.greet();

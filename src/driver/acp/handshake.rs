@@ -8,6 +8,7 @@ use serde_json::{Value, json};
 
 use super::{
     connection::Connection,
+    edit_check::Launched,
     failure::RpcError,
     frames::{self, Purpose},
     settings::Offer,
@@ -33,6 +34,7 @@ pub struct Setup {
     pub wants_replay: bool,
     pub login: Option<String>,
     pub session_name: String,
+    pub launched: Launched,
 }
 
 impl Setup {
@@ -44,6 +46,7 @@ impl Setup {
             wants_replay: opening.lost.is_some() || opening.known.is_some(),
             login: prepared.login.clone(),
             session_name: opening.session_name.clone(),
+            launched: Launched::new(prepared),
         }
     }
 }

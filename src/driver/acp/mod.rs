@@ -7,6 +7,7 @@
 mod catch_up;
 mod chunks;
 mod connection;
+mod edit_check;
 mod failure;
 mod frames;
 #[cfg(any(test, fuzzing))]

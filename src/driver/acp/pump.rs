@@ -143,6 +143,7 @@ impl Pump {
         reading.settle().await;
         self.send_frames(reading).await;
         let Reading { connection, lines, freed, committing } = reading;
+        connection.check_file_requests().await;
         let position = lines.position();
         let ends_turn =
             connection.reports.iter().any(|report| matches!(report, Report::Answered { .. }));

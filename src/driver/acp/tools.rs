@@ -1,11 +1,9 @@
 //! Tool calls and requests for permission.
 
-use std::path::{Component, Path};
-
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::{connection::Connection, frames::INVALID_PARAMS};
+use super::{connection::Connection, edit_check::FileRequest, frames::INVALID_PARAMS};
 use crate::model::{
     ApprovalOption, Tool, ToolContent, ToolKind, ToolPatch, ToolStatus, deeper_than, head,
     report::Report,
@@ -18,6 +16,15 @@ const REMEMBERED_BYTES: usize = 512;
 const APPROVAL_BYTES: usize = 256 * 1024;
 /// Leaves room, under the JSON reader's limit of 128, for the records that wrap a value.
 const STORABLE_DEPTH: usize = 100;
+const TOO_DEEP: &str = "(nested too deeply to keep)";
+/// The keys of a tool's input that hold a path: these, and those with one of the endings.
+const PATH_KEYS: [&str; 9] =
+    ["source", "src", "from", "destination", "dest", "dst", "to", "target", "cwd"];
+const PATH_KEY_ENDINGS: [&str; 7] =
+    ["path", "paths", "file", "files", "filename", "dir", "directory"];
+/// The lines of an `apply_patch` text that name a file.
+const PATCH_HEADERS: [&str; 4] =
+    ["*** Add File:", "*** Update File:", "*** Delete File:", "*** Move to:"];
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
@@ -27,12 +34,14 @@ pub struct OpenTool {
     kind: ToolKind,
     /// The paths that it names, as far as they fit.
     paths: Vec<String>,
-    /// It names more paths than that.
+    /// The paths that only its input names, such as the destination of a move.
+    input_paths: Vec<String>,
+    /// It names paths that did not fit, or that could not be read.
     has_more_paths: bool,
 }
 
 pub fn storable(value: Value) -> Value {
-    if deeper_than(&value, STORABLE_DEPTH) { "(nested too deeply to keep)".into() } else { value }
+    if deeper_than(&value, STORABLE_DEPTH) { TOO_DEEP.into() } else { value }
 }
 
 fn take(call: &mut Value, field: &str) -> Value {
@@ -90,16 +99,83 @@ fn content(mut part: Value) -> ToolContent {
     }
 }
 
+/// Whether [`patch`] keeps every path in the call's locations and diffs.
+pub fn has_readable_paths(call: &Value) -> bool {
+    let all = |list: &Value, is_readable: fn(&Value) -> bool| {
+        list.is_null() || list.as_array().is_some_and(|items| items.iter().all(is_readable))
+    };
+    let has = |kind: &str| {
+        call["content"].as_array().into_iter().flatten().any(|part| part["type"] == kind)
+    };
+    all(&call["locations"], |location| location["path"].is_string())
+        && all(&call["content"], |part| part["type"] != "diff" || part["path"].is_string())
+        && !(has("terminal") && has("diff"))
+}
+
+/// Collects the paths in a tool's input. With `is_path`, every string counts as one.
+fn paths_in<'a>(input: &'a Value, is_path: bool, found: &mut Vec<&'a str>) {
+    match input {
+        Value::String(path) if is_path => found.push(path),
+        Value::String(text) => {
+            let named = |line: &'a str| {
+                PATCH_HEADERS.iter().find_map(|header| line.trim_start().strip_prefix(header))
+            };
+            found.extend(text.lines().filter_map(named).map(str::trim));
+        }
+        Value::Array(items) => items.iter().for_each(|item| paths_in(item, is_path, found)),
+        Value::Object(fields) => {
+            for (key, value) in fields {
+                found.extend(key.starts_with('/').then_some(key.as_str()));
+                let key = key.to_lowercase();
+                let is_path = PATH_KEYS.contains(&&*key)
+                    || PATH_KEY_ENDINGS.iter().any(|ending| key.ends_with(ending));
+                paths_in(value, is_path, found);
+            }
+        }
+        _ => {}
+    }
+}
+
+/// Adds `path` to the list unless it is there. Returns false if it does not fit.
+fn add_path(paths: &mut Vec<String>, path: &str) -> bool {
+    if paths.iter().any(|known| known == path) {
+        return true;
+    }
+    let fits = paths.iter().map(String::len).sum::<usize>() + path.len() <= 4 * REMEMBERED_BYTES;
+    if fits {
+        paths.push(path.to_owned());
+    }
+    fits
+}
+
+impl OpenTool {
+    /// None unless the call only reads or changes files, and all of those are known.
+    fn file_request(&self, request: &str) -> Option<FileRequest> {
+        let mut paths = [&self.paths[..], &self.input_paths].concat();
+        paths.sort();
+        paths.dedup();
+        let writes = match self.kind {
+            ToolKind::Read | ToolKind::Search => false,
+            ToolKind::Edit | ToolKind::Delete => true,
+            // With one path, the other end of the move is unknown.
+            ToolKind::Move if paths.len() > 1 => true,
+            _ => return None,
+        };
+        let is_known = !self.paths.is_empty() && !self.has_more_paths;
+        is_known.then(|| FileRequest { request: request.to_owned(), paths, writes })
+    }
+}
+
 impl Connection {
-    pub(super) fn on_tool(&mut self, patch: ToolPatch) {
-        self.remember(&patch);
+    pub(super) fn on_tool(&mut self, patch: ToolPatch, has_readable_paths: bool) {
+        self.remember(&patch, has_readable_paths);
         match self.reports.last_mut() {
             Some(Report::Tool(earlier)) if earlier.id == patch.id => earlier.absorb(patch),
             _ => self.reports.push(Report::Tool(patch)),
         }
     }
 
-    fn remember(&mut self, patch: &ToolPatch) -> OpenTool {
+    fn remember(&mut self, patch: &ToolPatch, has_readable_paths: bool) -> OpenTool {
         let open = &mut self.state.open_tools;
         let known =
             open.iter().position(|tool| tool.id == patch.id).and_then(|index| open.remove(index));
@@ -110,16 +186,25 @@ impl Connection {
             tool.title = head(title, REMEMBERED_BYTES).to_owned();
         }
         let changed = patch.content.iter().flatten().filter_map(|content| match content {
-            ToolContent::Diff { path, .. } => Some(path),
+            ToolContent::Diff { path, .. } => Some(path.as_str()),
+            ToolContent::Other { value } if value["type"] == "diff" => value["path"].as_str(),
             _ => None,
         });
-        for path in patch.locations.iter().flatten().chain(changed) {
-            let room =
-                (4 * REMEMBERED_BYTES).saturating_sub(tool.paths.iter().map(String::len).sum());
-            match (tool.paths.contains(path), path.len() <= room) {
-                (true, _) => {}
-                (false, true) => tool.paths.push(path.clone()),
-                (false, false) => tool.has_more_paths = true,
+        tool.has_more_paths |= !has_readable_paths;
+        for path in patch.locations.iter().flatten().map(String::as_str).chain(changed) {
+            tool.has_more_paths |= !add_path(&mut tool.paths, path);
+        }
+        if let Some(input) = &patch.input {
+            let mut found = Vec::new();
+            paths_in(input, false, &mut found);
+            // Whatever a move calls its arguments, they are its two ends.
+            if let Some(arguments) = input.as_object().filter(|_| tool.kind == ToolKind::Move) {
+                found.extend(arguments.values().filter_map(Value::as_str));
+            }
+            tool.has_more_paths |= input == TOO_DEEP;
+            for path in found {
+                let is_new = !path.is_empty() && !tool.paths.iter().any(|known| known == path);
+                tool.has_more_paths |= is_new && !add_path(&mut tool.input_paths, path);
             }
         }
         let has_ended = matches!(patch.status, Some(ToolStatus::Completed | ToolStatus::Failed));
@@ -139,24 +224,17 @@ impl Connection {
         };
         let options: Vec<_> =
             params["options"].as_array().into_iter().flatten().filter_map(option).collect();
+        let is_readable = has_readable_paths(&params["toolCall"]);
         let Some(patch) =
             patch(&mut take(&mut params, "toolCall"), false).filter(|_| !options.is_empty())
         else {
             self.warn("frame_skipped", "a malformed request for permission was refused".into());
             return self.refuse(id, INVALID_PARAMS, "Invalid params");
         };
-        let known = self.remember(&patch);
-        let only_reads_or_edits = matches!(
-            known.kind,
-            ToolKind::Read | ToolKind::Search | ToolKind::Edit | ToolKind::Delete | ToolKind::Move
-        );
-        let within_workspace = only_reads_or_edits
-            && !known.paths.is_empty()
-            && !known.has_more_paths
-            && self
-                .setup
-                .as_ref()
-                .is_some_and(|setup| known.paths.iter().all(|path| is_within(&setup.cwd, path)));
+        let known = self.remember(&patch, is_readable);
+        // In one spelling, so that a later `$/cancel_request` matches it.
+        let request = serde_json::from_str::<Value>(id).unwrap_or_default().to_string();
+        self.file_requests.extend(known.file_request(&request));
         let mut tool = Tool {
             title: known.title,
             kind: known.kind,
@@ -168,32 +246,9 @@ impl Connection {
             let title = head(&tool.title, APPROVAL_BYTES / 2).to_owned();
             tool = Tool { id: tool.id, title, kind: tool.kind, ..Tool::default() };
         }
-        self.on_tool(patch);
-        // In one spelling, so that a later `$/cancel_request` matches it.
-        let request = serde_json::from_str::<Value>(id).unwrap_or_default().to_string();
-        self.reports.push(Report::Asked {
-            request,
-            tool: Box::new(tool),
-            options,
-            within_workspace,
-        });
+        self.on_tool(patch, is_readable);
+        // `check_file_requests` sets `within_workspace` before the report is handed over.
+        let (tool, within_workspace) = (Box::new(tool), false);
+        self.reports.push(Report::Asked { request, tool, options, within_workspace });
     }
-}
-
-/// Whether `path` is inside `root` with links followed, and not in git's own files, where a write
-/// can run a command. This is the connection's one look at the disk; no frame depends on it.
-fn is_within(root: &Path, path: &str) -> bool {
-    // To us these are relative paths. To an agent they are a home directory and a URL.
-    if path.starts_with('~') || path.split('/').next().is_some_and(|first| first.contains(':')) {
-        return false;
-    }
-    let path = root.join(path);
-    let existing = path.ancestors().find(|ancestor| ancestor.symlink_metadata().is_ok());
-    let resolved = existing.and_then(|existing| {
-        Some(existing.canonicalize().ok()?.join(path.strip_prefix(existing).ok()?))
-    });
-    let is_plain = |part: Component<'_>| matches!(part, Component::Normal(name) if !name.eq_ignore_ascii_case(".git"));
-    resolved.zip(root.canonicalize().ok()).is_some_and(|(path, root)| {
-        path.strip_prefix(root).is_ok_and(|inside| inside.components().all(is_plain))
-    })
 }

@@ -87,8 +87,9 @@ impl Connection {
         let kind = update["sessionUpdate"].as_str().unwrap_or_default().to_owned();
         match kind.as_str() {
             "tool_call" | "tool_call_update" => {
+                let is_readable = tools::has_readable_paths(&update);
                 match tools::patch(&mut update, kind == "tool_call") {
-                    Some(patch) if self.is_live() => self.on_tool(patch),
+                    Some(patch) if self.is_live() => self.on_tool(patch, is_readable),
                     Some(patch) => {
                         if let Some(replay) = &mut self.replay {
                             replay.on_tool(patch);

@@ -3,13 +3,14 @@
 use std::path::PathBuf;
 
 use crate::{
+    authority::Action,
     model::{Environment, Error, Result, SessionId},
-    server::{App, access::Caller, extract::Target, failure::Answer},
+    server::{App, access::Bearer, extract::AuthorizedSession, failure::JsonResult},
 };
 
 pub struct Asker {
     pub app: App,
-    pub caller: Caller,
+    pub bearer: Bearer,
     pub cwd: Option<PathBuf>,
     pub environment: Option<Environment>,
     /// Makes the call repeatable.
@@ -19,33 +20,39 @@ pub struct Asker {
 impl Asker {
     /// An agent may start its MCP servers anywhere, so a run's directory is its workspace.
     pub async fn dir(&self) -> Result<Option<PathBuf>> {
-        Ok(match &self.caller {
-            Caller::Run(scope) => Some(self.app.host.session(&scope.session).await?.workspace.path),
+        Ok(match &self.bearer {
+            Bearer::Run(scope) => Some(self.app.host.session(&scope.session).await?.workspace.path),
             _ => self.cwd.clone(),
         })
     }
 
     pub fn environment(&self) -> Option<Environment> {
-        self.caller.to_adopt(self.environment.clone())
+        self.bearer.to_adopt(self.environment.clone())
     }
 
-    /// The session that `reference` names, if the caller may reach it.
-    pub async fn session(&self, reference: &str) -> Result<SessionId> {
-        let dir = self.dir().await?;
-        let target = Target::named(&self.app, &self.caller, reference, dir.as_deref()).await;
-        target.map(|Target(id)| id).map_err(|refusal| refusal.0)
+    /// The session that `reference` names, once `action` on it has been authorized.
+    pub async fn session(&self, action: Action, reference: &str) -> Result<SessionId> {
+        let (principal, dir) = (self.bearer.principal(), self.dir().await?);
+        let session =
+            AuthorizedSession::resolve(&self.app, &principal, action, reference, dir.as_deref());
+        Ok(session.await?.0)
     }
 
-    pub async fn session_or_own(&self, reference: Option<&str>) -> Result<SessionId> {
-        match (reference, &self.caller) {
-            (Some(reference), _) => self.session(reference).await,
-            (None, Caller::Run(scope)) => Ok(scope.session.clone()),
+    /// As [`session`](Self::session). A run that names none means its own.
+    pub async fn session_or_own(
+        &self,
+        action: Action,
+        reference: Option<&str>,
+    ) -> Result<SessionId> {
+        match (reference, &self.bearer) {
+            (Some(reference), _) => self.session(action, reference).await,
+            (None, Bearer::Run(scope)) => self.session(action, scope.session.as_str()).await,
             (None, _) => Err(Error::invalid("`session` is needed outside a run")),
         }
     }
 }
 
-/// What a route answered. Tools go through the routes that have checks of their own.
-pub fn answered<T>(answer: Answer<T>) -> Result<T> {
+/// The result of a route's handler, for a tool that shares it.
+pub fn answered<T>(answer: JsonResult<T>) -> Result<T> {
     answer.map(|json| json.0).map_err(|refusal| refusal.0)
 }

@@ -25,9 +25,9 @@ use utoipa::ToSchema;
 use self::{asker::Asker, tools::Server};
 use super::{
     App,
-    access::Caller,
-    extract::{Body, Query, Whereabouts},
-    failure::{Answer, Refusal},
+    access::Bearer,
+    extract::{Body, CwdQuery, Query},
+    failure::{JsonResult, Refusal},
 };
 use crate::model::{Code, Environment, Error, Result};
 
@@ -37,16 +37,16 @@ const VERSION_IN_META: &str = "io.modelcontextprotocol/protocolVersion";
 
 /// MCP over streamable HTTP: one JSON-RPC message, and its answer. There are no MCP sessions.
 #[utoipa::path(post, path = "/v1/mcp", operation_id = "callMcp",
-    params(Whereabouts), request_body = Object,
+    params(CwdQuery), request_body = Object,
     responses((status = OK, body = Object), (status = ACCEPTED, description = "A notification was taken")))]
 pub async fn serve(
     State(app): State<App>,
-    caller: Caller,
-    Query(Whereabouts { cwd }): Query<Whereabouts>,
+    bearer: Bearer,
+    Query(CwdQuery { cwd }): Query<CwdQuery>,
     headers: HeaderMap,
     Body(message): Body<Value>,
 ) -> Result<Response, Refusal> {
-    let asker = Asker { app, caller, cwd, environment: None, key: None };
+    let asker = Asker { app, bearer, cwd, environment: None, key: None };
     Ok(exchange(asker, headers, &message).await?)
 }
 
@@ -72,9 +72,9 @@ pub struct Relayed {
     request_body = Relayed, responses((status = OK, body = Object)))]
 pub async fn relay(
     State(app): State<App>,
-    caller: Caller,
+    bearer: Bearer,
     Body(Relayed { message, version, cwd, environment, key }): Body<Relayed>,
-) -> Answer<Value> {
+) -> JsonResult<Value> {
     if !message.is_object() {
         return Err(Error::invalid("`message` is not a JSON object").into());
     }
@@ -93,7 +93,7 @@ pub async fn relay(
         }
     }
     let response =
-        exchange(Asker { app, caller, cwd, environment, key }, headers, &message).await?;
+        exchange(Asker { app, bearer, cwd, environment, key }, headers, &message).await?;
     if !is_json(&response) {
         return Err(Error::invalid("the message is not a request that has one answer").into());
     }

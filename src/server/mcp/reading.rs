@@ -10,8 +10,9 @@ use super::{
     tools::Tool,
 };
 use crate::{
+    authority::Action,
     model::{Error, EventKind, Result, Session, head},
-    server::{access::Caller, extract::Query, sessions, tokens::Access},
+    server::{access::Bearer, extract::Query, sessions},
 };
 
 pub const PAGE_BYTES: usize = 24 * 1024;
@@ -52,10 +53,10 @@ pub struct ReadSession {
 
 impl Tool for ReadSession {
     const NAME: &str = "read_session";
-    const ACCESS: Access = Access::Read;
+    const ACTION: Action = Action::ReadSession;
 
     async fn call(self, asker: &Asker) -> Result<Value> {
-        let (host, id) = (&asker.app.host, asker.session(&self.session).await?);
+        let (host, id) = (&asker.app.host, asker.session(Self::ACTION, &self.session).await?);
         let after = match (self.after, self.turn) {
             (None, Some(turn)) => host.turn(&id, turn).await?.after_seq,
             (after, _) => after.unwrap_or(0),
@@ -118,10 +119,10 @@ pub struct GetDiff {
 
 impl Tool for GetDiff {
     const NAME: &str = "get_diff";
-    const ACCESS: Access = Access::Read;
+    const ACTION: Action = Action::ReadSession;
 
     async fn call(self, asker: &Asker) -> Result<Value> {
-        let id = asker.session_or_own(self.session.as_deref()).await?;
+        let id = asker.session_or_own(Self::ACTION, self.session.as_deref()).await?;
         let diff = asker.app.host.diff(&id, self.turn).await?;
         let start = self.after.unwrap_or(0);
         let rest = diff.patch.get(start..);
@@ -147,11 +148,11 @@ pub struct ListSessions {
 
 impl Tool for ListSessions {
     const NAME: &str = "list_sessions";
-    const ACCESS: Access = Access::Read;
+    const ACTION: Action = Action::ListSessions;
 
     async fn call(self, asker: &Asker) -> Result<Value> {
         let listing = sessions::Listing::page(asker.cwd.clone(), self.after, PAGE_SESSIONS);
-        let listed = sessions::list(State(asker.app.clone()), asker.caller.clone(), Query(listing));
+        let listed = sessions::list(State(asker.app.clone()), asker.bearer.clone(), Query(listing));
         let page = answered(listed.await)?;
         Ok(
             json!({"sessions": page.items.iter().map(summary).collect::<Value>(), "next": page.next}),
@@ -166,12 +167,12 @@ pub struct ListAgents {}
 
 impl Tool for ListAgents {
     const NAME: &str = "list_agents";
-    const ACCESS: Access = Access::Read;
+    const ACTION: Action = Action::ListAgents;
 
     async fn call(self, asker: &Asker) -> Result<Value> {
         let host = &asker.app.host;
-        let env = match (&asker.caller, asker.environment()) {
-            (Caller::Run(scope), _) => host.environment_of(&scope.session).await,
+        let env = match (&asker.bearer, asker.environment()) {
+            (Bearer::Run(scope), _) => host.environment_of(&scope.session).await,
             (_, Some(env)) => env,
             (_, None) => host.environment().await,
         };

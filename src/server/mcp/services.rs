@@ -6,18 +6,9 @@ use serde_json::{Value, json};
 
 use super::{asker::Asker, reading::PAGE_BYTES, tools::Tool};
 use crate::{
-    model::{NewService, Result, SessionId, tail},
-    server::{access::Caller, tokens::Access},
+    authority::Action,
+    model::{NewService, Result, tail},
 };
-
-/// A session whose workspace's services the caller may control.
-async fn in_workspace(asker: &Asker, session: Option<String>) -> Result<SessionId> {
-    let id = asker.session_or_own(session.as_deref()).await?;
-    if let Caller::Run(scope) = &asker.caller {
-        asker.app.host.check_own_workspace(scope, &id).await?;
-    }
-    Ok(id)
-}
 
 /// Start a long-lived command, such as a dev server, in the workspace. It outlives your turn, and
 /// gets a free port in the variable PORT.
@@ -33,10 +24,10 @@ pub struct StartService {
 
 impl Tool for StartService {
     const NAME: &str = "start_service";
-    const ACCESS: Access = Access::Full;
+    const ACTION: Action = Action::StartService;
 
     async fn call(self, asker: &Asker) -> Result<Value> {
-        let id = in_workspace(asker, self.session).await?;
+        let id = asker.session_or_own(Self::ACTION, self.session.as_deref()).await?;
         let mut new = NewService::new(self.name, self.command);
         new.environment = asker.environment();
         Ok(json!(asker.app.host.start_service(&id, new).await?))
@@ -54,10 +45,10 @@ pub struct StopService {
 
 impl Tool for StopService {
     const NAME: &str = "stop_service";
-    const ACCESS: Access = Access::Full;
+    const ACTION: Action = Action::StopService;
 
     async fn call(self, asker: &Asker) -> Result<Value> {
-        let id = in_workspace(asker, self.session).await?;
+        let id = asker.session_or_own(Self::ACTION, self.session.as_deref()).await?;
         Ok(json!(asker.app.host.stop_service(&id, &self.name).await?))
     }
 }
@@ -72,10 +63,10 @@ pub struct ListServices {
 
 impl Tool for ListServices {
     const NAME: &str = "list_services";
-    const ACCESS: Access = Access::Read;
+    const ACTION: Action = Action::ReadServices;
 
     async fn call(self, asker: &Asker) -> Result<Value> {
-        let id = in_workspace(asker, self.session).await?;
+        let id = asker.session_or_own(Self::ACTION, self.session.as_deref()).await?;
         Ok(json!({"services": asker.app.host.services(&id).await?}))
     }
 }
@@ -93,12 +84,13 @@ pub struct ReadServiceLog {
 
 impl Tool for ReadServiceLog {
     const NAME: &str = "read_service_log";
-    const ACCESS: Access = Access::Read;
+    const ACTION: Action = Action::ReadServices;
 
     async fn call(self, asker: &Asker) -> Result<Value> {
         /// A service may write as fast as this reads.
         const MOST_READS: usize = 256;
-        let (host, id) = (&asker.app.host, in_workspace(asker, self.session).await?);
+        let (host, id) =
+            (&asker.app.host, asker.session_or_own(Self::ACTION, self.session.as_deref()).await?);
         let (mut text, mut next, mut running) = (String::new(), self.after.unwrap_or(0), true);
         for _ in 0..MOST_READS {
             let part = host.service_log(&id, &self.name, next).await?;

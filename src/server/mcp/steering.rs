@@ -13,17 +13,12 @@ use super::{
     tools::Tool,
 };
 use crate::{
+    authority::Action,
     model::{
         ApprovalPolicy, Code, Error, EventKind, NewSession, NewTurn, Result, Session, SessionId,
         SessionStatus, Turn,
     },
-    server::{
-        access::Caller,
-        extract::{Body, Target},
-        sessions,
-        tokens::Access,
-        turns,
-    },
+    server::{access::Bearer, extract::Body, sessions},
 };
 
 /// Clients commonly give a call up after a minute.
@@ -57,7 +52,7 @@ pub struct StartSession {
 
 impl Tool for StartSession {
     const NAME: &str = "start_session";
-    const ACCESS: Access = Access::Full;
+    const ACTION: Action = Action::CreateSession;
 
     async fn call(self, asker: &Asker) -> Result<Value> {
         let Self { prompt, agent, name, cwd, worktree, include_changes, approve, model } = self;
@@ -85,7 +80,7 @@ pub struct AddDraft {
 
 impl Tool for AddDraft {
     const NAME: &str = "add_draft";
-    const ACCESS: Access = Access::Full;
+    const ACTION: Action = Action::CreateSession;
 
     async fn call(self, asker: &Asker) -> Result<Value> {
         let Self { prompt, agent, name, cwd, needs } = self;
@@ -108,7 +103,7 @@ async fn create(
     };
     new.prompt = Some(prompt.into());
     (new.key, new.environment) = (asker.key.clone(), asker.environment());
-    let created = sessions::create(State(asker.app.clone()), asker.caller.clone(), Body(new));
+    let created = sessions::create(State(asker.app.clone()), asker.bearer.clone(), Body(new));
     Ok(summary(&answered(created.await)?))
 }
 
@@ -126,18 +121,17 @@ pub struct SendMessage {
 
 impl Tool for SendMessage {
     const NAME: &str = "send_message";
-    const ACCESS: Access = Access::Full;
+    const ACTION: Action = Action::SendTurn;
 
     async fn call(self, asker: &Asker) -> Result<Value> {
-        let id = asker.session(&self.session).await?;
+        let id = asker.session(Self::ACTION, &self.session).await?;
         let turn = NewTurn {
             interrupt: self.interrupt,
             key: asker.key.clone(),
             environment: asker.environment(),
             ..NewTurn::new(self.prompt)
         };
-        let (app, caller) = (State(asker.app.clone()), asker.caller.clone());
-        let turn = answered(turns::send(app, caller, Target(id.clone()), Body(turn)).await)?;
+        let turn = asker.app.host.send_as(&asker.bearer.principal(), &id, turn).await?;
         Ok(json!({"id": id, "turn": turn.number, "status": turn.status}))
     }
 }
@@ -160,11 +154,11 @@ pub struct WaitForSession {
 
 impl Tool for WaitForSession {
     const NAME: &str = "wait_for_session";
-    const ACCESS: Access = Access::Read;
+    const ACTION: Action = Action::ReadSession;
 
     async fn call(self, asker: &Asker) -> Result<Value> {
-        let (host, id) = (&asker.app.host, asker.session(&self.session).await?);
-        if matches!(&asker.caller, Caller::Run(scope) if scope.session == id) {
+        let (host, id) = (&asker.app.host, asker.session(Self::ACTION, &self.session).await?);
+        if matches!(&asker.bearer, Bearer::Run(scope) if scope.session == id) {
             return Err(Error::invalid("a session cannot wait for itself"));
         }
         let seconds = self.timeout_seconds.unwrap_or(WAIT_SECONDS).min(LONGEST_WAIT_SECONDS);
@@ -220,10 +214,10 @@ pub struct StopSession {
 
 impl Tool for StopSession {
     const NAME: &str = "stop_session";
-    const ACCESS: Access = Access::Full;
+    const ACTION: Action = Action::StopSession;
 
     async fn call(self, asker: &Asker) -> Result<Value> {
-        let id = asker.session(&self.session).await?;
+        let id = asker.session(Self::ACTION, &self.session).await?;
         asker.app.host.stop(&id).await?;
         Ok(summary(&asker.app.host.session(&id).await?))
     }

@@ -18,8 +18,8 @@ use serde_json::{Value, json};
 
 use super::{asker::Asker, reading, services, steering};
 use crate::{
+    authority::{Action, may_attempt},
     model::{Code, Error, Result},
-    server::tokens::Access,
 };
 
 const INSTRUCTIONS: &str = "Hostler runs coding agents as sessions, each in its own git worktree. \
@@ -29,15 +29,15 @@ const INSTRUCTIONS: &str = "Hostler runs coding agents as sessions, each in its 
 /// A tool's arguments. Their doc comments are what a model reads.
 pub trait Tool: DeserializeOwned + JsonSchema + Send + 'static {
     const NAME: &str;
-    /// `Read` for a tool that changes nothing.
-    const ACCESS: Access;
+    /// What a call is authorized as. `Asker::session` checks it on the session that a call names.
+    const ACTION: Action;
 
     fn call(self, asker: &Asker) -> impl Future<Output = Result<Value>> + Send;
 }
 
 struct Entry {
     name: &'static str,
-    access: Access,
+    action: Action,
     schema: fn() -> Value,
     call: fn(&Asker, Value) -> BoxFuture<'_, Result<Value>>,
 }
@@ -62,11 +62,11 @@ impl Entry {
     const fn of<T: Tool>() -> Self {
         Self {
             name: T::NAME,
-            access: T::ACCESS,
+            action: T::ACTION,
             schema: || schemars::schema_for!(T).to_value(),
             call: |asker, arguments| {
                 Box::pin(async move {
-                    asker.caller.require(T::ACCESS)?;
+                    may_attempt(&asker.bearer.principal(), T::ACTION)?;
                     let tool: T = serde_json::from_value(arguments).map_err(|error| {
                         Error::invalid(format!("the arguments are not valid: {error}"))
                     })?;
@@ -90,7 +90,7 @@ impl Entry {
             input.insert("required".into(), schema["required"].take());
         }
         model::Tool::new(self.name, description, input)
-            .with_annotations(ToolAnnotations::new().read_only(self.access == Access::Read))
+            .with_annotations(ToolAnnotations::new().read_only(self.action.is_read_only()))
     }
 }
 
@@ -137,7 +137,8 @@ impl ServerHandler for Server {
         _: Option<PaginatedRequestParams>,
         _: RequestContext<RoleServer>,
     ) -> Result<ListToolsResult, ErrorData> {
-        let allowed = TOOLS.iter().filter(|tool| self.asker.caller.require(tool.access).is_ok());
+        let principal = self.asker.bearer.principal();
+        let allowed = TOOLS.iter().filter(|tool| may_attempt(&principal, tool.action).is_ok());
         let listed = ListToolsResult::with_all_items(allowed.map(Entry::describe).collect());
         Ok(listed.with_ttl_ms(0).with_cache_scope(CacheScope::Private))
     }
@@ -155,7 +156,7 @@ impl ServerHandler for Server {
         let result = tokio::select! {
             result = (tool.call)(&self.asker, arguments) => result,
             () = context.ct.cancelled() => Err(Error::new(Code::Cancelled, "the client has left")),
-            () = self.asker.caller.revocation(&self.asker.app) => {
+            () = self.asker.bearer.revocation(&self.asker.app) => {
                 Err(Error::new(Code::Unauthorized, "the token is no longer valid"))
             }
         };

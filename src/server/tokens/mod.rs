@@ -9,6 +9,7 @@ use tokio::sync::watch;
 use utoipa::ToSchema;
 
 use super::access::digest;
+pub use crate::authority::Access;
 use crate::{
     Host,
     model::{Code, Error, Result, Time},
@@ -21,19 +22,6 @@ const LINK_LIFE: Duration = Duration::from_secs(10 * 60);
 const OPEN_LINKS: usize = 64;
 /// Timers stand still while the machine sleeps, and an expiry does not.
 const CLOCK_CHECK: Duration = Duration::from_secs(10);
-
-/// What a token may do. Each includes the ones before it.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, ToSchema)]
-#[cfg_attr(feature = "cli", derive(clap::ValueEnum))]
-#[serde(rename_all = "snake_case")]
-pub enum Access {
-    /// Read sessions, transcripts and diffs.
-    Read,
-    /// Answer approvals too.
-    Approve,
-    /// Everything but managing tokens. This runs commands as the daemon's user.
-    Full,
-}
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
 pub struct Token {

@@ -8,25 +8,18 @@ use utoipa::ToSchema;
 
 use super::{Access, Token};
 use crate::{
-    model::{Code, Error, Result, Time, check_name},
+    authority::{Action, Subject},
+    model::{Error, Time, check_name},
     os,
     server::{
         App,
-        access::{Caller, Owner},
+        access::Bearer,
         extract::{Body, Path},
-        failure::Answer,
+        failure::JsonResult,
     },
 };
 
 const BROWSER_LIFE: Duration = Duration::from_secs(90 * 24 * 60 * 60);
-
-/// A token that could make others would outlive its own revocation.
-fn require_own_token(caller: &Caller) -> Result<()> {
-    match caller {
-        Caller::Owner => Ok(()),
-        _ => Err(Error::new(Code::Forbidden, "only the owner's own token manages tokens")),
-    }
-}
 
 #[derive(Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
@@ -52,13 +45,7 @@ pub struct Issued {
 /// Make a token.
 #[utoipa::path(post, path = "/v1/tokens", operation_id = "createToken",
     request_body = NewToken, responses((status = OK, body = Issued)))]
-pub async fn create(
-    State(app): State<App>,
-    caller: Caller,
-    _: Owner,
-    Body(new): Body<NewToken>,
-) -> Answer<Issued> {
-    require_own_token(&caller)?;
+pub async fn create(State(app): State<App>, Body(new): Body<NewToken>) -> JsonResult<Issued> {
     check_name(&new.name)?;
     if new.expires_in.is_some_and(|life| life.as_millis() == 0) {
         return Err(Error::invalid("the token would have expired already").into());
@@ -76,8 +63,7 @@ pub async fn create(
 
 /// The tokens, by name.
 #[utoipa::path(get, path = "/v1/tokens", operation_id = "listTokens", responses((status = OK, body = Vec<Token>)))]
-pub async fn list(State(app): State<App>, caller: Caller) -> Answer<Vec<Token>> {
-    require_own_token(&caller)?;
+pub async fn list(State(app): State<App>) -> JsonResult<Vec<Token>> {
     Ok(Json(app.tokens.list()))
 }
 
@@ -87,12 +73,11 @@ pub async fn list(State(app): State<App>, caller: Caller) -> Answer<Vec<Token>> 
     params(("name" = String, Path)), responses((status = OK, body = Token)))]
 pub async fn revoke(
     State(app): State<App>,
-    caller: Caller,
+    bearer: Bearer,
     Path(name): Path<String>,
-) -> Answer<Token> {
-    if !matches!(&caller, Caller::Token(own) if own.name == name) {
-        require_own_token(&caller)?;
-    }
+) -> JsonResult<Token> {
+    let request = Action::RevokeToken.with(Subject::Token(&name));
+    app.host.authorize(&bearer.principal(), request).await?;
     Ok(Json(app.tokens.revoke(&app.host, &name).await?))
 }
 
@@ -110,9 +95,9 @@ pub struct SignInLink {
 
 /// Make a link that signs one browser in.
 #[utoipa::path(post, path = "/v1/sign-in-links", operation_id = "createSignInLink", responses((status = OK, body = SignInLink)))]
-pub async fn link(State(app): State<App>, caller: Caller, _: Owner) -> Answer<SignInLink> {
-    let (code, expires_at) = app.tokens.open_link(match caller {
-        Caller::Token(maker) => Some(maker),
+pub async fn link(State(app): State<App>, bearer: Bearer) -> JsonResult<SignInLink> {
+    let (code, expires_at) = app.tokens.open_link(match bearer {
+        Bearer::Token(maker) => Some(maker),
         _ => None,
     })?;
     // In the fragment, which reaches no server and no log.
@@ -137,7 +122,7 @@ pub struct SignIn {
 pub async fn sign_in(
     State(app): State<App>,
     Body(SignIn { code }): Body<SignIn>,
-) -> Answer<Issued> {
+) -> JsonResult<Issued> {
     let (maker, created_at) = (app.tokens.redeem(&code)?, os::now());
     let ends = maker
         .as_ref()

@@ -1,0 +1,227 @@
+//! What a run can ask for. Its requests reach the host only through these types.
+//!
+//! The conversions name every field, with no `..`, so a field that is added to `NewSession` or
+//! `NewTurn` does not compile until it is dropped here, or is copied and given a rule in `runs`.
+//!
+//! A run's whole `environment` and its `mcp_servers` are dropped and not refused: the command line
+//! and editors send them unasked, and they hold what was lent to that run.
+
+use std::{path::PathBuf, time::Duration};
+
+use crate::model::{
+    ApprovalPolicy, Context, Environment, Fork, NewSession, NewTurn, Overlay, Prompt, SessionId,
+};
+
+/// The part of a [`NewSession`] that a run can ask for.
+#[derive(Clone, Debug)]
+pub struct ChildRequest {
+    pub(crate) agent: Option<String>,
+    pub(crate) cwd: PathBuf,
+    pub(crate) worktree: Option<bool>,
+    pub(crate) prompt: Option<Prompt>,
+    pub(crate) name: Option<String>,
+    pub(crate) context: Context,
+    pub(crate) approve: Option<ApprovalPolicy>,
+    pub(crate) key: Option<String>,
+    pub(crate) draft: bool,
+    pub(crate) follow_up: Option<SessionId>,
+    pub(crate) workspace: Option<SessionId>,
+    pub(crate) fork: Option<Fork>,
+    pub(crate) needs: Vec<SessionId>,
+    pub(crate) base: Option<String>,
+    pub(crate) branch: Option<String>,
+    pub(crate) include_changes: bool,
+    pub(crate) auto_commit: Option<bool>,
+    pub(crate) overlay: Option<Overlay>,
+    pub(crate) model: Option<String>,
+    pub(crate) mode: Option<String>,
+    pub(crate) timeout: Option<Duration>,
+    pub(crate) env: Environment,
+}
+
+impl From<NewSession> for ChildRequest {
+    fn from(request: NewSession) -> Self {
+        let NewSession {
+            agent,
+            cwd,
+            worktree,
+            prompt,
+            name,
+            context,
+            approve,
+            key,
+            draft,
+            follow_up,
+            workspace,
+            fork,
+            needs,
+            base,
+            branch,
+            include_changes,
+            auto_commit,
+            overlay,
+            model,
+            mode,
+            timeout,
+            env,
+            environment: _,
+        } = request;
+        Self {
+            agent,
+            cwd,
+            worktree,
+            prompt,
+            name,
+            context,
+            approve,
+            key,
+            draft,
+            follow_up,
+            workspace,
+            fork,
+            needs,
+            base,
+            branch,
+            include_changes,
+            auto_commit,
+            overlay,
+            model,
+            mode,
+            timeout,
+            env,
+        }
+    }
+}
+
+impl From<ChildRequest> for NewSession {
+    fn from(request: ChildRequest) -> Self {
+        let ChildRequest {
+            agent,
+            cwd,
+            worktree,
+            prompt,
+            name,
+            context,
+            approve,
+            key,
+            draft,
+            follow_up,
+            workspace,
+            fork,
+            needs,
+            base,
+            branch,
+            include_changes,
+            auto_commit,
+            overlay,
+            model,
+            mode,
+            timeout,
+            env,
+        } = request;
+        Self {
+            agent,
+            cwd,
+            worktree,
+            prompt,
+            name,
+            context,
+            approve,
+            key,
+            draft,
+            follow_up,
+            workspace,
+            fork,
+            needs,
+            base,
+            branch,
+            include_changes,
+            auto_commit,
+            overlay,
+            model,
+            mode,
+            timeout,
+            env,
+            ..Self::default()
+        }
+    }
+}
+
+impl ChildRequest {
+    /// The session whose workspace or files the child gets. With one, `cwd` is not used.
+    pub(crate) fn source(&self) -> Option<&SessionId> {
+        let forked = self.fork.as_ref().map(|fork| &fork.session);
+        self.follow_up.as_ref().or(self.workspace.as_ref()).or(forked)
+    }
+
+    /// Every session that it names.
+    pub(crate) fn named_sessions(&self) -> impl Iterator<Item = &SessionId> {
+        let forked = self.fork.as_ref().map(|fork| &fork.session);
+        self.follow_up.iter().chain(&self.workspace).chain(forked).chain(&self.needs)
+    }
+}
+
+/// The part of a [`NewTurn`] that a run can ask for.
+#[derive(Clone, Debug)]
+pub struct TurnRequest {
+    pub(crate) prompt: Prompt,
+    pub(crate) key: Option<String>,
+    pub(crate) overlay: Option<Overlay>,
+    pub(crate) approve: Option<ApprovalPolicy>,
+    pub(crate) model: Option<String>,
+    pub(crate) mode: Option<String>,
+    pub(crate) timeout: Option<Duration>,
+    pub(crate) interrupt: bool,
+    pub(crate) fresh: bool,
+    pub(crate) env: Environment,
+}
+
+impl From<NewTurn> for TurnRequest {
+    fn from(request: NewTurn) -> Self {
+        let NewTurn {
+            prompt,
+            key,
+            overlay,
+            approve,
+            model,
+            mode,
+            timeout,
+            interrupt,
+            fresh,
+            env,
+            environment: _,
+            mcp_servers: _,
+        } = request;
+        Self { prompt, key, overlay, approve, model, mode, timeout, interrupt, fresh, env }
+    }
+}
+
+impl From<TurnRequest> for NewTurn {
+    fn from(request: TurnRequest) -> Self {
+        let TurnRequest {
+            prompt,
+            key,
+            overlay,
+            approve,
+            model,
+            mode,
+            timeout,
+            interrupt,
+            fresh,
+            env,
+        } = request;
+        Self {
+            prompt,
+            key,
+            overlay,
+            approve,
+            model,
+            mode,
+            timeout,
+            interrupt,
+            fresh,
+            env,
+            ..Self::default()
+        }
+    }
+}

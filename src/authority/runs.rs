@@ -1,0 +1,196 @@
+//! The rules for a run: it can make no session do more than it could do itself.
+
+use super::{
+    Base, ChildRequest, Directory, Facts, Location, Powers, Run, Scope, Subject, TurnRequest,
+    action::Runs, forbidden, require,
+};
+use crate::model::{
+    ApprovalPolicy::{self, All, Ask, Deny, Edits},
+    Result, SessionId, word,
+};
+
+pub(super) fn authorize(
+    scope: &Scope,
+    rule: Runs,
+    subject: Subject<'_>,
+    facts: &Facts,
+) -> Result<()> {
+    let run = || known(facts.run);
+    let powers = || known(facts.subject);
+    // Prompting its own agent gives a run nothing that it does not have.
+    let own_or = |id: &SessionId, powers: Powers| Powers {
+        never_asks: powers.never_asks && *id != scope.session,
+        ..powers
+    };
+    match (rule, subject) {
+        (Runs::Always, _) => Ok(()),
+        (Runs::InScope, Subject::Session(id)) => check_scope(id, facts),
+        (Runs::OwnWorkspace, Subject::Session(id)) => check_workspace(scope, id, facts),
+        (Runs::Command, Subject::Session(id)) => {
+            check_workspace(scope, id, facts)?;
+            run()?.check_command("start a service")
+        }
+        (Runs::Drive, Subject::Session(id)) => {
+            check_scope(id, facts)?;
+            run()?.check_subset(own_or(id, powers()?), None)
+        }
+        (Runs::Turn, Subject::Turn(id, turn)) => {
+            check_scope(id, facts)?;
+            check_turn(run()?, turn, own_or(id, powers()?))
+        }
+        (Runs::HandOff, Subject::Agent(id, _)) => {
+            check_scope(id, facts)?;
+            run()?.check_subset(powers()?, None)
+        }
+        (Runs::Configure, Subject::Session(id)) => {
+            check_scope(id, facts)?;
+            run()?.check_settings([("a context or an overlay", true)])
+        }
+        (Runs::Child, Subject::Child(child)) => check_child(run()?, child, facts),
+        _ => Err(forbidden("a run's credential may not do this")),
+    }
+}
+
+fn known<T>(fact: Option<T>) -> Result<T> {
+    fact.ok_or_else(|| forbidden("too little is known about the request to allow it"))
+}
+
+fn check_scope(id: &SessionId, facts: &Facts) -> Result<()> {
+    require(facts.in_scope.contains(id), "the session is outside this credential's scope")
+}
+
+fn check_workspace(scope: &Scope, id: &SessionId, facts: &Facts) -> Result<()> {
+    check_scope(id, facts)?;
+    require(
+        facts.workspace.as_ref() == Some(&scope.workspace),
+        "a run's credential reaches the services of its own workspace only",
+    )
+}
+
+fn check_turn(run: Run, turn: &TurnRequest, session: Powers) -> Result<()> {
+    // No `..`: a new field needs a decision.
+    let TurnRequest {
+        approve,
+        mode,
+        env,
+        overlay,
+        prompt: _,
+        key: _,
+        model: _,
+        timeout: _,
+        interrupt: _,
+        fresh: _,
+    } = turn;
+    run.check_settings([
+        ("a mode", mode.is_some()),
+        ("variables", !env.0.is_empty()),
+        ("an overlay", overlay.is_some()),
+    ])?;
+    run.check_subset(session, *approve)
+}
+
+fn check_child(run: Run, child: &ChildRequest, facts: &Facts) -> Result<()> {
+    // No `..`: a new field needs a decision.
+    let ChildRequest {
+        approve,
+        mode,
+        env,
+        context,
+        overlay,
+        base,
+        auto_commit,
+        // These decide `facts.subject`, `facts.directory` and `facts.in_scope`.
+        agent: _,
+        cwd: _,
+        worktree: _,
+        include_changes: _,
+        follow_up: _,
+        workspace: _,
+        fork: _,
+        needs: _,
+        // These give the child no power.
+        prompt: _,
+        name: _,
+        key: _,
+        draft: _,
+        branch: _,
+        model: _,
+        timeout: _,
+    } = child;
+    child.named_sessions().try_for_each(|id| check_scope(id, facts))?;
+    if child.source().is_none() {
+        let refusal = "`cwd` is in the worktree of a session outside this credential's scope";
+        require(known(facts.directory)? == Directory::Open, refusal)?;
+    }
+    if base.is_some() {
+        let refusal = "`base` is the work of a session outside this credential's scope";
+        require(known(facts.base)? == Base::Open, refusal)?;
+    }
+    run.check_settings([
+        ("a mode", mode.is_some()),
+        ("variables", !env.0.is_empty()),
+        ("a context", !context.is_empty()),
+        ("an overlay", overlay.is_some()),
+        ("`auto_commit`", *auto_commit == Some(true) && !run.auto_commit),
+    ])?;
+    run.check_subset(known(facts.subject)?, *approve)?;
+    // The set-up command runs on files that `edits` let the run change unasked.
+    if facts.runs_setup && run.policy == Edits {
+        run.check_command("make a worktree that runs the project's set-up")?;
+    }
+    Ok(())
+}
+
+impl Run {
+    fn may_run_commands(self) -> bool {
+        match self.policy {
+            All => true,
+            Ask | Edits => self.is_approved || self.never_asks,
+            Deny => false,
+        }
+    }
+
+    fn check_command(self, what: &str) -> Result<()> {
+        if self.may_run_commands() {
+            return Ok(());
+        }
+        let unless =
+            if self.policy == Deny { "" } else { " unless a person has approved the call" };
+        let message =
+            format!("a run under the policy `{}` may not {what}{unless}", word(&self.policy));
+        Err(forbidden(message).with_hint("a person can do it, or give the run `--approve all`"))
+    }
+
+    /// Any of these settings can make an agent stop asking, or load code as it starts.
+    fn check_settings<const N: usize>(self, settings: [(&str, bool); N]) -> Result<()> {
+        match settings.iter().find(|(_, is_set)| *is_set && self.policy != All) {
+            Some((what, _)) => Err(forbidden(format!(
+                "a run under the policy `{}` may not set {what}",
+                word(&self.policy)
+            ))),
+            None => Ok(()),
+        }
+    }
+
+    fn check_subset(self, other: Powers, new_policy: Option<ApprovalPolicy>) -> Result<()> {
+        let (policy, own) = (new_policy.unwrap_or(other.policy), word(&self.policy));
+        if policy > self.policy {
+            return Err(forbidden(format!(
+                "a run under the policy `{own}` may not use a laxer one"
+            )));
+        }
+        if other.location == Location::Elsewhere && self.policy != All {
+            if policy >= Edits {
+                return Err(forbidden(format!(
+                    "a run under the policy `{own}` may not have edits approved outside its \
+                     workspace and its project's worktrees"
+                )));
+            }
+            self.check_command("have a session work outside its workspace")?;
+        }
+        if other.never_asks {
+            self.check_command("use an agent that runs commands without asking")?;
+        }
+        Ok(())
+    }
+}
