@@ -48,6 +48,14 @@ impl Process {
         self.strings("cmdline")
     }
 
+    /// One line: its pid and parent, where it waits in the kernel, and its command.
+    pub(super) fn describe(self) -> String {
+        let parent = self.parent().map_or(0, |parent| parent.pid);
+        let state = if self.is_alive() { self.strings("wchan").concat() } else { "zombie".into() };
+        let [name, command] = ["comm", "cmdline"].map(|file| self.strings(file).join(" "));
+        format!("{} (parent {parent}) {state} {}: {command:.200}", self.pid, name.trim())
+    }
+
     /// Does nothing if the process is gone.
     pub fn signal(self, signal: Signal) {
         if let Some(pidfd) = self.pidfd() {

@@ -1,5 +1,6 @@
 //! Which processes belong to a sandbox, and ending them when it is dropped.
 
+use std::fs;
 use std::time::Instant;
 
 use rustix::process::Signal;
@@ -21,6 +22,22 @@ impl Sandbox {
     pub fn processes_with(&self, matches: impl Fn(&[String]) -> bool) -> Vec<Process> {
         let matching = Process::all().filter(|process| matches(&process.arguments()));
         matching.filter(|process| process.is_alive() && self.owns(*process)).collect()
+    }
+
+    /// Prints what a hang that is seen only once needs for its diagnosis, before it is cleaned up.
+    fn describe_failure(&self) {
+        eprintln!("--- processes");
+        for process in Process::all().filter(|process| self.owns(*process)) {
+            eprintln!("{}", process.describe());
+        }
+        let agent_logs = fs::read_dir(self.home.join(".local/share/opencode/log"));
+        let agent_logs = agent_logs.into_iter().flatten().flatten().map(|entry| entry.path());
+        for log in agent_logs.chain([self.hostler_home.join("daemon.log")]) {
+            let text = fs::read_to_string(&log).unwrap_or_default();
+            let lines: Vec<_> = text.lines().collect();
+            let last = &lines[lines.len().saturating_sub(20)..];
+            eprintln!("--- the end of {}\n{}", log.display(), last.join("\n"));
+        }
     }
 
     pub(super) fn owns(&self, process: Process) -> bool {
@@ -48,6 +65,9 @@ impl Sandbox {
 
 impl Drop for Sandbox {
     fn drop(&mut self) {
+        if std::thread::panicking() {
+            self.describe_failure();
+        }
         if self.hostler_home.join("daemon.json").exists()
             && let Err(output) = self.spawn(&["daemon", "stop"]).try_finish()
         {
