@@ -35,10 +35,11 @@ ensure_program() {
   fi
 }
 
-# Unoptimised, since a tool takes far longer to compile than to run.
+# Unoptimised, whatever its own manifest says, since a tool takes far longer to compile than to run.
 install_crate() {
   CARGO_PROFILE_DEV_DEBUG=0 CARGO_INCREMENTAL=0 \
-    cargo install --quiet --debug --locked "$1@$2" --root "$3"
+    cargo install --quiet --debug --locked "$1@$2" --root "$3" \
+    --config 'profile.dev.package."*".opt-level=0'
 }
 
 # use_crate NAME VERSION: puts the programs of a crate on PATH.

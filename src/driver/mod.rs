@@ -1,6 +1,4 @@
 //! The driver port: how the host talks to a run, whatever protocol its agent speaks.
-//!
-//! This module is provisional: any release may change it.
 
 mod acp;
 #[cfg(any(test, fuzzing))]

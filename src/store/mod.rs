@@ -1,6 +1,4 @@
 //! The store port, and its SQLite implementation.
-//!
-//! This module is provisional: any release may change it.
 
 mod sqlite;
 
