@@ -64,9 +64,10 @@ pub fn create(db: &Connection, creation: &Creation) -> Fallible<()> {
     writer.finish(None)
 }
 
-/// Whether it is what a streaming agent makes most of, and takes less time than waking a thread.
-pub fn is_a_little_text(commit: &Commit) -> bool {
-    let is_little = |change: &Change| match change {
+/// Whether the commit is a chunk or two of streamed text, which is quicker to write than to hand
+/// to another thread.
+pub fn is_small_text(commit: &Commit) -> bool {
+    let is_small = |change: &Change| match change {
         Change::Checkpoint { checkpoint, .. } => checkpoint.len() < 8192,
         Change::Event { kind, .. } => {
             matches!(&**kind, EventKind::Text { text } | EventKind::Thought { text } if text.len() < 4096)
@@ -74,7 +75,7 @@ pub fn is_a_little_text(commit: &Commit) -> bool {
         _ => false,
     };
     let Commit { sync, proposal, changes, .. } = commit;
-    !sync && proposal.is_none() && changes.len() <= 4 && changes.iter().all(is_little)
+    !sync && proposal.is_none() && changes.len() <= 4 && changes.iter().all(is_small)
 }
 
 pub fn apply(db: &Connection, id: &SessionId, commit: &Commit) -> Fallible<bool> {
@@ -96,18 +97,11 @@ pub fn shelve(db: &Connection, id: &SessionId, shelving: &Shelving) -> Fallible<
             ("name = ?, archived_at = NULL, removed_at = NULL", name.clone().into())
         }
     };
-    let sql = format!("UPDATE sessions SET {change} WHERE id = ?");
+    let sql = format!("UPDATE sessions SET {change} WHERE id = ? AND NOT deleted");
     match execute(db, &sql, params![value, id.as_str()])? {
         0 => Err(read::not_found(format!("session {id}"))),
         _ => Ok(()),
     }
-}
-
-pub fn delete(db: &Connection, id: &SessionId) -> Fallible<()> {
-    if execute(db, "DELETE FROM sessions WHERE id = ?", [id.as_str()])? == 0 {
-        return Err(read::not_found(format!("session {id}")));
-    }
-    Ok(())
 }
 
 struct Writer<'a> {

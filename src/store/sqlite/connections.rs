@@ -1,4 +1,9 @@
 //! Ways into the database: one writer, and a few readers that never wait for it.
+//!
+//! Work runs on the writer's thread or a blocking one, with two exceptions: `write_directly` and
+//! `peek` run on the caller's async thread. Every streamed chunk is written once and read once, and
+//! handing each to another thread and back would add four wake-ups to the event latency that
+//! `scripts/bench` measures. Both take only work of a bounded size, and wait for no lock or sync.
 
 use std::{
     path::{Path, PathBuf},
@@ -11,7 +16,7 @@ use rusqlite::{Connection, config::DbConfig};
 use tokio::sync::{OwnedSemaphorePermit, Semaphore, oneshot};
 
 use super::{
-    failure::Fallible,
+    failure::{Fallible, log_failure},
     writer::{self, Depth, Write, Writer},
 };
 use crate::{
@@ -43,7 +48,7 @@ struct Job<F, T> {
     work: F,
     outcome: Option<Result<T>>,
     answer: oneshot::Sender<Result<T>>,
-    _place: OwnedSemaphorePermit,
+    _slot: OwnedSemaphorePermit,
 }
 
 impl<F: Fn(&Connection) -> Fallible<T> + Send, T: Send> Write for Job<F, T> {
@@ -57,6 +62,7 @@ impl<F: Fn(&Connection) -> Fallible<T> + Send, T: Send> Write for Job<F, T> {
     }
 
     fn finish(self: Box<Self>, group: &Result<()>) {
+        // The caller may have stopped waiting. The write stands all the same.
         let _ = self.answer.send(group.clone().and(self.outcome.unwrap_or_else(|| Err(closed()))));
     }
 }
@@ -68,12 +74,12 @@ fn closed() -> Error {
 pub struct Connections {
     writes: Option<mpsc::Sender<Box<dyn Write>>>,
     /// Bounds `writes`.
-    write_places: Arc<Semaphore>,
+    write_slots: Arc<Semaphore>,
     writer: Arc<Mutex<Writer>>,
     thread: Option<JoinHandle<()>>,
     path: PathBuf,
     idle_readers: Arc<Mutex<Vec<Connection>>>,
-    reader_places: Arc<Semaphore>,
+    reader_slots: Arc<Semaphore>,
 }
 
 impl Connections {
@@ -85,12 +91,12 @@ impl Connections {
         let thread = thread.spawn(move || writer::serve(&served, &queue));
         Ok(Self {
             writes: Some(writes),
-            write_places: Arc::new(Semaphore::new(QUEUED_WRITES)),
+            write_slots: Arc::new(Semaphore::new(QUEUED_WRITES)),
             writer,
             thread: Some(thread.map_err(|error| Error::io("start a thread", error))?),
             path: path.to_owned(),
             idle_readers: Arc::default(),
-            reader_places: Arc::new(Semaphore::new(READERS)),
+            reader_slots: Arc::new(Semaphore::new(READERS)),
         })
     }
 
@@ -103,19 +109,17 @@ impl Connections {
         self.submit(if sync { Depth::Synced } else { Depth::Logged }, work).await
     }
 
-    /// Commits a small write on this very thread, with no sync. None if anything is in the way.
+    /// Commits a small write on this thread, with no sync. None if it would have to wait, or fails.
+    /// The caller then uses `write`, which reports errors.
     pub fn write_directly<T>(&self, work: impl Fn(&Connection) -> Fallible<T>) -> Option<T> {
         // Where others wait, one commit for all is quicker.
-        let is_alone = self.write_places.available_permits() == QUEUED_WRITES;
+        let is_alone = self.write_slots.available_permits() == QUEUED_WRITES;
         self.writer.try_lock().ok().filter(|_| is_alone)?.write_directly(work)
     }
 
-    /// As a synced write, and then gives the room that `work` freed back to the file system.
-    pub async fn erase(
-        &self,
-        work: impl Fn(&Connection) -> Fallible<()> + Send + 'static,
-    ) -> Result<()> {
-        self.submit(Depth::Compacted, work).await
+    /// Syncs what has been written, and makes the database and its log as small as they can be.
+    pub async fn compact(&self) -> Result<()> {
+        self.submit(Depth::Compacted, |_| Ok(())).await
     }
 
     async fn submit<T: Send + 'static>(
@@ -124,22 +128,23 @@ impl Connections {
         work: impl Fn(&Connection) -> Fallible<T> + Send + 'static,
     ) -> Result<T> {
         let (answer, answered) = oneshot::channel();
-        let _place = self.write_places.clone().acquire_owned().await.map_err(|_| closed())?;
-        let job = Box::new(Job { depth, work, outcome: None, answer, _place });
+        let _slot = self.write_slots.clone().acquire_owned().await.map_err(|_| closed())?;
+        let job = Box::new(Job { depth, work, outcome: None, answer, _slot });
         self.writes.as_ref().ok_or_else(closed)?.send(job).map_err(|_| closed())?;
         answered.await.map_err(|_| closed())?
     }
 
-    /// Runs a few lookups by index on this very thread, which takes less time than waking another.
-    /// None if no connection is free, or if anything at all is in the way.
+    /// Runs a few lookups by index on this thread, which takes less time than waking another.
+    /// None if no connection is free or `work` fails. The caller then uses `read`, which reports errors.
     pub fn peek<T>(&self, work: impl FnOnce(&Connection) -> Fallible<T>) -> Option<T> {
         // The writer's is the one connection whose cache no commit empties.
         if let Ok(writer) = self.writer.try_lock() {
-            return in_view(&writer.db, work).ok();
+            return in_read_transaction(&writer.db, work).ok();
         }
-        let _place = self.reader_places.try_acquire().ok()?;
+        let _slot = self.reader_slots.try_acquire().ok()?;
         let db = lock(&self.idle_readers).pop()?;
-        let outcome = db.busy_timeout(Duration::ZERO).ok().and_then(|()| in_view(&db, work).ok());
+        let outcome =
+            db.busy_timeout(Duration::ZERO).ok().and_then(|()| in_read_transaction(&db, work).ok());
         if db.busy_timeout(BUSY_TIMEOUT).is_ok() && db.is_autocommit() {
             lock(&self.idle_readers).push(db);
         }
@@ -162,13 +167,13 @@ impl Connections {
         &self,
         work: impl FnOnce(&Connection) -> Fallible<T> + Send + 'static,
     ) -> Result<T> {
-        let place = self.reader_places.clone().acquire_owned().await.map_err(|_| closed())?;
+        let slot = self.reader_slots.clone().acquire_owned().await.map_err(|_| closed())?;
         let (readers, path) = (self.idle_readers.clone(), self.path.clone());
         let read = move || {
-            let _place = place;
+            let _slot = slot;
             let reader = lock(&readers).pop();
             let db = reader.map_or_else(|| connect(&path), Ok)?;
-            let outcome = in_view(&db, work);
+            let outcome = in_read_transaction(&db, work);
             if db.is_autocommit() {
                 lock(&readers).push(db);
             }
@@ -183,7 +188,9 @@ impl Connections {
 impl Drop for Connections {
     fn drop(&mut self) {
         self.writes = None;
-        let _ = self.thread.take().map(JoinHandle::join);
+        if let Some(Err(_)) = self.thread.take().map(JoinHandle::join) {
+            tracing::error!("the database's writer thread panicked");
+        }
     }
 }
 
@@ -191,9 +198,19 @@ pub fn run(db: &Connection, sql: &str) -> Fallible<()> {
     Ok(db.prepare_cached(sql)?.execute([]).map(drop)?)
 }
 
-fn in_view<T>(db: &Connection, work: impl FnOnce(&Connection) -> Fallible<T>) -> Fallible<T> {
+fn in_read_transaction<T>(
+    db: &Connection,
+    work: impl FnOnce(&Connection) -> Fallible<T>,
+) -> Fallible<T> {
     run(db, "BEGIN")?;
     let outcome = work(db);
-    let _ = run(db, "ROLLBACK");
+    roll_back(db);
     outcome
+}
+
+/// Ends the open transaction, if there is one.
+pub fn roll_back(db: &Connection) {
+    if !db.is_autocommit() {
+        log_failure("roll a transaction back", run(db, "ROLLBACK"));
+    }
 }

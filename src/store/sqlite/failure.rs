@@ -56,3 +56,8 @@ pub fn from_json<T: DeserializeOwned>(json: &str) -> Fallible<T> {
         Error::new(Code::StoreFailed, format!("a stored record is damaged: {error}")).into()
     })
 }
+
+/// For upkeep whose failure no caller waits to hear of.
+pub fn log_failure<T>(action: &str, outcome: Fallible<T>) -> Option<T> {
+    outcome.inspect_err(|Failure(error)| tracing::warn!(%error, "could not {action}")).ok()
+}

@@ -8,7 +8,10 @@ use super::failure::Fallible;
 use crate::model::{Code, Error};
 
 /// Only ever appended to.
-pub const MIGRATIONS: &[&str] = &[include_str!("migrations/001_sessions.sql")];
+pub const MIGRATIONS: &[&str] = &[
+    include_str!("migrations/001_sessions.sql"),
+    include_str!("migrations/002_kinds_and_deletion.sql"),
+];
 
 pub fn bring_up_to_date(db: &mut Connection, path: &Path, migrations: &[&str]) -> Fallible<()> {
     let version: usize = db.pragma_query_value(None, "user_version", |row| row.get(0))?;
@@ -24,7 +27,9 @@ pub fn bring_up_to_date(db: &mut Connection, path: &Path, migrations: &[&str]) -
     if version == 0 {
         db.execute_batch("PRAGMA auto_vacuum = INCREMENTAL; PRAGMA journal_mode = WAL")?;
     } else {
-        db.backup(MAIN_DB, path.with_extension(format!("v{version}.bak")), None::<fn(_)>)?;
+        let backup = path.with_extension(format!("v{version}.bak"));
+        tracing::info!(backup = %backup.display(), "migrating the database from format {version}");
+        db.backup(MAIN_DB, backup, None::<fn(_)>)?;
     }
     let transaction = db.transaction_with_behavior(TransactionBehavior::Immediate)?;
     pending.iter().try_for_each(|migration| transaction.execute_batch(migration))?;

@@ -2,6 +2,7 @@
 
 mod commit;
 mod connections;
+mod delete;
 mod failure;
 mod migrate;
 mod read;
@@ -53,6 +54,17 @@ impl SqliteStore {
         let connections = open().map_err(|failure| failure.at(path))?;
         Ok(Self { connections })
     }
+
+    /// Shrinking needs some disk space of its own, and a deletion must go on without it.
+    async fn shrink(&self) {
+        loop {
+            match self.connections.write(false, delete::shrink_slice).await {
+                Ok(true) => {}
+                Ok(false) => return,
+                Err(error) => return tracing::warn!(%error, "could not shrink the database"),
+            }
+        }
+    }
 }
 
 #[async_trait]
@@ -62,7 +74,7 @@ impl Store for SqliteStore {
     }
 
     async fn commit(&self, id: &SessionId, commit: Commit) -> Result<bool> {
-        if commit::is_a_little_text(&commit)
+        if commit::is_small_text(&commit)
             && let Some(granted) =
                 self.connections.write_directly(|db| commit::apply(db, id, &commit))
         {
@@ -79,7 +91,12 @@ impl Store for SqliteStore {
 
     async fn delete(&self, id: &SessionId) -> Result<()> {
         let id = id.clone();
-        self.connections.erase(move |db| commit::delete(db, &id)).await
+        let session = self.connections.write(true, move |db| delete::mark(db, &id)).await?;
+        // The session is gone from here on. If this stops short, the idle writer removes the rest.
+        while self.connections.write(false, move |db| delete::remove_slice(db, session)).await? {
+            self.shrink().await;
+        }
+        self.connections.compact().await
     }
 
     async fn header(&self, id: &SessionId) -> Result<Header> {
@@ -137,12 +154,12 @@ impl Store for SqliteStore {
     }
 
     async fn events(&self, id: &SessionId, after: u64, limit: usize) -> Result<Page<Event>> {
-        let little = |db: &_| {
+        let few = |db: &_| {
             transcript::is_near_end(db, id, after)?
                 .then(|| transcript::read(db, id, after, limit))
                 .transpose()
         };
-        if let Some(Some(page)) = self.connections.peek(little) {
+        if let Some(Some(page)) = self.connections.peek(few) {
             return Ok(page);
         }
         let id = id.clone();

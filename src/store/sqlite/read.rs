@@ -198,7 +198,8 @@ pub fn sessions(db: &Connection, query: &ListSessions) -> Fallible<Page<Session>
         Shelf::Any => "TRUE",
     };
     let sql = format!(
-        "{SESSIONS} WHERE {shelf} AND ordinal < ?{conditions} ORDER BY ordinal DESC LIMIT ?"
+        "{SESSIONS} WHERE {shelf} AND NOT deleted AND ordinal < ?{conditions}
+         ORDER BY ordinal DESC LIMIT ?"
     );
     let (before, wanted) = (query.after.unwrap_or(u64::MAX).min(i64::MAX as u64), limit + 1);
     let mut bound: Vec<&dyn rusqlite::ToSql> = vec![&before];
@@ -235,7 +236,7 @@ pub fn condition(lookup: Lookup<'_>) -> (&'static str, Option<String>) {
 pub fn find(db: &Connection, condition: &str, text: Option<&str>) -> Fallible<Vec<Candidate>> {
     let sql = format!(
         "SELECT id, name, placement, archived_at NOTNULL FROM sessions WHERE {condition}
-         ORDER BY +ordinal"
+         AND NOT deleted ORDER BY +ordinal"
     );
     all(db, &sql, rusqlite::params_from_iter(text), |row| {
         Ok(Candidate {

@@ -49,11 +49,10 @@ fn cut_by(db: &Connection, id: &SessionId, session: i64, cursor: u64) -> Fallibl
 
 /// The latest event of each kind that states a whole value, oldest first.
 pub fn standing(db: &Connection, id: &SessionId) -> Fallible<Vec<Event>> {
-    // An event's JSON begins `{"kind":"`, and four more letters tell these kinds from all others.
+    // The list is that of the index `standing_events`, word for word, so that SQLite uses it.
     let sql = "SELECT max(seq) AS latest FROM events
-               WHERE session = ? AND kind = 'json' AND tool IS NULL
-                 AND substr(body, 10, 4) IN ('plan', 'usag', 'comm', 'opti')
-               GROUP BY substr(body, 10, 4) ORDER BY latest";
+               WHERE session = ? AND kind IN ('plan', 'usage', 'commands', 'options')
+               GROUP BY kind ORDER BY latest";
     let session = read::ordinal(db, id)?;
     let latest: Vec<u64> = read::all(db, sql, [session], |row| Ok(row.get(0)?))?;
     let events = latest.into_iter().map(|seq| transcript::at(db, id, session, seq));

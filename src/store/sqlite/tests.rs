@@ -1,7 +1,9 @@
 //! The store, on real files.
 
 mod constraints;
+mod deletion;
 mod files;
+mod kinds;
 mod transcript;
 
 use std::{path::PathBuf, sync::Arc};

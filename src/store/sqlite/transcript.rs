@@ -1,8 +1,11 @@
 //! The transcript: how events are numbered, merged and read back.
 //!
 //! Any cursor ever handed out resumes to the same text and the same final tool states.
+//!
+//! A row's `kind` is its event's, except that tool calls and prompts from format 1 have `json`.
 
 use rusqlite::{Connection, OptionalExtension, TransactionBehavior, params};
+use serde::Deserialize;
 
 use super::{
     commit::execute,
@@ -46,7 +49,10 @@ impl<'a> Transcript<'a> {
         let (kind, text) = match event {
             EventKind::Text { text } => ("text", text),
             EventKind::Thought { text } => ("thought", text),
-            _ => return self.insert(turn, "json", 1, &to_json(event)?, None),
+            _ => {
+                let body = to_json(event)?;
+                return self.insert(turn, &from_json::<Tagged>(&body)?.kind, 1, &body, None);
+            }
         };
         let merge = "UPDATE events SET body = body || ?, seq = ?
                      WHERE session = ? AND seq = ? AND kind = ? AND turn IS ?
@@ -79,7 +85,7 @@ impl<'a> Transcript<'a> {
         let (mut tool, mut first_seq, mut turn) = (Tool::default(), self.seq + 1, turn);
         if let Some((rowid, its_turn, body)) = former
             && (!patch.announces || its_turn == turn)
-            && let Ok(EventKind::Tool { tool: state, first_seq: began }) = parse(&body)
+            && let Ok(ToolCall { tool: state, first_seq: began }) = from_json(&body)
         {
             execute(self.db, "DELETE FROM events WHERE rowid = ?", [rowid])?;
             (tool, first_seq, turn) = (state, began, its_turn);
@@ -87,7 +93,7 @@ impl<'a> Transcript<'a> {
         patch.apply(&mut tool);
         let id = tool.id.clone();
         let body = to_json(&EventKind::Tool { tool, first_seq })?;
-        self.insert(turn, "json", 1, &body, Some((&id, first_seq)))
+        self.insert(turn, "tool", 1, &body, Some((&id, first_seq)))
     }
 
     fn insert(
@@ -167,11 +173,15 @@ fn event(id: &SessionId, row: &rusqlite::Row<'_>, after: u64) -> Fallible<Event>
         _ => text,
     };
     let kind = match row.get_ref(3)?.as_str() {
-        Ok("text") => EventKind::Text { text: unseen(body) },
-        Ok("thought") => EventKind::Thought { text: unseen(body) },
-        // One damaged event must not hide the rest.
-        _ => parse(&body).unwrap_or_else(|error| EventKind::notice("damaged", error.0.message)),
+        Ok("text") => Ok(EventKind::Text { text: unseen(body) }),
+        Ok("thought") => Ok(EventKind::Thought { text: unseen(body) }),
+        Ok("tool") => {
+            from_json(&body).map(|ToolCall { tool, first_seq }| EventKind::Tool { tool, first_seq })
+        }
+        _ => from_json(&body),
     };
+    // One damaged event must not hide the rest.
+    let kind = kind.unwrap_or_else(|error| EventKind::notice("damaged", error.0.message));
     Ok(Event {
         session: id.clone(),
         seq,
@@ -181,15 +191,15 @@ fn event(id: &SessionId, row: &rusqlite::Row<'_>, after: u64) -> Fallible<Event>
     })
 }
 
-/// Tool calls come in floods, and a tagged enum is read only by way of a copy of all its fields.
-fn parse(body: &str) -> Fallible<EventKind> {
-    #[derive(serde::Deserialize)]
-    struct Call {
-        tool: Tool,
-        first_seq: u64,
-    }
-    match body.starts_with(r#"{"kind":"tool","#) {
-        true => from_json(body).map(|Call { tool, first_seq }| EventKind::Tool { tool, first_seq }),
-        false => from_json(body),
-    }
+/// Any event, for the name that serde gives its kind.
+#[derive(Deserialize)]
+struct Tagged {
+    kind: String,
+}
+
+/// A `tool` event. These come in floods, and serde reads a tagged enum by copying all its fields.
+#[derive(Deserialize)]
+struct ToolCall {
+    tool: Tool,
+    first_seq: u64,
 }

@@ -8,8 +8,9 @@ use std::{
 use rusqlite::Connection;
 
 use super::{
-    connections::{BUSY_TIMEOUT, connect, run},
-    failure::Fallible,
+    connections::{BUSY_TIMEOUT, connect, roll_back, run},
+    delete,
+    failure::{Fallible, log_failure},
 };
 use crate::{model::Result, os::lock};
 
@@ -51,7 +52,7 @@ pub struct Writer {
 
 /// Commits what is queued, until the queue is closed.
 pub fn serve(writer: &Mutex<Writer>, queue: &mpsc::Receiver<Box<dyn Write>>) {
-    let mut next = queue.recv().ok();
+    let mut next = wait(writer, queue);
     while let Some(first) = next {
         let mut group: Vec<_> =
             [first].into_iter().chain(queue.try_iter().take(GROUP_WRITES)).collect();
@@ -64,7 +65,9 @@ pub fn serve(writer: &Mutex<Writer>, queue: &mpsc::Receiver<Box<dyn Write>>) {
         group.into_iter().for_each(|write| write.finish(&outcome));
         if let Some(path) = log_to_empty {
             // The long part goes on beside direct commits, which leave little for the second.
-            let _ = connect(path.as_ref()).map(|beside| checkpoint(&beside, "PASSIVE"));
+            if let Some(second) = log_failure("open the database", connect(path.as_ref())) {
+                checkpoint(&second, "PASSIVE");
+            }
             let mut held = lock(writer);
             checkpoint(&held.db, "PASSIVE");
             held.is_log_empty = true;
@@ -73,14 +76,25 @@ pub fn serve(writer: &Mutex<Writer>, queue: &mpsc::Receiver<Box<dyn Write>>) {
     }
 }
 
+/// Returns the next write, or none once the queue is closed. It does upkeep while there is none.
 fn wait(writer: &Mutex<Writer>, queue: &mpsc::Receiver<Box<dyn Write>>) -> Option<Box<dyn Write>> {
+    let mut patience = TIDY_AFTER;
     loop {
         let before = lock(writer).direct_commits;
-        if let Ok(write) = queue.recv_timeout(TIDY_AFTER) {
-            return Some(write);
+        match queue.recv_timeout(patience) {
+            Ok(write) => return Some(write),
+            Err(mpsc::RecvTimeoutError::Disconnected) => {
+                lock(writer).tidy();
+                return None;
+            }
+            Err(mpsc::RecvTimeoutError::Timeout) => {}
         }
         let mut held = lock(writer);
-        if held.direct_commits == before {
+        if held.direct_commits != before {
+            patience = TIDY_AFTER;
+        } else if log_failure("finish deleting a session", held.resume_deletion()) == Some(true) {
+            patience = Duration::ZERO;
+        } else {
             held.tidy();
             drop(held);
             return queue.recv().ok();
@@ -88,9 +102,10 @@ fn wait(writer: &Mutex<Writer>, queue: &mpsc::Receiver<Box<dyn Write>>) -> Optio
     }
 }
 
-/// If this fails, a later one makes up for it.
+/// If a checkpoint fails, a later one makes up for it.
 fn checkpoint(db: &Connection, mode: &str) {
-    let _ = db.query_row(&format!("PRAGMA wal_checkpoint({mode})"), [], |_| Ok(()));
+    let done = db.query_row(&format!("PRAGMA wal_checkpoint({mode})"), [], |_| Ok(()));
+    log_failure("checkpoint the database's log", done.map_err(Into::into));
 }
 
 impl Writer {
@@ -149,9 +164,7 @@ impl Writer {
         let outcome = run(db, "BEGIN IMMEDIATE")
             .and_then(|()| work(db))
             .and_then(|done| run(db, "COMMIT").map(|()| done));
-        if !db.is_autocommit() {
-            let _ = run(db, "ROLLBACK");
-        }
+        roll_back(db);
         self.last_commit = Instant::now();
         outcome
     }
@@ -175,19 +188,30 @@ impl Writer {
         Ok(())
     }
 
+    /// Does one slice of a deletion that was cut short. Returns whether there was any to do.
+    fn resume_deletion(&mut self) -> Fallible<bool> {
+        let Some(session) = delete::unfinished(&self.db)? else { return Ok(false) };
+        self.in_transaction(Depth::Logged, |db| {
+            if !delete::shrink_slice(db)? {
+                delete::remove_slice(db, session)?;
+            }
+            Ok(true)
+        })
+    }
+
     /// Gives back what a burst took up. A small log is kept: its room may be the last on the disk.
     fn tidy(&mut self) {
         let log = self.db.path().and_then(|path| std::fs::metadata(format!("{path}-wal")).ok());
-        if log.is_some_and(|log| log.len() > LOG_KEPT_BYTES) && self.set_for(Depth::Direct).is_ok()
+        if log.is_some_and(|log| log.len() > LOG_KEPT_BYTES)
+            && log_failure("tidy the database", self.set_for(Depth::Direct)).is_some()
         {
             self.compact();
-            let _ = self.db.release_memory();
+            log_failure("release memory", self.db.release_memory().map_err(Into::into));
         }
     }
 
     fn compact(&mut self) {
-        // Each step of this statement gives one page back to the file system.
-        let _ = super::read::all(&self.db, "PRAGMA incremental_vacuum", [], |_| Ok(()));
+        while log_failure("shrink the database", delete::shrink_slice(&self.db)) == Some(true) {}
         checkpoint(&self.db, "TRUNCATE");
         self.is_log_empty = true;
     }
