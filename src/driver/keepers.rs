@@ -2,7 +2,9 @@
 //! terminal.
 
 use std::{
+    collections::HashSet,
     fmt::Display,
+    io,
     sync::{Arc, Mutex, OnceLock},
     time::Duration,
 };
@@ -10,12 +12,18 @@ use std::{
 use async_trait::async_trait;
 use serde_json::Value;
 use tokio::{sync::watch, task::JoinSet};
+use tokio_util::task::TaskTracker;
+use tracing::Instrument;
 
-use super::{Driver, Message, Opening, RunHandle, Sink, Terminal, Unwind, acp, pty};
+use super::{
+    Driver, Message, Opening, RunHandle, Sink, Terminal, Unwind, acp, offload::blocking, pty,
+};
 use crate::{
     config::Config,
     home::Home,
-    keeper::{Cause, Identity, Keeper, KeeperOptions, Keepers, Lane, Link, Receipt, Wiring},
+    keeper::{
+        Cause, Identity, Keeper, KeeperOptions, Keepers, Lane, Link, Receipt, SpoolReader, Wiring,
+    },
     model::{
         Code, Error, EventKind, Importable, Prepared, Process, Proof, Result, Runtime, SessionId,
         record::RunRecord,
@@ -26,11 +34,13 @@ use crate::{
 
 /// The built-in [`Driver`]: each run is an ACP agent or a terminal program, under a keeper.
 pub struct KeeperDriver {
-    keepers: Keepers,
+    keepers: Arc<Keepers>,
     /// Keepers that end with their link.
     brief: Keepers,
     start_timeout: Duration,
     terminals: Arc<pty::Terminals>,
+    /// Ends stray runs and removes directories. What a host leaves undone, the next one does.
+    cleanups: TaskTracker,
 }
 
 impl KeeperDriver {
@@ -43,16 +53,59 @@ impl KeeperDriver {
             )
         };
         Self {
-            keepers: keepers(config.orphan_after),
+            keepers: Arc::new(keepers(config.orphan_after)),
             brief: keepers(Duration::ZERO),
             start_timeout: config.start_timeout,
             terminals: Arc::default(),
+            cleanups: TaskTracker::new(),
         }
     }
 }
 
 fn run_name(session: &SessionId, number: u32) -> String {
     format!("{session}-{number}")
+}
+
+/// Returns the keepers that the store knows nothing of and that may still have processes, as after
+/// the database was deleted. Removes the directories of those that have ended.
+fn set_strays_aside(keepers: &Keepers, mut kept: HashSet<String>) -> Vec<Keeper> {
+    let mut strays = Vec::new();
+    for name in keepers.job_names("") {
+        let keeper = keepers.named(&name);
+        if kept.contains(&name) || keeper.receipt().is_some() {
+            continue;
+        }
+        // The session's next run may get this same name.
+        let renamed = crate::os::random_hex(6).and_then(|random| {
+            let name = format!("stray-{random}");
+            Ok((keeper.rename(&name)?, name))
+        });
+        match renamed {
+            Ok((stray, name)) => {
+                strays.push(stray);
+                kept.insert(name);
+            }
+            Err(error) => {
+                tracing::warn!(%error, "could not set the stray run {name} aside");
+                kept.insert(name);
+            }
+        }
+    }
+    keepers.keep_only(&kept);
+    strays
+}
+
+/// The directory stays until the processes are gone, so that `daemon stop` can still find them.
+async fn end_stray(keeper: Keeper) {
+    match keeper.end_unattended().await {
+        Ok(had_processes) => {
+            if had_processes {
+                tracing::warn!("ended a run that the database has no record of");
+            }
+            blocking(move || keeper.discard()).await;
+        }
+        Err(error) => tracing::error!(%error, "could not end a run that has no record"),
+    }
 }
 
 #[async_trait]
@@ -63,20 +116,24 @@ impl Driver for KeeperDriver {
             keeper: self.keepers.named(&run_name(session, number)),
             sink,
             terminals: self.terminals.clone(),
+            cleanups: self.cleanups.clone(),
             linked: OnceLock::new(),
-            dialect: OnceLock::new(),
+            protocol: OnceLock::new(),
             tasks: Mutex::default(),
         })
     }
 
     async fn processes(&self, identity: &Value, with_args: bool) -> Result<Vec<Process>> {
         let identity = Identity::parse(identity)?;
-        let listed = tokio::task::spawn_blocking(move || identity.processes(with_args)).await;
-        listed.map_err(|error| Error::io("list processes", error))?
+        blocking(move || identity.processes(with_args)).await
     }
 
     async fn keep_only(&self, open: &[(SessionId, u32)]) {
-        self.keepers.keep_only(&open.iter().map(|(id, number)| run_name(id, *number)).collect());
+        let open = open.iter().map(|(id, number)| run_name(id, *number)).collect();
+        let keepers = self.keepers.clone();
+        for stray in blocking(move || set_strays_aside(&keepers, open)).await {
+            self.cleanups.spawn(end_stray(stray));
+        }
     }
 
     fn terminal(&self, session: &SessionId) -> Option<Terminal> {
@@ -95,11 +152,19 @@ impl Driver for KeeperDriver {
     }
 }
 
+/// A pump's state, as it is stored beside the output that led to it.
+pub fn encode_checkpoint(state: &impl serde::Serialize) -> Option<Arc<str>> {
+    let json = serde_json::to_string(state);
+    json.inspect_err(|error| tracing::error!(%error, "could not encode a checkpoint"))
+        .ok()
+        .map(Arc::from)
+}
+
 /// Spool is freed in steps of this size, each behind a synced commit.
 pub const FREE_BYTES: u64 = 8 * 1024 * 1024;
 
 /// What a run's pump works with.
-pub struct Tether {
+pub struct PumpContext {
     pub keeper: Keeper,
     pub identity: Identity,
     /// None once the keeper cannot be reached.
@@ -107,38 +172,51 @@ pub struct Tether {
     pub sink: Sink,
 }
 
-impl Tether {
-    pub async fn say(&self, reports: impl IntoIterator<Item = Report>) {
+impl PumpContext {
+    pub async fn report(&self, reports: impl IntoIterator<Item = Report>) {
         let reports: Vec<_> = reports.into_iter().collect();
         if !reports.is_empty() {
             self.sink.emit(Output { reports, ..Output::default() }).await;
         }
     }
 
+    pub async fn open_spool(&self, offset: u64) -> io::Result<SpoolReader> {
+        let keeper = self.keeper.clone();
+        blocking(move || keeper.spool(offset)).await
+    }
+
+    pub async fn receipt(&self) -> Option<Receipt> {
+        let keeper = self.keeper.clone();
+        blocking(move || keeper.receipt()).await
+    }
+
     /// Has the run closed, since its output cannot be read, and waits for that.
-    pub async fn give_up(&self, error: impl Display) {
+    pub async fn close_unreadable(&self, error: impl Display) {
+        tracing::error!(%error, "the run's output cannot be read");
         let message = format!("the run's output cannot be read, so it is being closed: {error}");
-        self.say([Report::Event(EventKind::notice("output_lost", message)), Report::Closing]).await;
+        self.report([Report::Event(EventKind::notice("output_lost", message)), Report::Closing])
+            .await;
         self.identity.keeper_exit().await;
     }
 
-    /// The last thing that a pump says.
+    /// A pump's last report.
     pub async fn report_end(&self, receipt: Option<Receipt>, was_ready: bool, stderr: String) {
+        tracing::debug!(was_ready, "read the run's output to its end");
         let lost_bytes = receipt.as_ref().map_or(0, |receipt| receipt.lost_bytes);
         let loss = (lost_bytes > 0).then(|| {
             let message = format!("the disk would not take the last {lost_bytes} bytes of output");
             Report::Event(EventKind::notice("output_lost", message))
         });
         let ended = Report::Ended { cause: cause_of(receipt, was_ready), stderr };
-        self.say(loss.into_iter().chain([ended])).await;
+        self.report(loss.into_iter().chain([ended])).await;
     }
 }
 
 /// How a message becomes a frame.
-enum Dialect {
-    /// With the pump's latest word on how to address the agent.
+enum Protocol {
+    /// With what the handshake has agreed so far.
     Acp(watch::Receiver<acp::Agreement>),
-    Pty(Arc<pty::Live>),
+    Pty(Arc<pty::SharedTerminal>),
 }
 
 struct KeptRun {
@@ -146,8 +224,9 @@ struct KeptRun {
     keeper: Keeper,
     sink: Sink,
     terminals: Arc<pty::Terminals>,
+    cleanups: TaskTracker,
     linked: OnceLock<(Identity, Arc<Link>)>,
-    dialect: OnceLock<Dialect>,
+    protocol: OnceLock<Protocol>,
     tasks: Mutex<JoinSet<()>>,
 }
 
@@ -156,40 +235,55 @@ impl KeptRun {
     fn pump(
         &self,
         runtime: Runtime,
-        tether: Tether,
+        context: PumpContext,
         note: Option<&str>,
         from: Option<Arc<str>>,
         opening: Opening,
         first: Option<Report>,
     ) {
         let mut tasks = lock(&self.tasks);
-        let _ = self.dialect.set(match runtime {
+        let span = tracing::info_span!("run", session = %self.session, number = self.sink.run);
+        let protocol = match runtime {
             Runtime::Acp => {
                 let (agreement, latest) = watch::channel(acp::Agreement::default());
-                let setup = note.and_then(|note| serde_json::from_str(note).ok());
-                tasks.spawn(acp::Pump { tether, agreement }.run(
-                    from,
-                    setup,
-                    acp::Replay::wanted(opening),
-                    first,
-                ));
-                Dialect::Acp(latest)
+                let setup = note.and_then(parse_note);
+                tasks.spawn(
+                    acp::Pump { context, agreement }
+                        .run(from, setup, acp::Replay::wanted(opening), first)
+                        .instrument(span),
+                );
+                Protocol::Acp(latest)
             }
             Runtime::Pty => {
-                let setup =
-                    note.and_then(|note| serde_json::from_str(note).ok()).unwrap_or_default();
-                let pump = pty::Pump::new(tether, setup, from.as_deref());
+                let setup = note.and_then(parse_note).unwrap_or_default();
+                let pump = pty::Pump::new(context, setup, from.as_deref());
                 let live = pump.live.clone();
                 self.terminals.add(&self.session, &live);
-                tasks.spawn(pump.run(first));
-                Dialect::Pty(live)
+                tasks.spawn(pump.run(first).instrument(span));
+                Protocol::Pty(live)
             }
-        });
+        };
+        if self.protocol.set(protocol).is_err() {
+            tracing::error!(session = %self.session, "a run was opened twice");
+        }
     }
 
-    fn tether(&self, identity: Identity, link: Option<Arc<Link>>) -> Tether {
-        Tether { keeper: self.keeper.clone(), identity, link, sink: self.sink.clone() }
+    fn keep_link(&self, identity: Identity, link: Arc<Link>) {
+        if self.linked.set((identity, link)).is_err() {
+            tracing::error!(session = %self.session, "a run was linked to a keeper twice");
+        }
     }
+
+    fn context(&self, identity: Identity, link: Option<Arc<Link>>) -> PumpContext {
+        PumpContext { keeper: self.keeper.clone(), identity, link, sink: self.sink.clone() }
+    }
+}
+
+fn parse_note<T: serde::de::DeserializeOwned>(note: &str) -> Option<T> {
+    // The parser's message could quote the note, which holds secrets.
+    serde_json::from_str(note)
+        .inspect_err(|_| tracing::warn!("a keeper's note cannot be read"))
+        .ok()
 }
 
 fn ending() -> Error {
@@ -202,7 +296,7 @@ impl RunHandle for KeptRun {
         let (identity, link) = self.keeper.spawn().await?;
         let reserved =
             Reserved { identity: identity.to_json(), keeper_pid: Some(identity.keeper.pid) };
-        let _ = self.linked.set((identity, Arc::new(link)));
+        self.keep_link(identity, Arc::new(link));
         Ok(reserved)
     }
 
@@ -223,11 +317,11 @@ impl RunHandle for KeptRun {
                 serde_json::to_string(&acp::Setup::new(&prepared, &opening)),
             ),
         };
-        let note = note.unwrap_or_default();
+        let note = note.map_err(|error| Error::io("encode the launch", error))?;
         self.keeper.start(link, identity, prepared, note.clone(), wiring).await;
         self.pump(
             runtime,
-            self.tether(identity.clone(), Some(link.clone())),
+            self.context(identity.clone(), Some(link.clone())),
             Some(&note),
             None,
             opening,
@@ -246,12 +340,12 @@ impl RunHandle for KeptRun {
         let note = link.as_ref().and_then(|link| link.note.clone());
         let is_open = note.is_some() && link.as_ref().is_some_and(|link| !link.is_closing());
         if let Some(link) = &link {
-            let _ = self.linked.set((identity.clone(), link.clone()));
+            self.keep_link(identity.clone(), link.clone());
         }
         let first = Some(if is_open { Report::Attached } else { Report::Closing });
         self.pump(
             run.run.runtime,
-            self.tether(identity, link),
+            self.context(identity, link),
             note.as_deref(),
             run.checkpoint,
             opening,
@@ -260,10 +354,18 @@ impl RunHandle for KeptRun {
     }
 
     async fn hand_off(&self, number: u64, message: Message, mut unwind: Unwind) -> Result<()> {
-        let ((_, link), dialect) = self.linked.get().zip(self.dialect.get()).ok_or_else(ending)?;
-        let frame = match dialect {
-            Dialect::Acp(agreement) => acp::of_message(number, message, &agreement.borrow())?,
-            Dialect::Pty(live) => live.frame(message)?,
+        let ((_, link), protocol) =
+            self.linked.get().zip(self.protocol.get()).ok_or_else(ending)?;
+        let frame = match protocol {
+            // A prompt may have 32 MiB to encode.
+            Protocol::Acp(agreement) => {
+                let agreement = agreement.borrow().clone();
+                blocking(move || acp::of_message(number, message, &agreement)).await?
+            }
+            Protocol::Pty(live) => {
+                let live = live.clone();
+                blocking(move || live.frame(message)).await?
+            }
         };
         if unwind.is_requested() {
             return Err(ending());
@@ -285,7 +387,7 @@ impl RunHandle for KeptRun {
 
     fn discard(&self) {
         let keeper = self.keeper.clone();
-        tokio::task::spawn_blocking(move || keeper.discard());
+        self.cleanups.spawn_blocking(move || keeper.discard());
     }
 }
 

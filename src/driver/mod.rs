@@ -6,6 +6,7 @@ pub(crate) mod fuzz {
     pub use super::{acp::fuzz::*, pty::fuzz_screen as screen};
 }
 mod keepers;
+mod offload;
 mod pty;
 
 use std::{collections::HashSet, sync::Arc};
@@ -159,7 +160,12 @@ impl Sink {
     /// Returns once the session has `output`. What it returns is told when that is committed.
     pub(crate) async fn hand_over(&self, output: Output) -> oneshot::Receiver<()> {
         let (committed, done) = oneshot::channel();
-        let _ = self.session.send(Emitted { run: self.run, output, committed }).await;
+        if self.session.send(Emitted { run: self.run, output, committed }).await.is_err() {
+            tracing::debug!(
+                run = self.run,
+                "the host let go of the run, whose output stays spooled"
+            );
+        }
         done
     }
 }
@@ -176,6 +182,7 @@ impl Unwind {
 
     /// Returns once it should.
     pub async fn requested(&mut self) {
+        // An error means that the host has let go of the run, which unwinds the hand-off too.
         let _ = self.0.wait_for(|requested| *requested).await;
     }
 }

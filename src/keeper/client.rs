@@ -30,6 +30,8 @@ use crate::{
 
 const GREETING_TIMEOUT: Duration = Duration::from_secs(30);
 const TOKEN_BYTES: usize = 16;
+/// A copy of the [`Identity`] in the keeper's directory, for when the store has lost its own.
+const IDENTITY: &str = "identity";
 
 /// How keepers are started.
 #[derive(Clone, Debug)]
@@ -154,28 +156,29 @@ impl Keepers {
     }
 }
 
-/// Ends the run of every keeper under `dir`, with no need of the store. The caller must hold the
-/// home, since a keeper drops its host for whoever connects.
+/// Ends the processes of every keeper under `dir`, with no need of the store, and says how many
+/// keepers had any. The caller must hold the home, since a keeper drops its host for whoever connects.
 #[cfg(feature = "cli")]
-pub async fn end_unattended(dir: &std::path::Path, close_grace: Duration) -> Result<()> {
-    let mut keepers = Vec::new();
-    for run in fs::read_dir(dir).into_iter().flatten().flatten() {
-        let listener = async {
-            let stream = os::pipe::connect_in(&run.path(), SOCKET).await.ok()?;
-            ProcessId::of(stream.peer_cred().ok()?.pid()?.try_into().ok()?)
-        };
-        keepers.extend(listener.await.inspect(|keeper| tree::ask_to_end(*keeper)));
-    }
-    let exits = async {
-        for keeper in &keepers {
-            keeper.exit().await;
-        }
+pub async fn end_unattended(dir: &std::path::Path, close_grace: Duration) -> Result<usize> {
+    let options = Arc::new(KeeperOptions { close_grace, ..KeeperOptions::own_program() });
+    let failed = |error| Error::io(format_args!("list {}", dir.display()), error);
+    let entries = match fs::read_dir(dir) {
+        Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(0),
+        entries => entries.map_err(failed)?,
     };
-    timeout(close_patience(close_grace), exits).await.map_err(|_| {
-        let left = keepers.iter().filter(|keeper| keeper.is_alive());
-        let left = left.map(|keeper| keeper.pid.to_string()).collect::<Vec<_>>().join(", ");
-        Error::new(Code::CloseFailed, format!("the runs of these keepers would not end: {left}"))
-    })
+    let mut closing = tokio::task::JoinSet::new();
+    for entry in entries {
+        let keeper = Keeper { dir: entry.map_err(failed)?.path(), options: options.clone() };
+        closing.spawn(async move { keeper.end_unattended().await });
+    }
+    let (mut ended, mut left) = (0, Vec::new());
+    for outcome in closing.join_all().await {
+        match outcome {
+            Ok(had_processes) => ended += usize::from(had_processes),
+            Err(error) => left.push(error.message),
+        }
+    }
+    if left.is_empty() { Ok(ended) } else { Err(Error::new(Code::CloseFailed, left.join("; "))) }
 }
 
 /// How long a keeper may take over all the steps of a close.
@@ -193,18 +196,41 @@ pub struct Keeper {
 impl Keeper {
     /// Starts the keeper. It runs nothing until [`Self::start`], and exits if the link drops first.
     pub async fn spawn(&self) -> Result<(Identity, Link)> {
-        self.discard();
-        os::disk::create_private_dir(&self.dir)?;
         let token = os::random_hex(TOKEN_BYTES)?;
-        SpoolWriter::create(&self.dir.join(SPOOL))
-            .and_then(|()| fs::write(self.dir.join(RECEIPT), Receipt::BLANK))
-            .map_err(|error| Error::io(format_args!("write in {}", self.dir.display()), error))?;
+        self.on_disk(|keeper| {
+            keeper.discard();
+            os::disk::create_private_dir(&keeper.dir)?;
+            SpoolWriter::create(&keeper.dir.join(SPOOL))
+                .and_then(|()| fs::write(keeper.dir.join(RECEIPT), Receipt::BLANK))
+                .map_err(|error| keeper.write_failure(error))
+        })
+        .await?;
         let (keeper, link) = self.spawn_process(&token).await.map_err(|error| {
             let program = self.options.program.display();
             Error::new(Code::LaunchFailed, format!("the keeper {program} did not start: {error}"))
         })?;
         let (boot, sweeps) = (os::boot_id().to_owned(), self.options.sweep);
-        Ok((Identity { boot, keeper, token, agent: None, sweeps }, link))
+        let identity = Identity { boot, keeper, token, agent: None, sweeps };
+        let json = identity.to_json().to_string();
+        self.on_disk(move |keeper| {
+            fs::write(keeper.dir.join(IDENTITY), json).map_err(|error| keeper.write_failure(error))
+        })
+        .await?;
+        Ok((identity, link))
+    }
+
+    /// Runs `work` on a blocking thread.
+    async fn on_disk<T: Send + 'static>(
+        &self,
+        work: impl FnOnce(&Self) -> Result<T> + Send + 'static,
+    ) -> Result<T> {
+        let keeper = self.clone();
+        let done = tokio::task::spawn_blocking(move || work(&keeper)).await;
+        done.map_err(|error| self.write_failure(error.into()))?
+    }
+
+    fn write_failure(&self, error: io::Error) -> Error {
+        Error::io(format_args!("write in {}", self.dir.display()), error)
     }
 
     async fn spawn_process(&self, token: &str) -> io::Result<(ProcessId, Link)> {
@@ -295,8 +321,55 @@ impl Keeper {
         Receipt::read(&self.dir.join(RECEIPT))
     }
 
+    /// Removes the keeper's directory. It blocks while it does.
     pub fn discard(&self) {
-        let _ = fs::remove_dir_all(&self.dir);
+        if let Err(error) = fs::remove_dir_all(&self.dir)
+            && error.kind() != io::ErrorKind::NotFound
+        {
+            tracing::warn!(%error, "could not remove {}", self.dir.display());
+        }
+    }
+
+    /// Gives the keeper's directory another name, so that a new keeper can have this one.
+    pub fn rename(&self, name: &str) -> Result<Self> {
+        let dir = self.dir.with_file_name(name);
+        fs::rename(&self.dir, &dir).map_err(|error| self.write_failure(error))?;
+        Ok(Self { dir, options: self.options.clone() })
+    }
+
+    /// Ends the keeper's processes, going by its directory alone. Returns whether there were any.
+    pub async fn end_unattended(&self) -> Result<bool> {
+        let look = |keeper: &Self| {
+            let json = fs::read(keeper.dir.join(IDENTITY)).ok();
+            let json = json.and_then(|json| serde_json::from_slice(&json).ok());
+            let Some(mut identity) = json.and_then(|json| Identity::parse(&json).ok()) else {
+                return Ok(None);
+            };
+            identity.agent = keeper.agent();
+            let is_alive = identity.has_keeper()
+                || (keeper.receipt().is_none() && !identity.processes(false)?.is_empty());
+            Ok(Some((identity, is_alive)))
+        };
+        match self.on_disk(look).await? {
+            Some((identity, true)) => self.close(&identity).await.map(|_| true),
+            Some((_, false)) => Ok(false),
+            None => self.end_listener().await,
+        }
+    }
+
+    /// Ends whichever keeper listens on the socket. Those of version 0.1.0 have no identity file.
+    async fn end_listener(&self) -> Result<bool> {
+        let listener = async {
+            let stream = os::pipe::connect_in(&self.dir, SOCKET).await.ok()?;
+            ProcessId::of(stream.peer_cred().ok()?.pid()?.try_into().ok()?)
+        };
+        let Some(keeper) = listener.await else { return Ok(false) };
+        tree::ask_to_end(keeper);
+        let exit = timeout(close_patience(self.options.close_grace), keeper.exit()).await;
+        exit.map(|()| true).map_err(|_| {
+            let message = format!("the processes under keeper {} would not end", keeper.pid);
+            Error::new(Code::CloseFailed, message)
+        })
     }
 }
 

@@ -8,6 +8,7 @@ use tokio::{
     sync::{mpsc, watch},
     task::JoinSet,
 };
+use tracing::Instrument;
 
 use super::protocol::{
     HEADER_BYTES, Lane, Status, ToHost, ToKeeper, VERSION, Welcome, first_message,
@@ -44,6 +45,15 @@ impl Inbox {
     }
 }
 
+/// A keeper that exits closes its socket, which is no failure.
+fn log_disconnection(error: &io::Error) {
+    use io::ErrorKind::{BrokenPipe, ConnectionReset, UnexpectedEof};
+    match error.kind() {
+        UnexpectedEof | BrokenPipe | ConnectionReset => tracing::debug!("the keeper disconnected"),
+        _ => tracing::warn!(%error, "the connection to the keeper failed"),
+    }
+}
+
 impl Link {
     pub(super) async fn open(stream: UnixStream) -> io::Result<Self> {
         let (stream, mut writer) = stream.into_split();
@@ -56,24 +66,36 @@ impl Link {
         let (publish, status) = watch::channel(status);
         let (outbox, mut unsent) = mpsc::channel::<Vec<u8>>(2);
         let mut tasks = JoinSet::new();
-        tasks.spawn(async move {
-            while let Ok(message) = inbox.next().await {
-                if let ToHost::Status(status) = message {
-                    publish.send_replace(status);
+        tasks.spawn(
+            async move {
+                loop {
+                    match inbox.next().await {
+                        Ok(ToHost::Status(status)) => drop(publish.send_replace(status)),
+                        Ok(_) => {}
+                        Err(error) => return log_disconnection(&error),
+                    }
                 }
             }
-        });
-        tasks.spawn(async move {
-            while let Some(message) = unsent.recv().await
-                && writer.write_all(&message).await.is_ok()
-            {}
-        });
+            .in_current_span(),
+        );
+        tasks.spawn(
+            async move {
+                while let Some(message) = unsent.recv().await {
+                    if let Err(error) = writer.write_all(&message).await {
+                        return log_disconnection(&error);
+                    }
+                }
+            }
+            .in_current_span(),
+        );
         Ok(Self { note, outbox, status, _tasks: tasks })
     }
 
     /// A message to a keeper that is gone is dropped: the reader finds that out.
     pub(super) async fn send(&self, message: ToKeeper<'_>) {
-        let _ = self.outbox.send(message.encode()).await;
+        if self.outbox.send(message.encode()).await.is_err() {
+            tracing::debug!("dropped a message to a keeper that has disconnected");
+        }
     }
 
     pub async fn type_keys(&self, keys: &[u8]) {

@@ -3,7 +3,7 @@
 //! A record is a `u32` length, a CRC-32 of what follows, a kind byte and that many bytes. Offsets
 //! are file positions and never move: what has been stored is freed by punching a hole.
 
-use std::{fs::File, io, os::unix::fs::FileExt, path::Path};
+use std::{fs::File, io, os::unix::fs::FileExt, path::Path, sync::Arc};
 
 use serde::{Deserialize, Serialize};
 
@@ -147,8 +147,9 @@ pub(super) fn checksum(kind: u8, body: &[u8]) -> u32 {
     hasher.finalize()
 }
 
+#[derive(Clone)]
 pub struct SpoolReader {
-    file: File,
+    file: Arc<File>,
     offset: u64,
 }
 
@@ -157,7 +158,7 @@ impl SpoolReader {
     const BATCH_BYTES: u64 = 512 * 1024;
 
     pub fn open(path: &Path, offset: u64) -> io::Result<Self> {
-        Ok(Self { file: File::open(path)?, offset })
+        Ok(Self { file: Arc::new(File::open(path)?), offset })
     }
 
     pub fn offset(&self) -> u64 {
@@ -187,7 +188,10 @@ impl SpoolReader {
                 match kind {
                     STDOUT => Record::Stdout(body),
                     STDERR => Record::Stderr(body),
-                    MARK => Record::Mark(serde_json::from_slice(body).unwrap_or(Mark::Unknown)),
+                    MARK => Record::Mark(serde_json::from_slice(body).unwrap_or_else(|error| {
+                        tracing::warn!(%error, "skipped a mark in the spool that cannot be read");
+                        Mark::Unknown
+                    })),
                     _ => Record::Mark(Mark::Unknown),
                 },
             );

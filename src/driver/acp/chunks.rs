@@ -5,7 +5,7 @@ use std::borrow::Cow;
 use serde::Deserialize;
 use serde_json::value::RawValue;
 
-const LONGEST_MOULD: usize = 1024;
+const LONGEST_TEMPLATE: usize = 1024;
 
 #[derive(Clone, Copy, PartialEq, Deserialize)]
 pub enum Speaker {
@@ -40,24 +40,24 @@ struct Content<'a> {
     text: &'a RawValue,
 }
 
-/// A chunk's line without its text. The next line is most often the same but for that, and then
-/// only its text needs parsing.
-pub struct Mould {
+/// A chunk's line without its text. The next line most often differs only in its text, and then
+/// only the text needs parsing.
+pub struct FrameTemplate {
     pub session: String,
     pub speaker: Speaker,
     /// What stands before the text and after it, unless that is long.
     around: Option<(String, String)>,
 }
 
-impl Mould {
-    /// The mould and the text of an update that is a chunk. Its `params` are a part of `line`.
+impl FrameTemplate {
+    /// The template and the text of an update that is a chunk. Its `params` are a part of `line`.
     pub fn of(params: &str, line: &str) -> Option<(Self, String)> {
         let Notification { session_id, update } = serde_json::from_str(params).ok()?;
         let literal = update.content.text.get();
         let around = || {
             let start = literal.as_ptr().addr().checked_sub(line.as_ptr().addr())?;
             let (before, after) = (line.get(..start)?, line.get(start + literal.len()..)?);
-            (before.len() + after.len() <= LONGEST_MOULD).then(|| (before.into(), after.into()))
+            (before.len() + after.len() <= LONGEST_TEMPLATE).then(|| (before.into(), after.into()))
         };
         let text = serde_json::from_str(literal).ok()?;
         let speaker = update.session_update;
@@ -83,12 +83,12 @@ mod tests {
             format!(r#"{{"update":{{{update}}}}}"#)
         };
         let first = line(r#""one""#);
-        let (mould, text) = Mould::of(&first, &first).unwrap();
+        let (template, text) = FrameTemplate::of(&first, &first).unwrap();
         assert_eq!(text, "one");
-        assert_eq!(mould.text_of(line(r#""t\"wo\n""#).as_bytes()).unwrap(), "t\"wo\n");
+        assert_eq!(template.text_of(line(r#""t\"wo\n""#).as_bytes()).unwrap(), "t\"wo\n");
         for other in [r#""a","more":"b""#, "7", r#""\ud83d""#, r#""open"#] {
-            assert_eq!(mould.text_of(line(other).as_bytes()), None, "{other}");
+            assert_eq!(template.text_of(line(other).as_bytes()), None, "{other}");
         }
-        assert_eq!(mould.text_of(first.replace("message", "thought").as_bytes()), None);
+        assert_eq!(template.text_of(first.replace("message", "thought").as_bytes()), None);
     }
 }

@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, value::RawValue};
 
 use super::{
-    chunks::Mould,
+    chunks::FrameTemplate,
     edit_check::FileRequest,
     failure::{RpcError, Signs},
     frames::{self, METHOD_NOT_FOUND, Purpose},
@@ -50,7 +50,7 @@ pub struct Connection {
     pub outbox: Vec<(u64, Vec<u8>)>,
     /// The requests in `reports` whose paths are still to be checked.
     pub(super) file_requests: Vec<FileRequest>,
-    pub(super) last_chunk: Option<Mould>,
+    pub(super) last_chunk: Option<FrameTemplate>,
 }
 
 #[derive(Deserialize)]
@@ -127,7 +127,7 @@ impl Connection {
             return self
                 .warn("frame_skipped", format!("a frame of more than {limit} MiB was skipped"));
         };
-        if self.on_like_chunk(line) {
+        if self.on_templated_chunk(line) {
             return;
         }
         let line = lines::repair(line);

@@ -40,6 +40,11 @@ impl Lines {
         self.position
     }
 
+    /// The length of the unfinished line.
+    pub fn held_bytes(&self) -> usize {
+        self.unfinished.len()
+    }
+
     /// Takes note of a record that is not stdout, and says whether it is new.
     pub fn pass(&mut self, span: &std::ops::Range<u64>) -> bool {
         let is_new = span.end > self.position.seen;

@@ -11,6 +11,7 @@ use super::{
     lines::{Line, Lines, Position},
 };
 use crate::{
+    driver::offload::{Lendable, blocking},
     keeper::{Keeper, Lane, Link, Record, SpoolReader, Wiring},
     model::{Code, Error, Importable, Prepared, Result, head, tail},
     os,
@@ -31,13 +32,19 @@ pub async fn conversations(
         });
     keeper.start(&link, &identity, launch, String::new(), Wiring::Pipes).await;
     let listed = async {
-        let spool = keeper.spool(0).map_err(|error| Error::io("read the agent's output", error))?;
-        Caller {
+        let opened = keeper.clone();
+        let spool = blocking(move || opened.spool(0))
+            .await
+            .map_err(|error| Error::io("read the agent's output", error))?;
+        Lister {
             link,
             spool,
-            lines: Lines::from(Position::default()),
+            output: Lendable::new(AgentOutput {
+                lines: Lines::from(Position::default()),
+                stderr: String::new(),
+                answer: None,
+            }),
             calls: 0,
-            stderr: String::new(),
             login,
         }
         .list(&cwd)
@@ -45,22 +52,50 @@ pub async fn conversations(
     };
     let listed = tokio::time::timeout(patience, listed).await;
     keeper.close(&identity).await?;
-    keeper.discard();
+    let closed = keeper.clone();
+    blocking(move || closed.discard()).await;
     listed.map_err(|_| {
         Error::new(Code::StartTimeout, "the agent did not list its conversations in time")
     })?
 }
 
-struct Caller {
+struct Lister {
     link: Link,
     spool: SpoolReader,
-    lines: Lines,
+    output: Lendable<AgentOutput>,
     calls: u64,
-    stderr: String,
     login: String,
 }
 
-impl Caller {
+struct AgentOutput {
+    lines: Lines,
+    stderr: String,
+    answer: Option<Value>,
+}
+
+impl AgentOutput {
+    /// Keeps the answer to the request that was made for `purpose`, and the end of stderr.
+    fn on_record(&mut self, purpose: Purpose, span: std::ops::Range<u64>, record: Record<'_>) {
+        match record {
+            Record::Stdout(bytes) => self.lines.feed(span, bytes, |line| {
+                let Line::Whole(line) = line else { return };
+                let frame = frame_in(line).unwrap_or_default();
+                if frame["method"].is_null()
+                    && frame["id"].as_u64().map(Purpose::of) == Some(purpose)
+                {
+                    self.answer = Some(frame);
+                }
+            }),
+            Record::Stderr(bytes) => {
+                self.stderr += &String::from_utf8_lossy(bytes);
+                self.stderr = tail(&self.stderr, 2048).to_owned();
+            }
+            Record::Mark(_) => {}
+        }
+    }
+}
+
+impl Lister {
     async fn list(mut self, cwd: &str) -> Result<Vec<Importable>> {
         let greeting = self
             .call("initialize", json!({"protocolVersion": 1, "clientCapabilities": {}}))
@@ -102,35 +137,21 @@ impl Caller {
         self.link
             .input(Lane::Protocol, self.calls, &frames::request(purpose, method, params))
             .await;
-        let mut answer = None;
-        while answer.is_none() {
+        let mut answer = loop {
             let end = self.link.spooled_past(self.spool.offset()).await;
-            let mut on_line = |line: Line<'_>| {
-                let Line::Whole(line) = line else { return };
-                let frame = frame_in(line).unwrap_or_default();
-                if frame["method"].is_null()
-                    && frame["id"].as_u64().map(Purpose::of) == Some(purpose)
-                {
-                    answer = Some(frame);
-                }
+            let read = move |output: &mut AgentOutput, spool: &mut SpoolReader| {
+                spool.read(end, |span, record| output.on_record(purpose, span, record))
             };
-            let read = self.spool.read(end, |span, record| match record {
-                Record::Stdout(bytes) => self.lines.feed(span, bytes, &mut on_line),
-                Record::Stderr(bytes) => {
-                    self.stderr =
-                        tail(&format!("{}{}", self.stderr, String::from_utf8_lossy(bytes)), 2048)
-                            .to_owned()
-                }
-                Record::Mark(_) => {}
-            });
-            if !read.unwrap_or(false) {
-                return Err(Error::new(
-                    Code::AgentExited,
-                    format!("the agent exited before it answered\n{}", self.stderr).trim_end(),
-                ));
+            let any = self.output.read(&mut self.spool, false, read).await;
+            if !any.map_err(|error| Error::io("read the agent's output", error))? {
+                let message =
+                    format!("the agent exited before it answered\n{}", self.output.stderr);
+                return Err(Error::new(Code::AgentExited, message.trim_end()));
             }
-        }
-        let mut answer = answer.unwrap_or_default();
+            if let Some(answer) = self.output.answer.take() {
+                break answer;
+            }
+        };
         match &answer["error"] {
             Value::Null => Ok(answer["result"].take()),
             error => {

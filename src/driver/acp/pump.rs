@@ -12,8 +12,11 @@ use super::{
     replay::Replay,
 };
 use crate::{
-    driver::keepers::{FREE_BYTES, Tether},
-    keeper::{Cause, Lane, Mark, Record},
+    driver::{
+        keepers::{FREE_BYTES, PumpContext, encode_checkpoint},
+        offload::{self, Lendable},
+    },
+    keeper::{Cause, Identity, Lane, Mark, Record, SpoolReader},
     model::report::{Output, Report},
     os,
 };
@@ -28,24 +31,62 @@ struct Checkpoint<S> {
 }
 
 pub struct Pump {
-    pub tether: Tether,
+    pub context: PumpContext,
     pub agreement: watch::Sender<Agreement>,
 }
 
 struct Reading {
     connection: Connection,
     lines: Lines,
+    /// Gains the agent's process once the spool names it.
+    identity: Identity,
     freed: u64,
     /// The last batch's commit. The next batch is parsed meanwhile, and handed over after it.
     committing: Option<oneshot::Receiver<()>>,
 }
 
 impl Reading {
-    async fn settle(&mut self) {
-        if let Some(commit) = self.committing.take() {
-            let _ = commit.await;
+    async fn await_commit(&mut self) {
+        if let Some(commit) = self.committing.take()
+            && commit.await.is_err()
+        {
+            tracing::debug!("the host let go of the run before its output was committed");
         }
     }
+
+    fn on_record(&mut self, span: std::ops::Range<u64>, record: Record<'_>) {
+        let Reading { connection, lines, identity, .. } = self;
+        connection.now = os::now();
+        match record {
+            Record::Stdout(bytes) => lines.feed(span, bytes, |line| connection.on_line(line)),
+            _ if !lines.pass(&span) => {}
+            Record::Stderr(bytes) => connection.on_stderr(bytes),
+            Record::Mark(Mark::Started { agent }) => {
+                identity.agent = Some(agent);
+                let identity = identity.to_json();
+                connection.reports.push(Report::Started { pid: agent.pid, identity });
+            }
+            Record::Mark(Mark::Closing { cause }) => {
+                // An agent that answers and then exits has answered.
+                connection.state.cut_off = cause != Cause::AgentEnded;
+                connection.reports.push(Report::Closing);
+            }
+            Record::Mark(_) => {}
+        }
+    }
+}
+
+/// Parses the next records that end by `end`. Returns whether there were any.
+async fn read_batch(
+    reading: &mut Lendable<Reading>,
+    spool: &mut SpoolReader,
+    end: Option<u64>,
+) -> io::Result<bool> {
+    let is_small = offload::is_small(spool, end, reading.lines.held_bytes());
+    let read = move |reading: &mut Reading, spool: &mut SpoolReader| {
+        spool.read(end, |span, record| reading.on_record(span, record))
+    };
+    reading.read(spool, is_small, read).await
 }
 
 impl Pump {
@@ -59,90 +100,76 @@ impl Pump {
     ) {
         let checkpoint =
             checkpoint.map_or(Ok(Checkpoint::default()), |json| serde_json::from_str(&json));
-        let (mut reading, trouble) = match checkpoint {
+        let (reading, trouble) = match checkpoint {
             Ok(Checkpoint::<State> { position, state }) => {
                 self.agreement.send_replace(state.agreement.clone());
                 let connection = Connection::new(state, setup, replay, os::now());
-                let mut reading = Reading {
+                let mut reading = Lendable::new(Reading {
+                    identity: self.context.identity.clone(),
                     connection,
                     lines: Lines::from(position),
                     freed: 0,
                     committing: None,
-                };
-                self.tether.say(first).await;
+                });
+                self.context.report(first).await;
                 let trouble = self.read_to_end(&mut reading).await.err();
-                reading.settle().await;
+                reading.await_commit().await;
                 (Some(reading), trouble)
             }
             Err(error) => (None, Some(error.into())),
         };
         if let Some(error) = trouble {
-            self.tether.give_up(error).await;
+            self.context.close_unreadable(error).await;
         }
-        let state = reading.take().map(|reading| reading.connection.state).unwrap_or_default();
-        let receipt = self.tether.keeper.receipt();
-        self.tether.report_end(receipt, state.phase == Phase::Ready, state.stderr_tail).await;
+        let state = reading
+            .map(|mut reading| std::mem::take(&mut reading.connection.state))
+            .unwrap_or_default();
+        let receipt = self.context.receipt().await;
+        self.context.report_end(receipt, state.phase == Phase::Ready, state.stderr_tail).await;
     }
 
-    async fn read_to_end(&mut self, reading: &mut Reading) -> io::Result<()> {
-        let mut spool = self.tether.keeper.spool(reading.lines.position().resume)?;
+    async fn read_to_end(&mut self, reading: &mut Lendable<Reading>) -> io::Result<()> {
+        let mut spool = self.context.open_spool(reading.lines.position().resume).await?;
         self.send_frames(reading).await;
-        while let Some(link) = self.tether.link.clone()
+        while let Some(link) = self.context.link.clone()
             && let Some(end) = link.spooled_past(spool.offset()).await
         {
-            if !spool.read(Some(end), |span, record| self.on_record(reading, span, record))? {
+            if !read_batch(reading, &mut spool, Some(end)).await? {
                 return Err(io::Error::other("the spool is damaged"));
             }
             self.commit(reading, spool.offset() < end).await;
         }
-        reading.settle().await;
+        reading.await_commit().await;
         // The keeper has exited or cannot be reached. Either way the run is over.
-        self.tether.link = None;
-        self.tether.say([Report::Closing]).await;
-        self.tether.identity.keeper_exit().await;
-        while spool.read(None, |span, record| self.on_record(reading, span, record))? {
+        self.context.link = None;
+        self.context.report([Report::Closing]).await;
+        self.context.identity.keeper_exit().await;
+        while read_batch(reading, &mut spool, None).await? {
             self.commit(reading, false).await;
         }
-        reading.connection.on_line(Line::Whole(&reading.lines.take_unfinished()));
+        reading
+            .blocking(|Reading { connection, lines, .. }| {
+                connection.on_line(Line::Whole(&lines.take_unfinished()))
+            })
+            .await;
         reading.connection.replay = None;
         self.commit(reading, false).await;
         Ok(())
     }
 
-    fn on_record(&mut self, reading: &mut Reading, span: std::ops::Range<u64>, record: Record<'_>) {
-        let Reading { connection, lines, .. } = reading;
-        connection.now = os::now();
-        match record {
-            Record::Stdout(bytes) => lines.feed(span, bytes, |line| connection.on_line(line)),
-            _ if !lines.pass(&span) => {}
-            Record::Stderr(bytes) => connection.on_stderr(bytes),
-            Record::Mark(Mark::Started { agent }) => {
-                self.tether.identity.agent = Some(agent);
-                let identity = self.tether.identity.to_json();
-                connection.reports.push(Report::Started { pid: agent.pid, identity });
-            }
-            Record::Mark(Mark::Closing { cause }) => {
-                // An agent that answers and then exits has answered.
-                connection.state.cut_off = cause != Cause::AgentEnded;
-                connection.reports.push(Report::Closing);
-            }
-            Record::Mark(_) => {}
-        }
-    }
-
     /// The keeper has each frame before the state that made it is committed, so none is skipped.
     async fn send_frames(&self, reading: &mut Reading) {
         for (number, frame) in std::mem::take(&mut reading.connection.outbox) {
-            if let Some(link) = &self.tether.link {
+            if let Some(link) = &self.context.link {
                 link.input(Lane::Protocol, number, &frame).await;
             }
         }
     }
 
     async fn commit(&self, reading: &mut Reading, is_behind: bool) {
-        reading.settle().await;
+        reading.await_commit().await;
         self.send_frames(reading).await;
-        let Reading { connection, lines, freed, committing } = reading;
+        let Reading { connection, lines, freed, committing, .. } = reading;
         connection.check_file_requests().await;
         let position = lines.position();
         let ends_turn =
@@ -156,16 +183,16 @@ impl Pump {
         if *self.agreement.borrow() != *agreement {
             self.agreement.send_replace(agreement.clone());
         }
-        let checkpoint = serde_json::to_string(&Checkpoint { position, state: &connection.state });
+        let checkpoint = encode_checkpoint(&Checkpoint { position, state: &connection.state });
         let reports = std::mem::take(&mut connection.reports);
-        let output = Output { reports, checkpoint: checkpoint.ok().map(Arc::from), sync };
+        let output = Output { reports, checkpoint, sync };
         if is_behind && !sync {
-            *committing = Some(self.tether.sink.hand_over(output).await);
+            *committing = Some(self.context.sink.hand_over(output).await);
             // The session's task may be next on this very thread.
             tokio::task::yield_now().await;
-        } else if self.tether.sink.emit(output).await
+        } else if self.context.sink.emit(output).await
             && sync
-            && self.tether.link.as_ref().is_some_and(|link| link.free(position.resume))
+            && self.context.link.as_ref().is_some_and(|link| link.free(position.resume))
         {
             *freed = position.resume;
         }

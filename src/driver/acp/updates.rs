@@ -5,7 +5,7 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use super::{
-    chunks::{Mould, Speaker},
+    chunks::{FrameTemplate, Speaker},
     connection::Connection,
     handshake::Phase,
     tools,
@@ -17,18 +17,18 @@ use crate::model::{Command, Cost, EventKind, PlanEntry, report::Report, word};
 const MODE_ANNOUNCEMENT: &str = "[MODE_UPDATE] ";
 
 impl Connection {
-    /// Takes a line that is the last chunk's but for its text. Returns whether it was one.
-    pub(super) fn on_like_chunk(&mut self, line: &[u8]) -> bool {
-        let mould = self.last_chunk.as_ref().filter(|mould| self.is_ours(&mould.session));
-        let chunk = mould.and_then(|mould| Some((mould.speaker, mould.text_of(line)?)));
+    /// Handles a line that differs from the last chunk's only in its text. Returns whether it does.
+    pub(super) fn on_templated_chunk(&mut self, line: &[u8]) -> bool {
+        let template = self.last_chunk.as_ref().filter(|template| self.is_ours(&template.session));
+        let chunk = template.and_then(|template| Some((template.speaker, template.text_of(line)?)));
         chunk.map(|(speaker, text)| self.on_text(speaker, &text)).is_some()
     }
 
     pub(super) fn on_update(&mut self, params: &str, line: &str) {
-        if let Some((mould, text)) = Mould::of(params, line)
-            && self.is_ours(&mould.session)
+        if let Some((template, text)) = FrameTemplate::of(params, line)
+            && self.is_ours(&template.session)
         {
-            let speaker = self.last_chunk.insert(mould).speaker;
+            let speaker = self.last_chunk.insert(template).speaker;
             return self.on_text(speaker, &text);
         }
         match serde_json::from_str::<Value>(params) {

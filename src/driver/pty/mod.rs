@@ -1,6 +1,8 @@
 //! Terminal programs. `setup` says what to run and type, `pump` turns the output into reports,
-//! `screen` is what a person would see, and `terminal` lets one look and type.
+//! `screen` is what a person would see, `plain` speeds a flood of lines past it, and `terminal` lets
+//! one look and type.
 
+mod plain;
 mod pump;
 mod screen;
 mod setup;
@@ -10,7 +12,7 @@ pub use self::terminal::Terminal;
 pub(super) use self::{
     pump::Pump,
     setup::Setup,
-    terminal::{Live, Terminals},
+    terminal::{SharedTerminal, Terminals},
 };
 
 /// No output and no size breaks a screen. The byte 0xFF, and the two after it, resize it.
@@ -23,7 +25,7 @@ pub fn fuzz_screen(output: &[u8]) {
             screen.resize(2 + u16::from(rows % 16), 2 + u16::from(cols % 32));
         }
         screen.write(part);
-        assert!(!screen.tell(index % 2 == 0).contains('\x1b'));
+        assert!(!screen.take_new_text(index % 2 == 0).contains('\x1b'));
     }
-    screen::Screen::new(Some(screen.picture()));
+    screen::Screen::new(Some(screen.save()));
 }

@@ -10,12 +10,15 @@ use serde::{Deserialize, Serialize};
 use tokio::time::{Instant, timeout_at};
 
 use super::{
-    Live, Setup,
-    screen::{Picture, Screen},
+    Setup, SharedTerminal,
+    screen::{SavedScreen, Screen},
 };
 use crate::{
-    driver::keepers::{FREE_BYTES, Tether},
-    keeper::{Cause, Mark, Receipt, Record},
+    driver::{
+        keepers::{FREE_BYTES, PumpContext, encode_checkpoint},
+        offload::{self, Lendable},
+    },
+    keeper::{Cause, Mark, Receipt, Record, SpoolReader},
     model::{
         Code, Error, EventKind, Settings, TurnStatus,
         record::Outcome,
@@ -42,17 +45,17 @@ struct State {
     /// The program has all of the turn's prompt.
     is_entered: bool,
     is_interrupted: bool,
-    picture: Option<Picture>,
+    picture: Option<SavedScreen>,
 }
 
 pub struct Pump {
-    tether: Tether,
-    pub live: Arc<Live>,
+    context: PumpContext,
+    pub live: Arc<SharedTerminal>,
     state: State,
     reports: Vec<Report>,
     began: Instant,
     last_heard: Instant,
-    is_untold: bool,
+    has_new_text: bool,
     /// The program has had answers, which the next host must not give again.
     has_answered: bool,
     freed: u64,
@@ -61,26 +64,26 @@ pub struct Pump {
 }
 
 impl Pump {
-    pub fn new(tether: Tether, setup: Setup, checkpoint: Option<&str>) -> Self {
+    pub fn new(context: PumpContext, setup: Setup, checkpoint: Option<&str>) -> Self {
         let (mut state, unreadable) = match checkpoint.map(serde_json::from_str::<State>) {
             Some(Ok(state)) => (state, None),
             other => (State::default(), other.and_then(Result::err)),
         };
-        let live = Arc::new(Live::new(
+        let live = Arc::new(SharedTerminal::new(
             setup,
             Screen::new(state.picture.take()),
-            tether.link.clone(),
+            context.link.clone(),
             state.has_started,
         ));
         let now = Instant::now();
         Self {
-            tether,
+            context,
             live,
             state,
             reports: Vec::new(),
             began: now,
             last_heard: now,
-            is_untold: true,
+            has_new_text: true,
             has_answered: false,
             freed: 0,
             unreadable,
@@ -88,13 +91,18 @@ impl Pump {
     }
 
     /// Reports `first`, then all that the run does, to its end.
-    pub async fn run(mut self, first: Option<Report>) {
-        self.tether.say(first).await;
-        if let Err(error) = self.read_to_end().await {
-            self.tether.give_up(error).await;
+    pub async fn run(self, first: Option<Report>) {
+        let mut pump = Lendable::new(self);
+        pump.context.report(first).await;
+        if let Err(error) = Self::read_to_end(&mut pump).await {
+            pump.context.close_unreadable(error).await;
         }
-        let receipt = self.tether.keeper.receipt();
-        self.tell(true);
+        pump.finish().await;
+    }
+
+    async fn finish(&mut self) {
+        let receipt = self.context.receipt().await;
+        self.report_new_text(true);
         let outcome = receipt.as_ref().and_then(outcome_of);
         let exited = outcome.is_some();
         if let Some(outcome) = outcome {
@@ -103,53 +111,70 @@ impl Pump {
         }
         self.commit().await;
         self.live.end(exited);
-        self.tether.report_end(receipt, self.state.is_ready, String::new()).await;
+        self.context.report_end(receipt, self.state.is_ready, String::new()).await;
     }
 
-    async fn read_to_end(&mut self) -> io::Result<()> {
-        self.unreadable.take().map_or(Ok(()), Err)?;
-        let mut spool = self.tether.keeper.spool(self.state.offset)?;
-        while let Some(link) = self.tether.link.clone() {
-            let spooled = match self.deadline() {
+    async fn read_to_end(pump: &mut Lendable<Self>) -> io::Result<()> {
+        pump.unreadable.take().map_or(Ok(()), Err)?;
+        let mut spool = pump.context.open_spool(pump.state.offset).await?;
+        while let Some(link) = pump.context.link.clone() {
+            let spooled = match pump.deadline() {
                 Some(deadline) => timeout_at(deadline, link.spooled_past(spool.offset())).await,
                 None => Ok(link.spooled_past(spool.offset()).await),
             };
             match spooled {
                 Ok(None) => break,
-                Ok(end) if !spool.read(end, |span, record| self.on_record(span.end, record))? => {
-                    return Err(io::Error::other("the spool is damaged"));
+                Ok(end) => {
+                    let is_small = offload::is_small(&spool, end, 0);
+                    let read = move |pump: &mut Self, spool: &mut _| pump.read_batch(spool, end);
+                    if !pump.read(&mut spool, is_small, read).await? {
+                        return Err(io::Error::other("the spool is damaged"));
+                    }
+                    pump.has_answered = pump.live.answer_questions().await;
                 }
-                Ok(_) => self.has_answered = self.live.answer_questions().await,
-                Err(_) => self.on_silence(),
+                Err(_) => pump.on_silence(),
             }
-            if self.began.elapsed() >= READY_BY {
-                self.become_ready();
+            if pump.began.elapsed() >= READY_BY {
+                pump.become_ready();
             }
-            self.tell(false);
-            self.commit().await;
+            pump.commit().await;
         }
-        self.tether.link = None;
-        self.tether.say([Report::Closing]).await;
-        self.tether.identity.keeper_exit().await;
-        while spool.read(None, |span, record| self.on_record(span.end, record))? {
-            self.tell(false);
-            self.commit().await;
+        pump.context.link = None;
+        pump.context.report([Report::Closing]).await;
+        pump.context.identity.keeper_exit().await;
+        while pump.read(&mut spool, false, |pump, spool| pump.read_batch(spool, None)).await? {
+            pump.commit().await;
         }
         Ok(())
     }
 
-    fn on_record(&mut self, end: u64, record: Record<'_>) {
-        (self.state.offset, self.last_heard) = (end, Instant::now());
+    /// Applies the next records that end by `end`. Returns whether there were any.
+    fn read_batch(&mut self, spool: &mut SpoolReader, end: Option<u64>) -> io::Result<bool> {
+        // A terminal's records are short, and the screen takes a flood faster in long stretches.
+        let mut output = Vec::new();
+        let any = spool.read(end, |span, record| self.on_record(span.end, record, &mut output));
+        self.live.write(&output);
+        self.last_heard = Instant::now();
+        self.report_new_text(false);
+        any
+    }
+
+    /// Adds a record's bytes to `output`, which is written to the screen before a mark takes effect.
+    fn on_record(&mut self, end: u64, record: Record<'_>, output: &mut Vec<u8>) {
+        if matches!(record, Record::Mark(_)) {
+            self.live.write(&std::mem::take(output));
+        }
+        self.state.offset = end;
         match record {
             Record::Stdout(bytes) | Record::Stderr(bytes) => {
-                self.live.write(bytes);
-                (self.state.has_printed, self.is_untold) = (true, true);
+                output.extend_from_slice(bytes);
+                (self.state.has_printed, self.has_new_text) = (true, true);
             }
             Record::Mark(Mark::Started { agent }) => {
-                self.tether.identity.agent = Some(agent);
+                self.context.identity.agent = Some(agent);
                 self.reports.push(Report::Started {
                     pid: agent.pid,
-                    identity: self.tether.identity.to_json(),
+                    identity: self.context.identity.to_json(),
                 });
                 self.live.has_started.store(true, Relaxed);
                 (self.state.has_started, self.state.is_entered) = (true, true);
@@ -192,14 +217,14 @@ impl Pump {
     fn deadline(&self) -> Option<Instant> {
         self.quiet_at()
             .into_iter()
-            .chain(self.is_untold.then(|| self.last_heard + STILL_AFTER))
+            .chain(self.has_new_text.then(|| self.last_heard + STILL_AFTER))
             .chain((!self.state.is_ready).then(|| self.began + READY_BY))
             .min()
     }
 
     fn on_silence(&mut self) {
-        self.tell(true);
-        self.is_untold = false;
+        self.report_new_text(true);
+        self.has_new_text = false;
         if self.quiet_at().is_some_and(|at| at <= Instant::now()) {
             self.end_turn(answered());
             self.become_ready();
@@ -220,7 +245,7 @@ impl Pump {
 
     fn end_turn(&mut self, mut outcome: Outcome) {
         if let Some(turn) = self.state.turn.take() {
-            self.tell(true);
+            self.report_new_text(true);
             if self.state.is_interrupted {
                 outcome = Outcome::plain(TurnStatus::Cancelled);
             }
@@ -231,13 +256,13 @@ impl Pump {
     /// An interface that fails at once is gone before anybody can look at it.
     fn explain_takeover(&mut self, outcome: &Outcome) {
         if let Some(error) = outcome.error.as_ref().filter(|_| self.live.setup.takeover) {
-            let message = format!("{}: {}", error.message, self.live.screen().last_words());
+            let message = format!("{}: {}", error.message, self.live.screen().last_text());
             self.reports.push(Report::Event(EventKind::notice("takeover_failed", message)));
         }
     }
 
-    fn tell(&mut self, is_still: bool) {
-        let text = self.live.screen().tell(is_still);
+    fn report_new_text(&mut self, is_still: bool) {
+        let text = self.live.screen().take_new_text(is_still);
         // What is said in a takeover joins the transcript from the agent's own record.
         if !text.is_empty() && !self.live.setup.takeover {
             self.reports.push(Report::Event(EventKind::Text { text }));
@@ -250,13 +275,13 @@ impl Pump {
         if !std::mem::take(&mut self.has_answered) && self.reports.is_empty() && !sync {
             return;
         }
-        self.state.picture = Some(self.live.screen().picture());
-        let checkpoint = serde_json::to_string(&self.state).ok().map(Arc::from);
+        self.state.picture = Some(self.live.screen().save());
+        let checkpoint = encode_checkpoint(&self.state);
         self.state.picture = None;
         let output = Output { reports: std::mem::take(&mut self.reports), checkpoint, sync };
-        if self.tether.sink.emit(output).await
+        if self.context.sink.emit(output).await
             && sync
-            && self.tether.link.as_ref().is_some_and(|link| link.free(offset))
+            && self.context.link.as_ref().is_some_and(|link| link.free(offset))
         {
             self.freed = offset;
         }

@@ -4,6 +4,7 @@ use std::{collections::HashSet, num::NonZeroU16};
 
 use serde::{Deserialize, Serialize};
 
+use super::plain::PlainLines;
 use crate::{keeper::FIRST_SIZE, model::tail};
 
 /// Output is read in slices this long, so that the scrollback has room for all that scrolls.
@@ -14,7 +15,7 @@ const ANSWER_BYTES: usize = 1024;
 
 /// Enough to draw a screen again.
 #[derive(Serialize, Deserialize)]
-pub struct Picture {
+pub struct SavedScreen {
     size: (u16, u16),
     drawing: String,
     scrolled: String,
@@ -23,9 +24,9 @@ pub struct Picture {
 
 pub struct Screen {
     parser: vt100::Parser<Answers>,
-    /// The lines that have left the top since the last telling.
+    /// The lines that have left the top since text was last taken.
     scrolled: String,
-    /// The screen's text at the last telling.
+    /// The screen's text when text was last taken.
     told: String,
 }
 
@@ -58,14 +59,15 @@ fn at_least_one(count: u16) -> NonZeroU16 {
 }
 
 impl Screen {
-    pub fn new(picture: Option<Picture>) -> Self {
-        let blank = || Picture {
+    pub fn new(picture: Option<SavedScreen>) -> Self {
+        let blank = || SavedScreen {
             size: FIRST_SIZE,
             drawing: String::new(),
             scrolled: String::new(),
             told: String::new(),
         };
-        let Picture { size: (rows, cols), drawing, scrolled, told } = picture.unwrap_or_else(blank);
+        let SavedScreen { size: (rows, cols), drawing, scrolled, told } =
+            picture.unwrap_or_else(blank);
         let mut parser = vt100::Parser::new_with_callbacks(
             at_least_one(rows),
             at_least_one(cols),
@@ -76,9 +78,9 @@ impl Screen {
         Self { parser, scrolled, told }
     }
 
-    pub fn picture(&self) -> Picture {
+    pub fn save(&self) -> SavedScreen {
         let (rows, cols) = self.parser.screen().size();
-        Picture {
+        SavedScreen {
             size: (rows.get(), cols.get()),
             drawing: self.drawing(),
             scrolled: self.scrolled.clone(),
@@ -96,7 +98,7 @@ impl Screen {
         )
     }
 
-    pub fn last_words(&self) -> String {
+    pub fn last_text(&self) -> String {
         tail(self.told.trim(), 2048).to_owned()
     }
 
@@ -105,10 +107,51 @@ impl Screen {
     }
 
     pub fn write(&mut self, output: &[u8]) {
-        for slice in output.chunks(SLICE_BYTES) {
-            self.parser.process(slice);
-            self.read_scrollback();
+        // Output before `scanned` has been searched for plain lines already.
+        let (mut at, mut scanned) = (0, 0);
+        while at < output.len() {
+            let slice = &output[at..output.len().min(at + SLICE_BYTES)];
+            let Some(newline) = memchr::memrchr(b'\n', slice) else {
+                self.emulate(slice);
+                at += slice.len();
+                continue;
+            };
+            self.emulate(&slice[..newline]);
+            let has_scrolled = self.emulate(b"\n");
+            at += newline + 1;
+            let (rows, cols) = self.parser.screen().size();
+            // So no sequence is open, no row is held in place, and the cursor's row is blank.
+            let is_scrolling =
+                has_scrolled && self.parser.screen().cursor_position() == (rows.get() - 1, 0);
+            if is_scrolling && at >= scanned {
+                let (lines, length) =
+                    PlainLines::at_start_of(&output[at..], cols.get().into(), rows.get().into());
+                scanned = at + length;
+                if let Some(lines) = lines {
+                    self.scroll_past(&lines, &output[at..]);
+                    at += lines.length;
+                }
+            }
         }
+    }
+
+    /// Returns whether any row has left the top of the screen.
+    fn emulate(&mut self, slice: &[u8]) -> bool {
+        self.parser.process(slice);
+        let has_scrolled = self.parser.screen().scrollback_len() > 0;
+        self.read_scrollback();
+        has_scrolled
+    }
+
+    /// Scrolls the screen's rows and then `lines` off the top. It leaves a blank screen, which the
+    /// lines that follow them in `output` fill again.
+    fn scroll_past(&mut self, lines: &PlainLines, output: &[u8]) {
+        for _ in 1..self.parser.screen().size().0.get() {
+            self.emulate(b"\n");
+        }
+        self.scrolled += &lines.text;
+        self.parser.process(b"\x1b[H");
+        lines.colours.iter().for_each(|colour| self.parser.process(&output[colour.clone()]));
     }
 
     pub fn resize(&mut self, rows: u16, cols: u16) {
@@ -136,7 +179,7 @@ impl Screen {
     /// The text that is new since the last call. Output that only grows is given exactly, at once.
     /// Of a redrawn screen it gives the new lines, and only when the program `is_still`, since a
     /// spinner would otherwise fill the transcript.
-    pub fn tell(&mut self, is_still: bool) -> String {
+    pub fn take_new_text(&mut self, is_still: bool) -> String {
         let screen = self.parser.screen();
         let mut lines: Vec<_> = lines_of(screen).collect();
         let last = lines.iter().rposition(|line| line != "\n").unwrap_or(0);
@@ -178,9 +221,47 @@ mod tests {
             let (mut screen, mut told) = (Screen::new(None), String::new());
             for part in output.as_bytes().chunks(size) {
                 screen.write(part);
-                told += &screen.tell(false);
+                told += &screen.take_new_text(false);
             }
             assert_eq!(told, text, "in parts of {size}");
+        }
+    }
+
+    #[test]
+    fn a_flood_of_plain_lines_gives_what_the_emulator_gives() {
+        let alphabets: [(u16, &[&str]); 3] = [
+            (200, &["y", " ", "word ", "\t", "\x1b[1;31m", "\x1b[m", "\x1b[K", "\r\n", "\r\n"]),
+            (200, &["y", " ", "é", "語", "\x1b[44m", "\x1b[m", "\r\n", "\r\r\n\r"]),
+            (10, &["y", " ", "word ", "é", "\r\n"]),
+        ];
+        let other = [
+            "\r",
+            "\n",
+            "\x08",
+            "\x1b[A",
+            "\x1b[2;4r",
+            "\x1b[r",
+            "\x1b[?1049h",
+            "\x1b[?1049l",
+            "\x1b]0;",
+            "\x07",
+        ];
+        for seed in 0..90 {
+            let (cols, plain) = alphabets[seed as usize % alphabets.len()];
+            let mut random = fastrand::Rng::with_seed(seed);
+            let mut piece = || match random.u16(..400) {
+                0 => other[random.usize(..other.len())],
+                _ => plain[random.usize(..plain.len())],
+            };
+            // What has scrolled off the main screen can be read only while that screen is shown.
+            let output = (0..1500).map(|_| piece()).collect::<String>() + "\x07\x1b[?1049l";
+            let [mut fast, mut slow] = [(); 2].map(|()| Screen::new(None));
+            fast.resize(5, cols);
+            slow.resize(5, cols);
+            fast.write(output.as_bytes());
+            output.as_bytes().chunks(SLICE_BYTES).for_each(|slice| _ = slow.emulate(slice));
+            assert_eq!(fast.scrolled, slow.scrolled, "seed {seed}");
+            assert_eq!(fast.drawing(), slow.drawing(), "seed {seed}");
         }
     }
 
@@ -188,12 +269,12 @@ mod tests {
     fn a_redrawn_line_is_told_once_it_is_still_and_a_picture_carries_on() {
         let mut screen = Screen::new(None);
         screen.write(b"\x1b[?2004htitle\r\nstep 1");
-        assert_eq!(screen.tell(false), "title\nstep 1");
+        assert_eq!(screen.take_new_text(false), "title\nstep 1");
         screen.write(b"\rstep 2");
-        assert_eq!(screen.tell(false), "");
-        let mut screen = Screen::new(Some(screen.picture()));
+        assert_eq!(screen.take_new_text(false), "");
+        let mut screen = Screen::new(Some(screen.save()));
         screen.write(b"\rstep 3\x1b[6n");
-        assert_eq!(screen.tell(true), "\nstep 3");
+        assert_eq!(screen.take_new_text(true), "\nstep 3");
         assert!(screen.wants_brackets());
         assert_eq!(screen.take_answers(), "\x1b[2;7R");
     }
@@ -202,8 +283,8 @@ mod tests {
     fn a_full_screen_is_told_without_its_blanks() {
         let mut screen = Screen::new(None);
         screen.write(b"\x1b[?1049htop    \x1b[30Hbottom");
-        assert_eq!(screen.tell(false), "");
-        assert_eq!(screen.tell(true), "\ntop\nbottom");
-        assert_eq!(screen.tell(true), "");
+        assert_eq!(screen.take_new_text(false), "");
+        assert_eq!(screen.take_new_text(true), "\ntop\nbottom");
+        assert_eq!(screen.take_new_text(true), "");
     }
 }

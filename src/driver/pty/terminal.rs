@@ -9,6 +9,7 @@ use std::{
 };
 
 use tokio::sync::broadcast::{self, error::RecvError};
+use tokio_util::task::{TaskTracker, task_tracker::TaskTrackerToken};
 
 use super::{Setup, screen::Screen};
 use crate::{
@@ -18,13 +19,15 @@ use crate::{
     os::lock,
 };
 
-/// A viewer that is further behind than this many records gets the screen afresh.
-const BEHIND_RECORDS: usize = 256;
+/// Viewers get output in chunks of at most this size.
+const CHUNK_BYTES: usize = 64 * 1024;
+/// A viewer that is further behind than this many chunks gets the screen afresh.
+const BEHIND_CHUNKS: usize = 256;
 /// Each cell takes memory, so a terminal is no larger than this.
 const LARGEST: (u16, u16) = (500, 1000);
 
 /// What a terminal run's pump shares with those who send to it and look at it.
-pub struct Live {
+pub struct SharedTerminal {
     pub(super) setup: Setup,
     screen: Mutex<Screen>,
     /// None marks the end of the run.
@@ -33,18 +36,18 @@ pub struct Live {
     pub(super) has_started: AtomicBool,
     /// Set at the end of the run: whether the program left by itself.
     exited: Arc<OnceLock<bool>>,
-    /// Cloned by each viewer whose own terminal answers the program's questions.
-    typists: Arc<()>,
+    /// Counts the viewers whose own terminals answer the program's questions.
+    typists: TaskTracker,
 }
 
-impl Live {
+impl SharedTerminal {
     pub(super) fn new(
         setup: Setup,
         screen: Screen,
         link: Option<Arc<Link>>,
         has_started: bool,
     ) -> Self {
-        let (screen, output) = (Mutex::new(screen), broadcast::Sender::new(BEHIND_RECORDS));
+        let (screen, output) = (Mutex::new(screen), broadcast::Sender::new(BEHIND_CHUNKS));
         Self {
             setup,
             screen,
@@ -52,7 +55,7 @@ impl Live {
             link,
             has_started: has_started.into(),
             exited: Arc::default(),
-            typists: Arc::default(),
+            typists: TaskTracker::new(),
         }
     }
 
@@ -65,29 +68,32 @@ impl Live {
         let mut screen = self.screen();
         screen.write(bytes);
         if self.output.receiver_count() > 0 {
-            let _ = self.output.send(Some(bytes.into()));
+            for chunk in bytes.chunks(CHUNK_BYTES) {
+                // It fails only if the last viewer has just left.
+                let _ = self.output.send(Some(chunk.into()));
+            }
         }
     }
 
     /// Returns whether there were any.
     pub(super) async fn answer_questions(&self) -> bool {
         let answers = self.screen().take_answers();
-        if let Some(link) = self
-            .link
-            .as_ref()
-            .filter(|_| !answers.is_empty() && Arc::strong_count(&self.typists) == 1)
+        if let Some(link) =
+            self.link.as_ref().filter(|_| !answers.is_empty() && self.typists.is_empty())
         {
             // A program that asks and never reads must not hold its own output up.
-            let _ =
-                tokio::time::timeout(std::time::Duration::ZERO, link.type_keys(answers.as_bytes()))
-                    .await;
+            let typing = link.type_keys(answers.as_bytes());
+            if tokio::time::timeout(std::time::Duration::ZERO, typing).await.is_err() {
+                tracing::debug!("dropped the terminal's answers, since the program is not reading");
+            }
         }
         !answers.is_empty()
     }
 
     pub(super) fn end(&self, exited: bool) {
         let _screen = self.screen();
-        let _ = self.exited.set(exited);
+        self.exited.get_or_init(|| exited);
+        // It fails only if nobody is watching.
         let _ = self.output.send(None);
     }
 
@@ -97,15 +103,15 @@ impl Live {
             self.has_started.load(Relaxed),
             self.screen().wants_brackets(),
         )?;
-        Ok(serde_json::to_vec(&typing).unwrap_or_default())
+        serde_json::to_vec(&typing).map_err(|error| Error::io("encode the input", error))
     }
 }
 
 #[derive(Default)]
-pub struct Terminals(Mutex<HashMap<SessionId, Weak<Live>>>);
+pub struct Terminals(Mutex<HashMap<SessionId, Weak<SharedTerminal>>>);
 
 impl Terminals {
-    pub fn add(&self, session: &SessionId, live: &Arc<Live>) {
+    pub fn add(&self, session: &SessionId, live: &Arc<SharedTerminal>) {
         let mut all = lock(&self.0);
         all.retain(|_, live| live.strong_count() > 0);
         all.insert(session.clone(), Arc::downgrade(live));
@@ -125,11 +131,11 @@ impl Terminals {
 
 /// One viewer's window on a run's terminal. Dropping it changes nothing for the run.
 pub struct Terminal {
-    live: Weak<Live>,
+    live: Weak<SharedTerminal>,
     output: broadcast::Receiver<Option<Arc<[u8]>>>,
     exited: Arc<OnceLock<bool>>,
     is_drawn: bool,
-    typist: Option<Arc<()>>,
+    typist: Option<TaskTrackerToken>,
 }
 
 fn gone() -> Error {
@@ -166,7 +172,7 @@ impl Terminal {
     /// There is no link once the run is gone, which `next` tells in its turn.
     fn link(&mut self) -> Option<Arc<Link>> {
         let live = self.live.upgrade()?;
-        self.typist.get_or_insert_with(|| live.typists.clone());
+        self.typist.get_or_insert_with(|| live.typists.token());
         live.link.clone()
     }
 
