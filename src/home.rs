@@ -1,11 +1,12 @@
 //! Where Hostler keeps its files.
 
 use std::{
+    fmt,
     fs::{File, Permissions, TryLockError},
-    io::{Read, Write},
-    os::unix::fs::PermissionsExt,
+    io::Write,
+    os::unix::fs::{FileExt, PermissionsExt},
     path::{Path, PathBuf},
-    time::Duration,
+    time::{Duration, SystemTime},
 };
 
 use etcetera::BaseStrategy;
@@ -20,6 +21,9 @@ use crate::{
 pub(crate) const HOME_VARIABLE: &str = "HOSTLER_HOME";
 /// SQLite opens no path over 512 bytes, and resolves links first.
 const LONGEST_HOME: usize = 480;
+/// The lock file's first line is the holder's pid. It has a fixed width, so that it can be written
+/// over even on a full disk.
+const PID_LINE_BYTES: usize = 11;
 
 /// A set of sessions with their files. One host serves it at a time.
 #[derive(Clone, Debug)]
@@ -106,7 +110,7 @@ impl Home {
 
     /// Takes the home for this process, until the file is closed or the process dies.
     pub(crate) fn lock(&self) -> Result<File> {
-        let path = self.dir.join("lock");
+        let path = self.lock_file();
         let failed = |error| Error::io(format_args!("lock {}", path.display()), error);
         let open = File::options().read(true).write(true).create(true).truncate(false).open(&path);
         let mut file = open.map_err(failed)?;
@@ -114,18 +118,104 @@ impl Home {
         for _ in 0..10 {
             match file.try_lock() {
                 Ok(()) => {
-                    // Of fixed width, so that it overwrites in place even on a full disk.
-                    let _ = writeln!(file, "{:<10}", std::process::id());
+                    let line = format!("{:<1$}\n", std::process::id(), PID_LINE_BYTES - 1);
+                    let written = file.write_all(line.as_bytes());
+                    if let Err(error) = written.and_then(|()| file.set_len(line.len() as u64)) {
+                        tracing::warn!(%error, "could not write {}", path.display());
+                    }
                     return Ok(file);
                 }
                 Err(TryLockError::WouldBlock) => std::thread::sleep(Duration::from_millis(10)),
                 Err(TryLockError::Error(error)) => return Err(failed(error)),
             }
         }
-        let mut holder = String::new();
-        let _ = file.read_to_string(&mut holder);
-        let message = format!("process {} already serves {}", holder.trim(), self.dir.display());
+        let message = format!("{} already serves {}", Holder::read(&file), self.dir.display());
         Err(Error::new(Code::HomeLocked, message).with_hint("`hostler daemon status` shows it"))
+    }
+
+    fn lock_file(&self) -> PathBuf {
+        self.dir.join("lock")
+    }
+}
+
+/// What the lock file tells other processes.
+#[cfg(feature = "server")]
+impl Home {
+    /// The process that has the lock now, if any has.
+    #[cfg(feature = "cli")]
+    pub(crate) fn holder(&self) -> Option<Holder> {
+        let file = File::open(self.lock_file()).ok()?;
+        matches!(file.try_lock_shared(), Err(TryLockError::WouldBlock)).then(|| Holder::read(&file))
+    }
+
+    /// What the last holder wrote after its pid.
+    #[cfg(feature = "cli")]
+    pub(crate) fn holder_note(&self) -> Option<Vec<u8>> {
+        Some(std::fs::read(self.lock_file()).ok()?.get(PID_LINE_BYTES..)?.to_vec())
+    }
+
+    /// Replaces that note, which lasts until another process takes the lock.
+    pub(crate) fn set_holder_note(&self, note: &[u8]) -> std::io::Result<()> {
+        let file = File::options().write(true).open(self.lock_file())?;
+        file.set_len(PID_LINE_BYTES as u64)?;
+        file.write_all_at(note, PID_LINE_BYTES as u64)
+    }
+
+    /// Runs `work`, which holds the home for a while and answers no requests, such as a start or an
+    /// exit. Meanwhile it touches the lock file each second, to show clients that it is not hung.
+    pub(crate) async fn with_heartbeat<T>(&self, work: impl Future<Output = T>) -> T {
+        let beat = async {
+            loop {
+                tokio::time::sleep(Duration::from_secs(1)).await;
+                let path = self.lock_file();
+                let touched = tokio::task::spawn_blocking(move || touch_if_own(&path)).await;
+                if let Err(error) = touched.unwrap_or_else(|error| Err(error.into())) {
+                    tracing::warn!(%error, "could not touch the home's lock file");
+                }
+            }
+        };
+        tokio::select! {
+            done = work => done,
+            never = beat => never,
+        }
+    }
+}
+
+#[cfg(feature = "server")]
+fn touch_if_own(lock_file: &Path) -> std::io::Result<()> {
+    let file = File::options().read(true).write(true).open(lock_file)?;
+    if Holder::read(&file).pid == Some(std::process::id()) {
+        file.set_modified(SystemTime::now())?;
+    }
+    Ok(())
+}
+
+/// The process that a home's lock file names.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) struct Holder {
+    /// None if the file is damaged.
+    pub pid: Option<u32>,
+    /// When the file was last touched.
+    heartbeat: Option<SystemTime>,
+}
+
+impl Holder {
+    fn read(lock_file: &File) -> Self {
+        let mut line = [0; PID_LINE_BYTES];
+        let pid = lock_file.read_exact_at(&mut line, 0).ok();
+        Self {
+            pid: pid.and_then(|()| str::from_utf8(&line).ok()?.trim().parse().ok()),
+            heartbeat: lock_file.metadata().and_then(|file| file.modified()).ok(),
+        }
+    }
+}
+
+impl fmt::Display for Holder {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self.pid {
+            Some(pid) => write!(formatter, "process {pid}"),
+            None => formatter.write_str("another process"),
+        }
     }
 }
 

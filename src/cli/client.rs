@@ -6,13 +6,18 @@ use std::{
     time::Duration,
 };
 
-use reqwest::{Method, Response, StatusCode, header};
+use reqwest::{Method, RequestBuilder, Response, StatusCode, header};
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 use tokio::time::{Instant, sleep};
 use url::Url;
 
-use super::{Shell, launch, remote::Remote};
+use super::{
+    Shell,
+    hang::{self, RecentHang},
+    launch,
+    remote::Remote,
+};
 use crate::{
     Home,
     host::CREDENTIAL_VARIABLE,
@@ -47,6 +52,7 @@ struct Connection {
     daemon: RefCell<Option<Presence>>,
     has_answered: Cell<bool>,
     started_daemon: Cell<bool>,
+    recent_hang: RecentHang,
 }
 
 pub struct Call {
@@ -117,7 +123,16 @@ fn unavailable(message: impl Into<String>) -> Error {
 
 async fn await_from_inside(home: &Home) -> Result<Presence> {
     let error = unavailable("no daemon is running, and none can be started from inside a run");
-    launch::await_daemon(home, INSIDE_PATIENCE).await.ok_or(error)
+    match launch::find_daemon(home).await? {
+        Some(daemon) => Ok(daemon),
+        None => launch::await_daemon(home, INSIDE_PATIENCE).await.ok_or(error),
+    }
+}
+
+/// Why one attempt at a call got no answer.
+enum Unanswered {
+    Lost(reqwest::Error),
+    Hung,
 }
 
 impl Client {
@@ -126,10 +141,12 @@ impl Client {
         if let Some(remote) = &shell.remote {
             return Self::new(shell, &remote.url, None);
         }
-        let (daemon, started) = match run_credential(&shell.home) {
-            Some(_) => (await_from_inside(&shell.home).await?, false),
-            None => launch::ensure_daemon(&shell.home).await?,
+        shell.recent_hang.check()?;
+        let found = match run_credential(&shell.home) {
+            Some(_) => await_from_inside(&shell.home).await.map(|daemon| (daemon, false)),
+            None => launch::ensure_daemon(&shell.home).await,
         };
+        let (daemon, started) = found.map_err(|error| shell.recent_hang.remember(error))?;
         let client = Self::to(shell, daemon)?;
         client.0.started_daemon.set(started);
         Ok(client)
@@ -162,6 +179,7 @@ impl Client {
             daemon: RefCell::new(daemon),
             has_answered: Cell::new(false),
             started_daemon: Cell::new(false),
+            recent_hang: shell.recent_hang.clone(),
         })))
     }
 
@@ -176,6 +194,11 @@ impl Client {
 
     pub fn started_daemon(&self) -> bool {
         self.0.started_daemon.get()
+    }
+
+    /// Whether the last call failed because the daemon is hung.
+    pub fn found_hang(&self) -> bool {
+        self.0.recent_hang.check().is_err()
     }
 
     /// None if it is remote.
@@ -219,21 +242,40 @@ impl Client {
         call: &Call,
         read: impl AsyncFn(Response) -> reqwest::Result<T>,
     ) -> Result<T> {
+        self.0.recent_hang.check()?;
         let start = Instant::now();
         let mut refused_since = None;
         loop {
-            let (error, may_have_arrived) = match self.attempt(call).await? {
-                Ok(response)
-                    if response.status().is_success() || response.status().is_informational() =>
-                {
-                    self.0.has_answered.set(true);
-                    match read(response).await {
-                        Ok(answer) => return Ok(answer),
-                        Err(error) => (lost(&error), true),
-                    }
+            let (url, token) = self.address().await?;
+            let request = self.request(call, url.clone(), &token)?;
+            let exchange = async {
+                let response = request.send().await?;
+                if !response.status().is_success() && !response.status().is_informational() {
+                    return Ok(Err(refusal(response).await));
                 }
-                Ok(response) => (refusal(response).await, true),
-                Err(error) => (lost(&error), !error.is_connect()),
+                self.0.has_answered.set(true);
+                read(response).await.map(Ok)
+            };
+            let health = route(url.clone(), &["health"]);
+            let outcome = tokio::select! {
+                biased;
+                outcome = exchange => outcome.map_err(Unanswered::Lost),
+                () = hang::detect(|| self.0.http.get(health.clone()).bearer_auth(&token)) => Err(Unanswered::Hung),
+            };
+            let (error, may_have_arrived) = match outcome {
+                Ok(Ok(answer)) => return Ok(answer),
+                Ok(Err(refusal)) => (refusal, true),
+                Err(Unanswered::Lost(error)) => (lost(&error), !error.is_connect()),
+                Err(Unanswered::Hung) => match self.daemon() {
+                    Some(daemon) => {
+                        return Err(self.give_up(call, hang::of_daemon(&self.0.home, &daemon)));
+                    }
+                    // The silence may be the network's, which is worth another try.
+                    None if call.repeatable && self.0.has_answered.get() => {
+                        (hang::of_remote(&url), true)
+                    }
+                    None => return Err(self.give_up(call, hang::of_remote(&url))),
+                },
             };
             let tries_again = match error.code {
                 Code::Unauthorized if self.0.credential.is_some() => {
@@ -258,17 +300,22 @@ impl Client {
         }
     }
 
-    async fn attempt(&self, call: &Call) -> Result<reqwest::Result<Response>> {
-        let (mut url, token) = self.address().await?;
+    fn give_up(&self, call: &Call, hang: Error) -> Error {
+        let mut error = self.0.recent_hang.remember(hang);
+        if !call.method.is_safe() {
+            error.message += "; the request may still take effect if the daemon resumes";
+        }
+        error
+    }
+
+    fn request(&self, call: &Call, base: Url, token: &str) -> Result<RequestBuilder> {
         // A URL would drop these segments, and the call would go to another route.
         if let Some(odd) =
             call.segments.iter().find(|segment| matches!(segment.as_str(), "" | "." | ".."))
         {
             return Err(Error::new(Code::NotFound, format!("there is no `{odd}`")));
         }
-        if let Ok(mut path) = url.path_segments_mut() {
-            path.pop_if_empty().push("v1").extend(&call.segments);
-        }
+        let url = route(base, &call.segments);
         let mut request =
             self.0.http.request(call.method.clone(), url).bearer_auth(token).query(&call.query);
         if let Some(dir) = self.0.dir.as_ref().filter(|_| call.is_local_name) {
@@ -289,7 +336,7 @@ impl Client {
         if let Some(body) = &call.body {
             request = request.json(body);
         }
-        Ok(request.send().await)
+        Ok(request)
     }
 
     /// Where the daemon is now, and the token for it.
@@ -323,6 +370,13 @@ impl Client {
         self.0.daemon.replace(Some(daemon.clone()));
         Ok(daemon)
     }
+}
+
+fn route(mut base: Url, segments: &[impl AsRef<str>]) -> Url {
+    if let Ok(mut path) = base.path_segments_mut() {
+        path.pop_if_empty().push("v1").extend(segments);
+    }
+    base
 }
 
 fn address_of(daemon: &Presence) -> Result<Url> {

@@ -1,9 +1,7 @@
 //! Finding the daemon, and starting one if need be.
 
 use std::{
-    fs::{self, File},
     os::unix::process::CommandExt,
-    path::PathBuf,
     process::{Command, ExitCode, Stdio},
     time::Duration,
 };
@@ -13,6 +11,10 @@ use tokio::{
     time::{Instant, sleep, timeout},
 };
 
+use super::{
+    hang::{self, Heartbeat},
+    log,
+};
 use crate::{
     Home,
     home::HOME_VARIABLE,
@@ -27,10 +29,10 @@ pub const READY: &str = "ready";
 /// Long enough for an exiting daemon to close its runs, or a new one to migrate its database.
 const START_PATIENCE: Duration = Duration::from_secs(60);
 const LOOK_AGAIN: Duration = Duration::from_millis(20);
-const LOG_BYTES: u64 = 4 * 1024 * 1024;
 
 /// All that a daemon gets from whichever project's shell happens to start it.
-const PASSED_ON: [&str; 11] = [
+const PASSED_ON: [&str; 12] = [
+    log::LEVEL_VARIABLE,
     "HOME",
     "USER",
     "LOGNAME",
@@ -44,8 +46,20 @@ const PASSED_ON: [&str; 11] = [
     "XDG_RUNTIME_DIR",
 ];
 
-pub fn log_file(home: &Home) -> PathBuf {
-    home.dir().join("daemon.log")
+/// The daemon, or none if nothing holds the home. It waits for a holder that is starting or exiting,
+/// and fails with `home_locked` if that takes too long or shows no sign of life.
+pub async fn find_daemon(home: &Home) -> Result<Option<Presence>> {
+    let (deadline, mut heartbeat) = (Instant::now() + START_PATIENCE, Heartbeat::new());
+    loop {
+        if let Some(daemon) = Presence::find(home) {
+            return Ok(Some(daemon));
+        }
+        let Some(holder) = home.holder() else { return Ok(None) };
+        if heartbeat.has_stopped(Some(holder)) || Instant::now() >= deadline {
+            return Err(hang::of_holder(home, holder));
+        }
+        sleep(LOOK_AGAIN).await;
+    }
 }
 
 /// Waits for a daemon that someone else starts, unless the last was stopped on purpose.
@@ -66,7 +80,7 @@ pub async fn ensure_daemon(home: &Home) -> Result<(Presence, bool)> {
     let deadline = Instant::now() + START_PATIENCE;
     let mut started = false;
     loop {
-        if let Some(presence) = Presence::find(home) {
+        if let Some(presence) = find_daemon(home).await? {
             return Ok((presence, started));
         }
         match timeout(START_PATIENCE, start(home)).await.unwrap_or_else(|_| Err(not_started(home)))
@@ -83,7 +97,7 @@ pub async fn ensure_daemon(home: &Home) -> Result<(Presence, bool)> {
 
 fn not_started(home: &Home) -> Error {
     Error::new(Code::DaemonUnavailable, "the daemon did not start")
-        .with_hint(format!("see {}", log_file(home).display()))
+        .with_hint(format!("see {}", log::path(home).display()))
 }
 
 async fn start(home: &Home) -> Result<()> {
@@ -97,7 +111,7 @@ async fn start(home: &Home) -> Result<()> {
     command
         .stdin(Stdio::null())
         .stdout(Stdio::piped())
-        .stderr(open_log(home).map_or(Stdio::null(), Stdio::from));
+        .stderr(log::open(home).map_or(Stdio::null(), Stdio::from));
     os::spawn::in_own_session(&mut command);
     let mut launcher = tokio::process::Command::from(command)
         .spawn()
@@ -105,8 +119,10 @@ async fn start(home: &Home) -> Result<()> {
     let mut line = String::new();
     // It ends once the daemon serves, or has exited.
     if let Some(mut stdout) = launcher.stdout.take() {
-        let _ = stdout.read_to_string(&mut line).await;
+        let read = stdout.read_to_string(&mut line).await;
+        read.map_err(|error| Error::io("hear from the new daemon", error))?;
     }
+    // It fails if this process was started with SIGCHLD ignored. The line tells all the same.
     let _ = launcher.wait().await;
     if line.trim() == READY {
         return Ok(());
@@ -120,13 +136,12 @@ async fn start(home: &Home) -> Result<()> {
 pub fn launcher_main() -> ExitCode {
     let mut daemon = Command::new(os::spawn::own_program());
     daemon.arg0("hostler").args(["serve", "--detached"]);
-    os::spawn::in_own_session(&mut daemon).spawn().map_or(ExitCode::FAILURE, |_| ExitCode::SUCCESS)
-}
-
-fn open_log(home: &Home) -> std::io::Result<File> {
-    let path = log_file(home);
-    if fs::metadata(&path).is_ok_and(|log| log.len() > LOG_BYTES) {
-        fs::rename(&path, path.with_extension("log.1"))?;
+    match os::spawn::in_own_session(&mut daemon).spawn() {
+        Ok(_) => ExitCode::SUCCESS,
+        Err(error) => {
+            // Stderr is the daemon's log.
+            eprintln!("could not start the daemon: {error}");
+            ExitCode::FAILURE
+        }
     }
-    File::options().create(true).append(true).open(path)
 }

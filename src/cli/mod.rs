@@ -8,8 +8,10 @@ mod attach;
 mod client;
 mod commands;
 mod exit;
+mod hang;
 mod input;
 mod launch;
+mod log;
 mod mcp;
 mod remote;
 mod rpc;
@@ -22,6 +24,7 @@ use std::process::ExitCode;
 use self::{
     args::{Cli, Command},
     exit::Outcome,
+    hang::RecentHang,
     remote::Remote,
     view::Output,
 };
@@ -38,6 +41,7 @@ struct Shell {
     remote: Option<Remote>,
     /// The directory to act in, if not the current one.
     dir: Option<String>,
+    recent_hang: RecentHang,
 }
 
 impl Shell {
@@ -100,6 +104,7 @@ fn run(Cli { json, url, token, dir, command }: Cli) -> Outcome {
         out: Output::new(json),
         remote: Remote::named(url, token)?,
         dir,
+        recent_hang: RecentHang::default(),
     };
     if shell.remote.is_some() && shell.dir.as_ref().is_some_and(|dir| !dir.starts_with('/')) {
         return Err(Error::invalid("-C takes an absolute path on the daemon's machine").into());

@@ -1,8 +1,10 @@
 //! A session's live events. After a lost connection it reads on from its cursor.
 
-use std::time::Duration;
+use std::{convert::Infallible, pin::pin, time::Duration};
 
-use reqwest::{Method, header};
+use eventsource_stream::Eventsource;
+use futures_util::{Stream, StreamExt, stream};
+use reqwest::{Method, Response, header};
 use tokio::{sync::mpsc, task::JoinSet, time::timeout};
 
 use super::client::{Call, Client};
@@ -10,6 +12,7 @@ use crate::model::{Code, Error, Event, Result, SessionId};
 
 /// Three of the daemon's keep-alives. A network that drops says nothing.
 const SILENCE: Duration = Duration::from_secs(45);
+const BATCH_EVENTS: usize = 1000;
 
 /// An event, and its JSON as the daemon sent it, which may have fields of a later version.
 pub struct Received {
@@ -39,6 +42,7 @@ impl EventStream {
         let mut reader = JoinSet::new();
         reader.spawn_local(async move {
             let Err(error) = read(&client, &session, after, &sender).await;
+            // A send fails only once the stream is dropped, which also ends this task.
             let _ = sender.send(Err(error)).await;
         });
         Self { batches, _reader: reader }
@@ -58,31 +62,47 @@ async fn read(
     session: &SessionId,
     mut cursor: u64,
     batches: &mpsc::Sender<Result<Vec<Received>>>,
-) -> Result<std::convert::Infallible> {
+) -> Result<Infallible> {
     loop {
         let call =
             Call::on(Method::GET, session.as_str(), &["events"]).query("after", Some(cursor));
-        let mut response = client.open(call.streaming()).await?;
+        let response = client.open(call.streaming()).await?;
         let kind = response.headers().get(header::CONTENT_TYPE);
         if !kind.is_some_and(|kind| kind.as_bytes().starts_with(b"text/event-stream")) {
             return Err(Error::new(Code::Internal, "the answer is not a stream of events"));
         }
-        let mut unfinished = Vec::new();
-        while let Ok(Ok(Some(chunk))) = timeout(SILENCE, response.chunk()).await {
-            let Some(end) = memchr::memrchr(b'\n', &chunk) else {
-                unfinished.extend_from_slice(&chunk);
-                continue;
+        let mut events = pin!(lines(response).eventsource().ready_chunks(BATCH_EVENTS));
+        while let Some(ready) = events.next().await {
+            let parse = |event: Result<eventsource_stream::Event, _>| match event {
+                Ok(event) => Received::parse(&event.data),
+                Err(error) => {
+                    Err(Error::new(Code::Internal, format!("the stream cannot be read: {error}")))
+                }
             };
-            unfinished.extend_from_slice(&chunk[..end]);
-            let lines = std::mem::replace(&mut unfinished, chunk[end + 1..].to_vec());
-            let lines = String::from_utf8_lossy(&lines);
-            let data = lines.split('\n').filter_map(|line| line.strip_prefix("data: "));
-            let batch = data.map(Received::parse).collect::<Result<Vec<_>>>()?;
-            if let Some(last) = batch.last() {
-                cursor = last.event.seq;
-                let _ = batches.send(Ok(batch)).await;
-            }
+            let batch = ready.into_iter().map(parse).collect::<Result<Vec<_>>>()?;
+            cursor = batch.last().map_or(cursor, |last| last.event.seq);
+            let _ = batches.send(Ok(batch)).await;
         }
         tokio::time::sleep(Duration::from_millis(50)).await;
     }
+}
+
+/// The body's whole lines, until it ends, fails or falls silent.
+///
+/// The event parser copies all its unread input after each line, and scans an unfinished line again
+/// after each chunk. Only with one whole line at a time is its work linear.
+fn lines(response: Response) -> impl Stream<Item = Result<String, Infallible>> {
+    let chunks = stream::unfold((response, Vec::new()), async |(mut response, mut line)| {
+        let chunk = timeout(SILENCE, response.chunk()).await.ok()?.ok()??;
+        let (mut lines, mut start) = (Vec::new(), 0);
+        for newline in memchr::memchr_iter(b'\n', &chunk) {
+            line.extend_from_slice(&chunk[start..=newline]);
+            lines.push(String::from_utf8_lossy(&std::mem::take(&mut line)).into_owned());
+            start = newline + 1;
+        }
+        line.extend_from_slice(&chunk[start..]);
+        Some((stream::iter(lines), (response, line)))
+    });
+    // The parser panics if its very first character is a byte order mark.
+    stream::iter(["\n".to_owned()]).chain(chunks.flatten()).map(Ok)
 }

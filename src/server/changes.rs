@@ -28,10 +28,6 @@ pub enum Change {
     Removed { id: SessionId },
 }
 
-fn encode(change: &Change) -> String {
-    format!("data: {}\n\n", serde_json::to_string(change).unwrap_or_default())
-}
-
 /// The changes to all sessions that the caller reaches, as server-sent events. Each has the
 /// session's latest state, so one that is missed does no harm.
 #[utoipa::path(get, path = "/v1/changes", operation_id = "followChanges",
@@ -41,18 +37,18 @@ pub async fn follow(State(app): State<App>, bearer: Bearer) -> Response {
     let batches = stream::unfold(state, async |(mut changes, app, bearer)| {
         Some((next_batch(&mut changes, &app, &bearer).await?, (changes, app, bearer)))
     });
-    sse::respond(app, bearer, stream::once(async { encode(&Change::Reset) }).chain(batches))
+    sse::respond(app, bearer, stream::once(async { vec![Change::Reset] }).chain(batches), |_| None)
 }
 
-async fn next_batch(changes: &mut Changes, app: &App, bearer: &Bearer) -> Option<String> {
-    let (principal, mut batch) = (bearer.principal(), String::new());
+async fn next_batch(changes: &mut Changes, app: &App, bearer: &Bearer) -> Option<Vec<Change>> {
+    let (principal, mut batch) = (bearer.principal(), Vec::new());
     while batch.is_empty() {
         tokio::time::sleep(PACE).await;
         for id in changes.next().await.ok()? {
             if !app.host.allows(&principal, Action::ReadSession.on(&id)).await.ok()? {
                 continue;
             }
-            batch += &encode(&match app.host.summary(&id).await.ok()? {
+            batch.push(match app.host.summary(&id).await.ok()? {
                 Some(session) => Change::Session { session: Box::new(session) },
                 None => Change::Removed { id },
             });

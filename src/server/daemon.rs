@@ -12,6 +12,7 @@ use tokio::{
     signal::unix::{Signal, SignalKind, signal},
     sync::{mpsc, oneshot},
 };
+use tokio_util::{sync::CancellationToken, task::AbortOnDropHandle};
 
 use super::{
     App, Served, access,
@@ -59,10 +60,13 @@ impl Daemon {
                 .with_hostler_mcp(os::spawn::own_path())
         };
         let builder = Host::builder(home.clone(), KeeperOptions::own_program());
-        let host = builder.preparer(profiles()).login_shell(login_shell).start().await?;
+        let builder = builder.preparer(profiles()).login_shell(login_shell);
+        let host = home.with_heartbeat(builder.start()).await?;
         let listener = bind(host.config(), &home).await?;
         let mut address = listener.local_addr().map_err(|error| Error::io("listen", error))?;
-        let _ = std::fs::write(port_file(&home), address.port().to_string());
+        if let Err(error) = tokio::fs::write(port_file(&home), address.port().to_string()).await {
+            tracing::warn!(%error, "could not note the port, so the next daemon may take another");
+        }
         if !address.ip().is_loopback() {
             tracing::warn!(
                 "listening on {address} in plain HTTP: whoever can read that network can read tokens"
@@ -100,12 +104,17 @@ impl Daemon {
     pub async fn run(self) -> Result<()> {
         let Self { app, listener, mut exits, signals: [mut interrupt, mut terminate, mut hangup] } =
             self;
-        let (stop_listening, told_to_stop) = oneshot::channel::<()>();
-        let listener = listener.tap_io(|stream| drop(stream.set_nodelay(true)));
+        let stop_listening = CancellationToken::new();
+        let listener = listener.tap_io(|stream| {
+            if let Err(error) = stream.set_nodelay(true) {
+                tracing::debug!(%error, "could not set TCP_NODELAY");
+            }
+        });
         let server = axum::serve(listener, super::router(app.clone()))
-            .with_graceful_shutdown(async { drop(told_to_stop.await) });
-        let server = tokio::spawn(server.into_future());
-        let notifier = tokio::spawn(super::notify::run(app.clone()));
+            .with_graceful_shutdown(stop_listening.clone().cancelled_owned());
+        let stop_listening = stop_listening.drop_guard();
+        let server = AbortOnDropHandle::new(tokio::spawn(server.into_future()));
+        let notifier = AbortOnDropHandle::new(tokio::spawn(super::notify::run(app.clone())));
         let Exit { keep_runs, done } = tokio::select! {
             Some(exit) = exits.recv() => exit,
             _ = interrupt.recv() => Exit { keep_runs: false, done: None },
@@ -115,16 +124,24 @@ impl Daemon {
         tracing::info!(keep_runs, "exiting");
         // The file and the port go before the home's lock, so the next daemon finds both free.
         Presence::withdraw(app.host.home(), !keep_runs);
-        drop((stop_listening, exits));
-        notifier.abort();
-        let outcome = if keep_runs {
-            app.host.detach().await;
-            Ok(())
-        } else {
-            app.host.shutdown().await
+        drop((stop_listening, exits, notifier));
+        let let_go = async {
+            if keep_runs {
+                app.host.detach().await;
+                Ok(())
+            } else {
+                app.host.shutdown().await
+            }
         };
-        done.map(|done| done.send(outcome.clone()));
-        let _ = tokio::time::timeout(LINGER, server).await;
+        let outcome = app.host.home().with_heartbeat(let_go).await;
+        if done.is_some_and(|done| done.send(outcome.clone()).is_err()) {
+            tracing::debug!("the client that asked for the stop has left");
+        }
+        match tokio::time::timeout(LINGER, server).await {
+            Ok(Ok(Ok(()))) => {}
+            Ok(failure) => tracing::error!(?failure, "the HTTP server failed"),
+            Err(_) => tracing::info!("cut off the responses that were still open"),
+        }
         outcome
     }
 }

@@ -1,7 +1,5 @@
 //! A session's transcript, as a page or as server-sent events.
 
-use std::io::Write;
-
 use axum::{
     Json,
     extract::State,
@@ -55,23 +53,12 @@ pub async fn events(
         let limit = cursor.limit.unwrap_or(PAGE_EVENTS).min(PAGE_EVENTS);
         return Ok(Json(app.host.events(&id, after, limit).await?).into_response());
     }
-    let next = async |mut follower: crate::Follower| {
-        Some((encode(&follower.next().await.ok()?), follower))
-    };
+    let next =
+        async |mut follower: crate::Follower| Some((sse::or_end(follower.next().await)?, follower));
     Ok(sse::respond(
         app.clone(),
         caller,
         futures_util::stream::unfold(app.host.follow(&id, after), next),
+        |event| Some(event.seq),
     ))
-}
-
-/// Compact JSON has no line break, so no text of an agent's can end its event early.
-fn encode(events: &[Event]) -> String {
-    let mut batch = Vec::with_capacity(256 * events.len());
-    for event in events {
-        let _ = write!(batch, "id: {}\ndata: ", event.seq);
-        let _ = serde_json::to_writer(&mut batch, event);
-        batch.extend_from_slice(b"\n\n");
-    }
-    String::from_utf8(batch).unwrap_or_default()
 }

@@ -1,8 +1,10 @@
 //! The files by which clients find a daemon: `daemon.json` and `token`.
+//!
+//! The home's lock file has a copy of `daemon.json`, by which a daemon that has lost it is found.
 
 use std::{
     fs::{self, File},
-    io::Write,
+    io::{self, Write},
     path::{Path, PathBuf},
 };
 
@@ -42,7 +44,7 @@ fn token_file(home: &Home) -> PathBuf {
 }
 
 /// Replaces a file whole, with one that only the owner can read.
-fn replace(home: &Home, path: &Path, content: &[u8]) -> std::io::Result<()> {
+fn replace(home: &Home, path: &Path, content: &[u8]) -> io::Result<()> {
     let mut file = tempfile::NamedTempFile::new_in(home.dir())?;
     file.write_all(content)?;
     Ok(file.persist(path).map(drop)?)
@@ -63,9 +65,10 @@ impl Presence {
     }
 
     pub fn publish(&self, home: &Home) -> Result<()> {
+        log_failure("remove daemon.stopped", fs::remove_file(stopped_file(home)));
+        let json = self.to_json();
+        log_failure("copy daemon.json into the lock file", home.set_holder_note(json.as_bytes()));
         let path = file(home);
-        let _ = fs::remove_file(stopped_file(home));
-        let json = format!("{:<255}\n", serde_json::to_string(self).unwrap_or_default());
         // On a full disk, a killed daemon's file can still be written over in place.
         let overwrite = |error| {
             File::options().write(true).open(&path).or(Err(error))?.write_all(json.as_bytes())
@@ -74,21 +77,56 @@ impl Presence {
         written.map_err(|error| Error::io(format_args!("write {}", path.display()), error))
     }
 
+    /// Padded, so that it covers an earlier daemon's.
+    fn to_json(&self) -> String {
+        format!("{:<255}\n", serde_json::json!(self).to_string())
+    }
+
+    /// After a stop that was made `deliberately`, clients that lose the daemon start no other.
     pub fn withdraw(home: &Home, deliberately: bool) {
-        let _ = if deliberately {
+        log_failure("clear the lock file", home.set_holder_note(&[]));
+        let withdrawn = if deliberately {
             fs::rename(file(home), stopped_file(home))
+                .or_else(|_| fs::write(stopped_file(home), ""))
         } else {
             fs::remove_file(file(home))
         };
+        log_failure("withdraw daemon.json", withdrawn);
+    }
+}
+
+/// A file that is gone already is no failure.
+fn log_failure(action: &str, outcome: io::Result<()>) {
+    if let Some(error) = outcome.err().filter(|error| error.kind() != io::ErrorKind::NotFound) {
+        tracing::warn!(%error, "could not {action}");
     }
 }
 
 #[cfg(feature = "cli")]
 impl Presence {
-    /// The daemon that is running. A dead one's port may be a stranger's, who must get no token.
+    /// The daemon that is running. If its `daemon.json` is gone or damaged, this puts it back.
     pub fn find(home: &Home) -> Option<Self> {
-        let presence: Self = serde_json::from_slice(&fs::read(file(home)).ok()?).ok()?;
-        (presence.boot == os::boot_id() && presence.process().is_alive()).then_some(presence)
+        let published = || Self::if_alive(&fs::read(file(home)).ok()?);
+        published().or_else(|| {
+            let daemon = Self::if_alive(&home.holder_note()?).filter(|it| it.holds(home))?;
+            log_failure(
+                "restore daemon.json",
+                replace(home, &file(home), daemon.to_json().as_bytes()),
+            );
+            Some(daemon)
+        })
+    }
+
+    /// A dead daemon's port may be a stranger's, who must get no token.
+    fn if_alive(json: &[u8]) -> Option<Self> {
+        let daemon: Self = serde_json::from_slice(json).ok()?;
+        let is_whole = url::Url::parse(&daemon.url).is_ok();
+        (is_whole && daemon.boot == os::boot_id() && daemon.process().is_alive()).then_some(daemon)
+    }
+
+    /// Whether it has this home's lock. In a copy of a home, `daemon.json` names the original's daemon.
+    pub fn holds(&self, home: &Home) -> bool {
+        home.holder().is_some_and(|holder| holder.pid == Some(self.pid))
     }
 
     pub fn process(&self) -> ProcessId {

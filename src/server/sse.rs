@@ -1,33 +1,64 @@
 //! Responses of server-sent events.
 
-use std::{convert::Infallible, time::Duration};
+use std::time::Duration;
 
 use axum::{
-    body::Body,
-    http::header,
-    response::{IntoResponse, Response},
+    body::{Body, Bytes},
+    response::{
+        IntoResponse, Response,
+        sse::{Event, KeepAlive, Sse},
+    },
 };
 use futures_util::{Stream, StreamExt, stream};
+use serde::Serialize;
 
 use super::{App, access::Caller};
 
 pub const EVENT_STREAM: &str = "text/event-stream";
 const KEEP_ALIVE: Duration = Duration::from_secs(15);
+/// Events that are ready at once go out in one write, up to this many.
+const EVENTS_PER_WRITE: usize = 256;
 
-/// Sends `batches` until they end or the caller's token does. The next batch is read only when the
-/// client has taken the last, so a slow one costs nothing.
-pub fn respond(
+/// Sends `batches` until they end or the caller's token does. An item's event has the id that `id`
+/// gives it. More are read only as the client takes them, so a slow client costs nothing.
+pub fn respond<T: Serialize + Send + 'static>(
     app: App,
     caller: Caller,
-    batches: impl Stream<Item = String> + Send + 'static,
+    batches: impl Stream<Item = Vec<T>> + Send + 'static,
+    id: fn(&T) -> Option<u64>,
 ) -> Response {
     let in_use = app.in_use.clone();
-    let batches = Box::pin(batches.take_until(async move { caller.revocation(&app).await }));
-    let body = stream::unfold((batches, in_use), async |(mut batches, in_use)| {
-        let batch = tokio::time::timeout(KEEP_ALIVE, batches.next())
-            .await
-            .unwrap_or(Some(":\n\n".to_owned()));
-        Some((Ok::<_, Infallible>(batch?), (batches, in_use)))
+    let batches = batches.take_until(async move {
+        // The stream counts as a client for as long as it is open.
+        let _in_use = in_use;
+        caller.revocation(&app).await;
     });
-    ([(header::CONTENT_TYPE, EVENT_STREAM)], Body::from_stream(body)).into_response()
+    let events = batches.flat_map(stream::iter).map(move |item| {
+        let event =
+            id(&item).into_iter().fold(Event::default(), |event, id| event.id(id.to_string()));
+        // One write of the whole text is quicker than `json_data`, which scans each token apart.
+        let json = serde_json::to_string(&item);
+        json.map(|json| event.data(json))
+            .inspect_err(|error| tracing::error!(%error, "could not encode an event"))
+    });
+    let response = Sse::new(events).keep_alive(KeepAlive::new().interval(KEEP_ALIVE));
+    response.into_response().map(|body| {
+        let frames = body.into_data_stream().ready_chunks(EVENTS_PER_WRITE);
+        Body::from_stream(frames.map(|frames| {
+            frames.into_iter().collect::<Result<Vec<Bytes>, _>>().map(|frames| frames.concat())
+        }))
+    })
+}
+
+/// Logs why a stream ends. Its client reconnects, and gets the error then if it lasts.
+pub fn or_end<T>(outcome: crate::Result<T>) -> Option<T> {
+    use crate::model::Code::{DaemonUnavailable, NotFound};
+    match &outcome {
+        Err(error) if matches!(error.code, DaemonUnavailable | NotFound) => {
+            tracing::debug!(%error, "a stream has ended");
+        }
+        Err(error) => tracing::warn!(%error, "a stream has failed"),
+        Ok(_) => {}
+    }
+    outcome.ok()
 }

@@ -3,8 +3,12 @@
 mod adoption;
 mod daemon;
 mod disk;
+mod flood;
 mod handshake;
+mod hung;
 mod limits;
+mod log;
+mod lost_database;
 mod lost_runs;
 mod stopping;
 mod store;

@@ -1,27 +1,31 @@
 //! `serve` and `daemon`.
 
-use std::io::IsTerminal;
+use std::{io::IsTerminal, time::Duration};
 
 use reqwest::Method;
 use serde_json::{Value, json};
-use tracing::Level;
-use tracing_subscriber::{filter::Targets, prelude::*};
+use tokio::time::{Instant, timeout};
 
 use crate::{
-    Config,
+    Config, Home,
     cli::{
         Shell,
         client::{Call, Client, run_credential},
         exit::{DONE, Exit, FAILED, Outcome},
-        launch,
+        hang::Heartbeat,
+        launch, log,
     },
+    keeper::end_unattended,
     model::{Code, Error, Result, counted},
-    os,
+    os::{self, process::Signal},
     server::{Daemon, ErrorBody, Health, Stopped, presence::Presence},
 };
 
 /// As `systemctl status` and init scripts say it.
 const NOT_RUNNING: u8 = 3;
+/// How long a daemon that is not hung may take to exit.
+const EXIT_PATIENCE: Duration = Duration::from_secs(30);
+const KILL_PATIENCE: Duration = Duration::from_secs(2);
 const WORKER_THREADS: usize = 4;
 /// Each live run holds three descriptors, and the usual soft limit is 1024.
 const DESCRIPTORS: u64 = 65536;
@@ -51,16 +55,16 @@ fn refuse_inside_a_run(shell: &Shell) -> Result<()> {
 
 pub async fn serve(shell: &Shell, detached: bool) -> Outcome {
     refuse_inside_a_run(shell)?;
-    tracing_subscriber::fmt()
-        .with_writer(std::io::stderr)
-        .with_target(false)
-        .log_internal_errors(false)
-        .finish()
-        // It reports every request, and what a client said in it.
-        .with(Targets::new().with_default(Level::INFO).with_target("rmcp", Level::ERROR))
-        .init();
-    let daemon = match Daemon::start(shell.home.clone(), detached).await {
+    let start = async {
+        log::start(&shell.home, detached)?;
+        Daemon::start(shell.home.clone(), detached).await
+    };
+    let daemon = match start.await {
         Err(error) if detached => {
+            // Losing a race to start is no fault.
+            if error.code != Code::HomeLocked {
+                tracing::error!(%error, "could not start");
+            }
             shell.out.line(&serde_json::to_string(&ErrorBody { error }).unwrap_or_default())?;
             return Err(Exit { status: FAILED, error: None });
         }
@@ -69,8 +73,9 @@ pub async fn serve(shell: &Shell, detached: bool) -> Outcome {
     tracing::info!(url = daemon.url(), version = env!("CARGO_PKG_VERSION"), "serving");
     if detached {
         // The client that asked may be gone already.
-        let _ = shell.out.line(launch::READY);
-        let _ = os::pipe::close_stdout();
+        if let Err(error) = shell.out.line(launch::READY).and(os::pipe::close_stdout()) {
+            tracing::debug!(%error, "could not tell the client that the daemon is ready");
+        }
     } else if shell.out.json {
         shell.out.line(&json!({"pid": std::process::id(), "url": daemon.url(), "version": env!("CARGO_PKG_VERSION")}).to_string())?;
     } else if std::io::stderr().is_terminal() {
@@ -95,36 +100,60 @@ async fn report(shell: &Shell, client: Client) -> Outcome {
 }
 
 pub async fn status(shell: &Shell) -> Outcome {
-    match Presence::find(&shell.home) {
-        _ if shell.remote.is_some() => report(shell, Client::connect(shell).await?).await,
-        Some(daemon) => report(shell, Client::to(shell, daemon)?).await,
-        None => {
+    if shell.remote.is_some() {
+        return report(shell, Client::connect(shell).await?).await;
+    }
+    match launch::find_daemon(&shell.home).await {
+        Ok(Some(daemon)) => report(shell, Client::to(shell, daemon)?).await,
+        Ok(None) => {
             shell
                 .out
                 .result(&json!({"running": false}), |_| "the daemon is not running".to_owned())?;
             Ok(NOT_RUNNING)
         }
+        // The usual status of `home_locked` would say "not running" here.
+        Err(error) => Err(Exit { status: FAILED, error: Some(error) }),
     }
 }
 
-/// Returns once the daemon's process is gone, unless it declined.
+/// Returns once the daemon's process is gone, unless it declined or is hung.
 pub async fn ask_to_exit(client: &Client, how: Value) -> Result<()> {
     let answer: Result<Stopped> =
         client.call(Call::new(Method::POST, &["daemon", "stop"]).body(how)).await;
-    match &answer {
-        Ok(Stopped { stopped: false }) => return Ok(()),
-        Err(error) if matches!(error.code, Code::Unauthorized | Code::Forbidden) => {}
-        _ => {
-            if let Some(daemon) = client.daemon() {
-                let _ = tokio::time::timeout(
-                    std::time::Duration::from_secs(30),
-                    daemon.process().exit(),
-                )
-                .await;
-            }
+    let is_exiting = match &answer {
+        Ok(Stopped { stopped }) => *stopped,
+        Err(error) => {
+            !client.found_hang() && !matches!(error.code, Code::Unauthorized | Code::Forbidden)
         }
+    };
+    if let Some(daemon) = client.daemon().filter(|_| is_exiting)
+        && timeout(EXIT_PATIENCE, daemon.process().exit()).await.is_err()
+    {
+        return answer.and(Err(did_not_exit(&daemon)));
     }
     answer.map(drop)
+}
+
+fn did_not_exit(daemon: &Presence) -> Error {
+    let pid = daemon.pid;
+    Error::new(Code::DaemonUnavailable, format!("the daemon, process {pid}, did not exit"))
+        .with_hint(format!("`kill -9 {pid}` is safe: the next daemon adopts its runs"))
+}
+
+/// For a daemon that has been seen to hold this home. Its runs are left to their keepers.
+async fn kill(daemon: &Presence) -> Result<()> {
+    daemon.process().signal(Signal::KILL);
+    timeout(KILL_PATIENCE, daemon.process().exit()).await.map_err(|_| {
+        did_not_exit(daemon)
+            .with_hint("it has outlived SIGKILL, so it is stuck in the kernel, as on a dead disk")
+    })
+}
+
+/// How `daemon stop` found the daemon, and left it.
+enum Ending {
+    Stopped,
+    Killed { pid: u32 },
+    WasNotRunning,
 }
 
 pub async fn stop(shell: &Shell) -> Outcome {
@@ -133,64 +162,114 @@ pub async fn stop(shell: &Shell) -> Outcome {
         shell.out.result(&json!({"running": false}), |_| "the daemon has stopped".to_owned())?;
         return Ok(DONE);
     }
-    let said = stop_known_runs(shell).await;
-    // A run whose record cannot be read is known only to its keeper.
-    if run_credential(&shell.home).is_none()
-        && let Ok(_held) = shell.home.lock()
-    {
-        let config = Config::load(shell.home.config_file()).unwrap_or_default();
-        for dir in [shell.home.runs_dir(), shell.home.services_dir()] {
-            crate::keeper::end_unattended(&dir, config.close_grace).await?;
+    let home = &shell.home;
+    let ending = match launch::find_daemon(home).await? {
+        Some(daemon) => end_daemon(shell, &daemon).await,
+        None => Ok(Ending::WasNotRunning),
+    };
+    let cleanup = match (run_credential(home), &ending) {
+        (Some(_), _) => Ok(false),
+        (None, Ok(Ending::Killed { .. } | Ending::WasNotRunning)) => {
+            // Each goes ahead if the other fails.
+            let recorded = home.with_heartbeat(end_recorded_runs(home)).await;
+            let others = home.with_heartbeat(end_keepers(home)).await;
+            others.and_then(|others| Ok(recorded? || others))
         }
-    }
-    let said = said?;
-    shell.out.result(&json!({"running": false}), |_| said.to_owned())?;
+        (None, _) => home.with_heartbeat(end_keepers(home)).await,
+    };
+    let said = match (ending?, cleanup) {
+        (_, Err(error)) if error.code == Code::HomeLocked => {
+            // A client has started a new daemon, or another `daemon stop` is at work.
+            let message = format!("the daemon is gone, but runs may be left: {error}");
+            return Err(Error { message, ..error }
+                .with_hint("run `hostler daemon stop` again")
+                .into());
+        }
+        (_, Err(error)) => return Err(error.into()),
+        (Ending::Stopped, _) => "the daemon has stopped, and every run has ended".to_owned(),
+        (Ending::Killed { pid }, _) => {
+            format!("the daemon, process {pid}, did not answer and was killed; every run has ended")
+        }
+        (Ending::WasNotRunning, Ok(true)) => {
+            "the daemon was not running; the runs that it had left are ended".to_owned()
+        }
+        (Ending::WasNotRunning, Ok(false)) => "the daemon is not running".to_owned(),
+    };
+    shell.out.result(&json!({"running": false}), |_| said.clone())?;
     Ok(DONE)
 }
 
-async fn stop_known_runs(shell: &Shell) -> Result<&'static str> {
-    Ok(match Presence::find(&shell.home) {
-        Some(daemon) => {
-            ask_to_exit(&Client::to(shell, daemon)?, json!({})).await?;
-            "the daemon has stopped, and every run has ended"
-        }
-        None if stop_unattended_runs(shell).await? => {
-            "the daemon was not running; the runs that it had left are ended"
-        }
-        None => "the daemon is not running",
-    })
+async fn end_daemon(shell: &Shell, daemon: &Presence) -> Result<Ending> {
+    let client = Client::to(shell, daemon.clone())?;
+    let Err(error) = ask_to_exit(&client, json!({})).await else { return Ok(Ending::Stopped) };
+    if !client.found_hang() || run_credential(&shell.home).is_some() || !daemon.holds(&shell.home) {
+        return Err(error);
+    }
+    // First, so that its other clients start no new one.
+    Presence::withdraw(&shell.home, true);
+    kill(daemon).await.map(|()| Ending::Killed { pid: daemon.pid })
 }
 
-/// A killed daemon leaves its runs to their keepers. A stop ends those too, without serving.
-async fn stop_unattended_runs(shell: &Shell) -> Result<bool> {
-    let any = std::fs::read_dir(shell.home.runs_dir()).is_ok_and(|mut runs| runs.next().is_some());
-    if any && run_credential(&shell.home).is_none() {
-        let config = Config::load(shell.home.config_file()).unwrap_or_default();
-        let builder = crate::Host::builder(shell.home.clone(), crate::KeeperOptions::own_program());
-        Presence::withdraw(&shell.home, true);
-        builder.config(config).end_runs().await?;
+/// A broken configuration must not keep a stop from working.
+fn config_for_stopping(home: &Home) -> Config {
+    Config::load(home.config_file()).unwrap_or_default()
+}
+
+/// Ends the runs that a killed daemon left, and records that. Returns whether there were any.
+async fn end_recorded_runs(home: &Home) -> Result<bool> {
+    let any = std::fs::read_dir(home.runs_dir()).is_ok_and(|mut runs| runs.next().is_some());
+    if any && home.database().exists() {
+        Presence::withdraw(home, true);
+        let builder = crate::Host::builder(home.clone(), crate::KeeperOptions::own_program());
+        builder.config(config_for_stopping(home)).end_runs().await?;
+        return Ok(true);
     }
-    Ok(any)
+    Ok(false)
+}
+
+/// Ends every run, service and script that is left, which the database may have lost. Returns
+/// whether there were any.
+async fn end_keepers(home: &Home) -> Result<bool> {
+    let _held = home.lock()?;
+    let grace = config_for_stopping(home).close_grace;
+    let [runs, services, scripts] = [home.runs_dir(), home.services_dir(), home.scripts_dir()];
+    let (runs, services, scripts) = tokio::join!(
+        end_unattended(&runs, grace),
+        end_unattended(&services, grace),
+        end_unattended(&scripts, grace)
+    );
+    Ok(runs? + services? + scripts? > 0)
 }
 
 pub async fn restart(shell: &Shell) -> Outcome {
     shell.refuse_remote("a restart")?;
     refuse_inside_a_run(shell)?;
-    Config::load(shell.home.config_file()).map_err(|error| Error {
+    Config::load(shell.home.config_file()).and(log::level()).map_err(|error| Error {
         message: format!("the daemon was left as it is: {error}"),
         ..error
     })?;
-    if let Some(daemon) = Presence::find(&shell.home) {
-        // A signal, since any version understands it, even one that has stopped answering.
-        daemon.process().signal(os::process::Signal::TERM);
-        daemon.process().signal(os::process::Signal::CONT);
-        tokio::time::timeout(std::time::Duration::from_secs(30), daemon.process().exit())
-            .await
-            .map_err(|_| {
-                let hint =
-                    format!("`kill -9 {}` is safe: the next daemon adopts its runs", daemon.pid);
-                Error::new(Code::DaemonUnavailable, "the daemon did not exit").with_hint(hint)
-            })?;
+    match launch::find_daemon(&shell.home).await? {
+        Some(daemon) if daemon.holds(&shell.home) => terminate(&shell.home, &daemon).await?,
+        Some(daemon) => {
+            ask_to_exit(&Client::to(shell, daemon)?, json!({"keep_runs": true})).await?
+        }
+        None => {}
     }
     report(shell, Client::to(shell, launch::ensure_daemon(&shell.home).await?.0)?).await
+}
+
+/// Has the daemon exit and leave its runs. Every version understands these signals.
+async fn terminate(home: &Home, daemon: &Presence) -> Result<()> {
+    daemon.process().signal(Signal::TERM);
+    daemon.process().signal(Signal::CONT);
+    let (start, mut heartbeat) = (Instant::now(), Heartbeat::new());
+    while timeout(Duration::from_millis(100), daemon.process().exit()).await.is_err() {
+        if heartbeat.has_stopped(home.holder()) {
+            return kill(daemon).await;
+        }
+        if start.elapsed() >= EXIT_PATIENCE {
+            return Err(did_not_exit(daemon));
+        }
+    }
+    Ok(())
 }

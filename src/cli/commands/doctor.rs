@@ -11,6 +11,7 @@ use crate::{
         Shell,
         client::{Call, Client},
         exit::{DONE, FAILED, Outcome, USAGE},
+        launch,
         view::{self, Palette, plain},
     },
     model::{AgentState, Code, Error, ListSessions, Result, Session, counted},
@@ -64,11 +65,18 @@ impl Check {
 pub async fn check(shell: &Shell) -> Outcome {
     shell.refuse_remote("`doctor`")?;
     let config = Config::load(shell.home.config_file());
-    let daemon = Presence::find(&shell.home);
-    let running = daemon.as_ref().map(|daemon| {
-        format!("version {} serves {} as process {}", daemon.version, daemon.url, daemon.pid)
+    let daemon = daemon(shell).await;
+    // Whatever holds the home and does not answer also keeps the database from us.
+    let sessions = match &daemon {
+        Ok(daemon) => Some(sessions(shell, daemon.as_ref().map(|(client, _)| client)).await),
+        Err(_) => None,
+    };
+    let running = daemon.map(|daemon| match daemon {
+        Some((_, Presence { version, url, pid, .. })) => {
+            format!("version {version} serves {url} as process {pid}")
+        }
+        None => "not running; the next command starts it".into(),
     });
-    let sessions = sessions(shell, daemon).await;
     let mut checks = vec![
         Check::of("home", Verdict::Warning, disk(shell)),
         Check::of(
@@ -77,21 +85,25 @@ pub async fn check(shell: &Shell) -> Outcome {
             config.clone().map(|_| shell.home.config_file().display().to_string()),
         ),
         Check::of("git", Verdict::Warning, git().await),
-        Check::of(
-            "daemon",
-            Verdict::Problem,
-            Ok(running.unwrap_or("not running; the next command starts it".into())),
-        ),
-        Check::of(
-            "database",
-            Verdict::Problem,
-            sessions.as_ref().map(|all| counted(all.len(), "session")).map_err(Error::clone),
-        ),
+        Check::of("daemon", Verdict::Problem, running),
+        match &sessions {
+            Some(sessions) => Check::of(
+                "database",
+                Verdict::Problem,
+                sessions.as_ref().map(|all| counted(all.len(), "session")).map_err(Error::clone),
+            ),
+            None => Check {
+                name: "database",
+                status: Verdict::Warning,
+                message: "not checked, since the daemon does not answer".into(),
+                hint: None,
+            },
+        },
     ];
     if config.is_ok() {
         checks.push(Check::of("agents", Verdict::Warning, agents(shell)));
     }
-    checks.extend(sessions.iter().flatten().filter_map(trouble));
+    checks.extend(sessions.iter().flatten().flatten().filter_map(trouble));
     let is_well = checks.iter().all(|check| check.status != Verdict::Problem);
     let describe = |_: &_| checks.iter().map(|check| check.describe(shell.out.palette)).collect();
     shell.out.result(&json!({"ok": is_well, "checks": checks}), describe)?;
@@ -145,10 +157,21 @@ fn agents(shell: &Shell) -> Result<String> {
     }
 }
 
+/// The daemon, if one runs, once it has shown that it answers.
+async fn daemon(shell: &Shell) -> Result<Option<(Client, Presence)>> {
+    let Some(daemon) = launch::find_daemon(&shell.home).await? else { return Ok(None) };
+    let client = Client::to(shell, daemon.clone())?;
+    match client.text(Call::new(Method::GET, &["health"])).await {
+        // Any other error is an answer, and the check of the database reports it.
+        Err(error) if error.code == Code::DaemonUnavailable => Err(error),
+        _ => Ok(Some((client, daemon))),
+    }
+}
+
 /// With no daemon to ask, it reads the database itself, holding the home so that none starts.
-async fn sessions(shell: &Shell, daemon: Option<Presence>) -> Result<Vec<Session>> {
+async fn sessions(shell: &Shell, daemon: Option<&Client>) -> Result<Vec<Session>> {
     if let Some(daemon) = daemon {
-        return all_sessions(&Client::to(shell, daemon)?, &[]).await;
+        return all_sessions(daemon, &[]).await;
     }
     if !shell.home.database().exists() {
         return Ok(Vec::new());

@@ -1,3 +1,5 @@
+use unicode_width::UnicodeWidthStr;
+
 use super::Palette;
 
 /// Columns as wide as their widest cell.
@@ -17,12 +19,12 @@ impl Table {
     }
 }
 
-/// The characters that are not part of our own colour codes.
+/// The columns that a terminal gives the cell. Our own colour codes take none.
 fn width(cell: &str) -> usize {
     let mut parts = cell.split('\x1b');
     let first = parts.next().unwrap_or_default();
     let rest = parts.map(|part| part.split_once('m').map_or(part, |(_, text)| text));
-    [first].into_iter().chain(rest).map(|text| text.chars().count()).sum()
+    [first].into_iter().chain(rest).map(UnicodeWidthStr::width).sum()
 }
 
 impl std::fmt::Display for Table {
@@ -43,5 +45,20 @@ impl std::fmt::Display for Table {
             )?;
         }
         Ok(())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn wide_combining_and_coloured_cells_line_up() {
+        let rows =
+            ["日本語", "e\u{301}", "\x1b[1m🐎\x1b[0m"].map(|cell| vec![cell.into(), "|".into()]);
+        assert_eq!(
+            Table { rows: rows.into() }.to_string(),
+            "日本語  |\ne\u{301}       |\n\x1b[1m🐎\x1b[0m      |\n"
+        );
     }
 }

@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use jiff::{ZonedDateTime, tz::TimeZone};
+use unicode_width::{UnicodeWidthChar, UnicodeWidthStr};
 
 use crate::{model::Time, os};
 
@@ -33,14 +34,19 @@ pub fn plain(text: &str) -> String {
     shown
 }
 
-/// The start of `text`, harmless and on one line.
-pub fn one_line(text: &str, most_chars: usize) -> String {
-    let start = plain(crate::model::head(text.trim(), 8 * most_chars + 64));
+/// The start of `text`, harmless and on one line of at most this many terminal `columns`.
+pub fn one_line(text: &str, columns: usize) -> String {
+    let start = plain(crate::model::head(text.trim(), 8 * columns + 64));
     let line = start.split_whitespace().collect::<Vec<_>>().join(" ");
-    match line.chars().count() > most_chars {
-        true => line.chars().take(most_chars.saturating_sub(1)).chain(['…']).collect(),
-        false => line,
+    if line.width() <= columns {
+        return line;
     }
+    let mut used = 0;
+    let fits = |c: &char| {
+        used += c.width().unwrap_or(0);
+        used < columns
+    };
+    line.chars().take_while(fits).chain(['…']).collect()
 }
 
 pub fn elapsed(duration: Duration) -> String {
@@ -82,6 +88,13 @@ pub fn count(number: u64) -> String {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_line_is_cut_by_its_columns() {
+        assert_eq!(one_line("日本語", 6), "日本語");
+        assert_eq!(one_line("日本語です", 6), "日本…");
+        assert_eq!(one_line("abc\ndefg", 6), "abc d…");
+    }
 
     #[test]
     fn no_control_reaches_the_terminal() {
