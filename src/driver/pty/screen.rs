@@ -137,7 +137,10 @@ impl Screen {
 
     /// Returns whether any row has left the top of the screen.
     fn emulate(&mut self, slice: &[u8]) -> bool {
-        self.parser.process(slice);
+        // The parser can drop what follows the end of a cut character, unless that end comes alone.
+        let continuation = slice.iter().take_while(|byte| matches!(byte, 0x80..=0xBF)).count();
+        self.parser.process(&slice[..continuation]);
+        self.parser.process(&slice[continuation..]);
         let has_scrolled = self.parser.screen().scrollback_len() > 0;
         self.read_scrollback();
         has_scrolled
@@ -224,6 +227,17 @@ mod tests {
                 told += &screen.take_new_text(false);
             }
             assert_eq!(told, text, "in parts of {size}");
+        }
+    }
+
+    #[test]
+    fn nothing_is_lost_after_a_character_that_is_cut_in_two() {
+        let text = "é 語é.é🐎";
+        for cut in 0..text.len() {
+            let mut screen = Screen::new(None);
+            screen.write(&text.as_bytes()[..cut]);
+            screen.write(&text.as_bytes()[cut..]);
+            assert_eq!(screen.take_new_text(false), text, "cut at {cut}");
         }
     }
 
