@@ -25,6 +25,9 @@ const LONGEST_HOME: usize = 480;
 /// over even on a full disk.
 const PID_LINE_BYTES: usize = 11;
 
+/// A home is held for as long as this is open.
+pub(crate) type HomeLock = File;
+
 /// A set of sessions with their files. One host serves it at a time.
 #[derive(Clone, Debug)]
 pub struct Home {

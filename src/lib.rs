@@ -15,7 +15,7 @@
 //! let mut new = NewSession::new("/src/my-project");
 //! new.prompt = Some("make the failing test pass".into());
 //! let session = host.create(new).await?;
-//! println!("{:?}", host.wait(&session.id, 1).await?.reply);
+//! println!("{:?}", host.turns(&session.id).wait(1).await?.reply);
 //!
 //! host.shutdown().await
 //! # }
@@ -29,6 +29,7 @@ pub mod authority;
 #[doc(hidden)]
 pub mod cli;
 mod config;
+mod control;
 pub mod driver;
 #[cfg(any(test, fuzzing))]
 #[doc(hidden)]
@@ -38,6 +39,7 @@ mod host;
 mod keeper;
 mod lifecycle;
 pub mod model;
+mod node;
 mod os;
 pub mod prepare;
 #[cfg(feature = "server")]
@@ -48,7 +50,10 @@ mod workspace;
 pub use self::{
     config::{Config, OnLimit},
     home::Home,
-    host::{Changes, Checkpointer, Disconnected, Follower, Host, HostBuilder, Load, Scope},
+    host::{
+        Changes, Checkpointer, Disconnected, Follower, Host, HostBuilder, Load, Operations,
+        RunsHandle, Scope, TranscriptHandle, TurnsHandle, WorkspaceHandle,
+    },
     keeper::{KeeperOptions, keeper_main},
     model::{Error, Result},
 };

@@ -1,4 +1,4 @@
-//! Imports point down only, and the lifecycle stays pure.
+//! Imports point down only, and the machines stay pure, and the host stays off the machine.
 
 use std::{
     fs,
@@ -6,12 +6,13 @@ use std::{
 };
 
 /// From the bottom up. A module may use those on the rows before its own.
-const LAYERS: [&[&str]; 8] = [
+const LAYERS: [&[&str]; 9] = [
     &["model"],
     &["authority", "lifecycle", "os"],
-    &["config", "home", "keeper", "store"],
+    &["config", "control", "home", "keeper", "store"],
     &["driver", "prepare", "workspace"],
-    &["host", "fuzz"],
+    &["node"],
+    &["host", "fuzz", "simulation"],
     &["server"],
     &["cli"],
     &["lib", "main"],
@@ -23,7 +24,7 @@ const REEXPORTS: [(&str, &str); 5] = [
     ("config", "Config OnLimit"),
     ("home", "Home"),
     ("keeper", "KeeperOptions keeper_main"),
-    ("host", "Changes Checkpointer Disconnected Follower Host HostBuilder Load Scope"),
+    ("host", "Changes Checkpointer Disconnected Follower Host HostBuilder Load Operations Scope"),
 ];
 
 fn sources(path: &Path) -> Vec<PathBuf> {
@@ -104,7 +105,7 @@ fn imports_point_down() {
 }
 
 #[test]
-fn the_lifecycle_and_the_model_do_no_io() {
+fn the_machines_and_the_model_do_no_io() {
     let impure =
         ["tokio", "rusqlite", "axum", "reqwest", "rustix", "Instant", "SystemTime", "::now("];
     let of_std = ["fs", "net", "process", "thread", "env"]
@@ -112,7 +113,7 @@ fn the_lifecycle_and_the_model_do_no_io() {
     for (path, module, code) in modules() {
         let is_test =
             path.iter().any(|part| ["simulation", "tests.rs"].contains(&part.to_str().unwrap()));
-        if ["authority", "lifecycle", "model"].contains(&module.as_str()) && !is_test {
+        if ["authority", "control", "lifecycle", "model"].contains(&module.as_str()) && !is_test {
             for word in impure.into_iter().chain(of_std.iter().flatten().map(String::as_str)) {
                 assert!(!code.contains(word), "{} has {word}", path.display());
             }
@@ -124,6 +125,46 @@ fn the_lifecycle_and_the_model_do_no_io() {
 fn only_the_os_module_calls_the_system() {
     for (path, _, code) in modules().into_iter().filter(|(_, module, _)| module != "os") {
         for word in ["rustix", "libc::", "\"/proc", "unsafe "] {
+            assert!(!code.contains(word), "{} has {word}", path.display());
+        }
+    }
+}
+
+/// The builder opens the home and makes the local node, so it alone knows of them.
+#[test]
+fn the_host_reaches_files_and_processes_only_through_its_ports() {
+    let is_host = |(path, module, _): &(PathBuf, String, String)| {
+        module == "host" && !path.ends_with("builder.rs")
+    };
+    for (path, _, code) in modules().into_iter().filter(is_host) {
+        for used in used_from_root(&code) {
+            assert!(
+                !["workspace", "keeper"].contains(&used.as_str()),
+                "{} uses {used}",
+                path.display()
+            );
+        }
+        for word in [
+            "fs::",
+            "process::",
+            "os::command",
+            ".exists()",
+            ".is_dir()",
+            ".canonicalize(",
+            "spool",
+            "Pid",
+        ] {
+            assert!(!code.contains(word), "{} has {word}", path.display());
+        }
+    }
+}
+
+#[test]
+fn every_task_of_the_host_is_tracked() {
+    for (path, _, code) in
+        modules().into_iter().filter(|(_, module, _)| ["host", "node"].contains(&module.as_str()))
+    {
+        for word in ["tokio::spawn", "task::spawn", "thread::spawn"] {
             assert!(!code.contains(word), "{} has {word}", path.display());
         }
     }

@@ -19,7 +19,7 @@ impl Remote {
                 .map(|text| text.trim().to_owned())
                 .filter(|text| !text.is_empty())
         };
-        let Some(typed) = or_variable(url, "HOSTLER_URL") else {
+        let Some(typed) = or_variable(url, crate::host::URL_VARIABLE) else {
             return token.map_or(Ok(None), |_| Err(Error::invalid("--token goes with --url")));
         };
         let url = Url::parse(&typed).ok().filter(|url| matches!(url.scheme(), "http" | "https"));

@@ -22,7 +22,7 @@ pub struct Builtin {
     pub login: (&'static str, &'static str),
     /// The mode in which its requests for permission reach the client.
     pub asking_mode: Option<&'static str>,
-    /// A mode that skips the requests that the policy `edits` would allow, and no others.
+    /// The mode for the policy `all`, in which it edits the workspace without asking.
     pub editing_mode: Option<&'static str>,
     /// The variable by which a user chooses its mode.
     pub mode_variable: Option<&'static str>,
@@ -62,7 +62,7 @@ pub const AGENTS: [Builtin; 8] = [
         adapts: Some("codex"),
         login: ("codex login", "cli login"),
         asking_mode: Some("read-only"),
-        // No `editing_mode`: in `workspace-write` it changes hooks and other agents' settings unasked.
+        editing_mode: Some("workspace-write"),
         mode_variable: Some("INITIAL_AGENT_MODE"),
         takeover: &["codex", "resume", NO_DAEMON, CONVERSATION],
         ..PLAIN

@@ -1,28 +1,27 @@
 //! A session's task. It steps the machine and never awaits I/O: effects run beside it and report
 //! back, so a stop is seen at once whatever is in progress.
 
-use std::{collections::HashMap, sync::Arc, time::Duration};
+use std::{collections::HashMap, sync::Arc};
 
 use tokio::{
-    sync::{OwnedSemaphorePermit, mpsc, oneshot, watch},
+    sync::{Mutex, mpsc, oneshot, watch},
     task::{AbortHandle, JoinError, JoinSet},
 };
 
-use super::{Shared, authority::Grant, gate::Pass, registry::Mail};
+use super::{Host, Shared, authority::Grant, control::LONGEST_SLEEP, registry::Mail};
 use crate::{
+    control::{self, Identity},
     driver::{Emitted, RunHandle},
-    lifecycle::{Caller, Input, Machine, Reply, Request, Rules, Ticket},
+    lifecycle::{Caller, Demand, Input, Machine, Reply, Request, Rules, Ticket},
     model::{
-        Code, Error, Result, SessionId,
+        Code, Error, Result, Secrets, SessionId,
         record::{Conversation, Header, Snapshot},
     },
     os,
 };
 
-/// Callers that may wait on one session. Those who want it stopped have as many places again.
+/// Callers that may wait on one session. Twice as many are allowed if the last ones want it stopped.
 const CALLERS: usize = 1024;
-/// Deadlines are in wall-clock time, which goes on while the machine sleeps and timers do not.
-const LONGEST_SLEEP: Duration = Duration::from_secs(60);
 
 /// What an effect comes back with.
 pub enum Done {
@@ -32,8 +31,6 @@ pub enum Done {
 }
 
 pub struct Admission {
-    pub pass: Pass,
-    pub place: Option<OwnedSemaphorePermit>,
     /// The session as the store has it now, for a new run.
     pub header: Option<Header>,
     pub taken_over: Option<Conversation>,
@@ -54,52 +51,70 @@ pub struct Actor {
     pub callers: HashMap<Caller, oneshot::Sender<Result<Reply>>>,
     last_caller: u64,
     pub output: mpsc::Sender<Emitted>,
-    pub bell: Arc<watch::Sender<()>>,
+    pub commit_signal: Arc<watch::Sender<()>>,
+    pub commit_in_flight: Arc<Mutex<()>>,
 
-    // What the machine holds, kept in step with it by `let_go`.
+    // What the machine holds, kept in step with it by `follow_machine`.
     pub run: Option<OwnedRun>,
     pub admitting: Option<(Ticket, AbortHandle)>,
-    pass: Option<(Ticket, Pass)>,
-    place: Option<OwnedSemaphorePermit>,
     grant: Option<Grant>,
+    identity: Identity,
+    /// What the coordinator was last told; none at first.
+    demand: Option<Demand>,
 }
 
-pub async fn run(shared: Arc<Shared>, id: SessionId, mut inbox: mpsc::Receiver<Mail>) {
-    let Some(_active) = shared.registry.activity() else { return };
+struct Loaded {
+    header: Header,
+    snapshot: Snapshot,
+    ancestors: Vec<SessionId>,
+}
+
+pub async fn run(
+    shared: Arc<Shared>,
+    id: SessionId,
+    mut inbox: mpsc::Receiver<Mail>,
+    mut grants: watch::Receiver<Option<Ticket>>,
+    commit_in_flight: Arc<Mutex<()>>,
+) {
     let mut early = Vec::new();
-    let (header, snapshot) = match load(&shared, &id, &mut inbox, &mut early).await {
+    let loaded = load(&shared, &id, &commit_in_flight, &mut inbox, &mut early).await;
+    let Loaded { header, snapshot, ancestors } = match loaded {
         Ok(loaded) => loaded,
         Err(error) => {
             if error.code != Code::NotFound {
-                tracing::error!(session = %id, "the session cannot be loaded: {error}");
+                tracing::error!("the session cannot be loaded: {error}");
             }
+            shared.tell_control(control::Input::NotLoaded(id.clone()));
             while !shared.registry.leave(&id, &inbox) {
                 early.extend(inbox.try_recv());
             }
             return early.into_iter().for_each(|mail| drop(mail.answer.send(Err(error.clone()))));
         }
     };
+    tracing::Span::current().record("name", &header.name);
     let (output, mut emitted) = mpsc::channel(1);
     let checkpoints = shared.rules.checkpoints || !header.workspace.repos.is_empty();
+    let rules = Rules { checkpoints, ..shared.rules };
+    let machine = Machine::recover(id.clone(), header.name.clone(), snapshot, rules, os::now());
     let mut actor = Actor {
-        machine: Machine::recover(
-            id.clone(),
-            header.name.clone(),
-            snapshot,
-            Rules { checkpoints, ..shared.rules },
-            os::now(),
-        ),
+        machine: machine.with_secrets(shared.secrets.of(&id)),
+        identity: Identity {
+            id: id.clone(),
+            name: header.name.clone(),
+            workspace: header.workspace.id.clone(),
+            ancestors,
+        },
         header: Arc::new(header),
         effects: JoinSet::new(),
         callers: HashMap::new(),
         last_caller: 0,
         output,
-        bell: shared.bells.get(&id),
+        commit_signal: shared.commit_signals.get(&id),
+        commit_in_flight,
         run: None,
         admitting: None,
-        pass: None,
-        place: None,
         grant: None,
+        demand: None,
         shared,
     };
     early.into_iter().for_each(|mail| actor.on_mail(mail));
@@ -111,6 +126,10 @@ pub async fn run(shared: Arc<Shared>, id: SessionId, mut inbox: mpsc::Receiver<M
                 Some(mail) => actor.on_mail(mail),
                 None => return,
             },
+            Ok(()) = grants.changed() => {
+                let granted = *grants.borrow_and_update();
+                granted.into_iter().for_each(|ticket| actor.step(Input::Granted(ticket)));
+            }
             Some(done) = actor.effects.join_next() => actor.on_done(done),
             Some(emitted) = emitted.recv() => actor.on_output(emitted),
             () = tokio::time::sleep(sleep.unwrap_or_default()), if sleep.is_some() => actor.step(Input::Tick),
@@ -123,14 +142,21 @@ pub async fn run(shared: Arc<Shared>, id: SessionId, mut inbox: mpsc::Receiver<M
 async fn load(
     shared: &Arc<Shared>,
     id: &SessionId,
+    commit_in_flight: &Mutex<()>,
     inbox: &mut mpsc::Receiver<Mail>,
     early: &mut Vec<Mail>,
-) -> Result<(Header, Snapshot)> {
+) -> Result<Loaded> {
     let read = || {
         Box::pin(async {
             // What is read before a panicked task's last commit lands would be stale.
-            drop(shared.commits.get(id).lock_owned().await);
-            tokio::try_join!(shared.store.header(id), shared.store.snapshot(id))
+            drop(commit_in_flight.lock().await);
+            let (header, snapshot) =
+                tokio::try_join!(shared.store.header(id), shared.store.snapshot(id))?;
+            let ancestors = match &header.parent {
+                Some(parent) => Host::borrowing(shared, Secrets::default()).lineage(parent).await?,
+                None => Vec::new(),
+            };
+            Ok(Loaded { header, snapshot, ancestors })
         })
     };
     let is_stop = |mail: &Mail| matches!(mail.request, Request::Stop);
@@ -155,22 +181,22 @@ async fn load(
 }
 
 impl Actor {
-    fn on_mail(&mut self, Mail { request, answer }: Mail) {
+    fn on_mail(&mut self, Mail { request, secrets, answer }: Mail) {
         let is_urgent =
             matches!(request, Request::Stop | Request::Shutdown | Request::EndRemoval { .. });
-        if self.callers.len() >= CALLERS << usize::from(is_urgent) {
+        if self.callers.len() >= if is_urgent { 2 * CALLERS } else { CALLERS } {
             let _ =
                 answer.send(Err(Error::new(Code::Busy, "too many requests wait on the session")));
             return;
         }
         // These follow a write that was not the machine's own.
-        if matches!(request, Request::Wake(_) | Request::Archived(_) | Request::EndRemoval { .. }) {
+        if matches!(request, Request::Wake(_) | Request::Restored | Request::EndRemoval { .. }) {
             self.shared.watchers.tell(Some(&self.header.id));
         }
         self.last_caller += 1;
         let caller = Caller(self.last_caller);
         self.callers.insert(caller, answer);
-        self.step(Input::Request(caller, request));
+        self.step(Input::Request(caller, request, secrets));
     }
 
     fn on_output(&mut self, Emitted { run, output, committed }: Emitted) {
@@ -184,13 +210,10 @@ impl Actor {
         match done {
             Ok(Done::Input(input)) => self.step(input),
             Ok(Done::Admitted(ticket, admission)) if self.machine.ticket() == Some(ticket) => {
-                let taken_over =
-                    (*admission).map(|Admission { pass, place, header, taken_over }| {
-                        self.pass = Some((ticket, pass));
-                        self.place = place.or(self.place.take());
-                        self.header = header.map_or(self.header.clone(), Arc::new);
-                        taken_over
-                    });
+                let taken_over = (*admission).map(|Admission { header, taken_over }| {
+                    self.header = header.map_or(self.header.clone(), Arc::new);
+                    taken_over
+                });
                 self.step(Input::Admitted(ticket, taken_over));
             }
             Err(error) if error.is_panic() => std::panic::resume_unwind(error.into_panic()),
@@ -201,30 +224,40 @@ impl Actor {
     fn step(&mut self, input: Input) {
         let effects = self.machine.step(input, os::now());
         // First, so that a credential is dead before anyone hears that its run is closing.
-        self.let_go();
+        self.follow_machine();
         effects.into_iter().for_each(|effect| self.carry_out(effect));
         self.run.take_if(|run| self.machine.run_number() != Some(run.number));
     }
 
-    fn let_go(&mut self) {
+    fn follow_machine(&mut self) {
         let credential = self.machine.credential();
         if credential != self.grant.as_ref().map(Grant::hash) {
             self.grant = credential.map(|hash| self.shared.credentials.grant(hash, &self.header));
         }
-        let ticket = self.machine.ticket();
-        self.pass.take_if(|pass| Some(pass.0) != ticket);
-        self.admitting
-            .take_if(|admitting| Some(admitting.0) != ticket)
-            .inspect(|admitting| admitting.1.abort());
-        if !self.machine.is_running() {
-            self.place = None;
-        } else if self.place.is_none() {
-            // An adopted turn is running already, so it takes a place if there is one.
-            self.place = self.shared.places.clone().try_acquire_owned().ok();
+        let demand = self.machine.demand();
+        if let Some((_, admitting)) =
+            self.admitting.take_if(|admitting| Some(admitting.0) != demand.launch)
+        {
+            admitting.abort();
         }
+        self.report(demand);
     }
 
-    pub fn has_place(&self) -> bool {
-        self.place.is_some()
+    fn report(&mut self, demand: Demand) {
+        if self.demand.replace(demand) != Some(demand) {
+            self.shared.tell_control(control::Input::Demand(self.identity.clone(), demand));
+        }
+    }
+}
+
+impl Drop for Actor {
+    /// After a panic the launch is gone, and the turn or checkpoint is still there for the next task.
+    fn drop(&mut self) {
+        let Some(demand) = self.demand.filter(|demand| demand.launch.is_some()) else { return };
+        self.report(Demand {
+            launch: None,
+            turn: demand.turn.filter(|_| demand.is_running),
+            ..demand
+        });
     }
 }

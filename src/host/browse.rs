@@ -3,13 +3,10 @@
 use std::path::Path;
 
 use super::Host;
-use crate::{
-    config::RepoFile,
-    model::{Event, Page, Project, Prompt, Result, SessionId},
-    workspace,
+use crate::model::{
+    Event, Page, Project, Prompt, RepoSettings, Result, SessionId, Trusted,
+    node::{DescribeProject, TrustSettings},
 };
-
-const BRANCHES: usize = 200;
 
 impl Host {
     /// At most `limit` events up to the cursor `before`, oldest first. The page's `next` is the
@@ -35,15 +32,14 @@ impl Host {
 
     /// The repository that `cwd` is in.
     pub async fn project(&self, cwd: &Path) -> Result<Project> {
-        let git = self.shared.git(&workspace::directory(cwd)?, None).await;
-        let Some(checkout) = workspace::locate(&git).await? else { return Ok(Project::default()) };
-        let (count, name) = (format!("--count={BRANCHES}"), "--format=%(refname:lstrip=2)");
-        let list = ["for-each-ref", "--sort=-committerdate", &count, name, "refs/heads"];
-        Ok(Project {
-            branches: git.run(&list).await?.lines().map(str::to_owned).collect(),
-            settings: RepoFile::read(&checkout.project)?.map(|file| file.settings),
-            path: Some(checkout.project),
-            branch: checkout.branch,
-        })
+        self.call(DescribeProject { dir: cwd.to_owned() }).await
+    }
+
+    /// Accepts the `.hostler.toml` of the project that `cwd` is in, exactly as it is now.
+    pub async fn trust(&self, cwd: &Path) -> Result<Trusted> {
+        match self.placement(cwd).await?.project {
+            Some(project) => self.call(TrustSettings { project }).await,
+            None => Ok(Trusted { file: None, settings: RepoSettings::default() }),
+        }
     }
 }

@@ -3,22 +3,24 @@ use std::{
     time::Duration,
 };
 
-use tokio::{
-    sync::Semaphore,
-    time::{Instant, timeout_at},
-};
+use tokio::time::{Instant, timeout_at};
 
-use super::{Checkpointer, Host, Owner, Shared, environments::Environments, weak_map::WeakMap};
+use super::{
+    Checkpointer, Host, Owner, Shared, control::Control, log_failure, recovery,
+    secrets::SecretStore, weak_map::WeakMap,
+};
 use crate::{
     config::{Config, OnLimit},
+    control::{self, Coordinator, Input},
     driver::{Driver, KeeperDriver},
     home::Home,
-    keeper::{KeeperOptions, Keepers},
+    keeper::KeeperOptions,
     lifecycle::{Request, Rules},
-    model::{Environment, Error, Result, SessionStatus},
-    os,
+    model::{Environment, Result, Secrets, SessionId, SessionStatus, node::Recover},
+    node::LocalNode,
+    os::{self, tasks::Tasks},
     prepare::{Preparer, ProfilePreparer},
-    store::{SqliteStore, Store},
+    store::{Lookup, SqliteStore, Store},
 };
 
 /// How long a starting host may spend on picking its sessions up in order.
@@ -101,21 +103,24 @@ impl HostBuilder {
     /// Takes the home, and picks up every session that an earlier host left with work to do.
     /// It does not wait for their runs: one that is broken holds up no other.
     pub async fn start(self) -> Result<Host> {
-        let host = self.assemble().await?;
-        host.recover().await?;
+        let (host, busy) = self.assemble().await?;
+        host.recover(busy).await?;
         Ok(host)
     }
 
     /// Takes the home only to end the runs that an earlier host left. It launches nothing.
     #[cfg(feature = "cli")]
     pub(crate) async fn end_runs(self) -> Result<()> {
-        let host = self.assemble().await?;
+        let (host, busy) = self.assemble().await?;
+        drop(host.shared.ask_control(Input::Shutdown));
+        busy.into_iter().for_each(|id| host.shared.tell_control(Input::NotLoaded(id)));
         // A shutdown goes on without this list, but here it is all that there is to go by.
         host.shared.store.open_runs().await?;
         host.shutdown().await
     }
 
-    async fn assemble(self) -> Result<Host> {
+    /// Also returns the sessions that have work to pick up.
+    async fn assemble(self) -> Result<(Host, Vec<SessionId>)> {
         let rereads_config = self.config.is_none();
         let (home, config, store) = (self.home.clone(), self.config, self.store);
         let open = move || -> Result<_> {
@@ -125,16 +130,20 @@ impl HostBuilder {
             let built_in = || SqliteStore::open(&home.database()).map(|store| Arc::new(store) as _);
             Ok((config, home_lock, store.map_or_else(built_in, Ok)?))
         };
-        let opened = tokio::task::spawn_blocking(open).await;
-        let (config, home_lock, store) =
-            opened.map_err(|error| Error::io("open the home", error))??;
-        let home = self.home;
-        let keepers = |dir, orphan_after| {
-            Keepers::new(
-                dir,
-                self.keeper.clone().with(orphan_after, config.close_grace, config.force_sweep),
-            )
-        };
+        let (config, home_lock, store): (_, _, Arc<dyn Store>) = os::tasks::blocking(open).await?;
+        let (home, tasks) = (self.home, Tasks::on_current_runtime());
+        let busy: Vec<_> =
+            store.find(Lookup::Busy).await?.into_iter().map(|candidate| candidate.id).collect();
+        let coordinator = Coordinator::recover(
+            control::Rules {
+                max_running: config.max_running.get().into(),
+                grace: config.close_grace,
+            },
+            os::random_number()?,
+            recovery::stored_operations(&*store).await?,
+            busy.clone(),
+            os::now(),
+        );
         let shared = Arc::new(Shared {
             home_lock: Mutex::new(Some(home_lock)),
             rules: Rules {
@@ -145,10 +154,7 @@ impl HostBuilder {
                 checkpoints: self.checkpointer.is_some(),
                 announces: !config.notify.is_empty(),
             },
-            // Nobody would be there to act on a script's result.
-            scripts: keepers(home.scripts_dir(), Duration::ZERO),
-            services: keepers(home.services_dir(), config.orphan_after),
-            chores: Mutex::default(),
+            node: Arc::new(LocalNode::new(&home, &self.keeper, &config, tasks.clone())?),
             store,
             driver: self
                 .driver
@@ -161,46 +167,52 @@ impl HostBuilder {
             checkpointer: self.checkpointer,
             registry: super::Registry::default(),
             credentials: super::Credentials::default(),
-            environments: Environments::new(
+            secrets: SecretStore::new(
                 self.environment.unwrap_or_else(os::environment),
                 self.login_shell,
             ),
-            places: Arc::new(Semaphore::new(config.max_running.get().into())),
-            gates: WeakMap::default(),
-            bells: WeakMap::default(),
+            control: Control::new(coordinator),
+            commit_signals: WeakMap::default(),
             watchers: Default::default(),
-            commits: WeakMap::default(),
-            locks: WeakMap::default(),
+            tasks,
             config,
             rereads_config,
             home,
         });
-        Ok(Host { _owner: Some(Arc::new(Owner(shared.clone()))), shared })
+        shared.start_timer();
+        let _owner = Some(Arc::new(Owner(shared.clone())));
+        Ok((Host { shared, offered: Secrets::default(), _owner }, busy))
     }
 }
 
 impl Host {
-    /// Turns in progress take their places under `max_running` first, and the rest line up again.
-    async fn wake_busy_sessions(&self) -> Result<()> {
-        let deadline = Instant::now() + ORDERLY_RECOVERY;
-        let mut line = Vec::new();
-        for id in self.busy_sessions().await? {
-            let session = timeout_at(deadline, self.session(&id)).await.ok().and_then(Result::ok);
-            let queued = session.filter(|session| session.status == SessionStatus::Queued);
-            line.push((queued.map(|session| session.updated_at), id));
-        }
-        line.sort();
-        for (_, id) in line {
-            let _ = timeout_at(deadline, self.shared.request(&id, Request::Wake(None))).await;
-        }
+    async fn recover(&self, busy: Vec<SessionId>) -> Result<()> {
+        let shared = &self.shared;
+        shared.driver.keep_only(&shared.store.open_runs().await?).await;
+        shared.call(Recover {}, Environment::default()).await?;
+        shared.tell_control(Input::Tick);
+        self.wake(busy).await;
         Ok(())
     }
 
-    async fn recover(&self) -> Result<()> {
-        let shared = &self.shared;
-        shared.driver.keep_only(&shared.store.open_runs().await?).await;
-        self.adopt_services();
-        self.recover_work().await;
-        self.wake_busy_sessions().await
+    /// Turns in progress take their slots under `max_running` first, and the rest queue again.
+    async fn wake(&self, sessions: Vec<SessionId>) {
+        let deadline = Instant::now() + ORDERLY_RECOVERY;
+        let mut queue = Vec::new();
+        for id in sessions {
+            let read = timeout_at(deadline, self.shared.store.session(&id)).await.ok();
+            let session = read.and_then(|read| log_failure("read a busy session", read));
+            let queued = session.filter(|session| session.status == SessionStatus::Queued);
+            queue.push((queued.map(|session| session.updated_at), id));
+        }
+        queue.sort();
+        for (_, id) in queue {
+            // Past the deadline it is woken all the same, only not waited for.
+            if let Ok(woken) =
+                timeout_at(deadline, self.shared.request(&id, Request::Wake(None))).await
+            {
+                log_failure("wake a busy session", woken);
+            }
+        }
     }
 }

@@ -13,32 +13,20 @@ use crate::model::{Error, ListSessions, Result, Session, SessionId, Shelf};
 #[derive(Default)]
 struct Inbox {
     changed: Mutex<HashSet<SessionId>>,
-    bell: Notify,
+    wake: Notify,
 }
 
 #[derive(Default)]
 pub struct Watchers(Mutex<Vec<Weak<Inbox>>>);
 
-impl Shared {
-    /// A workspace's record is part of each session that works in it.
-    pub(super) async fn tell_watchers_of_workspace(&self, id: &str) {
-        let workspace = Some(id.to_owned());
-        let users = ListSessions { workspace, shelf: Shelf::Kept, ..ListSessions::default() };
-        for user in self.every(users).await.unwrap_or_default() {
-            self.watchers.tell(Some(&user.id));
-        }
-    }
-}
-
 impl Watchers {
     /// With no `id`, it only wakes them.
     pub fn tell(&self, id: Option<&SessionId>) {
         lock(&self.0).retain(|inbox| {
-            let tell = |inbox: &Arc<Inbox>| {
-                lock(&inbox.changed).extend(id.cloned());
-                inbox.bell.notify_one();
-            };
-            inbox.upgrade().inspect(tell).is_some()
+            let Some(inbox) = inbox.upgrade() else { return false };
+            lock(&inbox.changed).extend(id.cloned());
+            inbox.wake.notify_one();
+            true
         });
     }
 }
@@ -51,16 +39,16 @@ pub struct Changes {
 
 impl Changes {
     /// The sessions that have changed since the last call: at least one. Nothing is lost if this
-    /// future is dropped. It fails once the host has let go of its home.
+    /// future is dropped. It fails once the host has released its home.
     pub async fn next(&mut self) -> Result<Vec<SessionId>> {
         loop {
             let changed: Vec<_> = lock(&self.inbox.changed).drain().collect();
             if !changed.is_empty() {
                 return Ok(changed);
-            } else if self.shared.has_let_go() {
+            } else if self.shared.has_released_home() {
                 return Err(Error::shutting_down());
             }
-            self.inbox.bell.notified().await;
+            self.inbox.wake.notified().await;
         }
     }
 }
@@ -73,7 +61,7 @@ pub struct Load {
     pub active_sessions: usize,
     /// Runs that are not closing.
     pub live_runs: usize,
-    /// Turns that hold a place under `max_running`.
+    /// Turns that hold a slot under `max_running`.
     pub running_turns: usize,
 }
 
@@ -101,8 +89,7 @@ impl Host {
         Load {
             active_sessions: shared.registry.len(),
             live_runs: shared.credentials.len(),
-            running_turns: usize::from(shared.config.max_running.get())
-                - shared.places.available_permits(),
+            running_turns: shared.control.read(|coordinator| coordinator.slots_in_use()),
         }
     }
 }

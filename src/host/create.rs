@@ -1,134 +1,273 @@
-//! Creating a session.
+//! Turning a request for a session into a draft, which the create operation then makes.
 
-use super::{Host, Lock, environments::Given, to_the_end};
+use super::{Host, Shared, history, log_failure, secrets::secrets_of};
 use crate::{
-    lifecycle::Request,
+    control::{
+        NewRecord, Order, Output, Subject,
+        operations::{Create, Draft, Origin, Site},
+    },
     model::{
-        self, Code, Error, Importable, ListSessions, NewSession, NewTurn, Placement, Result,
-        Session, SessionId, Settings, limits,
+        self, Code, Error, EventKind, Importable, NewSession, NewTurn, Placement, Repo,
+        RepoSettings, Result, Session, SessionId, Settings, Workspace, limits,
+        node::{
+            FindStart, ListUncommitted, Locate, Location, ReadSettings, ResolveDirectory, Seed,
+        },
         record::{Conversation, Evidence, Header, SessionRecord, Snapshot, TurnRecord, title_of},
+        slug, some_of,
     },
     os,
-    store::{Creation, Lookup},
-    workspace::slug,
+    store::Lookup,
 };
 
-pub const ID_BYTES: usize = 6;
+const ID_BYTES: usize = 6;
 const NAME_WORDS: usize = 4;
+/// How often another name is tried when sessions that are created at once choose the same.
+const NAME_TRIES: usize = 12;
+
+/// Where a new session is to work.
+struct Plan {
+    site: Site,
+    /// For a new worktree, only its id counts.
+    workspace: Workspace,
+    placement: Placement,
+    /// What the session's transcript is to begin with.
+    events: Vec<EventKind>,
+}
 
 impl Host {
     /// Creates a session, in a new worktree unless told otherwise. It returns once the session
     /// and its first turn are accepted.
     pub async fn create(&self, new: NewSession) -> Result<Session> {
-        let host = self.clone();
-        let given = Given::default().updated(new.environment.clone(), new.env.clone());
-        to_the_end(async move { host.create_under(None, new, given, None).await }).await
+        let host = self.offering(&secrets_of(new.environment.clone(), new.env.clone(), None));
+        self.shared.uncancellable(async move { host.create_under(None, new, None).await }).await
     }
 
+    /// The session gets the values that this handle offers.
     pub(super) async fn create_under(
         &self,
         parent: Option<Header>,
-        mut new: NewSession,
-        given: Given,
-        adopted: Option<Importable>,
+        new: NewSession,
+        imported: Option<Importable>,
     ) -> Result<Session> {
         new.check()?;
         new.name.as_deref().map(check_name).transpose()?;
-        if let Some(first) = self.repeat(&new).await? {
-            return Ok(first);
+        if let Some(key) = &new.key
+            && let Some(first) = self.shared.store.find(Lookup::Key(key)).await?.pop()
+        {
+            return self.repeat(&first.id, new).await;
         }
-        let env = self.shared.environments.resolve(&given).await;
+        let (mut draft, stem) = self.draft(parent, &new, imported).await?;
+        let mut tried = Vec::new();
+        loop {
+            let header = &mut draft.record.header;
+            if draft.is_name_chosen {
+                header.name = self.shared.free_name(&stem, &header.placement.key, &tried).await?;
+                tried.push(header.name.clone());
+            }
+            let placement = header.placement.key.clone();
+            let order = Order {
+                kind: Create::new(draft.clone()).into(),
+                key: new.key.clone(),
+                secrets: self.offered.clone(),
+            };
+            match self.shared.run_operation(order).await {
+                Ok(Output::Created { id, is_repeat: true }) => return self.repeat(&id, new).await,
+                Ok(Output::Created { id, .. }) => {
+                    if !new.needs.is_empty() {
+                        self.shared.settle_after_change(&placement).await;
+                    }
+                    return self.session(&id).await;
+                }
+                Ok(other) => return Err(other.unexpected()),
+                // Another session has the name, or is being created with it.
+                Err(error)
+                    if matches!(error.code, Code::NameTaken | Code::SessionActive)
+                        && draft.is_name_chosen
+                        && new.branch.is_none()
+                        && tried.len() < NAME_TRIES => {}
+                Err(error) => return Err(error),
+            }
+        }
+    }
+
+    /// Also returns what a name is to be made from, if the caller gave none.
+    async fn draft(
+        &self,
+        parent: Option<Header>,
+        new: &NewSession,
+        imported: Option<Importable>,
+    ) -> Result<(Draft, String)> {
         let source = match (&new.follow_up, &new.fork) {
             (Some(id), _) => Some(self.source_to_follow(id, new.agent.as_deref()).await?),
-            (_, Some(fork)) => Some(self.session(&fork.session).await?),
+            (_, Some(fork)) => Some(self.shared.store.session(&fork.session).await?),
             _ => None,
         };
         let asked = new.agent.as_deref().or(source.as_ref().map(|source| source.agent.as_str()));
-        let agent = self.shared.preparer.choose_agent(asked, &env).await?;
-        let mut site = self.choose_site(&new, &env).await?;
-        let placement = parent.as_ref().map_or(&site.placement, |parent| &parent.placement).clone();
-
-        let exclusive = self.shared.hold(Lock::Project(placement.key.clone())).await;
-        if let Some(first) = self.repeat(&new).await? {
-            return Ok(first);
-        }
-        self.check_room(parent.as_ref()).await?;
-        let title = adopted.as_ref().and_then(|adopted| adopted.title.as_ref());
-        let otherwise = title.or(source.as_ref().map(|source| &source.name)).unwrap_or(&agent);
-        let name = self.choose_name(&new, otherwise, &placement).await?;
+        let agent = self.shared.preparer.choose_agent(asked, &self.environment().await).await?;
+        let Plan { site, workspace, placement, events } = self.plan_site(new).await?;
+        let placement = parent.as_ref().map_or(placement, |parent| parent.placement.clone());
         let id = SessionId::from(os::random_hex(ID_BYTES)?);
-        let mut snapshot = self.first_state(&new, source.as_ref(), &agent)?;
+
+        let mut snapshot = self.first_state(new, source.as_ref(), &agent).await?;
         snapshot.session.needs = self.check_needs(&id, &placement, &new.needs).await?;
-        if let Some(Importable { id: theirs, .. }) = adopted {
-            if let Some(holder) = self.holder_of(&agent, &theirs).await? {
-                return Err(Error::new(
-                    Code::ConversationMoved,
-                    format!("session {holder} has that conversation already"),
-                ));
-            }
+        if let Some(parent) = &parent {
+            self.shared.check_room_for_child(Some(&parent.id)).await?;
+            // A variable that a restart has lost is missed by the child too.
+            snapshot.session.launch.variables =
+                self.shared.store.snapshot(&parent.id).await?.session.launch.variables;
+        }
+        snapshot.session.launch.add(&self.offered);
+        if let Some(Importable { id: theirs, .. }) = &imported {
             let conversation = Conversation {
-                id: theirs,
+                id: theirs.clone(),
                 origin: id.clone(),
                 evidence: Evidence::Answered,
                 owes_recap: false,
             };
             (snapshot.session.conversation, snapshot.session.behind) = (Some(conversation), true);
         }
-        let has_needs = !snapshot.session.needs.is_empty();
-        let workspace = self.make_workspace(&site, &name).await?;
-        let parent = parent.map(|parent| parent.id);
-        let header = Header { id: id.clone(), name, agent, placement, parent, workspace };
-        let creation = Creation {
-            header: header.clone(),
+
+        let title = imported.as_ref().and_then(|imported| imported.title.as_ref());
+        let otherwise = title.or(source.as_ref().map(|source| &source.name)).unwrap_or(&agent);
+        let stem = slug(&new.prompt.as_ref().map_or(otherwise.clone(), title_of), NAME_WORDS);
+        let (name, parent) = (new.name.clone().unwrap_or_default(), parent.map(|parent| parent.id));
+        let record = NewRecord {
+            header: Header { id, name, agent, placement, parent, workspace },
             snapshot,
-            prompt: new.prompt.take(),
-            key: new.key,
-            events: std::mem::take(&mut site.events),
-            at: os::now(),
+            prompt: new.prompt.clone(),
+            key: new.key.clone(),
+            events,
+            overlay: new.overlay.clone(),
+            has_new_workspace: false,
         };
-        if let Err(error) = self.shared.store.create(creation).await {
-            self.discard_if_unused(&site.git, &header.workspace).await;
-            return Err(error);
-        }
-        self.shared.environments.keep(&id, given);
-        // Awaited, so that its turn is in line for a place before the next session's.
-        let _ = self.shared.request(&id, Request::Wake(new.overlay)).await;
-        drop(exclusive);
-        if has_needs {
-            self.release_dependants().await;
-        }
-        self.session(&id).await
+        let imports = imported.map(|imported| imported.id);
+        Ok((Draft { record, site, is_name_chosen: new.name.is_none(), imports }, stem))
     }
 
     /// The session that the key was first used for. If its prompt failed before delivery, and so
     /// freed the key, it is sent again.
-    async fn repeat(&self, new: &NewSession) -> Result<Option<Session>> {
-        let Some(key) = &new.key else { return Ok(None) };
-        let Some(first) = self.shared.store.find(Lookup::Key(key)).await?.pop() else {
-            return Ok(None);
-        };
-        if let Some(prompt) = new.prompt.clone() {
-            let NewSession { key, overlay, model, mode, timeout, environment, env, .. } =
-                new.clone();
-            let turn = NewTurn {
-                key,
-                overlay,
-                model,
-                mode,
-                timeout,
-                environment,
-                env,
-                ..NewTurn::new(prompt)
-            };
-            self.send(&first.id, turn).await?;
+    async fn repeat(&self, first: &SessionId, new: NewSession) -> Result<Session> {
+        let NewSession { prompt, key, overlay, model, mode, timeout, .. } = new;
+        if let Some(prompt) = prompt {
+            self.send(
+                first,
+                NewTurn { key, overlay, model, mode, timeout, ..NewTurn::new(prompt) },
+            )
+            .await?;
         }
-        self.session(&first.id).await.map(Some)
+        self.session(first).await
+    }
+
+    async fn plan_site(&self, new: &NewSession) -> Result<Plan> {
+        let (store, id) = (&self.shared.store, os::random_hex(ID_BYTES)?);
+        if let Some(other) = new.follow_up.as_ref().or(new.workspace.as_ref()) {
+            let Header { workspace, placement, .. } = store.header(other).await?;
+            self.settings_for(new, workspace.repos.first().map(|repo| &*repo.source)).await?;
+            return Ok(Plan { site: Site::Shared, workspace, placement, events: Vec::new() });
+        }
+        if let Some(fork) = &new.fork {
+            let other = store.header(&fork.session).await?;
+            let checkout = other.workspace.checkout()?;
+            let settings = self.settings_for(new, Some(&checkout.repository)).await?;
+            if let Some(turn) = fork.turn
+                && !self.turn(&other.id, turn).await?.status.has_ended()
+            {
+                return Err(Error::new(Code::SessionActive, format!("turn {turn} has not ended")));
+            }
+            let recap =
+                history::what_was_said(&**store, &other.id, fork.turn.unwrap_or(u32::MAX)).await?;
+            let workspace = Workspace::new(id, checkout.repository.clone(), true, None);
+            let origin = Origin::Fork { source: Subject::from(&other), checkout, turn: fork.turn };
+            let site = Site::Worktree { origin, branch: new.branch.clone(), settings };
+            let events = vec![EventKind::Forked { source: other.id, name: other.name, recap }];
+            return Ok(Plan { site, workspace, placement: other.placement, events });
+        }
+        let cwd = self.call(ResolveDirectory { path: new.cwd.clone() }).await?;
+        let location = self.call(Locate { dir: cwd.clone() }).await?;
+        let placement = Placement::of(location.as_ref().map(|location| location.project.clone()));
+        let settings = self.settings_for(new, placement.project.as_deref()).await?;
+        let wants_worktree =
+            new.worktree == Some(true) || new.base.is_some() || new.branch.is_some();
+        let mut plan = Plan {
+            site: Site::InPlace,
+            workspace: Workspace::new(id, cwd, false, None),
+            placement,
+            events: Vec::new(),
+        };
+        match location {
+            None if wants_worktree => {
+                return Err(Error::invalid(format!(
+                    "{} is not in a git repository",
+                    plan.workspace.path.display()
+                )));
+            }
+            None => {}
+            Some(Location { root, project, head, branch }) if new.worktree == Some(false) => {
+                match store.workspace_at(&root).await? {
+                    // Inside a worktree of ours, that is the workspace, so it cannot be removed from under us.
+                    Some(ours) if ours.worktree => {
+                        (plan.site, plan.workspace) = (Site::Shared, ours)
+                    }
+                    _ => plan.workspace.repos.push(Repo {
+                        source: project,
+                        branch,
+                        base_commit: head,
+                        target: None,
+                        landed: false,
+                    }),
+                }
+            }
+            Some(location) => {
+                let start = self
+                    .call(FindStart { location: location.clone(), base: new.base.clone() })
+                    .await?;
+                if !new.include_changes && new.base.is_none() {
+                    plan.events.extend(self.notice_of_changes_left(&location).await);
+                }
+                let seed = if new.include_changes {
+                    Seed::ChangesIn(location.root)
+                } else {
+                    Seed::Nothing
+                };
+                plan.site = Site::Worktree {
+                    origin: Origin::Start(start, seed),
+                    branch: new.branch.clone(),
+                    settings,
+                };
+            }
+        }
+        Ok(plan)
+    }
+
+    async fn notice_of_changes_left(&self, location: &Location) -> Option<EventKind> {
+        let listed = self.call(ListUncommitted { dir: location.root.clone() }).await;
+        let mut paths = log_failure("list the uncommitted changes", listed)?;
+        paths.retain(|path| !matches!(path.as_str(), ".hostler.toml" | ".worktreeinclude"));
+        let message = format!(
+            "your uncommitted changes ({}) are not in the worktree; `--include-changes` brings them",
+            some_of(&paths, 3)
+        );
+        (!paths.is_empty()).then(|| EventKind::notice("changes_left_behind", message))
+    }
+
+    async fn settings_for(
+        &self,
+        new: &NewSession,
+        project: Option<&std::path::Path>,
+    ) -> Result<RepoSettings> {
+        let Some(project) = project else { return Ok(RepoSettings::default()) };
+        let settings = self.call(ReadSettings { project: project.to_owned() }).await?;
+        let by_default = self.shared.current_config().await?.auto_commit;
+        Ok(RepoSettings {
+            auto_commit: new.auto_commit.or(settings.auto_commit).or(Some(by_default)),
+            ..settings
+        })
     }
 
     /// The source itself has the last word, when the follow-up starts. This spares a session that
     /// could only fail.
     async fn source_to_follow(&self, id: &SessionId, agent: Option<&str>) -> Result<Session> {
-        let source = self.session(id).await?;
+        let source = self.shared.store.session(id).await?;
         let stored = self.shared.store.snapshot(id).await?;
         let name = &source.name;
         let (code, message) = match stored.session.moved_to {
@@ -151,62 +290,7 @@ impl Host {
         Err(Error::new(code, message))
     }
 
-    async fn check_room(&self, parent: Option<&Header>) -> Result<()> {
-        if self.shared.registry.is_closed() {
-            return Err(Error::shutting_down());
-        }
-        let Some(parent) = parent else { return Ok(()) };
-        let children = ListSessions { parent: Some(parent.id.clone()), ..ListSessions::default() };
-        if self.all_sessions(children).await?.len() >= limits::CHILDREN {
-            let message = format!("a session has at most {} children", limits::CHILDREN);
-            return Err(Error::new(Code::LimitReached, message));
-        }
-        Ok(())
-    }
-
-    async fn choose_name(
-        &self,
-        new: &NewSession,
-        otherwise: &str,
-        placement: &Placement,
-    ) -> Result<String> {
-        if let Some(name) = &new.name {
-            let hint = format!(
-                "`hostler send {name}` continues it, and `hostler archive {name}` frees the name"
-            );
-            let taken = Error::new(Code::NameTaken, format!("there is a session `{name}` already"))
-                .with_hint(hint);
-            return if self.is_taken(name, placement).await? {
-                Err(taken)
-            } else {
-                Ok(name.clone())
-            };
-        }
-        let stem = slug(&new.prompt.as_ref().map_or(otherwise.to_owned(), title_of), NAME_WORDS);
-        self.free_name(&stem, placement).await
-    }
-
-    pub(super) async fn free_name(&self, stem: &str, placement: &Placement) -> Result<String> {
-        let short = crate::model::head(stem, limits::NAME_BYTES - 8);
-        let numbered = (2..10).map(|number| format!("{short}-{number}"));
-        for name in [stem.to_owned()].into_iter().chain(numbered) {
-            if !self.is_taken(&name, placement).await? {
-                return Ok(name);
-            }
-        }
-        Ok(format!("{short}-{}", os::random_hex(3)?))
-    }
-
-    async fn is_taken(&self, name: &str, placement: &Placement) -> Result<bool> {
-        let found = self.shared.store.find(Lookup::Reference(name)).await?;
-        Ok(found.iter().any(|other| {
-            !other.archived
-                && other.placement == placement.key
-                && other.name.eq_ignore_ascii_case(name)
-        }))
-    }
-
-    fn first_state(
+    async fn first_state(
         &self,
         new: &NewSession,
         source: Option<&Session>,
@@ -222,7 +306,7 @@ impl Host {
             draft: new.draft && turn.is_some(),
             approve: match new.approve.or(source.map(|source| source.approve)) {
                 Some(policy) => policy,
-                None => self.shared.current_config()?.approve,
+                None => self.shared.current_config().await?.approve,
             },
             begins_anew: new.fork.is_some(),
             follows: new.follow_up.clone(),
@@ -240,6 +324,32 @@ impl Host {
         let inherited = source.filter(|_| new.context.is_empty()).map(|source| &source.context);
         let context = inherited.unwrap_or(&new.context).clone();
         Ok(Snapshot { session, context, turns, ..Snapshot::default() })
+    }
+}
+
+impl Shared {
+    /// `stem`, or that with a number if it is taken or has been `tried`.
+    pub(super) async fn free_name(
+        &self,
+        stem: &str,
+        placement: &str,
+        tried: &[String],
+    ) -> Result<String> {
+        let short = model::head(stem, limits::NAME_BYTES - 8);
+        let numbered = (2..10).map(|number| format!("{short}-{number}"));
+        for name in [stem.to_owned()].into_iter().chain(numbered) {
+            if !tried.contains(&name) && !self.is_name_taken(&name, placement).await? {
+                return Ok(name);
+            }
+        }
+        Ok(format!("{short}-{}", os::random_hex(3)?))
+    }
+
+    pub(super) async fn is_name_taken(&self, name: &str, placement: &str) -> Result<bool> {
+        let found = self.store.find(Lookup::Reference(name)).await?;
+        Ok(found.iter().any(|other| {
+            !other.archived && other.placement == placement && other.name.eq_ignore_ascii_case(name)
+        }))
     }
 }
 

@@ -4,18 +4,25 @@ use std::{sync::Arc, time::Duration};
 
 use tokio::{sync::watch, time::timeout};
 
+use tracing::Instrument;
+
 use super::{
     Shared,
     actor::{Actor, Admission, Done, OwnedRun},
-    authority, history, unexpected, work,
+    authority, history, log_failure, unexpected,
 };
 use crate::{
+    control::{
+        Output, Subject,
+        operations::{Checkpoint, SetUp},
+    },
     driver::{Message, Opening, RunHandle, Sink, Unwind},
     home::HOME_VARIABLE,
     lifecycle::{self, Effect, Input, Preparation, Reply, Request, Usage},
     model::{
-        Code, Context, Error, Result, SessionId,
-        record::{Commit, Header, Order, Preface, Unsaved},
+        Code, Context, Error, EventKind, Result, SessionId,
+        record::{Change, Commit, Header, Order, Preface, Proposal, Unsaved},
+        word,
     },
     prepare::{Launch, Spent},
 };
@@ -27,20 +34,30 @@ impl Actor {
     pub fn carry_out(&mut self, effect: Effect) {
         let (shared, header) = (self.shared.clone(), self.header.clone());
         match effect {
-            Effect::Reply(caller, result) => drop(self.callers.remove(&caller).map(|answer| answer.send(result))),
+            Effect::Reply(caller, result) => {
+                drop(self.callers.remove(&caller).map(|answer| answer.send(result)))
+            }
             Effect::Commit(commit) => self.commit(commit),
+            Effect::KeepSecrets(secrets) => shared.secrets.keep(&header.id, secrets),
             Effect::Admit { ticket, turn, cold, follows } => {
-                let needs_place = turn.is_some() && !self.has_place();
-                let admit = async move { Done::Admitted(ticket, Box::new(admit(&shared, &header, turn, needs_place, cold, follows).await)) };
-                self.admitting = Some((ticket, self.effects.spawn(admit)));
+                let admit = async move {
+                    Done::Admitted(
+                        ticket,
+                        Box::new(admit(&shared, &header, turn, cold, follows).await),
+                    )
+                };
+                self.admitting = Some((ticket, self.effects.spawn(admit.in_current_span())));
             }
             Effect::Prepare { launch, context, takeover } => self.spawn(async move {
-                Input::Prepared { launch, result: prepare(&shared, &header, launch, context, takeover).await }
+                Input::Prepared {
+                    launch,
+                    result: prepare(&shared, &header, launch, context, takeover).await,
+                }
             }),
             Effect::CleanUp { launch } => self.spawn(async move {
                 let spent = Spent { session: (*header).clone(), launch, keep_recoverable: true };
                 if timeout(CLEAN_UP_TIMEOUT, shared.preparer.clean_up(spent)).await.is_err() {
-                    tracing::warn!(session = %header.id, launch, "the preparer's cleanup timed out");
+                    tracing::warn!(launch, "the preparer's cleanup timed out");
                 }
                 Input::CleanedUp { launch }
             }),
@@ -51,15 +68,24 @@ impl Actor {
             Effect::Open { run, prepared, opening } => {
                 let handle = self.handle(run);
                 self.effects.spawn(async move {
-                    let open = async { handle.open(*prepared, read_opening(&shared, &header, opening).await?).await };
-                    open.await.err().map_or(Done::Nothing, |error| Done::Input(Input::OpenFailed { run, error }))
+                    let open = async {
+                        handle.open(*prepared, read_opening(&shared, &header, opening).await?).await
+                    };
+                    open.await.err().map_or(Done::Nothing, |error| {
+                        Done::Input(Input::OpenFailed { run, error })
+                    })
                 });
             }
             Effect::Attach { run, recover } => {
                 let handle = self.handle(run.run.number);
                 self.effects.spawn(async move {
                     let opening = history::to_recover(&*shared.store, &header.id, recover).await;
-                    handle.attach(*run, opening.unwrap_or_default()).await;
+                    handle
+                        .attach(
+                            *run,
+                            log_failure("read what a replay may add", opening).unwrap_or_default(),
+                        )
+                        .await;
                     Done::Nothing
                 });
             }
@@ -67,73 +93,80 @@ impl Actor {
                 let owned = self.owned(run);
                 let (handle, unwind) = (owned.handle.clone(), Unwind(owned.unwind.subscribe()));
                 self.spawn(async move {
-                    let result = hand_off(&shared, &header.id, &*handle, (number, order), unwind).await;
+                    let result =
+                        hand_off(&shared, &header.id, &*handle, (number, order), unwind).await;
                     Input::HandedOff { run, order: number, result }
                 });
             }
             Effect::Unwind { run } => drop(self.owned(run).unwind.send_replace(true)),
             Effect::Acknowledge { run } => {
-                let owned = self.run.as_mut().filter(|owned| owned.number == run && !owned.unacknowledged.is_empty());
+                let owned = self
+                    .run
+                    .as_mut()
+                    .filter(|owned| owned.number == run && !owned.unacknowledged.is_empty());
                 owned.map(|owned| owned.unacknowledged.remove(0).send(()));
             }
             Effect::Inspect { run, identity, agent } => self.spawn(async move {
-                let processes = shared.driver.processes(&identity, false).await.unwrap_or_default();
-                let children = processes.iter().filter(|process| Some(process.pid) != agent);
-                let usage = Usage {
-                    memory_bytes: processes.iter().map(|process| process.memory_bytes).sum(),
-                    youngest_child: children.map(|process| process.started_at).max(),
-                };
+                let processes = log_failure(
+                    "list the run's processes",
+                    shared.driver.processes(&identity, false).await,
+                );
+                let usage = processes.map(|processes| Usage::of(&processes, agent));
                 Input::Inspected { run, usage }
             }),
             Effect::Close { run, identity } => {
                 let handle = self.handle(run);
-                self.spawn(async move { Input::Closed { run, result: handle.close(&identity).await } });
+                self.spawn(
+                    async move { Input::Closed { run, result: handle.close(&identity).await } },
+                );
             }
             Effect::Discard { run } => self.handle(run).discard(),
             Effect::Checkpoint(unsaved) => self.checkpoint(unsaved),
         }
     }
 
-    /// It belongs to the workspace, so it goes on when this task has ended.
     fn checkpoint(&mut self, unsaved: Unsaved) {
-        let (shared, header, turn) = (self.shared.clone(), self.header.clone(), unsaved.turn);
-        let pending = shared.gates.get(&header.workspace.id).hold_for_checkpoint();
-        let active = shared.registry.activity();
-        let saving = tokio::spawn(async move {
-            let events = work::checkpoint::after_turn(&shared, &header, unsaved).await;
-            drop(active);
-            if let Some(checkpointer) = &shared.checkpointer {
-                checkpointer.after_turn(&header, turn).await;
-            }
-            (events, pending)
-        });
+        let checkpoint = Checkpoint::after(
+            Subject::from(&*self.header),
+            unsaved,
+            self.shared.checkpointer.is_some(),
+        );
+        let saving = self.shared.run_operation(checkpoint);
         self.spawn(async move {
-            Input::Checkpointed {
-                turn,
-                events: saving.await.map(|saved| saved.0).unwrap_or_default(),
-            }
+            let events = match unless_halted(saving).await {
+                Ok(Output::Events(events)) => events,
+                failed => {
+                    let error = failed.map_or_else(|error| error, |output| output.unexpected());
+                    vec![EventKind::notice(
+                        "checkpoint_failed",
+                        format!("the checkpoint was not made: {error}"),
+                    )]
+                }
+            };
+            Input::Checkpointed { turn: unsaved.turn, events }
         });
     }
 
     fn spawn(&mut self, effect: impl Future<Output = Input> + Send + 'static) {
-        self.effects.spawn(async { Done::Input(effect.await) });
+        self.effects.spawn(async { Done::Input(effect.await) }.in_current_span());
     }
 
-    /// A commit outlives this task, and the host waits for it before it lets go of the home.
+    /// A commit outlives this task, and the host waits for it before it releases the home.
     fn commit(&mut self, commit: Commit) {
-        let Some(active) = self.shared.registry.activity() else { return };
-        let (shared, id, bell) = (self.shared.clone(), self.header.id.clone(), self.bell.clone());
-        let in_flight = self.shared.commits.get(&id).try_lock_owned().ok();
-        let committing = tokio::spawn(async move {
+        log_transitions(&commit);
+        let (shared, id, signal) =
+            (self.shared.clone(), self.header.id.clone(), self.commit_signal.clone());
+        let in_flight = self.commit_in_flight.clone().try_lock_owned().ok();
+        let committing = self.shared.tasks.spawn(async move {
             let result = shared.store.commit(&id, commit).await;
             match &result {
                 Ok(_) => {
-                    bell.send_replace(());
+                    signal.send_replace(());
                     shared.watchers.tell(Some(&id));
                 }
                 Err(error) => tracing::warn!(session = %id, "a commit failed: {error}"),
             }
-            drop((shared, active, in_flight));
+            drop((shared, in_flight));
             result
         });
         self.spawn(async {
@@ -163,29 +196,68 @@ impl Actor {
     }
 }
 
+/// One line for each change of a turn, a run or an approval. Prompts and output are left out.
+fn log_transitions(commit: &Commit) {
+    for change in &commit.changes {
+        let Change::Event { turn, kind } = change else { continue };
+        match &**kind {
+            EventKind::TurnStarted => tracing::info!(turn, "turn started"),
+            EventKind::TurnEnded { status, error, .. } => {
+                let code = error.as_ref().map(|error| word(&error.code));
+                tracing::info!(turn, code, "turn {}", word(status));
+            }
+            EventKind::RunStarted { run } => tracing::info!(run, "run started"),
+            EventKind::ApprovalRequested(approval) => {
+                tracing::info!(approval = approval.id, "approval requested")
+            }
+            EventKind::ApprovalAnswered { id, by, .. } => {
+                tracing::info!(approval = id, by, "approval answered")
+            }
+            EventKind::Rewound { from, through, .. } => {
+                tracing::info!(from, through, "turns retracted")
+            }
+            EventKind::Notice { code, .. } => tracing::info!(turn, code, "notice"),
+            _ => {}
+        }
+    }
+    match &commit.proposal {
+        Some(Proposal::Accept { turn, .. }) => {
+            tracing::info!(turn = turn.number, "accepting a turn")
+        }
+        Some(Proposal::Confirm { run, proof }) => {
+            tracing::info!(run = run.run.number, proof = word(proof), "run ended")
+        }
+        _ => {}
+    }
+}
+
+/// An operation that the host's halt cut short has not failed: the next host does it again. The
+/// session's task is ending too, so it is told nothing.
+async fn unless_halted(operation: impl Future<Output = Result<Output>>) -> Result<Output> {
+    match operation.await {
+        Err(error) if error == Error::shutting_down() => std::future::pending().await,
+        result => result,
+    }
+}
+
 async fn admit(
     shared: &Arc<Shared>,
     session: &Header,
     turn: Option<u32>,
-    needs_place: bool,
     cold: bool,
     follows: Option<SessionId>,
 ) -> Result<Admission> {
-    let gate = shared.gates.get(&session.workspace.id);
-    // A place is not held through a disconnect, nor the gate while waiting for a place. It is held
-    // through a checkpoint, which begins just as a place comes free, or the line would be shuffled.
-    let (pass, place) = loop {
-        gate.reconnection().await;
-        let place =
-            if needs_place { shared.places.clone().acquire_owned().await.ok() } else { None };
-        if let Some(pass) = gate.enter().await {
-            break (pass, place);
-        }
-    };
     let header = if cold { Some(shared.store.header(&session.id).await?) } else { None };
-    if !session.workspace.repos.is_empty() {
-        work::scripts::set_up(shared, session, turn).await?;
-        work::checkpoint::before_turn(shared, session, turn).await;
+    if session.workspace.worktree {
+        unless_halted(shared.run_operation(SetUp::new(session.into(), turn))).await?;
+    }
+    if let Some(number) = turn.filter(|_| !session.workspace.repos.is_empty())
+        && let Output::Events(notices) =
+            unless_halted(shared.run_operation(Checkpoint::before(session.into(), number))).await?
+    {
+        for notice in notices {
+            shared.tell(&session.id, turn, notice).await;
+        }
     }
     let taken_over = match follows {
         None => None,
@@ -196,7 +268,7 @@ async fn admit(
             }
         }
     };
-    Ok(Admission { pass, place, header, taken_over })
+    Ok(Admission { header, taken_over })
 }
 
 async fn prepare(
@@ -207,12 +279,13 @@ async fn prepare(
     takeover: Option<String>,
 ) -> Result<Box<Preparation>> {
     let (secret, credential) = authority::mint(&shared.home)?;
-    let (env, is_its_own) = shared.environments.of(Some(&session.id)).await;
+    let secrets = shared.secrets.of(&session.id);
+    let env = shared.environment_from(&secrets).await;
     let launch = Launch { session: session.clone(), number, context, env, takeover };
     let prepared = timeout(shared.rules.start_timeout, shared.preparer.prepare(launch)).await;
     let mut prepared = prepared
         .map_err(|_| Error::new(Code::StartTimeout, "the launch was not prepared in time"))??;
-    if !is_its_own {
+    if secrets.environment.is_none() {
         prepared
             .notices
             .push("no caller's environment is at hand, so this run has the daemon's".into());
@@ -225,7 +298,7 @@ async fn prepare(
     if !shared.home.is_default() {
         env.set(HOME_VARIABLE, shared.home.dir().to_string_lossy());
     }
-    super::mcp_servers::add(shared, &session.id, &mut prepared);
+    super::mcp_servers::add(shared, secrets.mcp_servers.unwrap_or_default(), &mut prepared);
     Ok(Box::new(Preparation { prepared, credential }))
 }
 

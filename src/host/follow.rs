@@ -20,22 +20,22 @@ pub struct Follower {
 /// Wakes its holder after a session's commits.
 struct Commits {
     shared: Arc<Shared>,
-    rung: watch::Receiver<()>,
-    _bell: Arc<watch::Sender<()>>,
+    changed: watch::Receiver<()>,
+    _signal: Arc<watch::Sender<()>>,
 }
 
 impl Commits {
     fn of(shared: &Arc<Shared>, id: &SessionId) -> Self {
-        let bell = shared.bells.get(id);
-        Self { shared: shared.clone(), rung: bell.subscribe(), _bell: bell }
+        let signal = shared.commit_signals.get(id);
+        Self { shared: shared.clone(), changed: signal.subscribe(), _signal: signal }
     }
 
     /// Returns once there has been a commit since the last call. Fails if there will be none.
     async fn next(&mut self) -> Result<()> {
-        if !self.rung.has_changed().unwrap_or(true) && self.shared.has_let_go() {
+        if !self.changed.has_changed().unwrap_or(true) && self.shared.has_released_home() {
             return Err(Error::shutting_down());
         }
-        self.rung.changed().await.map_err(|_| Error::shutting_down())
+        self.changed.changed().await.map_err(|_| Error::shutting_down())
     }
 }
 
@@ -43,7 +43,7 @@ impl Follower {
     /// The next events: at least one. Nothing is lost if this future is dropped.
     ///
     /// It fails with `not_found` once the session is removed, and with `daemon_unavailable` once
-    /// the host has let go of its home and all has been read.
+    /// the host has released its home and all has been read.
     pub async fn next(&mut self) -> Result<Vec<Event>> {
         loop {
             if !self.is_behind {
@@ -91,11 +91,5 @@ impl Host {
             }
             commits.next().await?;
         }
-    }
-}
-
-impl Shared {
-    pub(super) fn has_let_go(&self) -> bool {
-        super::lock(&self.home_lock).is_none()
     }
 }

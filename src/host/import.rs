@@ -1,59 +1,58 @@
 //! Adopting a conversation that an agent had without Hostler.
 
-use super::{Host, environments::Given, to_the_end};
+use super::Host;
 use crate::{
-    lifecycle::Request,
     model::{
-        Code, Context, Environment, Error, Import, Importable, NewSession, Result, Session,
-        SessionId, Workspace, check_words, record::Header,
+        Code, Context, Error, Import, Importable, NewSession, Result, Session, SessionId,
+        Workspace, check_words, node::ResolveDirectory, record::Header,
     },
     os,
     prepare::{Launch, Spent},
     store::Lookup,
-    workspace,
 };
 
 impl Host {
     /// The agent's own conversations for a directory, latest first. It starts the agent to ask.
     pub async fn importable(&self, which: Import) -> Result<Vec<Importable>> {
-        which.environment.iter().try_for_each(Environment::check)?;
-        let (host, cwd) = (self.clone(), workspace::directory(&which.cwd)?);
-        to_the_end(async move {
-            let shared = &host.shared;
-            let env = shared
-                .environments
-                .resolve(&Given::default().updated(which.environment, Environment::default()))
-                .await;
-            let agent = shared.preparer.choose_agent(which.agent.as_deref(), &env).await?;
-            // A preparer prepares for a session, so this stands in for the one to come.
-            let id = format!("import-{}", os::random_hex(4)?);
-            let (placement, workspace) =
-                (host.placement(&cwd).await?, Workspace::new(id.clone(), cwd, false, None));
-            let session = Header {
-                id: id.clone().into(),
-                name: id,
-                agent: agent.clone(),
-                placement,
-                parent: None,
-                workspace,
-            };
-            let launch = Launch {
-                session: session.clone(),
-                number: 1,
-                context: Context::new(),
-                env,
-                takeover: None,
-            };
-            let found = shared.driver.conversations(shared.preparer.prepare(launch).await?).await;
-            shared.preparer.clean_up(Spent { session, launch: 1, keep_recoverable: true }).await;
-            let mut found = found?;
-            for conversation in &mut found {
-                conversation.session = host.holder_of(&agent, &conversation.id).await?;
-            }
-            found.sort_by_key(|conversation| std::cmp::Reverse(conversation.updated_at));
-            Ok(found)
-        })
-        .await
+        let host = self.with_environment(which.environment)?;
+        let cwd = host.call(ResolveDirectory { path: which.cwd }).await?;
+        self.shared
+            .uncancellable(async move {
+                let (shared, env) = (&host.shared, host.environment().await);
+                let agent = shared.preparer.choose_agent(which.agent.as_deref(), &env).await?;
+                // A preparer prepares for a session, so this stands in for the one to come.
+                let id = format!("import-{}", os::random_hex(4)?);
+                let (placement, workspace) =
+                    (host.placement(&cwd).await?, Workspace::new(id.clone(), cwd, false, None));
+                let session = Header {
+                    id: id.clone().into(),
+                    name: id,
+                    agent: agent.clone(),
+                    placement,
+                    parent: None,
+                    workspace,
+                };
+                let launch = Launch {
+                    session: session.clone(),
+                    number: 1,
+                    context: Context::new(),
+                    env,
+                    takeover: None,
+                };
+                let found =
+                    shared.driver.conversations(shared.preparer.prepare(launch).await?).await;
+                shared
+                    .preparer
+                    .clean_up(Spent { session, launch: 1, keep_recoverable: true })
+                    .await;
+                let mut found = found?;
+                for conversation in &mut found {
+                    conversation.session = host.holder_of(&agent, &conversation.id).await?;
+                }
+                found.sort_by_key(|conversation| std::cmp::Reverse(conversation.updated_at));
+                Ok(found)
+            })
+            .await
     }
 
     pub(super) async fn holder_of(
@@ -101,19 +100,9 @@ impl Host {
         };
         let Import { agent, cwd, name, environment, .. } = which;
         let new = NewSession { agent, name, worktree: Some(false), ..NewSession::new(cwd) };
-        let (host, given) =
-            (self.clone(), Given::default().updated(environment, Environment::default()));
-        to_the_end(async move {
-            let id = host.create_under(None, new, given, Some(conversation)).await?.id;
-            if let Err(error) = host.ensure(&id).await {
-                // It holds nothing yet but the agent's id.
-                let stopped = host.shared.request(&id, Request::BeginRemoval).await;
-                let removed = stopped.is_ok() && host.shared.store.delete(&id).await.is_ok();
-                let _ = host.shared.request(&id, Request::EndRemoval { removed }).await;
-                return Err(error);
-            }
-            host.session(&id).await
-        })
-        .await
+        let host = self.with_environment(environment)?;
+        self.shared
+            .uncancellable(async move { host.create_under(None, new, Some(conversation)).await })
+            .await
     }
 }

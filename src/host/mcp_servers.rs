@@ -2,14 +2,14 @@
 
 use std::{collections::BTreeMap, path::Path};
 
-use super::{Host, Shared, authority::CREDENTIAL_VARIABLE};
+use super::{Host, Shared, authority::CREDENTIAL_VARIABLE, secrets::URL_VARIABLE};
 use crate::{
     home::HOME_VARIABLE,
-    model::{Code, McpServer, McpServers, Prepared, Reprepare, Result, SessionId},
+    lifecycle::Request,
+    model::{Code, McpServer, McpServers, Prepared, Reprepare, Result, Secrets, SessionId},
 };
 
 const OWN_NAME: &str = "hostler";
-const URL_VARIABLE: &str = "HOSTLER_URL";
 
 /// These put a server's listed variables on a command line, where every user of the machine can
 /// read them. They pass their own environment on, and the credential with it.
@@ -20,7 +20,10 @@ impl Host {
     /// agent takes servers only as it starts, so if they differ, a run that is idle is replaced.
     pub async fn set_mcp_servers(&self, id: &SessionId, servers: McpServers) -> Result<()> {
         servers.check()?;
-        if !self.keep_mcp_servers(id, servers) || !self.session(id).await?.live {
+        let differ = self.shared.secrets.of(id).mcp_servers.unwrap_or_default() != servers;
+        let host = self.offering(&Secrets { mcp_servers: Some(servers), ..Secrets::default() });
+        host.request(id, Request::KeepSecrets).await?;
+        if !differ || !self.session(id).await?.live {
             return Ok(());
         }
         match self.reprepare(id, Reprepare::default()).await {
@@ -28,21 +31,11 @@ impl Host {
             _ => Ok(()),
         }
     }
-
-    /// Returns whether they differ from those kept before.
-    pub(super) fn keep_mcp_servers(&self, id: &SessionId, servers: McpServers) -> bool {
-        let given = self.shared.environments.given(Some(id));
-        let differ = given.mcp_servers != servers;
-        if differ {
-            self.shared.environments.keep(id, given.with_mcp_servers(servers));
-        }
-        differ
-    }
 }
 
 /// Adds them to a launch that has its credential.
-pub fn add(shared: &Shared, id: &SessionId, prepared: &mut Prepared) {
-    prepared.mcp.extend(shared.environments.given(Some(id)).mcp_servers.0);
+pub fn add(shared: &Shared, callers: McpServers, prepared: &mut Prepared) {
+    prepared.mcp.extend(callers.0);
     if let Some(program) = &prepared.hostler_mcp {
         let command = vec![program.to_string_lossy().into_owned(), "mcp".into()];
         let own = McpServer::Stdio { command, env: BTreeMap::new() };

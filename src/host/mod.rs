@@ -1,43 +1,42 @@
-//! The host: one task per session that has something going on, carrying out its lifecycle's effects.
+//! The host: it carries out what the session machines and the coordinator decide, through the ports.
 
 mod actor;
 mod authority;
 mod browse;
 mod builder;
 mod changes;
+mod control;
 mod create;
 mod effects;
-mod environments;
+mod execute;
 mod export;
 mod follow;
-mod gate;
+mod handles;
 mod history;
 mod import;
+mod lookup;
 mod mcp_servers;
+mod needs;
+mod operations;
+mod recovery;
 mod registry;
 mod runs;
+mod secrets;
 mod services;
-mod site;
+mod shutdown;
 mod turns;
 mod weak_map;
-mod work;
+mod work_state;
 
-use std::{
-    fs::File,
-    path::Path,
-    sync::{Arc, Mutex},
-};
+use std::sync::{Arc, Mutex};
 
 use async_trait::async_trait;
-use tokio::{
-    sync::{Semaphore, watch},
-    task::JoinSet,
-};
+use tokio::sync::watch;
 
 #[cfg(feature = "cli")]
-pub(crate) use self::authority::CREDENTIAL_VARIABLE;
+pub(crate) use self::{authority::CREDENTIAL_VARIABLE, secrets::URL_VARIABLE};
 use self::{
-    authority::Credentials, environments::Environments, gate::Gate, registry::Registry,
+    authority::Credentials, control::Control, registry::Registry, secrets::SecretStore,
     weak_map::WeakMap,
 };
 pub use self::{
@@ -45,27 +44,28 @@ pub use self::{
     builder::HostBuilder,
     changes::{Changes, Load},
     follow::Follower,
-    gate::Disconnected,
+    handles::{RunsHandle, TranscriptHandle, TurnsHandle, WorkspaceHandle},
+    operations::Operations,
+    runs::Disconnected,
 };
 use crate::{
     config::Config,
     driver::Driver,
-    home::Home,
-    keeper::Keepers,
+    home::{Home, HomeLock},
     lifecycle::{Reply, Request, Rules},
     model::{
-        Code, Environment, Error, Event, EventKind, ListSessions, Page, Placement, Result, Session,
-        SessionId, nearest, record::Header,
+        Code, Environment, Error, Event, EventKind, ListSessions, Page, Result, Secrets, Session,
+        SessionId, node::NodeCall, record::Header,
     },
-    os::lock,
+    node::{CallContext, Node},
+    os::{self, lock, tasks::Tasks},
     prepare::Preparer,
-    store::{Candidate, Lookup, Store},
-    workspace::{self, Git},
+    store::{Lookup, Store},
 };
 
 /// Does more after each turn that reached the agent, once Hostler's own checkpoint is made.
 ///
-/// The workspace's next launch waits for it, and a stop does not.
+/// The workspace's next launch waits for it, for at most `script_timeout`, and a stop does not.
 #[async_trait]
 pub trait Checkpointer: Send + Sync + 'static {
     /// Turn number `turn` of `session` has ended.
@@ -79,7 +79,9 @@ pub trait Checkpointer: Send + Sync + 'static {
 #[derive(Clone)]
 pub struct Host {
     shared: Arc<Shared>,
-    /// None in the host's own chores, which must not keep it alive.
+    /// The values that come with each request through this handle.
+    offered: Secrets,
+    /// None in the host's own tasks, which must not keep it alive.
     _owner: Option<Arc<Owner>>,
 }
 
@@ -87,13 +89,14 @@ struct Owner(Arc<Shared>);
 
 impl Drop for Owner {
     fn drop(&mut self) {
-        self.0.abandon();
+        self.0.halt();
     }
 }
 
 struct Shared {
     home: Home,
-    home_lock: Mutex<Option<File>>,
+    /// None once the home is released.
+    home_lock: Mutex<Option<HomeLock>>,
     rules: Rules,
     /// As it was at the start.
     config: Config,
@@ -103,70 +106,25 @@ struct Shared {
     store: Arc<dyn Store>,
     driver: Arc<dyn Driver>,
     preparer: Arc<dyn Preparer>,
+    node: Arc<dyn Node>,
     checkpointer: Option<Arc<dyn Checkpointer>>,
 
-    /// Named by session: a session has one script at a time.
-    scripts: Keepers,
-    services: Keepers,
-    /// What goes on for as long as the host has its home.
-    chores: Mutex<JoinSet<()>>,
-
+    tasks: Tasks,
     registry: Registry,
+    control: Control,
     credentials: Credentials,
-    environments: Environments,
-    /// One permit for each turn that may run.
-    places: Arc<Semaphore>,
-    /// By workspace id.
-    gates: WeakMap<String, Gate>,
-    /// Rung after each of a session's commits.
-    bells: WeakMap<SessionId, watch::Sender<()>>,
+    secrets: SecretStore,
+    /// For those who follow one session: changed after each of its commits.
+    commit_signals: WeakMap<SessionId, watch::Sender<()>>,
     watchers: changes::Watchers,
-    /// Held by a session's commit in flight, which can outlive the session's task.
-    commits: WeakMap<SessionId, tokio::sync::Mutex<()>>,
-    locks: WeakMap<Lock, tokio::sync::Mutex<()>>,
-}
-
-/// What is done by one task at a time. Where several are held, they are taken in this order.
-#[derive(Clone, PartialEq, Eq, Hash)]
-enum Lock {
-    /// Landing work in the project with this placement key.
-    Merges(String),
-    /// Adding, archiving or restoring a session of the project with this placement key.
-    Project(String),
-    /// Rewinding a session.
-    History(SessionId),
-    /// Running a workspace's set-up.
-    Setup(String),
-    /// Saving or committing a workspace's files.
-    Files(String),
-    /// Starting or ending a workspace's services.
-    Services(String),
-    /// Changing a workspace's record.
-    Record(String),
 }
 
 impl Shared {
-    async fn hold(&self, lock: Lock) -> tokio::sync::OwnedMutexGuard<()> {
-        self.locks.get(&lock).lock_owned().await
-    }
-
-    fn current_config(&self) -> Result<Config> {
+    async fn current_config(&self) -> Result<Config> {
+        let file = self.home.config_file().to_owned();
         match self.rereads_config {
-            true => Config::load(self.home.config_file()),
+            true => os::tasks::blocking(move || Config::load(&file)).await,
             false => Ok(self.config.clone()),
-        }
-    }
-
-    /// Git in `dir`, with a session's environment or else the host's.
-    async fn git(&self, dir: &Path, session: Option<&SessionId>) -> Git {
-        Git::new(dir, &self.environments.of(session).await.0).within(self.config.git_timeout)
-    }
-
-    fn chore(&self, chore: impl Future<Output = ()> + Send + 'static) {
-        let mut chores = lock(&self.chores);
-        while chores.try_join_next().is_some() {}
-        if !self.registry.is_closed() {
-            chores.spawn(chore);
         }
     }
 
@@ -185,13 +143,41 @@ impl Shared {
 
     /// Adds to a session's transcript, if it can.
     async fn tell(self: &Arc<Self>, id: &SessionId, turn: Option<u32>, kind: EventKind) {
-        let _ = self.request(id, Request::Tell { turn, kind: Box::new(kind) }).await;
+        let told = self.request(id, Request::Tell { turn, kind: Box::new(kind), key: None }).await;
+        log_failure("add to the transcript", told);
     }
 
-    /// Ends every task where it stands, as a crash would.
-    fn abandon(&self) {
-        self.registry.abandon();
-        lock(&self.chores).abort_all();
+    /// Wakes those who follow the session, or watch all of them.
+    fn announce_commit(&self, id: &SessionId) {
+        self.commit_signals.get(id).send_replace(());
+        self.watchers.tell(Some(id));
+    }
+
+    /// Runs `work` even if the caller goes away. It is dropped only when the host halts.
+    fn uncancellable<T: Send + 'static, F: Future<Output = Result<T>> + Send + 'static>(
+        &self,
+        work: F,
+    ) -> impl Future<Output = Result<T>> + use<T, F> {
+        let tasks = self.tasks.clone();
+        let task = self.tasks.spawn(async move {
+            tokio::select! {
+                biased;
+                result = work => result,
+                () = tasks.ending() => Err(Error::shutting_down()),
+            }
+        });
+        async { task.await.map_err(|panic| Error::new(Code::Internal, panic.to_string()))? }
+    }
+
+    /// A call that is no step of an operation. If the caller goes away it is interrupted, and ends
+    /// its processes in the background.
+    async fn call<C: NodeCall>(&self, call: C, env: Environment) -> Result<C::Answer> {
+        let context =
+            CallContext { env, interrupt: self.tasks.child_token(), ..CallContext::default() };
+        let _interrupts = context.interrupt.clone().drop_guard();
+        let (node, call) = (self.node.clone(), call.into());
+        let answer = self.tasks.spawn(async move { node.call(call, context).await }).await;
+        C::unpack(answer.map_err(|panic| Error::new(Code::Internal, panic.to_string()))??)
     }
 }
 
@@ -199,14 +185,36 @@ fn unexpected(reply: &Reply) -> Error {
     Error::new(Code::Internal, format!("the session gave an unexpected answer: {reply:?}"))
 }
 
-/// Runs work of several steps to its end, even if the caller goes away.
-async fn to_the_end<T: Send + 'static>(
-    work: impl Future<Output = Result<T>> + Send + 'static,
-) -> Result<T> {
-    tokio::spawn(work).await.map_err(|error| Error::new(Code::Internal, error.to_string()))?
+/// For a failure that must not stop what is going on. `what` is as in "could not …".
+fn log_failure<T>(what: &str, result: Result<T>) -> Option<T> {
+    result.inspect_err(|error| tracing::warn!("could not {what}: {error}")).ok()
 }
 
 impl Host {
+    /// A handle for the host's own tasks.
+    fn borrowing(shared: &Arc<Shared>, offered: Secrets) -> Self {
+        Self { shared: shared.clone(), offered, _owner: None }
+    }
+
+    /// Calls the node with the caller's environment, or else the host's.
+    async fn call<C: NodeCall>(&self, call: C) -> Result<C::Answer> {
+        self.shared.call(call, self.environment().await).await
+    }
+
+    /// Calls the node with a session's environment.
+    async fn call_for<C: NodeCall>(&self, id: &SessionId, call: C) -> Result<C::Answer> {
+        self.shared.call(call, self.environment_of(id).await).await
+    }
+
+    /// Posts a request with the values that this handle offers. The answer may be awaited.
+    fn request(
+        &self,
+        id: &SessionId,
+        request: Request,
+    ) -> impl Future<Output = Result<Reply>> + use<> {
+        self.shared.request_with(id, request, self.offered.clone())
+    }
+
     /// The home that it serves.
     pub fn home(&self) -> &Home {
         &self.shared.home
@@ -225,93 +233,24 @@ impl Host {
 
     /// A session with its turns and runs.
     pub async fn session(&self, id: &SessionId) -> Result<Session> {
-        self.shared.store.session(id).await
+        let mut session = self.shared.store.session(id).await?;
+        self.shared.add_live_state(std::slice::from_mut(&mut session));
+        Ok(session)
     }
 
-    /// Sessions without their turns and runs, newest first.
+    /// Sessions without their turns and runs, newest first. It runs no git and changes nothing.
     pub async fn sessions(&self, query: &ListSessions) -> Result<Page<Session>> {
-        self.shared.store.sessions(query).await
+        if query.id.is_none() {
+            self.shared.settle_before_read(query.placement.as_deref()).await;
+        }
+        let mut page = self.shared.store.sessions(query).await?;
+        self.shared.add_live_state(&mut page.items);
+        Ok(page)
     }
 
     /// At most `limit` stored events after the cursor `after`.
     pub async fn events(&self, id: &SessionId, after: u64, limit: usize) -> Result<Page<Event>> {
         self.shared.store.events(id, after, limit).await
-    }
-
-    /// The placement of a session created in `cwd`.
-    pub async fn placement(&self, cwd: &Path) -> Result<Placement> {
-        let git = self.shared.git(&workspace::directory(cwd)?, None).await;
-        Ok(Placement::of(workspace::locate(&git).await?.map(|checkout| checkout.project)))
-    }
-
-    /// The session that `reference` means: an id, a name, or the start of an id, in that order.
-    /// Where projects share a name, that of `cwd` wins.
-    pub async fn resolve(&self, reference: &str, cwd: Option<&Path>) -> Result<SessionId> {
-        self.choose(reference, Lookup::Reference(reference), cwd).await
-    }
-
-    /// As [`resolve`](Self::resolve), but an archived or removed session wins.
-    pub async fn resolve_shelved(&self, reference: &str, cwd: Option<&Path>) -> Result<SessionId> {
-        match self.choose(reference, Lookup::Shelved(reference), cwd).await {
-            Err(error) if error.code == Code::NotFound => self.resolve(reference, cwd).await,
-            found => found,
-        }
-    }
-
-    async fn choose(
-        &self,
-        reference: &str,
-        lookup: Lookup<'_>,
-        cwd: Option<&Path>,
-    ) -> Result<SessionId> {
-        let mut found = match reference {
-            "" => Vec::new(),
-            _ => self.shared.store.find(lookup).await?,
-        };
-        narrow(&mut found, |candidate| candidate.id.as_str() == reference);
-        narrow(&mut found, |candidate| candidate.name.eq_ignore_ascii_case(reference));
-        if let Some(cwd) = cwd.filter(|_| found.len() > 1)
-            && let Ok(here) = self.placement(cwd).await
-        {
-            narrow(&mut found, |candidate| candidate.placement == here.key);
-        }
-        narrow(&mut found, |candidate| !candidate.archived);
-        // Archived sessions can share a name, and then it means the newest.
-        found.reverse();
-        found.dedup_by(|older, newer| {
-            older.name.eq_ignore_ascii_case(&newer.name) && older.placement == newer.placement
-        });
-        match found.as_slice() {
-            [only] => Ok(only.id.clone()),
-            [] => {
-                let recent = self.sessions(&ListSessions::default()).await?.items;
-                let hint =
-                    match nearest(reference, recent.iter().map(|session| session.name.as_str())) {
-                        Some(name) => format!("did you mean `{name}`?"),
-                        None => "`hostler ls --all` lists them".to_owned(),
-                    };
-                Err(Error::new(Code::NotFound, format!("there is no session `{reference}`"))
-                    .with_hint(hint))
-            }
-            several => {
-                let ids: Vec<_> =
-                    several.iter().take(8).map(|candidate| candidate.id.as_str()).collect();
-                let message = format!("`{reference}` fits {} sessions", several.len());
-                Err(Error::new(Code::Ambiguous, message)
-                    .with_hint(format!("use an id: {}", ids.join(", "))))
-            }
-        }
-    }
-
-    /// The environment of a session that has none of its own.
-    pub async fn environment(&self) -> Environment {
-        self.shared.environments.of(None).await.0
-    }
-
-    /// The environment that a session's launches, and its children's, are prepared from.
-    #[cfg(feature = "server")]
-    pub(crate) async fn environment_of(&self, id: &SessionId) -> Environment {
-        self.shared.environments.of(Some(id)).await.0
     }
 
     /// The sessions that have a run, or work still to do.
@@ -320,59 +259,22 @@ impl Host {
         Ok(busy.into_iter().map(|candidate| candidate.id).collect())
     }
 
-    /// Whether no session has a run or work to do, and no service runs.
+    /// Whether no session has a run or work to do, no operation is in progress and no service runs.
     #[cfg(feature = "server")]
     pub(crate) async fn is_unused(&self) -> Result<bool> {
-        let mut busy = false;
+        use crate::model::{OperationKind, node::HasRunningService};
+        // A shutdown waits for a checkpoint, so that alone is no reason to stay.
+        let mut busy = self
+            .operations()
+            .running()
+            .iter()
+            .any(|running| running.kind != OperationKind::Checkpoint);
         for id in self.busy_sessions().await? {
-            // A shutdown waits for a checkpoint, so that alone is no reason to stay.
             let stored = self.shared.store.snapshot(&id).await?;
             busy |= stored.session.unsaved.is_none()
                 || stored.run.is_some()
                 || !stored.turns.is_empty();
         }
-        Ok(!busy && !self.shared.has_running_service())
-    }
-
-    /// Ends every run, script and service, then lets go of the home. Queued turns stay queued, for the next host.
-    ///
-    /// An error is that of a run that could not be confirmed gone. The next host tries again.
-    pub async fn shutdown(&self) -> Result<()> {
-        let tell = |id: &SessionId| self.shared.request(id, Request::Shutdown);
-        // A session that could not be loaded has a run and no task.
-        let open_runs = self.shared.store.open_runs().await.unwrap_or_default();
-        let is_first_call = !self.shared.registry.is_closed();
-        let mut closing: Vec<_> =
-            open_runs.iter().filter(|_| is_first_call).map(|(id, _)| tell(id)).collect();
-        closing.extend(self.shared.registry.close(tell));
-        let (scripts, services) = (&self.shared.scripts, &self.shared.services);
-        let (scripts, services) = tokio::join!(scripts.end_jobs(""), services.end_jobs(""));
-        let mut outcome = scripts.and(services);
-        for closed in closing {
-            let closed = closed.await.map(drop);
-            let is_beyond_help =
-                |error: &Error| matches!(error.code, Code::NotFound | Code::RunQuarantined);
-            outcome = outcome.and(
-                closed.or_else(|error| if is_beyond_help(&error) { Ok(()) } else { Err(error) }),
-            );
-        }
-        self.detach().await;
-        outcome
-    }
-
-    /// Lets go of the home and leaves the runs going, for the next host to adopt.
-    pub async fn detach(&self) {
-        self.shared.abandon();
-        self.shared.registry.quiet().await;
-        lock(&self.shared.home_lock).take();
-        self.shared.bells.for_each(|bell| bell.send_replace(()));
-        self.shared.watchers.tell(None);
-    }
-}
-
-/// Keeps only the preferred candidates, if there are any.
-fn narrow(candidates: &mut Vec<Candidate>, is_preferred: impl Fn(&Candidate) -> bool) {
-    if candidates.iter().any(&is_preferred) {
-        candidates.retain(is_preferred);
+        Ok(!busy && !self.shared.call(HasRunningService {}, Environment::default()).await?)
     }
 }

@@ -7,29 +7,33 @@ use std::{
 };
 
 use tokio::{
-    sync::{OwnedRwLockReadGuard, RwLock, mpsc, oneshot},
+    sync::{mpsc, oneshot, watch},
     task::AbortHandle,
 };
+use tracing::Instrument;
 
-use super::{Shared, actor, lock};
+use super::{Shared, actor, lock, log_failure};
 use crate::{
-    lifecycle::{Reply, Request},
-    model::{Code, Error, Result, SessionId},
+    lifecycle::{Reply, Request, Ticket},
+    model::{Code, Error, Result, Secrets, SessionId},
 };
 
 const INBOX: usize = 1024;
-/// How long to wait for writes in flight before letting go of the home.
-const QUIET_TIMEOUT: Duration = Duration::from_secs(5);
 /// How long after a panic a session is picked up again.
 const REVIVE_AFTER: Duration = Duration::from_secs(5);
 
 pub struct Mail {
     pub request: Request,
+    pub secrets: Secrets,
     pub answer: oneshot::Sender<Result<Reply>>,
 }
 
 struct Resident {
     inbox: mpsc::Sender<Mail>,
+    /// The latest launch that the coordinator has let in. Unlike the inbox, it cannot be full.
+    granted: watch::Sender<Option<Ticket>>,
+    /// Held by the session's commit in flight, which outlives a task that panics.
+    commit_in_flight: Arc<tokio::sync::Mutex<()>>,
     task: AbortHandle,
 }
 
@@ -43,8 +47,6 @@ struct Residents {
 #[derive(Default)]
 pub struct Registry {
     residents: Mutex<Residents>,
-    /// Read-held by every session task and every commit in flight.
-    activity: Arc<RwLock<()>>,
 }
 
 impl Registry {
@@ -72,13 +74,10 @@ impl Registry {
         residents.by_id.drain().for_each(|(_, resident)| resident.task.abort());
     }
 
-    /// None once the host has let go of the home.
-    pub fn activity(&self) -> Option<OwnedRwLockReadGuard<()>> {
-        self.activity.clone().try_read_owned().ok()
-    }
-
-    pub async fn quiet(&self) {
-        let _ = tokio::time::timeout(QUIET_TIMEOUT, self.activity.write()).await;
+    pub fn grant(&self, id: &SessionId, ticket: Ticket) {
+        if let Some(resident) = lock(&self.residents).by_id.get(id) {
+            resident.granted.send_replace(Some(ticket));
+        }
     }
 
     /// Removes a session's entry unless mail has come. Mail is sent under the same lock, so none
@@ -100,8 +99,18 @@ impl Shared {
         id: &SessionId,
         request: Request,
     ) -> impl Future<Output = Result<Reply>> + use<> {
+        self.request_with(id, request, Secrets::default())
+    }
+
+    /// The `secrets` become the session's if it accepts the request.
+    pub(super) fn request_with(
+        self: &Arc<Self>,
+        id: &SessionId,
+        request: Request,
+        secrets: Secrets,
+    ) -> impl Future<Output = Result<Reply>> + use<> {
         let (answer, answered) = oneshot::channel();
-        let posted = self.post(id, Mail { request, answer });
+        let posted = self.post(id, Mail { request, secrets, answer });
         let shared = self.clone();
         async move {
             posted?;
@@ -120,10 +129,12 @@ impl Shared {
         if residents.closed && !residents.by_id.contains_key(id) {
             return Err(Error::shutting_down());
         }
-        let resident =
-            residents.by_id.entry(id.clone()).or_insert_with(|| self.start_task(id.clone()));
+        let resident = residents
+            .by_id
+            .entry(id.clone())
+            .or_insert_with(|| self.start_task(id.clone(), Arc::default()));
         if resident.inbox.is_closed() {
-            *resident = self.start_task(id.clone());
+            *resident = self.start_task(id.clone(), resident.commit_in_flight.clone());
         }
         let posted = resident.inbox.try_send(mail);
         posted.map_err(|_| Error::new(Code::Busy, "the session cannot take another request now"))
@@ -131,16 +142,25 @@ impl Shared {
 
     /// A panic costs one session its task. Its entry stays, so that a shutdown finds it, and its
     /// next request picks it up again from the store.
-    fn start_task(self: &Arc<Self>, id: SessionId) -> Resident {
-        let (inbox, mail) = mpsc::channel(INBOX);
-        let task = tokio::spawn(actor::run(self.clone(), id.clone(), mail));
-        let resident = Resident { inbox, task: task.abort_handle() };
-        let shared = Arc::downgrade(self);
-        tokio::spawn(async move {
+    fn start_task(
+        self: &Arc<Self>,
+        id: SessionId,
+        commit_in_flight: Arc<tokio::sync::Mutex<()>>,
+    ) -> Resident {
+        let ((inbox, mail), (granted, grants)) = (mpsc::channel(INBOX), watch::channel(None));
+        let span = tracing::info_span!(parent: None, "session", %id, name = tracing::field::Empty);
+        let run = actor::run(self.clone(), id.clone(), mail, grants, commit_in_flight.clone());
+        let task = self.tasks.spawn(run.instrument(span));
+        let resident = Resident { inbox, granted, commit_in_flight, task: task.abort_handle() };
+        let shared = self.clone();
+        self.tasks.spawn_until_end(async move {
             if task.await.is_err_and(|error| error.is_panic()) {
                 tracing::error!(session = %id, "the session's task panicked");
                 tokio::time::sleep(REVIVE_AFTER).await;
-                shared.upgrade().inspect(|shared| drop(shared.request(&id, Request::Wake(None))));
+                log_failure(
+                    "pick the session up again",
+                    shared.request(&id, Request::Wake(None)).await,
+                );
             }
         });
         resident

@@ -2,15 +2,20 @@
 
 use std::{pin::Pin, time::Duration};
 
-use super::{Host, to_the_end, unexpected};
+use super::{Host, control::Lease, log_failure, unexpected};
 use crate::{
+    control::{Claim, Input, Mode, Reason},
     driver::Terminal,
     lifecycle::{Reply, Request},
     model::{
-        Cleanup, Code, Ensured, Environment, Error, ListSessions, Process, Reprepare, Result,
-        Runtime, SessionId,
+        Cleanup, Code, Ensured, Error, ListSessions, Process, Reprepare, Result, Runtime, SessionId,
     },
 };
+
+/// Keeps a workspace free of runs. Launches wait until the last of these is dropped.
+pub struct Disconnected {
+    _lease: Lease,
+}
 
 impl Host {
     /// Makes the session live without a prompt.
@@ -21,8 +26,9 @@ impl Host {
     /// Replaces an idle run with a newly prepared one, for the same conversation.
     pub async fn reprepare(&self, id: &SessionId, how: Reprepare) -> Result<Ensured> {
         let swap = how.checked_swap()?.map(Box::new);
-        self.update_environment(id, how.environment, Environment::default());
-        self.request_run(id, Request::Reprepare { overlay: how.overlay, swap }).await
+        self.with_environment(how.environment)?
+            .request_run(id, Request::Reprepare { overlay: how.overlay, swap })
+            .await
     }
 
     /// Holds the queue, waits for the turn in progress, and replaces the run with the agent's own
@@ -63,7 +69,7 @@ impl Host {
     }
 
     async fn request_run(&self, id: &SessionId, request: Request) -> Result<Ensured> {
-        match self.shared.request(id, request).await? {
+        match self.request(id, request).await? {
             Reply::Live(run) => Ok(run),
             other => Err(unexpected(&other)),
         }
@@ -71,40 +77,75 @@ impl Host {
 
     /// Ends the session's run and withdraws its turns, and does the same for its children. It
     /// returns once every process is gone and that is on record.
+    ///
+    /// It cancels the session's set-up, merge or push too. The commit of a turn that has ended gets
+    /// `close_grace` from its start to finish, and is then ended with its hooks.
     pub async fn stop(&self, id: &SessionId) -> Result<()> {
-        self.stop_family(id, Request::Stop).await
+        self.stop_family(id, Reason::Stop).await
     }
 
     /// The parent is told first: with its credential dead, it can start no more children.
     pub(super) fn stop_family(
         &self,
         id: &SessionId,
-        request: Request,
+        reason: Reason,
     ) -> Pin<Box<dyn Future<Output = Result<()>> + Send>> {
-        let stopped = self.shared.request(id, request);
+        let operations_ended =
+            self.shared.ask_control(|waiter| Input::Stop(waiter, id.clone(), reason));
+        let stopped = self.shared.request(
+            id,
+            if reason == Reason::Removal { Request::BeginRemoval } else { Request::Stop },
+        );
         let (host, id) = (self.clone(), id.clone());
-        Box::pin(to_the_end(async move {
+        Box::pin(self.shared.uncancellable(async move {
             let query = ListSessions { parent: Some(id.clone()), ..ListSessions::default() };
-            let mut told = Vec::new();
-            let mut stopping = tokio::task::JoinSet::new();
-            let mut tell_children = async || -> Result<()> {
-                for child in host.all_sessions(query.clone()).await? {
-                    if !told.contains(&child) {
-                        stopping.spawn(host.stop_family(&child, Request::Stop));
-                        told.push(child);
+            let (mut told, mut stopping) = (Vec::new(), Vec::new());
+            let mut stop_children = async || -> Result<()> {
+                for child in host.shared.every(query.clone()).await? {
+                    if !told.contains(&child.id) {
+                        stopping.push(host.stop_family(&child.id, Reason::Stop));
+                        told.push(child.id);
                     }
                 }
                 Ok(())
             };
-            let (script, _) =
-                tokio::join!(host.shared.scripts.end_job(id.as_str()), tell_children());
+            log_failure("list the session's children", stop_children().await);
+            let mut outcome = stopped.await.map(drop);
             // Again, for a child whose creation was in flight.
-            let outcome = stopped.await.map(drop).and(script).and(tell_children().await);
-            let children = stopping.join_all().await.into_iter().filter_map(Result::err);
-            outcome.and(
-                children.into_iter().find(|error| error.code != Code::NotFound).map_or(Ok(()), Err),
-            )
+            outcome = outcome.and(stop_children().await);
+            let launch_ended =
+                host.shared.ask_control(|waiter| Input::Stop(waiter, id, Reason::LaunchEnded));
+            outcome = outcome.and(operations_ended.await.and(launch_ended.await).map(drop));
+            for child in stopping {
+                match child.await {
+                    Err(error) if error.code != Code::NotFound => outcome = outcome.and(Err(error)),
+                    _ => {}
+                }
+            }
+            outcome
         }))
+    }
+
+    /// Keeps new launches out of the workspace with this id, lets those inside finish, and closes
+    /// its runs. Conversations and history are kept, and no prompt is sent again.
+    pub async fn disconnect(&self, workspace: &str) -> Result<Disconnected> {
+        let claim = |mode| Claim::Workspace(workspace.to_owned(), mode);
+        let lease = self.shared.acquire(claim(Mode::Disconnect), true).await?;
+        let users =
+            ListSessions { workspace: Some(workspace.to_owned()), ..ListSessions::default() };
+        let users = self.shared.every(users).await?;
+        let release = |user: &crate::model::Session| {
+            self.shared.request(&user.id, Request::Release { run: None })
+        };
+        for released in users.iter().map(release).collect::<Vec<_>>() {
+            match released.await {
+                Err(error) if error.code != Code::NotFound => return Err(error),
+                _ => {}
+            }
+        }
+        // A second claim waits for the checkpoints of the turns that this has ended.
+        drop(self.shared.acquire(claim(Mode::Disconnect), true).await?);
+        Ok(Disconnected { _lease: lease })
     }
 
     /// Closes run number `run` without cancelling the session. A later run is not touched.

@@ -2,12 +2,13 @@
 
 use std::sync::Arc;
 
-use super::{Host, unexpected};
+use super::{Host, secrets::secrets_of, unexpected};
 use crate::{
+    control::{Claim, Input, Lock, Reason},
     lifecycle::{Reply, Request, Submission},
     model::{
-        Answer, ApprovalOption, Code, Environment, Error, NewTurn, Prompt, Result, SessionId,
-        Settings, Time, Turn,
+        Answer, ApprovalOption, Code, Error, NewTurn, Prompt, Result, SessionId, Settings, Time,
+        Turn,
     },
 };
 
@@ -60,10 +61,7 @@ impl Host {
         if let Some(first) = self.repeated(id, key.as_deref(), &prompt).await? {
             return Ok(first);
         }
-        self.update_environment(id, environment, env);
-        if let Some(servers) = mcp_servers {
-            self.keep_mcp_servers(id, servers);
-        }
+        let host = self.offering(&secrets_of(environment, env, mcp_servers));
         let settings = Settings { mode, model };
         let submission = Submission {
             prompt: prompt.clone(),
@@ -76,7 +74,7 @@ impl Host {
             fresh,
             ..how
         };
-        match self.request_turn(id, Request::Send(Box::new(submission))).await {
+        match host.request_turn(id, Request::Send(Box::new(submission))).await {
             // Its twin may have been accepted meanwhile.
             Err(error)
                 if matches!(
@@ -109,23 +107,9 @@ impl Host {
     }
 
     async fn request_turn(&self, id: &SessionId, request: Request) -> Result<Turn> {
-        match self.shared.request(id, request).await? {
+        match self.request(id, request).await? {
             Reply::Turn(number) => self.turn(id, number).await,
             other => Err(unexpected(&other)),
-        }
-    }
-
-    /// Gives the session a caller's `whole` environment, and adds the `named` variables, for its
-    /// launches from now on. They are kept in memory only.
-    pub(crate) fn update_environment(
-        &self,
-        id: &SessionId,
-        whole: Option<Environment>,
-        named: Environment,
-    ) {
-        if whole.is_some() || !named.0.is_empty() {
-            let environments = &self.shared.environments;
-            environments.keep(id, environments.given(Some(id)).updated(whole, named));
         }
     }
 
@@ -148,23 +132,28 @@ impl Host {
 
     /// Keeps the queue paused until `at`, and then retries.
     pub async fn retry_at(&self, id: &SessionId, at: Time) -> Result<()> {
-        self.shared.request(id, Request::Retry { at: Some(at) }).await.map(drop)
+        self.request(id, Request::Retry { at: Some(at) }).await.map(drop)
     }
 
     /// Asks the agent to end the turn in progress, or withdraws the queued `turn`. The run is
     /// kept unless the agent does not heed it. It returns without waiting for the turn's end.
     pub async fn cancel(&self, id: &SessionId, turn: Option<u32>) -> Result<()> {
         self.shared.request(id, Request::Cancel { turn }).await?;
-        // With no turn named, that includes a merge's check.
-        if turn.is_none() { self.shared.scripts.end_job(id.as_str()).await } else { Ok(()) }
+        // With no turn named, that includes a merge or a push.
+        if turn.is_none() {
+            self.shared
+                .ask_control(|waiter| Input::Stop(waiter, id.clone(), Reason::Cancel))
+                .await?;
+        }
+        Ok(())
     }
 
     /// Goes on in the same workspace with another agent, which gets a recap with its first prompt.
     /// A paused queue is released.
     pub async fn hand_off(&self, id: &SessionId, agent: &str) -> Result<()> {
-        let env = self.shared.environments.of(Some(id)).await.0;
+        let env = self.environment_of(id).await;
         let agent = self.shared.preparer.choose_agent(Some(agent), &env).await?;
-        self.shared.request(id, Request::Handoff { agent }).await.map(drop)
+        self.request(id, Request::Handoff { agent }).await.map(drop)
     }
 
     /// Answers the approval `request`, or the only one waiting. Returns its id and the option
@@ -188,6 +177,8 @@ impl Host {
     /// Raises or lifts the fence behind which the session's history can be rewritten. While it
     /// stands, across restarts too, prompts are refused with `edit_retry_in_progress`.
     pub async fn fence_history(&self, id: &SessionId, fenced: bool) -> Result<()> {
+        // It is refused during a rewind, which has a fence of its own.
+        let _lease = self.shared.acquire(Claim::Lock(Lock::Session(id.clone())), false).await?;
         self.shared.request(id, Request::Fence(fenced)).await.map(drop)
     }
 }

@@ -258,12 +258,37 @@ impl Keeper {
         note: String,
         wiring: Wiring,
     ) {
+        let start = Start { note, ..self.order_to_start(identity, prepared, wiring) };
+        link.send(ToKeeper::Start(Box::new(start))).await;
+    }
+
+    pub(super) async fn start_without_input(
+        &self,
+        link: &Link,
+        identity: &Identity,
+        prepared: Prepared,
+        wiring: Wiring,
+    ) {
+        let start = Start { has_no_input: true, ..self.order_to_start(identity, prepared, wiring) };
+        link.send(ToKeeper::Start(Box::new(start))).await;
+    }
+
+    fn order_to_start(&self, identity: &Identity, prepared: Prepared, wiring: Wiring) -> Start {
         let KeeperOptions { orphan_after, close_grace, sweep, .. } = *self.options;
         let Prepared { command, cwd, env, .. } = prepared;
-        let token = identity.token.clone();
-        let start =
-            Start { command, cwd, env, token, note, orphan_after, close_grace, sweep, wiring };
-        link.send(ToKeeper::Start(Box::new(start))).await;
+        let (token, note) = (identity.token.clone(), String::new());
+        Start {
+            command,
+            cwd,
+            env,
+            token,
+            note,
+            orphan_after,
+            close_grace,
+            sweep,
+            wiring,
+            has_no_input: false,
+        }
     }
 
     /// Connects to a keeper that an earlier host started, if it is there.

@@ -1,4 +1,4 @@
-//! A command under a keeper that is no agent: a script or a service. Its record is a file in its
+//! A command under a keeper that is no agent: a script, a service or git. Its record is a file in its
 //! keeper's directory, so it can be found and ended whatever state the store is in.
 
 use std::{fs, os::unix::fs::FileExt};
@@ -18,7 +18,7 @@ struct Record<T> {
 }
 
 pub struct Job<T> {
-    keeper: Keeper,
+    pub(super) keeper: Keeper,
     identity: Identity,
     pub about: T,
 }
@@ -32,12 +32,23 @@ impl Keepers {
         command: Prepared,
     ) -> Result<(Job<T>, Link)> {
         self.end_job(name).await?;
+        self.start_wired(name, about, command, Wiring::Log).await
+    }
+
+    pub(super) async fn start_wired<T: Serialize>(
+        &self,
+        name: &str,
+        about: T,
+        command: Prepared,
+        wiring: Wiring,
+    ) -> Result<(Job<T>, Link)> {
         let keeper = self.named(name);
         let (identity, link) = keeper.spawn().await?;
         let record = Record { identity: identity.to_json(), about };
-        fs::write(keeper.dir.join(RECORD), serde_json::to_vec(&record).unwrap_or_default())
+        tokio::fs::write(keeper.dir.join(RECORD), serde_json::to_vec(&record).unwrap_or_default())
+            .await
             .map_err(|error| Error::io(format_args!("write in {}", keeper.dir.display()), error))?;
-        keeper.start(&link, &identity, command, String::new(), Wiring::Log).await;
+        keeper.start_without_input(&link, &identity, command, wiring).await;
         Ok((Job { keeper, identity, about: record.about }, link))
     }
 
@@ -57,7 +68,7 @@ impl Keepers {
         names
     }
 
-    pub async fn end_job(&self, name: &str) -> Result<()> {
+    async fn end_job(&self, name: &str) -> Result<()> {
         match self.job::<serde::de::IgnoredAny>(name) {
             Some(job) => job.close().await,
             None => Ok(()),
@@ -87,6 +98,13 @@ impl<T> Job<T> {
     /// Returns once its keeper is gone.
     pub async fn exit(&self) {
         self.identity.keeper_exit().await;
+    }
+
+    /// Begins a close, and does not wait for it.
+    pub(super) fn ask_to_end(&self) {
+        if self.identity.has_keeper() {
+            super::tree::ask_to_end(self.identity.keeper);
+        }
     }
 
     pub async fn close(&self) -> Result<()> {

@@ -5,6 +5,7 @@
 //! host attaches) and `receipt` (how the tree ended).
 
 mod client;
+mod command;
 #[cfg(any(test, fuzzing))]
 pub(crate) mod fuzz;
 mod job;
@@ -19,6 +20,7 @@ pub(crate) use self::client::end_unattended;
 pub use self::{client::KeeperOptions, process::keeper_main};
 pub(crate) use self::{
     client::{Identity, Keeper, Keepers},
+    command::Ending,
     job::Job,
     link::Link,
     protocol::{Cause, FIRST_SIZE, Lane, Receipt, Typing, Wiring},

@@ -45,6 +45,9 @@ pub struct Start {
     pub sweep: bool,
     #[serde(default)]
     pub wiring: Wiring,
+    /// The command is no agent: it reads nothing, and has ended only once it has exited.
+    #[serde(default)]
+    pub has_no_input: bool,
 }
 
 /// An input frame for a command in a terminal. The keeper carries it out whole, host or no host.

@@ -1,8 +1,8 @@
 //! How a turn, or a caller who wants a live session, gets a run.
 //!
 //! ```text
-//! admitting -> claiming -> preparing -> replacing -> readying -> handing off
-//!     `------------- on the live run --------------------^   `-> swapping
+//! queued -> admitting -> claiming -> preparing -> replacing -> readying -> handing off
+//!               `------------- on the live run --------------------^   `-> swapping
 //! ```
 
 use super::{
@@ -36,7 +36,9 @@ pub(super) enum Goal {
 }
 
 pub(super) enum Stage {
-    /// Whether the admission is one for a new run.
+    /// Waits for the workspace and, if it is for a turn, a slot.
+    Queued,
+    /// The workspace is being set up and saved. `cold` says that a new run is to follow.
     Admitting {
         cold: bool,
     },
@@ -102,11 +104,28 @@ impl Machine {
     pub(super) fn begin_attempt(&mut self, goal: Goal) {
         self.tickets += 1;
         let ticket = Ticket(self.tickets);
-        let (turn, cold) = (goal.turn(), !self.can_reuse_run(&goal));
+        let stage = Stage::Queued;
+        self.attempt = Some(Attempt { ticket, goal, stage, spawned: false, refusal: None });
+    }
+
+    pub(super) fn on_granted(&mut self, ticket: Ticket) {
+        let is_it =
+            |attempt: &&Attempt| attempt.ticket == ticket && matches!(attempt.stage, Stage::Queued);
+        let Some(attempt) = self.attempt.as_ref().filter(is_it) else { return };
+        let (turn, cold) = (attempt.goal.turn(), !self.can_reuse_run(&attempt.goal));
+        // Before the set-up, which must not run without the session's variables either.
+        if cold && let Err(error) = self.session.launch.check_supplied(&self.secrets, &self.name) {
+            return self.fail_attempt(error);
+        }
         let follows = self.session.follows.clone();
         self.effects.push(Effect::Admit { ticket, turn, cold, follows });
-        let stage = Stage::Admitting { cold };
-        self.attempt = Some(Attempt { ticket, goal, stage, spawned: false, refusal: None });
+        self.enter(Stage::Admitting { cold });
+    }
+
+    pub(super) fn is_admitting_turn(&self) -> bool {
+        self.attempt.as_ref().is_some_and(|attempt| {
+            attempt.goal.turn().is_some() && matches!(attempt.stage, Stage::Admitting { .. })
+        })
     }
 
     fn can_reuse_run(&self, goal: &Goal) -> bool {
@@ -202,7 +221,9 @@ impl Machine {
             (Goal::Turn(turn), Some((lent_to, overlay))) if turn == lent_to => Some(overlay),
             _ => None,
         };
-        overlay.inspect(|overlay| overlay.apply(&mut context));
+        if let Some(overlay) = overlay {
+            overlay.apply(&mut context);
+        }
         context
     }
 
@@ -219,6 +240,12 @@ impl Machine {
             Ok(mut preparation) => {
                 for notice in std::mem::take(&mut preparation.prepared.notices) {
                     self.tell(EventKind::notice("launch", notice));
+                }
+                if let Some(names) = self.lost_mcp_servers() {
+                    let message = format!(
+                        "this run lacks the MCP servers {names}, which Hostler keeps only until it restarts"
+                    );
+                    self.tell(EventKind::notice("mcp_servers_lost", message));
                 }
                 self.enter(Stage::Replacing(launch, preparation));
                 self.close_run();
@@ -334,7 +361,7 @@ impl Machine {
 
     pub(super) fn on_open_failed(&mut self, number: u32, error: Error) {
         if let Some(run) = self.run.as_mut().filter(|run| run.number() == number) {
-            run.birth = Birth::Stillborn;
+            run.birth = Birth::NeverStarted;
             self.fail_run(error);
         }
     }
@@ -376,7 +403,8 @@ impl Machine {
                 });
                 let run =
                     run.unwrap_or(Ensured { run: self.session.counts.runs, resumable: false });
-                // The swap is stored, so no later commit's failure may be taken for its own.
+                // The context swap is already committed, so a later commit failure must not be
+                // reported as a failed swap.
                 if let Some(caller) = self.drop_attempt().and_then(|attempt| attempt.goal.caller())
                 {
                     self.reply_now(caller, Ok(Reply::Live(run)));
@@ -432,13 +460,20 @@ impl Machine {
     /// of the driver or the store. A turn stays where it is.
     pub(super) fn withdraw_attempt(&mut self, error: &Error) {
         let Some(attempt) = &self.attempt else { return };
-        let swapping = matches!(self.journal.proposed, Some(Proposed::Swap(_)));
-        if swapping || matches!(attempt.stage, Stage::HandingOff) {
+        if !self.can_withdraw_attempt() {
             return;
         }
         let caller = attempt.goal.caller();
         self.abandon_attempt();
-        caller.inspect(|&caller| self.reply_now(caller, Err(error.clone())));
+        if let Some(caller) = caller {
+            self.reply_now(caller, Err(error.clone()));
+        }
+    }
+
+    pub(super) fn can_withdraw_attempt(&self) -> bool {
+        let is_handing_off = |attempt: &Attempt| matches!(attempt.stage, Stage::HandingOff);
+        !matches!(self.journal.proposed, Some(Proposed::Swap(_)))
+            && !self.attempt.as_ref().is_some_and(is_handing_off)
     }
 
     /// Ends the attempt with no answer, and closes a run that only it had a use for.

@@ -72,7 +72,7 @@ impl Machine {
         match run.close {
             Some(Close::Wanted) if run.exists() && run.handing_off.is_none() => {
                 if matches!(run.birth, Birth::Registering(..)) {
-                    run.birth = Birth::Stillborn;
+                    run.birth = Birth::NeverStarted;
                 }
                 run.close = Some(Close::Killing);
                 let identity = run.record.identity.clone();
@@ -80,7 +80,7 @@ impl Machine {
                 true
             }
             Some(Close::Draining(proof)) => {
-                let drained = run.end.is_some() || matches!(run.birth, Birth::Stillborn);
+                let drained = run.end.is_some() || matches!(run.birth, Birth::NeverStarted);
                 if drained && !self.session.prepared.contains(&run.record.launch) {
                     run.close = Some(Close::Empty(proof));
                     self.settle_run();
@@ -126,11 +126,6 @@ impl Machine {
     /// Ends what depended on the run, now that nothing more can come from it.
     fn settle_run(&mut self) {
         let Some(run) = &mut self.run else { return };
-        let may_have_had = run.may_have_had.take();
-        if let Some(turn) = self.turns.front_mut().filter(|turn| Some(turn.number) == may_have_had)
-        {
-            (turn.delivered, turn.started_at) = (true, turn.started_at.or(Some(self.now)));
-        }
         let End { cause, stderr } = run.end.clone().unwrap_or_else(|| End {
             cause: Error::new(Code::Interrupted, "the run was closed"),
             stderr: String::new(),

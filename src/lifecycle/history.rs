@@ -8,8 +8,14 @@ use super::{
 };
 use crate::model::{
     Code, Error, EventKind, Result, Settings, TurnStatus,
-    record::{Change, Evidence, Unsaved},
+    record::{Change, Evidence, RewindStage, Unsaved},
 };
+
+/// Why a session cannot be rewound now.
+pub(crate) fn unended_turn(name: &str) -> Error {
+    Error::new(Code::SessionActive, "the session has a turn that has not ended")
+        .with_hint(format!("`hostler stop {name}` ends it, and `hostler wait {name}` waits for it"))
+}
 
 impl Machine {
     pub(super) fn checkpoint(&mut self, turn: u32, status: TurnStatus) {
@@ -22,7 +28,29 @@ impl Machine {
 
     pub(super) fn on_checkpointed(&mut self, turn: u32, events: Vec<EventKind>) {
         self.session.unsaved.take_if(|unsaved| unsaved.turn == turn);
+        self.checkpoint_epoch = self.journal.next_commit();
         events.into_iter().for_each(|kind| self.tell_of(Some(turn), kind));
+    }
+
+    pub(super) fn check_not_fenced(&self) -> Result<()> {
+        if self.session.fenced || self.session.rewind.is_some() { Err(fenced()) } else { Ok(()) }
+    }
+
+    /// A repeat, after a crash, only closes the run again.
+    pub(super) fn begin_rewind(&mut self, caller: Caller, through: u32) -> Result<()> {
+        if self.session.rewind.is_none() {
+            self.check_not_fenced()?;
+            let has_new_turn = self.session.counts.turns != through || self.accepting().is_some();
+            if has_new_turn || !self.turns.is_empty() || !self.can_withdraw_attempt() {
+                return Err(unended_turn(&self.name));
+            }
+            self.session.rewind = Some(RewindStage::Begun);
+            self.refuse_parked(&fenced());
+            self.withdraw_attempt(&fenced());
+        }
+        self.close_run();
+        self.closers.push((caller, Closer::Release));
+        Ok(())
     }
 
     pub(super) fn retract(
@@ -31,19 +59,23 @@ impl Machine {
         (from, through): (u32, u32),
         kept: Option<String>,
     ) -> Result<()> {
-        self.check_inactive()?;
-        self.leave_conversation();
-        self.session.last = None;
-        self.journal.push(Change::Retract { from, through });
-        self.tell(EventKind::Rewound { from, through, kept });
+        match self.session.rewind {
+            None => return Err(Error::new(Code::InvalidState, "no rewind has begun")),
+            Some(RewindStage::Retracted) => {}
+            Some(RewindStage::Begun) => {
+                self.session.rewind = Some(RewindStage::Retracted);
+                self.leave_conversation();
+                self.session.last = None;
+                self.journal.push(Change::Retract { from, through });
+                self.tell(EventKind::Rewound { from, through, kept });
+            }
+        }
         self.reply(caller, Ok(Reply::Done));
         Ok(())
     }
 
     pub(super) fn hand_over(&mut self, caller: Caller, agent: String) -> Result<()> {
-        if self.session.fenced {
-            return Err(fenced());
-        }
+        self.check_not_fenced()?;
         if self.is_running() || self.attempt.is_some() || self.accepting().is_some() {
             let hint =
                 format!("`hostler cancel {0}` ends it, and `hostler wait {0}` waits", self.name);
@@ -51,6 +83,7 @@ impl Machine {
                 .with_hint(hint));
         }
         self.leave_conversation();
+        self.accept_offer(caller);
         // Models and modes are each agent's own.
         self.session.settings = Settings::default();
         self.turns.iter_mut().for_each(|turn| turn.settings = Settings::default());
@@ -90,9 +123,7 @@ impl Machine {
     /// Whether a takeover can begin now.
     pub(super) fn check_takeover(&self) -> Result<bool> {
         self.check_not_moved()?;
-        if self.session.fenced {
-            return Err(fenced());
-        }
+        self.check_not_fenced()?;
         if self.is_running() || self.attempt.is_some() || self.accepting().is_some() {
             return Ok(false);
         }

@@ -248,10 +248,8 @@ impl Machine {
 
     /// Nobody waits for a store that is failing. What they asked for still holds in memory.
     fn give_up_waiting_for_store(&mut self, cause: &Error) {
-        let unrecorded = Error {
-            message: format!("that holds in memory but is not on record yet: {cause}"),
-            ..cause.clone()
-        };
+        let unrecorded =
+            cause.clone().context("the change took effect, but could not be saved yet");
         let replies = self.journal.held.extract_if(.., |held| matches!(held.1, Effect::Reply(..)));
         for (_, effect) in replies {
             if let Effect::Reply(caller, result) = effect {

@@ -4,7 +4,7 @@ use std::{sync::Arc, time::Duration};
 
 use crate::model::{
     Answer, ApprovalOption, ApprovalPolicy, Context, ContextSwap, Ensured, Error, EventKind, Need,
-    Overlay, Prepared, Prompt, Proof, Result, SessionId, Settings, Time,
+    Overlay, Prepared, Process, Prompt, Proof, Result, Secrets, SessionId, Settings, Time,
     record::{Commit, Conversation, Order, RunRecord, Unsaved},
     report::{Output, Reserved},
 };
@@ -19,11 +19,14 @@ pub(crate) struct Ticket(pub u64);
 
 #[derive(Debug)]
 pub(crate) enum Input {
-    Request(Caller, Request),
+    /// The values become the session's if the request is accepted.
+    Request(Caller, Request, Secrets),
     /// The machine's deadline may have passed.
     Tick,
     /// The commit in flight is over. If it was stored: whether its proposal was too.
     Committed(Result<bool>),
+    /// The attempt has the workspace and, if it is for a turn, a slot.
+    Granted(Ticket),
     /// The attempt may go on, with the conversation that it was to take over.
     Admitted(Ticket, Result<Option<Conversation>>),
     Prepared {
@@ -54,7 +57,8 @@ pub(crate) enum Input {
     },
     Inspected {
         run: u32,
-        usage: Usage,
+        /// None if the processes could not be listed.
+        usage: Option<Usage>,
     },
     Closed {
         run: u32,
@@ -103,33 +107,50 @@ pub(crate) enum Request {
     },
     /// Stop tracking a quarantined run.
     Forget,
+    /// Nothing but the values that come with it.
+    KeepSecrets,
     Fence(bool),
-    /// Take these turns back, and with them the conversation. The fence stands.
+    /// Close the run and take no other work, if no turn has been added after turn `through`.
+    BeginRewind {
+        through: u32,
+    },
+    /// Version 0.1 used the fence for a rewind. Make that a rewind of this version.
+    AdoptRewind,
+    /// Take these turns back, and with them the conversation.
     Retract {
         from: u32,
         through: u32,
         kept: Option<String>,
     },
+    EndRewind,
     /// Go on with another agent, in a new conversation.
     Handoff {
         agent: String,
     },
     /// Replace the sessions that it waits for.
     Needs(Vec<Need>),
-    /// Add to the transcript.
+    /// Of the needs that it `had`, only the `unmet` are left. Ignored if they have been replaced.
+    NeedsMet {
+        had: Vec<Need>,
+        unmet: Vec<Need>,
+    },
+    /// Add to the transcript, unless the last addition with a `key` had this one.
     Tell {
         turn: Option<u32>,
         kind: Box<EventKind>,
+        key: Option<String>,
     },
-    /// The store has archived or restored the session.
-    Archived(bool),
+    /// The store has restored the session.
+    Restored,
     /// Give the conversation up to a follow-up session.
     Yield {
         to: SessionId,
     },
     /// Stop, and refuse all work until the removal has ended.
     BeginRemoval,
+    /// The store now has the session `archived`, and perhaps `removed` too.
     EndRemoval {
+        archived: bool,
         removed: bool,
     },
     /// Close the run, and leave the queue to the next host.
@@ -146,8 +167,8 @@ pub(crate) struct Submission {
     pub timeout: Option<Duration>,
     pub interrupt: bool,
     pub fresh: bool,
-    /// It ends a rewind: accepting it lifts the fence.
-    pub lifts_fence: bool,
+    /// It replaces the turns that a rewind retracted, and accepting it ends the rewind.
+    pub ends_rewind: bool,
     pub await_delivery: bool,
 }
 
@@ -193,12 +214,25 @@ pub(crate) struct Usage {
     pub youngest_child: Option<Time>,
 }
 
+impl Usage {
+    /// The sums of a run's `processes`, of which `agent` is the agent's own.
+    pub fn of(processes: &[Process], agent: Option<u32>) -> Self {
+        let children = processes.iter().filter(|process| Some(process.pid) != agent);
+        Self {
+            memory_bytes: processes.iter().map(|process| process.memory_bytes).sum(),
+            youngest_child: children.map(|process| process.started_at).max(),
+        }
+    }
+}
+
 #[derive(Debug)]
 pub(crate) enum Effect {
     Reply(Caller, Result<Reply>),
     Commit(Commit),
-    /// Wait for the workspace's gate and checkpoints, and for a `turn` a place among those
-    /// running. A `cold` launch also reads from the store what it will be prepared from.
+    /// The session's values have changed. The host keeps them while the machine is cold.
+    KeepSecrets(Secrets),
+    /// Have the workspace set up, and saved before a `turn`. A `cold` launch also reads from the
+    /// store what it will be prepared from.
     Admit {
         ticket: Ticket,
         turn: Option<u32>,

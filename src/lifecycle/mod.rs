@@ -14,11 +14,14 @@
 //! | `approvals` | who answers the agent's requests |
 //! | `closing` | how a run ends and is confirmed gone |
 //! | `history` | checkpoints, rewinds, hand-offs and takeovers |
+//! | `secrets` | when a caller's environment becomes the session's |
+//! | `demand` | what the session needs of its workspace and of the scheduler |
 //! | `journal` | what is committed, and what waits for that |
 
 mod approvals;
 mod attempt;
 mod closing;
+mod demand;
 mod history;
 mod journal;
 mod messages;
@@ -27,6 +30,7 @@ mod output;
 mod queue;
 mod requests;
 mod run;
+mod secrets;
 #[cfg(test)]
 mod simulation;
 mod timers;
@@ -37,7 +41,6 @@ pub(crate) use self::messages::{
     Caller, Effect, Input, Opening, Preparation, Recovery, Reply, Request, Submission, Ticket,
     Usage,
 };
-pub(crate) use self::requests::stopped_first;
 use self::{
     attempt::Attempt,
     closing::Closer,
@@ -45,9 +48,12 @@ use self::{
     requests::{Parked, Removal},
     run::LiveRun,
 };
+pub(crate) use self::{demand::Demand, history::unended_turn, requests::stopped_first};
 use crate::model::{
-    Cleanup, Context, EventKind, Overlay, SessionId, Time,
-    record::{Announcement, Change, LaunchOutcome, SessionRecord, Snapshot, Tenure, TurnRecord},
+    Cleanup, Code, Context, Error, EventKind, Overlay, Secrets, SessionId, Time, TurnStatus,
+    record::{
+        Announcement, Change, LaunchOutcome, Outcome, SessionRecord, Snapshot, Tenure, TurnRecord,
+    },
 };
 
 /// Far more than any state calls for. A loop then ends one session's task, and holds no core.
@@ -87,6 +93,10 @@ pub(crate) struct Machine {
     tickets: u64,
     /// The overlay lent to a turn.
     lent: Option<(u32, Overlay)>,
+    /// The values for `session.launch`, as far as this host has them.
+    secrets: Secrets,
+    /// The values that came with requests that are neither accepted nor refused yet.
+    offers: Vec<(Caller, Secrets)>,
     /// Launches that the preparer is working on, to prepare or to clean up.
     with_preparer: Vec<u32>,
 
@@ -97,6 +107,8 @@ pub(crate) struct Machine {
     stop_epoch: Epoch,
     /// A launch reads its agent from the store, so none begins until this is durable.
     agent_epoch: Epoch,
+    /// The workspace is held for the last checkpoint until this is committed.
+    checkpoint_epoch: Epoch,
     removal: Option<Removal>,
     archived: bool,
     shutting_down: bool,
@@ -122,12 +134,15 @@ impl Machine {
             attempt: None,
             tickets: 0,
             lent: None,
+            secrets: Secrets::default(),
+            offers: Vec::new(),
             with_preparer: Vec::new(),
             parked: VecDeque::new(),
             awaiting_delivery: Vec::new(),
             closers: Vec::new(),
             stop_epoch: Epoch::default(),
             agent_epoch: Epoch::default(),
+            checkpoint_epoch: Epoch::default(),
             removal: None,
             archived,
             shutting_down: false,
@@ -141,26 +156,31 @@ impl Machine {
                 machine.effects.push(Effect::Attach { run: Box::new(record.clone()), recover });
             }
             let provisional = record.tenure == Tenure::Provisional;
-            let meant = machine
-                .turns
-                .front()
-                .filter(|turn| !turn.delivered && turn.meant_for == Some(record.run.number));
-            let may_have_had =
-                meant.filter(|_| record.run.cleanup == Cleanup::Active).map(|turn| turn.number);
-            machine.run = Some(LiveRun { may_have_had, ..LiveRun::adopted(record, now) });
+            machine.run = Some(LiveRun::adopted(record, now));
             if provisional || machine.session.stopping {
                 machine.close_run();
             }
         }
+        machine.end_turn_of_unknown_delivery();
         machine
+    }
+
+    /// Version 0.1 sent some prompts before their delivery was synced. Such a turn is never resent.
+    fn end_turn_of_unknown_delivery(&mut self) {
+        let is_unknown = |turn: &&mut TurnRecord| turn.meant_for.is_some() && !turn.shown;
+        if let Some(turn) = self.turns.front_mut().filter(is_unknown) {
+            let error = Error::new(Code::Interrupted, "the agent may have got this prompt already");
+            turn.verdict.get_or_insert(Outcome::because(TurnStatus::Interrupted, error));
+        }
     }
 
     pub fn step(&mut self, input: Input, now: Time) -> Vec<Effect> {
         self.now = now;
         match input {
-            Input::Request(caller, request) => self.on_request(caller, request),
+            Input::Request(caller, request, secrets) => self.on_request(caller, request, secrets),
             Input::Tick => {}
             Input::Committed(result) => self.on_committed(result),
+            Input::Granted(ticket) => self.on_granted(ticket),
             Input::Admitted(ticket, result) => self.on_admitted(ticket, result),
             Input::Prepared { launch, result } => self.on_prepared(launch, result),
             Input::CleanedUp { launch } => self.on_cleaned_up(launch),
@@ -175,6 +195,7 @@ impl Machine {
         self.fire_timers();
         let at_rest = (0..MOVES_PER_STEP).any(|_| !self.advance() && !self.flush());
         assert!(at_rest, "a step of session {} does not terminate", self.id);
+        self.drop_refused_offers();
         std::mem::take(&mut self.effects)
     }
 
@@ -199,13 +220,13 @@ impl Machine {
         self.run.as_ref().filter(|run| run.is_trusted()).map(|run| run.record.credential.as_str())
     }
 
-    /// The launch that is at, or inside, the workspace's gate.
+    /// The launch that waits for the workspace, or is in progress there.
     pub fn ticket(&self) -> Option<Ticket> {
         self.attempt.as_ref().map(|attempt| attempt.ticket)
     }
 
-    /// Whether a turn is in progress, and so counts against `max_running`.
-    pub fn is_running(&self) -> bool {
+    /// Whether a turn is in progress.
+    fn is_running(&self) -> bool {
         self.turns.front().is_some_and(|turn| turn.started_at.is_some())
     }
 

@@ -14,11 +14,9 @@ use crate::model::{
 impl Machine {
     pub(super) fn order(&mut self, order: Order) {
         let Some(run) = self.run.as_mut().filter(|run| run.close.is_none()) else { return };
-        let is_meant = self.turns.front().is_some_and(|turn| turn.meant_for == Some(run.number()));
-        let is_synced = is_meant && matches!(order, Order::Prompt { .. });
         run.record.orders += 1;
         run.record.owed.push((run.record.orders, order));
-        run.orders_epoch = if is_synced { self.journal.next_commit() } else { self.journal.mark() };
+        run.orders_epoch = self.journal.mark();
     }
 
     pub(super) fn send_order(&mut self) -> bool {
@@ -64,8 +62,9 @@ impl Machine {
 
     fn default_of(&self, setting: Setting) -> Option<&String> {
         let record = &self.run.as_ref()?.record;
-        let edits = setting == Setting::Mode && self.session.approve >= ApprovalPolicy::Edits;
-        record.editing_mode.as_ref().filter(|_| edits).or(setting.of(&record.defaults))
+        // Not under `edits`: in that mode the agent could change a hook without asking.
+        let may_edit = setting == Setting::Mode && self.session.approve == ApprovalPolicy::All;
+        record.editing_mode.as_ref().filter(|_| may_edit).or(setting.of(&record.defaults))
     }
 
     pub(super) fn on_set(&mut self, result: Result<()>) {

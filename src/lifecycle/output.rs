@@ -34,7 +34,7 @@ impl Machine {
         let Some(run) = &mut self.run else { return };
         match report {
             Report::Attached if matches!(run.birth, Birth::Attaching) => {
-                (run.birth, run.may_have_had) = (Birth::Running, None);
+                run.birth = Birth::Running;
                 let awaits_answer = run.record.resumable.is_none() || run.record.setting.is_some();
                 run.answer_by = awaits_answer.then(|| self.now + self.rules.start_timeout);
             }

@@ -10,7 +10,7 @@ use super::{
     run::LiveRun,
 };
 use crate::model::{
-    ApprovalPolicy, Code, Error, EventKind, Overlay, Result, TurnStatus, limits,
+    ApprovalPolicy, Code, Error, EventKind, Overlay, Result, Secrets, TurnStatus, limits,
     record::{Change, LastTurn, Order, Outcome, Pause, Proposal, SessionRecord, TurnRecord},
 };
 
@@ -24,9 +24,10 @@ pub(super) struct Acceptance {
     pub caller: Option<Caller>,
     pub turn: TurnRecord,
     overlay: Option<Overlay>,
+    secrets: Secrets,
     approve: Option<ApprovalPolicy>,
     interrupt: bool,
-    lifts_fence: bool,
+    ends_rewind: bool,
     await_delivery: bool,
     /// The session as the proposal stores it.
     stored_session: SessionRecord,
@@ -38,7 +39,8 @@ impl Acceptance {
         session.counts.turns = self.turn.number;
         session.draft = false;
         session.pause = None;
-        session.fenced &= !self.lifts_fence;
+        session.rewind.take_if(|_| self.ends_rewind);
+        session.launch.add(&self.secrets);
         session.approve = self.approve.unwrap_or(session.approve);
         if self.turn.fresh && session.moved_to.take().is_some() {
             session.conversation = None;
@@ -73,16 +75,14 @@ impl Machine {
         match submission.overlay {
             // An overlay must not wait in a queue. The fence is checked when it is delivered.
             Some(_) => self.check_needs_met().and_then(|()| self.check_inactive()),
-            None if self.session.fenced && !submission.lifts_fence => Err(fenced()),
+            None if self.session.fenced => Err(fenced()),
             None => Ok(()),
         }
     }
 
     pub(super) fn turn_to_retry(&self) -> Result<LastTurn> {
         self.check_not_moved()?;
-        if self.session.fenced {
-            return Err(fenced());
-        }
+        self.check_not_fenced()?;
         if self.session.pause.is_none() {
             self.check_inactive()?;
         }
@@ -110,14 +110,7 @@ impl Machine {
             Work::Send(submission) => (*submission, None),
             _ => (Submission::default(), retried),
         };
-        // After a checkpoint, which takes far longer, a second sync would not be noticed.
-        let goes_at_once =
-            self.turns.is_empty() && self.attempt.is_none() && !self.rules.checkpoints;
         let turn = TurnRecord {
-            meant_for: self
-                .live()
-                .filter(|_| goes_at_once && !self.is_taken_over())
-                .map(|live| live.run),
             number: self.session.counts.turns + 1,
             settings: submission.settings,
             timeout: retried.map_or(submission.timeout, |last| last.timeout),
@@ -131,9 +124,10 @@ impl Machine {
             caller: parked.caller,
             turn: turn.clone(),
             overlay: submission.overlay,
+            secrets: self.take_offer(parked.caller),
             approve: submission.approve,
             interrupt: submission.interrupt,
-            lifts_fence: submission.lifts_fence,
+            ends_rewind: submission.ends_rewind,
             await_delivery: submission.await_delivery,
             stored_session: SessionRecord::default(),
         };
@@ -159,14 +153,17 @@ impl Machine {
             return;
         }
         acceptance.apply(&mut self.session);
+        self.keep_secrets(&acceptance.secrets);
         self.journal.accepted(acceptance.stored_session, &acceptance.turn);
         let Acceptance { caller, turn, overlay, interrupt, await_delivery, .. } = acceptance;
         let number = turn.number;
         if let Some(overlay) = overlay {
             self.lent = Some((number, overlay));
         }
-        if interrupt {
-            self.condemn_running(Outcome::plain(TurnStatus::Cancelled));
+        // A turn whose workspace is being set up has not started, but is in progress all the same.
+        let is_in_progress = self.is_running() || self.is_admitting_turn();
+        if let Some(first) = self.turns.front_mut().filter(|_| interrupt && is_in_progress) {
+            first.verdict.get_or_insert(Outcome::plain(TurnStatus::Cancelled));
         }
         match turn.retry_of {
             Some(_) => self.turns.push_front(turn),
@@ -187,11 +184,13 @@ impl Machine {
             && !self.is_winding_down()
             && self.journal.is_durable(self.agent_epoch)
             && (self.is_running() || !self.is_taken_over())
-            && self.run.as_ref().is_none_or(|run| run.may_have_had.is_none())
             && !self.shutting_down;
         let next =
             self.turns.front().filter(|turn| free && !turn.delivered).map(|turn| turn.number);
-        next.inspect(|&turn| self.begin_attempt(Goal::Turn(turn))).is_some()
+        if let Some(turn) = next {
+            self.begin_attempt(Goal::Turn(turn));
+        }
+        next.is_some()
     }
 
     pub(super) fn cancel(&mut self, turn: Option<u32>) -> Result<()> {

@@ -8,11 +8,11 @@ use super::{
     run::LiveRun,
 };
 use crate::model::{
-    Code, ContextSwap, Error, Overlay, Result, SessionId, Time, TurnStatus, limits,
-    record::{Outcome, Pause},
+    Code, ContextSwap, Error, Overlay, Result, Secrets, SessionId, Time, TurnStatus, limits,
+    record::{Outcome, Pause, RewindStage},
 };
 
-/// A request that waits in memory, for a run to finish closing or for its place in a commit.
+/// A request that waits in memory, for a run to finish closing or for the next commit.
 pub(super) struct Parked {
     /// None when the session retries unasked.
     pub caller: Option<Caller>,
@@ -41,15 +41,18 @@ fn was_removed() -> Error {
     Error::new(Code::NotFound, "the session was removed")
 }
 
-pub(super) fn fenced() -> Error {
+pub(crate) fn fenced() -> Error {
     Error::new(Code::EditRetryInProgress, "the session's history is being rewritten")
         .with_hint("send again when that has finished")
 }
 
 impl Machine {
-    pub(super) fn on_request(&mut self, caller: Caller, request: Request) {
-        if let Err(error) = self.check_open_for(&request).and_then(|()| self.serve(caller, request))
-        {
+    pub(super) fn on_request(&mut self, caller: Caller, request: Request, secrets: Secrets) {
+        let served = self
+            .check_open_for(&request)
+            .and_then(|()| self.offer_secrets(caller, secrets))
+            .and_then(|()| self.serve(caller, request));
+        if let Err(error) = served {
             self.reply_now(caller, Err(error));
         }
     }
@@ -64,24 +67,32 @@ impl Machine {
                 | Request::Takeover
                 | Request::Reprepare { .. }
                 | Request::Fence(_)
+                | Request::BeginRewind { .. }
                 | Request::Retract { .. }
                 | Request::Handoff { .. }
                 | Request::Needs(_)
+                | Request::NeedsMet { .. }
                 | Request::Tell { .. }
                 | Request::Yield { .. }
                 | Request::BeginRemoval
         );
+        let is_refused_in_rewind = match request {
+            Request::Send(submission) => !submission.ends_rewind,
+            Request::Start { .. } | Request::Reprepare { .. } | Request::Yield { .. } => true,
+            _ => false,
+        };
         match self.removal {
-            _ if matches!(request, Request::Archived(_)) => Ok(()),
+            _ if matches!(request, Request::Restored) => Ok(()),
             Some(Removal::Done) => Err(was_removed()),
             Some(Removal::Underway) if begins_work => {
-                Err(Error::new(Code::SessionNotAdmitted, "the session is being put away"))
+                Err(Error::new(Code::SessionNotAdmitted, "the session is being archived"))
             }
             _ if self.archived && begins_work && !matches!(request, Request::BeginRemoval) => {
                 Err(Error::new(Code::InvalidState, "the session is archived")
                     .with_hint(format!("`hostler restore {}` brings it back", self.name)))
             }
             _ if self.shutting_down && begins_work => Err(Error::shutting_down()),
+            _ if self.session.rewind.is_some() && is_refused_in_rewind => Err(fenced()),
             _ => Ok(()),
         }
     }
@@ -112,8 +123,24 @@ impl Machine {
             Request::Release { run } => self.release(caller, run, Closer::Release),
             Request::Cleanup { run } => self.release(caller, Some(run), Closer::Cleanup),
             Request::Forget => self.forget_run(caller)?,
+            Request::KeepSecrets => {
+                self.accept_offer(caller);
+                self.reply(caller, Ok(Reply::Done));
+            }
             Request::Fence(fenced) => {
-                self.session.fenced = fenced;
+                // No rewind is in progress, so a mark of one can only be left over.
+                (self.session.fenced, self.session.rewind) = (fenced, None);
+                self.reply(caller, Ok(Reply::Done));
+            }
+            Request::BeginRewind { through } => self.begin_rewind(caller, through)?,
+            Request::AdoptRewind => {
+                if std::mem::take(&mut self.session.fenced) {
+                    self.session.rewind = Some(RewindStage::Begun);
+                }
+                self.reply(caller, Ok(Reply::Done));
+            }
+            Request::EndRewind => {
+                self.session.rewind = None;
                 self.reply(caller, Ok(Reply::Done));
             }
             Request::Retract { from, through, kept } => {
@@ -128,12 +155,21 @@ impl Machine {
                 self.session.needs = needs;
                 self.reply(caller, Ok(Reply::Done));
             }
-            Request::Tell { turn, kind } => {
-                self.tell_of(turn, *kind);
+            Request::NeedsMet { had, unmet } => {
+                if self.session.needs == had {
+                    self.session.needs = unmet;
+                }
+                self.reply(caller, Ok(Reply::Done));
+            }
+            Request::Tell { turn, kind, key } => {
+                if key.is_none() || key != self.session.last_notice {
+                    self.tell_of(turn, *kind);
+                    self.session.last_notice = key.or(self.session.last_notice.take());
+                }
                 self.journal.hold(Effect::Reply(caller, Ok(Reply::Done)));
             }
-            Request::Archived(archived) => {
-                self.archived = archived;
+            Request::Restored => {
+                self.archived = false;
                 self.removal.take_if(|removal| *removal == Removal::Done);
                 self.reply_now(caller, Ok(Reply::Done));
             }
@@ -142,7 +178,8 @@ impl Machine {
                 self.removal = Some(Removal::Underway);
                 self.stop(caller, Closer::Removal);
             }
-            Request::EndRemoval { removed } => {
+            Request::EndRemoval { archived, removed } => {
+                self.archived = archived;
                 self.removal = removed.then_some(Removal::Done);
                 if removed {
                     self.answer_all(&was_removed());
@@ -167,6 +204,7 @@ impl Machine {
                 .with_hint(format!("`hostler send {} PROMPT` gives it a turn", self.name))
         })?;
         self.session.draft = false;
+        self.accept_offer(caller);
         if await_delivery {
             self.awaiting_delivery.push((first, caller));
         } else {
@@ -179,6 +217,7 @@ impl Machine {
         let turn = self.turn_to_retry()?.number;
         let code = self.session.pause.as_ref().map_or(Code::Interrupted, |pause| pause.code);
         self.session.pause = Some(Pause { turn, code, until: Some(at) });
+        self.accept_offer(caller);
         self.reply(caller, Ok(Reply::Done));
         Ok(())
     }
@@ -260,7 +299,7 @@ impl Machine {
         let waiting = self.turns.len() - usize::from(self.is_running())
             + self.parked.len()
             + usize::from(self.accepting().is_some());
-        // A retry is how a full, paused queue gets moving again, so it has one more place.
+        // A retry is how a full, paused queue gets moving again, so it is allowed past the limit.
         if waiting >= limits::QUEUED_TURNS + usize::from(matches!(work, Work::Retry)) {
             let message = format!("{} turns are waiting already", limits::QUEUED_TURNS);
             return Err(Error::new(Code::QueueFull, message)
@@ -299,6 +338,9 @@ impl Machine {
             let Some(Parked { caller: Some(caller), work }) = self.parked.remove(index) else {
                 return true;
             };
+            if verdict.is_ok() {
+                self.accept_offer(caller);
+            }
             match (verdict, work, self.live()) {
                 (Err(error), ..) => self.reply_now(caller, Err(error)),
                 (_, Work::Reprepare { overlay, swap }, _) => {
@@ -321,7 +363,7 @@ impl Machine {
         let settled = self.attempt.as_ref().is_none_or(|attempt| {
             matches!(attempt.stage, Stage::HandingOff) && self.live().is_some()
         });
-        settled && (self.run.is_none() || self.live().is_some())
+        settled && self.session.rewind.is_none() && (self.run.is_none() || self.live().is_some())
     }
 
     fn check_reprepare(&self, swap: Option<&ContextSwap>) -> Result<()> {

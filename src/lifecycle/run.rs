@@ -12,9 +12,6 @@ pub(super) struct LiveRun {
 
     /// Orders up to this number came from an earlier host, which may have sent them.
     pub inherited_orders: u64,
-    /// A turn that was meant for it. Until its keeper answers, a power cut may have taken the record
-    /// of that delivery.
-    pub may_have_had: Option<u32>,
     /// The commit that holds its newest order.
     pub orders_epoch: Epoch,
     /// The order that the driver is handing off.
@@ -38,7 +35,7 @@ pub(super) enum Birth {
     Attaching,
     Running,
     /// It was closed, or failed, before it had a command. It has no output.
-    Stillborn,
+    NeverStarted,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -48,7 +45,7 @@ pub(super) enum Close {
     Killing,
     /// The tree is empty. Waits for the last output and the preparer's cleanup.
     Draining(Proof),
-    /// Waits for its place in a commit.
+    /// Waits for the next commit.
     Empty(Proof),
     Recording(Proof),
     /// The close failed, and is retried then.
@@ -72,7 +69,6 @@ impl LiveRun {
             birth,
             close: None,
             end: None,
-            may_have_had: None,
             orders_epoch: Epoch::default(),
             handing_off: None,
             answer_by: None,

@@ -110,13 +110,17 @@ impl Machine {
         }
     }
 
-    pub(super) fn on_inspected(&mut self, number: u32, usage: Usage) {
+    pub(super) fn on_inspected(&mut self, number: u32, usage: Option<Usage>) {
         let idle_too_long = self.idle_until().is_some_and(|until| until <= self.now);
         let Some(run) = self.run.as_mut().filter(|run| run.number() == number) else { return };
         run.inspected_at = Some(self.now);
         if run.close.is_some() {
             return;
         }
+        let Some(usage) = usage else {
+            // A run that cannot be inspected may have a live job, so it is not released.
+            return run.idle_since = self.now;
+        };
         if let Some(limit) = run.record.max_memory.filter(|limit| usage.memory_bytes > *limit) {
             let (used, limit) = (usage.memory_bytes >> 20, limit >> 20);
             let message = format!("the run used {used} MiB, past its `max_memory` of {limit} MiB");

@@ -26,6 +26,10 @@ pub struct Error {
     /// The files of a conflict.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub files: Vec<String>,
+    /// The error that led to this one. `message` has its words too.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[cfg_attr(feature = "server", schema(no_recursion))]
+    pub cause: Option<Box<Error>>,
 }
 
 /// The kinds of [`Error`].
@@ -124,7 +128,7 @@ pub enum Code {
     MemoryLimit,
     /// The run was lost or closed during the turn.
     Interrupted,
-    /// A lent overlay is gone, and the turn may not run without it.
+    /// A lent overlay or a named variable is gone, and the turn may not run without it.
     OverlayLost,
     /// The turn was cancelled.
     Cancelled,
@@ -190,6 +194,7 @@ impl Error {
             hint: None,
             resets_at: None,
             files: Vec::new(),
+            cause: None,
         }
     }
 
@@ -200,16 +205,24 @@ impl Error {
         self
     }
 
+    /// Says what this error kept from happening. The code and the hint stay, and the error
+    /// becomes the `cause` of the result.
+    #[must_use]
+    pub fn context(self, what: impl fmt::Display) -> Self {
+        let message = format!("{what}: {}", self.message);
+        Self { message, cause: Some(Box::new(self.clone())), ..self }
+    }
+
     /// A failure of the system while trying to do `action`, such as "read /some/file".
     pub fn io(action: impl fmt::Display, error: impl Into<io::Error>) -> Self {
         let error = error.into();
-        let message = format!("could not {action}: {error}");
-        match error.kind() {
+        let cause = match error.kind() {
             io::ErrorKind::StorageFull | io::ErrorKind::QuotaExceeded => {
-                Self::new(Code::DiskFull, message).with_hint("free some disk space")
+                Self::new(Code::DiskFull, error.to_string()).with_hint("free some disk space")
             }
-            _ => Self::new(Code::Internal, message),
-        }
+            _ => Self::new(Code::Internal, error.to_string()),
+        };
+        cause.context(format_args!("could not {action}"))
     }
 
     pub(crate) fn invalid(message: impl Into<String>) -> Self {
@@ -231,4 +244,8 @@ impl fmt::Display for Error {
     }
 }
 
-impl std::error::Error for Error {}
+impl std::error::Error for Error {
+    fn source(&self) -> Option<&(dyn std::error::Error + 'static)> {
+        self.cause.as_deref().map(|cause| cause as _)
+    }
+}

@@ -24,7 +24,7 @@ pub struct Prepared {
     pub hostler_mcp: Option<PathBuf>,
     /// The settings to use where the user has chosen none.
     pub defaults: Settings,
-    /// The mode to use instead of the default one while the approval policy allows edits.
+    /// The mode to use instead of the default one while the approval policy allows everything.
     pub editing_mode: Option<String>,
     /// The most memory that the run's tree may use.
     pub max_memory: Option<u64>,

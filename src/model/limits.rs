@@ -45,5 +45,9 @@ pub const SERVICE_LOG_BYTES: usize = 8 * MIB;
 pub const SCRIPT_BYTES: usize = MIB;
 /// Sessions in one merge, and sessions that one may need.
 pub const SESSIONS_NAMED: usize = 100;
+/// Operations in progress. Further ones are refused with `busy`.
+pub const OPERATIONS: usize = 1024;
+/// Ended operations that are kept for `hostler ops --all`.
+pub const ENDED_OPERATIONS: usize = 256;
 /// A commit message.
 pub const MESSAGE_BYTES: usize = 64 * KIB;

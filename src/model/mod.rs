@@ -8,11 +8,15 @@ mod error;
 mod event;
 mod launch;
 pub mod limits;
+pub(crate) mod node;
+mod operation;
 mod project;
 mod prompt;
 pub mod record;
+pub(crate) mod refs;
 pub mod report;
 mod request;
+mod secrets;
 mod service;
 mod session;
 mod time;
@@ -24,6 +28,10 @@ pub use context::{Context, Overlay};
 pub use error::{Code, Error, Result};
 pub use event::{Choice, Choices, Command, Cost, Event, EventKind, PlanEntry};
 pub use launch::{Importable, McpServer, McpServers, Prepared, Pty, Runtime};
+pub use operation::{
+    Activity, ActivityKind, Operation, OperationId, OperationKind, OperationStatus, SessionName,
+    WorkState,
+};
 pub use project::Project;
 pub use prompt::{Attachment, Block, Media, Prompt, Resource};
 #[cfg(feature = "cli")]
@@ -33,6 +41,8 @@ pub use request::{
     Settings, Shelf,
 };
 pub(crate) use request::{check_name, check_words, duration};
+pub use secrets::LaunchSpec;
+pub(crate) use secrets::{GIT_LOCATION_VARIABLES, Secrets};
 pub use service::{NewService, Service, ServiceLog, ServiceStatus};
 pub use session::{
     AgentInfo, AgentState, Blocked, Cleanup, Ensured, LaunchTotals, Need, Page, Placement,
@@ -83,6 +93,25 @@ pub(crate) fn nearest<'a>(
 pub(crate) fn counted(count: impl std::fmt::Display, noun: &str) -> String {
     let count = count.to_string();
     format!("{count} {noun}{}", if count == "1" { "" } else { "s" })
+}
+
+/// The first few paths, and how many more there are.
+pub(crate) fn some_of(paths: &[impl AsRef<str>], most: usize) -> String {
+    let names = paths.iter().take(most).map(AsRef::as_ref).collect::<Vec<_>>().join(", ");
+    match paths.len().saturating_sub(most) {
+        0 => names,
+        more => format!("{names} and {more} more"),
+    }
+}
+
+/// Lower-case words and digits joined by hyphens: safe as a branch, a file name and an argument.
+pub(crate) fn slug(text: &str, most_words: usize) -> String {
+    const SLUG_BYTES: usize = 40;
+    let words =
+        head(text, 1024).split(|c: char| !c.is_alphanumeric()).filter(|word| !word.is_empty());
+    let slug = words.take(most_words).collect::<Vec<_>>().join("-").to_lowercase();
+    let slug = head(&slug, SLUG_BYTES).trim_end_matches('-');
+    if slug.is_empty() { "session" } else { slug }.to_owned()
 }
 
 /// The name that an enumeration's value has in JSON.

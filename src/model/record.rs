@@ -2,8 +2,6 @@
 //!
 //! A session's records are all that is needed to carry on after a crash. They are stored as JSON,
 //! so a field added later needs a default.
-//!
-//! But for [`Header`], this module is provisional: any release may change it.
 
 use std::{sync::Arc, time::Duration};
 
@@ -11,9 +9,9 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::{
-    Approval, ApprovalPolicy, Blocked, Cleanup, Code, Context, ContextSwap, Error, EventKind, Need,
-    Placement, Prompt, Proof, Run, SessionId, SessionStatus, Settings, Time, TokenUsage, ToolPatch,
-    TurnStatus, Workspace, head,
+    Approval, ApprovalPolicy, Blocked, Cleanup, Code, Context, ContextSwap, Error, EventKind,
+    LaunchSpec, Need, Placement, Prompt, Proof, Run, SessionId, SessionStatus, Settings, Time,
+    TokenUsage, ToolPatch, TurnStatus, Workspace, head,
 };
 
 /// Who a session is, and where it works.
@@ -75,6 +73,12 @@ pub struct SessionRecord {
     pub moved_to: Option<SessionId>,
     /// Its history is being rewritten, so no prompt is delivered.
     pub fenced: bool,
+    /// How far a rewind has got. Until it ends, the session takes no other work.
+    pub rewind: Option<RewindStage>,
+    /// The key of the last notice that an operation added, so that a retry adds no second one.
+    pub last_notice: Option<String>,
+    /// What callers have given it to launch with.
+    pub launch: LaunchSpec,
     /// A stop is not yet complete.
     pub stopping: bool,
     /// Its queue is paused.
@@ -95,6 +99,17 @@ pub struct SessionRecord {
     pub prepared: Vec<u32>,
     /// The highest numbers given out.
     pub counts: Counts,
+}
+
+/// How far a rewind has got with a session's history.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum RewindStage {
+    /// The turns still stand.
+    Begun,
+    /// The turns are retracted.
+    Retracted,
 }
 
 /// A turn that has ended, and whose files are still to be saved.
@@ -213,8 +228,7 @@ pub struct TurnRecord {
     pub retry_of: Option<u32>,
     /// The agent has seen its prompt before, in the turn that it retries.
     pub continues: bool,
-    /// The idle run that it was accepted on. That run gets its prompt with no further sync, so if
-    /// the run is lost together with its host, the prompt counts as delivered.
+    /// Only version 0.1 wrote this: the run that may have got the prompt without a synced record.
     pub meant_for: Option<u32>,
     /// When it left the queue.
     pub started_at: Option<Time>,
@@ -293,7 +307,7 @@ pub struct RunRecord {
     pub resumable: Option<bool>,
     /// The settings that its profile asks for.
     pub defaults: Settings,
-    /// The mode to use instead of the default one while the approval policy allows edits.
+    /// The mode to use instead of the default one while the approval policy allows everything.
     pub editing_mode: Option<String>,
     /// The settings that it has been given.
     pub applied: Settings,

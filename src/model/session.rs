@@ -4,7 +4,10 @@ use std::{fmt, path::PathBuf};
 
 use serde::{Deserialize, Serialize};
 
-use super::{Approval, ApprovalPolicy, Code, Context, Error, Overlap, Runtime, Time, Workspace};
+use super::{
+    Activity, Approval, ApprovalPolicy, Code, Context, Error, Overlap, Runtime, Time, WorkState,
+    Workspace,
+};
 
 /// A session's id.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
@@ -89,8 +92,14 @@ pub struct Session {
     pub needs: Vec<Need>,
     /// Its last turn's files are being saved and committed.
     pub checkpointing: bool,
-    /// Other sessions that change the same files. Only a review fills this in.
+    /// Other sessions that change the same files.
     pub overlaps: Vec<Overlap>,
+    /// What Hostler is doing for it besides running its agent, or what it waits for.
+    #[serde(default)]
+    pub activity: Option<Activity>,
+    /// How its worktree stands to its target, once that has been measured.
+    #[serde(default)]
+    pub work: Option<WorkState>,
     /// Its turns, by number. Not in listings.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub turns: Option<Vec<Turn>>,

@@ -38,7 +38,7 @@ impl Workspace {
     }
 
     /// Whether its files are in a git ref, and not to be looked for on disk.
-    pub(crate) fn is_away(&self) -> bool {
+    pub(crate) fn is_archived(&self) -> bool {
         matches!(self.state, WorkspaceState::Shelved | WorkspaceState::Restoring)
     }
 }
@@ -146,6 +146,8 @@ pub struct Merge {
     /// Someone will answer the approvals of a fix. Otherwise the first one ends the queue.
     #[serde(default)]
     pub attended: bool,
+    /// A repeat with this key joins the first merge, and starts no other.
+    pub key: Option<String>,
     /// The caller's whole environment, as for a turn.
     pub environment: Option<Environment>,
 }

@@ -11,6 +11,7 @@ pub mod spawn;
 #[cfg_attr(target_os = "linux", path = "linux.rs")]
 #[cfg_attr(target_os = "macos", path = "macos.rs")]
 mod system;
+pub mod tasks;
 pub mod terminal;
 
 use std::{
@@ -30,6 +31,11 @@ pub fn random_hex(bytes: usize) -> Result<String> {
     getrandom::fill(&mut random)
         .map_err(|error| Error::io("get random bytes", io::Error::other(error.to_string())))?;
     Ok(hex::encode(random))
+}
+
+pub fn random_number() -> Result<u64> {
+    getrandom::u64()
+        .map_err(|error| Error::io("get random bytes", io::Error::other(error.to_string())))
 }
 
 /// Differs after every restart of the machine. It is empty if the system does not tell.

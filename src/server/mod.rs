@@ -14,6 +14,7 @@ mod import;
 mod mcp;
 mod metrics;
 mod notify;
+mod operations;
 pub(crate) mod outbound;
 pub(crate) mod presence;
 mod runs;
@@ -81,6 +82,10 @@ const ROUTES: &[(Action, Route)] = &[
     (Action::ReadSession, || routes!(sessions::export)),
     (Action::ReadSession, || routes!(work::diff)),
     (Action::Merge, || routes!(work::merge)),
+    (Action::Merge, || routes!(operations::start_merge)),
+    (Action::ReadOperations, || routes!(operations::list)),
+    (Action::ReadOperations, || routes!(operations::show)),
+    (Action::CancelOperation, || routes!(operations::cancel)),
     (Action::Push, || routes!(work::push)),
     (Action::Rewind, || routes!(work::rewind)),
     (Action::Trust, || routes!(work::trust)),

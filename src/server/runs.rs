@@ -9,7 +9,7 @@ use super::{
     access::Bearer,
     extract::{AuthorizedSession, Body, CwdQuery, Path, Query, Reference},
     failure::{JsonResult, Refusal},
-    turns::{Start, adopt_environment},
+    turns::{Start, host_with},
 };
 use crate::{
     authority::Action,
@@ -36,9 +36,9 @@ pub async fn ensure(
     AuthorizedSession(id): AuthorizedSession,
     Body(start): Body<Start>,
 ) -> JsonResult<Session> {
-    adopt_environment(&app, &bearer, &id, start.environment)?;
-    app.host.ensure(&id).await?;
-    Ok(Json(app.host.session(&id).await?))
+    let host = host_with(&app, &bearer, start.environment)?;
+    host.ensure(&id).await?;
+    Ok(Json(host.session(&id).await?))
 }
 
 /// Replace an idle run with a newly prepared one.
@@ -72,9 +72,9 @@ pub async fn set_mcp_servers(
     AuthorizedSession(id): AuthorizedSession,
     Body(given): Body<Servers>,
 ) -> JsonResult<Session> {
-    super::turns::adopt_environment(&app, &bearer, &id, given.environment)?;
-    app.host.set_mcp_servers(&id, given.servers).await?;
-    Ok(Json(app.host.session(&id).await?))
+    let host = host_with(&app, &bearer, given.environment)?;
+    host.set_mcp_servers(&id, given.servers).await?;
+    Ok(Json(host.session(&id).await?))
 }
 
 #[derive(Deserialize, IntoParams)]

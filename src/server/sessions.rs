@@ -79,7 +79,8 @@ pub struct Listing {
     /// Whether to list archived or removed sessions. Default: `current`.
     #[param(inline)]
     shelf: Option<Shelf>,
-    /// Read the worktrees, for `overlaps` and for work that has landed by other means.
+    /// Read the worktrees now, for `work`, `overlaps` and `landed`. Otherwise these are as last
+    /// measured, which is within a second or two of a change.
     review: Option<bool>,
     /// The `next` of the page before.
     after: Option<u64>,
@@ -133,7 +134,7 @@ pub async fn list(
 pub struct Review {
     /// Leave out the turns and runs, as a listing does.
     brief: Option<bool>,
-    /// Read the project's worktrees, for `overlaps` and for work that has landed by other means.
+    /// Read its worktree now, for `work`, `overlaps` and `landed`.
     review: Option<bool>,
 }
 

@@ -17,7 +17,7 @@ use super::{
     access::Bearer,
     extract::{AuthorizedSession, Body, CwdQuery, Reference},
     failure::{ErrorBody, JsonResult, Refusal},
-    turns::{Start, adopt_environment},
+    turns::{Start, host_with},
 };
 use crate::{
     authority::Action,
@@ -105,7 +105,7 @@ pub async fn take_over(
     AuthorizedSession(id): AuthorizedSession,
     Body(start): Body<Start>,
 ) -> JsonResult<Session> {
-    adopt_environment(&app, &bearer, &id, start.environment)?;
-    app.host.take_over(&id).await?;
-    Ok(Json(app.host.session(&id).await?))
+    let host = host_with(&app, &bearer, start.environment)?;
+    host.take_over(&id).await?;
+    Ok(Json(host.session(&id).await?))
 }

@@ -12,7 +12,7 @@ use super::{
 };
 use crate::{
     authority::{Action, Subject},
-    model::{self, ApprovalOption, Environment, NewTurn, Session, SessionId, Time, Turn},
+    model::{self, ApprovalOption, Environment, NewTurn, Session, Time, Turn},
 };
 
 /// Send a prompt. The answer comes once the turn is accepted.
@@ -45,16 +45,13 @@ pub struct Start {
     pub environment: Option<Environment>,
 }
 
-pub fn adopt_environment(
+/// The host, for a request that brings the caller's environment. A run's is never taken.
+pub fn host_with(
     app: &App,
     bearer: &Bearer,
-    id: &SessionId,
     environment: Option<Environment>,
-) -> model::Result<()> {
-    let environment = bearer.to_adopt(environment);
-    environment.iter().try_for_each(Environment::check)?;
-    app.host.update_environment(id, environment, Environment::default());
-    Ok(())
+) -> model::Result<crate::Host> {
+    app.host.with_environment(bearer.to_adopt(environment))
 }
 
 /// Start a draft.
@@ -66,9 +63,9 @@ pub async fn start(
     AuthorizedSession(id): AuthorizedSession,
     Body(start): Body<Start>,
 ) -> JsonResult<Session> {
-    adopt_environment(&app, &bearer, &id, start.environment)?;
-    app.host.start(&id, false).await?;
-    Ok(Json(app.host.session(&id).await?))
+    let host = host_with(&app, &bearer, start.environment)?;
+    host.start(&id, false).await?;
+    Ok(Json(host.session(&id).await?))
 }
 
 #[derive(Deserialize, ToSchema)]
@@ -108,12 +105,12 @@ pub async fn retry(
     AuthorizedSession(id): AuthorizedSession,
     Body(retry): Body<Retry>,
 ) -> JsonResult<Session> {
-    adopt_environment(&app, &bearer, &id, retry.environment)?;
+    let host = host_with(&app, &bearer, retry.environment)?;
     match retry.at {
-        Some(at) => app.host.retry_at(&id, at).await?,
-        None => drop(app.host.retry(&id).await?),
+        Some(at) => host.retry_at(&id, at).await?,
+        None => drop(host.retry(&id).await?),
     }
-    Ok(Json(app.host.session(&id).await?))
+    Ok(Json(host.session(&id).await?))
 }
 
 #[derive(Deserialize, ToSchema)]
@@ -185,7 +182,7 @@ pub async fn hand_off(
 ) -> JsonResult<Session> {
     let request = Action::HandOff.with(Subject::Agent(&id, &to.agent));
     app.host.authorize(&bearer.principal(), request).await?;
-    adopt_environment(&app, &bearer, &id, to.environment)?;
-    app.host.hand_off(&id, &to.agent).await?;
-    Ok(Json(app.host.session(&id).await?))
+    let host = host_with(&app, &bearer, to.environment)?;
+    host.hand_off(&id, &to.agent).await?;
+    Ok(Json(host.session(&id).await?))
 }

@@ -12,7 +12,7 @@ use super::{
     extract::{AuthorizedSession, Body, CwdQuery, Query, Reference},
     failure::JsonResult,
     sessions::resolve_all,
-    turns::adopt_environment,
+    turns::host_with,
 };
 use crate::model::{Diff, Environment, Merge, Merged, Pushed, Rewind, Rewound, Trusted};
 
@@ -73,8 +73,8 @@ pub async fn push(
     AuthorizedSession(id): AuthorizedSession,
     Body(push): Body<Push>,
 ) -> JsonResult<Pushed> {
-    adopt_environment(&app, &bearer, &id, push.environment)?;
-    Ok(Json(app.host.push(&id, push.remote.as_deref(), push.force).await?))
+    let host = host_with(&app, &bearer, push.environment)?;
+    Ok(Json(host.push(&id, push.remote.as_deref(), push.force).await?))
 }
 
 /// Retract turns, put the files back, and send a prompt in their place.

@@ -4,20 +4,14 @@ use super::{
     files::ScratchIndex,
     git::Git,
     saved::Saved,
-    work::{Unsettled, unsettled},
+    work::{Unfinished, unfinished},
 };
-use crate::model::Result;
-
-/// The files at some moment, and what to call the step that led there.
-pub struct Layer {
-    pub tree: String,
-    pub message: String,
-}
+use crate::model::{Result, node::Layer};
 
 /// Brings the index up to HEAD if HEAD alone has moved since the state was `saved`, as when a crash
 /// cuts [`commit_layers`] short. The next commit from that index would undo the last.
 pub async fn catch_index_up(git: &Git, saved: &Saved) -> Result<()> {
-    let staged = ScratchIndex::copy(git).await?.git.line(&["write-tree"]).await.ok();
+    let staged = ScratchIndex::copy(git).await?.staged_tree().await?;
     if staged == Some(git.tree_of(&format!("{}^1", saved.commit)).await?) {
         git.run(&["reset", "--quiet"]).await?;
     }
@@ -28,10 +22,10 @@ pub async fn catch_index_up(git: &Git, saved: &Saved) -> Result<()> {
 /// that refuses leaves the files as they are.
 pub async fn commit_layers(git: &Git, mut layers: Vec<Layer>) -> Result<Option<String>> {
     let mut tree = Some(git.tree_of("HEAD").await?);
-    match unsettled(git).await? {
+    match unfinished(git).await? {
         // What resolves a merge is one commit, even if it keeps our side whole.
-        Some(Unsettled::Merge(_)) => (layers, tree) = (layers.pop().into_iter().collect(), None),
-        Some(unsettled) => return Err(unsettled.into()),
+        Some(Unfinished::Merge(_)) => (layers, tree) = (layers.pop().into_iter().collect(), None),
+        Some(unfinished) => return Err(unfinished.into()),
         None => {}
     }
     layers.retain(|layer| tree.replace(layer.tree.clone()).as_ref() != Some(&layer.tree));

@@ -8,7 +8,10 @@ use super::{
     diff::added_paths,
     git::{Git, failure},
 };
-use crate::model::{Error, Result};
+use crate::{
+    model::{Error, Result},
+    os,
+};
 
 /// Git gives up when a file vanishes under it, as an agent's do.
 const READS: usize = 4;
@@ -27,23 +30,39 @@ pub struct ScratchIndex {
 impl ScratchIndex {
     pub async fn copy(git: &Git) -> Result<Self> {
         let own = git.own_file("index").await?;
-        let dir = temporary_dir()?;
-        let index = dir.path().join("index");
-        // Git trusts an index by its time, so that is kept.
-        let copied = fs::metadata(&own).and_then(|metadata| {
-            fs::copy(&own, &index)?;
-            fs::File::options().write(true).open(&index)?.set_modified(metadata.modified()?)
-        });
-        match copied {
-            Err(error) if error.kind() != io::ErrorKind::NotFound => {
-                Err(Error::io("copy git's index", error))
+        let git = git.clone();
+        os::tasks::blocking(move || {
+            let dir = temporary_dir()?;
+            let index = dir.path().join("index");
+            // Git trusts an index by its time, so that is kept.
+            let copied = fs::metadata(&own).and_then(|metadata| {
+                fs::copy(&own, &index)?;
+                fs::File::options().write(true).open(&index)?.set_modified(metadata.modified()?)
+            });
+            match copied {
+                Err(error) if error.kind() != io::ErrorKind::NotFound => {
+                    Err(Error::io("copy git's index", error))
+                }
+                _ => Ok(Self {
+                    git: git.with("GIT_INDEX_FILE", &index.to_string_lossy()),
+                    _dir: dir,
+                }),
             }
-            _ => Ok(Self { git: git.with("GIT_INDEX_FILE", &index.to_string_lossy()), _dir: dir }),
-        }
+        })
+        .await
+    }
+
+    /// The tree of what is staged; none if the index has conflicts.
+    pub async fn staged_tree(&self) -> Result<Option<String>> {
+        let written = self.git.attempt(&["write-tree"]).await?;
+        Ok(written
+            .status
+            .success()
+            .then(|| String::from_utf8_lossy(&written.stdout).trim().to_owned()))
     }
 
     /// Has git look at the files that it was told to assume unchanged, or to skip.
-    pub async fn overlook_nothing(&self) -> Result<()> {
+    pub async fn include_hidden_changes(&self) -> Result<()> {
         let entries = self.git.list(&["ls-files", "-v", "-z"]).await?;
         let marked = entries.iter().filter_map(|entry| entry.split_once(' '));
         let paths: Vec<_> = marked

@@ -1,37 +1,25 @@
 //! Calls to the git command.
 
 use std::{
-    io,
     path::{Path, PathBuf},
-    process::{Command, Output},
+    process::Output,
+    sync::Arc,
     time::Duration,
 };
 
+use tempfile::TempDir;
+
+use super::process::{Invocation, Supervisor, verb_of};
 use crate::{
-    model::{Code, Environment, Error, Result, limits, tail},
+    model::{Code, Environment, Error, GIT_LOCATION_VARIABLES, Result, tail},
     os,
 };
 
+/// How often a command is tried when it meets a worktree that another git is adding or removing.
+const TRIES: usize = 4;
 const TIMEOUT: Duration = Duration::from_secs(600);
 /// Paths given to one command.
 pub const BATCH: usize = 200;
-
-/// The variables that point git at a repository other than the one it stands in.
-pub const GIT_LOCATION_VARIABLES: [&str; 13] = [
-    "GIT_DIR",
-    "GIT_WORK_TREE",
-    "GIT_IMPLICIT_WORK_TREE",
-    "GIT_COMMON_DIR",
-    "GIT_INDEX_FILE",
-    "GIT_OBJECT_DIRECTORY",
-    "GIT_ALTERNATE_OBJECT_DIRECTORIES",
-    "GIT_GRAFT_FILE",
-    "GIT_SHALLOW_FILE",
-    "GIT_REPLACE_REF_BASE",
-    "GIT_NAMESPACE",
-    "GIT_QUARANTINE_PATH",
-    "GIT_PREFIX",
-];
 
 /// Git in one directory, with one user's environment.
 #[derive(Clone)]
@@ -39,6 +27,9 @@ pub struct Git {
     dir: PathBuf,
     env: Environment,
     timeout: Duration,
+    supervisor: Option<Arc<Supervisor>>,
+    /// Where new objects go instead of the repository. It is deleted with the last clone of this.
+    _scratch_objects: Option<Arc<TempDir>>,
 }
 
 impl Git {
@@ -51,7 +42,13 @@ impl Git {
         {
             env.set(name, value);
         }
-        Self { dir: dir.to_owned(), env, timeout: TIMEOUT }
+        Self {
+            dir: dir.to_owned(),
+            env,
+            timeout: TIMEOUT,
+            supervisor: None,
+            _scratch_objects: None,
+        }
     }
 
     pub fn dir(&self) -> &Path {
@@ -65,6 +62,31 @@ impl Git {
     /// How long each call may take, its hooks included.
     pub fn within(self, timeout: Duration) -> Self {
         Self { timeout, ..self }
+    }
+
+    /// Git whose hooks, filters and helpers run under keepers.
+    pub fn supervised(self, supervisor: Supervisor) -> Self {
+        Self { supervisor: Some(Arc::new(supervisor)), ..self }
+    }
+
+    /// Git that reads the repository's objects, and leaves none of its own there.
+    pub async fn leaving_no_objects(&self) -> Result<Self> {
+        let objects = self.own_file("objects").await?;
+        let scratch = os::tasks::blocking(move || {
+            let make = || {
+                let dir = tempfile::tempdir()?;
+                std::fs::create_dir(dir.path().join("info"))?;
+                std::fs::write(
+                    dir.path().join("info/alternates"),
+                    objects.as_os_str().as_encoded_bytes(),
+                )?;
+                std::io::Result::Ok(dir)
+            };
+            make().map_err(|error| Error::io("make a temporary directory", error))
+        });
+        let scratch = Arc::new(scratch.await?);
+        let git = self.with("GIT_OBJECT_DIRECTORY", &scratch.path().to_string_lossy());
+        Ok(Self { _scratch_objects: Some(scratch), ..git })
     }
 
     /// Git at the root of this working tree.
@@ -103,31 +125,16 @@ impl Git {
                 format!("{} does not exist", self.dir.display()),
             ));
         }
-        let mut command = Command::new("git");
-        command.args(args).current_dir(&self.dir).env_clear().envs(&self.env.0);
-        let verb = verb_of(args);
-        os::command::run(command, self.timeout, limits::DIFF_BYTES).await.map_err(|error| {
-            match error.kind() {
-                io::ErrorKind::NotFound => {
-                    Error::new(Code::ProgramNotFound, "git is not on the PATH")
-                        .with_hint("install git")
-                }
-                io::ErrorKind::TimedOut => Error::new(
-                    Code::GitFailed,
-                    format!(
-                        "`git {verb}` did not finish in {}",
-                        humantime::format_duration(self.timeout)
-                    ),
-                ),
-                io::ErrorKind::FileTooLarge => {
-                    let message =
-                        format!("`git {verb}` printed more than {} MiB", limits::DIFF_BYTES >> 20);
-                    Error::new(Code::TooLarge, message)
-                        .with_hint(format!("use git in {}", self.dir.display()))
-                }
-                _ => Error::io("run git", error),
+        let invocation = Invocation { args, dir: &self.dir, env: &self.env, timeout: self.timeout };
+        let log = |error: &Error| tracing::warn!(dir = %self.dir.display(), "{error}");
+        let mut tries = 1;
+        loop {
+            let output = invocation.run(self.supervisor.as_deref()).await.inspect_err(log)?;
+            if tries == TRIES || !has_met_half_a_worktree(&output) {
+                return Ok(output);
             }
-        })
+            tries += 1;
+        }
     }
 
     /// What git printed, if it succeeded.
@@ -167,8 +174,11 @@ impl Git {
     /// The commit that a local branch is at, if there is such a branch.
     pub async fn tip(&self, branch: &str) -> Result<Option<String>> {
         let name = format!("refs/heads/{branch}");
-        let found = self.attempt(&["show-ref", "--verify", "--hash", "--", &name]).await?;
-        Ok(found.status.success().then(|| String::from_utf8_lossy(&found.stdout).trim().to_owned()))
+        // It also lists the refs under that name, and those that it fits as a pattern.
+        let found = self.run(&["for-each-ref", "--format=%(objectname) %(refname)", &name]).await?;
+        let exact =
+            found.lines().filter_map(|line| line.split_once(' ')).find(|entry| entry.1 == name);
+        Ok(exact.map(|entry| entry.0.to_owned()))
     }
 
     /// The branch that is checked out; none when HEAD is detached.
@@ -238,9 +248,16 @@ pub fn failure(args: &[&str], output: &Output) -> Error {
         if said.contains("No space left on device") { Code::DiskFull } else { Code::GitFailed };
     let said = Some(tail(said.trim(), 4096).to_owned()).filter(|said| !said.is_empty());
     let verb = verb_of(args);
-    Error::new(code, format!("`git {verb}` failed: {}", said.unwrap_or(output.status.to_string())))
+    let cause = Error::new(code, said.unwrap_or(output.status.to_string()));
+    let error = cause.context(format_args!("`git {verb}` failed"));
+    tracing::warn!(status = %output.status, "{error}");
+    error
 }
 
-fn verb_of<'a>(args: &[&'a str]) -> &'a str {
-    args.iter().copied().find(|arg| !arg.starts_with('-') && !arg.contains('=')).unwrap_or_default()
+/// Git writes a new worktree's files one by one, and dies if it reads another's between two.
+fn has_met_half_a_worktree(output: &Output) -> bool {
+    let said = String::from_utf8_lossy(&output.stderr);
+    let is_fatal =
+        |line: &str| line.starts_with("fatal: failed to read ") && line.contains("/commondir");
+    output.status.code() == Some(128) && said.lines().any(is_fatal)
 }

@@ -2,13 +2,16 @@
 //! moves the branch, nothing has changed.
 
 use super::{
-    commit::{Layer, commit_layers},
+    commit::commit_layers,
     files::Files,
     git::{Git, failure},
     target::Target,
-    work::{Unsettled, Work, conflict, is_in, marked_files, three_way, unsettled},
+    work::{Unfinished, Work, conflict, is_in, marked_files, three_way, unfinished},
 };
-use crate::model::{Code, Error, Result, Strategy};
+use crate::model::{
+    Code, Error, Result, Strategy,
+    node::{Checkout, Layer, Snapshot},
+};
 
 /// A worktree's work as a commit, on its way to a target.
 pub struct Landing {
@@ -23,15 +26,12 @@ impl Landing {
     pub const UNCOMMITTED: &str = "Uncommitted changes";
 
     pub async fn of(work: Work) -> Result<Self> {
-        match unsettled(&work.git).await? {
-            None | Some(Unsettled::Merge(_)) => {}
-            Some(unsettled) => return Err(unsettled.into()),
+        match unfinished(&work.git).await? {
+            None | Some(Unfinished::Merge(_)) => {}
+            Some(unfinished) => return Err(unfinished.into()),
         }
         if let Some(error) = &work.files.incomplete {
-            return Err(Error {
-                message: format!("not every file can be read: {error}"),
-                ..error.clone()
-            });
+            return Err(error.clone().context("not every file can be read"));
         }
         let base = work
             .base
@@ -48,9 +48,10 @@ impl Landing {
         Ok(Self { work, base, commit })
     }
 
-    /// Whether there is any work at all.
-    pub async fn is_empty(&self) -> Result<bool> {
-        Ok(self.work.git.tree_of(&self.base).await? == self.work.files.tree)
+    pub async fn snapshot(&self) -> Result<Snapshot> {
+        let (tree, head) = (self.work.files.tree.clone(), self.work.parents.first().cloned());
+        let is_empty = self.work.git.tree_of(&self.base).await? == tree;
+        Ok(Snapshot { commit: self.commit.clone(), tree, head, is_empty })
     }
 
     /// The subjects of its commits, oldest first.
@@ -80,7 +81,9 @@ impl Landing {
         let tree = match three_way(&git, &self.base, &target.tip, &self.commit).await? {
             Ok(tree) if tree == git.tree_of(&target.tip).await? => return Ok(None),
             Ok(tree) => tree,
-            Err(_) if is_in(&git, &self.base, &self.work.files.tree, &target.tip).await? => {
+            Err(_)
+                if is_in(&git, (&self.base, &self.work.files.tree), None, &target.tip).await? =>
+            {
                 return Ok(None);
             }
             Err(files) => return Err(conflicts(files)),
@@ -93,7 +96,7 @@ impl Landing {
             && let marked = marked_files(&git, &target.tip, &tree).await?
             && !marked.is_empty()
         {
-            return Err(Unsettled::Conflicts(marked).into());
+            return Err(Unfinished::Conflicts(marked).into());
         }
         let squash = async || commit(&git, &tree, &[&target.tip], message).await;
         let rebase = async || match replay(&git, &range, &target.tip).await? {
@@ -117,38 +120,47 @@ impl Landing {
         }
         .map(Some)
     }
+}
 
-    /// Moves the worktree's `branch` and files on to `landed`, so that later work starts there.
-    /// Returns false, and changes nothing, if the worktree has changed since it was read, or an
-    /// ignored file is in the way.
-    pub async fn catch_up(
-        &self,
-        branch: Option<&str>,
-        landed: &str,
-        private: &[String],
-    ) -> Result<bool> {
-        let git = &self.work.git;
-        let (now, head, on) =
-            tokio::try_join!(Files::read(git, private), git.commit("HEAD"), git.branch())?;
-        if now.tree != self.work.files.tree
-            || head.as_ref() != self.work.parents.first()
-            || on.as_deref() != branch
-            || !now.in_the_way_of(landed).await?.is_empty()
-        {
-            return Ok(false);
-        }
-        now.replace_with(landed).await?;
-        git.run(&["merge", "--quit"]).await?;
-        git.run(&["reset", "--quiet", landed, "--"]).await.map(|_| true)
+/// Moves the worktree's branch and files on to `landed`, so that later work starts there. Returns
+/// false, and changes nothing, if the worktree has changed since its `work` was read, or an ignored
+/// file is in the way. A move that was cut short is completed.
+pub async fn catch_up(
+    git: &Git,
+    checkout: &Checkout,
+    work: &Snapshot,
+    landed: &str,
+) -> Result<bool> {
+    let (now, head, branch, landed_tree) = tokio::try_join!(
+        Files::read(git, &checkout.private),
+        git.commit("HEAD"),
+        git.branch(),
+        git.tree_of(landed)
+    )?;
+    if head.as_deref() == Some(landed) && head != work.head {
+        return Ok(true);
     }
+    if ![&work.tree, &landed_tree].contains(&&now.tree)
+        || head != work.head
+        || branch != checkout.branch
+        || !now.in_the_way_of(landed).await?.is_empty()
+    {
+        return Ok(false);
+    }
+    now.replace_with(landed).await?;
+    git.run(&["merge", "--quit"]).await?;
+    git.run(&["reset", "--quiet", landed, "--"]).await.map(|_| true)
 }
 
 impl Work {
     /// Commits the work and begins to merge `target` into it, leaving conflict markers for an
     /// agent to resolve. The commit after its turn concludes the merge.
-    pub async fn take_in(&self, target: &Target) -> Result<()> {
-        if matches!(unsettled(&self.git).await?, Some(Unsettled::Conflicts(_))) {
-            return Ok(());
+    pub async fn merge_in(&self, target: &Target) -> Result<()> {
+        match unfinished(&self.git).await? {
+            Some(Unfinished::Conflicts(_)) => return Ok(()),
+            // It was done just before a restart.
+            Some(Unfinished::Merge(with)) if with == target.tip => return Ok(()),
+            _ => {}
         }
         let message = format!("Save work before merging {}", target.branch);
         commit_layers(&self.git, vec![Layer { tree: self.files.tree.clone(), message }]).await?;

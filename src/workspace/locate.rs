@@ -3,19 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use super::git::{Git, failure};
-use crate::model::{Code, Error, Result};
-
-/// A working tree of a repository.
-pub struct Checkout {
-    /// Its root.
-    pub root: PathBuf,
-    /// The root of the repository's main working tree.
-    pub project: PathBuf,
-    /// None before the first commit.
-    pub head: Option<String>,
-    /// None when HEAD is detached.
-    pub branch: Option<String>,
-}
+use crate::model::{Code, Error, Result, node::Location};
 
 /// `path` with links resolved, if it is a directory that a session can work in.
 pub fn directory(path: &Path) -> Result<PathBuf> {
@@ -35,8 +23,8 @@ pub fn directory(path: &Path) -> Result<PathBuf> {
     }
 }
 
-/// The checkout that holds git's directory; none outside git.
-pub async fn locate(git: &Git) -> Result<Option<Checkout>> {
+/// The working tree that holds git's directory; none outside git.
+pub async fn locate(git: &Git) -> Result<Option<Location>> {
     if !git.dir().ancestors().any(|dir| dir.join(".git").exists()) {
         return Ok(None);
     }
@@ -65,5 +53,5 @@ pub async fn locate(git: &Git) -> Result<Option<Checkout>> {
             None => common,
         },
     };
-    Ok(Some(Checkout { root, project, head, branch }))
+    Ok(Some(Location { root, project, head, branch }))
 }

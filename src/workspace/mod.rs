@@ -6,12 +6,13 @@
 mod commit;
 mod diff;
 mod files;
-mod furnish;
 mod git;
 mod landing;
+mod layout;
 mod locate;
+mod populate;
+mod process;
 mod push;
-pub mod refs;
 mod saved;
 mod shelf;
 mod target;
@@ -21,17 +22,19 @@ mod worktree;
 #[cfg(any(test, fuzzing))]
 pub use self::diff::fuzz_numstat;
 pub use self::{
-    commit::{Layer, catch_index_up, commit_layers},
+    commit::{catch_index_up, commit_layers},
     diff::{changed_paths, diff},
     files::Files,
-    furnish::{furnish, update_submodules},
-    git::{GIT_LOCATION_VARIABLES, Git},
-    landing::Landing,
-    locate::{Checkout, directory, locate},
+    git::Git,
+    landing::{Landing, catch_up},
+    layout::{Layout, layout_of, stamp_of},
+    locate::{directory, locate},
+    populate::{populate, update_submodules},
+    process::Supervisor,
     push::push,
     saved::Saved,
     shelf::{check_keepable, empty_trash, ignored_paths},
     target::Target,
-    work::{Work, is_in, some_of},
-    worktree::{Start, Worktree, slug},
+    work::{Work, is_in, three_way},
+    worktree::Worktree,
 };

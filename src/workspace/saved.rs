@@ -40,9 +40,7 @@ impl Saved {
     ) -> Result<Self> {
         match Self::take_with(git, private, message, true, coming).await? {
             (saved, None) => Ok(saved),
-            (_, Some(error)) => {
-                Err(Error { message: format!("not every file can be saved: {error}"), ..error })
-            }
+            (_, Some(error)) => Err(error.context("not every file can be saved")),
         }
     }
 
@@ -55,9 +53,9 @@ impl Saved {
     ) -> Result<(Self, Option<Error>)> {
         let (index, head) = tokio::try_join!(ScratchIndex::copy(git), git.commit("HEAD"))?;
         // An index in the middle of a merge is no tree. The files then stand in for it.
-        let staged = index.git.line(&["write-tree"]).await.ok();
+        let staged = index.staged_tree().await?;
         if exactly {
-            index.overlook_nothing().await?;
+            index.include_hidden_changes().await?;
         }
         let mut files = Files::add_to(index, private).await?;
         if let Some(coming) = coming {

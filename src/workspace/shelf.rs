@@ -77,6 +77,8 @@ pub async fn empty_trash(worktrees: &Path) {
     for entry in
         std::fs::read_dir(trash(worktrees)).into_iter().flatten().flatten().collect::<Vec<_>>()
     {
-        let _ = tokio::fs::remove_dir_all(entry.path()).await;
+        if let Err(error) = tokio::fs::remove_dir_all(entry.path()).await {
+            tracing::warn!("{} could not be deleted: {error}", entry.path().display());
+        }
     }
 }

@@ -22,14 +22,17 @@ impl Target {
     }
 
     /// Moves the branch forward to `commit`, with the checkout that has it, if one does. Returns
-    /// false, and changes nothing, if the branch has moved since it was seen.
+    /// false, and changes nothing, if someone else has moved the branch since it was seen.
     pub async fn advance(&self, git: &Git, commit: &str) -> Result<bool> {
         let has_moved =
             async || Ok::<_, Error>(git.tip(&self.branch).await?.as_ref() != Some(&self.tip));
-        let checkout = self.checkout(git).await?;
+        let has_landed =
+            async || git.is_ancestor(commit, &format!("refs/heads/{}", self.branch)).await;
         if has_moved().await? {
-            return Ok(false);
+            // This very call may have moved it, before a restart.
+            return has_landed().await;
         }
+        let checkout = self.checkout(git).await?;
         let refspec = format!("{commit}:refs/heads/{}", self.branch);
         let moved = match &checkout {
             Some(dir) => {
@@ -63,14 +66,13 @@ impl Target {
         match moved {
             Ok(_) => Ok(true),
             // A hook that fails or hangs after the move does not undo it.
-            Err(_) if has_moved().await? => {
-                git.is_ancestor(commit, &format!("refs/heads/{}", self.branch)).await
-            }
+            Err(_) if has_moved().await? => has_landed().await,
+            Err(error) if error.code == Code::Cancelled => Err(error),
             Err(error) => {
                 let place =
                     checkout.map(|dir| format!(" in {}", dir.display())).unwrap_or_default();
-                let message = format!("`{}` cannot be moved{place}: {error}", self.branch);
-                Err(Error::new(Code::InvalidState, message)
+                let error = error.context(format_args!("`{}` cannot be moved{place}", self.branch));
+                Err(Error { code: Code::InvalidState, retryable: false, ..error }
                     .with_hint("commit or stash what is in the way, and merge again"))
             }
         }

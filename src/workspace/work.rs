@@ -5,36 +5,27 @@ use super::{
     files::Files,
     git::{Git, failure},
 };
-use crate::model::{Code, Error, Repo, Result};
+use crate::model::{Code, Error, Result, node::Checkout, some_of};
 
 /// Something that git is in the middle of.
-pub enum Unsettled {
+pub enum Unfinished {
     /// A merge of this commit, whose conflicts are resolved.
     Merge(String),
     Conflicts(Vec<String>),
     Other(&'static str),
 }
 
-impl From<Unsettled> for Error {
-    fn from(unsettled: Unsettled) -> Self {
-        match unsettled {
-            Unsettled::Conflicts(paths) => conflict(paths, "still have conflict markers"),
-            Unsettled::Merge(_) => {
+impl From<Unfinished> for Error {
+    fn from(unfinished: Unfinished) -> Self {
+        match unfinished {
+            Unfinished::Conflicts(paths) => conflict(paths, "still have conflict markers"),
+            Unfinished::Merge(_) => {
                 Self::new(Code::InvalidState, "the worktree is in the middle of a merge")
             }
-            Unsettled::Other(what) => {
+            Unfinished::Other(what) => {
                 Self::new(Code::InvalidState, format!("the worktree is in the middle of {what}"))
             }
         }
-    }
-}
-
-/// The first few paths, and how many more there are.
-pub fn some_of(paths: &[impl AsRef<str>], most: usize) -> String {
-    let names = paths.iter().take(most).map(AsRef::as_ref).collect::<Vec<_>>().join(", ");
-    match paths.len().saturating_sub(most) {
-        0 => names,
-        more => format!("{names} and {more} more"),
     }
 }
 
@@ -43,7 +34,7 @@ pub fn conflict(files: Vec<String>, what: &str) -> Error {
     Error { files, ..Error::new(Code::MergeConflict, message) }
 }
 
-pub async fn unsettled(git: &Git) -> Result<Option<Unsettled>> {
+pub async fn unfinished(git: &Git) -> Result<Option<Unfinished>> {
     let merge_head = git.own_file("MERGE_HEAD").await?;
     let others = [
         ("rebase-merge", "a rebase"),
@@ -54,22 +45,27 @@ pub async fn unsettled(git: &Git) -> Result<Option<Unsettled>> {
     if let Some((_, what)) =
         others.into_iter().find(|(file, _)| merge_head.with_file_name(file).exists())
     {
-        return Ok(Some(Unsettled::Other(what)));
+        return Ok(Some(Unfinished::Other(what)));
     }
     if !merge_head.exists() {
         return Ok(None);
     }
     // By their content: an agent may resolve a file and not stage it, or stage it unresolved.
     let mut paths = git.list(&["diff-index", "--name-only", "-z", "HEAD", "--"]).await?;
-    paths.retain(|path| {
-        let text = std::fs::read(git.dir().join(path)).unwrap_or_default();
-        text.split(|&byte| byte == b'\n').any(|line| line.starts_with(b"<<<<<<< HEAD"))
-    });
+    let dir = git.dir().to_owned();
+    let mut paths = crate::os::tasks::blocking(move || {
+        paths.retain(|path| {
+            let text = std::fs::read(dir.join(path)).unwrap_or_default();
+            text.split(|&byte| byte == b'\n').any(|line| line.starts_with(b"<<<<<<< HEAD"))
+        });
+        Ok(paths)
+    })
+    .await?;
     paths.dedup();
     Ok(if paths.is_empty() {
-        git.commit("MERGE_HEAD").await?.map(Unsettled::Merge)
+        git.commit("MERGE_HEAD").await?.map(Unfinished::Merge)
     } else {
-        Some(Unsettled::Conflicts(paths))
+        Some(Unfinished::Conflicts(paths))
     })
 }
 
@@ -85,20 +81,15 @@ pub struct Work {
 
 impl Work {
     /// The work in the working tree as it is now, measured against the commit `target`.
-    pub async fn read(
-        git: &Git,
-        repo: &Repo,
-        private: &[String],
-        target: Option<&str>,
-    ) -> Result<Self> {
-        let git = git.at_root().await?;
+    pub async fn read(git: &Git, checkout: &Checkout, target: Option<&str>) -> Result<Self> {
+        let git = git.at(&checkout.path).at_root().await?;
         let (files, head, merging) = tokio::try_join!(
-            Files::read(&git, private),
+            Files::read(&git, &checkout.private),
             git.commit("HEAD"),
             git.commit("MERGE_HEAD")
         )?;
         let parents: Vec<_> = head.into_iter().chain(merging).collect();
-        let base = Self::base(&git, repo, &parents, target).await?;
+        let base = Self::base(&git, checkout, &parents, target).await?;
         Ok(Self { git, files, parents, base })
     }
 
@@ -106,17 +97,17 @@ impl Work {
     /// base behind.
     pub async fn base(
         git: &Git,
-        repo: &Repo,
+        checkout: &Checkout,
         tips: &[String],
         target: Option<&str>,
     ) -> Result<Option<String>> {
-        let (Some(recorded), Some(target), Some(head)) = (&repo.base_commit, target, tips.first())
+        let (Some(recorded), Some(target), Some(head)) = (&checkout.base, target, tips.first())
         else {
-            return Ok(repo.base_commit.clone());
+            return Ok(checkout.base.clone());
         };
         let mut args = vec!["merge-base", target];
         args.extend(tips.iter().map(String::as_str));
-        let Some(shared) = git.ask(&args).await? else { return Ok(repo.base_commit.clone()) };
+        let Some(shared) = git.ask(&args).await? else { return Ok(checkout.base.clone()) };
         let is_later =
             git.is_ancestor(recorded, &shared).await? || !git.is_ancestor(recorded, head).await?;
         Ok(Some(if is_later { shared } else { recorded.clone() }))
@@ -124,8 +115,14 @@ impl Work {
 }
 
 /// Whether `target` has all that `tree` changed since `base`: merged, rebased or squashed.
-pub async fn is_in(git: &Git, base: &str, tree: &str, target: &str) -> Result<bool> {
-    if three_way(git, base, target, tree).await?.ok() == Some(git.tree_of(target).await?) {
+/// `merged` is the tree that merging them gives, unless they conflict.
+pub async fn is_in(
+    git: &Git,
+    (base, tree): (&str, &str),
+    merged: Option<&str>,
+    target: &str,
+) -> Result<bool> {
+    if merged == Some(&git.tree_of(target).await?) {
         return Ok(true);
     }
     // The target may have changed the same lines again since it took the work.
@@ -134,7 +131,7 @@ pub async fn is_in(git: &Git, base: &str, tree: &str, target: &str) -> Result<bo
 }
 
 /// The files of `tree` that differ from `target` and have the markers of a merge of a commit id,
-/// which is how [`Work::take_in`] merges.
+/// which is how [`Work::merge_in`] merges.
 pub async fn marked_files(git: &Git, target: &str, tree: &str) -> Result<Vec<String>> {
     let grep = ["grep", "--no-color", "-I", "-l", "-z", "-E", "^>>>>>>> [0-9a-f]{40}", tree, "--"];
     let Some(found) = git.ask(&grep).await? else { return Ok(Vec::new()) };

@@ -2,31 +2,17 @@
 
 use std::path::Path;
 
-use super::{Checkout, Saved, git::Git, shelf};
-use crate::model::{Code, Error, Repo, Result, Workspace, head};
-
-const SLUG_BYTES: usize = 40;
-
-/// Lower-case words and digits joined by hyphens: safe as a branch, a file name and an argument.
-pub fn slug(text: &str, most_words: usize) -> String {
-    let words =
-        head(text, 1024).split(|c: char| !c.is_alphanumeric()).filter(|word| !word.is_empty());
-    let slug = words.take(most_words).collect::<Vec<_>>().join("-").to_lowercase();
-    let slug = head(&slug, SLUG_BYTES).trim_end_matches('-');
-    if slug.is_empty() { "session" } else { slug }.to_owned()
-}
-
-/// Where a new worktree's work begins, and where it is to go.
-pub struct Start {
-    pub project: std::path::PathBuf,
-    pub commit: String,
-    pub target: Option<String>,
-}
+use super::{Saved, git::Git, shelf};
+use crate::model::{
+    Code, Error, Repo, Result, Workspace, head,
+    node::{Checkout, Location, Start},
+    slug,
+};
 
 impl Start {
-    /// From `base`, or else from the checkout's HEAD. If `base` is a branch, that is the target.
-    pub async fn of(git: &Git, checkout: &Checkout, base: Option<&str>) -> Result<Self> {
-        let project = checkout.project.clone();
+    /// From `base`, or else from the working tree's HEAD. If `base` is a branch, that is the target.
+    pub async fn of(git: &Git, location: &Location, base: Option<&str>) -> Result<Self> {
+        let project = location.project.clone();
         let Some(base) = base else {
             let unborn = Error::new(
                 Code::InvalidState,
@@ -35,8 +21,8 @@ impl Start {
             .with_hint("make a first commit, or work in this directory with `--here`");
             return Ok(Self {
                 project,
-                commit: checkout.head.clone().ok_or(unborn)?,
-                target: checkout.branch.clone(),
+                commit: location.head.clone().ok_or(unborn)?,
+                target: location.branch.clone(),
             });
         };
         let commit =
@@ -50,24 +36,28 @@ impl Start {
         let tracked = || Some(full.strip_prefix("refs/remotes/")?.split_once('/')?.1);
         let target = match full.strip_prefix("refs/heads/").or_else(tracked) {
             Some(branch) if git.tip(branch).await?.is_some() => Some(branch.to_owned()),
-            _ => checkout.branch.clone(),
+            _ => location.branch.clone(),
         };
         Ok(Self { project, commit, target })
     }
 }
 
 pub struct Worktree<'a> {
-    workspace: &'a Workspace,
-    pub repo: &'a Repo,
+    checkout: &'a Checkout,
     /// Git in the repository's main checkout.
     pub source: Git,
 }
 
 impl<'a> Worktree<'a> {
-    /// None if the workspace is the user's own directory.
-    pub fn of(workspace: &'a Workspace, git: &Git) -> Option<Self> {
-        let repo = workspace.repos.first().filter(|_| workspace.worktree)?;
-        Some(Self { workspace, repo, source: git.at(&repo.source) })
+    /// Refuses the user's own directory, which is never made or deleted.
+    pub fn of(checkout: &'a Checkout, git: &Git) -> Result<Self> {
+        if !checkout.is_worktree {
+            return Err(Error::invalid(format!(
+                "{} is no worktree of Hostler's",
+                checkout.path.display()
+            )));
+        }
+        Ok(Self { checkout, source: git.at(&checkout.repository) })
     }
 
     /// Names a worktree under `worktrees`, and a new branch for it. Nothing is made yet.
@@ -88,7 +78,12 @@ impl<'a> Worktree<'a> {
                 let prefix =
                     if git.tip("hostler").await?.is_some() { "hostler-" } else { "hostler/" };
                 let plain = check_new_branch(git, &format!("{prefix}{name}")).await;
-                plain.unwrap_or(format!("{prefix}{unique}"))
+                match plain {
+                    Err(error) if matches!(error.code, Code::NameTaken | Code::InvalidRequest) => {
+                        format!("{prefix}{unique}")
+                    }
+                    plain => plain?,
+                }
             }
         };
         let project =
@@ -104,38 +99,37 @@ impl<'a> Worktree<'a> {
     }
 
     /// A worktree with no branch, at `commit` of the same repository.
-    pub fn plan_scratch(&self, worktrees: &Path, id: String, commit: &str) -> Workspace {
-        let repo = Repo { branch: None, base_commit: Some(commit.to_owned()), ..self.repo.clone() };
-        let path = worktrees.join(".checks").join(&id);
-        Workspace::new(id, path, true, Some(repo))
+    pub fn plan_scratch(&self, worktrees: &Path, id: &str, commit: &str) -> Checkout {
+        let (path, base) = (worktrees.join(".checks").join(id), Some(commit.to_owned()));
+        Checkout { path, base, branch: None, private: Vec::new(), ..self.checkout.clone() }
     }
 
     /// Git in the worktree.
     pub fn git(&self) -> Git {
-        self.source.at(&self.workspace.path)
+        self.source.at(&self.checkout.path)
     }
 
     pub fn exists(&self) -> bool {
-        self.workspace.path.is_dir()
+        self.checkout.path.is_dir()
     }
 
     pub async fn tip(&self) -> Result<Option<String>> {
-        match &self.repo.branch {
+        match &self.checkout.branch {
             Some(branch) => self.source.tip(branch).await,
             None => Ok(None),
         }
     }
 
     pub async fn create(&self) -> Result<()> {
-        let how = match &self.repo.branch {
+        let how = match &self.checkout.branch {
             Some(branch) => vec!["--no-track", "-b", branch],
             None => vec!["--detach"],
         };
-        self.add(&how, self.repo.base_commit.as_deref().unwrap_or_default()).await
+        self.add(&how, self.checkout.base.as_deref().unwrap_or_default()).await
     }
 
     async fn add(&self, how: &[&str], commit: &str) -> Result<()> {
-        let path = self.workspace.path.to_string_lossy();
+        let path = self.checkout.path.to_string_lossy();
         self.source
             .run(&[&["worktree", "add", "--quiet"], how, &["--", &path, commit]].concat())
             .await
@@ -145,10 +139,10 @@ impl<'a> Worktree<'a> {
     /// Makes the worktree again, at the same path and as it was `saved`. If its branch has since
     /// been moved or checked out elsewhere, it gets a new one. Returns the branch.
     pub async fn recreate(&self, saved: &Saved) -> Result<String> {
-        let head = saved.head.as_deref().or(self.repo.base_commit.as_deref()).unwrap_or_default();
+        let head = saved.head.as_deref().or(self.checkout.base.as_deref()).unwrap_or_default();
         self.add(&["--detach"], head).await?;
-        let (git, own) = (self.git(), self.repo.branch.clone().unwrap_or_default());
-        let another = format!("{own}-{}", head_of(&saved.commit));
+        let (git, own) = (self.git(), self.checkout.branch.clone().unwrap_or_default());
+        let another = format!("{own}-{}", crate::model::head(&saved.commit, 6));
         let attach = async |branch: &str| match git.tip(branch).await? {
             None => git.run(&["switch", "--quiet", "--no-track", "--create", branch]).await,
             Some(tip) if tip == head => git.run(&["switch", "--quiet", "--", branch]).await,
@@ -161,32 +155,31 @@ impl<'a> Worktree<'a> {
         saved.restore(&git, &[]).await.map(|()| branch)
     }
 
-    /// Takes back a creation that failed or was cut short. No agent has worked in it.
-    pub async fn undo_creation(&self) -> Result<()> {
-        self.remove_files().await?;
-        self.remove_branch_at(self.repo.base_commit.as_deref()).await;
-        Ok(())
-    }
-
     /// Removes the directory. Whatever was only there must have been saved.
     pub async fn remove_files(&self) -> Result<()> {
-        let path = &self.workspace.path;
+        let path = &self.checkout.path;
         shelf::discard(path, path.ancestors().nth(2).unwrap_or(path)).await?;
         // Git does not know a worktree whose creation failed early, or whose repository has gone.
-        let _ = self
-            .source
-            .run(&["worktree", "remove", "--force", "--force", "--", &path.to_string_lossy()])
-            .await;
+        let forget = ["worktree", "remove", "--force", "--force", "--", &path.to_string_lossy()];
+        match self.source.attempt(&forget).await {
+            Ok(output) if output.status.success() => {}
+            Ok(output) => tracing::debug!(
+                "git did not forget the worktree: {}",
+                String::from_utf8_lossy(&output.stderr)
+            ),
+            Err(error) => tracing::warn!("git did not forget the worktree: {error}"),
+        }
         Ok(())
     }
 
     /// Deletes the branch if it is at `commit`. Git refuses if the user has it checked out.
-    pub async fn remove_branch_at(&self, commit: Option<&str>) {
-        if let Some(branch) = self.repo.branch.as_ref().filter(|_| commit.is_some())
-            && self.tip().await.ok().flatten().as_deref() == commit
+    pub async fn remove_branch_at(&self, commit: Option<&str>) -> Result<()> {
+        if let Some(branch) = self.checkout.branch.as_ref().filter(|_| commit.is_some())
+            && self.tip().await?.as_deref() == commit
         {
-            let _ = self.source.run(&["branch", "--delete", "--force", "--", branch]).await;
+            self.source.run(&["branch", "--delete", "--force", "--", branch]).await?;
         }
+        Ok(())
     }
 
     /// How many commits behind `tips` no other branch, tag or remote has.
@@ -194,16 +187,12 @@ impl<'a> Worktree<'a> {
         if tips.is_empty() {
             return Ok(0);
         }
-        let exclude = format!("--exclude={}", self.repo.branch.as_deref().unwrap_or_default());
+        let exclude = format!("--exclude={}", self.checkout.branch.as_deref().unwrap_or_default());
         let mut count = vec!["rev-list", "--count"];
         count.extend(tips.iter().map(String::as_str));
         count.extend(["--not", &exclude, "--branches", "--tags", "--remotes"]);
         Ok(self.source.line(&count).await?.parse().unwrap_or(1))
     }
-}
-
-fn head_of(commit: &str) -> &str {
-    head(commit, 6)
 }
 
 /// An existing branch is refused, since a session's branch goes when the session does.

@@ -8,6 +8,7 @@ mod cleanup;
 mod conversations;
 mod disconnect;
 mod isolation;
+mod launch_spec;
 mod lost_runs;
 mod overlays;
 mod queue;

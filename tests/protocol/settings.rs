@@ -90,6 +90,7 @@ fn a_built_in_agent_gets_the_mode_in_which_it_asks() {
     };
     assert_eq!(mode_with(&[]), "mode=read-only");
     assert_eq!(mode_with(&["--approve", "edits"]), "mode=read-only");
+    assert_eq!(mode_with(&["--approve", "all"]), "mode=workspace-write");
     assert_eq!(mode_with(&["--mode", "agent"]), "mode=agent");
     assert_eq!(mode_with(&["--env", "INITIAL_AGENT_MODE=agent"]), "mode=agent");
 }

@@ -11,6 +11,7 @@ mod http;
 mod json;
 mod latch;
 mod network;
+mod operations;
 mod output;
 mod process;
 mod repository;

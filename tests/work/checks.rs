@@ -91,7 +91,12 @@ fn a_check_that_exits_0_when_it_is_stopped_has_not_passed() {
             "stop" => drop(sandbox.hostler(&["stop", "s"]).ok()),
             "ctrl-c" => merge.process().signal(Signal::INT),
             "daemon stop" => drop(sandbox.hostler(&["daemon", "stop"]).ok()),
-            "daemon kill" => sandbox.daemon().kill(),
+            "daemon kill" => {
+                sandbox.daemon().kill();
+                check.wait_gone();
+                // The next daemon carries the merge on, and runs the check again.
+                sandbox.hostler(&["stop", "s"]).ok();
+            }
             _ => {}
         }
         let merge = merge.finish();

@@ -45,7 +45,6 @@ pub async fn list(
         ("cwd", (!all).then(|| shell.dir()).transpose()?),
         ("needs_me", Some(needs_me.to_string())),
         ("shelf", shelf.map(|shelf| shelf.1.to_owned())),
-        ("review", Some(true.to_string())),
     ];
     // This machine's directory means nothing to another.
     let all = all || (shell.remote.is_some() && shell.dir.is_none());

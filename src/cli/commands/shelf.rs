@@ -13,8 +13,8 @@ use crate::{
         exit::{DONE, Outcome},
         view,
     },
+    model::some_of,
     model::{Code, Error, ExportFormat, Result, Session, Shelved, word},
-    workspace::some_of,
 };
 
 const IGNORED_SHOWN: usize = 40;

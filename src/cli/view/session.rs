@@ -4,11 +4,11 @@ use std::{collections::HashMap, time::Duration};
 
 use super::{Palette, Table, ago, elapsed, local_time, one_line, plain, size, tool};
 use crate::{
+    model::some_of,
     model::{
         Cleanup, Overlap, Process, Proof, Run, Session, SessionStatus, Turn, TurnStatus, word,
     },
     os,
-    workspace::some_of,
 };
 
 /// A running turn's silence is mentioned once it is this long.

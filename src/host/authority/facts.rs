@@ -9,10 +9,10 @@ use crate::{
     },
     host::Host,
     model::{
-        ApprovalPolicy, Error, Event, ListSessions, Result, SessionId, Shelf, Workspace,
+        ApprovalPolicy, Event, ListSessions, Result, SessionId, Shelf, Workspace,
+        node::{FindRefs, ResolveDirectory},
         record::{Header, Snapshot},
     },
-    workspace::{self, Git},
 };
 
 /// How far back in a transcript a person's approval is looked for.
@@ -69,8 +69,7 @@ impl Host {
 
     /// Whether `agent`, or else the default one, never asks in the environment of `session`.
     async fn agent_never_asks(&self, agent: Option<&str>, session: &SessionId) -> Result<bool> {
-        let (preparer, env) =
-            (&self.shared.preparer, self.shared.environments.of(Some(session)).await.0);
+        let (preparer, env) = (&self.shared.preparer, self.environment_of(session).await);
         match agent {
             Some(agent) => preparer.never_asks(agent, &env).await,
             None => preparer.never_asks(&preparer.choose_agent(None, &env).await?, &env).await,
@@ -134,7 +133,7 @@ impl Host {
             }
             (Location::of_workspace(&source.workspace, &own.workspace), child.fork.is_some())
         } else {
-            let dir = workspace::directory(&child.cwd)?;
+            let dir = self.call(ResolveDirectory { path: child.cwd.clone() }).await?;
             let worktree = self.worktree_around(&dir).await?;
             let is_open = match &worktree {
                 Some(worktree) => self.is_used_in_scope(scope, worktree).await?,
@@ -226,28 +225,8 @@ impl Host {
             if is_in_scope { &mut open } else { &mut foreign }.extend(repo.branch.clone());
         }
         foreign.retain(|branch| !open.contains(branch));
-        let git = self.shared.git(dir, Some(&own.id)).await;
-        let (name, containing) = refs_containing(&git, base).await?;
+        let find = FindRefs { dir: dir.to_owned(), revision: base.to_owned() };
+        let (name, containing) = self.call_for(&own.id, find).await?;
         Ok(Base::of(&name, &containing, &foreign))
     }
-}
-
-/// The full ref name of `revision`, which is empty if it has none. Then the branches and tags that
-/// contain its commit, with `HEAD` if that does.
-async fn refs_containing(git: &Git, revision: &str) -> Result<(String, Vec<String>)> {
-    let unknown = || Error::invalid(format!("`{revision}` names no commit in this repository"));
-    if revision.starts_with(['-', '^']) {
-        return Err(unknown());
-    }
-    let commit = git.commit(revision).await.map_err(|_| unknown())?.ok_or_else(unknown)?;
-    let name = ["rev-parse", "--verify", "--symbolic-full-name", "--end-of-options", revision];
-    let list = ["for-each-ref", "--format=%(refname)", "--contains", &commit];
-    let list = [&list[..], &["refs/heads", "refs/remotes", "refs/tags"]].concat();
-    let mut containing: Vec<_> = git.run(&list).await?.lines().map(str::to_owned).collect();
-    if let Some(head) = git.commit("HEAD").await?
-        && git.is_ancestor(&commit, &head).await?
-    {
-        containing.push("HEAD".into());
-    }
-    Ok((git.line(&name).await?, containing))
 }

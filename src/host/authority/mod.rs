@@ -4,13 +4,13 @@ mod credentials;
 mod facts;
 
 pub use self::credentials::{CREDENTIAL_VARIABLE, Credentials, Grant, mint};
-use super::{Host, to_the_end};
+use super::{Host, secrets::secrets_of};
 pub use crate::authority::Scope;
 use crate::{
     authority::{self, Action, ChildRequest, Facts, Principal, Request, Subject, TurnRequest},
     model::{
-        Code, Ensured, Error, NewSession, NewTurn, Reprepare, Result, Session, SessionId, Turn,
-        limits,
+        Code, Ensured, Error, NewSession, NewTurn, Reprepare, Result, Secrets, Session, SessionId,
+        Turn, limits,
     },
     store::Lookup,
 };
@@ -122,18 +122,19 @@ impl Host {
             self.authorize(&principal, Action::ResumeSession.on(&first.id)).await?;
         }
         // The parent's environment as it was before preparation, so that nothing lent spreads.
-        let given = self.shared.environments.given(Some(&parent.id)).updated(None, new.env.clone());
-        let given = given.with_mcp_servers(Default::default());
-        let (host, scope) = (self.clone(), scope.clone());
-        to_the_end(async move {
-            let child = host.create_under(Some(parent), new, given, None).await?;
-            if !host.is_valid(&scope) {
-                host.stop(&child.id).await?;
-                return Err(run_is_closing());
-            }
-            Ok(child)
-        })
-        .await
+        let inherited = Secrets { mcp_servers: None, ..self.shared.secrets.of(&parent.id) };
+        let offered = inherited.with(&secrets_of(None, new.env.clone(), None));
+        let (host, scope) = (Self { offered, ..self.clone() }, scope.clone());
+        self.shared
+            .uncancellable(async move {
+                let child = host.create_under(Some(parent), new, None).await?;
+                if !host.is_valid(&scope) {
+                    host.stop(&child.id).await?;
+                    return Err(run_is_closing());
+                }
+                Ok(child)
+            })
+            .await
     }
 
     /// Whether `session` is the scope's own or descends from it.

@@ -49,6 +49,8 @@ struct Closing {
 pub struct Agent {
     pub id: ProcessId,
     wiring: Wiring,
+    /// It is spoken to over its pipes, so it is done once it closes its output or its input ends.
+    converses: bool,
     stdin: Option<File>,
     stdout: Option<File>,
     stderr: Option<File>,
@@ -78,7 +80,8 @@ impl Agent {
         os::spawn::in_own_session(&mut command);
         let (input, output): (Option<OwnedFd>, Option<OwnedFd>) = match start.wiring {
             Wiring::Pipes => {
-                command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
+                let input = if start.has_no_input { Stdio::null() } else { Stdio::piped() };
+                command.stdin(input).stdout(Stdio::piped()).stderr(Stdio::piped());
                 (None, None)
             }
             Wiring::Log => {
@@ -102,6 +105,7 @@ impl Agent {
             stdin: nonblocking(child.stdin.take()).or(nonblocking(input)),
             stdout: nonblocking(child.stdout.take()).or(nonblocking(output)),
             wiring: start.wiring,
+            converses: start.wiring == Wiring::Pipes && !start.has_no_input,
             stderr: nonblocking(child.stderr.take()),
             backlog: VecDeque::new(),
             enter: None,
@@ -158,7 +162,7 @@ impl Agent {
         if has_dead_child || self.closing.is_some() {
             self.reap();
         }
-        self.status.is_some() || (self.stdout.is_none() && self.wiring == Wiring::Pipes)
+        self.status.is_some() || (self.stdout.is_none() && self.converses)
     }
 
     fn write_input(&mut self) {
@@ -222,7 +226,7 @@ impl Agent {
         }
         let now = Instant::now();
         let asked = HashSet::new();
-        let step = if self.wiring == Wiring::Pipes { Step::Leaving } else { Step::Terminating };
+        let step = if self.converses { Step::Leaving } else { Step::Terminating };
         self.closing = Some(Closing { step, since: now, next_pass: now, asked });
     }
 

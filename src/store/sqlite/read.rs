@@ -147,6 +147,8 @@ fn summary_of(row: &Row<'_>) -> Fallible<Session> {
         needs: record.needs,
         checkpointing: record.unsaved.is_some(),
         overlaps: Vec::new(),
+        activity: None,
+        work: None,
         id,
         name,
         agent,

@@ -1,0 +1,296 @@
+//! What an operation's step asks the host to do, and what comes back.
+//!
+//! Every command is safe to repeat, since a crash may come between a command and its record.
+
+use std::{path::PathBuf, time::Duration};
+
+use serde::{Deserialize, Serialize};
+
+use super::{Measured, Survey};
+use crate::{
+    lifecycle::Request,
+    model::{
+        Code, Error, EventKind, Need, NewTurn, Overlay, Prompt, Result, Session, SessionId,
+        SessionName, Turn, Workspace, WorkspaceState,
+        node::{Answer, Call, Checkout, NodeCall},
+        record::{Header, Snapshot},
+    },
+};
+
+/// The session that a step is about.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct Subject {
+    pub session: SessionId,
+    pub name: String,
+    /// The id of its workspace.
+    pub workspace: String,
+    /// The key of its placement.
+    pub placement: String,
+}
+
+impl Subject {
+    pub fn session_name(&self) -> SessionName {
+        SessionName { id: self.session.clone(), name: self.name.clone() }
+    }
+}
+
+impl From<&Header> for Subject {
+    fn from(header: &Header) -> Self {
+        Self {
+            session: header.id.clone(),
+            name: header.name.clone(),
+            workspace: header.workspace.id.clone(),
+            placement: header.placement.key.clone(),
+        }
+    }
+}
+
+impl From<&Session> for Subject {
+    fn from(session: &Session) -> Self {
+        Self {
+            session: session.id.clone(),
+            name: session.name.clone(),
+            workspace: session.workspace.id.clone(),
+            placement: session.placement.key.clone(),
+        }
+    }
+}
+
+/// Unless it says otherwise, a command is about the step's subject.
+#[derive(Debug)]
+pub(crate) enum Command {
+    /// Gives `Node`.
+    Node(Box<Call>),
+    /// Runs a script with its output in the transcript. It fails unless the script exits with 0.
+    RunScript {
+        script: Script,
+        command: String,
+        checkout: Box<Checkout>,
+        turn: Option<u32>,
+    },
+    /// Commits the turn's work, with messages made from its prompts. Gives `Commit`.
+    CommitTurn {
+        checkout: Box<Checkout>,
+        turn: u32,
+    },
+    /// Calls the embedder's checkpointer.
+    RunCheckpointer {
+        turn: u32,
+    },
+
+    /// Gives `Facts`, even of a session that is removed.
+    Read(Detail),
+    /// Gives `Workspace`.
+    ReadWorkspace,
+    /// Gives the `Workspace` at this path, or else a new record for it.
+    ReadWorkspaceAt(Box<Workspace>),
+    UpdateWorkspace(WorkspaceChange),
+    /// Does nothing if a session uses it.
+    DeleteWorkspace,
+
+    /// Gives the `Session` that has the key, if one does. Otherwise it fails if the name or the
+    /// conversation is taken.
+    CheckNew {
+        key: Option<String>,
+        conversation: Option<(String, String)>,
+    },
+    /// Stores a new session with its workspace, and wakes it.
+    Insert(Box<NewRecord>),
+    Shelve(Shelving),
+    /// Deletes a session's history, and its workspace's record if no other session uses that.
+    Delete,
+    /// Gives the newest `Session` that was removed at least this long ago.
+    NextRemoved {
+        placement: Option<String>,
+        older_than: Duration,
+    },
+
+    /// A request to the session's machine.
+    Request(Request),
+    /// Stops the session and its descendants, and has it refuse work until `EndRemoval`.
+    BeginRemoval,
+    /// Gives `Turn`. The turn has a key, so a repeat sends nothing.
+    Send {
+        turn: Box<NewTurn>,
+        ends_rewind: bool,
+    },
+    /// Waits for a turn to complete. Unless it is `attended`, an approval fails it.
+    AwaitTurn {
+        turn: u32,
+        attended: bool,
+    },
+
+    /// Gives `Projects`: the placements that have worktrees, or sessions that wait for others.
+    ListProjects,
+    /// Gives `Survey`.
+    Survey {
+        placement: String,
+    },
+    SaveMeasured(Box<Measured>),
+    /// Gives `Needs`.
+    ReadNeeds,
+}
+
+impl Command {
+    pub fn node(call: impl NodeCall) -> Self {
+        Self::Node(Box::new(call.into()))
+    }
+
+    /// Adds a notice to the transcript, once for each `key`.
+    pub fn notice(key: String, turn: Option<u32>, code: &str, message: String) -> Self {
+        let kind = Box::new(EventKind::notice(code, message));
+        Self::Request(Request::Tell { turn, kind, key: Some(key) })
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Script {
+    Setup,
+    Check,
+}
+
+/// How much to read of a session.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Detail {
+    Summary,
+    /// With the other sessions of its workspace, archived and removed ones included.
+    Users,
+    /// With its turns, and the other current sessions of its placement.
+    History,
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct Facts {
+    pub session: Session,
+    /// As the [`Detail`] says.
+    pub others: Vec<Session>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) enum Shelving {
+    Archive,
+    Remove,
+    /// Under its name, with a number if that has been taken meanwhile.
+    Restore,
+}
+
+/// A session to store. It may hold secrets, so it is never part of an operation's record.
+#[derive(Clone, Debug)]
+pub(crate) struct NewRecord {
+    pub header: Header,
+    pub snapshot: Snapshot,
+    pub prompt: Option<Prompt>,
+    pub key: Option<String>,
+    pub events: Vec<EventKind>,
+    pub overlay: Option<Overlay>,
+    /// The workspace's record is to be written too.
+    pub has_new_workspace: bool,
+}
+
+/// A change to a workspace's record. A checkout is named by its repository.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) enum WorkspaceChange {
+    State(WorkspaceState),
+    Landed {
+        repository: PathBuf,
+        landed: bool,
+    },
+    /// The worktree now begins at `base`, and with a `landed_on` its work is on that branch.
+    Rebased {
+        repository: PathBuf,
+        base: String,
+        landed_on: Option<String>,
+    },
+    Restored {
+        repository: PathBuf,
+        branch: Option<String>,
+        private: Vec<String>,
+        state: WorkspaceState,
+    },
+}
+
+impl WorkspaceChange {
+    pub fn apply(self, workspace: &mut Workspace) {
+        let Workspace { repos, state: stored_state, private: stored_private, .. } = workspace;
+        let mut repos = repos.iter_mut();
+        let mut repo_of = |repository: PathBuf| repos.find(|repo| repo.source == repository);
+        match self {
+            Self::State(state) => *stored_state = state,
+            Self::Landed { repository, landed } => {
+                if let Some(repo) = repo_of(repository) {
+                    repo.landed = landed;
+                }
+            }
+            Self::Rebased { repository, base, landed_on } => {
+                if let Some(repo) = repo_of(repository) {
+                    repo.base_commit = Some(base);
+                    repo.landed |= landed_on.is_some();
+                    repo.target = landed_on.or(repo.target.take());
+                }
+            }
+            Self::Restored { repository, branch, private, state } => {
+                (*stored_state, *stored_private) = (state, private);
+                if let Some(repo) = repo_of(repository) {
+                    repo.branch = branch;
+                }
+            }
+        }
+    }
+}
+
+#[derive(Debug)]
+pub(crate) enum Reply {
+    Done,
+    Node(Box<Answer>),
+    Facts(Box<Facts>),
+    Workspace(Box<Workspace>),
+    Session(Option<Box<Session>>),
+    Turn(Box<Turn>),
+    Commit(Option<String>),
+    Projects(Vec<String>),
+    Survey(Survey),
+    /// The sessions that the subject waits for, each with whether its work has landed.
+    Needs(Vec<(Need, bool)>, Box<Workspace>),
+}
+
+impl Reply {
+    /// The answer to a call of the kind `C`.
+    pub fn of<C: NodeCall>(self) -> Result<C::Answer> {
+        match self {
+            Self::Node(answer) => C::unpack(*answer),
+            other => Err(other.unexpected()),
+        }
+    }
+
+    pub fn facts(self) -> Result<Facts> {
+        match self {
+            Self::Facts(facts) => Ok(*facts),
+            other => Err(other.unexpected()),
+        }
+    }
+
+    pub fn workspace(self) -> Result<Workspace> {
+        match self {
+            Self::Workspace(workspace) => Ok(*workspace),
+            other => Err(other.unexpected()),
+        }
+    }
+
+    pub fn session(self) -> Result<Option<Session>> {
+        match self {
+            Self::Session(session) => Ok(session.map(|session| *session)),
+            other => Err(other.unexpected()),
+        }
+    }
+
+    pub fn turn(self) -> Result<Turn> {
+        match self {
+            Self::Turn(turn) => Ok(*turn),
+            other => Err(other.unexpected()),
+        }
+    }
+
+    pub fn unexpected(&self) -> Error {
+        Error::new(Code::Internal, format!("a step got an unexpected answer: {self:?}"))
+    }
+}

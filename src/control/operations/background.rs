@@ -1,0 +1,133 @@
+//! The reconciler's own work. It is neither listed nor recorded, since the next host does it anew.
+
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+
+use super::{Context, Flow, Output, Step, Steps};
+use crate::{
+    control::{Command, Measured, Mode, Reply, Subject, WorkspaceChange},
+    model::{
+        Error, OperationKind, Result, Time,
+        node::{Checkout, MeasureWork, Measurement, StampRefs},
+    },
+};
+
+/// One read.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) enum Query {
+    Projects,
+    Survey(String),
+    Stamps(Vec<Checkout>),
+}
+
+impl Steps for Query {
+    fn listed_as(&self) -> Option<OperationKind> {
+        None
+    }
+
+    fn subject(&self) -> Option<&Subject> {
+        None
+    }
+
+    fn step(&self, _: &Context<'_>) -> Step {
+        match self {
+            Self::Projects => Step::new("listing the projects", Command::ListProjects),
+            Self::Survey(placement) => {
+                Step::new("listing the worktrees", Command::Survey { placement: placement.clone() })
+            }
+            Self::Stamps(checkouts) => Step::new(
+                "looking at the refs",
+                Command::node(StampRefs { checkouts: checkouts.clone() }),
+            ),
+        }
+    }
+
+    fn on_reply(&mut self, reply: Reply, _: &Context<'_>) -> Result<Flow> {
+        Ok(Flow::End(Ok(match reply {
+            Reply::Projects(placements) => Output::Projects(placements),
+            Reply::Survey(survey) => Output::Survey(survey),
+            reply => Output::Stamps(reply.of::<StampRefs>()?),
+        })))
+    }
+
+    fn on_error(&mut self, error: Error, context: &Context<'_>) -> Flow {
+        if context.cancelled { Flow::End(Err(error)) } else { Flow::Retry(error) }
+    }
+}
+
+/// Measures one worktree's work against its target, and stores the result.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct Measure {
+    subject: Subject,
+    stamp: u64,
+    at: Time,
+    former: Option<Arc<Measurement>>,
+    stage: Stage,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+enum Stage {
+    Read,
+    Measure(Checkout),
+    Mark(Checkout, Measured),
+    Save(Measured),
+}
+
+impl Measure {
+    pub fn new(subject: Subject, stamp: u64, at: Time, former: Option<Arc<Measurement>>) -> Self {
+        Self { subject, stamp, at, former, stage: Stage::Read }
+    }
+}
+
+impl Steps for Measure {
+    fn listed_as(&self) -> Option<OperationKind> {
+        None
+    }
+
+    fn subject(&self) -> Option<&Subject> {
+        Some(&self.subject)
+    }
+
+    fn step(&self, _: &Context<'_>) -> Step {
+        let step = match &self.stage {
+            Stage::Read => Step::new("reading the workspace", Command::ReadWorkspace),
+            Stage::Measure(checkout) => {
+                let call = MeasureWork { checkout: checkout.clone(), at_work: false };
+                Step::new("measuring the work", Command::node(call))
+            }
+            Stage::Mark(checkout, measured) => {
+                let (repository, landed) =
+                    (checkout.repository.clone(), measured.measurement.landed);
+                let change = WorkspaceChange::Landed { repository, landed };
+                Step::update("noting whether it has landed", &self.subject, change).decisive()
+            }
+            Stage::Save(measured) => Step::new(
+                "saving the measurement",
+                Command::SaveMeasured(Box::new(measured.clone())),
+            ),
+        };
+        step.holding([self.subject.claim(Mode::Measure)])
+    }
+
+    fn on_reply(&mut self, reply: Reply, context: &Context<'_>) -> Result<Flow> {
+        self.stage = match self.stage.clone() {
+            Stage::Read => Stage::Measure(reply.workspace()?.own_worktree()?),
+            Stage::Measure(checkout) => {
+                let measurement = Arc::new(reply.of::<MeasureWork>()?);
+                let measured = Measured { stamp: self.stamp, at: self.at, measurement };
+                let is_same = self.former.as_ref() == Some(&measured.measurement);
+                if measured.measurement.landed != checkout.landed {
+                    Stage::Mark(checkout, measured)
+                } else if is_same && !context.cancelled {
+                    return Ok(Flow::End(Ok(Output::Measured(measured))));
+                } else {
+                    Stage::Save(measured)
+                }
+            }
+            Stage::Mark(_, measured) => Stage::Save(measured),
+            Stage::Save(measured) => return Ok(Flow::End(Ok(Output::Measured(measured)))),
+        };
+        Ok(Flow::Next)
+    }
+}

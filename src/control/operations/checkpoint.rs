@@ -1,0 +1,210 @@
+//! Saving the files before and after a turn, and committing a completed one.
+//!
+//! It has no record of its own: the session's record says that a checkpoint is due, in the same
+//! commit that ends the turn. It never fails, but says in the transcript what it could not do.
+
+use serde::{Deserialize, Serialize};
+
+use super::{Context, Flow, Output, Step, Steps, is_transient};
+use crate::{
+    control::{Command, Mode, Reply, Subject, WorkspaceChange},
+    model::{
+        ActivityKind, Code, Error, EventKind, OperationKind, Result,
+        node::{Checkout, SaveAfterTurn, SaveBeforeTurn},
+        record::Unsaved,
+    },
+};
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct Checkpoint {
+    subject: Subject,
+    turn: u32,
+    moment: Moment,
+    /// The workspace commits each completed turn.
+    auto_commit: bool,
+    is_worktree: bool,
+    /// The checkouts that are still to be saved.
+    pending: Vec<Checkout>,
+    files_changed: usize,
+    commit: Option<String>,
+    notices: Vec<EventKind>,
+    stage: Stage,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+enum Moment {
+    Before,
+    After { completed: bool, has_checkpointer: bool },
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+enum Stage {
+    Read,
+    Save(Checkout),
+    MarkUnlanded(Checkout),
+    Commit(Checkout),
+    RunCheckpointer,
+}
+
+impl Checkpoint {
+    pub fn before(subject: Subject, turn: u32) -> Self {
+        let (pending, notices, stage) = (Vec::new(), Vec::new(), Stage::Read);
+        let moment = Moment::Before;
+        Self {
+            subject,
+            turn,
+            moment,
+            auto_commit: false,
+            is_worktree: false,
+            pending,
+            files_changed: 0,
+            commit: None,
+            notices,
+            stage,
+        }
+    }
+
+    pub fn after(subject: Subject, unsaved: Unsaved, has_checkpointer: bool) -> Self {
+        let moment = Moment::After { completed: unsaved.completed, has_checkpointer };
+        Self { moment, ..Self::before(subject, unsaved.turn) }
+    }
+
+    pub fn is_before_turn(&self) -> bool {
+        self.moment == Moment::Before
+    }
+
+    fn notice(&mut self, code: &str, what: &str, error: &Error) {
+        self.notices.push(EventKind::notice(code, format!("{what}: {error}")));
+    }
+
+    fn after_saving(&mut self, checkout: Checkout, context: &Context<'_>) -> Flow {
+        // Another session's work is half done. The end of its own turn commits both.
+        let is_shared =
+            context.claims.has_turn(&self.subject.workspace, Some(&self.subject.session));
+        if self.auto_commit
+            && !is_shared
+            && matches!(self.moment, Moment::After { completed: true, .. })
+        {
+            self.stage = Stage::Commit(checkout);
+            return Flow::Next;
+        }
+        self.next_checkout()
+    }
+
+    fn next_checkout(&mut self) -> Flow {
+        self.stage = match (self.pending.pop(), self.moment) {
+            (Some(checkout), _) => Stage::Save(checkout),
+            (None, Moment::After { has_checkpointer: true, .. }) => Stage::RunCheckpointer,
+            (None, _) => return self.end(),
+        };
+        Flow::Next
+    }
+
+    fn end(&mut self) -> Flow {
+        let mut events = std::mem::take(&mut self.notices);
+        if !self.is_before_turn() {
+            events.push(EventKind::Checkpoint {
+                files_changed: self.files_changed,
+                commit: self.commit.take(),
+            });
+        }
+        Flow::End(Ok(Output::Events(events)))
+    }
+}
+
+impl Steps for Checkpoint {
+    fn listed_as(&self) -> Option<OperationKind> {
+        Some(OperationKind::Checkpoint)
+    }
+
+    fn subject(&self) -> Option<&Subject> {
+        Some(&self.subject)
+    }
+
+    fn changes_work(&self) -> bool {
+        self.is_worktree && !self.is_before_turn()
+    }
+
+    fn step(&self, _: &Context<'_>) -> Step {
+        let (session, turn) = (self.subject.session.clone(), self.turn);
+        let step = match self.stage.clone() {
+            Stage::Read => Step::new("saving the files", Command::ReadWorkspace),
+            Stage::Save(checkout) if self.is_before_turn() => Step::new(
+                "saving the files",
+                Command::node(SaveBeforeTurn { checkout, session, turn }),
+            ),
+            Stage::Save(checkout) => Step::new(
+                "saving the files",
+                Command::node(SaveAfterTurn { checkout, session, turn }),
+            ),
+            Stage::MarkUnlanded(Checkout { repository, .. }) => Step::update(
+                "saving the files",
+                &self.subject,
+                WorkspaceChange::Landed { repository, landed: false },
+            ),
+            Stage::Commit(checkout) => Step::new(
+                "committing the turn",
+                Command::CommitTurn { checkout: Box::new(checkout), turn },
+            ),
+            Stage::RunCheckpointer => {
+                let step = Step::new("running the checkpointer", Command::RunCheckpointer { turn });
+                return step.shown_as(ActivityKind::Checkpointing);
+            }
+        };
+        step.holding([self.subject.claim(Mode::Save)]).shown_as(ActivityKind::Checkpointing)
+    }
+
+    fn on_reply(&mut self, reply: Reply, context: &Context<'_>) -> Result<Flow> {
+        Ok(match self.stage.clone() {
+            Stage::Read => {
+                let workspace = reply.workspace()?;
+                (self.auto_commit, self.is_worktree) = (workspace.auto_commit, workspace.worktree);
+                self.pending = workspace.checkouts().collect();
+                self.next_checkout()
+            }
+            Stage::Save(_) if self.is_before_turn() => self.next_checkout(),
+            Stage::Save(checkout) => {
+                let saved = reply.of::<SaveAfterTurn>()?;
+                self.files_changed += saved.files_changed;
+                if let Some(error) = &saved.incomplete {
+                    self.notice("checkpoint_failed", "some files were not saved", error);
+                }
+                if saved.files_changed == 0 || !checkout.is_worktree {
+                    return Ok(self.after_saving(checkout, context));
+                }
+                self.stage = Stage::MarkUnlanded(checkout);
+                Flow::Next
+            }
+            Stage::MarkUnlanded(checkout) => self.after_saving(checkout, context),
+            Stage::Commit(_) => {
+                let Reply::Commit(commit) = reply else { return Err(reply.unexpected()) };
+                self.commit = commit.or(self.commit.take());
+                self.next_checkout()
+            }
+            Stage::RunCheckpointer => self.end(),
+        })
+    }
+
+    fn on_error(&mut self, error: Error, _: &Context<'_>) -> Flow {
+        let (code, what) = match self.stage {
+            Stage::MarkUnlanded(_) if is_transient(&error) => return Flow::Retry(error),
+            Stage::RunCheckpointer => {
+                self.notice("checkpoint_failed", "the checkpointer did not finish", &error);
+                return self.end();
+            }
+            // Its launch has ended, so no turn follows.
+            _ if self.is_before_turn() && error.code == Code::Cancelled => {
+                return Flow::End(Err(error));
+            }
+            _ if self.is_before_turn() => {
+                ("checkpoint_failed", "the files before this turn were not saved")
+            }
+            Stage::Commit(_) => {
+                ("commit_failed", "the turn's work is kept in the worktree, but was not committed")
+            }
+            _ => ("checkpoint_failed", "the files after this turn were not saved"),
+        };
+        self.notice(code, what, &error);
+        self.next_checkout()
+    }
+}

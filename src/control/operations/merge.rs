@@ -1,0 +1,502 @@
+//! Landing sessions, one after another. Only one step changes anything that the user has: the move
+//! of the target.
+//!
+//! ```text
+//! build -> check in a scratch worktree -> move the target -> move the session's worktree after it
+//!   ^  `-- conflict, or a failed check --> merge the target in -> a turn that fixes it --.
+//!   `-----------------------------------------------------------------------------------'
+//! ```
+//!
+//! The session's workspace is held from the build to the end, and the project is not: merges of
+//! other sessions check at the same time. Whichever finds that the target has moved builds again.
+
+use std::path::PathBuf;
+
+use serde::{Deserialize, Serialize};
+
+use super::{Context, Flow, Output, Step, Steps, is_transient, missing};
+use crate::{
+    control::{Claim, Command, Detail, Lock, Mode, Reply, Script, Subject, WorkspaceChange},
+    lifecycle::Request,
+    model::{
+        self, ActivityKind, Code, Error, MergeStatus, Merged, NewTurn, OperationKind, Result,
+        Runtime, Session, SessionId, SessionName, SessionStatus, Strategy, head,
+        node::{
+            AdvanceTarget, BuildMerge, Candidate, Checkout, CreateWorktree, FollowTarget, Followed,
+            MergeMessage, MergeTargetIn, RemoveWorktree, Seed,
+        },
+    },
+};
+
+/// How often someone outside Hostler may move the target during a session's checks.
+const MOVES_TOLERATED: u32 = 3;
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct Merge {
+    message: Option<String>,
+    strategy: Strategy,
+    dry_run: bool,
+    fix: bool,
+    attended: bool,
+    /// The agent that runs its prompt as a command, and so is never asked for a fix.
+    shell_agent: String,
+    queue: Vec<(Subject, Merged)>,
+    /// The index of the session that is being landed.
+    current: usize,
+    /// In a dry run: the repository, the target, and where the earlier sessions would have left it.
+    dry_run_tips: Vec<(PathBuf, String, String)>,
+    /// Numbers the builds, so that each has a scratch worktree of its own.
+    builds: u32,
+    foreign_moves: u32,
+    /// What the context said when the current candidate was begun.
+    landings_seen: u64,
+    stage: Stage,
+}
+
+/// What is known of the session that is being landed.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+struct Work {
+    checkout: Checkout,
+    target: String,
+    title: String,
+    is_completed: bool,
+    can_fix: bool,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+enum Stage {
+    Read,
+    Build(Work),
+    Check(Work, Box<Candidate>, CheckStage),
+    Advance(Work, Box<Candidate>),
+    Follow(Work, Box<Candidate>),
+    Note(Work, Option<Followed>),
+    Announce(Option<Error>),
+    Warn(Error),
+    MergeTargetIn(Work, Error),
+    AskForFix(Work, Error),
+    AwaitFix(u32),
+    CancelFix(u32, Error),
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+enum CheckStage {
+    Create,
+    SetUp,
+    Run,
+    Remove(Verdict),
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+enum Verdict {
+    Passed,
+    Failed(Error),
+    /// A restart cut the check short.
+    Unknown,
+}
+
+impl Merge {
+    /// Each of the `sessions` comes with its own target.
+    pub fn new(
+        how: &model::Merge,
+        sessions: Vec<(Subject, Option<String>)>,
+        shell_agent: &str,
+    ) -> Self {
+        let entry = |(subject, target): (Subject, Option<String>)| {
+            let result = Merged {
+                session: subject.session.clone(),
+                name: subject.name.clone(),
+                status: MergeStatus::Skipped,
+                target: how.into.clone().or(target),
+                commit: None,
+                fixed: false,
+                error: None,
+            };
+            (subject, result)
+        };
+        Self {
+            message: how.message.clone(),
+            strategy: how.strategy,
+            dry_run: how.dry_run,
+            fix: how.fix,
+            attended: how.attended,
+            shell_agent: shell_agent.to_owned(),
+            queue: sessions.into_iter().map(entry).collect(),
+            current: 0,
+            dry_run_tips: Vec::new(),
+            builds: 0,
+            foreign_moves: 0,
+            landings_seen: 0,
+            stage: Stage::Read,
+        }
+    }
+
+    pub fn is_yet_to_reach(&self, session: &SessionId) -> bool {
+        self.queue.iter().skip(self.current + 1).any(|entry| entry.0.session == *session)
+    }
+
+    fn result(&mut self) -> Result<&mut Merged> {
+        self.queue.get_mut(self.current).map(|entry| &mut entry.1).ok_or_else(|| missing("session"))
+    }
+
+    fn work_of(&mut self, session: Session) -> Result<Work> {
+        if session.removed_at.is_some() {
+            return Err(Error::new(Code::NotFound, "the session was removed"));
+        }
+        session.workspace.check_not_archived()?;
+        let checkout = session.workspace.own_worktree()?;
+        let no_target =
+            Error::new(Code::InvalidState, "the session began on no branch, so it has no target");
+        let target =
+            self.result()?.target.clone().ok_or(no_target.with_hint("name one with `--into`"))?;
+        if checkout.branch.as_ref() == Some(&target) {
+            return Err(Error::invalid(format!("`{target}` is the session's own branch")));
+        }
+        Ok(Work {
+            checkout,
+            target,
+            is_completed: session.status == SessionStatus::Completed,
+            can_fix: session.agent != self.shell_agent && session.runtime != Some(Runtime::Pty),
+            title: session.title,
+        })
+    }
+
+    fn after_check(&mut self, work: Work, candidate: Box<Candidate>) -> Result<Flow> {
+        let (dry_run, result) = (self.dry_run, self.result()?);
+        match candidate.commit.clone() {
+            Some(_) if !dry_run => return Ok(self.go(Stage::Advance(work, candidate))),
+            Some(commit) => {
+                (result.status, result.commit) = (MergeStatus::Mergeable, Some(commit.clone()));
+                self.dry_run_tips.push((work.checkout.repository, work.target, commit));
+                return Ok(self.next_session());
+            }
+            None => result.status = MergeStatus::UpToDate,
+        }
+        Ok(if dry_run { self.next_session() } else { self.after_landing(work, candidate) })
+    }
+
+    fn after_landing(&mut self, work: Work, candidate: Box<Candidate>) -> Flow {
+        // A merge into another branch leaves the work to be merged into its own target too.
+        if work.checkout.target.as_ref().is_some_and(|own| *own != work.target) {
+            self.announce(None)
+        } else if !candidate.work.is_empty {
+            self.go(Stage::Follow(work, candidate))
+        } else if work.is_completed {
+            // It found nothing to change, and others need not wait for it any longer.
+            self.go(Stage::Note(work, None))
+        } else {
+            self.next_session()
+        }
+    }
+
+    fn announce(&mut self, trouble: Option<Error>) -> Flow {
+        let has_moved = self.queue.get(self.current).is_some_and(|entry| entry.1.commit.is_some());
+        match trouble {
+            trouble if has_moved => self.go(Stage::Announce(trouble)),
+            Some(trouble) => self.go(Stage::Warn(trouble)),
+            None => self.next_session(),
+        }
+    }
+
+    fn target_has_moved(&mut self, work: Work, context: &Context<'_>) -> Result<Flow> {
+        // To lose to another merge is no reason to give up: one of them lands each time.
+        self.foreign_moves += u32::from(context.landings == self.landings_seen);
+        if self.foreign_moves >= MOVES_TOLERATED {
+            return Err(Error::new(
+                Code::Busy,
+                format!("`{}` kept moving during the check", work.target),
+            ));
+        }
+        Ok(self.go(Stage::Read))
+    }
+
+    fn go(&mut self, stage: Stage) -> Flow {
+        self.stage = stage;
+        Flow::Next
+    }
+
+    fn next_session(&mut self) -> Flow {
+        if self.current + 1 >= self.queue.len() {
+            return Flow::End(Ok(Output::Done));
+        }
+        (self.current, self.foreign_moves) = (self.current + 1, 0);
+        self.go(Stage::Read)
+    }
+
+    fn fix_or_fail(&mut self, work: Work, error: Error, context: &Context<'_>) -> Flow {
+        let Some((subject, result)) = self.queue.get(self.current) else { return self.fail(error) };
+        if !matches!(error.code, Code::MergeConflict | Code::CheckFailed)
+            || result.fixed
+            || context.cancelled
+        {
+            self.fail(error)
+        } else if !self.fix {
+            let hint = format!("`hostler merge {} --fix` hands this to its agent", subject.name);
+            self.fail(error.with_hint(hint))
+        } else if !work.can_fix {
+            // It would run the request, and the check's output in it, as commands.
+            let hint = "a shell or a terminal program cannot be asked for a fix; `hostler handoff` changes it";
+            self.fail(error.with_hint(hint))
+        } else {
+            self.go(Stage::MergeTargetIn(work, error))
+        }
+    }
+
+    /// The queue ends at the first session that cannot land.
+    fn fail(&mut self, error: Error) -> Flow {
+        if let Ok(result) = self.result() {
+            result.status = match error.code {
+                Code::MergeConflict => MergeStatus::Conflict,
+                Code::CheckFailed | Code::SetupFailed => MergeStatus::CheckFailed,
+                _ => MergeStatus::Failed,
+            };
+            (result.commit, result.error) = (None, Some(error.clone()));
+        }
+        Flow::End(Err(error))
+    }
+
+    fn build(&self, subject: &Subject, work: Work, context: &Context<'_>) -> BuildMerge {
+        let Work { checkout, target, title, .. } = work;
+        let is_its_target =
+            |tip: &&(PathBuf, String, String)| tip.0 == checkout.repository && tip.1 == target;
+        BuildMerge {
+            onto: self.dry_run_tips.iter().rfind(is_its_target).map(|tip| tip.2.clone()),
+            checkout,
+            target,
+            strategy: self.strategy,
+            message: MergeMessage {
+                given: self.message.clone(),
+                session_name: subject.name.clone(),
+                session_title: title,
+            },
+            scratch_id: format!("{}-{}", context.id, self.builds),
+        }
+    }
+}
+
+fn check_step(candidate: Candidate, stage: CheckStage) -> Step {
+    let Candidate { scratch: checkout, settings, .. } = candidate;
+    let run = |script, command: Option<String>| Command::RunScript {
+        script,
+        command: command.unwrap_or_default(),
+        checkout: Box::new(checkout.clone()),
+        turn: None,
+    };
+    let step = match stage {
+        CheckStage::SetUp => {
+            Step::new("running the set-up for the check", run(Script::Setup, settings.setup))
+        }
+        CheckStage::Run => Step::new("running the check", run(Script::Check, settings.check)),
+        CheckStage::Create => {
+            let create = CreateWorktree { checkout, copy: settings.copy, seed: Seed::Nothing };
+            Step::new("making a worktree for the check", Command::node(create))
+        }
+        CheckStage::Remove(_) => {
+            Step::new("deleting the check's worktree", Command::node(RemoveWorktree { checkout }))
+                .must_finish()
+        }
+    };
+    step.shown_as(ActivityKind::Checking)
+}
+
+fn request_for_fix(target: &str, failure: &Error) -> String {
+    let quoted: String = failure.message.lines().map(|line| format!("> {line}\n")).collect();
+    let task = match failure.code {
+        Code::MergeConflict => {
+            "Resolve the conflicts, keeping the intent of both sides, and remove every conflict marker"
+        }
+        _ => "Fix the cause, without weakening the check",
+    };
+    format!(
+        "Make this work mergeable into `{target}`\n\nThe merge failed:\n{quoted}\n\
+         `{target}` is now merged into your working tree. {task}. Do not abort the merge."
+    )
+}
+
+impl Steps for Merge {
+    fn listed_as(&self) -> Option<OperationKind> {
+        Some(OperationKind::Merge)
+    }
+
+    fn subject(&self) -> Option<&Subject> {
+        self.queue.get(self.current).map(|entry| &entry.0)
+    }
+
+    fn sessions(&self) -> Vec<SessionName> {
+        self.queue.iter().map(|entry| entry.0.session_name()).collect()
+    }
+
+    fn merged(&self) -> Vec<Merged> {
+        self.queue.iter().map(|entry| entry.1.clone()).collect()
+    }
+
+    fn step(&self, context: &Context<'_>) -> Step {
+        let Some((subject, result)) = self.queue.get(self.current) else {
+            return Step::new("reading the session", Command::Read(Detail::Summary));
+        };
+        let key = |what: &str| format!("merge/{}/{}/{what}", context.id, self.current + 1);
+        let notice = |code, message| {
+            Step::new("adding a notice", Command::notice(key(code), None, code, message))
+        };
+        let target = result.target.as_deref().unwrap_or_default();
+        let step = match self.stage.clone() {
+            Stage::Read => Step::new("reading the session", Command::Read(Detail::Summary)),
+            Stage::Build(work) => {
+                Step::new("building the merge", Command::node(self.build(subject, work, context)))
+            }
+            Stage::Check(_, candidate, stage) => check_step(*candidate, stage),
+            Stage::Advance(
+                Work { checkout: Checkout { repository, .. }, target, .. },
+                candidate,
+            ) => {
+                let lock = Claim::Lock(Lock::Target(repository.clone(), target.clone()));
+                let (from, to) = (candidate.tip, candidate.commit.unwrap_or_default());
+                let advance = Command::node(AdvanceTarget { repository, target, from, to });
+                Step::new("moving the target", advance).holding([lock]).decisive()
+            }
+            Stage::Follow(Work { checkout, .. }, candidate) => {
+                let landed = candidate.commit.unwrap_or(candidate.tip);
+                let follow = Command::node(FollowTarget { checkout, work: candidate.work, landed });
+                Step::new("moving the worktree on to the target", follow).must_finish()
+            }
+            Stage::Note(Work { checkout: Checkout { repository, .. }, target, .. }, followed) => {
+                let change = match followed {
+                    Some(Followed { base, .. }) => {
+                        WorkspaceChange::Rebased { repository, base, landed_on: Some(target) }
+                    }
+                    None => WorkspaceChange::Landed { repository, landed: true },
+                };
+                Step::update("noting that it has landed", subject, change)
+            }
+            Stage::Announce(_) => {
+                let commit = head(result.commit.as_deref().unwrap_or_default(), 10);
+                notice("merged", format!("merged into `{target}` as {commit}")).must_finish()
+            }
+            Stage::Warn(error) => notice(
+                "base_not_moved",
+                format!("the worktree was not wholly moved on to `{target}`: {error}"),
+            )
+            .must_finish(),
+            Stage::MergeTargetIn(Work { checkout, target, .. }, _) => Step::new(
+                "merging the target into the worktree",
+                Command::node(MergeTargetIn { checkout, target }),
+            )
+            .decisive(),
+            Stage::AskForFix(work, failure) => {
+                let turn = NewTurn {
+                    key: Some(key("fix")),
+                    ..NewTurn::new(request_for_fix(&work.target, &failure))
+                };
+                Step::new(
+                    "asking the agent for a fix",
+                    Command::Send { turn: Box::new(turn), ends_rewind: false },
+                )
+                .must_finish()
+            }
+            // The turn needs the workspace, so nothing is held from here on.
+            Stage::AwaitFix(turn) => {
+                let wait = Command::AwaitTurn { turn, attended: self.attended };
+                return Step::new("waiting for the agent's fix", wait)
+                    .recorded()
+                    .shown_as(ActivityKind::Fixing);
+            }
+            Stage::CancelFix(turn, _) => {
+                let cancel = Command::Request(Request::Cancel { turn: Some(turn) });
+                return Step::new("cancelling the fix", cancel)
+                    .must_finish()
+                    .shown_as(ActivityKind::Fixing);
+            }
+        };
+        let claims = [Claim::Lock(subject.lock()), subject.claim(Mode::Exclusive)];
+        step.holding(claims).recorded().shown_as(ActivityKind::Merging)
+    }
+
+    fn on_reply(&mut self, reply: Reply, context: &Context<'_>) -> Result<Flow> {
+        Ok(match self.stage.clone() {
+            Stage::Read => {
+                let work = self.work_of(reply.facts()?.session)?;
+                (self.builds, self.landings_seen) = (self.builds + 1, context.landings);
+                self.go(Stage::Build(work))
+            }
+            Stage::Build(work) => {
+                let candidate = reply.of::<BuildMerge>()?;
+                match candidate.commit.is_some() && candidate.settings.check.is_some() {
+                    true => self.go(Stage::Check(work, candidate, CheckStage::Create)),
+                    false => self.after_check(work, candidate)?,
+                }
+            }
+            Stage::Check(work, candidate, stage) => {
+                let next = match stage {
+                    CheckStage::Create if candidate.settings.setup.is_some() => CheckStage::SetUp,
+                    CheckStage::Create | CheckStage::SetUp => CheckStage::Run,
+                    CheckStage::Run => CheckStage::Remove(Verdict::Passed),
+                    CheckStage::Remove(Verdict::Passed) => {
+                        return self.after_check(work, candidate);
+                    }
+                    CheckStage::Remove(Verdict::Failed(error)) => {
+                        return Ok(self.fix_or_fail(work, error, context));
+                    }
+                    CheckStage::Remove(Verdict::Unknown) => return Ok(self.go(Stage::Read)),
+                };
+                self.go(Stage::Check(work, candidate, next))
+            }
+            Stage::Advance(work, candidate) => {
+                if !reply.of::<AdvanceTarget>()? {
+                    return self.target_has_moved(work, context);
+                }
+                let result = self.result()?;
+                (result.status, result.commit) = (MergeStatus::Merged, candidate.commit.clone());
+                match self.after_landing(work, candidate) {
+                    Flow::Next => Flow::Landed,
+                    ended => ended,
+                }
+            }
+            Stage::Follow(work, _) => self.go(Stage::Note(work, Some(reply.of::<FollowTarget>()?))),
+            Stage::Note(_, followed) => self.announce(followed.and_then(|followed| followed.error)),
+            Stage::Announce(Some(trouble)) => self.go(Stage::Warn(trouble)),
+            Stage::Announce(None) | Stage::Warn(_) => self.next_session(),
+            Stage::MergeTargetIn(work, failure) => self.go(Stage::AskForFix(work, failure)),
+            Stage::AskForFix(..) => {
+                self.result()?.fixed = true;
+                self.go(Stage::AwaitFix(reply.turn()?.number))
+            }
+            Stage::AwaitFix(_) => self.go(Stage::Read),
+            Stage::CancelFix(_, error) => self.fail(error),
+        })
+    }
+
+    fn on_error(&mut self, error: Error, context: &Context<'_>) -> Flow {
+        match self.stage.clone() {
+            Stage::Build(work) => self.fix_or_fail(work, error, context),
+            Stage::Check(_, _, CheckStage::Remove(_)) => Flow::Retry(error),
+            Stage::Check(work, candidate, _) => {
+                self.go(Stage::Check(work, candidate, CheckStage::Remove(Verdict::Failed(error))))
+            }
+            // The target has the work, whatever becomes of the steps after that.
+            Stage::Follow(work, candidate) => self.go(Stage::Note(
+                work,
+                Some(Followed { base: candidate.work.commit, error: Some(error) }),
+            )),
+            Stage::Note(..) if is_transient(&error) => Flow::Retry(error),
+            Stage::Note(..) => self.announce(Some(error)),
+            Stage::Announce(_) | Stage::Warn(_) => self.next_session(),
+            Stage::AwaitFix(turn) if context.cancelled => self.go(Stage::CancelFix(turn, error)),
+            Stage::CancelFix(_, cancelled) => self.fail(cancelled),
+            _ => self.fail(error),
+        }
+    }
+
+    fn resume(&mut self) {
+        if let Stage::Check(
+            _,
+            _,
+            stage @ (CheckStage::Create | CheckStage::SetUp | CheckStage::Run),
+        ) = &mut self.stage
+        {
+            *stage = CheckStage::Remove(Verdict::Unknown);
+        }
+    }
+}

@@ -1,0 +1,272 @@
+//! The kinds of operation. Each is a stored value with two pure functions: the step that its state
+//! calls for, and the state that follows from that step's result.
+//!
+//! A new capability is a new kind here. It gets storage, recovery, claims, cancelling, retries and
+//! its place in `hostler ops` from the runner.
+
+mod background;
+mod checkpoint;
+mod create;
+mod merge;
+mod prune;
+mod push;
+mod restore;
+mod rewind;
+mod set_up;
+mod shelve;
+mod unblock;
+
+use serde::{Deserialize, Serialize};
+
+pub(crate) use self::{
+    background::{Measure, Query},
+    checkpoint::Checkpoint,
+    create::{Create, Draft, Origin, Site},
+    merge::Merge,
+    prune::Prune,
+    push::Push,
+    restore::Restore,
+    rewind::{LegacyRewind, Replacement, Rewind},
+    set_up::SetUp,
+    shelve::{Fate, Shelve},
+    unblock::Unblock,
+};
+use super::{Claim, Command, Lock, Measured, Mode, Reply, Subject, Survey, claims::Claims};
+use crate::model::{
+    ActivityKind, Code, Error, EventKind, Merged, Operation, OperationId, OperationKind, Pushed,
+    Result, Rewound, Session, SessionId, SessionName, Shelved,
+};
+
+pub(crate) trait Steps {
+    /// What users see it as. None for background work.
+    fn listed_as(&self) -> Option<OperationKind>;
+
+    /// The session that its current step is about.
+    fn subject(&self) -> Option<&Subject>;
+
+    fn sessions(&self) -> Vec<SessionName> {
+        self.subject().map(Subject::session_name).into_iter().collect()
+    }
+
+    fn merged(&self) -> Vec<Merged> {
+        Vec::new()
+    }
+
+    /// Whether its subject's work is to be measured again once it has ended.
+    fn changes_work(&self) -> bool {
+        true
+    }
+
+    fn step(&self, context: &Context<'_>) -> Step;
+
+    /// An error goes on to [`on_error`](Self::on_error).
+    fn on_reply(&mut self, reply: Reply, context: &Context<'_>) -> Result<Flow>;
+
+    /// The command failed, perhaps half way; or it was cancelled, or a claim was refused.
+    fn on_error(&mut self, error: Error, _: &Context<'_>) -> Flow {
+        Flow::End(Err(error))
+    }
+
+    /// Called once on a stored operation, whose step may or may not have been carried out. The
+    /// step that it leaves may need no claim that comes before one that is held.
+    fn resume(&mut self) {}
+}
+
+pub(crate) struct Context<'a> {
+    pub id: &'a OperationId,
+    pub cancelled: bool,
+    /// How often this host has moved a target.
+    pub landings: u64,
+    pub claims: &'a Claims,
+}
+
+pub(crate) enum Flow {
+    Next,
+    /// As `Next`, and a target has moved.
+    Landed,
+    /// The same step again, after a pause.
+    Retry(Error),
+    End(Result<Output>),
+}
+
+#[derive(Clone, Debug)]
+pub(crate) enum Output {
+    Done,
+    Operation(Box<Operation>),
+    /// The session, and whether an earlier request with the same key created it.
+    Created {
+        id: SessionId,
+        is_repeat: bool,
+    },
+    /// What a checkpoint has to add to the transcript.
+    Events(Vec<EventKind>),
+    Pushed(Pushed),
+    Rewound(Box<Rewound>),
+    Shelved(Shelved),
+    Pruned(Vec<Session>),
+    Projects(Vec<String>),
+    Survey(Survey),
+    Stamps(Vec<u64>),
+    Measured(Measured),
+}
+
+impl Output {
+    pub fn unexpected(&self) -> Error {
+        Error::new(Code::Internal, format!("an operation gave an unexpected answer: {self:?}"))
+    }
+}
+
+#[derive(Debug)]
+pub(crate) struct Step {
+    /// For people, such as "running the check".
+    pub name: &'static str,
+    pub activity: Option<ActivityKind>,
+    /// All that it needs, in the order in which claims are taken.
+    pub claims: Vec<Claim>,
+    pub command: Command,
+    /// The operation must be on record before this step. Once it is, it stays so.
+    pub is_recorded: bool,
+    on_cancel: OnCancel,
+    /// It is refused if this lock is taken, and does not queue.
+    pub must_be_free: Option<Lock>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum OnCancel {
+    Abort,
+    AbortUnlessBegun,
+    Finish,
+}
+
+impl Step {
+    /// A step that is not shown or recorded, and that a cancel ends at once.
+    fn new(name: &'static str, command: Command) -> Self {
+        let (claims, on_cancel) = (Vec::new(), OnCancel::Abort);
+        Self {
+            name,
+            activity: None,
+            claims,
+            command,
+            is_recorded: false,
+            on_cancel,
+            must_be_free: None,
+        }
+    }
+
+    fn shown_as(self, activity: ActivityKind) -> Self {
+        Self { activity: self.activity.or(Some(activity)), ..self }
+    }
+
+    fn recorded(self) -> Self {
+        Self { is_recorded: true, ..self }
+    }
+
+    /// These claims go before those that it has.
+    fn holding(mut self, claims: impl IntoIterator<Item = Claim>) -> Self {
+        self.claims.splice(..0, claims);
+        self
+    }
+
+    /// It is past the point of no return, or it tidies up: a cancel does not skip it.
+    fn must_finish(self) -> Self {
+        Self { on_cancel: OnCancel::Finish, ..self }
+    }
+
+    /// It is the point of no return.
+    fn decisive(self) -> Self {
+        Self { on_cancel: OnCancel::AbortUnlessBegun, ..self }
+    }
+
+    /// A step that changes the workspace's record.
+    fn update(name: &'static str, subject: &Subject, change: super::WorkspaceChange) -> Self {
+        Self::new(name, Command::UpdateWorkspace(change))
+            .holding([subject.claim(Mode::Record)])
+            .must_finish()
+    }
+
+    pub fn can_abort(&self, may_have_acted: bool) -> bool {
+        match self.on_cancel {
+            OnCancel::Abort => true,
+            OnCancel::AbortUnlessBegun => !may_have_acted,
+            OnCancel::Finish => false,
+        }
+    }
+
+    pub fn waits_for(&self, claim: &Claim) -> bool {
+        !matches!(claim, Claim::Lock(lock) if Some(lock) == self.must_be_free.as_ref())
+    }
+}
+
+impl Subject {
+    pub fn claim(&self, mode: Mode) -> Claim {
+        Claim::Workspace(self.workspace.clone(), mode)
+    }
+
+    pub fn lock(&self) -> Lock {
+        Lock::Session(self.session.clone())
+    }
+}
+
+/// Whether the store or the host failed, so that the same step may well succeed later.
+fn is_transient(error: &Error) -> bool {
+    use Code::*;
+    matches!(error.code, StoreLocked | StoreFailed | DiskFull | Busy | DaemonUnavailable | Internal)
+}
+
+/// A step cannot be reached without what an earlier one found, unless its record was damaged.
+fn missing(what: &str) -> Error {
+    Error::new(Code::Internal, format!("the operation has lost its {what}"))
+}
+
+macro_rules! kinds {
+    ($($kind:ident $name:literal),* $(,)?) => {
+        #[derive(Clone, Debug, Serialize, Deserialize)]
+        #[serde(rename_all = "snake_case")]
+        pub(crate) enum Kind { $($kind(Box<$kind>)),* }
+
+        impl Kind {
+            pub fn name(&self) -> &'static str {
+                match self { $(Self::$kind(_) => $name),* }
+            }
+
+            pub fn steps(&self) -> &dyn Steps {
+                match self { $(Self::$kind(state) => &**state),* }
+            }
+
+            pub fn steps_mut(&mut self) -> &mut dyn Steps {
+                match self { $(Self::$kind(state) => &mut **state),* }
+            }
+        }
+
+        $(impl From<$kind> for Kind {
+            fn from(state: $kind) -> Self {
+                Self::$kind(Box::new(state))
+            }
+        })*
+    };
+}
+
+kinds! {
+    Create "creation",
+    SetUp "set-up",
+    Checkpoint "checkpoint",
+    Merge "merge",
+    Push "push",
+    Rewind "rewind",
+    Shelve "archive",
+    Restore "restore",
+    Prune "prune",
+    Unblock "unblocking",
+    Measure "measurement",
+    Query "query",
+}
+
+impl Kind {
+    /// Whether a request with this one's key is a repeat of it.
+    pub fn asks_the_same_as(&self, other: &Self) -> bool {
+        match (self, other) {
+            (Self::Rewind(first), Self::Rewind(other)) => first.has_the_prompt_of(other),
+            _ => true,
+        }
+    }
+}

@@ -1,0 +1,61 @@
+//! Pushing a session's branch. It is one command, so it needs no record.
+
+use serde::{Deserialize, Serialize};
+
+use super::{Context, Flow, Output, Step, Steps};
+use crate::{
+    control::{Command, Mode, Reply, Subject},
+    model::{
+        ActivityKind, OperationKind, Result,
+        node::{self, Checkout},
+    },
+};
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct Push {
+    subject: Subject,
+    remote: Option<String>,
+    force: bool,
+    checkout: Option<Checkout>,
+}
+
+impl Push {
+    pub fn new(subject: Subject, remote: Option<String>, force: bool) -> Self {
+        Self { subject, remote, force, checkout: None }
+    }
+}
+
+impl Steps for Push {
+    fn listed_as(&self) -> Option<OperationKind> {
+        Some(OperationKind::Push)
+    }
+
+    fn subject(&self) -> Option<&Subject> {
+        Some(&self.subject)
+    }
+
+    fn changes_work(&self) -> bool {
+        false
+    }
+
+    fn step(&self, _: &Context<'_>) -> Step {
+        let command = match self.checkout.clone() {
+            None => Command::ReadWorkspace,
+            Some(checkout) => Command::node(node::Push {
+                checkout,
+                remote: self.remote.clone(),
+                force: self.force,
+            }),
+        };
+        let step = Step::new("pushing the branch", command).shown_as(ActivityKind::Pushing);
+        step.holding([self.subject.claim(Mode::Read)])
+    }
+
+    fn on_reply(&mut self, reply: Reply, _: &Context<'_>) -> Result<Flow> {
+        if self.checkout.is_some() {
+            return Ok(Flow::End(Ok(Output::Pushed(reply.of::<node::Push>()?))));
+        }
+        self.checkout = Some(reply.workspace()?.own_worktree()?);
+        Ok(Flow::Next)
+    }
+}

@@ -1,0 +1,126 @@
+//! Carries out one command of an operation through the ports. Nothing is decided here.
+
+mod records;
+mod turns;
+mod work;
+
+use std::sync::Arc;
+
+use tokio_util::sync::CancellationToken;
+
+pub(super) use self::records::survey;
+use super::{Host, Shared};
+use crate::{
+    control::{Command, Reply, Subject},
+    lifecycle::Request,
+    model::{
+        Code, Error, Result, Secrets,
+        node::{Answer, Call, NodeCall},
+    },
+    node::CallContext,
+};
+
+pub struct Job {
+    pub shared: Arc<Shared>,
+    pub subject: Option<Subject>,
+    /// The values of the operation's caller.
+    pub secrets: Secrets,
+    pub interrupt: CancellationToken,
+}
+
+impl Job {
+    pub async fn run(&self, command: Command) -> Result<Reply> {
+        let done = |()| Reply::Done;
+        match command {
+            Command::Node(call) => Ok(Reply::Node(Box::new(self.call_node(*call).await?))),
+            Command::RunScript { script, command, checkout, turn } => {
+                self.run_script(script, command, *checkout, turn).await.map(done)
+            }
+            Command::CommitTurn { checkout, turn } => {
+                self.commit_turn(*checkout, turn).await.map(Reply::Commit)
+            }
+            Command::RunCheckpointer { turn } => self.run_checkpointer(turn).await.map(done),
+
+            Command::Read(detail) => Ok(Reply::Facts(Box::new(self.read(detail).await?))),
+            Command::ReadWorkspace => Ok(Reply::Workspace(Box::new(
+                self.shared.store.workspace(&self.subject()?.workspace).await?,
+            ))),
+            Command::ReadWorkspaceAt(mut new) => {
+                let known = self.shared.store.workspace_at(&new.path).await?;
+                new.id = known.map_or(new.id, |known| known.id);
+                Ok(Reply::Workspace(new))
+            }
+            Command::UpdateWorkspace(change) => self.update_workspace(change).await.map(done),
+            Command::DeleteWorkspace => {
+                self.shared.store.delete_workspace(&self.subject()?.workspace).await.map(done)
+            }
+
+            Command::CheckNew { key, conversation } => {
+                self.check_new(key, conversation).await.map(Reply::Session)
+            }
+            Command::Insert(record) => self.insert(*record).await.map(done),
+            Command::Shelve(shelving) => self.shelve(shelving).await.map(done),
+            Command::Delete => self.delete().await.map(done),
+            Command::NextRemoved { placement, older_than } => {
+                self.next_removed(placement, older_than).await.map(Reply::Session)
+            }
+
+            Command::Request(request @ Request::Ensure) => {
+                self.interruptible(self.request(request)).await.map(done)
+            }
+            Command::Request(request) => self.request(request).await.map(done),
+            Command::BeginRemoval => self.begin_removal().await.map(done),
+            Command::Send { turn, ends_rewind } => {
+                Ok(Reply::Turn(Box::new(self.send(*turn, ends_rewind).await?)))
+            }
+            Command::AwaitTurn { turn, attended } => {
+                self.interruptible(self.await_turn(turn, attended)).await.map(done)
+            }
+
+            Command::ListProjects => self.list_projects().await.map(Reply::Projects),
+            Command::Survey { placement } => {
+                survey(&self.shared, &placement).await.map(Reply::Survey)
+            }
+            Command::SaveMeasured(measured) => self.save_measured(*measured).await.map(done),
+            Command::ReadNeeds => self.read_needs().await,
+        }
+    }
+
+    fn subject(&self) -> Result<&Subject> {
+        self.subject.as_ref().ok_or_else(|| Error::new(Code::Internal, "the step has no session"))
+    }
+
+    fn host(&self) -> Host {
+        Host::borrowing(&self.shared, self.secrets.clone())
+    }
+
+    async fn interruptible<T>(&self, wait: impl Future<Output = Result<T>>) -> Result<T> {
+        let interrupted = || Err(Error::new(Code::Cancelled, "it was cancelled"));
+        self.interrupt.run_until_cancelled(wait).await.unwrap_or_else(interrupted)
+    }
+
+    /// The subject's values, with the caller's on top.
+    fn all_secrets(&self) -> Secrets {
+        let own = self.subject.as_ref().map(|subject| self.shared.secrets.of(&subject.session));
+        own.unwrap_or_default().with(&self.secrets)
+    }
+
+    async fn context(&self) -> CallContext {
+        let Some(subject) = &self.subject else { return CallContext::default() };
+        CallContext {
+            env: self.shared.environment_from(&self.all_secrets()).await,
+            workspace: Some(subject.workspace.clone()),
+            interrupt: self.interrupt.clone(),
+            output: None,
+        }
+    }
+
+    async fn call_node(&self, call: Call) -> Result<Answer> {
+        tracing::debug!("calling the node: {}", call.name());
+        self.shared.node.call(call, self.context().await).await
+    }
+
+    async fn call<C: NodeCall>(&self, call: C) -> Result<C::Answer> {
+        C::unpack(self.call_node(call.into()).await?)
+    }
+}

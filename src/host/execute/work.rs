@@ -1,0 +1,149 @@
+//! The commands that join the node to a session's transcript: scripts and commits.
+
+use tokio::sync::mpsc;
+
+use super::Job;
+use crate::{
+    control::Script,
+    model::{
+        Code, Error, EventKind, Result, head, limits,
+        node::{
+            Checkout, CommitTurn, Layer, NodeCall, PlanCommits, PlannedCommit, RunScript, ScriptEnd,
+        },
+        record::Header,
+    },
+    node::CallContext,
+};
+
+/// How many earlier turns without a commit are told apart when one is made.
+const TURNS_APART: u32 = 20;
+const SUBJECT_BYTES: usize = 72;
+const BODY_BYTES: usize = 2000;
+
+impl Job {
+    pub(super) async fn run_script(
+        &self,
+        script: Script,
+        command: String,
+        checkout: Checkout,
+        turn: Option<u32>,
+    ) -> Result<()> {
+        let (shared, subject) = (&self.shared, self.subject()?);
+        let (name, code) = match script {
+            Script::Setup => ("setup", Code::SetupFailed),
+            Script::Check => ("check", Code::CheckFailed),
+        };
+        let say = async |text| {
+            shared
+                .tell(&subject.session, turn, EventKind::Script { script: name.into(), text })
+                .await
+        };
+        let launch = shared.store.snapshot(&subject.session).await?.session.launch;
+        if let Err(lost) = launch.check_supplied(&self.all_secrets(), &subject.name) {
+            let notice = EventKind::notice(
+                "variables_lost",
+                format!("the {name} runs without some variables: {lost}"),
+            );
+            shared.tell(&subject.session, turn, notice).await;
+        }
+        say(format!("$ {command}\n")).await;
+
+        let (output, mut printed) = mpsc::channel::<String>(1);
+        let context = CallContext { output: Some(output), ..self.context().await };
+        let call = RunScript {
+            command: command.clone(),
+            dir: checkout.path,
+            repository: checkout.repository,
+        };
+        let relay = async {
+            let mut stored = 0;
+            while let Some(text) = printed.recv().await {
+                let had_room = stored < limits::SCRIPT_BYTES;
+                stored += text.len();
+                match stored {
+                    ..limits::SCRIPT_BYTES => say(text).await,
+                    _ if had_room => say(text + "\n(the rest is not stored)\n").await,
+                    _ => {}
+                }
+            }
+        };
+        let (ended, ()) = tokio::join!(shared.node.call(call.into(), context), relay);
+        let ScriptEnd { exit_code, last_output } = match ended.and_then(RunScript::unpack) {
+            Err(error) if error.code == Code::Cancelled => {
+                return Err(Error::new(Code::Cancelled, format!("the {name} was stopped")));
+            }
+            ended => ended?,
+        };
+        let how = match exit_code {
+            Some(0) => return Ok(()),
+            Some(status) => format!("failed with status {status}"),
+            None => format!(
+                "took longer than {}",
+                humantime::format_duration(shared.config.script_timeout)
+            ),
+        };
+        let output = match last_output.trim_end() {
+            "" => String::new(),
+            output => format!("; its output ends with:\n{output}"),
+        };
+        Err(Error::new(code, format!("the {name} `{command}` {how}{output}")))
+    }
+
+    pub(super) async fn commit_turn(
+        &self,
+        checkout: Checkout,
+        turn: u32,
+    ) -> Result<Option<String>> {
+        let (store, session) = (&self.shared.store, &self.subject()?.session);
+        let mut turns = Vec::new();
+        for number in turn.saturating_sub(TURNS_APART) + 1..turn {
+            let earlier = store.turn(session, number).await?;
+            turns.extend((earlier.delivered && !earlier.retracted).then_some(number));
+        }
+        turns.push(turn);
+        let planned = self
+            .call(PlanCommits { checkout: checkout.clone(), session: session.clone(), turns })
+            .await?;
+        if planned.is_empty() {
+            return Ok(None);
+        }
+        let (header, mut commits) = (store.header(session).await?, Vec::new());
+        for PlannedCommit { tree, turn, is_before_turn } in planned {
+            let message = match is_before_turn {
+                true => format!("Keep the edits made before turn {turn}"),
+                false => commit_message(&store.prompt(session, turn).await?.text(), &header, turn),
+            };
+            commits.push(Layer { tree, message });
+        }
+        self.call(CommitTurn { checkout, session: session.clone(), turn, commits }).await
+    }
+
+    /// It is the embedder's own code, so a stop does not interrupt it.
+    pub(super) async fn run_checkpointer(&self, turn: u32) -> Result<()> {
+        let (shared, Some(checkpointer)) = (&self.shared, &self.shared.checkpointer) else {
+            return Ok(());
+        };
+        let header = shared.store.header(&self.subject()?.session).await?;
+        let allowed = shared.config.script_timeout;
+        tokio::select! {
+            ended = tokio::time::timeout(allowed, checkpointer.after_turn(&header, turn)) => ended.map_err(|_| {
+                Error::new(Code::TimedOut, format!("it took longer than {}", humantime::format_duration(allowed)))
+            }),
+            () = shared.tasks.ending() => Err(Error::shutting_down()),
+        }
+    }
+}
+
+/// The prompt's first line is the subject. If that is not all of the prompt, the body has more.
+fn commit_message(prompt: &str, session: &Header, turn: u32) -> String {
+    let prompt =
+        head(prompt.trim(), BODY_BYTES).replace(|c: char| c.is_control() && c != '\n', " ");
+    let line = prompt.lines().next().unwrap_or_default().trim();
+    let subject = match head(line, SUBJECT_BYTES) {
+        "" => format!("Turn {turn}"),
+        whole if whole == line => whole.to_owned(),
+        start => start.rsplit_once(' ').map_or(start, |(words, _)| words).to_owned(),
+    };
+    let body = if subject == prompt { String::new() } else { format!("{prompt}\n\n") };
+    format!("{subject}\n\n{body}Hostler-Session: {} ({}), turn {turn}", session.name, session.agent)
+}

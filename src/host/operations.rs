@@ -1,0 +1,245 @@
+//! Starting operations, waiting for them and cancelling them.
+
+use std::time::Duration;
+
+use super::{Host, secrets::secrets_of};
+use crate::{
+    config::builtin::SHELL,
+    control::{
+        Input, Order, Output, Subject, Until, Waiter,
+        operations::{self, Fate, Prune, Push, Replacement, Restore, Shelve},
+    },
+    model::{
+        Code, Error, ListSessions, Merge, Merged, NewTurn, Operation, OperationId, Pushed, Result,
+        Rewind, Rewound, Session, SessionId, Settings, Shelf, Shelved, Turn, check_words, limits,
+        node::{ListIgnored, ReadSettings},
+    },
+    os,
+};
+
+/// The operations of a host: those in progress, and the latest that have ended.
+#[derive(Clone, Copy)]
+pub struct Operations<'a>(&'a Host);
+
+impl Operations<'_> {
+    /// Those in progress, oldest first.
+    pub fn running(self) -> Vec<Operation> {
+        self.0.shared.control.read(|coordinator| coordinator.list(false))
+    }
+
+    /// The latest that have ended, and then those in progress.
+    pub fn all(self) -> Vec<Operation> {
+        self.0.shared.control.read(|coordinator| coordinator.list(true))
+    }
+
+    /// The one whose id `reference` is, or is the start of.
+    pub fn get(self, reference: &str) -> Result<Operation> {
+        self.0.shared.control.read(|coordinator| coordinator.find(reference))
+    }
+
+    /// Returns it once it has ended. It fails if a step keeps failing; the operation then goes on.
+    pub async fn wait(self, id: &OperationId) -> Result<Operation> {
+        self.ask(|waiter| Input::Watch(waiter, id.clone())).await
+    }
+
+    /// Cancels it, and returns it once it has ended and its processes are gone. What is past its
+    /// point of no return is finished, so it may yet succeed.
+    pub async fn cancel(self, id: &OperationId) -> Result<Operation> {
+        self.ask(|waiter| Input::Cancel(waiter, id.clone())).await
+    }
+
+    /// Starts a merge, and returns it once it is on record: from then on it survives any crash.
+    pub async fn start_merge(self, how: Merge) -> Result<Operation> {
+        self.merge_until(how, Until::Recorded).await
+    }
+
+    async fn merge_until(self, how: Merge, until: Until) -> Result<Operation> {
+        check_merge(&how)?;
+        let host = self.0.with_environment(how.environment.clone())?;
+        let mut sessions = Vec::new();
+        for id in &how.sessions {
+            let header = host.shared.store.header(id).await?;
+            let checkout = header.workspace.own_worktree()?;
+            host.call(ReadSettings { project: checkout.repository }).await?;
+            sessions.push((Subject::from(&header), checkout.target));
+        }
+        let kind = operations::Merge::new(&how, sessions, SHELL).into();
+        let order = Box::new(Order { kind, key: how.key, secrets: host.offered });
+        self.ask(|waiter| Input::Start(waiter, order, until)).await
+    }
+
+    async fn ask(self, input: impl FnOnce(Waiter) -> Input) -> Result<Operation> {
+        let operation = match self.0.shared.ask_control(input).await? {
+            Output::Operation(operation) => *operation,
+            other => return Err(other.unexpected()),
+        };
+        // So that the caller's next read has the sessions that a merge has let go.
+        if let Some(session) = operation.merged.first().filter(|_| operation.ended_at.is_some())
+            && let Ok(header) = self.0.shared.store.header(&session.session).await
+        {
+            self.0.shared.settle_after_change(&header.placement.key).await;
+        }
+        Ok(operation)
+    }
+}
+
+impl Host {
+    /// The jobs of several steps, such as merges.
+    pub fn operations(&self) -> Operations<'_> {
+        Operations(self)
+    }
+
+    /// Lands sessions one at a time, and ends at the first that cannot land. It returns a result
+    /// for each. It fails if it could not be started, or if the host goes away meanwhile.
+    pub async fn merge(&self, how: Merge) -> Result<Vec<Merged>> {
+        Ok(self.operations().merge_until(how, Until::Ended).await?.merged)
+    }
+
+    async fn subject(&self, id: &SessionId) -> Result<Subject> {
+        Ok(Subject::from(&self.shared.store.header(id).await?))
+    }
+
+    fn run(
+        &self,
+        kind: impl Into<operations::Kind>,
+        key: Option<String>,
+    ) -> super::control::Pending {
+        self.shared.run_operation(Order { kind: kind.into(), key, secrets: self.offered.clone() })
+    }
+
+    /// Pushes the session's branch to `remote`, or to the usual one. With `force` it replaces the
+    /// remote's branch, unless someone else has pushed to that.
+    pub async fn push(&self, id: &SessionId, remote: Option<&str>, force: bool) -> Result<Pushed> {
+        match self
+            .run(Push::new(self.subject(id).await?, remote.map(str::to_owned), force), None)
+            .await?
+        {
+            Output::Pushed(pushed) => Ok(pushed),
+            other => Err(other.unexpected()),
+        }
+    }
+
+    /// Retracts turns, puts the files back as they were before them, and sends a prompt in their
+    /// place. The agent goes on in a new conversation, with a recap of the turns that stand.
+    pub async fn rewind(&self, id: &SessionId, how: Rewind) -> Result<Rewound> {
+        how.send.iter().try_for_each(NewTurn::check)?;
+        let (mut host, mut key, mut replacement) = (self.clone(), None, None);
+        if let Some(send) = how.send {
+            if send.overlay.is_some() {
+                return Err(Error::invalid(
+                    "a rewind must survive a crash, which an overlay cannot",
+                ));
+            }
+            if let Some(first) = self.repeated(id, send.key.as_deref(), &send.prompt).await? {
+                return self.rewind_that_sent(id, first).await;
+            }
+            host = self.offering(&secrets_of(send.environment, send.env, send.mcp_servers));
+            key.clone_from(&send.key);
+            replacement = Some(Replacement {
+                prompt: send.prompt,
+                key: send.key.map_or_else(
+                    || os::random_hex(4).map(|random| format!("rewind-{random}")),
+                    Ok,
+                )?,
+                approve: send.approve,
+                settings: Settings { mode: send.mode, model: send.model },
+                timeout: send.timeout,
+            });
+        }
+        let rewind =
+            operations::Rewind::new(self.subject(id).await?, how.turn, how.keep_files, replacement);
+        match host.run(rewind, key).await? {
+            Output::Rewound(rewound) => Ok(*rewound),
+            other => Err(other.unexpected()),
+        }
+    }
+
+    /// The answer to a repeated request.
+    async fn rewind_that_sent(&self, id: &SessionId, turn: Turn) -> Result<Rewound> {
+        Ok(operations::Rewind::result_for(&self.shared.store.session(id).await?, turn))
+    }
+
+    /// Stops a session and archives it. If it is the last in its worktree, all of the work there is
+    /// kept in a git ref and the directory is deleted, with its ignored files.
+    pub async fn archive(&self, id: &SessionId) -> Result<Shelved> {
+        self.shelve(id, Fate::Archive).await
+    }
+
+    /// As [`archive`](Self::archive), and deletes its branch and hides it. It can be restored until
+    /// it is pruned. Unmerged work is refused without `force`. The user's own directory is never touched.
+    pub async fn remove(&self, id: &SessionId, force: bool) -> Result<Shelved> {
+        self.shelve(id, Fate::Remove { force }).await
+    }
+
+    async fn shelve(&self, id: &SessionId, fate: Fate) -> Result<Shelved> {
+        let subject = self.subject(id).await?;
+        let placement = subject.placement.clone();
+        let output = self.run(Shelve::new(subject, fate), None).await?;
+        // Those who wait for it must learn that it has landed before a prune can hide that.
+        self.shared.settle_after_change(&placement).await;
+        match output {
+            Output::Shelved(shelved) => Ok(shelved),
+            other => Err(other.unexpected()),
+        }
+    }
+
+    /// What archiving or removing the session would delete for good. It changes nothing.
+    pub async fn would_shelve(&self, id: &SessionId) -> Result<Shelved> {
+        let header = self.shared.store.header(id).await?;
+        let users = ListSessions {
+            workspace: Some(header.workspace.id.clone()),
+            ..ListSessions::default()
+        };
+        let mut ignored = Vec::new();
+        if let Ok(checkout) = header.workspace.own_worktree()
+            && self.shared.every(users).await?.iter().all(|user| user.id == *id)
+        {
+            ignored = self.call_for(id, ListIgnored { checkout }).await?;
+        }
+        Ok(Shelved { session: header.id, name: header.name, kept: None, ignored })
+    }
+
+    /// Brings an archived or removed session back, with its worktree at the same path. If its name
+    /// has been taken meanwhile, it gets a number.
+    pub async fn restore(&self, id: &SessionId) -> Result<Session> {
+        let query =
+            ListSessions { id: Some(id.clone()), shelf: Shelf::Any, ..ListSessions::default() };
+        let found = self.shared.store.sessions(&query).await?.items.pop();
+        let session =
+            found.ok_or_else(|| Error::new(Code::NotFound, format!("there is no session {id}")))?;
+        self.run(Restore::new(Subject::from(&session)), None).await?;
+        self.session(id).await
+    }
+
+    /// Deletes removed sessions for good, with their history and the refs that keep their work:
+    /// those of one `placement`, or all. Returns them.
+    pub async fn prune(
+        &self,
+        placement: Option<String>,
+        older_than: Duration,
+    ) -> Result<Vec<Session>> {
+        match self.run(Prune::new(placement, older_than), None).await? {
+            Output::Pruned(pruned) => Ok(pruned),
+            other => Err(other.unexpected()),
+        }
+    }
+}
+
+fn check_merge(how: &Merge) -> Result<()> {
+    check_words([("target", &how.into), ("key", &how.key)])?;
+    match &how.message {
+        _ if how.sessions.is_empty() || how.sessions.len() > limits::SESSIONS_NAMED => {
+            Err(Error::invalid(format!("a merge takes 1 to {} sessions", limits::SESSIONS_NAMED)))
+        }
+        _ if how.fix && how.dry_run => {
+            Err(Error::invalid("a dry run changes nothing, so it cannot fix"))
+        }
+        Some(message) if message.len() > limits::MESSAGE_BYTES => {
+            Err(Error::too_large("the message", message.len(), limits::MESSAGE_BYTES))
+        }
+        Some(message) if message.trim().is_empty() || message.contains('\0') => {
+            Err(Error::invalid("the message is empty, or has a NUL character"))
+        }
+        _ => Ok(()),
+    }
+}

@@ -1,0 +1,198 @@
+//! What the host asks of a node, which is the machine where a workspace's files are.
+//!
+//! Calls are coarse, and their arguments and answers are plain values, so that they can cross a
+//! byte stream. A call that changes anything is safe to repeat after a crash.
+
+mod values;
+
+use std::path::PathBuf;
+
+use serde::{Deserialize, Serialize};
+
+pub use self::values::*;
+use super::{
+    Code, Diff, Environment, Error, Project, Pushed, RepoSettings, Result, Service, ServiceLog,
+    SessionId, Strategy, Trusted, Workspace,
+};
+
+/// One kind of call, with the type of its answer.
+pub trait NodeCall: Into<Call> {
+    type Answer;
+
+    /// Fails if `answer` is that of another kind of call.
+    fn unpack(answer: Answer) -> Result<Self::Answer>;
+}
+
+macro_rules! calls {
+    ($($(#[$doc:meta])* $name:ident { $($field:ident: $type:ty),* $(,)? } -> $answer:ty;)*) => {
+        #[derive(Clone, Debug, Serialize, Deserialize)]
+        #[allow(clippy::large_enum_variant, reason = "a call is made once and moved once")]
+        pub enum Call { $($name($name)),* }
+
+        #[derive(Clone, Debug, Serialize, Deserialize)]
+        #[allow(clippy::large_enum_variant, reason = "an answer is made once and moved once")]
+        pub enum Answer { $($name($answer)),* }
+
+        impl Call {
+            pub fn name(&self) -> &'static str {
+                match self { $(Self::$name(_) => stringify!($name)),* }
+            }
+        }
+
+        $(
+            $(#[$doc])*
+            #[derive(Clone, Debug, Serialize, Deserialize)]
+            pub struct $name { $(pub $field: $type),* }
+
+            impl From<$name> for Call {
+                fn from(call: $name) -> Self {
+                    Self::$name(call)
+                }
+            }
+
+            impl NodeCall for $name {
+                type Answer = $answer;
+
+                fn unpack(answer: Answer) -> Result<$answer> {
+                    match answer {
+                        Answer::$name(answer) => Ok(answer),
+                        _ => Err(wrong_answer(stringify!($name))),
+                    }
+                }
+            }
+        )*
+    };
+}
+
+fn wrong_answer(call: &str) -> Error {
+    Error::new(Code::Internal, format!("the node gave the wrong kind of answer to {call}"))
+}
+
+calls! {
+    // The node itself.
+
+    /// Adopts the services that an earlier host left, and ends its scripts and git commands.
+    Recover {} -> ();
+    /// Ends every service, script and git command.
+    EndAll {} -> ();
+    /// The environment that the user's login shell makes of the call's.
+    LoginEnvironment {} -> Environment;
+
+    // Directories and projects. None of these changes a repository.
+
+    /// `path` with links resolved, if it is a directory that a session can work in.
+    ResolveDirectory { path: PathBuf } -> PathBuf;
+    /// The main checkout of the repository that holds `dir`. For the usual layouts it runs no git.
+    FindProject { dir: PathBuf } -> Option<PathBuf>;
+    /// The working tree that holds `dir`; none outside git.
+    Locate { dir: PathBuf } -> Option<Location>;
+    DescribeProject { dir: PathBuf } -> Project;
+    /// Fails with `untrusted` unless the user has accepted this exact `.hostler.toml`.
+    ReadSettings { project: PathBuf } -> RepoSettings;
+    TrustSettings { project: PathBuf } -> Trusted;
+    /// Where a worktree would start: at `base`, or else at the working tree's HEAD.
+    FindStart { location: Location, base: Option<String> } -> Start;
+    ListUncommitted { dir: PathBuf } -> Vec<String>;
+    /// The full ref name of `revision`, which is empty if it has none. Then the branches and tags
+    /// that contain its commit, with `HEAD` if that does.
+    FindRefs { dir: PathBuf, revision: String } -> (String, Vec<String>);
+
+    // Worktrees.
+
+    /// Where a fork starts: at the checkpoint after `turn`, or else at the files as they are.
+    FindForkPoint { checkout: Checkout, session: SessionId, turn: Option<u32> } -> (Start, Seed);
+    /// Chooses a new worktree's path and branch, and makes nothing.
+    PlanWorktree { id: String, name: String, start: Start, branch: Option<String> } -> Workspace;
+    /// Returns the copied files that git does not ignore.
+    CreateWorktree { checkout: Checkout, copy: Vec<String>, seed: Seed } -> Vec<String>;
+    /// Deletes the directory. Whatever was only there must have been saved.
+    RemoveWorktree { checkout: Checkout } -> ();
+    /// Deletes the checkout's branch, if it is still `at` this commit.
+    RemoveBranch { checkout: Checkout, at: Option<String> } -> ();
+
+    // Checkpoints.
+
+    SaveBeforeTurn { checkout: Checkout, session: SessionId, turn: u32 } -> ();
+    SaveAfterTurn { checkout: Checkout, session: SessionId, turn: u32 } -> SavedTurn;
+    /// The commits that are due after the last of `turns`, oldest first.
+    PlanCommits { checkout: Checkout, session: SessionId, turns: Vec<u32> } -> Vec<PlannedCommit>;
+    /// Commits each tree with its message, through the user's hooks. Returns the last commit.
+    CommitTurn { checkout: Checkout, session: SessionId, turn: u32, commits: Vec<Layer> }
+        -> Option<String>;
+
+    // Reading the work. None of these adds anything to the repository.
+
+    /// The work that has not landed.
+    DiffWork { checkout: Checkout, with_patch: bool } -> Diff;
+    /// What one turn changed. One that `is_open` has no checkpoint after it yet.
+    DiffTurn { checkout: Checkout, session: SessionId, turn: u32, is_open: bool, with_patch: bool }
+        -> Diff;
+    /// `at_work` says that an agent may be changing the files.
+    MeasureWork { checkout: Checkout, at_work: bool } -> Measurement;
+    /// For each checkout, a number that changes when its branch or target moves. It runs no git.
+    StampRefs { checkouts: Vec<Checkout> } -> Vec<u64>;
+
+    // Landing.
+
+    /// Builds the commit that `target` would move to, as objects alone. With `onto`, that commit
+    /// stands in for the target's tip.
+    BuildMerge {
+        checkout: Checkout,
+        target: String,
+        onto: Option<String>,
+        strategy: Strategy,
+        message: MergeMessage,
+        scratch_id: String,
+    } -> Box<Candidate>;
+    /// Moves `target` `from` one commit `to` another. False if someone else has moved it.
+    AdvanceTarget { repository: PathBuf, target: String, from: String, to: String } -> bool;
+    /// Moves the worktree on to the commit that `landed` its `work`.
+    FollowTarget { checkout: Checkout, work: Snapshot, landed: String } -> Followed;
+    /// Commits the work and begins to merge `target` into it, for the agent to finish.
+    MergeTargetIn { checkout: Checkout, target: String } -> ();
+    /// Fast-forwards a worktree with no work yet to its target.
+    FastForward { checkout: Checkout } -> Option<Followed>;
+    Push { checkout: Checkout, remote: Option<String>, force: bool } -> Pushed;
+
+    // Rewinding.
+
+    /// The checkpoint before `turns`, if going back to it touches only their work. `neighbours`
+    /// are the names and directories of the sessions that may share the working tree.
+    PlanRewind {
+        checkout: Checkout,
+        session: SessionId,
+        turns: Vec<u32>,
+        neighbours: Vec<(String, PathBuf)>,
+    } -> String;
+    /// Saves, in the ref `name`, the files that going back `to` a checkpoint would replace. If the
+    /// ref exists, it stays, and files that have changed since get a ref beside it.
+    KeepFiles { checkout: Checkout, name: String, to: String } -> ();
+    /// Puts the files, the index and the branch back as a checkpoint has them.
+    ResetFiles { checkout: Checkout, to: String } -> ();
+
+    // Archiving.
+
+    /// Says what work no other branch has, such as "2 unmerged commits", if there is any.
+    FindUnmerged { checkout: Checkout } -> Option<String>;
+    ListIgnored { checkout: Checkout } -> Vec<String>;
+    /// Saves all that the worktree has in its archive ref. None if its repository is gone.
+    SaveWorktree { checkout: Checkout } -> Option<Archived>;
+    /// Whether an archived worktree has to be made again. Fails if that cannot be done.
+    PlanRestore { checkout: Checkout } -> bool;
+    RestoreWorktree { checkout: Checkout, copy: Vec<String> } -> Restored;
+    DeleteRefs { repository: PathBuf, prefixes: Vec<String> } -> ();
+
+    // Scripts and services.
+
+    /// Runs a shell command in `dir` to its end, and streams its output to the caller.
+    RunScript { command: String, dir: PathBuf, repository: PathBuf } -> ScriptEnd;
+    ListServices { workspace: String } -> Vec<Service>;
+    /// Starts `command`. With none, it restarts the service of that name.
+    StartService { workspace: String, dir: PathBuf, name: String, command: Option<Vec<String>> }
+        -> Service;
+    StopService { workspace: String, name: String } -> Service;
+    ReadServiceLog { workspace: String, name: String, after: u64 } -> ServiceLog;
+    /// Ends a workspace's services and deletes their logs.
+    EndServices { workspace: String } -> ();
+    HasRunningService {} -> bool;
+}

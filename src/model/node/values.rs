@@ -1,0 +1,203 @@
+//! The values that calls to a node take and return.
+
+use std::{collections::BTreeSet, path::PathBuf};
+
+use serde::{Deserialize, Serialize};
+
+use crate::model::{Code, Error, RepoSettings, Result, WorkState, Workspace, WorkspaceState};
+
+/// One repository's working tree in a workspace.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Checkout {
+    /// The id of its workspace.
+    pub workspace: String,
+    /// The repository's main checkout.
+    pub repository: PathBuf,
+    pub path: PathBuf,
+    pub branch: Option<String>,
+    /// The commit that the work began from.
+    pub base: Option<String>,
+    pub target: Option<String>,
+    pub landed: bool,
+    /// It is a worktree of Hostler's, not the user's own directory.
+    pub is_worktree: bool,
+    pub state: WorkspaceState,
+    /// Copied files that stay out of every snapshot.
+    pub private: Vec<String>,
+}
+
+impl Checkout {
+    /// Whether its files are in a git ref, and not on disk.
+    pub fn is_archived(&self) -> bool {
+        matches!(self.state, WorkspaceState::Shelved | WorkspaceState::Restoring)
+    }
+}
+
+impl Workspace {
+    pub(crate) fn checkouts(&self) -> impl Iterator<Item = Checkout> {
+        self.repos.iter().map(|repo| Checkout {
+            workspace: self.id.clone(),
+            repository: repo.source.clone(),
+            path: self.path.clone(),
+            branch: repo.branch.clone(),
+            base: repo.base_commit.clone(),
+            target: repo.target.clone(),
+            landed: repo.landed,
+            is_worktree: self.worktree,
+            state: self.state,
+            private: self.private.clone(),
+        })
+    }
+
+    /// The checkout, for what works on one repository at a time.
+    pub(crate) fn checkout(&self) -> Result<Checkout> {
+        self.checkouts().next().ok_or_else(|| {
+            let message = format!("{} is not in a git repository", self.path.display());
+            Error::new(Code::InvalidState, message)
+        })
+    }
+
+    /// As [`checkout`](Self::checkout), but the user's own directory is refused.
+    pub(crate) fn own_worktree(&self) -> Result<Checkout> {
+        self.checkouts().find(|checkout| checkout.is_worktree).ok_or_else(|| {
+            let message = format!(
+                "the session works in {} itself, and has no branch of its own",
+                self.path.display()
+            );
+            Error::new(Code::InvalidState, message)
+        })
+    }
+
+    pub(crate) fn check_not_archived(&self) -> Result<()> {
+        let error = Error::new(Code::InvalidState, "the workspace is archived");
+        match self.is_archived() {
+            true => Err(error.with_hint("`hostler restore` brings it back")),
+            false => Ok(()),
+        }
+    }
+}
+
+/// The working tree that a directory is in.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Location {
+    pub root: PathBuf,
+    /// The root of the repository's main working tree.
+    pub project: PathBuf,
+    /// None before the first commit.
+    pub head: Option<String>,
+    /// None when HEAD is detached.
+    pub branch: Option<String>,
+}
+
+/// Where a new worktree's work begins, and where it is to go.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Start {
+    pub project: PathBuf,
+    pub commit: String,
+    pub target: Option<String>,
+}
+
+/// What a new worktree gets on top of its base.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Seed {
+    Nothing,
+    /// What is not committed in the working tree at this path.
+    ChangesIn(PathBuf),
+    /// The files of this checkpoint.
+    Checkpoint(String),
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct SavedTurn {
+    pub files_changed: usize,
+    /// Why some files are not in the checkpoint.
+    pub incomplete: Option<Error>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct PlannedCommit {
+    pub tree: String,
+    pub turn: u32,
+    /// It holds what a person edited before the turn, not the turn's own work.
+    pub is_before_turn: bool,
+}
+
+/// The files at some moment, and the commit message for the step that led there.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Layer {
+    pub tree: String,
+    pub message: String,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Measurement {
+    pub landed: bool,
+    pub work: WorkState,
+    /// The first of the paths that the unlanded work changes.
+    pub paths: BTreeSet<String>,
+}
+
+/// What the message of a squash or merge commit is made from.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct MergeMessage {
+    /// The caller's own message, which wins.
+    pub given: Option<String>,
+    pub session_name: String,
+    pub session_title: String,
+}
+
+/// A merge that is built, and has moved nothing yet.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Candidate {
+    /// Where the target was.
+    pub tip: String,
+    /// Where it is to move. None if it has all of the work already.
+    pub commit: Option<String>,
+    pub work: Snapshot,
+    pub settings: RepoSettings,
+    /// The worktree in which to check `commit`. It is not made yet.
+    pub scratch: Checkout,
+}
+
+/// A worktree's work as a merge read it.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Snapshot {
+    /// HEAD, or a commit on top of it with what was not committed.
+    pub commit: String,
+    pub tree: String,
+    pub head: Option<String>,
+    /// The session changed nothing at all.
+    pub is_empty: bool,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Followed {
+    /// Where the worktree's later work begins.
+    pub base: String,
+    /// Why the worktree was not wholly moved.
+    pub error: Option<Error>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Archived {
+    /// The ref that has the work. None if nothing was left of the worktree or its branch.
+    pub kept: Option<String>,
+    pub head: Option<String>,
+    /// What goes for good with the directory.
+    pub ignored: Vec<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Restored {
+    /// A new one, if the former branch has moved or is checked out elsewhere.
+    pub branch: Option<String>,
+    pub private: Vec<String>,
+}
+
+/// How a script ended, with the end of its output.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct ScriptEnd {
+    /// None if it ran out of time.
+    pub exit_code: Option<i32>,
+    pub last_output: String,
+}

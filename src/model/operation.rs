@@ -1,0 +1,198 @@
+//! Jobs of several steps, and the reasons for which a session or a job waits.
+
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+
+use super::{Error, Merged, SessionId, Time};
+
+/// An operation's id.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
+#[cfg_attr(feature = "server", derive(utoipa::ToSchema))]
+#[serde(transparent)]
+pub struct OperationId(String);
+
+impl OperationId {
+    /// The id as text.
+    pub fn as_str(&self) -> &str {
+        &self.0
+    }
+}
+
+impl From<String> for OperationId {
+    fn from(id: String) -> Self {
+        Self(id)
+    }
+}
+
+impl fmt::Display for OperationId {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.0.fmt(formatter)
+    }
+}
+
+/// A job of several steps, such as a merge. It goes on without its caller and across a restart.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "server", derive(utoipa::ToSchema), schema(as = HostOperation))]
+#[non_exhaustive]
+pub struct Operation {
+    /// Unique in the home.
+    pub id: OperationId,
+    /// What it does.
+    pub kind: OperationKind,
+    /// Whether it has ended, and how.
+    pub status: OperationStatus,
+    /// The sessions that it works on. A session that is being created does not exist yet.
+    pub sessions: Vec<SessionName>,
+    /// The idempotency key that it was started with.
+    pub key: Option<String>,
+    /// What it is doing or waiting for. None once it has ended.
+    pub activity: Option<Activity>,
+    /// It was asked to cancel, and has not ended yet.
+    pub cancelling: bool,
+    /// Why it failed. While it runs: why its current step is being retried.
+    pub error: Option<Error>,
+    /// For a merge, the result of each session so far.
+    pub merged: Vec<Merged>,
+    /// When it was started.
+    pub created_at: Time,
+    /// When it ended.
+    pub ended_at: Option<Time>,
+}
+
+/// A session's id with its name.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "server", derive(utoipa::ToSchema))]
+#[non_exhaustive]
+pub struct SessionName {
+    /// The id.
+    pub id: SessionId,
+    /// The name.
+    pub name: String,
+}
+
+/// The kinds of [`Operation`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "server", derive(utoipa::ToSchema))]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum OperationKind {
+    /// Creates a session and its worktree.
+    Create,
+    /// Adopts a conversation that an agent had without Hostler.
+    Import,
+    /// Runs the repository's set-up command.
+    Setup,
+    /// Saves a turn's files, and commits them.
+    Checkpoint,
+    /// Lands sessions on their targets.
+    Merge,
+    /// Pushes a session's branch.
+    Push,
+    /// Retracts turns and puts the files back.
+    Rewind,
+    /// Archives a session.
+    Archive,
+    /// Removes a session.
+    Remove,
+    /// Brings an archived or removed session back.
+    Restore,
+    /// Deletes removed sessions for good.
+    Prune,
+    /// Brings the work that a session waited for into its worktree, and lets it start.
+    Unblock,
+    /// A kind from a later version.
+    #[serde(other)]
+    Unknown,
+}
+
+/// The stages of an [`Operation`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "server", derive(utoipa::ToSchema))]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum OperationStatus {
+    /// It has not ended.
+    Running,
+    /// It did all that was asked.
+    Succeeded,
+    /// It ended with an error.
+    Failed,
+    /// It was cancelled before it had done all that was asked.
+    Cancelled,
+}
+
+/// What Hostler is doing for a session or an operation, or what that waits for.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "server", derive(utoipa::ToSchema))]
+#[non_exhaustive]
+pub struct Activity {
+    /// What to match on.
+    pub kind: ActivityKind,
+    /// When it began.
+    pub since: Time,
+    /// The same in words, such as "waiting for the merge of `fix`".
+    pub message: String,
+    /// The operation that is at work, or that is waited for.
+    pub operation: Option<OperationId>,
+}
+
+/// The kinds of [`Activity`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "server", derive(utoipa::ToSchema))]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum ActivityKind {
+    /// A turn waits for a slot under `max_running`.
+    AwaitingSlot,
+    /// Something else is using the workspace.
+    AwaitingWorkspace,
+    /// Another operation holds the session, its name or its target.
+    AwaitingOperation,
+    /// A step failed, and is tried again after a pause.
+    Retrying,
+    /// The session or its worktree is being made.
+    Creating,
+    /// The repository's set-up command is running.
+    SettingUp,
+    /// A turn's files are being saved and committed.
+    Checkpointing,
+    /// The work is being merged.
+    Merging,
+    /// The repository's check is running on the merged result.
+    Checking,
+    /// The agent is fixing a merge that failed.
+    Fixing,
+    /// The branch is being pushed.
+    Pushing,
+    /// Turns are being retracted.
+    Rewinding,
+    /// The session is being archived or removed.
+    Archiving,
+    /// The session is being restored.
+    Restoring,
+    /// Removed sessions are being deleted.
+    Pruning,
+    /// The worktree is being brought up to its target.
+    Syncing,
+    /// A kind from a later version.
+    #[serde(other)]
+    Unknown,
+}
+
+/// How a worktree's work stood to its target when Hostler last measured it.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "server", derive(utoipa::ToSchema))]
+#[non_exhaustive]
+pub struct WorkState {
+    /// Files changed by the work that has not landed.
+    pub files_changed: usize,
+    /// Lines that it adds.
+    pub insertions: u64,
+    /// Lines that it removes.
+    pub deletions: u64,
+    /// Commits of the target that the worktree lacks.
+    pub behind: u64,
+    /// The first of the files that conflict with the target.
+    pub conflicts: Vec<String>,
+}

@@ -1,0 +1,35 @@
+//! The hidden refs in which work is kept. Garbage collection spares what they reach.
+
+use super::SessionId;
+
+/// All of a session's refs are under this.
+pub fn of_session(session: &SessionId) -> String {
+    format!("refs/hostler/sessions/{session}")
+}
+
+pub fn before(session: &SessionId, turn: u32) -> String {
+    format!("{}/turns/{turn}/before", of_session(session))
+}
+
+pub fn after(session: &SessionId, turn: u32) -> String {
+    format!("{}/turns/{turn}/after", of_session(session))
+}
+
+/// The files as a rewind found them.
+pub fn retracted(session: &SessionId, rewind: &str) -> String {
+    format!("{}/retracted/{rewind}", of_session(session))
+}
+
+/// All of a workspace's refs are under this.
+pub fn of_workspace(workspace: &str) -> String {
+    format!("refs/hostler/workspaces/{workspace}")
+}
+
+pub fn shelved(workspace: &str) -> String {
+    format!("{}/shelved", of_workspace(workspace))
+}
+
+/// The work as it was before a merge squashed or rebased it.
+pub fn landed(workspace: &str, commit: &str) -> String {
+    format!("{}/landed/{commit}", of_workspace(workspace))
+}

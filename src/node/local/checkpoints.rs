@@ -1,0 +1,97 @@
+//! The files before and after each turn, and the commit of a completed one.
+
+use super::{Job, Serve};
+use crate::{
+    model::{
+        Result,
+        node::{CommitTurn, PlanCommits, PlannedCommit, SaveAfterTurn, SaveBeforeTurn, SavedTurn},
+        refs,
+    },
+    workspace::{self, Saved},
+};
+
+impl Serve for SaveBeforeTurn {
+    async fn serve(self, job: &Job) -> Result<()> {
+        // The launch says that the directory is missing.
+        if !self.checkout.path.is_dir() {
+            return Ok(());
+        }
+        let (git, message) =
+            (job.root(&self.checkout).await?, format!("Before turn {}", self.turn));
+        let (saved, _) = Saved::take(&git, &self.checkout.private, &message).await?;
+        git.keep(&refs::before(&self.session, self.turn), &saved.commit).await
+    }
+}
+
+impl Serve for SaveAfterTurn {
+    async fn serve(self, job: &Job) -> Result<SavedTurn> {
+        let (git, name) = (job.root(&self.checkout).await?, refs::after(&self.session, self.turn));
+        let (after, incomplete) = match Saved::find(&git, &name).await? {
+            Some(saved) => (saved, None),
+            None => {
+                let taken =
+                    Saved::take(&git, &self.checkout.private, &message_after(self.turn)).await?;
+                git.keep(&name, &taken.0.commit).await.map(|()| taken)?
+            }
+        };
+        let before = refs::before(&self.session, self.turn);
+        // The transcript has said so already if there is no checkpoint before the turn.
+        let files_changed = workspace::changed_paths(&git, &before, &after.tree)
+            .await
+            .map_or(0, |paths| paths.len());
+        Ok(SavedTurn { files_changed, incomplete })
+    }
+}
+
+impl Serve for PlanCommits {
+    async fn serve(self, job: &Job) -> Result<Vec<PlannedCommit>> {
+        let (git, mut planned) = (job.root(&self.checkout).await?, Vec::new());
+        let Some(&last) = self.turns.last() else { return Ok(planned) };
+        let after = super::rewind::checkpoint(&git, &refs::after(&self.session, last)).await?;
+        let (head, branch, committed, merging) = tokio::try_join!(
+            git.commit("HEAD"),
+            git.branch(),
+            git.tree_of("HEAD"),
+            git.commit("MERGE_HEAD")
+        )?;
+        if head != after.head {
+            return workspace::catch_index_up(&git, &after).await.map(|()| planned);
+        }
+        if (after.tree == committed && merging.is_none()) || branch != self.checkout.branch {
+            return Ok(planned);
+        }
+        // Back through the turns that were not committed, and the edits between them.
+        let moments = self.turns.iter().rev().flat_map(|&turn| [(turn, false), (turn, true)]);
+        for (turn, is_before_turn) in moments.collect::<Vec<_>>() {
+            let name = if is_before_turn { refs::before } else { refs::after }(&self.session, turn);
+            match Saved::find(&git, &name).await?.filter(|saved| saved.head == head) {
+                Some(Saved { tree, .. }) if tree != committed || planned.is_empty() => {
+                    planned.push(PlannedCommit { tree, turn, is_before_turn });
+                }
+                _ => break,
+            }
+        }
+        planned.reverse();
+        Ok(planned)
+    }
+}
+
+impl Serve for CommitTurn {
+    async fn serve(self, job: &Job) -> Result<Option<String>> {
+        let git = job.root(&self.checkout).await?;
+        let saved_tree = self.commits.last().map(|last| last.tree.clone());
+        let Some(commit) = workspace::commit_layers(&git, self.commits).await? else {
+            return Ok(None);
+        };
+        // A fork of this turn then starts from the commit.
+        let clean = Saved::of_clean(&git, &commit, &message_after(self.turn)).await?;
+        if Some(clean.tree) == saved_tree {
+            git.keep(&refs::after(&self.session, self.turn), &clean.commit).await?;
+        }
+        Ok(Some(commit))
+    }
+}
+
+fn message_after(turn: u32) -> String {
+    format!("After turn {turn}")
+}

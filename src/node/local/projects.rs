@@ -1,0 +1,122 @@
+//! Where a directory stands, and what its repository says of itself.
+
+use std::path::PathBuf;
+
+use super::{Job, Serve};
+use crate::{
+    config::RepoFile,
+    model::{
+        Error, Project, RepoSettings, Result, Trusted,
+        node::{
+            DescribeProject, FindProject, FindRefs, FindStart, ListUncommitted, Locate, Location,
+            ReadSettings, ResolveDirectory, Start, TrustSettings,
+        },
+    },
+    os::tasks::blocking,
+    workspace::{self, Layout},
+};
+
+const BRANCHES: usize = 200;
+
+impl Serve for ResolveDirectory {
+    async fn serve(self, _: &Job) -> Result<PathBuf> {
+        blocking(move || workspace::directory(&self.path)).await
+    }
+}
+
+impl Serve for FindProject {
+    async fn serve(self, job: &Job) -> Result<Option<PathBuf>> {
+        let dir = self.dir.clone();
+        match blocking(move || workspace::directory(&dir).map(|dir| workspace::layout_of(&dir)))
+            .await?
+        {
+            Layout::OutsideGit => Ok(None),
+            Layout::Project(project) => Ok(Some(project)),
+            Layout::Unusual => {
+                Ok(Locate { dir: self.dir }.serve(job).await?.map(|location| location.project))
+            }
+        }
+    }
+}
+
+impl Serve for Locate {
+    async fn serve(self, job: &Job) -> Result<Option<Location>> {
+        workspace::locate(&job.git.at(&ResolveDirectory { path: self.dir }.serve(job).await?)).await
+    }
+}
+
+impl Serve for DescribeProject {
+    async fn serve(self, job: &Job) -> Result<Project> {
+        let Some(Location { root, project, branch, .. }) =
+            Locate { dir: self.dir }.serve(job).await?
+        else {
+            return Ok(Project::default());
+        };
+        let (count, name) = (format!("--count={BRANCHES}"), "--format=%(refname:lstrip=2)");
+        let list = ["for-each-ref", "--sort=-committerdate", &count, name, "refs/heads"];
+        let branches = job.git.at(&root).run(&list).await?.lines().map(str::to_owned).collect();
+        let path = Some(project.clone());
+        let settings = blocking(move || RepoFile::read(&project)).await?.map(|file| file.settings);
+        Ok(Project { path, branch, branches, settings })
+    }
+}
+
+impl Serve for ReadSettings {
+    async fn serve(self, job: &Job) -> Result<RepoSettings> {
+        let trusted = job.node.home.trusted_dir();
+        blocking(move || RepoFile::trusted_settings(&self.project, &trusted)).await
+    }
+}
+
+impl Serve for TrustSettings {
+    async fn serve(self, job: &Job) -> Result<Trusted> {
+        let trusted = job.node.home.trusted_dir();
+        blocking(move || match RepoFile::read(&self.project)? {
+            Some(file) => file.trust(&trusted),
+            None => Ok(Trusted { file: None, settings: RepoSettings::default() }),
+        })
+        .await
+    }
+}
+
+impl Serve for FindStart {
+    async fn serve(self, job: &Job) -> Result<Start> {
+        Start::of(&job.git.at(&self.location.root), &self.location, self.base.as_deref()).await
+    }
+}
+
+impl Serve for ListUncommitted {
+    async fn serve(self, job: &Job) -> Result<Vec<String>> {
+        let status = [
+            "status",
+            "--porcelain",
+            "-z",
+            "--no-renames",
+            "--untracked-files=normal",
+            "--ignore-submodules=dirty",
+        ];
+        let entries = job.git.at(&self.dir).list(&status).await?;
+        Ok(entries.iter().filter_map(|entry| entry.get(3..)).map(str::to_owned).collect())
+    }
+}
+
+impl Serve for FindRefs {
+    async fn serve(self, job: &Job) -> Result<(String, Vec<String>)> {
+        let (git, revision) = (job.git.at(&self.dir), self.revision.as_str());
+        let unknown = || Error::invalid(format!("`{revision}` names no commit in this repository"));
+        if revision.starts_with(['-', '^']) {
+            return Err(unknown());
+        }
+        let commit = git.commit(revision).await.map_err(|_| unknown())?.ok_or_else(unknown)?;
+        let name = ["rev-parse", "--verify", "--symbolic-full-name", "--end-of-options", revision];
+        let list = ["for-each-ref", "--format=%(refname)", "--contains", &commit];
+        let list = [&list[..], &["refs/heads", "refs/remotes", "refs/tags"]].concat();
+        let mut containing: Vec<_> = git.run(&list).await?.lines().map(str::to_owned).collect();
+        if let Some(head) = git.commit("HEAD").await?
+            && git.is_ancestor(&commit, &head).await?
+        {
+            containing.push("HEAD".into());
+        }
+        Ok((git.line(&name).await?, containing))
+    }
+}

@@ -1,0 +1,97 @@
+//! Shell commands: a repository's set-up and check, each under a keeper, and the login shell.
+
+use std::{process::Command, sync::Arc, time::Duration};
+
+use super::{Job, Serve};
+use crate::{
+    model::{
+        Code, Environment, Error, Prepared, Result, limits,
+        node::{LoginEnvironment, RunScript, ScriptEnd},
+        tail,
+    },
+    os::{self, tasks::blocking},
+};
+
+const LAST_OUTPUT_BYTES: usize = 8 * 1024;
+const LOGIN_SHELL_TIMEOUT: Duration = Duration::from_secs(10);
+
+impl Serve for RunScript {
+    async fn serve(self, job: &Job) -> Result<ScriptEnd> {
+        let mut env = job.context.env.clone();
+        env.set("PWD", self.dir.to_string_lossy());
+        env.set("HOSTLER_SOURCE", self.repository.to_string_lossy());
+        let shell = vec!["/bin/sh".to_owned(), "-c".to_owned(), self.command];
+        let (script, link) =
+            job.node.scripts.start_job(&job.name, (), Prepared::new(shell, self.dir, env)).await?;
+        let script = Arc::new(script);
+
+        let mut last_output = String::new();
+        let relay = async {
+            let (mut offset, mut seen) = (0, 0);
+            loop {
+                let spooled = link.spooled_past(seen).await;
+                if spooled.is_none() {
+                    script.exit().await;
+                }
+                loop {
+                    let script = script.clone();
+                    let (text, next) = blocking(move || Ok(script.read(offset))).await?;
+                    if std::mem::replace(&mut offset, next) >= next {
+                        break;
+                    }
+                    last_output =
+                        tail(&(std::mem::take(&mut last_output) + &text), LAST_OUTPUT_BYTES)
+                            .to_owned();
+                    if let Some(output) = &job.context.output {
+                        // A caller that has stopped listening still gets the end of it.
+                        output.send(text).await.ok();
+                    }
+                }
+                let Some(spooled) = spooled else { return Ok(()) };
+                seen = spooled;
+            }
+        };
+        let relay = job.context.interrupt.run_until_cancelled(relay);
+        let relayed: Result<Option<Result<()>>, _> =
+            tokio::time::timeout(job.node.config.script_timeout, relay).await;
+        script.close().await?;
+        // One that was told to end has no exit code, whatever it then exited with.
+        let exit_code = script.exit_code();
+        blocking(move || {
+            script.discard();
+            Ok(())
+        })
+        .await?;
+        match (exit_code, relayed) {
+            (None, Ok(Some(Err(error)))) => Err(error),
+            (None, Ok(_)) => Err(Error::new(Code::Cancelled, "it was stopped")),
+            _ => Ok(ScriptEnd { exit_code, last_output }),
+        }
+    }
+}
+
+impl Serve for LoginEnvironment {
+    async fn serve(self, job: &Job) -> Result<Environment> {
+        // Profiles print things too, so the listing follows a mark.
+        const MARK: &str = "hostler-environment:";
+        let own = &job.context.env;
+        let mut command = Command::new(own.get("SHELL").unwrap_or("/bin/sh"));
+        command
+            .args(["-l", "-c", &format!("printf {MARK}; exec /usr/bin/env -0")])
+            .env_clear()
+            .envs(&own.0);
+        let output =
+            os::command::run(command, LOGIN_SHELL_TIMEOUT, limits::ENVIRONMENT_BYTES).await;
+        let output = output.map_err(|error| Error::io("run the login shell", error))?;
+        let printed = String::from_utf8_lossy(&output.stdout);
+        let Some((_, listing)) = printed.split_once(MARK).filter(|_| output.status.success())
+        else {
+            return Err(Error::new(
+                Code::Internal,
+                format!("the login shell ended with {}", output.status),
+            ));
+        };
+        let entries = listing.split('\0').filter_map(|entry| entry.split_once('='));
+        Ok(Environment(entries.map(|(name, value)| (name.to_owned(), value.to_owned())).collect()))
+    }
+}

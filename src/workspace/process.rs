@@ -1,0 +1,125 @@
+//! Starting git: under a keeper if it may run the user's code, and directly if it cannot.
+
+use std::{
+    io,
+    path::Path,
+    process::{Command, Output},
+    sync::{
+        Arc,
+        atomic::{AtomicU64, Ordering},
+    },
+    time::Duration,
+};
+
+use tokio_util::sync::CancellationToken;
+
+use crate::{
+    keeper::{Ending, Keepers},
+    model::{Code, Environment, Error, Prepared, Result, limits},
+    os,
+};
+
+/// These only read, or write objects, and start no hook, filter, signer or monitor. A keeper would
+/// take longer to start than most of them run. Every other command gets one.
+const SELF_CONTAINED: [&str; 15] = [
+    "check-ref-format",
+    "cherry",
+    "config",
+    "diff-tree",
+    "for-each-ref",
+    "ls-tree",
+    "merge-base",
+    "remote",
+    "rev-list",
+    "rev-parse",
+    "show-ref",
+    "symbolic-ref",
+    "unpack-file",
+    "var",
+    "version",
+];
+
+/// What keeps the git commands of one call to a node.
+pub struct Supervisor {
+    pub keepers: Arc<Keepers>,
+    /// How the names of its keepers begin. It is unique to the call.
+    pub prefix: String,
+    /// Ends the command that is running, and refuses further ones that would need a keeper. Those
+    /// that only read still run, so the caller can find out how far it got.
+    pub interrupt: CancellationToken,
+    pub started: AtomicU64,
+}
+
+pub(super) struct Invocation<'a> {
+    pub args: &'a [&'a str],
+    pub dir: &'a Path,
+    pub env: &'a Environment,
+    pub timeout: Duration,
+}
+
+impl Invocation<'_> {
+    pub async fn run(&self, supervisor: Option<&Supervisor>) -> Result<Output> {
+        let verb = verb_of(self.args);
+        let is_self_contained = SELF_CONTAINED.contains(&verb)
+            || (verb == "commit-tree" && self.args.contains(&"--no-gpg-sign"));
+        match supervisor.filter(|_| !is_self_contained) {
+            Some(supervisor) => self.run_under_keeper(supervisor).await,
+            None => self.run_directly().await,
+        }
+    }
+
+    async fn run_directly(&self) -> Result<Output> {
+        let mut command = Command::new("git");
+        command.args(self.args).current_dir(self.dir).env_clear().envs(&self.env.0);
+        let output = os::command::run(command, self.timeout, limits::DIFF_BYTES).await;
+        output.map_err(|error| match error.kind() {
+            io::ErrorKind::NotFound => {
+                Error::new(Code::ProgramNotFound, "git is not on the PATH").with_hint("install git")
+            }
+            io::ErrorKind::TimedOut => self.timed_out(),
+            io::ErrorKind::FileTooLarge => self.printed_too_much(),
+            _ => Error::io("run git", error),
+        })
+    }
+
+    async fn run_under_keeper(&self, supervisor: &Supervisor) -> Result<Output> {
+        let Supervisor { keepers, prefix, interrupt, started } = supervisor;
+        let stopped =
+            || Error::new(Code::Cancelled, format!("`git {}` was stopped", verb_of(self.args)));
+        if interrupt.is_cancelled() {
+            return Err(stopped());
+        }
+        let name = format!("{prefix}-{}", started.fetch_add(1, Ordering::Relaxed));
+        let command = ["git"].iter().chain(self.args).map(|word| (*word).to_owned()).collect();
+        let command = Prepared::new(command, self.dir.to_owned(), self.env.clone());
+        let deadline = tokio::time::Instant::now() + self.timeout;
+        let ends = async { drop(tokio::time::timeout_at(deadline, interrupt.cancelled()).await) };
+        match keepers.run_command(&name, command, limits::DIFF_BYTES, ends).await? {
+            Ending::Exited(output) => Ok(output),
+            Ending::TooMuchOutput => Err(self.printed_too_much()),
+            Ending::Interrupted if tokio::time::Instant::now() >= deadline => Err(self.timed_out()),
+            Ending::Interrupted => Err(stopped()),
+        }
+    }
+
+    fn timed_out(&self) -> Error {
+        let (verb, allowed) = (verb_of(self.args), humantime::format_duration(self.timeout));
+        Error::new(Code::GitFailed, format!("`git {verb}` did not finish in {allowed}"))
+    }
+
+    fn printed_too_much(&self) -> Error {
+        let message = format!(
+            "`git {}` printed more than {} MiB",
+            verb_of(self.args),
+            limits::DIFF_BYTES >> 20
+        );
+        Error::new(Code::TooLarge, message).with_hint(format!("use git in {}", self.dir.display()))
+    }
+}
+
+pub(super) fn verb_of<'a>(args: &[&'a str]) -> &'a str {
+    args.iter()
+        .copied()
+        .find(|arg| !arg.starts_with('-') && !arg.contains('='))
+        .unwrap_or("version")
+}

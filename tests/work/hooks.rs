@@ -1,0 +1,86 @@
+//! A git hook or a filter that hangs holds up its own session alone, and can be ended.
+
+use serde_json::json;
+
+use crate::support::{Api, Latch, Sandbox, count, write_file};
+
+/// The hook hangs only in the worktree of the session `hangs`.
+fn hanging(hook: &str) -> (Sandbox, Latch) {
+    let sandbox = Sandbox::quick("");
+    let latch = sandbox.latch("never");
+    let script = format!("case $PWD in *hangs*) {};; esac", latch.script());
+    sandbox.git_hook(hook, &script);
+    (sandbox, latch)
+}
+
+fn others_work_land_and_go(sandbox: &Sandbox) {
+    sandbox.worked("other", "echo 1 > other");
+    sandbox.hostler(&["merge", "other"]).ok();
+    sandbox.hostler(&["archive", "other"]).ok();
+}
+
+#[test]
+fn a_creation_that_hangs_in_a_hook_is_shown_and_cancelled_and_leaves_nothing() {
+    let (sandbox, latch) = hanging("post-checkout");
+    let run = sandbox.spawn(&["run", "-a", "shell", "-n", "hangs", "true"]);
+    let hook = latch.reached();
+    others_work_land_and_go(&sandbox);
+    let creation = sandbox.until_operation("create", "creating");
+    assert_eq!(creation["sessions"][0]["name"], "hangs");
+
+    let cancel = format!("/v1/operations/{}/cancel", creation["id"].as_str().unwrap());
+    assert_eq!(Api::of(&sandbox).post(&cancel, &json!({})).expect(200)["status"], "cancelled");
+    assert!(!hook.is_alive() && !run.finish().status.success());
+    assert_eq!(count(&sandbox.json(&["ls"])), 0);
+    assert_eq!(sandbox.git(&["worktree", "list"]).lines().count(), 1);
+    assert_eq!(sandbox.git(&["branch", "--list", "hostler/hangs*"]), "");
+}
+
+#[test]
+fn a_commit_that_hangs_in_a_hook_is_shown_and_ends_with_a_stop() {
+    let (sandbox, latch) = hanging("pre-commit");
+    sandbox.hostler(&["run", "-a", "shell", "-n", "hangs", "--detach", "echo 1 > a"]).ok();
+    let hook = latch.reached();
+    others_work_land_and_go(&sandbox);
+    sandbox.until_activity("hangs", "checkpointing");
+    sandbox.hostler(&["stop", "hangs"]).ok();
+    hook.wait_gone();
+    sandbox.checkpointed("hangs");
+    assert_eq!(sandbox.changed(&["hangs"]), ["a"]);
+    latch.open();
+    sandbox.works_on("hangs", "echo 2 > b");
+    assert_eq!(sandbox.git_in(&sandbox.workspace("hangs"), &["status", "--short"]), "");
+}
+
+#[test]
+fn no_hook_outlives_the_daemon() {
+    for (hook, how) in [("post-checkout", "stop"), ("pre-commit", "stop"), ("pre-commit", "kill")] {
+        let (sandbox, latch) = hanging(hook);
+        let run = sandbox.spawn(&["run", "-a", "shell", "-n", "hangs", "echo 1 > a"]);
+        let hook = latch.reached();
+        drop(run);
+        if how == "stop" {
+            sandbox.hostler(&["daemon", "stop"]).ok();
+            assert!(!hook.is_alive());
+        } else {
+            sandbox.daemon().kill();
+            hook.wait_gone();
+        }
+    }
+}
+
+#[test]
+fn a_filter_that_hangs_does_not_hold_up_a_listing() {
+    let sandbox = Sandbox::quick("");
+    let latch = sandbox.latch("never");
+    sandbox.commit(".gitattributes", "*.slow filter=slow\n");
+    sandbox.git(&["config", "filter.slow.clean", &format!("{}; cat", latch.script())]);
+    let dir = sandbox.worked("s", "echo 1 > a");
+    write_file(&dir.join("x.slow"), "x");
+    // The target moves, so the worktree is measured again.
+    sandbox.commit("theirs", "x");
+    let filter = latch.reached();
+    assert_eq!(count(&sandbox.json(&["ls"])), 1);
+    sandbox.hostler(&["daemon", "stop"]).ok();
+    assert!(!filter.is_alive());
+}
