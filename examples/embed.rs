@@ -64,13 +64,13 @@ async fn converse(host: &Host, prompt: &str) -> Result<ExitCode, Box<dyn Error>>
     new.overlay = Some(Overlay::new(Context::from_iter([("token".into(), "lent".into())])));
     let session = host.create(new).await?;
 
-    let mut transcript = host.follow(&session.id, 0);
+    let mut transcript = host.transcript(&session.id).follow(0);
     loop {
         for event in transcript.next().await? {
             match event.kind {
                 EventKind::Text { text } => print!("{text}"),
                 // Nobody is here to ask, and the turn would wait for ever.
-                EventKind::ApprovalRequested(_) => host.cancel(&session.id, None).await?,
+                EventKind::ApprovalRequested(_) => host.turns(&session.id).cancel(None).await?,
                 EventKind::TurnEnded { error: Some(error), .. } => return Err(error.into()),
                 EventKind::TurnEnded { status, .. } => {
                     println!();
