@@ -1,14 +1,16 @@
-//! Random sends, stops, approvals and kills on real processes, then an audit of the promises.
+//! Random commands and kills on real processes, then an audit of the promises.
 //!
 //! `HOSTLER_CHAOS_KILLS` sets the number of kills, and `HOSTLER_CHAOS_SEED` the seed. The seed fixes
 //! what each client tries; the scheduler still decides how their steps interleave.
 
 mod audit;
+mod landing;
 mod storm;
 
 use std::time::Instant;
 
 use audit::Audit;
+use landing::Landings;
 use storm::Storm;
 
 const DEFAULT_KILLS: u64 = 40;
@@ -20,12 +22,24 @@ fn setting(name: &str) -> Option<u64> {
     Some(value.parse().unwrap_or_else(|_| panic!("{name} must be a number")))
 }
 
-#[test]
-fn the_promises_hold_under_random_kills() {
+/// The number of kills, and the source of every choice.
+fn plan() -> (u64, fastrand::Rng) {
     let kills = setting("HOSTLER_CHAOS_KILLS").unwrap_or(DEFAULT_KILLS);
     let seed = setting("HOSTLER_CHAOS_SEED").unwrap_or(1);
     println!("HOSTLER_CHAOS_SEED={seed} HOSTLER_CHAOS_KILLS={kills}");
-    let (start, mut random) = (Instant::now(), fastrand::Rng::with_seed(seed));
+    (kills, fastrand::Rng::with_seed(seed))
+}
+
+#[test]
+fn no_work_is_lost_or_done_twice_while_it_is_merged_rewound_and_archived() {
+    let (landings, (kills, mut random)) = (Landings::new(), plan());
+    landings.rage(kills, &mut random);
+    landings.audit();
+}
+
+#[test]
+fn the_promises_hold_under_random_kills() {
+    let (start, (kills, mut random)) = (Instant::now(), plan());
     let storm = Storm::new();
     let followers: Vec<_> = storm.sessions.iter().map(|name| storm.sandbox.follow(name)).collect();
     let mut audit = Audit::default();
