@@ -53,7 +53,9 @@ fn a_prompt_and_an_archive_wait_for_a_merge_and_say_so() {
     let archive = sandbox.spawn(&["archive", "s"]);
     sandbox.until_operation("archive", "awaiting_operation");
     latch.open();
-    [merge, send, archive].map(|command| command.finish().ok());
+    for command in [merge, send, archive] {
+        command.finish().ok();
+    }
     assert!(sandbox.repo.join("a").exists() && !sandbox.repo.join("b").exists());
     sandbox.checkpointed("beside");
     assert_eq!(sandbox.changed(&["beside"]), ["b"]);
@@ -118,9 +120,11 @@ fn a_rewind_completes_although_a_run_is_asked_for_meanwhile() {
     let latch = hold_ref_update(&sandbox, "retracted");
     let rewind = sandbox.spawn(&["rewind", "s", "echo 2 > b"]);
     latch.reached();
-    let refused = Api::of(&sandbox).post("/v1/sessions/s/ensure", &json!({})).expect(409);
-    assert_eq!(refused["error"]["code"], "edit_retry_in_progress");
-    latch.open();
+    let api = Api::of(&sandbox);
+    std::thread::scope(|scope| {
+        scope.spawn(|| api.post("/v1/sessions/s/ensure", &json!({})).expect(200));
+        latch.open();
+    });
     rewind.finish().ok();
     assert!(!dir.join("a").exists() && dir.join("b").exists());
     assert_eq!(sandbox.show("s")["turns"][0]["retracted"], true);
@@ -175,7 +179,9 @@ fn merges_into_one_target_check_at_the_same_time_and_all_land() {
     for name in names {
         sandbox.worked(name, &format!("echo 1 > {name}.work"));
     }
-    names.map(|name| sandbox.spawn(&["merge", name])).map(|merge| merge.finish().ok());
+    for merge in names.map(|name| sandbox.spawn(&["merge", name])) {
+        merge.finish().ok();
+    }
     assert!(names.iter().all(|name| sandbox.repo.join(format!("{name}.work")).exists()));
     assert_eq!(sandbox.git(&["status", "--short"]), "");
 }
