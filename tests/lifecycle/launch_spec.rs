@@ -14,19 +14,19 @@ fn with_staging() -> Sandbox {
 }
 
 #[test]
-fn a_variable_is_taken_back_from_the_keeper_after_a_restart_and_is_never_stored() {
+fn a_variable_lasts_from_run_to_run_and_is_never_stored() {
     let sandbox = with_staging();
-    sandbox.hostler(&["daemon", "restart"]).ok();
-    sandbox.reply("s", "true");
     sandbox.hostler(&["stop", "s"]).ok();
     assert!(!sandbox.stores("staging-7f3a"));
     assert_eq!(sandbox.reply("s", PRINT), "DB=staging-7f3a");
 }
 
 #[test]
-fn a_turn_whose_variable_is_lost_fails_and_names_it() {
+fn a_launch_whose_variable_is_lost_fails_and_names_it() {
     let sandbox = with_staging();
-    sandbox.hostler(&["daemon", "stop"]).ok();
+    sandbox.hostler(&["daemon", "restart"]).ok();
+    assert_eq!(sandbox.reply("s", PRINT), "DB=staging-7f3a", "the adopted run has it");
+    sandbox.hostler(&["stop", "s"]).ok();
     sandbox.hostler(&["send", "s", PRINT]).exits(FAILED).stderr_has("DB").stderr_has("--env");
     assert!(!sandbox.text("s").contains("DB=\n"));
     sandbox.hostler(&["send", "s", "--env", "DB=again", PRINT]).ok().stdout_has("DB=again");

@@ -1,6 +1,7 @@
 //! Accepting turns, their keys, and the order that they run in.
 
 use super::rig::*;
+use crate::support::Latch;
 
 fn keyed(prompt: &str) -> NewTurn {
     let mut turn = NewTurn::new(prompt);
@@ -99,44 +100,55 @@ fn a_repeated_delivery_waits_for_the_first_and_shares_its_fate() {
     });
 }
 
+/// A prompt that keeps its slot until the latch opens. One that asks for an approval would not.
+fn held_by(latch: &Latch) -> String {
+    format!("say held\nawait {}", latch.0.display())
+}
+
+fn is_text(kind: &EventKind) -> bool {
+    matches!(kind, EventKind::Text { .. })
+}
+
 #[test]
 fn turns_past_max_running_wait_in_order() {
     configured("max_running = 1", async |rig| {
-        let mut ids = Vec::new();
-        for _ in 0..4 {
-            ids.push(rig.create(|new| new.prompt = Some("ask".into())).await);
+        let mut queue = Vec::new();
+        for name in ["a", "b", "c", "d"] {
+            let latch = rig.sandbox.latch(name);
+            queue.push((rig.create(|new| new.prompt = Some(held_by(&latch).into())).await, latch));
         }
-        // Neither a stopped session nor an idle run keeps a place.
-        rig.host.stop(&ids.remove(2)).await.unwrap();
-        for (index, id) in ids.iter().enumerate() {
-            rig.until_asked(id, 1).await;
-            for later in &ids[index + 1..] {
+        // Neither a stopped session nor an idle run keeps a slot.
+        rig.host.stop(&queue.remove(2).0).await.unwrap();
+        for (index, (id, latch)) in queue.iter().enumerate() {
+            rig.until(id, 1, is_text).await;
+            for (later, _) in &queue[index + 1..] {
                 assert_eq!(rig.status(later).await, SessionStatus::Queued);
                 assert_eq!(rig.totals(later).await, (0, 0, 0));
             }
-            rig.host.answer(id, None, allow()).await.unwrap();
+            latch.open();
             rig.reply(id, 1).await;
         }
     });
 }
 
 #[test]
-fn after_a_restart_the_adopted_turn_keeps_its_place_and_the_rest_their_order() {
+fn after_a_restart_the_adopted_turn_keeps_its_slot_and_the_rest_their_order() {
     configured("max_running = 1", async |rig| {
         let (last, next, running) = (rig.idle().await, rig.blank().await, rig.blank().await);
-        rig.host.send(&running, NewTurn::new("ask")).await.unwrap();
-        rig.host.send(&next, NewTurn::new("ask")).await.unwrap();
-        rig.until_asked(&running, 1).await;
+        let (first, second) = (rig.sandbox.latch("first"), rig.sandbox.latch("second"));
+        rig.host.send(&running, NewTurn::new(held_by(&first))).await.unwrap();
+        rig.host.send(&next, NewTurn::new(held_by(&second))).await.unwrap();
+        rig.until(&running, 1, is_text).await;
         rig.host.send(&last, NewTurn::new("say last")).await.unwrap();
         rig.restart().await;
-        // A launch that needs no place: time enough for any that should not begin.
+        // A launch that needs no slot: time enough for any that should not begin.
         rig.host.ensure(&rig.blank().await).await.unwrap();
         assert_eq!(rig.status(&next).await, SessionStatus::Queued);
 
-        rig.host.answer(&running, None, allow()).await.unwrap();
-        rig.until_asked(&next, 1).await;
+        first.open();
+        rig.until(&next, 1, is_text).await;
         assert_eq!(rig.status(&last).await, SessionStatus::Queued);
-        rig.host.answer(&next, None, allow()).await.unwrap();
+        second.open();
         assert_eq!(rig.reply(&last, 2).await, "last");
     });
 }
