@@ -30,8 +30,6 @@ pub enum Bearer {
     Run(Scope),
 }
 
-pub use Bearer as Caller;
-
 /// Checks the site and the token of every request, whether or not it has a route.
 pub async fn guard(
     State(app): State<App>,
@@ -44,7 +42,7 @@ pub async fn guard(
         let bearer = identify(&app, request.headers())?;
         request.extensions_mut().insert(bearer);
     }
-    let _in_use = app.in_use.clone();
+    let _in_use = app.in_use.token();
     let mut response = next.run(request).await;
     let headers = response.headers_mut();
     headers.insert(header::CACHE_CONTROL, HeaderValue::from_static("no-store"));

@@ -86,7 +86,7 @@ impl Daemon {
             metrics: Default::default(),
             presence: Presence::own(format!("http://{address}"), host.config()),
             profiles: profiles(),
-            in_use: Arc::default(),
+            in_use: Default::default(),
             host,
             exit,
         });

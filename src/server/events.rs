@@ -11,8 +11,8 @@ use utoipa::IntoParams;
 
 use super::{
     App,
-    access::Caller,
-    extract::{Query, Reference, Target, Whereabouts},
+    access::Bearer,
+    extract::{AuthorizedSession, CwdQuery, Query, Reference},
     failure::Refusal,
     sse::{self, EVENT_STREAM},
 };
@@ -32,12 +32,12 @@ pub struct Cursor {
 /// A session's events. With `Accept: text/event-stream`, the stored ones and then the live ones,
 /// each with its `seq` as its id; otherwise a page.
 #[utoipa::path(get, path = "/v1/sessions/{id}/events", operation_id = "listEvents",
-    params(Reference, Whereabouts, Cursor),
+    params(Reference, CwdQuery, Cursor),
     responses((status = OK, content((Page<Event> = "application/json"), (String = "text/event-stream")))))]
 pub async fn events(
     State(app): State<App>,
-    caller: Caller,
-    Target(id): Target,
+    caller: Bearer,
+    AuthorizedSession(id): AuthorizedSession,
     Query(cursor): Query<Cursor>,
     headers: HeaderMap,
 ) -> Result<Response, Refusal> {

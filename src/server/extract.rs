@@ -119,8 +119,6 @@ pub struct CwdQuery {
 #[derive(Clone)]
 pub struct AuthorizedSession(pub SessionId);
 
-pub use self::{AuthorizedSession as Target, CwdQuery as Whereabouts};
-
 impl FromRequestParts<App> for AuthorizedSession {
     type Rejection = Refusal;
 

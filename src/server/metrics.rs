@@ -1,6 +1,6 @@
 //! Prometheus metrics. No label names a session.
 
-use std::{sync::Arc, time::Instant};
+use std::time::Instant;
 
 use axum::{
     extract::{MatchedPath, Request, State},
@@ -57,7 +57,7 @@ pub async fn metrics(State(app): State<App>) -> Response {
         ("active_sessions", "Sessions that have something going on", load.active_sessions),
         ("live_runs", "Runs that are not closing", load.live_runs),
         ("running_turns", "Turns that hold a place under max_running", load.running_turns),
-        ("open_requests", "Requests and streams in progress", Arc::strong_count(&app.in_use) - 1),
+        ("open_requests", "Requests and streams in progress", app.in_use.len()),
     ] {
         let gauge = Gauge::<i64>::default();
         gauge.set(value.try_into().unwrap_or(i64::MAX));

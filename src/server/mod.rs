@@ -64,8 +64,8 @@ pub(crate) struct Served {
     metrics: metrics::Metrics,
     presence: presence::Presence,
     exit: mpsc::Sender<daemon::Exit>,
-    /// Cloned by each request in flight and each open stream.
-    in_use: Arc<()>,
+    /// Each request in flight and each open stream holds a token of it.
+    in_use: tokio_util::task::TaskTracker,
 }
 
 type App = Arc<Served>;

@@ -12,7 +12,7 @@ use axum::{
 use futures_util::{Stream, StreamExt, stream};
 use serde::Serialize;
 
-use super::{App, access::Caller};
+use super::{App, access::Bearer};
 
 pub const EVENT_STREAM: &str = "text/event-stream";
 const KEEP_ALIVE: Duration = Duration::from_secs(15);
@@ -23,11 +23,11 @@ const EVENTS_PER_WRITE: usize = 256;
 /// gives it. More are read only as the client takes them, so a slow client costs nothing.
 pub fn respond<T: Serialize + Send + 'static>(
     app: App,
-    caller: Caller,
+    caller: Bearer,
     batches: impl Stream<Item = Vec<T>> + Send + 'static,
     id: fn(&T) -> Option<u64>,
 ) -> Response {
-    let in_use = app.in_use.clone();
+    let in_use = app.in_use.token();
     let batches = batches.take_until(async move {
         // The stream counts as a client for as long as it is open.
         let _in_use = in_use;

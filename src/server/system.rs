@@ -1,6 +1,6 @@
 //! The daemon itself, and the agents that it knows.
 
-use std::{sync::Arc, time::Duration};
+use std::time::Duration;
 
 use axum::{Json, extract::State};
 use serde::{Deserialize, Serialize};
@@ -79,8 +79,8 @@ pub async fn stop(State(app): State<App>, Body(stop): Body<Stop>) -> JsonResult<
 /// The caller has only just closed its own stream, so that gets a moment to be noticed.
 async fn is_only_client(app: &App) -> bool {
     for _ in 0..50 {
-        // The server's own, and this request's.
-        if Arc::strong_count(&app.in_use) <= 2 {
+        // This request is one.
+        if app.in_use.len() <= 1 {
             return true;
         }
         tokio::time::sleep(Duration::from_millis(10)).await;

@@ -57,7 +57,7 @@ pub async fn open(
         .max_message_size(MESSAGE_BYTES)
         .max_frame_size(MESSAGE_BYTES);
     Ok(upgrade.on_upgrade(async move |mut socket| {
-        let _in_use = app.in_use.clone();
+        let _in_use = app.in_use.token();
         let outcome = tokio::select! {
             outcome = relay(&mut socket, &mut terminal, may_type) => outcome,
             () = bearer.revocation(&app) => Err(Error::new(Code::Unauthorized, "the token is no longer valid")),
