@@ -1,8 +1,9 @@
 //! The keeper: one small process per run that owns the agent's process tree and its pipes, so that
 //! both outlive the host. Only this module knows of pids, spools and receipts.
 //!
-//! A run has a directory with three entries: `spool` (what the agent wrote), `socket` (where a
-//! host attaches) and `receipt` (how the tree ended).
+//! A run has a directory with four entries: `spool` (what the agent wrote), `socket` (where a
+//! host attaches), `receipt` (how the tree ended) and `identity` (which processes are its own, in
+//! case the database is lost).
 
 mod client;
 mod command;

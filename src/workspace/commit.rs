@@ -36,15 +36,7 @@ pub async fn commit_layers(git: &Git, mut layers: Vec<Layer>) -> Result<Option<S
     let (mut outcome, mut committed) = (Ok(()), false);
     for Layer { tree, message } in &layers {
         index.git.run(&["read-tree", "--reset", tree]).await?;
-        let commit = [
-            "-c",
-            "maintenance.auto=false",
-            "commit",
-            "--quiet",
-            "--cleanup=whitespace",
-            "-m",
-            message,
-        ];
+        let commit = ["commit", "--quiet", "--cleanup=whitespace", "-m", message];
         outcome = index.git.run(&commit).await.map(drop);
         if outcome.is_err() {
             break;

@@ -90,7 +90,9 @@ impl Invocation<'_> {
             return Err(stopped());
         }
         let name = format!("{prefix}-{}", started.fetch_add(1, Ordering::Relaxed));
-        let command = ["git"].iter().chain(self.args).map(|word| (*word).to_owned()).collect();
+        // The keeper would end a `gc` in the background half way through.
+        let git = ["git", "-c", "maintenance.auto=false"];
+        let command = git.iter().chain(self.args).map(|word| (*word).to_owned()).collect();
         let command = Prepared::new(command, self.dir.to_owned(), self.env.clone());
         let deadline = tokio::time::Instant::now() + self.timeout;
         let ends = async { drop(tokio::time::timeout_at(deadline, interrupt.cancelled()).await) };

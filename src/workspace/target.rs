@@ -45,9 +45,7 @@ impl Target {
                     "--no-overwrite-ignore",
                     commit,
                 ];
-                git.at(dir)
-                    .run(&[&["-c", "maintenance.auto=false"], &only_forward[..]].concat())
-                    .await
+                git.at(dir).run(&only_forward).await
             }
             // Unlike `update-ref`, this refuses a branch that is being rebased or bisected.
             None => {
