@@ -9,7 +9,7 @@ use super::{
 };
 use crate::model::{
     Answer, ApprovalPolicy, Block, Context, ContextSwap, Need, OptionKind, Overlay, Prompt, Result,
-    Settings, record::TurnRecord,
+    Secrets, Settings, record::TurnRecord,
 };
 
 /// The key of a turn's overlay. Its value is the text of that turn's prompt.
@@ -70,7 +70,11 @@ const HABITS: [(usize, Habit); 20] = [
     (1, |_| Request::Wake(None)),
     (1, |world| Request::Fence(world.dice.one_in(2))),
     (1, |world| Request::Yield { to: world.dice.pick(&["heir", "rival"]).to_owned().into() }),
-    (1, |_| Request::Retract { from: 1, through: 1, kept: None }),
+    (1, |world| match world.store.session.rewind {
+        None => Request::BeginRewind { through: world.store.session.counts.turns },
+        Some(_) if world.dice.one_in(2) => Request::Retract { from: 1, through: 1, kept: None },
+        Some(_) => Request::EndRewind,
+    }),
     (1, |_| Request::Handoff { agent: "other".into() }),
     (1, |world| {
         let need = Need { session: String::from("other").into(), name: "other".into() };
@@ -142,7 +146,7 @@ impl World {
             timeout: dice.one_in(6).then_some(Duration::from_secs(1)),
             interrupt: dice.one_in(6),
             fresh: dice.one_in(8),
-            lifts_fence: dice.one_in(12),
+            ends_rewind: dice.one_in(12),
             await_delivery: dice.one_in(2),
         }))
     }
@@ -191,10 +195,10 @@ impl World {
         self.requests += 1;
         let caller = Caller(self.requests);
         self.daemon.callers.push((caller, asked));
-        self.step(Input::Request(caller, request));
+        self.step(Input::Request(caller, request, Secrets::default()));
     }
 
-    fn is_removing(&self) -> bool {
+    pub fn is_removing(&self) -> bool {
         self.daemon.callers.iter().any(|caller| matches!(caller.1, Asked::Removal))
             || self.daemon.jobs.iter().any(|job| matches!(job, Job::Remove { .. }))
     }

@@ -11,7 +11,7 @@ use super::{
 };
 use crate::model::{
     Cleanup, EventKind,
-    record::{LaunchOutcome, Order, RunRecord},
+    record::{LaunchOutcome, RunRecord},
     report::Report,
 };
 
@@ -44,12 +44,8 @@ impl World {
                 let is_stored = synced.is_some_and(|synced| synced.0 == run);
                 check!(RecordThenRun, is_stored, "run {run} gets its command before its commit");
             }
-            Effect::HandOff { run, number, ref order } => {
-                // A turn's acceptance is always synced.
-                let is_meant = matches!(*order, Order::Prompt { turn, .. } if self.store.turn(turn).record.meant_for == Some(run))
-                    && self.store.open_run().is_some_and(|open| open.orders >= number);
-                let is_stored =
-                    is_meant || synced.is_some_and(|synced| synced.0 == run && synced.1 >= number);
+            Effect::HandOff { run, number, .. } => {
+                let is_stored = synced.is_some_and(|synced| synced.0 == run && synced.1 >= number);
                 check!(RecordThenRun, is_stored, "order {number} is sent before its commit");
             }
             Effect::Close { run, ref identity } => {

@@ -55,7 +55,10 @@ impl World {
             let (id, name) = (String::from("id").into(), "name".into());
             Machine::recover(id, name, self.store.snapshot(), self.rules, self.now)
         });
+        let former = machine.ticket();
         let effects = machine.step(input, self.now);
+        let ticket = machine.ticket().filter(|ticket| Some(*ticket) != former);
+        self.daemon.jobs.extend(ticket.map(|ticket| Job::Report(Input::Granted(ticket))));
         let (run, is_cold) = (machine.run_number(), machine.is_cold());
         for effect in effects {
             self.trace(format_args!("    -> {effect:?}"));
@@ -83,7 +86,7 @@ impl World {
                 }
                 return;
             }
-            Effect::Discard { .. } => return,
+            Effect::Discard { .. } | Effect::KeepSecrets(_) => return,
             Effect::Open { run, .. } => self.handle(*run).vouched_for = true,
             Effect::Attach { run, .. } => {
                 self.handle(run.run.number).keeper = run.identity.as_u64().map(|id| id as usize);
@@ -112,7 +115,7 @@ impl World {
                 check!(OneRun, !(removed && has_run), "a session with a run is deleted");
                 self.store.deleted = removed;
                 if self.daemon.machine.is_some() {
-                    self.request(Request::EndRemoval { removed });
+                    self.request(Request::EndRemoval { archived: removed, removed });
                 }
             }
             Job::Exit => self.crash(),

@@ -61,7 +61,7 @@ impl World {
             Effect::Inspect { run, .. } => {
                 let memory_bytes = MAX_MEMORY + u64::from(self.dice.strikes(Fault::Memory));
                 let youngest_child = self.dice.strikes(Fault::BusyChild).then_some(self.now);
-                Input::Inspected { run, usage: Usage { memory_bytes, youngest_child } }
+                Input::Inspected { run, usage: Some(Usage { memory_bytes, youngest_child }) }
             }
             Effect::Close { run, identity } => Input::Closed { run, result: self.close(&identity) },
             Effect::Checkpoint(unsaved) => {

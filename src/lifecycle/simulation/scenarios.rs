@@ -33,6 +33,17 @@ impl World {
         self.now.since(began).as_secs()
     }
 
+    /// The store holds all that a power cut is certain to leave.
+    fn with_a_prompt_just_accepted() -> Self {
+        let mut world = Self::without_faults();
+        world.ask(Request::Ensure);
+        world.request(Request::Send(Box::default()));
+        while world.store.turns.is_empty() {
+            assert!(world.progress());
+        }
+        world
+    }
+
     fn at_a_usage_limit() -> Self {
         let mut world = Self::without_faults();
         world.rules.wait_on_limit = true;
@@ -114,25 +125,26 @@ fn a_process_started_in_a_turn_keeps_an_idle_run() {
 }
 
 #[test]
-fn a_prompt_whose_delivery_a_power_cut_may_have_erased_is_never_sent() {
+fn a_prompt_accepted_just_before_a_power_cut_is_sent_once() {
     for keeper_survives in [false, true] {
-        let mut world = World::without_faults();
-        world.rules.checkpoints = false;
-        world.ask(Request::Ensure);
-        world.request(Request::Send(Box::default()));
-        while world.store.turns.is_empty() {
-            assert!(world.progress());
-        }
-        // The store now holds all that a power cut is certain to leave.
+        let mut world = World::with_a_prompt_just_accepted();
         if !keeper_survives {
             world.keepers[0].end();
         }
         world.crash();
         world.rest();
-        let turn = &world.store.turn(1).record;
-        let expected =
-            if keeper_survives { (TurnStatus::Completed, 1) } else { (TurnStatus::Interrupted, 0) };
-        assert_eq!((turn.status(), world.delivered.len()), expected);
-        assert!(turn.delivered);
+        assert_eq!(world.store.turn(1).record.status(), TurnStatus::Completed);
+        assert_eq!(world.delivered, [1]);
     }
+}
+
+#[test]
+fn a_prompt_that_version_0_1_may_have_sent_is_never_sent_again() {
+    let mut world = World::with_a_prompt_just_accepted();
+    world.store.turns[0].record.meant_for = Some(1);
+    world.keepers[0].end();
+    world.crash();
+    world.rest();
+    assert_eq!(world.store.turn(1).record.status(), TurnStatus::Interrupted);
+    assert!(world.delivered.is_empty());
 }

@@ -151,12 +151,15 @@ impl World {
 
     fn lift_fence(&mut self) -> bool {
         let machine = self.daemon.machine.as_ref();
-        let holds_up_a_retry = machine
-            .is_some_and(|machine| machine.session.fenced && machine.session.pause.is_some());
-        if holds_up_a_retry {
+        let holds_up_work = machine.is_some_and(|machine| {
+            let session = &machine.session;
+            session.rewind.is_some() || (session.fenced && session.pause.is_some())
+        });
+        let lifts = holds_up_work && !self.daemon.shutting_down && !self.is_removing();
+        if lifts {
             self.request(Request::Fence(false));
         }
-        holds_up_a_retry
+        lifts
     }
 
     fn settle(&mut self) {
