@@ -411,7 +411,7 @@ impl Coordinator {
             return true;
         }
         let Running { record, step, .. } = running;
-        if record.held.iter().any(|claim| !step.claims.contains(claim)) {
+        if record.held.len() > step.kept(&record.held).len() {
             match running.needs_saving() {
                 true => self.save(index),
                 false => self.release_old_claims(index),
@@ -432,9 +432,8 @@ impl Coordinator {
     fn release_old_claims(&mut self, index: usize) {
         let Running { record, step, outcome, .. } = &mut self.operations[index];
         let holder = Holder::Operation(record.id.clone());
-        for claim in
-            record.held.extract_if(.., |claim| outcome.is_some() || !step.claims.contains(claim))
-        {
+        let kept = if outcome.is_some() { &[] } else { step.kept(&record.held) };
+        for claim in record.held.extract_if(.., |claim| !kept.contains(claim)) {
             self.claims.release(&holder, &claim);
         }
     }
@@ -474,7 +473,7 @@ impl Coordinator {
             Some(ended) => Record::Ended(Box::new(ended)),
             None => {
                 let mut record = running.record.clone();
-                record.held.retain(|claim| running.step.claims.contains(claim));
+                record.held = running.step.kept(&record.held).to_vec();
                 Record::Open(Box::new(record))
             }
         };

@@ -192,6 +192,12 @@ impl Step {
         }
     }
 
+    /// Which of the `held` claims it keeps. Those that come after one that it lacks are given up
+    /// and taken again, or it could wait for an operation that waits for them.
+    pub fn kept(&self, held: &[Claim]) -> &[Claim] {
+        &self.claims[..self.claims.iter().take_while(|claim| held.contains(claim)).count()]
+    }
+
     pub fn waits_for(&self, claim: &Claim) -> bool {
         !matches!(claim, Claim::Lock(lock) if Some(lock) == self.must_be_free.as_ref())
     }
