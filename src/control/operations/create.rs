@@ -91,6 +91,8 @@ enum Stage {
     UndoImportStop,
     UndoImportDelete,
     UndoImportFinish,
+    /// The session stays, since its run is quarantined.
+    KeepImport,
 }
 
 impl Create {
@@ -280,12 +282,17 @@ impl Steps for Create {
             (Stage::UndoImportFinish, _) => {
                 undo(Command::Request(Request::EndRemoval { archived: false, removed: true }))
             }
+            (Stage::KeepImport, _) => {
+                undo(Command::Request(Request::EndRemoval { archived: false, removed: false }))
+            }
             _ => Step::new("looking for the session", Command::Read(Detail::Summary)).must_finish(),
         });
         use Stage::*;
         let claims = match self.stage {
             // The agent may be slow, and others may want the directory meanwhile.
-            Replay | UndoImportStop | UndoImportDelete | UndoImportFinish => Vec::new(),
+            Replay | UndoImportStop | UndoImportDelete | UndoImportFinish | KeepImport => {
+                Vec::new()
+            }
             _ => self.locks.iter().cloned().map(Claim::Lock).collect(),
         };
         step.holding(claims).shown_as(ActivityKind::Creating)
@@ -339,7 +346,9 @@ impl Steps for Create {
             Stage::UndoBranch => Stage::UndoRecord,
             Stage::UndoImportStop => Stage::UndoImportDelete,
             Stage::UndoImportDelete => Stage::UndoImportFinish,
-            Stage::UndoRecord | Stage::UndoImportFinish => return Ok(self.failed()),
+            Stage::UndoRecord | Stage::UndoImportFinish | Stage::KeepImport => {
+                return Ok(self.failed());
+            }
         };
         Ok(Flow::Next)
     }
@@ -363,10 +372,12 @@ impl Steps for Create {
             // What is left is a branch with no commit of its own.
             Stage::UndoBranch => Stage::UndoRecord,
             Stage::UndoImportStop if error.code == Code::NotFound => Stage::UndoImportDelete,
-            Stage::UndoImportStop if error.code == Code::RunQuarantined => return self.failed(),
+            Stage::UndoImportStop if error.code == Code::RunQuarantined => Stage::KeepImport,
             Stage::UndoImportStop | Stage::UndoImportDelete => return Flow::Retry(error),
             Stage::UndoRecord if is_transient(&error) => return Flow::Retry(error),
-            Stage::UndoRecord | Stage::UndoImportFinish => return self.failed(),
+            Stage::UndoRecord | Stage::UndoImportFinish | Stage::KeepImport => {
+                return self.failed();
+            }
             _ => return Flow::End(Err(error)),
         };
         Flow::Next
