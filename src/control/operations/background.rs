@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Context, Flow, Output, Step, Steps};
+use super::{Context, Flow, Output, Step, Steps, is_transient};
 use crate::{
     control::{Command, Measured, Mode, Reply, Subject, WorkspaceChange},
     model::{
@@ -129,5 +129,15 @@ impl Steps for Measure {
             Stage::Save(measured) => return Ok(Flow::End(Ok(Output::Measured(measured)))),
         };
         Ok(Flow::Next)
+    }
+
+    fn on_error(&mut self, error: Error, context: &Context<'_>) -> Flow {
+        // Nothing would measure it again after a passing fault of the store. Git may fail for good.
+        let is_store = !matches!(self.stage, Stage::Measure(_));
+        if is_store && is_transient(&error) && !context.cancelled {
+            Flow::Retry(error)
+        } else {
+            Flow::End(Err(error))
+        }
     }
 }
