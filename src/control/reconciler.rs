@@ -307,7 +307,9 @@ impl Coordinator {
     pub(super) fn reconcile_after(&mut self, record: &OpenRecord, result: &Result<Output>) {
         match (&record.state, record.state.steps().subject()) {
             (Kind::Query(_), _) => self.on_queried(&record.id, result),
-            (Kind::Measure(_), Some(subject)) => self.on_measured(subject, result),
+            (Kind::Measure(_), Some(subject)) => {
+                self.on_measured(subject, result, record.cancelled)
+            }
             // It is tried again at the next poll, and not in a loop.
             (Kind::Unblock(_), _) if result.is_err() => {}
             (state, Some(subject)) if state.steps().changes_work() => {
@@ -337,7 +339,7 @@ impl Coordinator {
         }
     }
 
-    fn on_measured(&mut self, subject: &Subject, result: &Result<Output>) {
+    fn on_measured(&mut self, subject: &Subject, result: &Result<Output>, was_cancelled: bool) {
         let Some(project) = self.reconciler.projects.get_mut(&subject.placement) else { return };
         let mut worktrees = project.survey.worktrees.iter_mut();
         let Some(watched) =
@@ -357,7 +359,7 @@ impl Coordinator {
                         .extend(sessions.map(|session| Effect::Changed(session.id.clone())));
                 }
             }
-            Err(error) if matches!(error.code, Code::Cancelled | Code::SessionActive) => {
+            Err(error) if was_cancelled || error.code == Code::SessionActive => {
                 project.due.insert(subject.workspace.clone());
             }
             // It keeps its last measurement until something changes.
