@@ -74,7 +74,6 @@ impl Machine {
                 | Request::NeedsMet { .. }
                 | Request::Tell { .. }
                 | Request::Yield { .. }
-                | Request::BeginRemoval
         );
         let is_refused_in_rewind = match request {
             Request::Send(submission) => !submission.ends_rewind,
@@ -87,11 +86,15 @@ impl Machine {
             Some(Removal::Underway) if begins_work => {
                 Err(Error::new(Code::SessionNotAdmitted, "the session is being archived"))
             }
-            _ if self.archived && begins_work && !matches!(request, Request::BeginRemoval) => {
+            _ if self.archived && begins_work => {
                 Err(Error::new(Code::InvalidState, "the session is archived")
                     .with_hint(format!("`hostler restore {}` brings it back", self.name)))
             }
-            _ if self.shutting_down && begins_work => Err(Error::shutting_down()),
+            _ if self.shutting_down
+                && (begins_work || matches!(request, Request::BeginRemoval)) =>
+            {
+                Err(Error::shutting_down())
+            }
             _ if self.session.rewind.is_some() && is_refused_in_rewind => Err(fenced()),
             _ => Ok(()),
         }
