@@ -290,8 +290,10 @@ impl Steps for Create {
         use Stage::*;
         let claims = match self.stage {
             // The agent may be slow, and others may want the directory meanwhile.
-            Replay | UndoImportStop | UndoImportDelete | UndoImportFinish | KeepImport => {
-                Vec::new()
+            Replay => Vec::new(),
+            // The session is stored, so someone may be archiving it.
+            UndoImportStop | UndoImportDelete | UndoImportFinish | KeepImport => {
+                vec![Claim::Lock(self.subject.lock())]
             }
             _ => self.locks.iter().cloned().map(Claim::Lock).collect(),
         };
