@@ -22,6 +22,7 @@ pub(crate) struct Checkpoint {
     moment: Moment,
     /// The workspace commits each completed turn.
     auto_commit: bool,
+    /// Assumed until the workspace has been read.
     is_worktree: bool,
     /// The checkouts that are still to be saved.
     pending: Vec<Checkout>,
@@ -55,7 +56,7 @@ impl Checkpoint {
             turn,
             moment,
             auto_commit: false,
-            is_worktree: false,
+            is_worktree: true,
             pending,
             files_changed: 0,
             commit: None,
@@ -188,6 +189,9 @@ impl Steps for Checkpoint {
     fn on_error(&mut self, error: Error, _: &Context<'_>) -> Flow {
         let (code, what) = match self.stage {
             Stage::MarkUnlanded(_) if is_transient(&error) => return Flow::Retry(error),
+            Stage::Read if error.code == Code::StoreLocked && !self.is_before_turn() => {
+                return Flow::Retry(error);
+            }
             Stage::RunCheckpointer => {
                 self.notice("checkpoint_failed", "the checkpointer did not finish", &error);
                 return self.end();
