@@ -9,7 +9,7 @@ use std::time::Duration;
 
 use super::{
     Coordinator, Effect, Kind, Output, Waiter,
-    runner::{Phase, Running},
+    running::{Phase, Running},
 };
 use crate::model::{Code, Error, OperationId, SessionId};
 

@@ -9,6 +9,8 @@
 //! | `workspace` | who may touch a workspace now |
 //! | `claims` | who holds a name, a session or a target |
 //! | `scheduler` | which launch goes next under `max_running` |
+//! | `start` | whether a request begins an operation, or joins one |
+//! | `record`, `running` | what is stored of an operation, and what is kept in memory |
 //! | `runner` | when an operation's step is stored and carried out |
 //! | `cancel` | what a cancel, a stop or a shutdown does to an operation |
 //! | `operations` | the steps of each kind of operation |
@@ -21,8 +23,11 @@ mod claims;
 mod command;
 pub(crate) mod operations;
 mod reconciler;
+mod record;
 mod runner;
+mod running;
 mod scheduler;
+mod start;
 mod workspace;
 
 use std::{collections::VecDeque, time::Duration};
@@ -35,14 +40,15 @@ pub(crate) use self::{
     },
     operations::{Kind, Output},
     reconciler::{Measured, Survey, Watched, overlaps},
-    runner::{Order, Record, Until},
+    record::Record,
     scheduler::Identity,
+    start::{Order, Until},
     workspace::Mode,
 };
 use self::{
     claims::{Claims, Holder, Verdict},
     reconciler::Reconciler,
-    runner::Running,
+    running::Running,
     scheduler::Scheduler,
 };
 use crate::{

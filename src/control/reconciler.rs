@@ -19,7 +19,7 @@ use serde::{Deserialize, Serialize};
 use super::{
     Coordinator, Effect, Kind, Output, Subject, Waiter,
     operations::{Measure, Query, Unblock},
-    runner::OpenRecord,
+    record::OpenRecord,
 };
 use crate::model::{
     Code, OperationId, Overlap, Result, Session, SessionName, Time,

@@ -10,214 +10,17 @@
 
 use std::time::Duration;
 
-use serde::{Deserialize, Serialize};
-
 use super::{
-    Coordinator, Effect, Execution, Kind, Output, Reply, Subject, Waiter,
-    activity::{self, no_such_operation},
+    Coordinator, Effect, Execution, Output, Record, Reply, Until, activity,
     claims::{Claim, Holder, Verdict},
-    operations::{Context, Flow, Step},
+    operations::{Context, Flow},
+    record::OpenRecord,
+    running::{Phase, Running},
 };
-use crate::model::{
-    Activity, ActivityKind, Code, Error, Operation, OperationId, OperationKind, OperationStatus,
-    Result, Secrets, SessionId, Time, limits,
-};
+use crate::model::{Activity, ActivityKind, Error, OperationId, Result, limits};
 
 const RETRY_FIRST: Duration = Duration::from_millis(100);
 const RETRY_LONGEST: Duration = Duration::from_secs(10);
-/// After this many failures in a row, those who wait are told. The operation goes on trying.
-const FAILURES_BEFORE_TELLING: u32 = 3;
-/// How long a resumed operation waits for its client to come back with its environment.
-const AWAIT_ENVIRONMENT: Duration = Duration::from_secs(3);
-
-/// An operation to start.
-#[derive(Debug)]
-pub(crate) struct Order {
-    pub kind: Kind,
-    /// A merge or a rewind with the key of an earlier one joins that.
-    pub key: Option<String>,
-    pub secrets: Secrets,
-}
-
-impl<K: Into<Kind>> From<K> for Order {
-    fn from(kind: K) -> Self {
-        Self { kind: kind.into(), key: None, secrets: Secrets::default() }
-    }
-}
-
-/// When a waiter is answered, and with what.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Until {
-    /// It is on record: with the `Operation`.
-    Recorded,
-    /// It has ended: with the `Operation`.
-    Ended,
-    /// It has ended: with its own output, or its error.
-    Output,
-}
-
-#[derive(Clone, Debug, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub(crate) enum Record {
-    Open(Box<OpenRecord>),
-    Ended(Box<Operation>),
-}
-
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub(crate) struct OpenRecord {
-    pub id: OperationId,
-    pub created_at: Time,
-    pub key: Option<String>,
-    pub cancelled: bool,
-    /// Its caller gave it an environment, which is not stored.
-    pub had_environment: bool,
-    pub held: Vec<Claim>,
-    /// Its kind, subject, arguments and step.
-    pub state: Kind,
-}
-
-impl Record {
-    /// Whether it is of an operation that is in progress in the workspace with this id.
-    pub fn is_open_on(&self, workspace: &str) -> bool {
-        let Self::Open(record) = self else { return false };
-        record.state.steps().subject().is_some_and(|subject| subject.workspace == workspace)
-    }
-
-    /// The record of an operation that version 0.1 left unfinished, in its own way.
-    pub fn adopted(id: OperationId, state: Kind, held: Vec<Claim>, now: Time) -> Self {
-        let (key, cancelled, had_environment) = (None, false, false);
-        Self::Open(Box::new(OpenRecord {
-            id,
-            created_at: now,
-            key,
-            cancelled,
-            had_environment,
-            held,
-            state,
-        }))
-    }
-}
-
-#[derive(Debug, PartialEq)]
-pub(super) enum Phase {
-    /// It has no command and no write in flight. It may be waiting for a claim.
-    Ready,
-    Saving,
-    Executing {
-        since: Time,
-        is_interrupted: bool,
-    },
-    Paused {
-        until: Time,
-    },
-}
-
-#[derive(Debug)]
-pub(super) struct Running {
-    pub record: OpenRecord,
-    pub secrets: Secrets,
-    pub waiters: Vec<(Waiter, Until)>,
-    pub phase: Phase,
-    /// The current step. Its command is gone once that has been issued.
-    pub step: Step,
-    /// The step's command may have been carried out, by this host or an earlier one.
-    pub may_have_acted: bool,
-    /// The claim that it is queued for.
-    queued_for: Option<Claim>,
-    /// The store has a record of it, and whether that is behind.
-    is_stored: bool,
-    is_dirty: bool,
-    /// When to interrupt its command, counted from the start of the command.
-    pub interrupt_after: Option<Duration>,
-    /// The failures in a row of its command or its write, and the last of them.
-    failures: Option<(u32, Error)>,
-    pub activity: Option<Activity>,
-    /// How it ends, once that is on record.
-    outcome: Option<(Result<Output>, Time)>,
-}
-
-impl Running {
-    pub fn id(&self) -> &OperationId {
-        &self.record.id
-    }
-
-    /// None for background work, which users are not shown.
-    pub fn kind(&self) -> Option<OperationKind> {
-        self.record.state.steps().listed_as()
-    }
-
-    pub fn subject(&self) -> Option<&Subject> {
-        self.record.state.steps().subject()
-    }
-
-    pub fn is_about(&self, session: &SessionId) -> bool {
-        self.subject().is_some_and(|subject| subject.session == *session)
-    }
-
-    /// Whether it is a merge that has other sessions to land first.
-    pub fn is_yet_to_reach(&self, session: &SessionId) -> bool {
-        matches!(&self.record.state, Kind::Merge(merge) if merge.is_yet_to_reach(session))
-    }
-
-    pub fn has_outcome(&self) -> bool {
-        self.outcome.is_some()
-    }
-
-    /// Whether it keeps failing, so that nobody should wait for it.
-    pub fn is_stuck(&self) -> bool {
-        self.failures.as_ref().is_some_and(|failures| failures.0 >= FAILURES_BEFORE_TELLING)
-    }
-
-    pub fn deadline(&self, is_halted: bool) -> Option<Time> {
-        match self.phase {
-            Phase::Paused { until } if !is_halted => Some(until),
-            Phase::Executing { since, is_interrupted: false } => {
-                Some(since + self.interrupt_after?)
-            }
-            _ => None,
-        }
-    }
-
-    pub fn view(&self) -> Option<Operation> {
-        let steps = self.record.state.steps();
-        Some(Operation {
-            id: self.id().clone(),
-            kind: self.kind()?,
-            status: OperationStatus::Running,
-            sessions: steps.sessions(),
-            key: self.record.key.clone(),
-            activity: self.activity.clone(),
-            cancelling: self.record.cancelled,
-            error: self.failures.as_ref().map(|failures| failures.1.clone()),
-            merged: steps.merged(),
-            created_at: self.record.created_at,
-            ended_at: None,
-        })
-    }
-
-    fn ended_view(&self) -> Option<Operation> {
-        let (result, at) = self.outcome.as_ref()?;
-        let error = result.as_ref().err().cloned();
-        let status = match &error {
-            None => OperationStatus::Succeeded,
-            Some(error) if error.code == Code::Cancelled => OperationStatus::Cancelled,
-            Some(_) => OperationStatus::Failed,
-        };
-        let ended_at = Some(*at);
-        Some(Operation {
-            status,
-            error,
-            ended_at,
-            activity: None,
-            cancelling: false,
-            ..self.view()?
-        })
-    }
-
-    fn needs_saving(&self) -> bool {
-        self.is_dirty && (self.is_stored || (self.outcome.is_none() && self.step.is_recorded))
-    }
-}
 
 impl Coordinator {
     pub(super) fn running(&self, id: &OperationId) -> Option<&Running> {
@@ -228,153 +31,13 @@ impl Coordinator {
         self.operations.iter().position(|running| running.id() == id)
     }
 
-    fn context<'a>(&'a self, record: &'a OpenRecord) -> Context<'a> {
+    pub(super) fn context<'a>(&'a self, record: &'a OpenRecord) -> Context<'a> {
         Context {
             id: &record.id,
             cancelled: record.cancelled,
             landings: self.landings,
             claims: &self.claims,
         }
-    }
-
-    pub(super) fn resume(&mut self, records: Vec<Record>) {
-        let mut open = Vec::new();
-        for record in records {
-            match record {
-                Record::Open(record) => open.push(*record),
-                Record::Ended(operation) => self.ended.push_back(*operation),
-            }
-        }
-        self.ended.make_contiguous().sort_by_key(|operation| operation.ended_at);
-        open.sort_by_key(|record| record.created_at);
-        for mut record in open {
-            for claim in &record.held {
-                self.claims.hold(&Holder::Operation(record.id.clone()), claim);
-            }
-            record.state.steps_mut().resume();
-            let awaits_client = record.had_environment && matches!(record.state, Kind::Merge(_));
-            let until = self.now + AWAIT_ENVIRONMENT;
-            let interrupt_after = record.cancelled.then_some(self.rules.grace);
-            let running = self.add(record, Secrets::default());
-            (running.is_stored, running.interrupt_after) = (true, interrupt_after);
-            running.may_have_acted =
-                running.step.claims.iter().all(|claim| running.record.held.contains(claim));
-            if awaits_client && !running.record.cancelled {
-                running.phase = Phase::Paused { until };
-            }
-            self.show_step(self.operations.len() - 1);
-        }
-    }
-
-    fn add(&mut self, record: OpenRecord, secrets: Secrets) -> &mut Running {
-        let step = record.state.steps().step(&self.context(&record));
-        self.operations.push(Running {
-            record,
-            secrets,
-            waiters: Vec::new(),
-            phase: Phase::Ready,
-            step,
-            may_have_acted: false,
-            queued_for: None,
-            is_stored: false,
-            is_dirty: true,
-            interrupt_after: None,
-            failures: None,
-            activity: None,
-            outcome: None,
-        });
-        let last = self.operations.len() - 1;
-        &mut self.operations[last]
-    }
-
-    pub(super) fn begin(&mut self, Order { kind, key, secrets }: Order) -> &mut Running {
-        // An odd stride visits every 48-bit number once, and makes neighbours differ from the start.
-        self.last_id = self.last_id.wrapping_add(0x9e37_79b9_7f4b) & 0xffff_ffff_ffff;
-        let record = OpenRecord {
-            id: format!("{:012x}", self.last_id).into(),
-            created_at: self.now,
-            key,
-            cancelled: false,
-            had_environment: secrets.environment.is_some(),
-            held: Vec::new(),
-            state: kind,
-        };
-        self.add(record, secrets)
-    }
-
-    pub(super) fn on_start(&mut self, waiter: Waiter, order: Order, until: Until) {
-        if let Some(first) = self.first_with_key(&order) {
-            return self.join(waiter, order, until, &first);
-        }
-        // A session waits for these, and there are at most two for each.
-        let is_for_a_turn = matches!(order.kind, Kind::SetUp(_) | Kind::Checkpoint(_));
-        if self.is_shutting_down && !is_for_a_turn {
-            return self.reply(waiter, Err(Error::shutting_down()));
-        }
-        if !is_for_a_turn && self.operations.len() >= limits::OPERATIONS {
-            let error = Error::new(Code::Busy, "too many operations are in progress");
-            return self.reply(waiter, Err(error.with_hint("`hostler ops` lists them")));
-        }
-        if self.is_halted {
-            return self.reply(waiter, Err(Error::shutting_down()));
-        }
-        let id = self.begin(order).id().clone();
-        self.wait_for(&id, waiter, until);
-        self.cancel_if_launch_has_ended(&id);
-    }
-
-    fn first_with_key(&self, order: &Order) -> Option<Operation> {
-        let (key, steps) = (order.key.as_ref()?, order.kind.steps());
-        let has_key = |operation: &Operation| {
-            operation.key.as_ref() == Some(key) && Some(operation.kind) == steps.listed_as()
-        };
-        match order.kind {
-            Kind::Merge(_) => self.list(true).into_iter().find(has_key),
-            // A turn's key is its session's own. Once the rewind has ended, its turn has the key.
-            Kind::Rewind(_) => {
-                let same = |first: &Operation| has_key(first) && first.sessions == steps.sessions();
-                self.list(false).into_iter().find(same)
-            }
-            _ => None,
-        }
-    }
-
-    fn join(&mut self, waiter: Waiter, order: Order, until: Until, first: &Operation) {
-        let ids = |sessions: &[crate::model::SessionName]| -> Vec<_> {
-            sessions.iter().map(|session| session.id.clone()).collect()
-        };
-        let running = self.operations.iter_mut().find(|running| *running.id() == first.id);
-        let is_same = ids(&first.sessions) == ids(&order.kind.steps().sessions())
-            && running
-                .as_ref()
-                .is_none_or(|running| running.record.state.asks_the_same_as(&order.kind));
-        if !is_same {
-            let message =
-                format!("the key was used for operation {}, with another request", first.id);
-            let error = Error::new(Code::KeyConflict, message).with_hint("use a new key");
-            return self.reply(waiter, Err(error));
-        }
-        if let Some(running) = running {
-            running.secrets = std::mem::take(&mut running.secrets).with(&order.secrets);
-            if matches!(running.phase, Phase::Paused { .. }) {
-                running.phase = Phase::Ready;
-            }
-        }
-        self.wait_for(&first.id, waiter, until);
-    }
-
-    pub(super) fn on_watch(&mut self, waiter: Waiter, id: &OperationId) {
-        self.wait_for(id, waiter, Until::Ended);
-    }
-
-    fn wait_for(&mut self, id: &OperationId, waiter: Waiter, until: Until) {
-        let found = match self.index_of(id).map(|index| &mut self.operations[index]) {
-            Some(running) if until == Until::Recorded && running.is_stored => running.view(),
-            Some(running) => return running.waiters.push((waiter, until)),
-            None => self.ended.iter().find(|operation| operation.id == *id).cloned(),
-        };
-        let found = found.map(|operation| Output::Operation(Box::new(operation)));
-        self.reply(waiter, found.ok_or_else(|| no_such_operation(id.as_str())));
     }
 
     pub(super) fn advance_operations(&mut self) -> bool {
@@ -632,7 +295,7 @@ impl Coordinator {
         }
     }
 
-    fn show_step(&mut self, index: usize) {
+    pub(super) fn show_step(&mut self, index: usize) {
         let running = &self.operations[index];
         let id = Some(running.id().clone());
         let shown =

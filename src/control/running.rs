@@ -1,0 +1,133 @@
+//! An operation in progress: its record, and what only this host knows of it.
+
+use std::time::Duration;
+
+use super::{Claim, Kind, Output, Subject, Until, Waiter, operations::Step, record::OpenRecord};
+use crate::model::{
+    Activity, Code, Error, Operation, OperationId, OperationKind, OperationStatus, Result, Secrets,
+    SessionId, Time,
+};
+
+/// After this many failures in a row, those who wait are told. The operation goes on trying.
+const FAILURES_BEFORE_TELLING: u32 = 3;
+
+#[derive(Debug, PartialEq)]
+pub(super) enum Phase {
+    /// It has no command and no write in flight. It may be waiting for a claim.
+    Ready,
+    Saving,
+    Executing {
+        since: Time,
+        is_interrupted: bool,
+    },
+    Paused {
+        until: Time,
+    },
+}
+
+#[derive(Debug)]
+pub(super) struct Running {
+    pub record: OpenRecord,
+    pub secrets: Secrets,
+    pub waiters: Vec<(Waiter, Until)>,
+    pub phase: Phase,
+    /// The current step. Its command is gone once that has been issued.
+    pub step: Step,
+    /// The step's command may have been carried out, by this host or an earlier one.
+    pub may_have_acted: bool,
+    /// The claim that it is queued for.
+    pub queued_for: Option<Claim>,
+    /// The store has a record of it, and whether that is behind.
+    pub is_stored: bool,
+    pub is_dirty: bool,
+    /// When to interrupt its command, counted from the start of the command.
+    pub interrupt_after: Option<Duration>,
+    /// The failures in a row of its command or its write, and the last of them.
+    pub failures: Option<(u32, Error)>,
+    pub activity: Option<Activity>,
+    /// How it ends, once that is on record.
+    pub outcome: Option<(Result<Output>, Time)>,
+}
+
+impl Running {
+    pub fn id(&self) -> &OperationId {
+        &self.record.id
+    }
+
+    /// None for background work, which users are not shown.
+    pub fn kind(&self) -> Option<OperationKind> {
+        self.record.state.steps().listed_as()
+    }
+
+    pub fn subject(&self) -> Option<&Subject> {
+        self.record.state.steps().subject()
+    }
+
+    pub fn is_about(&self, session: &SessionId) -> bool {
+        self.subject().is_some_and(|subject| subject.session == *session)
+    }
+
+    /// Whether it is a merge that has other sessions to land first.
+    pub fn is_yet_to_reach(&self, session: &SessionId) -> bool {
+        matches!(&self.record.state, Kind::Merge(merge) if merge.is_yet_to_reach(session))
+    }
+
+    pub fn has_outcome(&self) -> bool {
+        self.outcome.is_some()
+    }
+
+    /// Whether it keeps failing, so that nobody should wait for it.
+    pub fn is_stuck(&self) -> bool {
+        self.failures.as_ref().is_some_and(|failures| failures.0 >= FAILURES_BEFORE_TELLING)
+    }
+
+    pub fn deadline(&self, is_halted: bool) -> Option<Time> {
+        match self.phase {
+            Phase::Paused { until } if !is_halted => Some(until),
+            Phase::Executing { since, is_interrupted: false } => {
+                Some(since + self.interrupt_after?)
+            }
+            _ => None,
+        }
+    }
+
+    pub fn view(&self) -> Option<Operation> {
+        let steps = self.record.state.steps();
+        Some(Operation {
+            id: self.id().clone(),
+            kind: self.kind()?,
+            status: OperationStatus::Running,
+            sessions: steps.sessions(),
+            key: self.record.key.clone(),
+            activity: self.activity.clone(),
+            cancelling: self.record.cancelled,
+            error: self.failures.as_ref().map(|failures| failures.1.clone()),
+            merged: steps.merged(),
+            created_at: self.record.created_at,
+            ended_at: None,
+        })
+    }
+
+    pub fn ended_view(&self) -> Option<Operation> {
+        let (result, at) = self.outcome.as_ref()?;
+        let error = result.as_ref().err().cloned();
+        let status = match &error {
+            None => OperationStatus::Succeeded,
+            Some(error) if error.code == Code::Cancelled => OperationStatus::Cancelled,
+            Some(_) => OperationStatus::Failed,
+        };
+        let ended_at = Some(*at);
+        Some(Operation {
+            status,
+            error,
+            ended_at,
+            activity: None,
+            cancelling: false,
+            ..self.view()?
+        })
+    }
+
+    pub fn needs_saving(&self) -> bool {
+        self.is_dirty && (self.is_stored || (self.outcome.is_none() && self.step.is_recorded))
+    }
+}
