@@ -98,6 +98,7 @@ impl Running {
             kind: self.kind()?,
             status: OperationStatus::Running,
             sessions: steps.sessions(),
+            placement: steps.subject().map(|subject| subject.placement.clone()),
             key: self.record.key.clone(),
             activity: self.activity.clone(),
             cancelling: self.record.cancelled,

@@ -1,6 +1,6 @@
 //! Jobs of several steps: listing, waiting for and cancelling them, and starting a merge as one.
 
-use std::time::Duration;
+use std::{path::PathBuf, time::Duration};
 
 use axum::{Json, extract::State};
 use serde::Deserialize;
@@ -22,14 +22,25 @@ const LONGEST_WAIT: Duration = Duration::from_secs(50);
 pub struct Listing {
     /// Include the latest operations that have ended.
     all: Option<bool>,
+    /// Only those on sessions of the project that this directory is in.
+    #[param(value_type = Option<String>)]
+    cwd: Option<PathBuf>,
 }
 
 /// The operations in progress, oldest first.
 #[utoipa::path(get, path = "/v1/operations", operation_id = "listOperations",
     params(Listing), responses((status = OK, body = Vec<Operation>)))]
-pub async fn list(State(app): State<App>, Query(listing): Query<Listing>) -> Json<Vec<Operation>> {
+pub async fn list(
+    State(app): State<App>,
+    Query(listing): Query<Listing>,
+) -> JsonResult<Vec<Operation>> {
     let operations = app.host.operations();
-    Json(if listing.all == Some(true) { operations.all() } else { operations.running() })
+    let mut found = if listing.all == Some(true) { operations.all() } else { operations.running() };
+    if let Some(cwd) = listing.cwd.filter(|_| !found.is_empty()) {
+        let here = app.host.placement(&cwd).await?.key;
+        found.retain(|operation| operation.placement.as_ref() == Some(&here));
+    }
+    Ok(Json(found))
 }
 
 #[derive(Deserialize, IntoParams)]
