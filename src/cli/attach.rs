@@ -2,26 +2,23 @@
 
 use std::time::Duration;
 
+use futures_util::future::OptionFuture;
 use reqwest::Method;
 use serde_json::json;
-use tokio::signal::unix::{Signal, SignalKind, signal};
 
 use super::{
     ask::{self, Asker},
     client::{Call, Client},
     exit::{self, Exit, Outcome},
+    interrupts::Interrupts,
     stream::{EventStream, Received},
     view::{Output, Spinner, Transcript},
+    waits::Reasons,
 };
 use crate::model::{Code, Error, EventKind, Result, Session, SessionStatus, Turn, TurnStatus};
 
 const SPINNER_FRAME: Duration = Duration::from_millis(100);
 pub const CHECKPOINT_PATIENCE: Duration = Duration::from_secs(2);
-
-/// From here on, Ctrl-C is ours to handle.
-pub fn catch_interrupts() -> Result<Signal> {
-    signal(SignalKind::interrupt()).map_err(|error| Error::io("handle Ctrl-C", error))
-}
 
 /// The error for a queue that will not move until a person acts.
 pub fn blocked(session: &Session) -> Option<Error> {
@@ -55,6 +52,8 @@ struct Attached<'a> {
     transcript: Transcript,
     spinner: Spinner,
     asker: Asker,
+    /// Why the turn has not started. None once it has.
+    reasons: Option<Reasons>,
 }
 
 pub async fn follow(
@@ -62,7 +61,7 @@ pub async fn follow(
     out: &Output,
     session: Session,
     turn: &Turn,
-    mut interrupts: Signal,
+    mut interrupts: Interrupts,
 ) -> Outcome {
     let mut events = EventStream::open(client, &session.id, turn.after_seq);
     let mut attached = Attached {
@@ -78,6 +77,7 @@ pub async fn follow(
         transcript: Transcript::live(out),
         spinner: Spinner::new(out),
         asker: Asker::default(),
+        reasons: (!out.json).then(|| Reasons::of_session(client, session.id.as_str())),
         session,
     };
     let mut frames = tokio::time::interval(SPINNER_FRAME);
@@ -91,7 +91,11 @@ pub async fn follow(
                 }
             }
             choice = attached.asker.choice(out) => attached.on_choice(choice).await?,
-            _ = interrupts.recv() => attached.on_interrupt().await?,
+            Some(reason) = OptionFuture::from(attached.reasons.as_mut().map(Reasons::next)) => {
+                attached.spinner.clear();
+                attached.transcript.remark(&reason)?;
+            }
+            () = interrupts.next() => attached.on_interrupt().await?,
             _ = frames.tick(), if attached.spinner.is_enabled() => attached.spin(),
         }
     }
@@ -138,7 +142,7 @@ impl Attached<'_> {
         self.cursor = event.seq;
         let is_ours = event.turn == Some(self.turn);
         match &event.kind {
-            EventKind::TurnStarted if is_ours => self.has_started = true,
+            EventKind::TurnStarted if is_ours => (self.has_started, self.reasons) = (true, None),
             EventKind::ApprovalAnswered { id, .. } => {
                 self.session.pending.retain(|approval| approval.id != *id);
                 if self.asker.asking.take_if(|approval| approval.id == *id).is_some() {
@@ -236,8 +240,10 @@ impl Attached<'_> {
         }
         let is_behind = self.session.queued > 0
             && matches!(self.session.status, SessionStatus::Running | SessionStatus::Waiting);
+        let reason = self.reasons.as_ref().and_then(Reasons::current);
         let doing = match (self.has_started, is_behind) {
             _ if self.is_cancelling => "cancelling".to_owned(),
+            _ if reason.is_some() => reason.unwrap_or_default(),
             (true, _) => self.transcript.running_tool().unwrap_or("working").to_owned(),
             (false, _) if !self.session.needs.is_empty() => {
                 "waiting for other sessions to be merged".to_owned()

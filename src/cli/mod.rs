@@ -10,14 +10,17 @@ mod commands;
 mod exit;
 mod hang;
 mod input;
+mod interrupts;
 mod launch;
 mod log;
 mod mcp;
+mod operation;
 mod remote;
 mod rpc;
 mod shell_agent;
 mod stream;
 mod view;
+mod waits;
 
 use std::process::ExitCode;
 

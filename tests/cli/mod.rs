@@ -2,6 +2,7 @@
 
 mod bad_input;
 mod commands;
+mod operations;
 mod pty;
 mod shell_agent;
 mod terminal;

@@ -61,6 +61,19 @@ impl Running {
         }
     }
 
+    /// Reads stderr up to a line that has `text`.
+    #[track_caller]
+    pub fn until_stderr(&mut self, text: &str) {
+        let deadline = Instant::now() + DEADLINE;
+        loop {
+            match self.stderr.next(deadline) {
+                Ok(line) if line.contains(text) => return,
+                Ok(_) => {}
+                Err(error) => panic!("expected {text:?} on stderr ({error}) from {}", self.abort()),
+            }
+        }
+    }
+
     /// Waits for the exit. The output includes the lines that were already read.
     #[track_caller]
     pub fn finish(self) -> Output {

@@ -5,7 +5,7 @@ use std::fs;
 use rustix::process::Signal;
 use serde_json::json;
 
-use crate::support::{Running, Sandbox, column, read, write_file};
+use crate::support::{Sandbox, column, read, write_file};
 
 #[test]
 fn three_parallel_sessions_go_through_conflict_fix_check_and_merge() {
@@ -83,9 +83,8 @@ fn a_check_that_exits_0_when_it_is_stopped_has_not_passed() {
         sandbox.repo_settings(&format!("check = \"{trap}; {}\"", latch.script()));
         sandbox.worked("s", "echo 1 > a");
         let tip = sandbox.main_tip();
-        let mut merge =
-            Running::spawn(sandbox.command("sh").args(["-c", "exec hostler merge s 2>&1"]));
-        assert_eq!(merge.line(), "checking s");
+        let mut merge = sandbox.spawn(&["merge", "s"]);
+        merge.until_stderr("checking s");
         let check = latch.reached();
         match how {
             "stop" => drop(sandbox.hostler(&["stop", "s"]).ok()),

@@ -11,7 +11,7 @@ use clap::{Args, Parser, Subcommand};
 pub use self::{
     mistakes::parse,
     prompt::{Fork, Handoff, Rewind, Run, Send, Turn},
-    work::{Merge, ServiceCommand},
+    work::{Merge, Ops, OpsCommand, ServiceCommand},
 };
 use crate::{
     model::{ExportFormat, parse_duration},
@@ -122,7 +122,7 @@ pub enum Command {
         session: String,
         /// The approval's id, if several are waiting
         request: Option<String>,
-        /// Let the agent do the like from now on
+        /// Also allow similar requests from now on
         #[arg(long)]
         always: bool,
     },
@@ -145,13 +145,16 @@ pub enum Command {
     },
     /// Land sessions on their target, one at a time, each after the repository's check
     Merge(Merge),
+    /// List the operations in progress, such as merges; follow or cancel one
+    #[command(alias = "operations")]
+    Ops(Ops),
     /// Push a session's branch, for a pull request
     Push {
         session: String,
         /// Default: the usual one
         #[arg(long)]
         remote: Option<String>,
-        /// Replace what was last seen there
+        /// Force-push, unless someone else has pushed
         #[arg(short, long)]
         force: bool,
     },
@@ -297,6 +300,9 @@ pub struct Ls {
     /// Only those that are removed, and not yet pruned
     #[arg(long, conflicts_with = "archived")]
     pub removed: bool,
+    /// Read the worktrees now, to see what was edited or merged by hand a moment ago
+    #[arg(long)]
+    pub review: bool,
 }
 
 #[derive(Args)]

@@ -1,8 +1,10 @@
-//! The flags of the commands that land work, and of services.
+//! The flags of the commands that land work, and of operations and services.
+
+use std::time::Duration;
 
 use clap::{Args, Subcommand};
 
-use crate::model::Strategy;
+use crate::model::{Strategy, parse_duration};
 
 #[derive(Args)]
 pub struct Merge {
@@ -35,6 +37,36 @@ pub struct Merge {
     /// Accept the repository's .hostler.toml as it is now
     #[arg(long)]
     pub trust: bool,
+    /// Return once the merge is on record, and print its operation's id
+    #[arg(short, long)]
+    pub detach: bool,
+}
+
+#[derive(Args)]
+pub struct Ops {
+    /// Also the latest ones that have ended
+    #[arg(short, long)]
+    pub all: bool,
+    #[command(subcommand)]
+    pub command: Option<OpsCommand>,
+}
+
+#[derive(Subcommand)]
+pub enum OpsCommand {
+    /// Cancel an operation, and return once its processes are gone
+    Cancel {
+        /// The operation's id, or a unique start of it
+        id: String,
+    },
+    /// Follow an operation to its end, and exit as it ended
+    #[command(alias = "watch")]
+    Wait {
+        /// The operation's id, or a unique start of it
+        id: String,
+        /// Stop waiting after this long; the operation goes on
+        #[arg(long, value_name = "DURATION", value_parser = parse_duration)]
+        timeout: Option<Duration>,
+    },
 }
 
 #[derive(Subcommand)]

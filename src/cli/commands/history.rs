@@ -6,11 +6,14 @@ use serde_json::{Value, json};
 use super::prompt::{finish, turn_fields};
 use crate::{
     cli::{
-        Shell, args, attach,
+        Shell, args,
         client::{Call, Client},
         exit::{DONE, Outcome},
+        interrupts::Interrupts,
+        operation::Expected,
+        waits,
     },
-    model::{Error, Result, Rewound, Session, Turn},
+    model::{Error, OperationKind, Result, Rewound, Session, Turn},
 };
 
 /// The body of the turn to send, if there is a prompt. Without one, its flags would do nothing.
@@ -33,15 +36,18 @@ fn check_promptless(turn: &args::Turn) -> Result<()> {
 }
 
 pub async fn rewind(shell: &Shell, rewind: args::Rewind) -> Outcome {
-    let interrupts = (!rewind.turn.detach).then(attach::catch_interrupts).transpose()?;
+    let interrupts = (!rewind.turn.detach).then(Interrupts::catch).transpose()?;
+    let mut while_rewinding = Interrupts::catch()?;
     let mut send = turn_if_any(rewind.prompt, rewind.turn)?;
     let client = Client::connect(shell).await?;
     send.iter_mut().for_each(|send| send["environment"] = json!(client.environment()));
     let body = json!({"turn": rewind.from, "keep_files": rewind.keep_files, "send": send});
-    let call = Call::on(Method::POST, &rewind.session, &["rewind"]).body(body);
+    let id = while_rewinding.guard(client.summary(&rewind.session)).await?.id;
+    let call = Call::on(Method::POST, id.as_str(), &["rewind"]).body(body);
     // Only a prompt's key tells a repeat from a second rewind.
-    let rewound: Rewound =
-        client.call(if send.is_some() { call.repeatable() } else { call }).await?;
+    let call = if send.is_some() { call.repeatable() } else { call };
+    let expected = Expected::new(OperationKind::Rewind, Some(id.as_str()));
+    let rewound: Rewound = expected.call(&shell.out, &client, call, &mut while_rewinding).await?;
     let said = crate::cli::view::rewound(rewound.from, rewound.through, rewound.kept.as_deref());
     let Some(turn) = &rewound.turn else {
         shell.out.result(&rewound, |_| said)?;
@@ -52,7 +58,8 @@ pub async fn rewind(shell: &Shell, rewind: args::Rewind) -> Outcome {
 }
 
 pub async fn fork(shell: &Shell, fork: args::Fork) -> Outcome {
-    let interrupts = (!fork.turn.detach).then(attach::catch_interrupts).transpose()?;
+    let interrupts = (!fork.turn.detach).then(Interrupts::catch).transpose()?;
+    let mut while_creating = Interrupts::catch()?;
     let mut body = match fork.prompt {
         Some(prompt) => turn_fields(prompt, fork.turn)?,
         None => {
@@ -67,8 +74,9 @@ pub async fn fork(shell: &Shell, fork: args::Fork) -> Outcome {
     body["name"] = fork.name.into();
     body["branch"] = fork.branch.into();
     body["environment"] = json!(client.environment());
-    let session: Session =
-        client.call(Call::new(Method::POST, &["sessions"]).body(body).repeatable()).await?;
+    let expected = Expected::creation(body["key"].as_str());
+    let call = Call::new(Method::POST, &["sessions"]).body(body).repeatable();
+    let session: Session = expected.call(&shell.out, &client, call, &mut while_creating).await?;
     let said = format!(
         "session {} · {} · {}",
         session.name,
@@ -84,12 +92,12 @@ pub async fn fork(shell: &Shell, fork: args::Fork) -> Outcome {
 }
 
 pub async fn hand_off(shell: &Shell, to: args::Handoff) -> Outcome {
-    let interrupts = (!to.turn.detach).then(attach::catch_interrupts).transpose()?;
+    let interrupts = (!to.turn.detach).then(Interrupts::catch).transpose()?;
     let send = turn_if_any(to.prompt, to.turn)?;
     let client = Client::connect(shell).await?;
     let body = json!({"agent": to.agent, "environment": client.environment()});
-    let session: Session =
-        client.call(Call::on(Method::POST, &to.session, &["handoff"]).body(body)).await?;
+    let call = Call::on(Method::POST, &to.session, &["handoff"]).body(body);
+    let session: Session = waits::call(&shell.out, &client, &to.session, call).await?;
     let (name, agent) = (&session.name, &session.agent);
     let Some(send) = send else {
         shell.out.result(&session, |_| {

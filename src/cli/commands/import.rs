@@ -8,9 +8,11 @@ use crate::{
         Shell,
         client::{Call, Client},
         exit::{DONE, Outcome},
+        interrupts::Interrupts,
+        operation::Expected,
         view::{Table, ago, one_line},
     },
-    model::{Importable, Session},
+    model::{Importable, OperationKind, Session},
 };
 
 pub async fn run(
@@ -22,8 +24,9 @@ pub async fn run(
     let (client, out) = (Client::connect(shell).await?, &shell.out);
     let body = json!({"agent": agent, "cwd": shell.dir()?, "conversation_id": conversation, "name": name, "environment": client.environment()});
     if conversation.is_some() {
-        let session: Session =
-            client.call(Call::new(Method::POST, &["imports"]).body(body)).await?;
+        let call = Call::new(Method::POST, &["imports"]).body(body);
+        let expected = Expected::new(OperationKind::Import, name.as_deref());
+        let session: Session = expected.call(out, &client, call, &mut Interrupts::catch()?).await?;
         out.result(&session, |Session { name, .. }| format!("imported as {name}; `hostler logs {name}` shows it, and `hostler send {name}` goes on"))?;
         return Ok(DONE);
     }

@@ -7,7 +7,9 @@ mod history;
 mod import;
 mod land;
 mod manuals;
+mod merge;
 mod open;
+mod ops;
 mod prompt;
 mod read;
 mod service;
@@ -21,6 +23,7 @@ use super::{
     Shell,
     args::{AgentsCommand, Command, DaemonCommand},
     exit::{DONE, Exit, Outcome},
+    interrupts::Interrupts,
 };
 use crate::model::OptionKind;
 
@@ -49,7 +52,8 @@ pub async fn run(command: Command, shell: Shell) -> Outcome {
         }
         Command::Needs { session, others, .. } => steer::needs(shell, &session, others).await,
 
-        Command::Merge(merge) => land::merge(shell, merge).await,
+        Command::Merge(merge) => merge::run(shell, merge).await,
+        Command::Ops(ops) => ops::run(shell, ops).await,
         Command::Push { session, remote, force } => {
             land::push(shell, &session, remote, force).await
         }
@@ -65,11 +69,16 @@ pub async fn run(command: Command, shell: Shell) -> Outcome {
         Command::Service(command) => service::run(shell, command).await,
 
         Command::Archive { sessions, force, dry_run } => {
-            each(shell, &sessions, async |it| shelf::archive(shell, it, force, dry_run).await).await
+            let interrupts = &mut Interrupts::catch()?;
+            let archive =
+                async |it: &str| shelf::archive(shell, it, force, dry_run, interrupts).await;
+            each(shell, &sessions, archive).await
         }
         Command::Restore { session } => shelf::restore(shell, &session).await,
         Command::Rm { sessions, force } => {
-            each(shell, &sessions, async |it| shelf::remove(shell, it, force).await).await
+            let interrupts = &mut Interrupts::catch()?;
+            each(shell, &sessions, async |it| shelf::remove(shell, it, force, interrupts).await)
+                .await
         }
         Command::Prune { all, older_than } => shelf::prune(shell, all, older_than).await,
         Command::Export { session, format, output } => {
@@ -103,7 +112,11 @@ pub async fn run(command: Command, shell: Shell) -> Outcome {
 }
 
 /// One session's failure does not keep the command from the rest. The first decides the status.
-async fn each(shell: &Shell, sessions: &[String], act: impl AsyncFn(&str) -> Outcome) -> Outcome {
+async fn each(
+    shell: &Shell,
+    sessions: &[String],
+    mut act: impl AsyncFnMut(&str) -> Outcome,
+) -> Outcome {
     let mut first_failure = None;
     for session in sessions {
         let status = act(session).await.unwrap_or_else(|exit: Exit| exit.report(&shell.out));

@@ -2,7 +2,7 @@
 
 use reqwest::Method;
 use serde_json::{Value, json};
-use tokio::signal::unix::{Signal, SignalKind, signal};
+use tokio::signal::unix::SignalKind;
 
 use super::{daemon, land};
 use crate::{
@@ -10,11 +10,16 @@ use crate::{
         Shell, args, attach,
         client::{Call, Client},
         exit::{self, Exit, Outcome},
-        input, view,
+        input,
+        interrupts::Interrupts,
+        operation::Expected,
+        view, waits,
     },
     model::{Code, Error, Event, EventKind, Page, Result, Session, Turn},
     os,
 };
+
+const TERMINATION: [SignalKind; 2] = [SignalKind::terminate(), SignalKind::hangup()];
 
 /// The fields that `run` and `send` share. Every call has a key, so that it can be made again
 /// if the daemon dies before it answers.
@@ -49,16 +54,20 @@ pub async fn run(shell: &Shell, run: args::Run) -> Outcome {
     body["branch"] = run.branch.into();
     body["include_changes"] = run.include_changes.into();
     body["auto_commit"] = run.no_auto_commit.then_some(false).into();
-    let interrupts = (!detach).then(attach::catch_interrupts).transpose()?;
-    let termination = run.once.then(catch_termination).transpose()?;
+    let interrupts = (!detach).then(Interrupts::catch).transpose()?;
+    let termination = run.once.then(|| Interrupts::catch_these(&TERMINATION)).transpose()?;
+    // A signal that comes too late to cancel the creation still reaches those two, and ends the turn.
+    let also = if run.once { &TERMINATION[..] } else { &[] };
+    let mut while_creating = Interrupts::catch_these(&[&[SignalKind::interrupt()], also].concat())?;
     let client = Client::connect(shell).await?;
     body["environment"] = json!(client.environment());
     if run.trust {
         land::trust_project(&client, shell.dir()?).await?;
     }
 
+    let call = Call::new(Method::POST, &["sessions"]).body(body).repeatable();
     let created: Result<Session> =
-        client.call(Call::new(Method::POST, &["sessions"]).body(body).repeatable()).await;
+        Expected::creation(Some(&key)).call(&shell.out, &client, call, &mut while_creating).await;
     let id = created.as_ref().ok().map(|session| session.id.clone());
     let first_turn = async {
         let session = created?;
@@ -73,11 +82,11 @@ pub async fn run(shell: &Shell, run: args::Run) -> Outcome {
         }
         finish(shell, &client, session, &turn, interrupts).await
     };
-    let Some([mut terminate, mut hangup]) = termination else { return first_turn.await };
+    let Some(mut termination) = termination else { return first_turn.await };
     let outcome = tokio::select! {
+        biased;
         outcome = first_turn => outcome,
-        _ = terminate.recv() => Err(Exit { status: exit::CANCELLED, error: None }),
-        _ = hangup.recv() => Err(Exit { status: exit::CANCELLED, error: None }),
+        () = termination.next() => Err(Exit { status: exit::CANCELLED, error: None }),
     };
     let stopped = match id {
         Some(id) => client
@@ -116,11 +125,6 @@ async fn report_beginning(shell: &Shell, client: &Client, session: &Session) -> 
     Ok(())
 }
 
-fn catch_termination() -> Result<[Signal; 2]> {
-    let catch = |kind| signal(kind).map_err(|error| Error::io("handle signals", error));
-    Ok([catch(SignalKind::terminate())?, catch(SignalKind::hangup())?])
-}
-
 fn no_turn() -> Error {
     Error::new(Code::Internal, "the daemon accepted no turn")
 }
@@ -130,12 +134,11 @@ pub async fn send(shell: &Shell, send: args::Send) -> Outcome {
     let mut body = turn_fields(send.prompt, send.turn)?;
     body["interrupt"] = send.interrupt.into();
     body["fresh"] = send.fresh.into();
-    let interrupts = (!detach).then(attach::catch_interrupts).transpose()?;
+    let interrupts = (!detach).then(Interrupts::catch).transpose()?;
     let client = Client::connect(shell).await?;
     body["environment"] = json!(client.environment());
-    let turn: Turn = client
-        .call(Call::on(Method::POST, &send.session, &["turns"]).body(body).repeatable())
-        .await?;
+    let call = Call::on(Method::POST, &send.session, &["turns"]).body(body).repeatable();
+    let turn: Turn = waits::call(&shell.out, &client, &send.session, call).await?;
     let session = client.summary(&send.session).await?;
     finish(shell, &client, session, &turn, interrupts).await
 }
@@ -146,7 +149,7 @@ pub async fn finish(
     client: &Client,
     session: Session,
     turn: &Turn,
-    interrupts: Option<Signal>,
+    interrupts: Option<Interrupts>,
 ) -> Outcome {
     if let Some(interrupts) = interrupts {
         return attach::follow(client, &shell.out, session, turn, interrupts).await;
@@ -159,7 +162,7 @@ pub async fn start(shell: &Shell, session: &str, follow: bool) -> Outcome {
     let client = Client::connect(shell).await?;
     let call = Call::on(Method::POST, session, &["start"])
         .body(json!({"environment": client.environment()}));
-    let session: Session = client.call(call).await?;
+    let session: Session = waits::call(&shell.out, &client, session, call).await?;
     let first = session.turns.iter().flatten().next().cloned().ok_or_else(no_turn)?;
     report(shell, &client, session, &first, follow).await
 }
@@ -194,8 +197,7 @@ async fn report(
     follow: bool,
 ) -> Outcome {
     if follow {
-        return attach::follow(client, &shell.out, session, turn, attach::catch_interrupts()?)
-            .await;
+        return attach::follow(client, &shell.out, session, turn, Interrupts::catch()?).await;
     }
     let name = &session.name;
     shell.out.result(&session, |_| format!("{name} goes on with turn {}", turn.number))?;

@@ -8,10 +8,11 @@ use crate::{
         Shell, args,
         client::{Call, Client},
         exit::{DONE, Outcome},
+        operation,
         stream::{EventStream, Received},
         view::{self, Transcript},
     },
-    model::{Diff, EventKind, Page, Process, Result, Session},
+    model::{Diff, EventKind, Operation, Page, Process, Result, Session},
 };
 
 /// Every page of a listing with these query parameters.
@@ -36,7 +37,7 @@ pub async fn all_sessions(
 
 pub async fn list(
     shell: &Shell,
-    args::Ls { all, needs_me, archived, removed }: args::Ls,
+    args::Ls { all, needs_me, archived, removed, review }: args::Ls,
 ) -> Outcome {
     let shelf = [(archived, "archived"), (removed, "removed"), (all, "kept")]
         .into_iter()
@@ -45,16 +46,30 @@ pub async fn list(
         ("cwd", (!all).then(|| shell.dir()).transpose()?),
         ("needs_me", Some(needs_me.to_string())),
         ("shelf", shelf.map(|shelf| shelf.1.to_owned())),
+        ("review", review.then(|| true.to_string())),
     ];
     // This machine's directory means nothing to another.
     let all = all || (shell.remote.is_some() && shell.dir.is_none());
     filters[0].1.take_if(|_| all);
-    let sessions = all_sessions(&Client::connect(shell).await?, &filters).await?;
-    match (sessions.is_empty() && !shell.out.json, needs_me, all) {
+    let client = Client::connect(shell).await?;
+    // Read first, so that a session that is created between the two reads is not missed.
+    let mut creations = match shell.out.json || needs_me || archived || removed {
+        true => Vec::new(),
+        // A run may not list operations. Any other failure happens to the listing as well.
+        false => operation::running(&client, filters[0].1.as_deref()).await.unwrap_or_default(),
+    };
+    let sessions = all_sessions(&client, &filters).await?;
+    let is_listed =
+        |it: &Operation| sessions.iter().any(|listed| operation::is_about(it, listed.id.as_str()));
+    creations.retain(|it| operation::is_creation(it) && !is_listed(it));
+    let palette = shell.out.palette;
+    match (sessions.is_empty() && creations.is_empty() && !shell.out.json, needs_me, all) {
         (true, ..) if archived || removed => shell.out.note("there are none"),
-        (false, ..) => shell
-            .out
-            .result(&sessions, |sessions| view::session::list(sessions, all, shell.out.palette))?,
+        (false, ..) => shell.out.result(&sessions, |sessions| {
+            let table = (!sessions.is_empty()).then(|| view::session::list(sessions, all, palette));
+            let creations = creations.iter().map(|it| view::operation::creation(it, palette));
+            table.into_iter().chain(creations).collect()
+        })?,
         (true, true, _) => shell.out.note("nothing waits for you"),
         (true, false, true) => shell.out.note("no sessions yet; `hostler run PROMPT` starts one"),
         (true, false, false) => shell.out.note(

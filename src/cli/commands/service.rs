@@ -12,6 +12,7 @@ use crate::{
         client::{Call, Client},
         exit::{DONE, Outcome},
         view::{Palette, Table, ago, one_line},
+        waits,
     },
     model::{Service, ServiceLog, ServiceStatus},
 };
@@ -21,17 +22,17 @@ const LOG_POLL: Duration = Duration::from_millis(200);
 pub async fn run(shell: &Shell, command: ServiceCommand) -> Outcome {
     let (client, palette) = (Client::connect(shell).await?, shell.out.palette);
     let environment = client.environment();
-    let call = match command {
+    let (call, session) = match command {
         ServiceCommand::Start { session, name, command } => {
             let body = json!({"name": name, "command": command, "environment": environment});
-            Call::on(Method::POST, &session, &["services"]).body(body)
+            (Call::on(Method::POST, &session, &["services"]).body(body), session)
         }
         ServiceCommand::Stop { session, name } => {
-            Call::on(Method::POST, &session, &["services", &name, "stop"])
+            (Call::on(Method::POST, &session, &["services", &name, "stop"]), session)
         }
         ServiceCommand::Restart { session, name } => {
-            Call::on(Method::POST, &session, &["services", &name, "restart"])
-                .body(json!({"environment": environment}))
+            let call = Call::on(Method::POST, &session, &["services", &name, "restart"]);
+            (call.body(json!({"environment": environment})), session)
         }
         ServiceCommand::Logs { session, name, follow } => {
             return logs(shell, &client, &session, &name, follow).await;
@@ -49,7 +50,7 @@ pub async fn run(shell: &Shell, command: ServiceCommand) -> Outcome {
             return Ok(DONE);
         }
     };
-    let service: Service = client.call(call.repeatable()).await?;
+    let service: Service = waits::call(&shell.out, &client, &session, call.repeatable()).await?;
     shell.out.result(&service, |service| match service.status {
         ServiceStatus::Running => format!(
             "{} is running, with PORT={1}: http://localhost:{1}",

@@ -11,10 +11,12 @@ use crate::{
         ask::Asker,
         client::{Call, Client},
         exit::{DONE, Outcome},
-        view,
+        interrupts::Interrupts,
+        operation::Expected,
+        view, waits,
     },
     model::some_of,
-    model::{Code, Error, ExportFormat, Result, Session, Shelved, word},
+    model::{Code, Error, ExportFormat, OperationKind, Result, Session, Shelved, word},
 };
 
 const IGNORED_SHOWN: usize = 40;
@@ -27,7 +29,7 @@ async fn name_ignored(
     asks: bool,
 ) -> Result<Shelved> {
     let call = Call::on(Method::POST, session, &["archive"]).body(json!({"dry_run": true}));
-    let preview: Shelved = client.call(call.repeatable()).await?;
+    let preview: Shelved = waits::call(&shell.out, client, session, call.repeatable()).await?;
     if preview.ignored.is_empty() || shell.out.json {
         return Ok(preview);
     }
@@ -37,8 +39,9 @@ async fn name_ignored(
     ));
     if asks && Asker::can_ask(&shell.out) {
         shell.out.aside("Go on? [y/N] ");
-        let answer =
-            std::io::stdin().lines().next().and_then(std::result::Result::ok).unwrap_or_default();
+        // On a thread, so that Ctrl-C is seen meanwhile.
+        let line = tokio::task::spawn_blocking(|| std::io::stdin().lines().next()?.ok()).await;
+        let answer = line.ok().flatten().unwrap_or_default();
         if !matches!(answer.trim().to_lowercase().as_str(), "y" | "yes") {
             return Err(Error::new(Code::Cancelled, "nothing was changed"));
         }
@@ -46,9 +49,32 @@ async fn name_ignored(
     Ok(preview)
 }
 
-pub async fn archive(shell: &Shell, session: &str, force: bool, dry_run: bool) -> Outcome {
-    let client = Client::connect(shell).await?;
-    let preview = name_ignored(shell, &client, session, !force && !dry_run).await?;
+/// All that comes before an archive or a removal. After a Ctrl-C, the remaining sessions end here.
+async fn prepare(
+    shell: &Shell,
+    session: &str,
+    asks: bool,
+    interrupts: &mut Interrupts,
+) -> Result<(Client, Shelved)> {
+    let prepared = interrupts.guard(async {
+        let client = Client::connect(shell).await?;
+        let preview = name_ignored(shell, &client, session, asks).await?;
+        Ok((client, preview))
+    });
+    prepared.await.map_err(|error| match error.code {
+        Code::Cancelled => error.context(session),
+        _ => error,
+    })
+}
+
+pub async fn archive(
+    shell: &Shell,
+    session: &str,
+    force: bool,
+    dry_run: bool,
+    interrupts: &mut Interrupts,
+) -> Outcome {
+    let (client, preview) = prepare(shell, session, !force && !dry_run, interrupts).await?;
     if dry_run {
         shell.out.result(&preview, |preview| match preview.ignored.len() {
             0 => format!("archiving {} would keep every file", preview.name),
@@ -56,20 +82,27 @@ pub async fn archive(shell: &Shell, session: &str, force: bool, dry_run: bool) -
         })?;
         return Ok(DONE);
     }
-    let shelved: Shelved = client
-        .call(Call::on(Method::POST, preview.session.as_str(), &["archive"]).repeatable())
-        .await?;
+    let id = preview.session.as_str();
+    let call = Call::on(Method::POST, id, &["archive"]).repeatable();
+    let expected = Expected::new(OperationKind::Archive, Some(id));
+    let shelved: Shelved = expected.call(&shell.out, &client, call, interrupts).await?;
     shell.out.result(&shelved, |Shelved { name, .. }| {
         format!("archived {name}; `hostler restore {name}` brings it back")
     })?;
     Ok(DONE)
 }
 
-pub async fn remove(shell: &Shell, session: &str, force: bool) -> Outcome {
-    let client = Client::connect(shell).await?;
-    let id = name_ignored(shell, &client, session, !force).await?.session;
-    let removed: Shelved =
-        client.call(Call::on(Method::DELETE, id.as_str(), &[]).query("force", Some(force))).await?;
+pub async fn remove(
+    shell: &Shell,
+    session: &str,
+    force: bool,
+    interrupts: &mut Interrupts,
+) -> Outcome {
+    let (client, preview) = prepare(shell, session, !force, interrupts).await?;
+    let id = preview.session.as_str();
+    let call = Call::on(Method::DELETE, id, &[]).query("force", Some(force));
+    let expected = Expected::new(OperationKind::Remove, Some(id));
+    let removed: Shelved = expected.call(&shell.out, &client, call, interrupts).await?;
     shell.out.result(&removed, |Shelved { name, kept, .. }| {
         let kept =
             kept.as_ref().filter(|_| force).map(|kept| format!("\nits work is kept in {kept}"));
@@ -82,8 +115,11 @@ pub async fn remove(shell: &Shell, session: &str, force: bool) -> Outcome {
 }
 
 pub async fn restore(shell: &Shell, session: &str) -> Outcome {
+    let client = Client::connect(shell).await?;
+    let call = Call::on(Method::POST, session, &["restore"]);
+    let expected = Expected::new(OperationKind::Restore, Some(session));
     let session: Session =
-        Client::connect(shell).await?.call(Call::on(Method::POST, session, &["restore"])).await?;
+        expected.call(&shell.out, &client, call, &mut Interrupts::catch()?).await?;
     shell.out.result(&session, |session| {
         view::plain(&format!("{} is back in {}", session.name, session.workspace.path.display()))
     })?;
@@ -92,8 +128,11 @@ pub async fn restore(shell: &Shell, session: &str) -> Outcome {
 
 pub async fn prune(shell: &Shell, all: bool, older_than: Option<Duration>) -> Outcome {
     let body = json!({"cwd": (!all).then(|| shell.dir()).transpose()?, "older_than": older_than.map(|age| age.as_secs())});
+    let client = Client::connect(shell).await?;
+    let call = Call::new(Method::POST, &["prune"]).body(body);
+    let expected = Expected::new(OperationKind::Prune, None);
     let pruned: Vec<Session> =
-        Client::connect(shell).await?.call(Call::new(Method::POST, &["prune"]).body(body)).await?;
+        expected.call(&shell.out, &client, call, &mut Interrupts::catch()?).await?;
     let names: Vec<_> = pruned.iter().map(|session| &session.name).collect();
     shell.out.result(&pruned, |_| match names.is_empty() {
         true => "there is nothing to prune".to_owned(),

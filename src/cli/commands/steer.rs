@@ -3,15 +3,17 @@
 use reqwest::Method;
 use serde_json::json;
 
-use super::wait;
+use super::{ops, wait};
 use crate::{
     cli::{
         Shell, args, ask,
         client::{Call, Client},
         exit::{DONE, Outcome},
-        input, view,
+        input, operation, view, waits,
     },
-    model::{Code, Error, OptionKind, Session, TurnStatus, word},
+    model::{
+        Code, Error, Operation, OperationStatus, OptionKind, Result, Session, TurnStatus, word,
+    },
 };
 
 pub async fn cancel(shell: &Shell, session: &str, turn: Option<u32>) -> Outcome {
@@ -22,8 +24,9 @@ pub async fn cancel(shell: &Shell, session: &str, turn: Option<u32>) -> Outcome 
     let next = || open().next().filter(|_| session.status == crate::model::SessionStatus::Queued);
     let current = open().find(|turn| turn.status == TurnStatus::Running).or_else(next);
     let Some(number) = turn.or(current.map(|turn| turn.number)) else {
-        // This ends a merge's check, if there is one.
-        client.call::<Session>(Call::on(Method::POST, session.id.as_str(), &["cancel"])).await?;
+        // This cancels the session's merge or push, if there is one.
+        let call = Call::on(Method::POST, session.id.as_str(), &["cancel"]);
+        waits::call::<Session>(&shell.out, &client, session.id.as_str(), call).await?;
         shell
             .out
             .result(&session, |session| format!("{} has no turn in progress", session.name))?;
@@ -40,12 +43,58 @@ pub async fn cancel(shell: &Shell, session: &str, turn: Option<u32>) -> Outcome 
 
 pub async fn stop(shell: &Shell, session: &str) -> Outcome {
     let client = Client::connect(shell).await?;
-    let session: Session =
-        client.call(Call::on(Method::POST, session, &["stop"]).repeatable()).await?;
+    let mut session = session.to_owned();
+    if let Some(creation) = find_creation(shell, &client, &session).await? {
+        let ended = ops::cancel(shell, &client, &creation).await?;
+        match ended.sessions.first().filter(|_| ended.status == OperationStatus::Succeeded) {
+            Some(created) => session = created.id.to_string(),
+            None => {
+                shell.out.result(&ended, view::operation::summary)?;
+                return Ok(DONE);
+            }
+        }
+    }
+    let call = Call::on(Method::POST, &session, &["stop"]).repeatable();
+    let session: Session = waits::call(&shell.out, &client, &session, call).await?;
     let proof = session.runs.iter().flatten().rev().find_map(|run| run.proof);
     let proof = proof.map(|proof| format!(": {}", view::session::proof(proof))).unwrap_or_default();
     shell.out.result(&session, |session| format!("{} is stopped{proof}", session.name))?;
     Ok(DONE)
+}
+
+/// The creation that `reference` means, unless it means a session that exists. As among sessions,
+/// the current project's wins.
+async fn find_creation(
+    shell: &Shell,
+    client: &Client,
+    reference: &str,
+) -> Result<Option<Operation>> {
+    let creations = async |cwd: Option<&str>| {
+        // A run may not list operations. Any other failure happens to the stop as well.
+        let mut found = operation::running(client, cwd).await.unwrap_or_default();
+        found.retain(|it| operation::is_creation(it) && operation::is_about(it, reference));
+        found
+    };
+    let anywhere = creations(None).await;
+    if anywhere.is_empty() {
+        return Ok(None);
+    }
+    let here = creations(Some(&shell.dir()?)).await;
+    let mut found = match client.summary(reference).await {
+        Ok(session) => {
+            let is_its_own = |it: &Operation| it.placement.as_ref() == Some(&session.placement.key);
+            here.into_iter().filter(|it| session.archived_at.is_some() || !is_its_own(it)).collect()
+        }
+        Err(error) if !matches!(error.code, Code::NotFound | Code::Ambiguous) => return Err(error),
+        Err(error) if here.is_empty() && error.code == Code::NotFound => anywhere,
+        Err(_) => here,
+    };
+    if found.len() > 1 {
+        let message = format!("`{reference}` fits {} sessions that are being created", found.len());
+        return Err(Error::new(Code::Ambiguous, message)
+            .with_hint("`hostler ops` lists them, and `hostler ops cancel ID` cancels one"));
+    }
+    Ok(found.pop())
 }
 
 pub async fn reprepare(shell: &Shell, how: args::Reprepare) -> Outcome {
@@ -56,8 +105,8 @@ pub async fn reprepare(shell: &Shell, how: args::Reprepare) -> Outcome {
     });
     let client = Client::connect(shell).await?;
     body["environment"] = json!(client.environment());
-    let session: Session =
-        client.call(Call::on(Method::POST, &how.session, &["reprepare"]).body(body)).await?;
+    let call = Call::on(Method::POST, &how.session, &["reprepare"]).body(body);
+    let session: Session = waits::call(&shell.out, &client, &how.session, call).await?;
     shell.out.result(&session, |session| format!("{} has a new run", session.name))?;
     Ok(DONE)
 }

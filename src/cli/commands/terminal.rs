@@ -22,6 +22,7 @@ use crate::{
         Shell,
         client::{Call, Client},
         exit::{DONE, Outcome},
+        waits,
     },
     model::{Code, Error, Result, Runtime, Session, SessionStatus},
     os::console::{self, RawMode},
@@ -56,9 +57,8 @@ pub async fn attach(shell: &Shell, session: &str) -> Outcome {
     let mut session = client.session(session).await?;
     if !session.live && session.runtime != Some(Runtime::Acp) {
         let body = json!({"environment": client.environment()});
-        session = client
-            .call(Call::on(Method::POST, session.id.as_str(), &["ensure"]).body(body))
-            .await?;
+        let call = Call::on(Method::POST, session.id.as_str(), &["ensure"]).body(body);
+        session = waits::call(&shell.out, &client, session.id.as_str(), call).await?;
     }
     use_terminal(shell, &client, session).await
 }
@@ -75,7 +75,8 @@ pub async fn take_over(shell: &Shell, session: &str) -> Outcome {
     }
     let call = Call::on(Method::POST, session.id.as_str(), &["takeover"])
         .body(json!({"environment": client.environment()}));
-    use_terminal(shell, &client, client.call(call.repeatable()).await?).await
+    let session = waits::call(&shell.out, &client, session.id.as_str(), call.repeatable()).await?;
+    use_terminal(shell, &client, session).await
 }
 
 async fn use_terminal(shell: &Shell, client: &Client, session: Session) -> Outcome {

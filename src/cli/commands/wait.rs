@@ -9,6 +9,7 @@ use crate::{
         exit::{self, Outcome},
         stream::{EventStream, Received},
         view,
+        waits::Reasons,
     },
     model::{Code, Error, EventKind, Result, Session, Turn},
 };
@@ -30,7 +31,10 @@ pub async fn wait(shell: &Shell, wait: args::Wait) -> Outcome {
             )
             .into());
         }
-        waits.spawn_local(async move { until_ended(&client, session, &awaited, true).await });
+        let (out, reasons) = (shell.out, Reasons::of_session(&client, session.id.as_str()));
+        waits.spawn_local(async move {
+            reasons.print_during(&out, until_ended(&client, session, &awaited, true)).await
+        });
     }
     let all = async {
         // One session's success never hides another's failure.

@@ -1,6 +1,7 @@
 //! What the terminal shows. Every piece of an agent's text passes through [`plain`] on its way to one.
 
 pub mod diff;
+pub mod operation;
 mod output;
 mod palette;
 pub mod session;

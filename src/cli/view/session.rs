@@ -2,11 +2,12 @@
 
 use std::{collections::HashMap, time::Duration};
 
-use super::{Palette, Table, ago, elapsed, local_time, one_line, plain, size, tool};
+use super::{Palette, Table, ago, elapsed, local_time, one_line, operation, plain, size, tool};
 use crate::{
     model::some_of,
     model::{
-        Cleanup, Overlap, Process, Proof, Run, Session, SessionStatus, Turn, TurnStatus, word,
+        ActivityKind, Cleanup, Overlap, Process, Proof, Run, Session, SessionStatus, Turn,
+        TurnStatus, counted, word,
     },
     os,
 };
@@ -38,7 +39,19 @@ fn status(session: &Session, palette: Palette) -> String {
         .filter(|quiet| *quiet >= NOTABLE_SILENCE);
     let said_by_status =
         matches!(session.status, SessionStatus::Draft | SessionStatus::Queued).into();
+    let activity = session.activity.as_ref().map(|activity| label(activity.kind));
+    // A session whose set-up runs is `queued` to programs, but it is not waiting in any queue.
+    let is_setting_up = session.status == SessionStatus::Queued
+        && session
+            .activity
+            .as_ref()
+            .is_some_and(|activity| activity.kind == ActivityKind::SettingUp);
+    let (headline, activity) = match activity {
+        Some(label) if is_setting_up => (palette.accent(&label), None),
+        activity => (paint(palette, &word(&session.status)), activity),
+    };
     let notes = [
+        activity,
         quiet.map(|quiet| format!("quiet for {}", elapsed(quiet))),
         (session.queued > said_by_status).then(|| format!("{} queued", session.queued)),
         session
@@ -58,7 +71,27 @@ fn status(session: &Session, palette: Palette) -> String {
             .map(|_| if session.removed_at.is_some() { "removed" } else { "archived" }.to_owned()),
     ];
     let notes: String = notes.into_iter().flatten().map(|note| format!(", {note}")).collect();
-    paint(palette, &word(&session.status)) + &palette.dim(&notes)
+    headline + &palette.dim(&notes)
+}
+
+fn label(kind: ActivityKind) -> String {
+    match kind {
+        ActivityKind::AwaitingSlot => "waiting for a slot".to_owned(),
+        ActivityKind::AwaitingWorkspace => "waiting for its workspace".to_owned(),
+        ActivityKind::AwaitingOperation => "waiting for an operation".to_owned(),
+        ActivityKind::Unknown => "busy".to_owned(),
+        other => word(&other).replace('_', " "),
+    }
+}
+
+/// The work that has not landed, such as "2 files +10 -3, 1 behind".
+fn work(session: &Session, palette: Palette) -> Option<String> {
+    let work = session.work.as_ref().filter(|work| work.files_changed > 0)?;
+    let size =
+        format!("{} +{} -{}", counted(work.files_changed, "file"), work.insertions, work.deletions);
+    let behind = (work.behind > 0).then(|| palette.dim(&format!("{} behind", work.behind)));
+    let conflicts = (!work.conflicts.is_empty()).then(|| palette.bad("conflicts"));
+    Some([Some(size), behind, conflicts].into_iter().flatten().collect::<Vec<_>>().join(", "))
 }
 
 pub fn proof(proof: Proof) -> &'static str {
@@ -74,6 +107,7 @@ pub fn list(sessions: &[Session], with_project: bool, palette: Palette) -> Strin
         "NAME",
         "AGENT",
         "STATUS",
+        "WORK",
         "LIVE",
         "UPDATED",
         "ID",
@@ -87,6 +121,7 @@ pub fn list(sessions: &[Session], with_project: bool, palette: Palette) -> Strin
             palette.bold(&session.name),
             one_line(&session.agent, 24),
             status(session, palette),
+            work(session, palette).unwrap_or_else(|| palette.dim("-")),
             if session.live { "yes" } else { "no" }.to_owned(),
             ago(session.updated_at),
             palette.dim(session.id.as_str()),
@@ -130,6 +165,13 @@ pub fn details(session: &Session, palette: Palette) -> String {
         "status",
         Some(status(session, palette) + if session.live { "; its agent is live" } else { "" }),
     );
+    fact(
+        "activity",
+        session.activity.as_ref().map(|activity| {
+            let id = activity.operation.as_ref().map(|id| format!(" (operation {id})"));
+            operation::activity(activity) + &palette.dim(&id.unwrap_or_default())
+        }),
+    );
     fact("agent", Some(one_line(&session.agent, 200)));
     fact("model", text(&session.model));
     fact("mode", text(&session.mode));
@@ -137,6 +179,10 @@ pub fn details(session: &Session, palette: Palette) -> String {
     fact("directory", Some(plain(&session.workspace.path.to_string_lossy())));
     fact("branch", session.workspace.repos.first().and_then(|repo| text(&repo.branch)));
     fact("target", session.workspace.repos.first().and_then(|repo| text(&repo.target)));
+    fact("work", work(session, palette));
+    let conflicts =
+        session.work.as_ref().map(|work| &work.conflicts).filter(|files| !files.is_empty());
+    fact("conflicts", conflicts.map(|files| one_line(&some_of(files, 5), 400)));
     fact("conversation", text(&session.conversation_id));
     fact("parent", session.parent.as_ref().map(ToString::to_string));
     fact("created", Some(local_time(session.created_at)));
