@@ -31,15 +31,24 @@ export function useDetail(id: string, version?: string) {
 }
 
 /** The files that a session has changed and not merged yet. */
-export function useChangedFiles(session: Session) {
+export function useChangedFiles(session: Session, isNeeded = true) {
   const queryKey = ["changed-files", session.id];
   const params = { path: { id: session.id }, query: { stat: true } };
   useRefreshOnChange(queryKey, versionOf(session));
   return useQuery({
     queryKey,
     queryFn: ({ signal }) => data(api.GET("/v1/sessions/{id}/diff", { params, signal })),
-    enabled: session.workspace.repos.length > 0,
+    enabled: isNeeded && session.workspace.repos.length > 0,
   }).data?.files;
+}
+
+/** How much of that there is, for a list: a worktree's last measurement, which runs no git. */
+export function useWorkSize(session: Session) {
+  const { work, workspace } = session;
+  const files = useChangedFiles(session, !workspace.worktree) ?? [];
+  if (!workspace.worktree) return { count: files.length, lines: files };
+  const lines = [{ added: work?.insertions, removed: work?.deletions }];
+  return { count: work?.files_changed ?? 0, lines };
 }
 
 export function useProject(cwd: string | null) {
@@ -51,10 +60,7 @@ export function useProject(cwd: string | null) {
   });
 }
 
-export async function listSessions(
-  filter: { shelf?: "archived"; review?: boolean } = {},
-  signal?: AbortSignal,
-) {
+export async function listSessions(filter: { shelf?: "archived" } = {}, signal?: AbortSignal) {
   const found: Session[] = [];
   let after: number | undefined;
   do {

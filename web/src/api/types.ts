@@ -2,6 +2,7 @@ import type { components } from "../../generated/api";
 
 type Schemas = components["schemas"];
 
+export type Activity = Schemas["Activity"];
 export type AgentInfo = Schemas["AgentInfo"];
 export type Approval = Schemas["Approval"];
 export type ApprovalPolicy = Schemas["ApprovalPolicy"];
@@ -11,7 +12,9 @@ export type Choices = Schemas["Choices"];
 export type Diff = Schemas["Diff"];
 export type Failure = Schemas["Error"];
 export type FileChange = Schemas["FileChange"];
+export type Merge = Schemas["Merge"];
 export type Merged = Schemas["Merged"];
+export type Operation = Schemas["HostOperation"];
 export type PlanEntry = Schemas["PlanEntry"];
 export type Process = Schemas["Process"];
 export type Run = Schemas["Run"];

@@ -3,10 +3,10 @@ import { useState } from "react";
 import type { Session } from "../api/types";
 import { Link, sessionPath } from "../lib/router";
 import { useStore } from "../lib/store";
+import { useIsLasting } from "../lib/useIsLasting";
 import { start } from "../session/actions";
 import { PageHeader } from "../shell/PageHeader";
 import { openNewSession } from "../start/NewSession";
-import { useOverlaps } from "../state/overlaps";
 import { sessions } from "../state/sessions";
 import {
   type Condition,
@@ -16,8 +16,9 @@ import {
   type Stage,
   stageOf,
 } from "../state/stage";
+import { Message } from "../text/Message";
 import { Button, IconButton } from "../ui/Button";
-import { Age, Picker } from "../ui/bits";
+import { Age, LineCounts, Picker } from "../ui/bits";
 import { ConditionIcon, StatusIcon } from "../ui/Status";
 
 const CARDS_AT_ONCE = 50;
@@ -92,8 +93,10 @@ function Column({ stage, title, icon, cards }: (typeof COLUMNS)[number] & { card
 
 function Card({ session }: { session: Session }) {
   const condition = conditionOf(session);
-  const others = useOverlaps(session.id).map(({ name }) => name);
-  const isPlain = ["running", "finished", "merged", "draft"].includes(condition);
+  const others = session.overlaps.map(({ name }) => name);
+  const { activity, work } = session;
+  const isBusy = useIsLasting(activity?.since);
+  const isPlain = !isBusy && ["running", "finished", "merged", "draft"].includes(condition);
   return (
     <article className="card board-card">
       <header>
@@ -108,6 +111,12 @@ function Card({ session }: { session: Session }) {
       </header>
       {session.title && <p>{session.title}</p>}
       {!isPlain && <span className={`tag is-${condition}`}>{labelOf(session)}</span>}
+      {activity && isBusy && <Message className="reason" text={activity.message} />}
+      {work && work.conflicts.length > 0 && (
+        <span className="tag is-failed" title={work.conflicts.join("\n")}>
+          <TriangleAlert /> Conflicts with its target
+        </span>
+      )}
       {others.length > 0 && (
         <span className="tag is-approval">
           <TriangleAlert /> <span className="clip">Overlaps {others.join(", ")}</span>
@@ -122,6 +131,7 @@ function Card({ session }: { session: Session }) {
         <span className="faint clip grow">
           {projectName(session)} · {session.agent}
         </span>
+        <LineCounts of={[{ added: work?.insertions, removed: work?.deletions }]} />
         <Age time={session.updated_at} />
       </footer>
     </article>

@@ -1,7 +1,7 @@
 import { ArrowUp, Check, FileDiff, GitMerge, Reply } from "lucide-react";
 import { type ReactNode, useState } from "react";
 import { api, on } from "../api/client";
-import { useChangedFiles, useDetail, versionOf } from "../api/queries";
+import { useDetail, useWorkSize, versionOf } from "../api/queries";
 import type { Session } from "../api/types";
 import { Draft } from "../composer/Draft";
 import { PromptField, useIsBlank } from "../composer/PromptField";
@@ -84,7 +84,7 @@ function excerpt(reply: string): string {
 
 export function Finished({ session }: Props) {
   const detail = useDetail(session.id, versionOf(session)).data;
-  const files = useChangedFiles(session) ?? [];
+  const { count, lines } = useWorkSize(session);
   const [isReplying, setReplying] = useState(false);
   const reply = detail?.turns?.findLast((turn) => turn.reply && !turn.retracted)?.reply;
   return (
@@ -92,14 +92,14 @@ export function Finished({ session }: Props) {
       <div className="item-reply">
         <Markdown text={excerpt(reply ?? session.title)} />
       </div>
-      <Overlaps id={session.id} />
+      <Overlaps session={session} />
       <div className="actions">
-        {files.length > 0 && (
+        {count > 0 && (
           <Link className="button" to={sessionPath(session.id, "review")} data-key="v">
-            <FileDiff /> Review {plural(files.length, "file")} <LineCounts of={files} />
+            <FileDiff /> Review {plural(count, "file")} <LineCounts of={lines} />
           </Link>
         )}
-        {files.length > 0 && session.workspace.worktree && (
+        {count > 0 && session.workspace.worktree && (
           <Button
             icon={GitMerge}
             data-key="m"

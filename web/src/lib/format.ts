@@ -6,6 +6,8 @@ export const dateTime = (time: string) => dateAndTime.format(new Date(time));
 export const plural = (count: number, noun: string) => `${count} ${noun}${count === 1 ? "" : "s"}`;
 export const baseName = (path: string) => path.replace(/\/+$/, "").split("/").pop() || path;
 
+export const capitalised = (text: string) => text.charAt(0).toUpperCase() + text.slice(1);
+
 /** The daemon writes its messages as fragments, for use after "error:". */
 export function sentence(text: string): string {
   const trimmed = text.trim();

@@ -1,25 +1,25 @@
-import { Archive, CircleCheck, GitMerge, Wrench } from "lucide-react";
+import { Archive, CircleCheck, GitMerge, Wrench, X } from "lucide-react";
 import { useEffect, useState } from "react";
-import { api, data } from "../api/client";
 import { useChangedFiles, useProject } from "../api/queries";
 import { follow } from "../api/stream";
 import type { Merged, Session, SessionEvent, Strategy } from "../api/types";
-import { plural } from "../lib/format";
+import { capitalised, plural, randomId } from "../lib/format";
 import { navigate, sessionPath } from "../lib/router";
 import { saved } from "../lib/saved";
 import { useStore } from "../lib/store";
 import { archive } from "../session/archive";
 import { Trust } from "../start/Trust";
+import { followMerge, forgetMerge, outcomeOf, startMerge, useMerge } from "../state/merges";
+import { cancelOperation } from "../state/operations";
 import { sessions } from "../state/sessions";
 import { Message } from "../text/Message";
 import { Output } from "../text/Output";
 import { Button } from "../ui/Button";
-import { LineCounts, Picker } from "../ui/bits";
+import { Elapsed, LineCounts, Picker } from "../ui/bits";
 import { closeDialog, Dialog, useSubmit } from "../ui/Dialog";
 import { Problem } from "../ui/Problem";
 import { ConditionIcon } from "../ui/Status";
 import { TextArea } from "../ui/TextArea";
-import { attempt, toast } from "../ui/Toasts";
 import { Overlaps } from "./Overlaps";
 
 const OUTPUT_CHARS = 64 * 1024;
@@ -53,12 +53,6 @@ function useScriptOutput(id: string, after: number | null): string {
   return output;
 }
 
-function outcomeOf({ status, name, target, commit }: Merged): string | null {
-  if (status === "up_to_date") return `\`${target}\` has all of \`${name}\` already.`;
-  if (status !== "merged") return null;
-  return `Merged \`${name}\` into \`${target}\` as \`${commit?.slice(0, 7)}\`.`;
-}
-
 export function MergeDialog({ session: opened }: { session: Session }) {
   const session = useStore(sessions)?.find(({ id }) => id === opened.id) ?? opened;
   const repo = session.workspace.repos[0];
@@ -67,43 +61,50 @@ export function MergeDialog({ session: opened }: { session: Session }) {
   const strategy = useStore(preferredStrategy);
   const [into, setInto] = useState(repo?.target ?? "");
   const [message, setMessage] = useState("");
-  const [since, setSince] = useState<number | null>(null);
-  const [result, setResult] = useState<Merged>();
-  const output = useScriptOutput(session.id, since);
-  const { isBusy, error, submit } = useSubmit();
+  const { running, isRunning, result, after } = useMerge(session);
+  const output = useScriptOutput(session.id, after);
+  const { isBusy: isStarting, error, submit } = useSubmit();
+  const isBusy = isStarting || isRunning;
+  // The same until a start is answered, so that a retry after a lost answer starts no second merge.
+  const [key, setKey] = useState(randomId);
 
-  const request = async (fix: boolean) => {
-    const how = { into: into || null, strategy, message: message.trim() || null };
-    const body = { sessions: [session.id], ...how, fix, attended: fix };
-    const [merged] = await data(api.POST("/v1/merges", { body }));
-    // The merge goes on if its dialog is closed, and is then reported as a toast.
-    if (merged && !document.querySelector(`[data-merging="${session.id}"]`)) {
-      const reason = merged.error?.message.split("\n")[0];
-      const failure = `\`${merged.name}\` was not merged: ${reason}`;
-      toast(outcomeOf(merged) ?? failure, { isError: Boolean(merged.error) });
-    }
-    return merged;
+  useEffect(() => {
+    if (running) followMerge(session, running.id);
+  }, [session, running]);
+
+  const start = async (fix: boolean) => {
+    // After a reload the form is new, and a fix must still go to the failed merge's target.
+    const how = {
+      into: (fix ? result?.target : into) || null,
+      strategy,
+      message: message.trim() || null,
+    };
+    await startMerge(session, { ...how, fix, attended: fix, key });
+    setKey(randomId());
   };
-  const merge = () =>
+  const merge = () => submit(() => start(false));
+  const askForFix = () =>
     submit(async () => {
-      setSince(session.last_seq);
-      setResult(undefined);
-      setResult(await request(false));
+      await start(true);
+      closeDialog();
+      navigate(sessionPath(session.id, "chat"));
     });
-  const askForFix = () => {
-    void attempt(() => request(true));
+  const finish = () => {
+    forgetMerge(session.id);
     closeDialog();
-    navigate(sessionPath(session.id, "chat"));
   };
 
-  const [outcome, failure] = [result && outcomeOf(result), error ?? result?.error];
+  const hasLanded = result?.status === "merged" || result?.status === "up_to_date";
+  const outcome = hasLanded && outcomeOf(result);
+  const failure = isBusy ? undefined : (error ?? result?.error);
   const isFixable = result?.status === "conflict" || result?.status === "check_failed";
   const check = project?.settings?.check;
   const branches = [...new Set([into, ...(project?.branches ?? [])])];
   return (
     <Dialog title={`Merge ${session.name}`} isWide>
-      <div className="dialog-body" data-merging={session.id}>
-        {!outcome && (
+      <div className="dialog-body" data-shows-merge={session.id}>
+        {/* The form need not match a merge that began elsewhere, or before a reload. */}
+        {!outcome && !isRunning && (
           <fieldset disabled={isBusy} className="stack">
             <div className="pills">
               <Picker
@@ -134,12 +135,16 @@ export function MergeDialog({ session: opened }: { session: Session }) {
                 onChange={(event) => setMessage(event.target.value)}
               />
             )}
-            <Overlaps id={session.id} />
+            <Overlaps session={session} />
           </fieldset>
         )}
         {project && (check || !outcome) && (
           <div className="aside">
-            {check && <ConditionIcon condition={checkCondition(isBusy, result)} />}
+            {check && (
+              <ConditionIcon
+                condition={checkCondition(running?.activity?.kind === "checking", result)}
+              />
+            )}
             <Message
               text={
                 check
@@ -147,6 +152,13 @@ export function MergeDialog({ session: opened }: { session: Session }) {
                   : "This project has no check. One can be set in `.hostler.toml`."
               }
             />
+          </div>
+        )}
+        {running?.activity && (
+          <div className="aside working">
+            <ConditionIcon condition="running" />
+            <Message text={capitalised(running.activity.message)} />
+            <Elapsed since={running.activity.since} />
           </div>
         )}
         {output && <Output text={output} label="Check output" isLive />}
@@ -175,7 +187,7 @@ export function MergeDialog({ session: opened }: { session: Session }) {
           <Button
             icon={Archive}
             onClick={() => {
-              closeDialog();
+              finish();
               return archive(session);
             }}
           >
@@ -186,12 +198,17 @@ export function MergeDialog({ session: opened }: { session: Session }) {
             {isBusy ? "Hide" : "Cancel"}
           </Button>
         )}
+        {running && (
+          <Button icon={X} isBusy={running.cancelling} onClick={() => cancelOperation(running)}>
+            Cancel merge
+          </Button>
+        )}
         <Button
           look="primary"
           icon={outcome ? undefined : GitMerge}
           data-focus
           isBusy={isBusy}
-          onClick={outcome ? closeDialog : merge}
+          onClick={outcome ? finish : merge}
         >
           {outcome ? "Done" : isBusy ? "Merging…" : "Merge"}
         </Button>
@@ -200,8 +217,8 @@ export function MergeDialog({ session: opened }: { session: Session }) {
   );
 }
 
-function checkCondition(isBusy: boolean, result: Merged | undefined) {
-  if (isBusy) return "running";
+function checkCondition(isChecking: boolean, result: Merged | undefined) {
+  if (isChecking) return "running";
   if (result?.status === "merged") return "finished";
   return result?.status === "check_failed" ? "failed" : "draft";
 }

@@ -1,12 +1,12 @@
 import { TriangleAlert } from "lucide-react";
+import type { Session } from "../api/types";
 import { Link, sessionPath } from "../lib/router";
-import { useOverlaps } from "../state/overlaps";
 import { closeDialog } from "../ui/Dialog";
 
 const FILES_NAMED = 3;
 
-export function Overlaps({ id }: { id: string }) {
-  const found = useOverlaps(id);
+export function Overlaps(props: { session: Session }) {
+  const found = props.session.overlaps;
   if (found.length === 0) return null;
   return (
     <div className="callout is-warning">

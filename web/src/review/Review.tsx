@@ -8,7 +8,6 @@ import type { Diff, Session } from "../api/types";
 import { baseName, plural } from "../lib/format";
 import { navigate, sessionPath } from "../lib/router";
 import { useStore } from "../lib/store";
-import { refreshOverlaps } from "../state/overlaps";
 import { isWorking } from "../state/stage";
 import { parsePatch } from "../text/patch";
 import { Button } from "../ui/Button";
@@ -60,10 +59,7 @@ export function Review({ session }: { session: Session }) {
     queryFn: ({ signal }) => data(api.GET("/v1/sessions/{id}/diff", { params, signal })),
     refetchInterval: isWorking(session) && POLL_WHILE_WORKING_MS,
   });
-  useEffect(() => {
-    refreshOverlaps();
-    return () => reviewedTurn.set(null);
-  }, []);
+  useEffect(() => () => reviewedTurn.set(null), []);
   const files = useMemo(() => filesOf(diff.data), [diff.data]);
   const [limit, setLimit] = useState(FILES_PER_PAGE);
   const shown = files.slice(0, limit);
@@ -115,7 +111,7 @@ export function Review({ session }: { session: Session }) {
         {files.length > 1 && <FileList files={shown} />}
         <div className="files">
           {diff.error && <Problem failure={failureOf(diff.error)} />}
-          <Overlaps id={id} />
+          <Overlaps session={session} />
           {unmatched.length > 0 && (
             <section className="file unmatched" aria-label="Comments on other lines">
               <h2 className="file-heading">Comments on lines that are not in this diff</h2>

@@ -99,7 +99,7 @@ function State({ session }: { session: Session }) {
       const turn = session.turns?.find(({ status }) => status === "running");
       const working = session.runtime === "pty" ? "Running in the terminal" : "Working";
       const running = turn?.delivered === false ? `Starting ${session.agent}` : working;
-      const label = { running, queued: "Waiting for a free slot", stopping: "Stopping" }[condition];
+      const label = { running, queued: labelOf(session), stopping: "Stopping" }[condition];
       return (
         <div className="aside working">
           <ConditionIcon condition={condition} />

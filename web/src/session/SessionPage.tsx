@@ -33,6 +33,7 @@ import { openDialog } from "../ui/Dialog";
 import { Menu } from "../ui/Menu";
 import { StatusIcon } from "../ui/Status";
 import { Activity } from "./Activity";
+import { Progress } from "./Progress";
 import { sessionCommands } from "./sessionCommands";
 
 const Terminal = lazy(() => import("../runs/Terminal"));
@@ -133,6 +134,7 @@ const SessionView = memo((props: { session: Session; feed: Feed; chosen: Tab | n
         )}
         <Menu label="Session actions" icon={Ellipsis} commands={commands} />
       </PageHeader>
+      <Progress session={session} />
       {tab === "chat" && (
         <>
           <Transcript session={session} feed={feed}>

@@ -10,8 +10,8 @@ import { SessionPage } from "../session/SessionPage";
 import { useDismissalExpiry } from "../state/attention";
 import { useCommands } from "../state/commands";
 import { connection } from "../state/connection";
+import { MergeFollowers } from "../state/merges";
 import { announceChanges } from "../state/notifications";
-import { useOverlapPolling } from "../state/overlaps";
 import { watchSessions } from "../state/sessions";
 import { Empty } from "../ui/bits";
 import { DialogOutlet } from "../ui/Dialog";
@@ -62,8 +62,7 @@ function SignedIn() {
 /** A component of its own, so that a change to a session does not render the whole app again. */
 function BackgroundTasks() {
   useDismissalExpiry();
-  useOverlapPolling();
-  return null;
+  return <MergeFollowers />;
 }
 
 function ConnectionBanner() {

@@ -3,8 +3,10 @@ import type { Session } from "../api/types";
 import { Link, sessionPath } from "../lib/router";
 import { saved } from "../lib/saved";
 import { useStore } from "../lib/store";
+import { useIsLasting } from "../lib/useIsLasting";
 import { sessions } from "../state/sessions";
 import { matches, projectName, stageOf } from "../state/stage";
+import { Message } from "../text/Message";
 import { Age } from "../ui/bits";
 import { StatusIcon } from "../ui/Status";
 
@@ -73,6 +75,16 @@ export function SessionTree({ search, ...rest }: Props) {
   );
 }
 
+function Name({ session: { name, activity } }: { session: Session }) {
+  const isLasting = useIsLasting(activity?.since);
+  return (
+    <span className="two-lines grow">
+      <span className="clip">{name}</span>
+      {activity && isLasting && <Message className="reason" text={activity.message} />}
+    </span>
+  );
+}
+
 function Branch({ rows, ...rest }: Omit<Props, "search"> & { rows: Session[]; all: Session[] }) {
   if (rows.length === 0) return null;
   return (
@@ -88,7 +100,7 @@ function Branch({ rows, ...rest }: Omit<Props, "search"> & { rows: Session[]; al
             onClick={rest.onPick}
           >
             <StatusIcon session={session} />
-            <span className="clip grow">{session.name}</span>
+            <Name session={session} />
             <Age time={session.updated_at} />
           </Link>
           <Branch rows={rest.all.filter(({ parent }) => parent === session.id)} {...rest} />

@@ -17,6 +17,7 @@ import { connection } from "../state/connection";
 import { IconButton } from "../ui/Button";
 import { Keys } from "../ui/bits";
 import { Menu } from "../ui/Menu";
+import { Operations } from "./Operations";
 import { isDrawerOpen } from "./PageHeader";
 import { openPalette } from "./Palette";
 import { SessionTree } from "./SessionTree";
@@ -101,6 +102,7 @@ export function Sidebar({ settings }: { settings: Command[] }) {
           current={route.page === "session" ? route.id : null}
           onPick={closeDrawer}
         />
+        <Operations />
         <div className="sidebar-foot">
           <span className="dot" data-state={state} />
           <span className="faint grow">{state === "live" ? "Connected" : "Connecting…"}</span>

@@ -5,7 +5,7 @@ import type { Change, Session } from "../api/types";
 import { Store } from "../lib/store";
 import { toast } from "../ui/Toasts";
 import { connection, isVisible } from "./connection";
-import { refreshOverlaps } from "./overlaps";
+import { refreshOperations } from "./operations";
 
 /** The sessions that are not archived, newest first. Null until they have been listed. */
 export const sessions = new Store<Session[] | null>(null);
@@ -25,13 +25,11 @@ function withChange(all: Session[], change: Change): Session[] {
   return [session, ...all].sort(newestFirst).slice(0, MAX_SESSIONS);
 }
 
-/** Changes when a session starts or stops changing its files, or is merged. */
-function filesVersion(all: Session[]): string {
-  const isIdle = (one: Session) => one.status !== "running" && !one.checkpointing;
-  return all
-    .filter(isIdle)
-    .map((one) => one.id + one.workspace.repos[0]?.landed)
-    .join();
+/** A session that is being created does not exist yet, so its changes come as `removed`. */
+function mayChangeOperations(all: Session[], change: Change): boolean {
+  if (change.kind !== "session") return true;
+  const old = all.find(({ id }) => id === change.session.id);
+  return !old || JSON.stringify(old.activity) !== JSON.stringify(change.session.activity);
 }
 
 async function apply(changes: Change[]): Promise<void> {
@@ -46,7 +44,7 @@ async function apply(changes: Change[]): Promise<void> {
     toast("Reconnected to Hostler.");
   }
   connection.set("live");
-  if (isVisible.get() && filesVersion(all) !== filesVersion(before)) refreshOverlaps();
+  if (changes.some((change) => mayChangeOperations(before, change))) refreshOperations();
 }
 
 /**

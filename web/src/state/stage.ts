@@ -1,4 +1,4 @@
-import type { Session } from "../api/types";
+import type { Activity, Session } from "../api/types";
 import { baseName, dateTime } from "../lib/format";
 
 /** The board's columns. */
@@ -36,6 +36,26 @@ const CONDITIONS: Record<Condition, { stage: Stage; label: string }> = {
   archived: { stage: "merged", label: "Archived" },
 };
 
+const ACTIVITY_LABELS: Record<Activity["kind"], string> = {
+  awaiting_slot: "Waiting for a free slot",
+  awaiting_workspace: "Waiting for its workspace",
+  awaiting_operation: "Waiting for an operation",
+  retrying: "Retrying",
+  creating: "Being created",
+  setting_up: "Setting up",
+  checkpointing: "Saving its files",
+  merging: "Merging",
+  checking: "Checking the merge",
+  fixing: "Fixing the merge",
+  pushing: "Pushing",
+  rewinding: "Rewinding",
+  archiving: "Archiving",
+  restoring: "Restoring",
+  pruning: "Pruning",
+  syncing: "Catching up with its target",
+  unknown: "Busy",
+};
+
 export function conditionOf(session: Session): Condition {
   const { status, blocked } = session;
   if (session.archived_at) return "archived";
@@ -55,6 +75,7 @@ export const stageOf = (session: Session) => CONDITIONS[conditionOf(session)].st
 
 export function labelOf(session: Session): string {
   const condition = conditionOf(session);
+  if (session.activity && condition !== "approval") return ACTIVITY_LABELS[session.activity.kind];
   if (session.blocked?.code === "taken_over") return "Taken over in a terminal";
   if (condition === "held") return `After ${session.needs.map(({ name }) => name).join(", ")}`;
   if (session.blocked?.until) return `Paused until ${dateTime(session.blocked.until)}`;

@@ -1,5 +1,6 @@
 import type { ReactNode } from "react";
 import type { Session } from "../api/types";
+import { useIsLasting } from "../lib/useIsLasting";
 import { type Condition, conditionOf, labelOf } from "../state/stage";
 
 const ring = <circle cx="8" cy="8" r="6" />;
@@ -55,5 +56,14 @@ export function ConditionIcon({ condition, label }: { condition: Condition; labe
 }
 
 export function StatusIcon({ session }: { session: Session }) {
-  return <ConditionIcon condition={conditionOf(session)} label={labelOf(session)} />;
+  const { activity } = session;
+  const isLasting = useIsLasting(activity?.since);
+  const own = conditionOf(session);
+  const busy = activity?.kind.startsWith("awaiting") ? "queued" : "running";
+  return (
+    <ConditionIcon
+      condition={isLasting && own !== "approval" ? busy : own}
+      label={labelOf(session)}
+    />
+  );
 }

@@ -1,0 +1,46 @@
+import { useQuery } from "@tanstack/react-query";
+import { api, data } from "../api/client";
+import { refresh } from "../api/queryClient";
+import type { Operation } from "../api/types";
+import { toast } from "../ui/Toasts";
+
+/** The stream of changes is about sessions. It misses a cancel that is under way, and a prune. */
+export const POLL_WHILE_RUNNING_MS = 2000;
+
+const NOUNS: Partial<Record<Operation["kind"], string>> = {
+  create: "creation",
+  setup: "set-up",
+  remove: "removal",
+  unknown: "operation",
+};
+
+export const nounOf = ({ kind }: Operation) => NOUNS[kind] ?? kind;
+
+/** Such as "merge of a, b". */
+export function titleOf(operation: Operation): string {
+  const names = operation.sessions.map(({ name }) => name).join(", ");
+  return names ? `${nounOf(operation)} of ${names}` : nounOf(operation);
+}
+
+export const isAbout = (operation: Operation, session: string) =>
+  operation.sessions.some(({ id }) => id === session);
+
+/** The operations in progress, oldest first. */
+export function useOperations(): Operation[] {
+  const query = useQuery({
+    queryKey: ["operations"],
+    queryFn: ({ signal }) => data(api.GET("/v1/operations", { signal })),
+    refetchOnMount: false,
+    refetchInterval: ({ state }) => Boolean(state.data?.length) && POLL_WHILE_RUNNING_MS,
+  });
+  return query.data ?? [];
+}
+
+export const refreshOperations = () => refresh(["operations"]);
+
+export async function cancelOperation({ id }: Operation): Promise<void> {
+  const params = { path: { operation: id } };
+  const ended = await data(api.POST("/v1/operations/{operation}/cancel", { params }));
+  refreshOperations();
+  if (ended.status === "succeeded") toast(`It was too late to cancel the ${titleOf(ended)}.`);
+}
