@@ -44,6 +44,8 @@ mod os;
 pub mod prepare;
 #[cfg(feature = "server")]
 pub mod server;
+#[cfg(test)]
+mod simulation;
 pub mod store;
 mod workspace;
 

@@ -22,6 +22,8 @@ mod cancel;
 mod claims;
 mod command;
 pub(crate) mod operations;
+#[cfg(test)]
+mod probes;
 mod reconciler;
 mod record;
 mod runner;
@@ -260,12 +262,6 @@ impl Coordinator {
         let reconciler =
             self.reconciler.deadline(self.is_shutting_down).filter(|_| !self.is_halted);
         operations.chain(reconciler).min()
-    }
-
-    /// Whether nothing is held, queued or in progress.
-    #[cfg(test)]
-    pub fn is_at_rest(&self) -> bool {
-        self.claims.is_empty() && self.operations.is_empty() && self.scheduler.sessions.is_empty()
     }
 
     fn reply(&mut self, waiter: Waiter, result: Result<Output>) {

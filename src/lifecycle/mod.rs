@@ -27,12 +27,12 @@ mod journal;
 mod messages;
 mod orders;
 mod output;
+#[cfg(test)]
+pub(crate) mod probes;
 mod queue;
 mod requests;
 mod run;
 mod secrets;
-#[cfg(test)]
-mod simulation;
 mod timers;
 
 use std::{collections::VecDeque, sync::Arc, time::Duration};

@@ -1,27 +1,27 @@
-//! The invariants that span the store, the keepers and the daemon. They go by what the machine
-//! did, never by its own idea of its state.
+//! The invariants of one session, which span its rows, its keepers and its task. They go by what
+//! the machine did, never by its own idea of its state.
 
 use super::{
-    super::Effect,
     callers::{LENT, VERSION},
     daemon::Job,
     keeper::{Keeper, Phase},
     store::Once,
-    world::World,
+    world::{SimSession, World},
 };
+use crate::lifecycle::Effect;
 use crate::model::{
     Cleanup, EventKind,
     record::{LaunchOutcome, RunRecord},
     report::Report,
 };
 
-impl World {
+impl SimSession {
     fn keeper_of(&self, run: &RunRecord) -> &Keeper {
         &self.keepers[run.identity.as_u64().unwrap() as usize]
     }
 
     /// The agents that are alive, but for those that quarantine has put beyond reach.
-    fn agents(&self) -> impl Iterator<Item = &Keeper> {
+    pub fn agents(&self) -> impl Iterator<Item = &Keeper> {
         self.keepers.iter().filter(|keeper| keeper.has_agent() && !keeper.is_unidentifiable)
     }
 
@@ -29,52 +29,11 @@ impl World {
         check!(OneRun, self.agents().count() <= 1, "two agents are alive");
     }
 
-    pub fn check_effect(&mut self, effect: &Effect) {
-        let synced = self.store.synced;
-        match *effect {
-            Effect::Prepare { launch, .. } => {
-                let is_known = self.store.session.prepared.contains(&launch);
-                check!(RecordThenRun, is_known, "launch {launch} is prepared before its claim");
-            }
-            Effect::Reserve { run } => {
-                let open = self.store.open_run().map(|open| open.run.number);
-                check!(OneRun, self.agents().count() == 0, "run {run} begins beside {open:?}");
-            }
-            Effect::Open { run, .. } => {
-                let is_stored = synced.is_some_and(|synced| synced.0 == run);
-                check!(RecordThenRun, is_stored, "run {run} gets its command before its commit");
-            }
-            Effect::HandOff { run, number, .. } => {
-                let is_stored = synced.is_some_and(|synced| synced.0 == run && synced.1 >= number);
-                check!(RecordThenRun, is_stored, "order {number} is sent before its commit");
-            }
-            Effect::Close { run, ref identity } => {
-                let closed = self.daemon.handle.as_ref().is_some_and(|handle| handle.closed);
-                check!(ClosedOnce, !closed, "run {run} is closed again");
-                self.keepers[identity.as_u64().unwrap() as usize].revoked = true;
-            }
-            Effect::Discard { run } => {
-                let is_open = self.store.open_run().is_some_and(|open| open.run.number == run);
-                check!(OneRun, !is_open, "run {run} is discarded before its end is on record");
-            }
-            Effect::CleanUp { launch } => {
-                let is_being_made = |job: &Job| matches!(job, Job::Perform(Effect::Prepare { launch: made, .. }) if *made == launch);
-                let in_use = self.agents().any(|keeper| keeper.launch == Some(launch))
-                    || self.daemon.jobs.iter().any(is_being_made);
-                check!(CleanedUpOnce, !in_use, "launch {launch} is cleaned up while in use");
-                let again = self.daemon.cleaned_up.contains(&launch);
-                check!(CleanedUpOnce, !again, "launch {launch} is cleaned up again");
-                self.daemon.cleaned_up.push(launch);
-            }
-            _ => {}
-        }
-    }
-
     pub fn check_credential(&self) {
-        if self.daemon.machine.as_ref().and_then(|machine| machine.credential()).is_none() {
+        if self.task.as_ref().and_then(|task| task.machine.credential()).is_none() {
             return;
         }
-        let handle = self.daemon.handle.as_ref().filter(|handle| handle.vouched_for);
+        let handle = self.handle().filter(|handle| handle.vouched_for);
         let keeper = handle.and_then(|handle| handle.keeper).map(|id| &self.keepers[id]);
         let is_open = keeper.is_some_and(|keeper| !keeper.revoked)
             && self.store.open_run().is_some_and(|run| run.run.cleanup == Cleanup::Active);
@@ -110,34 +69,35 @@ impl World {
     }
 
     pub fn check_settled(&self) {
-        let (store, callers) = (&self.store, &self.daemon.callers);
-        check!(CallerAnswered, callers.is_empty(), "{callers:?} are never answered");
-        check!(Settles, self.daemon.machine.is_none(), "the machine never goes cold");
+        let (store, id) = (&self.store, &self.header.id);
+        if let Some(task) = &self.task {
+            let asked: Vec<_> = task.callers.iter().map(|waiting| &waiting.asked).collect();
+            check!(CallerAnswered, asked.is_empty(), "{id} never answers {asked:?}");
+            check!(Settles, false, "{id} never goes cold, and demands {:?}", task.demand);
+        }
         check!(Settles, self.agents().count() == 0, "an agent is left running");
         for (launch, preparation) in &self.preparations {
             check!(CleanedUpOnce, preparation.is_cleaned_up, "launch {launch} is never cleaned up");
         }
-        if store.deleted {
+        if !self.can_load() {
             return;
         }
         let session = &store.session;
-        let is_quarantined =
-            store.open_run().is_some_and(|run| run.run.cleanup == Cleanup::Quarantined);
-        check!(Settles, is_quarantined || store.open_run().is_none(), "a run stays open");
-        let is_held =
-            is_quarantined || session.draft || session.pause.is_some() || !session.needs.is_empty();
+        check!(Settles, store.is_quarantined() || store.open_run().is_none(), "a run stays open");
+        let is_held = store.is_held() && self.is_current();
         for turn in store.turns.iter().map(|row| &row.record) {
             let (number, has_ended) = (turn.number, turn.ended.is_some());
             let may_wait = is_held && turn.started_at.is_none() && turn.verdict.is_none();
-            check!(TurnEndsOnce, has_ended || may_wait, "turn {number} never ends");
+            check!(TurnEndsOnce, has_ended || may_wait, "turn {number} of {id} never ends");
             let is_told = store.events.contains(&Once::TurnEnded(Some(number)));
             check!(EventStoredOnce, is_told == has_ended, "turn {number}'s end is not told");
         }
         let is_at_rest = !session.stopping
             && session.pending.is_empty()
             && session.prepared.is_empty()
+            && session.rewind.is_none()
             && session.unsaved.is_none();
-        check!(Settles, is_at_rest, "the session is left as {session:?}");
+        check!(Settles, is_at_rest, "{id} is left as {session:?}");
         let launches = &store.launches;
         check!(LaunchResolvedOnce, !launches.contains(&None), "the launches are {launches:?}");
         let spawned = launches.iter().filter(|outcome| **outcome == Some(LaunchOutcome::Spawned));
@@ -148,6 +108,50 @@ impl World {
                 let is_stored = store.events.contains(&Once::Text(text.clone()));
                 check!(EventStoredOnce, is_stored, "the output {text} is lost");
             }
+        }
+    }
+}
+
+impl World {
+    pub fn check_effect(&mut self, at: usize, effect: &Effect) {
+        let session = &mut self.sessions[at];
+        let synced = session.store.synced;
+        match *effect {
+            Effect::Prepare { launch, .. } => {
+                let is_known = session.store.session.prepared.contains(&launch);
+                check!(RecordThenRun, is_known, "launch {launch} is prepared before its claim");
+            }
+            Effect::Reserve { run } => {
+                let open = session.store.open_run().map(|open| open.run.number);
+                check!(OneRun, session.agents().count() == 0, "run {run} begins beside {open:?}");
+            }
+            Effect::Open { run, .. } => {
+                let is_stored = synced.is_some_and(|synced| synced.0 == run);
+                check!(RecordThenRun, is_stored, "run {run} gets its command before its commit");
+            }
+            Effect::HandOff { run, number, .. } => {
+                let is_stored = synced.is_some_and(|synced| synced.0 == run && synced.1 >= number);
+                check!(RecordThenRun, is_stored, "order {number} is sent before its commit");
+            }
+            Effect::Close { run, ref identity } => {
+                let closed = session.handle().is_some_and(|handle| handle.closed);
+                check!(ClosedOnce, !closed, "run {run} is closed again");
+                session.keepers[identity.as_u64().unwrap() as usize].revoked = true;
+            }
+            Effect::Discard { run } => {
+                let is_open = session.store.open_run().is_some_and(|open| open.run.number == run);
+                check!(OneRun, !is_open, "run {run} is discarded before its end is on record");
+            }
+            Effect::CleanUp { launch } => {
+                let is_being_made = |job: &Job| matches!(job, Job::Perform(of, Effect::Prepare { launch: made, .. }) if (*of, *made) == (at, launch));
+                let in_use = session.agents().any(|keeper| keeper.launch == Some(launch))
+                    || self.daemon.jobs.iter().any(is_being_made);
+                check!(CleanedUpOnce, !in_use, "launch {launch} is cleaned up while in use");
+                let again = session.cleaned_up.contains(&launch);
+                check!(CleanedUpOnce, !again, "launch {launch} is cleaned up again");
+                session.cleaned_up.push(launch);
+            }
+            _ => {}
         }
     }
 }

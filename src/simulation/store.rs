@@ -3,20 +3,22 @@
 use std::{collections::BTreeSet, sync::Arc};
 
 use crate::model::{
-    Context, EventKind, Prompt,
+    Cleanup, Context, EventKind, Prompt, Time,
     record::{
         Change, Commit, LaunchOutcome, Proposal, RunRecord, SessionRecord, Snapshot, TurnRecord,
     },
 };
 
+#[derive(Clone)]
 pub struct TurnRow {
     pub record: TurnRecord,
     pub prompt: Arc<Prompt>,
-    key: Option<String>,
+    pub key: Option<String>,
+    pub retracted: bool,
 }
 
 /// What may be in the transcript only once.
-#[derive(Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Once {
     Prompt(u32),
     TurnStarted(Option<u32>),
@@ -26,9 +28,10 @@ pub enum Once {
     Text(String),
     Asked(String),
     Answered(String),
+    Rewound(u32),
 }
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Store {
     pub session: SessionRecord,
     pub context: Context,
@@ -37,11 +40,11 @@ pub struct Store {
     pub launches: Vec<Option<LaunchOutcome>>,
     pub events: BTreeSet<Once>,
     pub busy: bool,
-    pub deleted: bool,
+    pub updated_at: Time,
+    pub archived_at: Option<Time>,
+    pub removed_at: Option<Time>,
     /// The open run and its highest order, as of the last synced commit.
     pub synced: Option<(u32, u64)>,
-    /// The turns that a caller cancelled by number, which may end out of order.
-    pub withdrawn: Vec<u32>,
     checkpoint: Option<Arc<str>>,
 }
 
@@ -54,7 +57,7 @@ impl Store {
             context: self.context.clone(),
             turns: self.open_turns().cloned().collect(),
             run: self.open_run().map(with_checkpoint),
-            archived: false,
+            archived: self.archived_at.is_some(),
         }
     }
 
@@ -70,8 +73,22 @@ impl Store {
         self.runs.last().filter(|run| run.run.ended_at.is_none())
     }
 
-    pub fn apply(&mut self, commit: Commit) -> bool {
-        commit.changes.into_iter().for_each(|change| self.change(change));
+    /// Whether its queued turns wait for a person.
+    pub fn is_held(&self) -> bool {
+        let SessionRecord { draft, pause, needs, .. } = &self.session;
+        self.is_quarantined() || *draft || pause.is_some() || !needs.is_empty()
+    }
+
+    pub fn is_quarantined(&self) -> bool {
+        self.open_run().is_some_and(|run| run.run.cleanup == Cleanup::Quarantined)
+    }
+
+    /// The turns that were `withdrawn` by number may end out of order.
+    pub fn apply(&mut self, commit: Commit, withdrawn: &[u32]) -> bool {
+        if commit.changes.iter().any(|change| matches!(change, Change::Event { .. })) {
+            self.updated_at = commit.at;
+        }
+        commit.changes.into_iter().for_each(|change| self.change(change, withdrawn));
         let granted = commit.proposal.is_some_and(|proposal| self.propose(proposal));
         self.busy = commit.busy;
         if commit.sync {
@@ -80,10 +97,10 @@ impl Store {
         granted
     }
 
-    fn change(&mut self, change: Change) {
+    fn change(&mut self, change: Change, withdrawn: &[u32]) {
         match change {
             Change::Session(session) => self.session = *session,
-            Change::Turn(turn) => self.put_turn(*turn),
+            Change::Turn(turn) => self.put_turn(*turn, withdrawn),
             Change::Run(run) => self.put_run(*run),
             Change::Checkpoint { run, checkpoint } => {
                 if self.open_run().is_some_and(|open| open.run.number == run) {
@@ -106,12 +123,17 @@ impl Store {
                 EventKind::Text { text } => Once::Text(text.clone()),
                 EventKind::ApprovalRequested(approval) => Once::Asked(approval.id.clone()),
                 EventKind::ApprovalAnswered { id, .. } => Once::Answered(id.clone()),
+                EventKind::Rewound { from, .. } => Once::Rewound(*from),
                 _ => return,
             }),
-            Change::Tool { .. }
-            | Change::Retract { .. }
-            | Change::Agent(_)
-            | Change::Announce(_) => {}
+            Change::Retract { from, through } => {
+                for row in &mut self.turns[from as usize - 1..through as usize] {
+                    row.retracted = true;
+                }
+                let overtaken = self.turns.len() > through as usize;
+                check!(RetractedNeverLands, !overtaken, "a turn was accepted during the rewind");
+            }
+            Change::Tool { .. } | Change::Agent(_) | Change::Announce(_) => {}
             Change::ShowPrompt { turn } => self.append(Once::Prompt(turn)),
         }
     }
@@ -145,15 +167,15 @@ impl Store {
 
     pub fn add_turn(&mut self, record: TurnRecord, prompt: Arc<Prompt>, key: Option<String>) {
         let number = record.number;
-        self.turns.push(TurnRow { record, prompt, key });
+        self.turns.push(TurnRow { record, prompt, key, retracted: false });
         check!(TurnEndsOnce, number as usize == self.turns.len(), "turn {number} is misnumbered");
     }
 
-    fn put_turn(&mut self, turn: TurnRecord) {
+    fn put_turn(&mut self, turn: TurnRecord, withdrawn: &[u32]) {
         let number = turn.number;
         let has_ended = self.turn(number).record.ended.is_some();
         check!(TurnEndsOnce, !has_ended, "turn {number} changes after its end");
-        if turn.ended.is_some() && turn.retry_of.is_none() && !self.withdrawn.contains(&number) {
+        if turn.ended.is_some() && turn.retry_of.is_none() && !withdrawn.contains(&number) {
             let overtakes = self.open_turns().any(|other| other.number < number);
             check!(TurnEndsOnce, !overtakes, "turn {number} ends before an earlier one");
         }

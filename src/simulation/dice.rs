@@ -1,5 +1,7 @@
 //! All the chance in a schedule.
 
+use crate::model::{Code, Error, Result};
+
 #[derive(Clone, Copy)]
 pub enum Fault {
     Commit,
@@ -20,6 +22,17 @@ pub enum Fault {
     IgnoredCancel,
     Memory,
     BusyChild,
+    /// A read or a write of the store, other than a session's commit.
+    Store,
+    Git,
+    Hang,
+    Conflict,
+    Script,
+    /// Someone outside Hostler commits to the target.
+    ForeignCommit,
+    SlowAgent,
+    PowerCut,
+    CrashInOperation,
     Crash,
 }
 
@@ -40,12 +53,25 @@ impl Dice {
         self.percent.fill(0);
     }
 
+    /// Lets turns run undisturbed, so that the operations have more to work on.
+    pub fn stop_session_faults(&mut self) {
+        self.percent[..Fault::Store as usize].fill(0);
+    }
+
     pub fn set(&mut self, fault: Fault, percent: u32) {
         self.percent[fault as usize] = percent;
     }
 
+    pub fn can_strike(&self, fault: Fault) -> bool {
+        self.percent[fault as usize] > 0
+    }
+
     pub fn strikes(&mut self, fault: Fault) -> bool {
-        self.below(100) < self.percent[fault as usize]
+        self.can_strike(fault) && self.below(100) < self.percent[fault as usize]
+    }
+
+    pub fn fail_if(&mut self, fault: Fault, code: Code) -> Result<()> {
+        if self.strikes(fault) { Err(Error::new(code, "injected")) } else { Ok(()) }
     }
 
     pub fn below(&mut self, bound: u32) -> u32 {
@@ -58,6 +84,10 @@ impl Dice {
 
     pub fn one_in(&mut self, times: u32) -> bool {
         self.below(times) == 0
+    }
+
+    pub fn bits(&mut self) -> u64 {
+        self.rng.u64(..)
     }
 
     pub fn pick<T: Copy>(&mut self, choices: &[T]) -> T {

@@ -37,6 +37,8 @@ pub struct Keeper {
     pub cause: Option<Code>,
     /// The daemon has begun to close it.
     pub revoked: bool,
+    /// The child session that its agent waits for before it ends its turn.
+    pub awaits: Option<usize>,
     highest_order: u64,
     stdin: VecDeque<Order>,
     turn: Option<u32>,
@@ -56,6 +58,15 @@ impl Keeper {
 
     pub fn has_agent(&self) -> bool {
         self.launch.is_some() && self.phase != Phase::Gone
+    }
+
+    /// The turn that its agent has been given and has not answered.
+    pub fn turn(&self) -> Option<u32> {
+        let unread = self.stdin.iter().find_map(|order| match order {
+            Order::Prompt { turn, .. } => Some(*turn),
+            _ => None,
+        });
+        self.turn.or(unread).filter(|_| self.is_open() && !self.is_unidentifiable)
     }
 
     pub fn start(&mut self, launch: u32, resume: Option<Conversation>) {
@@ -91,12 +102,13 @@ impl Keeper {
         self.phase = Phase::Gone;
     }
 
-    pub fn can_act(&self) -> bool {
+    pub fn can_act(&self, is_child_busy: bool) -> bool {
         match self.phase {
             Phase::Starting | Phase::Greeted => true,
             Phase::Closing => self.cause == Some(Code::AgentExited),
             Phase::Ready => {
-                let works = self.turn.is_some() && (self.cancelled || self.asking.is_empty());
+                let waits = is_child_busy || !self.asking.is_empty();
+                let works = self.turn.is_some() && (self.cancelled || !waits);
                 works || !self.stdin.is_empty()
             }
             _ => false,
@@ -192,6 +204,7 @@ impl Keeper {
             }
         };
         self.asking.clear();
+        self.awaits = None;
         let outcome = Box::new(outcome);
         self.spool.extend(self.turn.take().map(|turn| Report::Answered { turn, outcome }));
     }
