@@ -30,6 +30,8 @@ mod runner;
 mod running;
 mod scheduler;
 mod start;
+#[cfg(test)]
+mod tests;
 mod workspace;
 
 use std::{collections::VecDeque, time::Duration};
