@@ -13,7 +13,7 @@ use super::{
 };
 use crate::{
     control::{
-        Output, Subject,
+        self, Output, Subject,
         operations::{Checkpoint, SetUp},
     },
     driver::{Message, Opening, RunHandle, Sink, Unwind},
@@ -157,12 +157,20 @@ impl Actor {
         let (shared, id, signal) =
             (self.shared.clone(), self.header.id.clone(), self.commit_signal.clone());
         let in_flight = self.commit_in_flight.clone().try_lock_owned().ok();
+        // Even if the request that set its needs has failed by now, the reconciler must learn of them.
+        let has_needs =
+            |change: &Change| matches!(change, Change::Session(record) if !record.needs.is_empty());
+        let waits_in =
+            commit.changes.iter().any(has_needs).then(|| self.header.placement.key.clone());
         let committing = self.shared.tasks.spawn(async move {
             let result = shared.store.commit(&id, commit).await;
             match &result {
                 Ok(_) => {
                     signal.send_replace(());
                     shared.watchers.tell(Some(&id));
+                    if let Some(placement) = waits_in {
+                        shared.tell_control(control::Input::ProjectChanged(placement));
+                    }
                 }
                 Err(error) => tracing::warn!(session = %id, "a commit failed: {error}"),
             }
