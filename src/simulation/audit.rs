@@ -396,7 +396,7 @@ impl World {
             ("restore", None) => session.is_current(),
             // An import that cannot end its run stays, to show that run.
             ("creation", Some(_)) => {
-                !session.is_stored || session.store.runs.iter().any(|run| run.run.error.is_some())
+                !session.is_stored || session.keepers.iter().any(|keeper| keeper.is_unidentifiable)
             }
             _ => true,
         };

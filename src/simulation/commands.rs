@@ -37,6 +37,10 @@ fn starts_a_process(command: &Command) -> bool {
     }
 }
 
+fn writes_files(command: &Command) -> bool {
+    matches!(command, Command::Node(call) if matches!(**call, Call::ResetFiles(_) | Call::RestoreWorktree(_)))
+}
+
 impl World {
     pub fn execute(&mut self, execution: Execution) {
         let is_interrupted = self.daemon.interrupted.contains(&execution.id);
@@ -51,6 +55,9 @@ impl World {
                     times_out_at,
                     is_cancelled: false,
                 });
+            }
+            true if writes_files(&execution.command) => {
+                self.dice.fail_if(Fault::Checkout, Code::GitFailed).err()
             }
             true => self.dice.fail_if(Fault::Git, Code::GitFailed).err(),
         };

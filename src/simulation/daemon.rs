@@ -4,6 +4,7 @@ use std::{cell::RefCell, rc::Rc, time::Duration};
 
 use super::{
     commands::{AwaitedTurn, Hung},
+    dice::Fault,
     keeper::Phase,
     world::World,
 };
@@ -273,8 +274,17 @@ impl World {
         self.daemon = Daemon::new(self.control_rules, self.dice.bits(), records, ids, self.now);
         self.tell_control(Input::Tick);
         for at in busy {
-            self.later(move |world| world.request(at, Request::Wake(None)));
+            self.wake(at);
         }
+    }
+
+    fn wake(&mut self, at: usize) {
+        self.later(move |world| {
+            match world.dice.can_strike(Fault::SlowLoad) && !world.dice.one_in(16) {
+                true => world.wake(at),
+                false => world.request(at, Request::Wake(None)),
+            }
+        });
     }
 
     /// The records go through JSON, which leaves out what an operation keeps only in memory.

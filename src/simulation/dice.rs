@@ -30,7 +30,12 @@ pub enum Fault {
     Script,
     /// Someone outside Hostler commits to the target.
     ForeignCommit,
+    /// A command that writes a worktree's files fails, though git otherwise works.
+    Checkout,
     SlowAgent,
+    /// A busy session is slow to load after a restart.
+    SlowLoad,
+
     PowerCut,
     CrashInOperation,
     Crash,
@@ -46,6 +51,11 @@ impl Dice {
     pub fn new(seed: u64) -> Self {
         let mut dice = Self { rng: fastrand::Rng::with_seed(seed), percent: Default::default() };
         dice.percent = dice.percent.map(|_| dice.pick(&[0, 0, 0, 0, 5, 15, 40]));
+        // These have few chances to strike.
+        use Fault::*;
+        for fault in [RefusedResume, RefusedSetting, UsageLimit, Memory, Script, Checkout] {
+            dice.percent[fault as usize] = dice.pick(&[0, 0, 40, 80]);
+        }
         dice
     }
 

@@ -3,15 +3,17 @@
 use serde_json::Value;
 
 use super::{
+    daemon::Job,
     dice::Fault,
     keeper::Keeper,
     world::{Preparation, World},
 };
 use crate::{
+    control,
     lifecycle::{self, Effect, Input, Usage},
     model::{
         Code, Context, Error, Prepared, Proof, Result, Settings,
-        record::{Commit, Order},
+        record::{Change, Commit, Order},
         report::{Report, Reserved},
     },
 };
@@ -71,6 +73,12 @@ impl World {
         self.dice.fail_if(Fault::Commit, Code::StoreLocked)?;
         commit.proposal.take_if(|_| self.dice.strikes(Fault::SkippedProposal));
         self.note_retraction(at, &commit);
+        let has_needs =
+            |change: &Change| matches!(change, Change::Session(record) if !record.needs.is_empty());
+        if commit.changes.iter().any(has_needs) {
+            let placement = self.sessions[at].header.placement.key.clone();
+            self.daemon.jobs.push(Job::Control(control::Input::ProjectChanged(placement)));
+        }
         let session = &mut self.sessions[at];
         if commit.sync {
             self.sync();

@@ -39,7 +39,7 @@ pub enum Habit {
 }
 
 /// Each with its weight outside a project, and in one.
-const ACTS: [([usize; 2], Act); 16] = [
+const ACTS: [([usize; 2], Act); 15] = [
     ([2, 2], |world, at| world.stop_family(at, Reason::Stop, Box::new(|_, _| {}))),
     ([1, 1], |world, at| {
         let raised = world.dice.one_in(2);
@@ -54,7 +54,6 @@ const ACTS: [([usize; 2], Act); 16] = [
     ([0, 8], World::merge),
     ([0, 1], |world, at| world.start(Push::new(world.sessions[at].subject(), None, false).into())),
     ([0, 3], |world, at| _ = world.create(at, false)),
-    ([0, 5], |world, _| world.delegate()),
     ([0, 3], |world, _| world.cancel_some_operation()),
     ([0, 1], |world, at| {
         let id = world.sessions[at].header.id.clone();
@@ -320,12 +319,13 @@ impl World {
     }
 
     /// An agent at work gives a child a prompt, and ends its own turn only after the child's.
-    fn delegate(&mut self) {
-        let is_at_work = |session: &SimSession| {
-            session.turn_at_work().is_some()
-                && session.task.as_ref().is_some_and(|task| task.machine.credential().is_some())
-        };
-        let Some(parent) = self.sessions.iter().rposition(is_at_work) else { return };
+    pub fn delegate(&mut self, parent: usize) {
+        let session = &self.sessions[parent];
+        let has_credential =
+            session.task.as_ref().is_some_and(|task| task.machine.credential().is_some());
+        if !has_credential || !session.header.workspace.worktree {
+            return;
+        }
         let id = Some(&self.sessions[parent].header.id);
         let known = self
             .sessions

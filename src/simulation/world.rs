@@ -114,6 +114,8 @@ pub struct World {
     pub serial: u64,
     pub steps: u64,
     pub crashes: u64,
+    /// They go on doing so when the faults stop.
+    agents_delegate: bool,
     is_traced: bool,
 }
 
@@ -141,6 +143,7 @@ impl World {
         let control_rules = control::Rules { max_running, grace: Duration::from_secs(2) };
         Self {
             git: Git::new(&mut dice),
+            agents_delegate: dice.one_in(4),
             daemon: Daemon::new(control_rules, 0, Vec::new(), Vec::new(), Time::default()),
             dice,
             now: Time::default(),
@@ -200,7 +203,7 @@ impl World {
             }
             coverage.observe(&self);
         }
-        self.settle();
+        self.settle(coverage);
         self.check_settled();
         coverage.count(&self);
     }
@@ -274,6 +277,10 @@ impl World {
     fn agent_acts(&mut self, at: usize) {
         if let Some(turn) = self.sessions[at].turn_at_work() {
             self.edit_files(at, turn);
+            let has_delegated = self.sessions[at].keepers.last().unwrap().awaits.is_some();
+            if !has_delegated && self.agents_delegate && self.dice.one_in(2) {
+                return self.delegate(at);
+            }
         }
         self.sessions[at].keepers.last_mut().unwrap().act(&mut self.dice, self.now);
     }
@@ -352,12 +359,13 @@ impl World {
         true
     }
 
-    fn settle(&mut self) {
+    fn settle(&mut self, coverage: &mut Coverage) {
         self.trace(format_args!("the faults stop"));
         self.dice.stop_faults();
         self.audit.has_news = true;
         let settled = (0..MOVES_TO_SETTLE).any(|_| {
             self.now = self.now + Duration::from_millis(1);
+            coverage.observe(self);
             !(self.progress()
                 || self.approve()
                 || self.reconnect()
