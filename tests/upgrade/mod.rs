@@ -1,7 +1,7 @@
 //! A home that the last release's own program made, taken over by this build while it is in use.
 
 use crate::support::{
-    HOSTLER, Sandbox, assert_sound, copy_program, installed_by, read, scatter_work,
+    HOSTLER, Sandbox, assert_sound, copy_program, installed_by, keepers_proof, read, scatter_work,
 };
 
 #[test]
@@ -96,6 +96,6 @@ fn a_home_in_use_by_the_last_release_is_adopted_whole() {
     }
 
     sandbox.hostler(&["stop", "asking"]).ok();
-    assert_eq!(sandbox.proofs("asking"), ["kernel"]);
+    assert_eq!(sandbox.proofs("asking"), [keepers_proof()]);
     assert_sound(&sandbox.database());
 }
