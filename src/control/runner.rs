@@ -306,9 +306,10 @@ impl Coordinator {
     fn show(&mut self, index: usize, activity: Option<Activity>) {
         let running = &mut self.operations[index];
         let activity = activity.filter(|_| running.kind().is_some());
-        if activity::replace(&mut running.activity, activity) {
-            let sessions = running.record.state.steps().sessions();
-            self.effects.extend(sessions.into_iter().map(|session| Effect::Changed(session.id)));
+        let steps = running.record.state.steps();
+        if activity::replace(&mut running.activity, activity) && steps.has_stored_sessions() {
+            let sessions = steps.sessions().into_iter();
+            self.effects.extend(sessions.map(|session| Effect::Changed(session.id)));
         }
     }
 }

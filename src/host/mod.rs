@@ -254,6 +254,7 @@ impl Host {
     }
 
     /// The sessions that have a run, or work still to do.
+    #[cfg(feature = "server")]
     pub(crate) async fn busy_sessions(&self) -> Result<Vec<SessionId>> {
         let busy = self.shared.store.find(Lookup::Busy).await?;
         Ok(busy.into_iter().map(|candidate| candidate.id).collect())

@@ -49,6 +49,7 @@ impl Operations<'_> {
     }
 
     /// Starts a merge, and returns it once it is on record: from then on it survives any crash.
+    /// One that is refused at once, as during a turn, is returned as failed and leaves no record.
     pub async fn start_merge(self, how: Merge) -> Result<Operation> {
         self.merge_until(how, Until::Recorded).await
     }

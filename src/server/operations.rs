@@ -90,6 +90,7 @@ pub async fn cancel(
 }
 
 /// Start a merge. The answer comes once it is on record: from then on it survives a restart.
+/// One that is refused at once, as during a turn, is answered as failed and leaves no record.
 #[utoipa::path(post, path = "/v1/merges/start", operation_id = "startMerge",
     params(CwdQuery), request_body = Merge, responses((status = OK, body = Operation)))]
 pub async fn start_merge(

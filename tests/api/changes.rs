@@ -47,6 +47,28 @@ fn it_shows_each_step_of_a_sessions_life() {
 }
 
 #[test]
+fn a_session_that_is_still_being_created_is_not_reported_as_removed() {
+    let sandbox = Sandbox::new();
+    let latch = sandbox.latch("checkout");
+    sandbox.git_hook("post-checkout", &format!("case $PWD in *slow*) {};; esac", latch.script()));
+    let mut changes = follow(&Api::of(&sandbox));
+    let run = sandbox.spawn(&["run", "--draft", "--name", "slow", "say hi"]);
+    latch.reached();
+    // Whatever was said of `slow` comes no later than the batch that has this one.
+    sandbox.hostler(&["run", "--name", "quick", "say hi"]).ok();
+    let mut until_shown = |name: &str, status: &str| {
+        until(&mut changes, |change| {
+            assert_eq!(change["kind"], "session", "{change}");
+            change["session"]["name"] == name && change["session"]["status"] == status
+        })
+    };
+    until_shown("quick", "completed");
+    latch.open();
+    run.finish().ok();
+    until_shown("slow", "draft");
+}
+
+#[test]
 fn a_run_sees_only_the_sessions_that_it_reaches() {
     let sandbox = Sandbox::new();
     let mut changes = follow(&inside(&sandbox, "own"));

@@ -37,6 +37,7 @@ pub(crate) struct Draft {
 
 /// Where a new session is to work.
 #[derive(Clone, Debug)]
+#[allow(clippy::large_enum_variant, reason = "there is one for each creation, in a boxed draft")]
 pub(crate) enum Site {
     /// In the header's workspace, which exists.
     Shared,
@@ -60,6 +61,8 @@ pub(crate) struct Create {
     subject: Subject,
     parent: Option<SessionId>,
     is_import: bool,
+    /// The session is in the store.
+    is_inserted: bool,
     /// What keeps another creation from taking the same key, name, branch or directory.
     locks: Vec<Lock>,
     /// The worktree that may have been made.
@@ -114,6 +117,7 @@ impl Create {
             subject,
             parent,
             is_import,
+            is_inserted: false,
             locks,
             worktree: None,
             error: None,
@@ -128,6 +132,7 @@ impl Create {
             subject,
             parent: None,
             is_import: false,
+            is_inserted: false,
             locks: Vec::new(),
             worktree: Some(worktree),
             error: Some(cut_short()),
@@ -150,6 +155,7 @@ impl Create {
     }
 
     fn after_insert(&mut self) -> Flow {
+        self.is_inserted = true;
         if !self.is_import {
             return self.created();
         }
@@ -254,6 +260,10 @@ impl Steps for Create {
 
     fn subject(&self) -> Option<&Subject> {
         Some(&self.subject)
+    }
+
+    fn has_stored_sessions(&self) -> bool {
+        self.is_inserted
     }
 
     fn changes_work(&self) -> bool {

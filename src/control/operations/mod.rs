@@ -48,6 +48,12 @@ pub(crate) trait Steps {
         self.subject().map(Subject::session_name).into_iter().collect()
     }
 
+    /// Whether its sessions exist yet. A client that is told of a change to a session, and does
+    /// not find it, takes it for removed.
+    fn has_stored_sessions(&self) -> bool {
+        true
+    }
+
     fn merged(&self) -> Vec<Merged> {
         Vec::new()
     }
