@@ -60,7 +60,7 @@ use crate::{
     node::{CallContext, Node},
     os::{self, lock, tasks::Tasks},
     prepare::Preparer,
-    store::{Lookup, Store},
+    store::Store,
 };
 
 /// Does more after each turn that reached the agent, once Hostler's own checkpoint is made.
@@ -256,7 +256,7 @@ impl Host {
     /// The sessions that have a run, or work still to do.
     #[cfg(feature = "server")]
     pub(crate) async fn busy_sessions(&self) -> Result<Vec<SessionId>> {
-        let busy = self.shared.store.find(Lookup::Busy).await?;
+        let busy = self.shared.store.find(crate::store::Lookup::Busy).await?;
         Ok(busy.into_iter().map(|candidate| candidate.id).collect())
     }
 
