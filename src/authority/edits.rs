@@ -15,7 +15,9 @@ const PROTECTED: &[&str] = &[
     ".agents .claude .claude.json .codex .gemini .qwen .opencode opencode.json opencode.jsonc",
     ".mcp.json .cursor .env",
     // What shells and editors load on entering a directory, and installed code, which no diff shows.
-    ".envrc .vscode .zed .idea node_modules .venv",
+    ".envrc .vscode .zed .idea node_modules .venv mise.toml .mise.toml .mise",
+    // Package managers' settings, which name programs that any of their commands runs.
+    ".npmrc .yarnrc .yarnrc.yml .yarn .pnpmfile.cjs .cargo",
     // For a workspace that is a home directory.
     ".config .local .ssh .profile .bashrc .bash_profile .bash_login .zshrc .zshenv .zprofile",
 ];

@@ -98,6 +98,7 @@ fn check_child(run: Run, child: &ChildRequest, facts: &Facts) -> Result<()> {
         context,
         overlay,
         base,
+        branch,
         auto_commit,
         // These decide `facts.subject`, `facts.directory` and `facts.in_scope`.
         agent: _,
@@ -113,7 +114,6 @@ fn check_child(run: Run, child: &ChildRequest, facts: &Facts) -> Result<()> {
         name: _,
         key: _,
         draft: _,
-        branch: _,
         model: _,
         timeout: _,
     } = child;
@@ -131,6 +131,11 @@ fn check_child(run: Run, child: &ChildRequest, facts: &Facts) -> Result<()> {
         ("variables", !env.0.is_empty()),
         ("a context", !context.is_empty()),
         ("an overlay", overlay.is_some()),
+        // A branch `origin/main` would stand in for the remote's in the user's next command.
+        (
+            "a branch outside `hostler/`",
+            branch.as_ref().is_some_and(|it| !it.starts_with("hostler/")),
+        ),
         ("`auto_commit`", *auto_commit == Some(true) && !run.auto_commit),
     ])?;
     run.check_subset(known(facts.subject)?, *approve)?;

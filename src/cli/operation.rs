@@ -45,7 +45,7 @@ pub fn is_about(operation: &Operation, reference: &str) -> bool {
 pub fn reason(operation: &Operation) -> Option<String> {
     let name = match operation.sessions.as_slice() {
         [only] => Some(only.name.as_str()),
-        _ => None,
+        _ => view::operation::being_merged(operation),
     };
     operation.activity.as_ref().map(|activity| waits::reason(name, activity))
 }

@@ -33,7 +33,7 @@ impl Coordinator {
     }
 
     /// What a holder is doing, such as "the merge of `fix`", and the operation that does it.
-    fn describe(&self, holder: &Holder) -> (String, Option<OperationId>) {
+    pub(super) fn describe(&self, holder: &Holder) -> (String, Option<OperationId>) {
         let mut listed = self.operations.iter().filter(|running| running.kind().is_some());
         let running = match holder {
             Holder::Operation(id) => listed.find(|running| running.id() == id),

@@ -9,7 +9,7 @@ use std::time::Duration;
 
 use super::{
     Coordinator, Effect, Kind, Output, Waiter,
-    running::{Phase, Running},
+    running::{CancelWrite, Phase, Running},
 };
 use crate::model::{Code, Error, OperationId, SessionId};
 
@@ -42,8 +42,20 @@ impl Running {
         }
     }
 
+    fn store_cancel(&mut self) {
+        // One that has an outcome is being stored with that.
+        if !self.has_outcome() {
+            self.is_dirty = true;
+            if self.cancel_write == CancelWrite::NotDue {
+                self.cancel_write = CancelWrite::Due;
+            }
+        }
+    }
+
     pub(super) fn cancel(&mut self, grace: Duration) {
-        self.record.cancelled = true;
+        if !std::mem::replace(&mut self.record.cancelled, true) {
+            self.store_cancel();
+        }
         let can_abort = self.step.can_abort(self.may_have_acted) && !self.has_outcome();
         match self.phase {
             Phase::Executing { .. } if can_abort => self.interrupt_after = Some(Duration::ZERO),
@@ -58,7 +70,12 @@ impl Running {
 impl Coordinator {
     pub(super) fn on_cancel(&mut self, waiter: Waiter, id: &OperationId) {
         if let Some(index) = self.index_of(id) {
-            self.operations[index].cancel(self.rules.grace);
+            let running = &mut self.operations[index];
+            running.cancel(self.rules.grace);
+            running.gives_up = running.is_stuck();
+            if running.gives_up && matches!(running.phase, Phase::Paused { .. }) {
+                running.phase = Phase::Ready;
+            }
         }
         self.on_watch(waiter, id);
     }
@@ -66,6 +83,14 @@ impl Coordinator {
     pub(super) fn on_stop(&mut self, waiter: Waiter, session: &SessionId, reason: Reason) {
         let (grace, now) = (self.rules.grace, self.now);
         let mut ending = Vec::new();
+        for running in &mut self.operations {
+            if let (Kind::Merge(merge), Reason::Stop | Reason::Cancel) =
+                (&mut running.record.state, reason)
+                && merge.withdraw(session)
+            {
+                running.store_cancel();
+            }
+        }
         for running in self.operations.iter_mut().filter(|running| running.is_about(session)) {
             let (cancels, hurries) = match (&running.record.state, reason) {
                 // The session's own machine ends the launch, which cancels these.

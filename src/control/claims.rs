@@ -2,7 +2,7 @@
 //!
 //! Whoever needs several claims takes them in the order in which this file and [`Mode`] are used
 //! by every operation: key, name, branch, conversation, directory, session, then the workspace
-//! (members, files, services), then target or children, and the workspace's record last. So no two
+//! (members, files, services; of two workspaces, the lower id first), then target or children, and the workspace's record last. So no two
 //! can wait for each other.
 
 use std::{collections::BTreeMap, path::PathBuf};
@@ -144,6 +144,10 @@ impl Claims {
 
     pub(super) fn spoils_measurement(&self, workspace: &str) -> bool {
         self.workspaces.get(workspace).is_some_and(WorkspaceMachine::spoils_measurement)
+    }
+
+    pub(crate) fn is_locked(&self, lock: &Lock) -> bool {
+        self.locks.contains_key(lock)
     }
 
     /// Whether an agent is at work in the workspace, other than that of the session `but`.

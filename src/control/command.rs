@@ -155,6 +155,8 @@ pub(crate) enum Detail {
     Summary,
     /// With the other sessions of its workspace, archived and removed ones included.
     Users,
+    /// With the other sessions of its placement, archived and removed ones included.
+    Project,
     /// With its turns, and the other current sessions of its placement.
     History,
 }

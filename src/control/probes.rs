@@ -20,6 +20,8 @@ impl Record {
     pub fn step_name(&self) -> Option<&'static str> {
         let Self::Open(record) = self else { return None };
         let (id, cancelled, claims) = (&record.id, record.cancelled, &Claims::default());
-        Some(record.state.steps().step(&Context { id, cancelled, landings: 0, claims }).name)
+        let context =
+            Context { id, cancelled, gives_up: false, has_acted: false, landings: 0, claims };
+        Some(record.state.steps().step(&context).name)
     }
 }

@@ -31,6 +31,8 @@ const POLL: Duration = Duration::from_secs(1);
 /// Measurements at once. With more than one, a filter that hangs holds up no other worktree.
 const MEASURING_IN_PROJECT: usize = 2;
 const MEASURING_IN_ALL: usize = 4;
+/// A measurement that failed is tried again after `POLL`, and then ever more rarely, up to this.
+const RETRY_LONGEST: Duration = Duration::from_secs(300);
 const OVERLAP_FILES: usize = 50;
 
 /// A stored measurement.
@@ -97,6 +99,8 @@ struct Project {
     stamps: BTreeMap<String, u64>,
     /// The workspaces that are due to be measured.
     due: BTreeSet<String>,
+    /// The workspaces whose measurement has failed: the last pause, and when to try again.
+    failed: BTreeMap<String, (Duration, Option<Time>)>,
     needs_survey: bool,
     /// The stamps are older than the survey.
     needs_stamps: bool,
@@ -162,10 +166,14 @@ impl Project {
         // A change that came during the survey may be to a workspace that only the next one finds.
         self.due.retain(|id| self.needs_survey || is_watched(id));
         self.stamps.retain(|id, _| is_watched(id));
+        self.failed.retain(|id, _| is_watched(id));
         (self.survey, self.needs_stamps) = (survey, true);
     }
 
-    fn take_stamps(&mut self, stamps: Vec<u64>) {
+    fn take_stamps(&mut self, stamps: Vec<u64>, now: Time) {
+        for (id, (_, retry_at)) in &mut self.failed {
+            self.due.extend(retry_at.take_if(|at| *at <= now).map(|_| id.clone()));
+        }
         for (watched, stamp) in self.survey.worktrees.iter().zip(stamps) {
             let id = &watched.checkout.workspace;
             if self.stamps.insert(id.clone(), stamp) != Some(stamp) {
@@ -333,7 +341,7 @@ impl Coordinator {
         project.needs_stamps = false;
         match result {
             Ok(Output::Survey(survey)) => project.take_survey(survey.clone()),
-            Ok(Output::Stamps(stamps)) => project.take_stamps(stamps.clone()),
+            Ok(Output::Stamps(stamps)) => project.take_stamps(stamps.clone(), self.now),
             // A query is retried until it succeeds, so a shutdown has cancelled this one.
             _ => {}
         }
@@ -350,6 +358,7 @@ impl Coordinator {
         match result {
             Ok(Output::Measured(measured)) => {
                 project.needs_unblocking = true;
+                project.failed.remove(&subject.workspace);
                 let former = watched.measured.replace(measured.clone());
                 if former.is_none_or(|former| former.measurement != measured.measurement) {
                     // Its overlaps are part of the other sessions too.
@@ -362,8 +371,12 @@ impl Coordinator {
             Err(error) if was_cancelled || error.code == Code::SessionActive => {
                 project.due.insert(subject.workspace.clone());
             }
-            // It keeps its last measurement until something changes.
-            _ => {}
+            // It keeps its last measurement meanwhile.
+            _ => {
+                let last = project.failed.get(&subject.workspace).map(|failed| failed.0);
+                let pause = last.map_or(POLL, |last| (last * 2).min(RETRY_LONGEST));
+                project.failed.insert(subject.workspace.clone(), (pause, Some(self.now + pause)));
+            }
         }
     }
 

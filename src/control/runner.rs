@@ -11,13 +11,15 @@
 use std::time::Duration;
 
 use super::{
-    Coordinator, Effect, Execution, Output, Record, Reply, Until, activity,
-    claims::{Claim, Holder, Verdict},
+    Coordinator, Effect, Execution, Kind, Output, Record, Reply, Until, activity,
+    claims::{Claim, Holder, Lock, Verdict},
     operations::{Context, Flow},
     record::OpenRecord,
-    running::{Phase, Running},
+    running::{CancelWrite, Phase, Running},
 };
-use crate::model::{Activity, ActivityKind, Error, OperationId, Result, limits};
+use crate::model::{
+    Activity, ActivityKind, Code, Error, OperationId, OperationKind, Result, limits,
+};
 
 const RETRY_FIRST: Duration = Duration::from_millis(100);
 const RETRY_LONGEST: Duration = Duration::from_secs(10);
@@ -35,6 +37,8 @@ impl Coordinator {
         Context {
             id: &record.id,
             cancelled: record.cancelled,
+            gives_up: false,
+            has_acted: false,
             landings: self.landings,
             claims: &self.claims,
         }
@@ -57,6 +61,14 @@ impl Coordinator {
     fn drive(&mut self, index: usize) -> bool {
         let running = &mut self.operations[index];
         match running.phase {
+            _ if running.cancel_write == CancelWrite::InFlight => return false,
+            Phase::Executing { .. } | Phase::Paused { .. }
+                if running.cancel_write == CancelWrite::Due && running.is_stored =>
+            {
+                self.write_record(index);
+                self.operations[index].cancel_write = CancelWrite::InFlight;
+                return true;
+            }
             Phase::Paused { until } if until <= self.now => running.phase = Phase::Ready,
             Phase::Ready => {}
             _ => return false,
@@ -114,6 +126,12 @@ impl Coordinator {
                 self.take_result(index, Err(refusal));
             }
             Verdict::Queued(blocker) => {
+                if let Some(refusal) = self.refusal_behind_stuck(index, &claim, &blocker) {
+                    self.operations[index].queued_for = Some(claim);
+                    self.take_result(index, Err(refusal));
+                    return true;
+                }
+                let running = &mut self.operations[index];
                 let kind = match claim {
                     Claim::Workspace(..) => ActivityKind::AwaitingWorkspace,
                     Claim::Lock(_) => ActivityKind::AwaitingOperation,
@@ -130,7 +148,29 @@ impl Coordinator {
         true
     }
 
+    /// Nobody is kept waiting for an operation that keeps failing, unless it cannot turn back.
+    fn refusal_behind_stuck(&self, index: usize, claim: &Claim, blocker: &Holder) -> Option<Error> {
+        let (running, Holder::Operation(id)) = (&self.operations[index], blocker) else {
+            return None;
+        };
+        let stuck = self.running(id).filter(|blocker| blocker.is_stuck())?;
+        let can_turn_back = running.step.can_abort(running.may_have_acted)
+            && (running.record.held.is_empty() || matches!(claim, Claim::Lock(Lock::Target(..))))
+            && !matches!(running.record.state, Kind::SetUp(_) | Kind::Checkpoint(_));
+        let (what, _) = self.describe(blocker);
+        let error = stuck.failures.clone()?.1.context(format_args!("{what} keeps failing"));
+        can_turn_back.then(|| Error { code: Code::SessionActive, ..keeps_trying(error, id) })
+    }
+
     fn save(&mut self, index: usize) {
+        self.write_record(index);
+        self.operations[index].phase = Phase::Saving;
+        if self.operations[index].activity.is_none() {
+            self.show_step(index);
+        }
+    }
+
+    fn write_record(&mut self, index: usize) {
         let running = &mut self.operations[index];
         let record = match running.ended_view() {
             Some(ended) => Record::Ended(Box::new(ended)),
@@ -140,16 +180,20 @@ impl Coordinator {
                 Record::Open(Box::new(record))
             }
         };
-        (running.phase, running.is_dirty) = (Phase::Saving, false);
+        (running.cancel_write, running.is_dirty) = (CancelWrite::NotDue, false);
         self.effects.push(Effect::Save(running.id().clone(), Box::new(record)));
-        if self.operations[index].activity.is_none() {
-            self.show_step(index);
-        }
     }
 
     pub(super) fn on_saved(&mut self, id: &OperationId, result: Result<()>) {
         let Some(index) = self.index_of(id) else { return };
         let running = &mut self.operations[index];
+        if running.cancel_write == CancelWrite::InFlight {
+            // After a failure, the next step's record has the cancel.
+            running.is_dirty |= result.is_err();
+            let is_due = running.is_dirty && result.is_ok();
+            running.cancel_write = if is_due { CancelWrite::Due } else { CancelWrite::NotDue };
+            return;
+        }
         running.phase = Phase::Ready;
         match result {
             Ok(()) => {
@@ -210,8 +254,14 @@ impl Coordinator {
         self.withdraw_request(index);
         let running = &mut self.operations[index];
         let OpenRecord { id, cancelled, state, .. } = &mut running.record;
-        let context =
-            Context { id, cancelled: *cancelled, landings: self.landings, claims: &self.claims };
+        let context = Context {
+            id,
+            cancelled: *cancelled,
+            gives_up: std::mem::take(&mut running.gives_up),
+            has_acted: running.may_have_acted,
+            landings: self.landings,
+            claims: &self.claims,
+        };
         let steps = state.steps_mut();
         let former = steps.subject().cloned();
         let flow = result.and_then(|reply| steps.on_reply(reply, &context));
@@ -252,9 +302,8 @@ impl Coordinator {
         running.failures = Some((count, error.clone()));
         let (id, message) = (running.id().clone(), format!("trying again: {error}"));
         if running.is_stuck() {
-            let hint = format!("operation {id} keeps trying; `hostler ops` shows it");
             for (waiter, _) in std::mem::take(&mut running.waiters) {
-                self.reply(waiter, Err(error.clone().with_hint(hint.clone())));
+                self.reply(waiter, Err(keeps_trying(error.clone(), &id)));
             }
         }
         self.show(index, Some(self.activity(ActivityKind::Retrying, message, Some(id))));
@@ -289,7 +338,8 @@ impl Coordinator {
             is_listed,
             result: result.map(drop),
         });
-        self.ended.extend(view.filter(|_| is_stored));
+        // A push is never stored, and can be watched all the same.
+        self.ended.extend(view.filter(|view| is_stored || view.kind == OperationKind::Push));
         while self.ended.len() > limits::ENDED_OPERATIONS {
             self.effects.extend(self.ended.pop_front().map(|oldest| Effect::Forget(oldest.id)));
         }
@@ -297,6 +347,10 @@ impl Coordinator {
 
     pub(super) fn show_step(&mut self, index: usize) {
         let running = &self.operations[index];
+        // It goes on showing why it is tried again, and since when.
+        if running.failures.is_some() && running.activity.is_some() {
+            return;
+        }
         let id = Some(running.id().clone());
         let shown =
             running.step.activity.map(|kind| self.activity(kind, running.step.name.to_owned(), id));
@@ -312,4 +366,10 @@ impl Coordinator {
             self.effects.extend(sessions.map(|session| Effect::Changed(session.id)));
         }
     }
+}
+
+fn keeps_trying(error: Error, id: &OperationId) -> Error {
+    error.with_hint(format!(
+        "operation {id} tries again until that is mended; `hostler ops cancel {id}` gives it up"
+    ))
 }

@@ -25,6 +25,15 @@ pub(super) enum Phase {
     },
 }
 
+/// A cancel is stored at once, beside the command or the pause. The command may take long to end,
+/// and a host that started meanwhile would carry the operation on.
+#[derive(Debug, PartialEq)]
+pub(super) enum CancelWrite {
+    NotDue,
+    Due,
+    InFlight,
+}
+
 #[derive(Debug)]
 pub(super) struct Running {
     pub record: OpenRecord,
@@ -40,6 +49,9 @@ pub(super) struct Running {
     /// The store has a record of it, and whether that is behind.
     pub is_stored: bool,
     pub is_dirty: bool,
+    pub cancel_write: CancelWrite,
+    /// It was cancelled while it kept failing, so its step gets one more try and no more.
+    pub gives_up: bool,
     /// When to interrupt its command, counted from the start of the command.
     pub interrupt_after: Option<Duration>,
     /// The failures in a row of its command or its write, and the last of them.
@@ -83,7 +95,9 @@ impl Running {
 
     pub fn deadline(&self, is_halted: bool) -> Option<Time> {
         match self.phase {
-            Phase::Paused { until } if !is_halted => Some(until),
+            Phase::Paused { until } if !is_halted && self.cancel_write != CancelWrite::InFlight => {
+                Some(until)
+            }
             Phase::Executing { since, is_interrupted: false } => {
                 Some(since + self.interrupt_after?)
             }

@@ -7,7 +7,7 @@ use super::{
     activity::no_such_operation,
     claims::Holder,
     record::OpenRecord,
-    running::{Phase, Running},
+    running::{CancelWrite, Phase, Running},
 };
 use crate::model::{Code, Error, Operation, OperationId, Secrets, limits};
 
@@ -82,6 +82,8 @@ impl Coordinator {
             queued_for: None,
             is_stored: false,
             is_dirty: true,
+            cancel_write: CancelWrite::NotDue,
+            gives_up: false,
             interrupt_after: None,
             failures: None,
             activity: None,
@@ -109,6 +111,14 @@ impl Coordinator {
     pub(super) fn on_start(&mut self, waiter: Waiter, order: Order, until: Until) {
         if let Some(first) = self.first_with_key(&order) {
             return self.join(waiter, order, until, &first);
+        }
+        // The merge was asked for with the session as it is.
+        if let (Kind::Rewind(_), Some(subject)) = (&order.kind, order.kind.steps().subject())
+            && let Some(merge) =
+                self.operations.iter().find(|running| running.is_yet_to_reach(&subject.session))
+        {
+            let refusal = self.refusal(&Holder::Operation(merge.id().clone()));
+            return self.reply(waiter, Err(refusal));
         }
         // A session waits for these, and there are at most two for each.
         let is_for_a_turn = matches!(order.kind, Kind::SetUp(_) | Kind::Checkpoint(_));

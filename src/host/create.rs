@@ -1,6 +1,6 @@
 //! Turning a request for a session into a draft, which the create operation then makes.
 
-use super::{Host, Shared, history, log_failure, secrets::secrets_of};
+use super::{Host, Shared, history, secrets::secrets_of};
 use crate::{
     control::{
         NewRecord, Order, Output, Subject,
@@ -9,11 +9,9 @@ use crate::{
     model::{
         self, Code, Error, EventKind, Importable, NewSession, NewTurn, Placement, Repo,
         RepoSettings, Result, Session, SessionId, Settings, Workspace, limits,
-        node::{
-            FindStart, ListUncommitted, Locate, Location, ReadSettings, ResolveDirectory, Seed,
-        },
+        node::{FindStart, Locate, Location, ReadSettings, ResolveDirectory, Seed},
         record::{Conversation, Evidence, Header, SessionRecord, Snapshot, TurnRecord, title_of},
-        slug, some_of,
+        slug,
     },
     os,
     store::Lookup,
@@ -32,6 +30,7 @@ struct Plan {
     placement: Placement,
     /// What the session's transcript is to begin with.
     events: Vec<EventKind>,
+    leaves_changes_in: Option<std::path::PathBuf>,
 }
 
 impl Host {
@@ -104,7 +103,8 @@ impl Host {
         };
         let asked = new.agent.as_deref().or(source.as_ref().map(|source| source.agent.as_str()));
         let agent = self.shared.preparer.choose_agent(asked, &self.environment().await).await?;
-        let Plan { site, workspace, placement, events } = self.plan_site(new).await?;
+        let Plan { site, workspace, placement, events, leaves_changes_in } =
+            self.plan_site(new).await?;
         let placement = parent.as_ref().map_or(placement, |parent| parent.placement.clone());
         let id = SessionId::from(os::random_hex(ID_BYTES)?);
 
@@ -141,7 +141,8 @@ impl Host {
             has_new_workspace: false,
         };
         let imports = imported.map(|imported| imported.id);
-        Ok((Draft { record, site, is_name_chosen: new.name.is_none(), imports }, stem))
+        let is_name_chosen = new.name.is_none();
+        Ok((Draft { record, site, is_name_chosen, imports, leaves_changes_in }, stem))
     }
 
     /// The session that the key was first used for. If its prompt failed before delivery, and so
@@ -163,12 +164,21 @@ impl Host {
         if let Some(other) = new.follow_up.as_ref().or(new.workspace.as_ref()) {
             let Header { workspace, placement, .. } = store.header(other).await?;
             self.settings_for(new, workspace.repos.first().map(|repo| &*repo.source)).await?;
-            return Ok(Plan { site: Site::Shared, workspace, placement, events: Vec::new() });
+            return Ok(Plan {
+                site: Site::Shared,
+                workspace,
+                placement,
+                events: Vec::new(),
+                leaves_changes_in: None,
+            });
         }
         if let Some(fork) = &new.fork {
             let other = store.header(&fork.session).await?;
             let checkout = other.workspace.checkout()?;
-            let settings = self.settings_for(new, Some(&checkout.repository)).await?;
+            let mut settings = self.settings_for(new, Some(&checkout.repository)).await?;
+            if new.auto_commit.is_none() && checkout.is_worktree && !other.workspace.auto_commit {
+                settings.auto_commit = Some(false);
+            }
             if let Some(turn) = fork.turn
                 && !self.turn(&other.id, turn).await?.status.has_ended()
             {
@@ -180,7 +190,13 @@ impl Host {
             let origin = Origin::Fork { source: Subject::from(&other), checkout, turn: fork.turn };
             let site = Site::Worktree { origin, branch: new.branch.clone(), settings };
             let events = vec![EventKind::Forked { source: other.id, name: other.name, recap }];
-            return Ok(Plan { site, workspace, placement: other.placement, events });
+            return Ok(Plan {
+                site,
+                workspace,
+                placement: other.placement,
+                events,
+                leaves_changes_in: None,
+            });
         }
         let cwd = self.call(ResolveDirectory { path: new.cwd.clone() }).await?;
         let location = self.call(Locate { dir: cwd.clone() }).await?;
@@ -193,6 +209,7 @@ impl Host {
             workspace: Workspace::new(id, cwd, false, None),
             placement,
             events: Vec::new(),
+            leaves_changes_in: None,
         };
         match location {
             None if wants_worktree => {
@@ -222,7 +239,7 @@ impl Host {
                     .call(FindStart { location: location.clone(), base: new.base.clone() })
                     .await?;
                 if !new.include_changes && new.base.is_none() {
-                    plan.events.extend(self.notice_of_changes_left(&location).await);
+                    plan.leaves_changes_in = Some(location.root.clone());
                 }
                 let seed = if new.include_changes {
                     Seed::ChangesIn(location.root)
@@ -237,17 +254,6 @@ impl Host {
             }
         }
         Ok(plan)
-    }
-
-    async fn notice_of_changes_left(&self, location: &Location) -> Option<EventKind> {
-        let listed = self.call(ListUncommitted { dir: location.root.clone() }).await;
-        let mut paths = log_failure("list the uncommitted changes", listed)?;
-        paths.retain(|path| !matches!(path.as_str(), ".hostler.toml" | ".worktreeinclude"));
-        let message = format!(
-            "your uncommitted changes ({}) are not in the worktree; `--include-changes` brings them",
-            some_of(&paths, 3)
-        );
-        (!paths.is_empty()).then(|| EventKind::notice("changes_left_behind", message))
     }
 
     async fn settings_for(

@@ -43,7 +43,7 @@ impl Operations<'_> {
     }
 
     /// Cancels it, and returns it once it has ended and its processes are gone. What is past its
-    /// point of no return is finished, so it may yet succeed.
+    /// point of no return is finished, so it may yet succeed. One that keeps failing is given up.
     pub async fn cancel(self, id: &OperationId) -> Result<Operation> {
         self.ask(|waiter| Input::Cancel(waiter, id.clone())).await
     }

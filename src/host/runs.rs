@@ -1,6 +1,6 @@
 //! Starting, replacing, inspecting and ending runs.
 
-use std::{pin::Pin, time::Duration};
+use std::{panic::AssertUnwindSafe, pin::Pin, time::Duration};
 
 use super::{Host, control::Lease, log_failure, unexpected};
 use crate::{
@@ -14,7 +14,8 @@ use crate::{
 
 /// Keeps a workspace free of runs. Launches wait until the last of these is dropped.
 pub struct Disconnected {
-    _lease: Lease,
+    /// It is only ever dropped, so a panic cannot leave it half changed.
+    _lease: AssertUnwindSafe<Lease>,
 }
 
 impl Host {
@@ -145,7 +146,7 @@ impl Host {
         }
         // A second claim waits for the checkpoints of the turns that this has ended.
         drop(self.shared.acquire(claim(Mode::Disconnect), true).await?);
-        Ok(Disconnected { _lease: lease })
+        Ok(Disconnected { _lease: AssertUnwindSafe(lease) })
     }
 
     /// Closes run number `run` without cancelling the session. A later run is not touched.

@@ -149,7 +149,10 @@ impl Host {
         let (mut reading, mut read) = (JoinSet::new(), Vec::new());
         for Watched { subject, checkout, .. } in worktrees.cloned().collect::<Vec<_>>() {
             if reading.len() >= READ_AT_ONCE {
-                read.extend(reading.join_next().await.and_then(Result::ok));
+                let joined = reading.join_next().await.into_iter();
+                read.extend(joined.map(|joined| {
+                    joined.unwrap_or_else(|panic| std::panic::resume_unwind(panic.into_panic()))
+                }));
             }
             let at_work =
                 self.shared.control.read(|coordinator| coordinator.has_turn_in(&subject.workspace));

@@ -72,7 +72,7 @@ impl LaunchSpec {
         let lost: Vec<_> = self.variables.iter().filter(is_lost).map(String::as_str).collect();
         let Some(first) = lost.first() else { return Ok(()) };
         let message = format!(
-            "the session was given {}, and Hostler keeps such values only until it restarts",
+            "the session was given {}, and Hostler keeps such values only until it restarts or the session is archived",
             lost.join(", ")
         );
         let hint = format!("give each again: `hostler send {session} --env {first}=VALUE PROMPT`");

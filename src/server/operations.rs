@@ -78,7 +78,7 @@ pub async fn show(
 }
 
 /// Cancel an operation. The answer comes once it has ended and its processes are gone. What is past
-/// its point of no return is finished, so it may yet succeed.
+/// its point of no return is finished, so it may yet succeed. One that keeps failing is given up.
 #[utoipa::path(post, path = "/v1/operations/{operation}/cancel", operation_id = "cancelOperation",
     params(OperationReference), responses((status = OK, body = Operation)))]
 pub async fn cancel(

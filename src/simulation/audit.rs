@@ -2,16 +2,18 @@
 //! given and by what the repository and the store then have, never by who holds which claim.
 
 use std::{
-    collections::BTreeMap,
+    collections::{BTreeMap, BTreeSet},
     path::{Path, PathBuf},
 };
 
 use super::{
-    git::{commit_named, name_of},
+    daemon::Job,
+    dice::Fault,
+    git::{TARGETS, commit_named, name_of},
     world::{SimSession, World},
 };
 use crate::{
-    control::{Command, Execution, Record, Shelving},
+    control::{Command, Execution, Input, Record, Shelving},
     lifecycle::{Caller, Demand, Request},
     model::{
         ActivityKind, Code, EventKind, MergeStatus, Operation, OperationId, OperationKind,
@@ -51,6 +53,7 @@ struct Progress {
 pub struct Audit {
     operations: BTreeMap<OperationId, Progress>,
     in_flight: Vec<(OperationId, PathBuf, Use)>,
+    cancelled: BTreeSet<OperationId>,
     pub last_refused: Option<Caller>,
     /// Something has happened since the reconciler last looked at the refs.
     pub has_news: bool,
@@ -170,6 +173,18 @@ impl World {
             self.check_use(id, &path, usage);
             self.audit.in_flight.push((id.clone(), path, usage));
         }
+        // The files of the worktree that has the target move with it.
+        if let Command::Node(call) = command
+            && let Call::AdvanceTarget(advance) = &**call
+            && self.users_of(&advance.target).any(SimSession::is_current)
+            && let Ok(workspace) = self.workspace(&advance.target)
+            && workspace.worktree
+        {
+            let path = workspace.path.clone();
+            self.seen.insert(("", "a merge moves another worktree's branch"));
+            self.check_use(id, &path, Use::Begins);
+            self.audit.in_flight.push((id.clone(), path, Use::Begins));
+        }
     }
 
     fn check_use(&mut self, id: &OperationId, path: &Path, usage: Use) {
@@ -238,7 +253,12 @@ impl World {
     }
 
     /// `before` is where the targets were before the operation's call.
-    pub fn check_landing(&mut self, id: &OperationId, at: Option<usize>, before: [u64; 2]) {
+    pub fn check_landing(
+        &mut self,
+        id: &OperationId,
+        at: Option<usize>,
+        before: [u64; TARGETS.len()],
+    ) {
         let Some(moved) = (0..before.len()).find(|&index| before[index] != self.git.targets[index])
         else {
             return;
@@ -247,7 +267,7 @@ impl World {
         let is_checked = self.git.settings.check.is_none() || self.git.checked.contains(&commit);
         check!(OnlyCheckedLands, is_checked, "{id} lands {commit}, which has not passed");
         let retracted = self.git.tree(&self.sessions[at].header.workspace.path).retracted;
-        let landed = commit & retracted & !(before[0] | before[1]);
+        let landed = commit & retracted & !before.iter().fold(0, |all, tip| all | tip);
         check!(RetractedNeverLands, landed == 0, "{id} lands the retracted edits {landed}");
         self.audit.operations.entry(id.clone()).or_default().landed.push(at);
         if retracted != 0 {
@@ -275,6 +295,22 @@ impl World {
             tree.retracted |= edits;
             tree.standing &= files;
         }
+    }
+
+    /// A command that hangs must not keep a cancel from the store, or a restart would forget it.
+    pub fn check_cancel_is_being_stored(&mut self, id: &OperationId) {
+        let has_cancel = |record: &Record| !matches!(record, Record::Open(open) if !open.cancelled);
+        let is_stored = self.operations.get(id).is_none_or(has_cancel);
+        let is_writing = self.daemon.jobs.iter().any(|job| {
+            matches!(job, Job::Save(own, _) | Job::Control(Input::Saved(own, _)) if own == id)
+        });
+        let is_repeat = !self.audit.cancelled.insert(id.clone()) || self.daemon.is_shutting_down;
+        let may_have_failed = self.dice.can_strike(Fault::Store);
+        check!(
+            CancelInterrupts,
+            is_stored || is_writing || is_repeat || may_have_failed,
+            "the cancel of {id} is in memory only"
+        );
     }
 
     pub fn check_nothing_is_lost(&self) {
@@ -434,6 +470,8 @@ impl World {
     }
 
     fn check_worktrees(&self) {
+        let half_moved = &self.git.half_moved;
+        check!(WorktreesMatchRecords, half_moved.is_empty(), "{half_moved:?} are half written");
         for tree in self.git.trees.iter().filter(|tree| tree.path.starts_with("/worktrees")) {
             let workspace = self.workspaces.iter().find(|workspace| workspace.path == tree.path);
             let Some(workspace) =

@@ -68,6 +68,7 @@ const SEEN: &[(&str, &[&str])] = &[
             "a command that hangs is interrupted",
             "a follow-up takes a conversation over",
             "a session lands after a rewind",
+            "a merge moves another worktree's branch",
         ],
     ),
     ("a turn gets the slot of", &["its ancestor", "one that waits for a person"]),

@@ -2,7 +2,7 @@
 //! files is the edits that it has, so merging is `|` and a commit's name is its number.
 
 use std::{
-    collections::BTreeMap,
+    collections::{BTreeMap, BTreeSet},
     path::{Path, PathBuf},
 };
 
@@ -13,7 +13,8 @@ use crate::model::{
 };
 
 pub const REPOSITORY: &str = "/repo";
-pub const TARGETS: [&str; 2] = ["main", "release"];
+/// The last two are also the branches of the first two worktrees, whose files this model leaves be.
+pub const TARGETS: [&str; 4] = ["main", "release", "w0", "w1"];
 
 pub fn name_of(commit: u64) -> String {
     commit.to_string()
@@ -74,6 +75,8 @@ pub struct Git {
     pub targets: [u64; TARGETS.len()],
     pub trees: Vec<Tree>,
     pub refs: BTreeMap<String, Saved>,
+    /// The targets whose checkout is half written.
+    pub half_moved: BTreeSet<String>,
     /// The commits that have passed the check.
     pub checked: Vec<u64>,
     /// Every edit that a turn has made, but for those that a prune has deleted.
@@ -89,9 +92,17 @@ impl Git {
             copy: Vec::new(),
             auto_commit: Some(dice.one_in(2)),
         };
-        let (trees, refs, checked) = Default::default();
-        let mut git =
-            Self { settings, targets: [0; 2], trees, refs, checked, kept_edits: 0, edits: 0 };
+        let (trees, refs, checked, half_moved) = Default::default();
+        let mut git = Self {
+            settings,
+            targets: [0; TARGETS.len()],
+            trees,
+            refs,
+            half_moved,
+            checked,
+            kept_edits: 0,
+            edits: 0,
+        };
         git.tree(Path::new(REPOSITORY)).put(Saved::default());
         git
     }

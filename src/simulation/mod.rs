@@ -5,6 +5,7 @@
 //! | --- | --- |
 //! | `HOSTLER_SIM_SECONDS` | seeds from 0 up, for this long (3 by default) |
 //! | `HOSTLER_SIM_SCHEDULES` | this many seeds |
+//! | `HOSTLER_SIM_FIRST` | either of those, from this seed up |
 //! | `HOSTLER_SIM_SEED` | this seed alone, and prints its trace |
 //!
 //! However slow the machine, more seeds follow until every situation that `coverage` names has been
@@ -96,7 +97,7 @@ enum Invariant {
     RecordThenAct,
     /// Every operation ends once, with an outcome that is true.
     OperationEndsOnce,
-    /// A cancel ends a command that hangs.
+    /// A cancel ends a command that hangs, and is stored without waiting for that.
     CancelInterrupts,
     /// A refused request changes nothing.
     RefusalChangesNothing,
@@ -157,12 +158,13 @@ fn the_invariants_hold_in_every_schedule() {
     }
     let began = Instant::now();
     let time = Duration::from_secs(setting("HOSTLER_SIM_SECONDS").unwrap_or(3));
+    let first = setting("HOSTLER_SIM_FIRST").unwrap_or(0);
     let mut coverage = match setting("HOSTLER_SIM_SCHEDULES") {
-        Some(schedules) => play_from(0, |seed| seed >= schedules),
-        None => play_from(0, |_| began.elapsed() >= time),
+        Some(schedules) => play_from(first, |seed| seed >= first + schedules),
+        None => play_from(first, |_| began.elapsed() >= time),
     };
     while !coverage.unreached().is_empty() && coverage.schedules < SCHEDULES_TO_COVER {
-        let first = coverage.schedules;
+        let first = first + coverage.schedules;
         coverage = coverage.merge(play_from(first, |seed| seed >= first + 250));
     }
     println!("{coverage} in {:.1?}", began.elapsed());

@@ -50,7 +50,11 @@ impl World {
             {
                 self.serve(call)
             }
-            (Some(error), Call::AdvanceTarget(_) | Call::RemoveWorktree(_)) => Err(error),
+            (Some(error), Call::RemoveWorktree(_)) => Err(error),
+            (Some(error), Call::AdvanceTarget(_)) => {
+                self.serve_half(&call);
+                Err(error)
+            }
             (Some(error), _) => {
                 match self.dice.below(3) {
                     0 => drop(self.serve(call)),
@@ -69,6 +73,7 @@ impl World {
         match call {
             Call::CreateWorktree(call) => self.make_half(&call.checkout),
             Call::RestoreWorktree(call) => self.make_half(&call.checkout),
+            Call::AdvanceTarget(call) => _ = self.git.half_moved.insert(call.target.clone()),
             Call::ResetFiles(call) => {
                 if let (Ok(to), Some(files)) =
                     (self.git.checkpoint(&call.to), &mut self.git.tree(&call.checkout.path).files)
@@ -96,6 +101,7 @@ impl World {
                 _ => Answer::ResolveDirectory(call.path),
             },
             Call::EndServices(_) => Answer::EndServices(()),
+            Call::CheckKeepable(_) => Answer::CheckKeepable(()),
 
             Call::FindForkPoint(call) => {
                 let saved = match call.turn {
@@ -158,10 +164,19 @@ impl World {
             }
 
             Call::BuildMerge(call) => Answer::BuildMerge(Box::new(self.build_merge(call)?)),
+            Call::RunMergeHook(_) => Answer::RunMergeHook(()),
+            Call::ListUncommitted(_) => Answer::ListUncommitted(Vec::new()),
+            Call::RepairTarget(call) => {
+                git.half_moved.remove(&call.target);
+                Answer::RepairTarget(())
+            }
             Call::AdvanceTarget(call) => {
+                git.half_moved.remove(&call.target);
                 let (from, to, tip) =
                     (commit_named(&call.from), commit_named(&call.to), git.target(&call.target));
-                if *tip == from {
+                if call.is_cancelled && to & !*tip != 0 {
+                    return Err(Error::new(Code::Cancelled, "it was cancelled"));
+                } else if *tip == from {
                     *tip = to;
                 }
                 Answer::AdvanceTarget(to & !*tip == 0)
@@ -255,6 +270,10 @@ impl World {
 
     fn build_merge(&mut self, call: BuildMerge) -> Result<Candidate> {
         let work = self.git.tree(&call.checkout.path).state()?;
+        let owner = self.git.find_tree(&plan_worktree(call.target.clone(), 0).path);
+        if call.target.starts_with('w') && owner.is_none_or(|owner| owner.branch.is_none()) {
+            return Err(Error::new(Code::NotFound, "there is no such branch"));
+        }
         let tip = call.onto.as_deref().map_or(*self.git.target(&call.target), commit_named);
         let merged = tip | work.files;
         let has_diverged = merged != tip && tip & !work.files != 0;

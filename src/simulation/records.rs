@@ -215,10 +215,12 @@ impl World {
         let is_wanted = |other: &&SimSession| match detail {
             _ if other.header.id == own.header.id => false,
             Detail::Summary => false,
+            Detail::Project => true,
+            _ if other.header.workspace.id != own.header.workspace.id => false,
             Detail::Users => true,
             Detail::History => other.is_current(),
         };
-        let others = self.users_of(&own.header.workspace.id).filter(is_wanted);
+        let others = self.sessions.iter().filter(|other| other.is_stored).filter(is_wanted);
         Ok(Facts { session, others: others.map(|other| self.view(other)).collect() })
     }
 

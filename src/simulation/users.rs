@@ -262,7 +262,7 @@ impl World {
                     checkout: known.checkout().ok()?,
                     turn: self.dice.one_in(3).then_some(1),
                 };
-                Site::Worktree { origin, branch: None, settings }
+                Site::Worktree { origin, branch: Some(workspace.id.clone()), settings }
             }
             3 | 4 => {
                 let start = Start {
@@ -272,7 +272,7 @@ impl World {
                 };
                 Site::Worktree {
                     origin: Origin::Start(start, Seed::Nothing),
-                    branch: None,
+                    branch: Some(workspace.id.clone()),
                     settings,
                 }
             }
@@ -308,7 +308,9 @@ impl World {
             record.header.name = "wanted".into();
             self.sessions[new].header.name = "wanted".into();
         }
-        let draft = Draft { record, site, is_name_chosen: self.dice.one_in(2), imports };
+        let (is_name_chosen, leaves_changes_in) =
+            (self.dice.one_in(2), self.dice.one_in(2).then(|| REPOSITORY.into()));
+        let draft = Draft { record, site, is_name_chosen, imports, leaves_changes_in };
         self.start(Create::new(draft).into());
         Some(new)
     }
@@ -357,7 +359,7 @@ impl World {
             named.map(|session| (session.subject(), Some(TARGETS[0].to_owned()))).collect();
         let fix = self.dice.one_in(2);
         let how = Merge {
-            into: self.dice.one_in(10).then(|| TARGETS[1].into()),
+            into: self.dice.one_in(4).then(|| self.dice.pick(&TARGETS[1..]).into()),
             dry_run: !fix && self.dice.one_in(6),
             fix,
             attended: self.dice.one_in(2),
@@ -416,6 +418,8 @@ impl World {
 
     fn cancel_some_operation(&mut self) {
         let mut running = self.daemon.coordinator.list(false);
+        // To give up one that keeps failing leaves its remains on purpose.
+        running.retain(|operation| operation.error.is_none());
         if !running.is_empty() {
             let operation = running.swap_remove(self.dice.index(running.len()));
             self.cancel(operation.id);
@@ -428,7 +432,8 @@ impl World {
         if let Some(hung) = hung.filter(|_| !self.daemon.is_shutting_down) {
             (hung.is_cancelled, hung.times_out_at) = (true, self.now + COMMAND_TIMEOUT);
         }
-        self.ask_control(|waiter| Input::Cancel(waiter, id), None);
+        self.ask_control(|waiter| Input::Cancel(waiter, id.clone()), None);
+        self.check_cancel_is_being_stored(&id);
     }
 
     /// A merge waits for its fix as long as that is queued. If the queue needs a person, they give up.

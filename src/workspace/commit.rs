@@ -6,7 +6,7 @@ use super::{
     saved::Saved,
     work::{Unfinished, unfinished},
 };
-use crate::model::{Result, node::Layer};
+use crate::model::{Error, Result, node::Layer};
 
 /// Brings the index up to HEAD if HEAD alone has moved since the state was `saved`, as when a crash
 /// cuts [`commit_layers`] short. The next commit from that index would undo the last.
@@ -21,7 +21,8 @@ pub async fn catch_index_up(git: &Git, saved: &Saved) -> Result<()> {
 /// Commits each layer that differs from the one before, and returns the last commit made. A hook
 /// that refuses leaves the files as they are.
 pub async fn commit_layers(git: &Git, mut layers: Vec<Layer>) -> Result<Option<String>> {
-    let mut tree = Some(git.tree_of("HEAD").await?);
+    let (head, tree) = tokio::try_join!(git.commit("HEAD"), git.tree_of("HEAD"))?;
+    let mut tree = Some(tree);
     match unfinished(git).await? {
         // What resolves a merge is one commit, even if it keeps our side whole.
         Some(Unfinished::Merge(_)) => (layers, tree) = (layers.pop().into_iter().collect(), None),
@@ -33,19 +34,23 @@ pub async fn commit_layers(git: &Git, mut layers: Vec<Layer>) -> Result<Option<S
         return Ok(None);
     }
     let index = ScratchIndex::copy(&git.as_user().await?).await?;
-    let (mut outcome, mut committed) = (Ok(()), false);
-    for Layer { tree, message } in &layers {
-        index.git.run(&["read-tree", "--reset", tree]).await?;
-        let commit = ["commit", "--quiet", "--cleanup=whitespace", "-m", message];
-        outcome = index.git.run(&commit).await.map(drop);
-        if outcome.is_err() {
-            break;
+    let mut committed = head.clone();
+    let commit_each = async {
+        for Layer { tree, message } in &layers {
+            index.git.run(&["read-tree", "--reset", tree]).await?;
+            let commit = ["commit", "--quiet", "--cleanup=whitespace", "-m", message];
+            let outcome = index.git.run(&commit).await;
+            // A `post-commit` hook that is stopped fails the command, and not the commit.
+            let now = git.commit("HEAD").await?;
+            if std::mem::replace(&mut committed, now) == committed {
+                outcome?;
+            }
         }
-        committed = true;
+        Ok::<_, Error>(())
+    };
+    let outcome = commit_each.await;
+    if committed != head {
+        git.for_tidying().run(&["reset", "--quiet"]).await?;
     }
-    if committed {
-        git.run(&["reset", "--quiet"]).await?;
-    }
-    outcome?;
-    git.commit("HEAD").await
+    outcome.map(|()| committed)
 }

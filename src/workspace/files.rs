@@ -7,6 +7,7 @@ use tempfile::TempDir;
 use super::{
     diff::added_paths,
     git::{Git, failure},
+    switch::{Journal, is_file},
 };
 use crate::{
     model::{Error, Result},
@@ -16,7 +17,7 @@ use crate::{
 /// Git gives up when a file vanishes under it, as an agent's do.
 const READS: usize = 4;
 
-fn temporary_dir() -> Result<TempDir> {
+pub(super) fn temporary_dir() -> Result<TempDir> {
     tempfile::tempdir().map_err(|error| Error::io("make a temporary directory", error))
 }
 
@@ -109,19 +110,7 @@ impl Files {
     /// What is on disk and was not read, being ignored, where `tree` has a file. Git would overwrite
     /// it without a word.
     pub async fn in_the_way_of(&self, tree: &str) -> Result<Vec<String>> {
-        let git = &self.index.git;
-        let going: HashSet<_> = added_paths(git, tree, &self.tree).await?.into_iter().collect();
-        let is_file =
-            |path: &Path| git.dir().join(path).symlink_metadata().is_ok_and(|file| !file.is_dir());
-        let mut found = Vec::new();
-        for path in added_paths(git, &self.tree, tree).await? {
-            // The outermost, since a file may also stand where `tree` has a directory.
-            let file = Path::new(&path).ancestors().filter(|path| is_file(path)).last();
-            found.extend(file.and_then(Path::to_str).map(str::to_owned));
-        }
-        found.retain(|path| !going.contains(path));
-        found.dedup();
-        Ok(found)
+        in_the_way(&self.index.git, &self.tree, tree).await
     }
 
     /// Reads these files too, even if they are ignored.
@@ -160,10 +149,45 @@ impl Files {
     /// Changes the files into those of `tree`. Only the ones that differ are written, and if one
     /// of those has changed since it was read, none is.
     pub async fn replace_with(&self, tree: &str) -> Result<()> {
-        self.index
-            .git
-            .run(&["read-tree", "--no-recurse-submodules", "-m", "-u", &self.tree, tree])
-            .await
-            .map(drop)
+        let (git, journal) = (&self.index.git, Journal::of_worktree(&self.index.git).await?);
+        let Err(error) = journal.switch(git, &self.tree, tree).await else {
+            return journal.close().await;
+        };
+        if let Err(error) = journal.undo(&git.for_tidying()).await {
+            tracing::warn!("the undo is left to the worktree's next use: {error}");
+        }
+        Err(error)
     }
+}
+
+/// The files on disk that `from` lacks, and that a change to `to` would overwrite or delete. Git
+/// does that without a word if they are ignored.
+pub(super) async fn in_the_way(git: &Git, from: &str, to: &str) -> Result<Vec<String>> {
+    let going: HashSet<_> = added_paths(git, to, from).await?.into_iter().collect();
+    let (dir, coming) = (git.dir().to_owned(), added_paths(git, from, to).await?);
+    let (mut found, directories) = os::tasks::blocking(move || {
+        let (mut files, mut directories) = (Vec::new(), Vec::new());
+        for path in coming {
+            // A file may also stand where `to` has a directory.
+            let mut above = Path::new(&path).ancestors().filter_map(Path::to_str);
+            match above.find(|path| is_file(&dir, path)) {
+                Some(file) => files.push(file.to_owned()),
+                None if dir.join(&path).is_dir() => directories.push(path),
+                None => {}
+            }
+        }
+        Ok((files, directories))
+    })
+    .await?;
+    for directory in directories {
+        let kind = git.line(&["--literal-pathspecs", "ls-tree", to, "--", &directory]).await?;
+        // A submodule leaves its directory as it is.
+        if !kind.starts_with("160000") {
+            let inside = ["--literal-pathspecs", "ls-files", "--others", "-z", "--", &directory];
+            found.extend(git.list(&inside).await?);
+        }
+    }
+    found.retain(|path| !going.contains(path));
+    found.dedup();
+    Ok(found)
 }

@@ -18,6 +18,8 @@ use crate::{
 /// How often a command is tried when it meets a worktree that another git is adding or removing.
 const TRIES: usize = 4;
 const TIMEOUT: Duration = Duration::from_secs(600);
+/// For each command that tidies up after an interrupt. A host that is going away waits that long.
+const TIDY_TIMEOUT: Duration = Duration::from_secs(5);
 /// Paths given to one command.
 pub const BATCH: usize = 200;
 
@@ -28,6 +30,7 @@ pub struct Git {
     env: Environment,
     timeout: Duration,
     supervisor: Option<Arc<Supervisor>>,
+    ignores_interrupt: bool,
     /// Where new objects go instead of the repository. It is deleted with the last clone of this.
     _scratch_objects: Option<Arc<TempDir>>,
 }
@@ -47,6 +50,7 @@ impl Git {
             env,
             timeout: TIMEOUT,
             supervisor: None,
+            ignores_interrupt: false,
             _scratch_objects: None,
         }
     }
@@ -59,6 +63,13 @@ impl Git {
         Self { dir: dir.to_owned(), ..self.clone() }
     }
 
+    /// Git in a repository inside this one, which has objects and an index of its own.
+    pub fn in_other_repository(&self, dir: &Path) -> Self {
+        let mut git = self.at(dir);
+        git.env.0.retain(|name, _| !GIT_LOCATION_VARIABLES.contains(&name.as_str()));
+        git
+    }
+
     /// How long each call may take, its hooks included.
     pub fn within(self, timeout: Duration) -> Self {
         Self { timeout, ..self }
@@ -67,6 +78,24 @@ impl Git {
     /// Git whose hooks, filters and helpers run under keepers.
     pub fn supervised(self, supervisor: Supervisor) -> Self {
         Self { supervisor: Some(Arc::new(supervisor)), ..self }
+    }
+
+    /// Git that still runs once its call has been interrupted, but not for long.
+    pub fn for_tidying(&self) -> Self {
+        match self.supervisor.as_ref().is_some_and(|it| it.interrupt.is_cancelled()) {
+            true => Self { ignores_interrupt: true, ..self.clone().within(TIDY_TIMEOUT) },
+            false => self.clone(),
+        }
+    }
+
+    pub fn has_scratch_index(&self) -> bool {
+        self.env.get("GIT_INDEX_FILE").is_some()
+    }
+
+    pub fn with_own_index(&self) -> Self {
+        let mut git = self.clone();
+        git.env.0.remove("GIT_INDEX_FILE");
+        git
     }
 
     /// Git that reads the repository's objects, and leaves none of its own there.
@@ -125,7 +154,9 @@ impl Git {
                 format!("{} does not exist", self.dir.display()),
             ));
         }
-        let invocation = Invocation { args, dir: &self.dir, env: &self.env, timeout: self.timeout };
+        let Self { dir, env, timeout, ignores_interrupt, .. } = self;
+        let invocation =
+            Invocation { args, dir, env, timeout: *timeout, ignores_interrupt: *ignores_interrupt };
         let log = |error: &Error| tracing::warn!(dir = %self.dir.display(), "{error}");
         let mut tries = 1;
         loop {

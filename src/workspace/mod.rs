@@ -15,6 +15,7 @@ mod process;
 mod push;
 mod saved;
 mod shelf;
+mod switch;
 mod target;
 mod work;
 mod worktree;
@@ -34,6 +35,7 @@ pub use self::{
     push::push,
     saved::Saved,
     shelf::{check_keepable, empty_trash, ignored_paths},
+    switch::Journal,
     target::Target,
     work::{Work, is_in, three_way},
     worktree::Worktree,

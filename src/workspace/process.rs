@@ -55,12 +55,14 @@ pub(super) struct Invocation<'a> {
     pub dir: &'a Path,
     pub env: &'a Environment,
     pub timeout: Duration,
+    pub ignores_interrupt: bool,
 }
 
 impl Invocation<'_> {
     pub async fn run(&self, supervisor: Option<&Supervisor>) -> Result<Output> {
         let verb = verb_of(self.args);
         let is_self_contained = SELF_CONTAINED.contains(&verb)
+            || self.args.starts_with(&["worktree", "list"])
             || (verb == "commit-tree" && self.args.contains(&"--no-gpg-sign"));
         match supervisor.filter(|_| !is_self_contained) {
             Some(supervisor) => self.run_under_keeper(supervisor).await,
@@ -70,6 +72,8 @@ impl Invocation<'_> {
 
     async fn run_directly(&self) -> Result<Output> {
         let mut command = Command::new("git");
+        // Whatever reads the index would start the user's file monitor.
+        command.args(["-c", "core.fsmonitor=false"]);
         command.args(self.args).current_dir(self.dir).env_clear().envs(&self.env.0);
         let output = os::command::run(command, self.timeout, limits::DIFF_BYTES).await;
         output.map_err(|error| match error.kind() {
@@ -84,6 +88,7 @@ impl Invocation<'_> {
 
     async fn run_under_keeper(&self, supervisor: &Supervisor) -> Result<Output> {
         let Supervisor { keepers, prefix, interrupt, started } = supervisor;
+        let interrupt = if self.ignores_interrupt { &CancellationToken::new() } else { interrupt };
         let stopped =
             || Error::new(Code::Cancelled, format!("`git {}` was stopped", verb_of(self.args)));
         if interrupt.is_cancelled() {

@@ -108,7 +108,11 @@ impl Saved {
         if let Some(head) = &self.head {
             git.run(&["update-ref", "-m", "hostler: restore", "HEAD", head]).await?;
         }
-        git.run(&["read-tree", "--reset", &format!("{}^1", self.commit)]).await?;
+        // An undo must succeed when a lock on the index was what failed the change.
+        let staged = git.tree_of(&format!("{}^1", self.commit)).await?;
+        if ScratchIndex::copy(git).await?.staged_tree().await?.as_ref() != Some(&staged) {
+            git.run(&["read-tree", "--reset", &staged]).await?;
+        }
         let Some(bytes) = git.commit(&format!("{}^1^1", self.commit)).await? else { return Ok(()) };
         for path in git.list(&["ls-tree", "-r", "--name-only", "-z", &bytes]).await? {
             // Through a file, since it may be of any size.

@@ -23,7 +23,7 @@ pub async fn check_keepable(git: &Git, source: &Path, tree: &str) -> Result<()> 
     let nested =
         entries.iter().filter_map(|entry| Some(entry.strip_prefix("160000 ")?.split_once('\t')?.1));
     for path in nested.filter(|path| git.dir().join(path).join(".git").exists()) {
-        let inner = git.at(&git.dir().join(path));
+        let inner = git.in_other_repository(&git.dir().join(path));
         let changes = inner
             .run(&["status", "--porcelain", "--untracked-files=normal", "--ignore-submodules=none"])
             .await?;

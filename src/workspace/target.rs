@@ -1,9 +1,16 @@
 //! The branch that work lands on, and the one step that moves it.
+//!
+//! ```text
+//! change the files of the checkout that has it -> compare and swap its ref -> read it back
+//! ```
+//!
+//! The files go first, as they do in `git merge`. In the other order, a commit that the user made in
+//! between would take the work off the branch again.
 
 use std::path::PathBuf;
 
-use super::git::Git;
-use crate::model::{Code, Error, Result};
+use super::{files::in_the_way, git::Git, switch::Journal, work::unfinished};
+use crate::model::{Code, Error, Result, some_of};
 
 /// A branch to land on, and the commit that it was seen at.
 #[derive(Clone)]
@@ -21,64 +28,135 @@ impl Target {
         Ok(Self { branch: branch.to_owned(), tip: git.tip(branch).await?.ok_or_else(missing)? })
     }
 
+    /// Undoes what an earlier try of [`advance`](Self::advance) has left half done, and says
+    /// whether that try has moved the branch to `commit`.
+    pub async fn recover(&self, git: &Git, journal: &Journal, commit: &str) -> Result<bool> {
+        journal.undo(git).await?;
+        self.has(git, commit).await
+    }
+
     /// Moves the branch forward to `commit`, with the checkout that has it, if one does. Returns
     /// false, and changes nothing, if someone else has moved the branch since it was seen.
-    pub async fn advance(&self, git: &Git, commit: &str) -> Result<bool> {
-        let has_moved =
-            async || Ok::<_, Error>(git.tip(&self.branch).await?.as_ref() != Some(&self.tip));
-        let has_landed =
-            async || git.is_ancestor(commit, &format!("refs/heads/{}", self.branch)).await;
-        if has_moved().await? {
-            // This very call may have moved it, before a restart.
-            return has_landed().await;
+    pub async fn advance(&self, git: &Git, journal: &Journal, commit: &str) -> Result<bool> {
+        if self.has_moved(git).await? {
+            return Ok(false);
         }
         let checkout = self.checkout(git).await?;
-        let refspec = format!("{commit}:refs/heads/{}", self.branch);
-        let moved = match &checkout {
-            Some(dir) => {
-                let only_forward = [
-                    "merge",
-                    "--quiet",
-                    "--ff-only",
-                    "--no-squash",
-                    "--no-autostash",
-                    "--no-overwrite-ignore",
-                    commit,
-                ];
-                git.at(dir).run(&only_forward).await
+        let moved = async {
+            match &checkout {
+                Some(dir) => self.change_files(&git.at(dir), journal, commit).await?,
+                None => self.check_unused(git, commit).await?,
             }
-            // Unlike `update-ref`, this refuses a branch that is being rebased or bisected.
-            None => {
-                let quietly = [
-                    "fetch",
-                    "--quiet",
-                    "--no-write-fetch-head",
-                    "--no-auto-gc",
-                    "--no-tags",
-                    "--no-recurse-submodules",
-                ];
-                git.run(&[&["-c", "protocol.version=2"], &quietly[..], &[".", &refspec]].concat())
-                    .await
-            }
+            // From the checkout, so that the log of its HEAD has the move too.
+            let (git, name) = (git.at(checkout.as_deref().unwrap_or(git.dir())), self.name());
+            git.run(&["update-ref", "-m", "hostler: merge", &name, commit, &self.tip]).await
         };
-        match moved {
-            Ok(_) => Ok(true),
-            // A hook that fails or hangs after the move does not undo it.
-            Err(_) if has_moved().await? => has_landed().await,
-            Err(error) if error.code == Code::Cancelled => Err(error),
-            Err(error) => {
-                let place =
-                    checkout.map(|dir| format!(" in {}", dir.display())).unwrap_or_default();
-                let error = error.context(format_args!("`{}` cannot be moved{place}", self.branch));
-                Err(Error { code: Code::InvalidState, retryable: false, ..error }
-                    .with_hint("commit or stash what is in the way, and merge again"))
+        let moved = moved.await;
+        // A hook that fails or hangs after the move does not undo it.
+        if self.has(git, commit).await? {
+            if let Err(error) = self.after_move(&git.for_tidying(), journal, checkout, commit).await
+            {
+                tracing::warn!("after the move of `{}`: {error}", self.branch);
             }
+            return Ok(true);
+        }
+        if let Err(error) = journal.undo(&git.for_tidying()).await {
+            tracing::warn!("the undo is left to the next step: {error}");
+        }
+        match moved {
+            Err(error) if !self.has_moved(git).await? => Err(self.explain(error, checkout)),
+            _ => Ok(false),
+        }
+    }
+
+    /// Does what `git merge` does after a move from this tip, which the user's tools may rely on.
+    pub async fn run_merge_hook(&self, git: &Git) -> Result<()> {
+        let Some(dir) = self.checkout(git).await? else { return Ok(()) };
+        let git = git.at(&dir);
+        git.run(&["update-ref", "ORIG_HEAD", &self.tip]).await?;
+        git.run(&["hook", "run", "--ignore-missing", "post-merge", "--", "0"]).await.map(drop)
+    }
+
+    fn name(&self) -> String {
+        format!("refs/heads/{}", self.branch)
+    }
+
+    async fn has_moved(&self, git: &Git) -> Result<bool> {
+        Ok(git.tip(&self.branch).await?.as_ref() != Some(&self.tip))
+    }
+
+    async fn has(&self, git: &Git, commit: &str) -> Result<bool> {
+        match git.tip(&self.branch).await? {
+            Some(tip) => git.is_ancestor(commit, &tip).await,
+            None => Ok(false),
+        }
+    }
+
+    async fn change_files(&self, git: &Git, journal: &Journal, commit: &str) -> Result<()> {
+        if let Some(unfinished) = unfinished(git).await? {
+            let message = format!("git is in the middle of {}", unfinished.noun());
+            let hint = "finish or abort that, and merge again";
+            return Err(Error::new(Code::InvalidState, message).with_hint(hint));
+        }
+        let blocking = in_the_way(git, &self.tip, commit).await?;
+        if !blocking.is_empty() {
+            let message = format!("these files would be overwritten: {}", some_of(&blocking, 20));
+            let hint = "move them away, and merge again";
+            return Err(Error::new(Code::InvalidState, message).with_hint(hint));
+        }
+        // A file that was only touched would count as edited.
+        git.run(&["update-index", "-q", "--ignore-submodules", "--refresh"]).await?;
+        journal.switch(git, &self.tip, commit).await
+    }
+
+    /// Unlike `update-ref`, a fetch refuses a branch that is being rebased or bisected.
+    async fn check_unused(&self, git: &Git, commit: &str) -> Result<()> {
+        let refspec = format!("{commit}:{}", self.name());
+        let fetch = ["-c", "protocol.version=2", "fetch", "--dry-run", "--quiet", "--no-auto-gc"];
+        git.run(&[&fetch[..], &["--no-tags", "--no-recurse-submodules", ".", &refspec]].concat())
+            .await
+            .map(drop)
+    }
+
+    /// The user may have left the branch meanwhile, or checked it out.
+    async fn after_move(
+        &self,
+        git: &Git,
+        journal: &Journal,
+        changed: Option<PathBuf>,
+        commit: &str,
+    ) -> Result<()> {
+        // It does nothing to a checkout whose HEAD has moved with the branch.
+        journal.undo(git).await?;
+        match self.checkout(git).await? {
+            Some(dir) if Some(&dir) != changed.as_ref() => {
+                self.change_files(&git.at(&dir), journal, commit).await?;
+                journal.close().await
+            }
+            _ => Ok(()),
+        }
+    }
+
+    fn explain(&self, error: Error, checkout: Option<PathBuf>) -> Error {
+        if error.code == Code::Cancelled {
+            return error;
+        }
+        let place = checkout.map(|dir| format!(" in {}", dir.display())).unwrap_or_default();
+        let is_in_the_way = ["not uptodate", "would be overwritten"]
+            .iter()
+            .any(|said| error.hint.is_none() && error.message.contains(said));
+        let error = error.context(format_args!("`{}` cannot be moved{place}", self.branch));
+        match error.code {
+            Code::DiskFull | Code::TimedOut => error,
+            _ if is_in_the_way => Error { code: Code::InvalidState, retryable: false, ..error }
+                .with_hint("commit or stash what is in the way, and merge again"),
+            _ => Error { code: Code::InvalidState, retryable: false, ..error },
         }
     }
 
     async fn checkout(&self, git: &Git) -> Result<Option<PathBuf>> {
         let listing = git.run(&["worktree", "list", "--porcelain", "-z"]).await?;
-        let wanted = format!("branch refs/heads/{}", self.branch);
+        let wanted = format!("branch {}", self.name());
         let entry =
             listing.split("\0\0").find(|entry| entry.split('\0').any(|field| field == wanted));
         Ok(entry

@@ -15,6 +15,15 @@ pub enum Unfinished {
     Other(&'static str),
 }
 
+impl Unfinished {
+    pub fn noun(&self) -> &'static str {
+        match self {
+            Self::Merge(_) | Self::Conflicts(_) => "a merge",
+            Self::Other(what) => what,
+        }
+    }
+}
+
 impl From<Unfinished> for Error {
     fn from(unfinished: Unfinished) -> Self {
         match unfinished {

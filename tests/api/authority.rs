@@ -235,3 +235,24 @@ fn edits_alone_do_not_get_the_set_up_command_run() {
     assert_eq!(create(&sandbox, &run, "own", &json!({})), 403);
     assert_eq!(create(&sandbox, &run, "own", &json!({"worktree": false})), 200);
 }
+
+#[test]
+fn a_child_or_a_fork_commits_by_itself_only_if_its_source_does() {
+    let sandbox = Sandbox::new();
+    let run = ["run", "--name", "own", "--approve", "edits", "--no-auto-commit"];
+    let said = sandbox.hostler(&[&run[..], &["env HOSTLER_CREDENTIAL"]].concat()).ok().stdout;
+    let run = Api::of(&sandbox).with_token(said.strip_prefix("HOSTLER_CREDENTIAL=").unwrap());
+    assert!(create(&sandbox, &run, "own", &json!({"name": "child"})) < 300);
+    sandbox.hostler(&["fork", "own", "--name", "fork"]).ok();
+    for name in ["child", "fork"] {
+        assert_eq!(sandbox.show(name)["workspace"]["auto_commit"], false, "{name}");
+    }
+}
+
+#[test]
+fn a_run_that_may_not_run_commands_names_no_branch_outside_hostlers() {
+    let sandbox = Sandbox::new();
+    let run = run_under(&sandbox, "own", "deny");
+    assert_eq!(create(&sandbox, &run, "own", &json!({"branch": "origin/main"})), 403);
+    assert!(create(&sandbox, &run, "own", &json!({"branch": "hostler/child"})) < 300);
+}

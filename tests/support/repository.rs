@@ -40,6 +40,12 @@ impl Sandbox {
         hook
     }
 
+    /// Has git run `script` before it changes a ref whose name fits the shell pattern.
+    pub fn on_ref_update(&self, pattern: &str, script: &str) -> PathBuf {
+        let each = format!("case $1:$name in prepared:{pattern}) {script};; esac");
+        self.git_hook("reference-transaction", &format!("while read -r _ _ name; do {each}; done"))
+    }
+
     /// Commits a `.hostler.toml`, and trusts it.
     pub fn repo_settings(&self, toml: &str) {
         self.commit(".hostler.toml", toml);

@@ -103,10 +103,9 @@ fn a_merge_has_landed_whole_or_not_at_all_and_lands_once() {
 
         let was_killed = rig.kill_at(step, &["merge", "s"]);
         assert!([&own, &expected].contains(&&files_in(dir)));
-        assert_eq!(
-            &files_in(&sandbox.repo),
-            if sandbox.main_tip() == tip { &before } else { &expected }
-        );
+        // The files go before the branch, which the next daemon then moves.
+        let files = files_in(&sandbox.repo);
+        assert!(files == expected || (files == before && sandbox.main_tip() == tip), "{files:?}");
         sandbox.hostler(&["merge", "s"]).ok();
         assert_eq!(sandbox.git(&["rev-parse", "main^"]), tip);
         assert_eq!((&files_in(&sandbox.repo), &files_in(dir)), (&expected, &expected));

@@ -84,3 +84,50 @@ fn a_filter_that_hangs_does_not_hold_up_a_listing() {
     sandbox.hostler(&["daemon", "stop"]).ok();
     assert!(!filter.is_alive());
 }
+
+#[test]
+fn a_filter_that_hangs_in_the_users_checkout_holds_a_creation_that_can_be_stopped() {
+    let sandbox = Sandbox::quick("");
+    let latch = sandbox.latch("never");
+    sandbox.commit(".gitattributes", "README.md filter=hangs\n");
+    let size = crate::support::read(sandbox.repo.join("README.md")).len();
+    // Of the same size, or git would know that it has changed without reading it.
+    write_file(&sandbox.repo.join("README.md"), "x".repeat(size));
+    sandbox.git(&["config", "filter.hangs.clean", &latch.script()]);
+    let run = sandbox.spawn(&["run", "-a", "shell", "-n", "s", "true"]);
+    let filter = latch.reached();
+    sandbox.hostler(&["stop", "s"]).ok();
+    assert!(!filter.is_alive() && !run.finish().status.success());
+    assert_eq!(count(&sandbox.json(&["ls"])), 0);
+}
+
+#[test]
+fn a_post_merge_hook_that_hangs_holds_up_no_other_merge() {
+    let sandbox = Sandbox::quick("");
+    let latch = sandbox.latch("never");
+    sandbox.git_hook("post-merge", &format!("test -e other || {{ {}; }}", latch.script()));
+    sandbox.worked("hangs", "echo 1 > a");
+    let merge = sandbox.spawn(&["merge", "hangs"]);
+    latch.reached();
+    others_work_land_and_go(&sandbox);
+    sandbox.hostler(&["stop", "hangs"]).ok();
+    merge.finish().ok();
+    assert!(sandbox.has_landed("hangs"));
+}
+
+#[test]
+fn a_session_whose_start_is_cancelled_in_a_hook_is_not_taken_for_merged() {
+    let (sandbox, latch) = hanging("post-merge");
+    sandbox.worked("first", "echo 1 > a");
+    let turn = sandbox.latch("turn");
+    let script = turn.script();
+    sandbox.hostler(&["run", "-a", "shell", "-n", "hangs", "--needs", "first", &script]).ok();
+    sandbox.hostler(&["run", "-a", "shell", "-n", "last", "--needs", "hangs", "true"]).ok();
+    sandbox.hostler(&["merge", "first"]).ok();
+    latch.reached();
+    let start = sandbox.until_operation("unblock", "syncing");
+    sandbox.hostler(&["ops", "cancel", start["id"].as_str().unwrap()]).ok();
+    turn.reached();
+    assert!(!sandbox.has_landed("hangs"));
+    assert_eq!(sandbox.show("last")["status"], "draft");
+}

@@ -5,6 +5,7 @@ mod checkpoints;
 mod checks;
 mod crashes;
 mod forks;
+mod half_done;
 mod hooks;
 mod hostile_words;
 mod merging;

@@ -8,11 +8,7 @@ use crate::support::{Api, Latch, REFUSED, Sandbox, count, read};
 /// A latch that holds the first git command to change a ref whose name has `part`.
 fn hold_ref_update(sandbox: &Sandbox, part: &str) -> Latch {
     let latch = sandbox.latch("ref");
-    let script = format!(
-        "while read -r _ _ name; do case $name in *{part}*) {};; esac; done",
-        latch.script()
-    );
-    sandbox.git_hook("reference-transaction", &script);
+    sandbox.on_ref_update(&format!("*{part}*"), &latch.script());
     latch
 }
 
@@ -184,4 +180,38 @@ fn merges_into_one_target_check_at_the_same_time_and_all_land() {
     }
     assert!(names.iter().all(|name| sandbox.repo.join(format!("{name}.work")).exists()));
     assert_eq!(sandbox.git(&["status", "--short"]), "");
+}
+
+#[test]
+fn a_merge_into_another_sessions_branch_needs_that_workspace_too() {
+    let sandbox = Sandbox::new();
+    let parent = sandbox.worked("a", "echo 1 > a");
+    sandbox.worked_with("b", &["-a", "shell", "--base", "hostler/a"], "echo 2 > b");
+    let latch = sandbox.latch("turn");
+    sandbox.enqueue("a", &latch.script());
+    latch.reached();
+    sandbox.hostler(&["merge", "b"]).exits(REFUSED).stderr_has("`a` has a turn in progress");
+    latch.open();
+    sandbox.hostler(&["wait", "a"]).ok();
+    sandbox.hostler(&["archive", "a"]).ok();
+    sandbox.hostler(&["merge", "b"]).exits(REFUSED).stderr_has("hostler restore a");
+    sandbox.hostler(&["restore", "a"]).ok();
+    sandbox.hostler(&["merge", "b"]).ok();
+    assert_eq!(read(parent.join("b")), "2\n");
+}
+
+#[test]
+fn a_session_that_waits_in_a_merge_cannot_be_rewound_and_a_stop_takes_it_out() {
+    let (sandbox, latch) = checked_by_latch();
+    for name in ["a", "b"] {
+        sandbox.worked(name, &format!("echo 1 > {name}"));
+    }
+    let merge = sandbox.spawn(&["merge", "a", "b"]);
+    latch.reached();
+    sandbox.hostler(&["rewind", "b", "true"]).exits(REFUSED).stderr_has("merge");
+    sandbox.hostler(&["stop", "b"]).ok();
+    latch.open();
+    let ended = merge.finish();
+    assert!(ended.stderr.contains("the merge of `b` was cancelled"), "{}", ended.stderr);
+    assert!(sandbox.repo.join("a").exists() && !sandbox.repo.join("b").exists());
 }

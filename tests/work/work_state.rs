@@ -70,3 +70,29 @@ fn a_review_knows_of_a_merge_by_hand_at_once() {
     let reviewed = api.get("/v1/sessions/s?review=true").expect(200);
     assert_eq!(reviewed["workspace"]["repos"][0]["landed"], true);
 }
+
+#[test]
+fn a_measurement_that_fails_is_tried_again() {
+    let sandbox = Sandbox::new();
+    let (fault, failed) = (sandbox.root.join("fault"), sandbox.latch("failed"));
+    sandbox.commit(".gitattributes", "a filter=flaky\n");
+    let clean =
+        format!("if [ -e {} ]; then {}; exit 1; fi; cat", fault.display(), failed.open_command());
+    for (key, value) in [("clean", &*clean), ("smudge", "cat"), ("required", "true")] {
+        sandbox.git(&["config", &format!("filter.flaky.{key}"), value]);
+    }
+    let dir = sandbox.worked("first", "echo 1 > a");
+    sandbox.hostler(&["run", "-a", "shell", "-n", "next", "--needs", "first", "true"]).ok();
+    crate::support::write_file(&fault, "");
+    crate::support::write_file(&dir.join("a"), "1\n");
+    sandbox.git(&["update-ref", "refs/heads/main", "hostler/first"]);
+    failed.until_open();
+    crate::support::eventually("the measurement to fail", || {
+        let log = crate::support::read(sandbox.hostler_home.join("daemon.log"));
+        log.contains("measuring the work: ").then_some(())
+    });
+    std::fs::remove_file(fault).unwrap();
+    crate::support::eventually("the session to start", || {
+        (sandbox.show("next")["status"] == "completed").then_some(())
+    });
+}

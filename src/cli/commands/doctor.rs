@@ -14,7 +14,9 @@ use crate::{
         launch,
         view::{self, Palette, plain},
     },
-    model::{AgentState, Code, Error, ListSessions, Result, Session, counted},
+    model::{
+        Activity, ActivityKind, AgentState, Code, Error, ListSessions, Result, Session, counted,
+    },
     os,
     prepare::ProfilePreparer,
     server::presence::Presence,
@@ -190,6 +192,13 @@ async fn sessions(shell: &Shell, daemon: Option<&Client>) -> Result<Vec<Session>
 }
 
 fn trouble(session: &Session) -> Option<Check> {
+    if let Some(Activity { kind: ActivityKind::Retrying, message, operation: Some(id), .. }) =
+        &session.activity
+    {
+        let message = format!("an operation on `{}` is {message}", session.name);
+        let hint = Some(format!("mend that, or give it up with `hostler ops cancel {id}`"));
+        return Some(Check { name: "session", status: Verdict::Problem, message, hint });
+    }
     let (blocked, name, id) = (session.blocked.as_ref()?, &session.name, &session.id);
     let (what, hint) = match blocked.code {
         Code::RunQuarantined => (

@@ -59,6 +59,10 @@ pub async fn stop(shell: &Shell, session: &str) -> Outcome {
     let proof = session.runs.iter().flatten().rev().find_map(|run| run.proof);
     let proof = proof.map(|proof| format!(": {}", view::session::proof(proof))).unwrap_or_default();
     shell.out.result(&session, |session| format!("{} is stopped{proof}", session.name))?;
+    if let Some(activity) = session.activity.as_ref().filter(|it| it.operation.is_some()) {
+        let doing = waits::reason(Some(&session.name), activity);
+        shell.out.note(&format!("{doing}; that is ended too if it outlasts `close_grace`"));
+    }
     Ok(DONE)
 }
 

@@ -13,13 +13,13 @@ use crate::{
     control::{Claim, Command, Detail, Lock, Mode, NewRecord, Reply, Subject},
     lifecycle::Request,
     model::{
-        ActivityKind, Code, Error, OperationKind, RepoSettings, Result, SessionId, Workspace,
-        WorkspaceState,
+        ActivityKind, Code, Error, EventKind, OperationKind, RepoSettings, Result, SessionId,
+        Workspace, WorkspaceState,
         node::{
-            Checkout, CreateWorktree, FindForkPoint, PlanWorktree, RemoveBranch, RemoveWorktree,
-            ResolveDirectory, Seed, Start,
+            Checkout, CreateWorktree, FindForkPoint, ListUncommitted, PlanWorktree, RemoveBranch,
+            RemoveWorktree, ResolveDirectory, Seed, Start,
         },
-        slug,
+        slug, some_of,
     },
 };
 
@@ -33,6 +33,8 @@ pub(crate) struct Draft {
     pub is_name_chosen: bool,
     /// The agent's conversation that it imports.
     pub imports: Option<String>,
+    /// The user's working tree, if its uncommitted changes stay behind and so call for a notice.
+    pub leaves_changes_in: Option<PathBuf>,
 }
 
 /// Where a new session is to work.
@@ -81,6 +83,7 @@ enum Stage {
     FindShared,
     CheckShared,
     FindForkPoint,
+    ListChangesLeft,
     PlanWorktree,
     CreateWorktree,
     Insert,
@@ -183,6 +186,10 @@ impl Create {
                     )
                 }
             }
+            (Stage::ListChangesLeft, _) => {
+                let call = ListUncommitted { dir: draft.leaves_changes_in.clone()? };
+                Step::new("looking for your uncommitted changes", Command::node(call))
+            }
             (Stage::FindInPlace, _) => Step::new(
                 "finding the workspace",
                 Command::ReadWorkspaceAt(Box::new(header.workspace.clone())),
@@ -238,6 +245,15 @@ impl Create {
             _ => return None,
         })
     }
+}
+
+fn notice_of_changes_left(mut paths: Vec<String>) -> Option<EventKind> {
+    paths.retain(|path| !matches!(path.as_str(), ".hostler.toml" | ".worktreeinclude"));
+    let message = format!(
+        "your uncommitted changes ({}) are not in the worktree; `--include-changes` brings them",
+        some_of(&paths, 3)
+    );
+    (!paths.is_empty()).then(|| EventKind::notice("changes_left_behind", message))
 }
 
 impl Origin {
@@ -312,15 +328,23 @@ impl Steps for Create {
 
     fn on_reply(&mut self, reply: Reply, _: &Context<'_>) -> Result<Flow> {
         self.stage = match self.stage {
-            Stage::Check => match (reply.session()?, &self.draft()?.site) {
+            Stage::Check => match (reply.session()?, &*self.draft()?) {
                 (Some(first), _) => {
                     return Ok(Flow::End(Ok(Output::Created { id: first.id, is_repeat: true })));
                 }
-                (None, Site::Shared) => Stage::FindShared,
-                (None, Site::InPlace) => Stage::FindInPlace,
-                (None, Site::Worktree { origin: Origin::Fork { .. }, .. }) => Stage::FindForkPoint,
-                (None, Site::Worktree { .. }) => Stage::PlanWorktree,
+                (None, Draft { site, leaves_changes_in, .. }) => match site {
+                    Site::Shared => Stage::FindShared,
+                    Site::InPlace => Stage::FindInPlace,
+                    Site::Worktree { origin: Origin::Fork { .. }, .. } => Stage::FindForkPoint,
+                    Site::Worktree { .. } if leaves_changes_in.is_some() => Stage::ListChangesLeft,
+                    Site::Worktree { .. } => Stage::PlanWorktree,
+                },
             },
+            Stage::ListChangesLeft => {
+                let notice = notice_of_changes_left(reply.of::<ListUncommitted>()?);
+                self.draft()?.record.events.extend(notice);
+                Stage::PlanWorktree
+            }
             Stage::FindInPlace => self.use_workspace(reply.workspace()?).map(|()| Stage::Insert)?,
             Stage::FindShared => {
                 let workspace = reply.workspace()?;
@@ -365,8 +389,10 @@ impl Steps for Create {
         Ok(Flow::Next)
     }
 
-    fn on_error(&mut self, error: Error, _: &Context<'_>) -> Flow {
+    fn on_error(&mut self, error: Error, context: &Context<'_>) -> Flow {
         self.stage = match self.stage {
+            // It would only have given a notice.
+            Stage::ListChangesLeft if !context.cancelled => Stage::PlanWorktree,
             Stage::FindInserted if error.code != Code::NotFound => return Flow::Retry(error),
             Stage::CreateWorktree | Stage::Insert | Stage::FindInserted
                 if self.worktree.is_some() =>
@@ -380,6 +406,7 @@ impl Steps for Create {
                 self.error = Some(error);
                 Stage::UndoImportStop
             }
+            Stage::UndoFiles if context.gives_up => Stage::UndoBranch,
             Stage::UndoFiles => return Flow::Retry(error),
             // What is left is a branch with no commit of its own.
             Stage::UndoBranch => Stage::UndoRecord,

@@ -16,14 +16,14 @@ use serde::{Deserialize, Serialize};
 
 use super::{Context, Flow, Output, Step, Steps, is_transient, missing};
 use crate::{
-    control::{Claim, Command, Detail, Lock, Mode, Reply, Script, Subject, WorkspaceChange},
+    control::{Claim, Command, Detail, Facts, Lock, Mode, Reply, Script, Subject, WorkspaceChange},
     lifecycle::Request,
     model::{
         self, ActivityKind, Code, Error, MergeStatus, Merged, NewTurn, OperationKind, Result,
         Runtime, Session, SessionId, SessionName, SessionStatus, Strategy, head,
         node::{
             AdvanceTarget, BuildMerge, Candidate, Checkout, CreateWorktree, FollowTarget, Followed,
-            MergeMessage, MergeTargetIn, RemoveWorktree, Seed,
+            MergeMessage, MergeTargetIn, RemoveWorktree, RepairTarget, RunMergeHook, Seed,
         },
     },
 };
@@ -45,6 +45,8 @@ pub(crate) struct Merge {
     current: usize,
     /// In a dry run: the repository, the target, and where the earlier sessions would have left it.
     dry_run_tips: Vec<(PathBuf, String, String)>,
+    /// The other workspace whose branch is the current target, and whose files move with it.
+    target_workspace: Option<String>,
     /// Numbers the builds, so that each has a scratch worktree of its own.
     builds: u32,
     foreign_moves: u32,
@@ -68,8 +70,13 @@ struct Work {
 enum Stage {
     Read,
     Build(Work),
+    /// The target exists, as the build shows. Has it become a new session's branch since the read?
+    Confirm(Work, Box<Candidate>),
     Check(Work, Box<Candidate>, CheckStage),
     Advance(Work, Box<Candidate>),
+    /// The move has failed, perhaps half way through the files of the target's checkout.
+    Repair(Work, Error),
+    RunHook(Work, Box<Candidate>),
     Follow(Work, Box<Candidate>),
     Note(Work, Option<Followed>),
     Announce(Option<Error>),
@@ -127,6 +134,7 @@ impl Merge {
             queue: sessions.into_iter().map(entry).collect(),
             current: 0,
             dry_run_tips: Vec::new(),
+            target_workspace: None,
             builds: 0,
             foreign_moves: 0,
             landings_seen: 0,
@@ -135,7 +143,34 @@ impl Merge {
     }
 
     pub fn is_yet_to_reach(&self, session: &SessionId) -> bool {
-        self.queue.iter().skip(self.current + 1).any(|entry| entry.0.session == *session)
+        let mut ahead = self.queue.iter().skip(self.current + 1);
+        ahead.any(|(subject, result)| subject.session == *session && result.error.is_none())
+    }
+
+    /// Has the queue end when it reaches the session. Says whether it was yet to reach it.
+    pub fn withdraw(&mut self, session: &SessionId) -> bool {
+        let was_ahead = self.is_yet_to_reach(session);
+        let ahead = self.queue.iter_mut().skip(self.current + 1);
+        for (subject, result) in ahead.filter(|entry| entry.0.session == *session) {
+            let message = format!("the merge of `{}` was cancelled", subject.name);
+            result.error = Some(Error::new(Code::Cancelled, message));
+        }
+        was_ahead
+    }
+
+    /// If so, the session is read again once they are held.
+    fn needs_other_claims(&mut self, work: &Work, others: &[Session]) -> Result<bool> {
+        let owner = workspace_of_target(work, others)?.filter(|_| !self.dry_run);
+        Ok(std::mem::replace(&mut self.target_workspace, owner) != self.target_workspace)
+    }
+
+    /// Workspaces are claimed in the order of their ids, so two merges cannot wait for each other.
+    fn claims(&self, subject: &Subject) -> Vec<Claim> {
+        let mut workspaces: Vec<_> =
+            self.target_workspace.iter().chain([&subject.workspace]).cloned().collect();
+        workspaces.sort();
+        let workspaces = workspaces.into_iter().map(|id| Claim::Workspace(id, Mode::Exclusive));
+        [Claim::Lock(subject.lock())].into_iter().chain(workspaces).collect()
     }
 
     fn result(&mut self) -> Result<&mut Merged> {
@@ -143,8 +178,11 @@ impl Merge {
     }
 
     fn work_of(&mut self, session: Session) -> Result<Work> {
+        if let Some(withdrawn) = self.result()?.error.clone() {
+            return Err(withdrawn);
+        }
         if session.removed_at.is_some() {
-            return Err(Error::new(Code::NotFound, "the session was removed"));
+            return Err(removed(&session.name));
         }
         session.workspace.check_not_archived()?;
         let checkout = session.workspace.own_worktree()?;
@@ -222,7 +260,7 @@ impl Merge {
         if self.current + 1 >= self.queue.len() {
             return Flow::End(Ok(Output::Done));
         }
-        (self.current, self.foreign_moves) = (self.current + 1, 0);
+        (self.current, self.foreign_moves, self.target_workspace) = (self.current + 1, 0, None);
         self.go(Stage::Read)
     }
 
@@ -275,6 +313,34 @@ impl Merge {
             scratch_id: format!("{}-{}", context.id, self.builds),
         }
     }
+}
+
+fn removed(name: &str) -> Error {
+    Error::new(Code::NotFound, format!("`{name}` was removed"))
+}
+
+/// The id of the workspace, among those of `others`, whose own branch is the work's target.
+fn workspace_of_target(work: &Work, others: &[Session]) -> Result<Option<String>> {
+    let has_target = |other: &&Session| {
+        other.workspace.own_worktree().is_ok_and(|theirs| {
+            theirs.repository == work.checkout.repository
+                && theirs.branch.as_ref() == Some(&work.target)
+        })
+    };
+    let owners = others.iter().filter(has_target);
+    let Some(owner) = owners.min_by_key(|owner| (owner.removed_at, owner.archived_at)) else {
+        return Ok(None);
+    };
+    // A removed one has given its branch up, and is claimed only so that it is not restored now.
+    if owner.workspace.is_archived() && owner.removed_at.is_none() {
+        // A restore goes by the archive, which would lack what was merged meanwhile.
+        let Session { name, .. } = owner;
+        let message = format!("`{}` is the branch of `{name}`, which is archived", work.target);
+        let hint =
+            format!("`hostler restore {name}` brings it back; `--into` names another branch");
+        return Err(Error::new(Code::InvalidState, message).with_hint(hint));
+    }
+    Ok(Some(owner.workspace.id.clone()))
 }
 
 fn check_step(candidate: Candidate, stage: CheckStage) -> Step {
@@ -343,7 +409,8 @@ impl Steps for Merge {
         };
         let target = result.target.as_deref().unwrap_or_default();
         let step = match self.stage.clone() {
-            Stage::Read => Step::new("reading the session", Command::Read(Detail::Summary)),
+            Stage::Read => Step::new("reading the session", Command::Read(Detail::Project)),
+            Stage::Confirm(..) => Step::new("building the merge", Command::Read(Detail::Project)),
             Stage::Build(work) => {
                 Step::new("building the merge", Command::node(self.build(subject, work, context)))
             }
@@ -354,8 +421,23 @@ impl Steps for Merge {
             ) => {
                 let lock = Claim::Lock(Lock::Target(repository.clone(), target.clone()));
                 let (from, to) = (candidate.tip, candidate.commit.unwrap_or_default());
-                let advance = Command::node(AdvanceTarget { repository, target, from, to });
+                // A cancel that gets this far was made before a restart.
+                let is_cancelled = context.cancelled;
+                let advance =
+                    Command::node(AdvanceTarget { repository, target, from, to, is_cancelled });
                 Step::new("moving the target", advance).holding([lock]).decisive()
+            }
+            Stage::RunHook(
+                Work { checkout: Checkout { repository, .. }, target, .. },
+                candidate,
+            ) => {
+                let hook = Command::node(RunMergeHook { repository, target, from: candidate.tip });
+                Step::new("running the post-merge hook", hook)
+            }
+            Stage::Repair(Work { checkout: Checkout { repository, .. }, target, .. }, _) => {
+                let lock = Claim::Lock(Lock::Target(repository.clone(), target.clone()));
+                let repair = Command::node(RepairTarget { repository, target });
+                Step::new("putting the target's files back", repair).holding([lock]).must_finish()
             }
             Stage::Follow(Work { checkout, .. }, candidate) => {
                 let landed = candidate.commit.unwrap_or(candidate.tip);
@@ -410,19 +492,32 @@ impl Steps for Merge {
                     .shown_as(ActivityKind::Fixing);
             }
         };
-        let claims = [Claim::Lock(subject.lock()), subject.claim(Mode::Exclusive)];
-        step.holding(claims).recorded().shown_as(ActivityKind::Merging)
+        step.holding(self.claims(subject)).recorded().shown_as(ActivityKind::Merging)
     }
 
     fn on_reply(&mut self, reply: Reply, context: &Context<'_>) -> Result<Flow> {
         Ok(match self.stage.clone() {
             Stage::Read => {
-                let work = self.work_of(reply.facts()?.session)?;
+                let Facts { session, others } = reply.facts()?;
+                let work = self.work_of(session)?;
+                if self.needs_other_claims(&work, &others)? {
+                    return Ok(Flow::Next);
+                }
                 (self.builds, self.landings_seen) = (self.builds + 1, context.landings);
                 self.go(Stage::Build(work))
             }
             Stage::Build(work) => {
-                let candidate = reply.of::<BuildMerge>()?;
+                let Work { checkout: Checkout { repository, .. }, target, .. } = work.clone();
+                if context.claims.is_locked(&Lock::Branch(repository, target.clone())) {
+                    let message = format!("a session is being created on `{target}`");
+                    return Err(Error::new(Code::SessionActive, message));
+                }
+                self.go(Stage::Confirm(work, reply.of::<BuildMerge>()?))
+            }
+            Stage::Confirm(work, candidate) => {
+                if self.needs_other_claims(&work, &reply.facts()?.others)? {
+                    return Ok(self.go(Stage::Read));
+                }
                 match candidate.commit.is_some() && candidate.settings.check.is_some() {
                     true => self.go(Stage::Check(work, candidate, CheckStage::Create)),
                     false => self.after_check(work, candidate)?,
@@ -449,11 +544,10 @@ impl Steps for Merge {
                 }
                 let result = self.result()?;
                 (result.status, result.commit) = (MergeStatus::Merged, candidate.commit.clone());
-                match self.after_landing(work, candidate) {
-                    Flow::Next => Flow::Landed,
-                    ended => ended,
-                }
+                self.stage = Stage::RunHook(work, candidate);
+                Flow::Landed
             }
+            Stage::RunHook(work, candidate) => self.after_landing(work, candidate),
             Stage::Follow(work, _) => self.go(Stage::Note(work, Some(reply.of::<FollowTarget>()?))),
             Stage::Note(_, followed) => self.announce(followed.and_then(|followed| followed.error)),
             Stage::Announce(Some(trouble)) => self.go(Stage::Warn(trouble)),
@@ -464,18 +558,28 @@ impl Steps for Merge {
                 self.go(Stage::AwaitFix(reply.turn()?.number))
             }
             Stage::AwaitFix(_) => self.go(Stage::Read),
-            Stage::CancelFix(_, error) => self.fail(error),
+            Stage::CancelFix(_, error) | Stage::Repair(_, error) => self.fail(error),
         })
     }
 
     fn on_error(&mut self, error: Error, context: &Context<'_>) -> Flow {
         match self.stage.clone() {
             Stage::Build(work) => self.fix_or_fail(work, error, context),
-            Stage::Check(_, _, CheckStage::Remove(_)) => Flow::Retry(error),
+            Stage::Read if error.code == Code::NotFound => {
+                self.fail(self.subject().map_or(error, |subject| removed(&subject.name)))
+            }
+            Stage::Check(_, _, CheckStage::Remove(_)) | Stage::Repair(..) if context.gives_up => {
+                self.fail(error)
+            }
+            Stage::Check(_, _, CheckStage::Remove(_)) | Stage::Repair(..) => Flow::Retry(error),
+            // It was refused the target's lock, or cancelled while it waited for that.
+            Stage::Advance(..) if !context.has_acted => self.fail(error),
+            Stage::Advance(work, _) => self.go(Stage::Repair(work, error)),
             Stage::Check(work, candidate, _) => {
                 self.go(Stage::Check(work, candidate, CheckStage::Remove(Verdict::Failed(error))))
             }
             // The target has the work, whatever becomes of the steps after that.
+            Stage::RunHook(work, candidate) => self.after_landing(work, candidate),
             Stage::Follow(work, candidate) => self.go(Stage::Note(
                 work,
                 Some(Followed { base: candidate.work.commit, error: Some(error) }),
@@ -483,7 +587,11 @@ impl Steps for Merge {
             Stage::Note(..) if is_transient(&error) => Flow::Retry(error),
             Stage::Note(..) => self.announce(Some(error)),
             Stage::Announce(_) | Stage::Warn(_) => self.next_session(),
-            Stage::AwaitFix(turn) if context.cancelled => self.go(Stage::CancelFix(turn, error)),
+            Stage::AwaitFix(turn) if context.cancelled => {
+                let hint = "the target stays merged into the worktree, perhaps with conflicts; \
+                            `--fix` goes on from there, and `git merge --abort` there undoes it";
+                self.go(Stage::CancelFix(turn, error.with_hint(hint)))
+            }
             Stage::CancelFix(_, cancelled) => self.fail(cancelled),
             _ => self.fail(error),
         }

@@ -81,6 +81,10 @@ pub(crate) trait Steps {
 pub(crate) struct Context<'a> {
     pub id: &'a OperationId,
     pub cancelled: bool,
+    /// The step has kept failing, and a person wants it tried no more.
+    pub gives_up: bool,
+    /// The step's command may have been carried out.
+    pub has_acted: bool,
     /// How often this host has moved a target.
     pub landings: u64,
     pub claims: &'a Claims,

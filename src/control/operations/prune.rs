@@ -134,11 +134,16 @@ impl Steps for Prune {
         Ok(Flow::Next)
     }
 
-    fn on_error(&mut self, error: Error, _: &Context<'_>) -> Flow {
+    fn on_error(&mut self, error: Error, context: &Context<'_>) -> Flow {
         match self.stage {
             // Another prune has got to it first.
             Stage::Confirm { .. } if error.code == Code::NotFound => self.find_next(),
-            // Its refs are gone, so it must not be left for a restore.
+            Stage::DeleteRefs { .. } if context.gives_up => {
+                self.stage = Stage::Delete;
+                Flow::Next
+            }
+            // Some of its refs may be gone, so it must not be left for a restore.
+            Stage::DeleteRefs { .. } if context.has_acted => Flow::Retry(error),
             Stage::Delete if is_transient(&error) => Flow::Retry(error),
             _ => Flow::End(Err(error)),
         }

@@ -131,7 +131,7 @@ impl Steps for Restore {
         Ok(Flow::Next)
     }
 
-    fn on_error(&mut self, error: Error, _: &Context<'_>) -> Flow {
+    fn on_error(&mut self, error: Error, context: &Context<'_>) -> Flow {
         match self.stage.clone() {
             Stage::Read | Stage::ReadSettings(_) | Stage::Plan(_) | Stage::MarkRestoring(_) => {
                 Flow::End(Err(error))
@@ -140,6 +140,8 @@ impl Steps for Restore {
                 self.stage = Stage::UndoFiles(checkout, error);
                 Flow::Next
             }
+            // The workspace stays marked as half restored, so the next restore begins anew.
+            Stage::UndoFiles(_, error) if context.gives_up => Flow::End(Err(error)),
             // A session that cannot be loaded has no machine to tell.
             Stage::Wake if error.code != Code::Busy => Flow::End(Ok(Output::Done)),
             // Another session has taken the name just now.

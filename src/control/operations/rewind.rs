@@ -293,8 +293,7 @@ impl Steps for Rewind {
             }
             (Stage::Warn, ..) => {
                 let cause = self.error.as_ref().map(Error::to_string).unwrap_or_default();
-                let message =
-                    format!("a rewind that a restart cut short could not be completed: {cause}");
+                let message = format!("a rewind could not be completed: {cause}");
                 let notice =
                     Command::notice(context.id.to_string(), None, "rewind_failed", message);
                 Step::new("adding a notice", notice).must_finish()
@@ -351,7 +350,7 @@ impl Steps for Rewind {
         Ok(Flow::Next)
     }
 
-    fn on_error(&mut self, error: Error, _: &Context<'_>) -> Flow {
+    fn on_error(&mut self, error: Error, context: &Context<'_>) -> Flow {
         self.stage = match self.stage {
             Stage::PlanFiles(_) if !matches!(error.code, Code::SessionActive | Code::Cancelled) => {
                 return Flow::End(Err(self.suggest_keeping_files(error)));
@@ -361,6 +360,12 @@ impl Steps for Rewind {
             Stage::Reset => {
                 self.error = Some(error);
                 Stage::Undo
+            }
+            Stage::KeepAgain | Stage::Undo if context.gives_up => {
+                let kept = self.files.as_ref().map_or("", |files| &files.kept);
+                let hint = format!("the files as they were before the rewind are in {kept}");
+                self.error = Some(error.context("the rewind was given up").with_hint(hint));
+                Stage::Warn
             }
             // The files may be half reset, so the workspace stays closed until this succeeds.
             Stage::KeepAgain | Stage::Undo => return Flow::Retry(error),

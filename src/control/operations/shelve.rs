@@ -15,8 +15,8 @@ use crate::{
     model::{
         ActivityKind, Code, Error, OperationKind, Result, Shelved, WorkspaceState,
         node::{
-            Archived, Checkout, EndServices, FindUnmerged, RemoveBranch, RemoveWorktree,
-            SaveWorktree,
+            Archived, CheckKeepable, Checkout, EndServices, FindUnmerged, RemoveBranch,
+            RemoveWorktree, SaveWorktree,
         },
     },
 };
@@ -57,8 +57,9 @@ struct Plan {
 #[serde(rename_all = "snake_case")]
 enum Stage {
     Read,
-    /// Before the stop, so that a refusal does not cost the session its run.
+    /// These two come before the stop, so that a refusal does not cost the session its run.
     CheckMerged(Checkout),
+    CheckKeepable(Checkout),
     Stop,
     Plan,
     /// Again, for what the last turn left.
@@ -172,6 +173,9 @@ impl Steps for Shelve {
             Stage::CheckMerged(checkout) | Stage::RecheckMerged(checkout) => {
                 Step::new("looking for unmerged work", Command::node(FindUnmerged { checkout }))
             }
+            Stage::CheckKeepable(checkout) => {
+                Step::new("looking for unmerged work", Command::node(CheckKeepable { checkout }))
+            }
             Stage::Stop => Step::new("stopping the session", Command::BeginRemoval).recorded(),
             Stage::EndServices => {
                 let call = EndServices { workspace: subject.workspace.clone() };
@@ -225,9 +229,15 @@ impl Steps for Shelve {
                     return Ok(self.end());
                 }
                 self.was_archived = facts.session.archived_at.is_some();
-                self.worktree_to_check(&Plan::of(&facts)).map_or(Stage::Stop, Stage::CheckMerged)
+                let plan = Plan::of(&facts);
+                let going = plan.worktree.clone().filter(|_| plan.is_last_user);
+                let otherwise = going.map_or(Stage::Stop, Stage::CheckKeepable);
+                self.worktree_to_check(&plan).map_or(otherwise, Stage::CheckMerged)
             }
-            Stage::CheckMerged(_) => self.refuse_unmerged(reply).map(|()| Stage::Stop)?,
+            Stage::CheckMerged(checkout) => {
+                self.refuse_unmerged(reply).map(|()| Stage::CheckKeepable(checkout))?
+            }
+            Stage::CheckKeepable(_) => Stage::Stop,
             Stage::Stop if self.has_marked => self.after_checks(),
             Stage::Stop => match &self.plan {
                 Some(plan) => {
@@ -273,9 +283,15 @@ impl Steps for Shelve {
         Ok(Flow::Next)
     }
 
-    fn on_error(&mut self, error: Error, _: &Context<'_>) -> Flow {
+    fn on_error(&mut self, error: Error, context: &Context<'_>) -> Flow {
         self.stage = match self.stage {
-            Stage::Read | Stage::CheckMerged(_) => return Flow::End(Err(error)),
+            // An agent at work can spoil the reading. Saving the files has the last word.
+            Stage::CheckKeepable(_) if error.code != Code::UnmergedWork && !context.cancelled => {
+                Stage::Stop
+            }
+            Stage::Read | Stage::CheckMerged(_) | Stage::CheckKeepable(_) => {
+                return Flow::End(Err(error));
+            }
             Stage::Finish if error.code == Code::Busy => return Flow::Retry(error),
             // A session that cannot be loaded has no machine to tell.
             Stage::Finish => return self.end(),
@@ -285,8 +301,10 @@ impl Steps for Shelve {
                 self.error = Some(error);
                 Stage::Finish
             }
-            // That fails only if the directory could not be renamed, so it is whole.
-            Stage::RemoveFiles(_) => {
+            // Deleting fails only if the directory could not be renamed, so it is whole.
+            Stage::Stop | Stage::EndServices | Stage::Save(_) | Stage::RemoveFiles(_)
+                if context.gives_up || matches!(self.stage, Stage::RemoveFiles(_)) =>
+            {
                 self.error = Some(error);
                 match self.former_state {
                     _ if self.was_archived => Stage::Finish,

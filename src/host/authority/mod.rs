@@ -114,6 +114,8 @@ impl Host {
         let parent = self.shared.store.header(&scope.session).await?;
         new.approve =
             new.approve.or(Some(self.shared.store.snapshot(&parent.id).await?.session.approve));
+        // A commit runs the user's hooks, which may run what the child has edited.
+        new.auto_commit = new.auto_commit.or((!parent.workspace.auto_commit).then_some(false));
         new.key = new.key.map(|key| format!("{}/{key}", parent.id));
         // A repeated key can send the prompt to the first session, whatever this request describes.
         if let Some(key) = &new.key

@@ -47,6 +47,10 @@ impl Job {
                     .every(ListSessions { workspace, shelf: Shelf::Any, ..ListSessions::default() })
                     .await?
             }
+            Detail::Project => {
+                let (placement, shelf) = (Some(placement.clone()), Shelf::Any);
+                shared.every(ListSessions { placement, shelf, ..ListSessions::default() }).await?
+            }
             Detail::History => {
                 let (workspace, placement) = match session.workspace.worktree {
                     true => (Some(workspace.clone()), None),

@@ -29,13 +29,13 @@ impl Job {
         turn: Option<u32>,
     ) -> Result<()> {
         let (shared, subject) = (&self.shared, self.subject()?);
-        let (name, code) = match script {
-            Script::Setup => ("setup", Code::SetupFailed),
-            Script::Check => ("check", Code::CheckFailed),
+        let (key, name, code) = match script {
+            Script::Setup => ("setup", "set-up", Code::SetupFailed),
+            Script::Check => ("check", "check", Code::CheckFailed),
         };
         let say = async |text| {
             shared
-                .tell(&subject.session, turn, EventKind::Script { script: name.into(), text })
+                .tell(&subject.session, turn, EventKind::Script { script: key.into(), text })
                 .await
         };
         let launch = shared.store.snapshot(&subject.session).await?.session.launch;

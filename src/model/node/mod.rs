@@ -144,8 +144,19 @@ calls! {
         message: MergeMessage,
         scratch_id: String,
     } -> Box<Candidate>;
-    /// Moves `target` `from` one commit `to` another. False if someone else has moved it.
-    AdvanceTarget { repository: PathBuf, target: String, from: String, to: String } -> bool;
+    /// Moves `target` `from` one commit `to` another. False if someone else has moved it. One that
+    /// `is_cancelled` only finds out whether an earlier try has moved it, and fails if not.
+    AdvanceTarget {
+        repository: PathBuf,
+        target: String,
+        from: String,
+        to: String,
+        is_cancelled: bool,
+    } -> bool;
+    /// Runs the `post-merge` hook in the checkout that has `target`, which has moved `from` a commit.
+    RunMergeHook { repository: PathBuf, target: String, from: String } -> ();
+    /// Undoes what an `AdvanceTarget` that failed has left in the checkout that has `target`.
+    RepairTarget { repository: PathBuf, target: String } -> ();
     /// Moves the worktree on to the commit that `landed` its `work`.
     FollowTarget { checkout: Checkout, work: Snapshot, landed: String } -> Followed;
     /// Commits the work and begins to merge `target` into it, for the agent to finish.
@@ -174,6 +185,8 @@ calls! {
 
     /// Says what work no other branch has, such as "2 unmerged commits", if there is any.
     FindUnmerged { checkout: Checkout } -> Option<String>;
+    /// Fails if the worktree has work that `SaveWorktree` could not keep.
+    CheckKeepable { checkout: Checkout } -> ();
     ListIgnored { checkout: Checkout } -> Vec<String>;
     /// Saves all that the worktree has in its archive ref. None if its repository is gone.
     SaveWorktree { checkout: Checkout } -> Option<Archived>;

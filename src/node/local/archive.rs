@@ -5,12 +5,12 @@ use crate::{
     model::{
         Code, Error, Result, WorkspaceState, counted,
         node::{
-            Archived, DeleteRefs, FindUnmerged, ListIgnored, PlanRestore, RestoreWorktree,
-            Restored, SaveWorktree,
+            Archived, CheckKeepable, DeleteRefs, FindUnmerged, ListIgnored, PlanRestore,
+            RestoreWorktree, Restored, SaveWorktree,
         },
         refs,
     },
-    workspace::{self, Saved, Worktree},
+    workspace::{self, Files, Saved, Worktree},
 };
 
 impl Serve for FindUnmerged {
@@ -49,6 +49,18 @@ impl Serve for FindUnmerged {
     }
 }
 
+impl Serve for CheckKeepable {
+    async fn serve(self, job: &Job) -> Result<()> {
+        let (checkout, worktree) = (&self.checkout, Worktree::of(&self.checkout, &job.git)?);
+        if checkout.is_archived() || !worktree.exists() || !checkout.repository.is_dir() {
+            return Ok(());
+        }
+        let git = worktree.git().leaving_no_objects().await?;
+        let files = Files::read(&git, &checkout.private).await?;
+        workspace::check_keepable(&git, &checkout.repository, &files.tree).await
+    }
+}
+
 impl Serve for ListIgnored {
     async fn serve(self, job: &Job) -> Result<Vec<String>> {
         if !self.checkout.path.is_dir() {
@@ -71,7 +83,7 @@ impl Serve for SaveWorktree {
         let (name, message) =
             (refs::shelved(&checkout.workspace), "Work of an archived Hostler session");
         let saved = if checkout.state != WorkspaceState::Restoring && worktree.exists() {
-            let git = worktree.git();
+            let git = job.whole_root(checkout).await?;
             let saved = Saved::take_exactly(&git, &checkout.private, message, None).await?;
             workspace::check_keepable(&git, &checkout.repository, &saved.tree).await?;
             Some(saved)

@@ -17,7 +17,7 @@ impl Serve for SaveBeforeTurn {
             return Ok(());
         }
         let (git, message) =
-            (job.root(&self.checkout).await?, format!("Before turn {}", self.turn));
+            (job.whole_root(&self.checkout).await?, format!("Before turn {}", self.turn));
         let (saved, _) = Saved::take(&git, &self.checkout.private, &message).await?;
         git.keep(&refs::before(&self.session, self.turn), &saved.commit).await
     }
@@ -86,7 +86,7 @@ impl Serve for CommitTurn {
         // A fork of this turn then starts from the commit.
         let clean = Saved::of_clean(&git, &commit, &message_after(self.turn)).await?;
         if Some(clean.tree) == saved_tree {
-            git.keep(&refs::after(&self.session, self.turn), &clean.commit).await?;
+            git.for_tidying().keep(&refs::after(&self.session, self.turn), &clean.commit).await?;
         }
         Ok(Some(commit))
     }

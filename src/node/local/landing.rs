@@ -3,14 +3,14 @@
 use super::{Job, Serve};
 use crate::{
     model::{
-        Pushed, Result, Strategy, head,
+        Code, Error, Pushed, Result, Strategy, head,
         node::{
             AdvanceTarget, BuildMerge, Candidate, FastForward, FollowTarget, Followed,
-            MergeMessage, MergeTargetIn, Push, ReadSettings,
+            MergeMessage, MergeTargetIn, Push, ReadSettings, RepairTarget, RunMergeHook,
         },
         refs,
     },
-    workspace::{self, Files, Landing, Target, Work, Worktree},
+    workspace::{self, Files, Journal, Landing, Target, Work, Worktree},
 };
 
 const SUBJECT_BYTES: usize = 72;
@@ -20,6 +20,7 @@ impl Serve for BuildMerge {
         let worktree = Worktree::of(&self.checkout, &job.git)?;
         let settings =
             ReadSettings { project: self.checkout.repository.clone() }.serve(job).await?;
+        job.whole_root(&self.checkout).await?;
         let mut target = Target::find(&worktree.source, &self.target).await?;
         target.tip = self.onto.unwrap_or(target.tip);
         let landing =
@@ -57,16 +58,38 @@ async fn message_of(from: MergeMessage, strategy: Strategy, landing: &Landing) -
 
 impl Serve for AdvanceTarget {
     async fn serve(self, job: &Job) -> Result<bool> {
-        Target { branch: self.target, tip: self.from }
-            .advance(&job.git.at(&self.repository), &self.to)
-            .await
+        let git = job.git.at(&self.repository);
+        let journal = Journal::of_branch(&git, &self.target).await?;
+        let target = Target { branch: self.target, tip: self.from };
+        match target.recover(&git, &journal, &self.to).await? {
+            true => Ok(true),
+            false if self.is_cancelled => Err(Error::new(Code::Cancelled, "it was cancelled")),
+            false => target.advance(&git, &journal, &self.to).await,
+        }
+    }
+}
+
+impl Serve for RunMergeHook {
+    async fn serve(self, job: &Job) -> Result<()> {
+        let target = Target { branch: self.target, tip: self.from };
+        target.run_merge_hook(&job.git.at(&self.repository)).await
+    }
+}
+
+impl Serve for RepairTarget {
+    async fn serve(self, job: &Job) -> Result<()> {
+        let git = job.git.at(&self.repository);
+        match self.repository.is_dir() {
+            true => Journal::of_branch(&git, &self.target).await?.undo(&git).await,
+            false => Ok(()),
+        }
     }
 }
 
 impl Serve for FollowTarget {
     async fn serve(self, job: &Job) -> Result<Followed> {
         let Self { checkout, work, landed } = self;
-        let (source, git) = (job.source(&checkout), job.root(&checkout).await?);
+        let (source, git) = (job.source(&checkout), job.whole_root(&checkout).await?);
         source.keep(&refs::landed(&checkout.workspace, &work.commit), &work.commit).await?;
         if !workspace::catch_up(&git, &checkout, &work, &landed).await? {
             return Ok(Followed { base: work.commit, error: None });
@@ -92,18 +115,23 @@ impl Serve for MergeTargetIn {
 
 impl Serve for FastForward {
     async fn serve(self, job: &Job) -> Result<Option<Followed>> {
-        let (checkout, git) = (&self.checkout, job.git.at(&self.checkout.path));
-        let Some(target) = &checkout.target else { return Ok(None) };
+        let (checkout, git) = (&self.checkout, job.whole_root(&self.checkout).await?);
+        let (Some(target), Some(branch)) = (&checkout.target, &checkout.branch) else {
+            return Ok(None);
+        };
         let Some(tip) = git.tip(target).await? else { return Ok(None) };
-        git.run(&[
-            "merge",
-            "--quiet",
-            "--ff-only",
-            "--no-autostash",
-            "--no-overwrite-ignore",
-            &tip,
-        ])
-        .await?;
+        let (own, journal) = (Target::find(&git, branch).await?, Journal::of_worktree(&git).await?);
+        if !git.is_ancestor(&tip, &own.tip).await? {
+            if !(git.is_ancestor(&own.tip, &tip).await?
+                && own.advance(&git, &journal, &tip).await?)
+            {
+                let message = format!("`{branch}` has commits that `{target}` lacks");
+                return Err(Error::new(Code::InvalidState, message));
+            }
+            if let Err(error) = own.run_merge_hook(&git).await {
+                tracing::info!("the fast-forward stands, whatever its hook does: {error}");
+            }
+        }
         let error = workspace::update_submodules(&job.source(checkout), &checkout.path).await.err();
         Ok(Some(Followed { base: tip, error }))
     }

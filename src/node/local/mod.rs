@@ -31,7 +31,7 @@ use crate::{
         node::{Answer, Call, Checkout, EndAll, NodeCall, Recover},
     },
     os::{self, tasks::Tasks},
-    workspace::{self, Git, Supervisor},
+    workspace::{self, Git, Journal, Supervisor},
 };
 
 /// How long git goes on once its host has died. To kill it at once could leave a checkout half
@@ -124,9 +124,10 @@ impl Node for LocalNode {
             FindForkPoint PlanWorktree CreateWorktree RemoveWorktree RemoveBranch
             SaveBeforeTurn SaveAfterTurn PlanCommits CommitTurn
             DiffWork DiffTurn MeasureWork StampRefs
-            BuildMerge AdvanceTarget FollowTarget MergeTargetIn FastForward Push
+            BuildMerge AdvanceTarget RunMergeHook RepairTarget FollowTarget MergeTargetIn
+            FastForward Push
             PlanRewind KeepFiles ResetFiles
-            FindUnmerged ListIgnored SaveWorktree PlanRestore RestoreWorktree DeleteRefs
+            FindUnmerged CheckKeepable ListIgnored SaveWorktree PlanRestore RestoreWorktree DeleteRefs
             RunScript ListServices StartService StopService ReadServiceLog EndServices HasRunningService
         )
     }
@@ -141,6 +142,13 @@ impl Job {
     /// Git at the root of the checkout's working tree.
     async fn root(&self, checkout: &Checkout) -> Result<Git> {
         self.git.at(&checkout.path).at_root().await
+    }
+
+    /// As [`root`](Self::root), for a call that saves or changes the files. It first undoes a
+    /// change of Hostler's that was cut short, whose remains would pass for someone's edits.
+    async fn whole_root(&self, checkout: &Checkout) -> Result<Git> {
+        let git = self.root(checkout).await?;
+        Journal::of_worktree(&git).await?.undo(&git).await.map(|()| git)
     }
 }
 

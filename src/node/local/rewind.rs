@@ -59,7 +59,7 @@ impl Serve for PlanRewind {
 
 impl Serve for KeepFiles {
     async fn serve(self, job: &Job) -> Result<()> {
-        let git = job.root(&self.checkout).await?;
+        let git = job.whole_root(&self.checkout).await?;
         let (coming, message) =
             (checkpoint(&git, &self.to).await?.tree, "Work that a rewind retracted");
         let now = Saved::take_exactly(&git, &self.checkout.private, message, Some(&coming)).await?;
@@ -74,7 +74,7 @@ impl Serve for KeepFiles {
 
 impl Serve for ResetFiles {
     async fn serve(self, job: &Job) -> Result<()> {
-        let git = job.root(&self.checkout).await?;
+        let git = job.whole_root(&self.checkout).await?;
         checkpoint(&git, &self.to).await?.go_back(&git, &self.checkout.private).await
     }
 }

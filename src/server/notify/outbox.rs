@@ -39,10 +39,16 @@ pub struct Outbox {
 /// Gives up the letters of entries that are no longer configured.
 pub async fn discard_strays(app: &App, outboxes: &[Arc<Outbox>]) {
     let store = app.host.store();
-    for (key, _) in store.notes(NOTE, "").await.unwrap_or_default() {
-        if !outboxes.iter().any(|outbox| key.starts_with(&outbox.prefix)) {
-            let _ = store.put_note(NOTE, &key, None).await;
+    let discard = async {
+        for (key, _) in store.notes(NOTE, "").await? {
+            if !outboxes.iter().any(|outbox| key.starts_with(&outbox.prefix)) {
+                store.put_note(NOTE, &key, None).await?;
+            }
         }
+        crate::model::Result::<()>::Ok(())
+    };
+    if let Err(error) = discard.await {
+        tracing::warn!("notifications that are no longer configured could not be deleted: {error}");
     }
 }
 
