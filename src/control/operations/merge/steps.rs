@@ -1,0 +1,183 @@
+//! The command and the claims of each stage of a merge.
+
+use std::path::PathBuf;
+
+use super::{CheckStage, Merge, Stage, Work};
+use crate::{
+    control::{
+        Claim, Command, Detail, Lock, Mode, Script, Subject, WorkspaceChange,
+        operations::{Context, Step},
+    },
+    lifecycle::Request,
+    model::{
+        ActivityKind, Code, Error, NewTurn, head,
+        node::{
+            AdvanceTarget, BuildMerge, Candidate, Checkout, CreateWorktree, FollowTarget, Followed,
+            MergeMessage, MergeTargetIn, RemoveWorktree, RepairTarget, RunMergeHook, Seed,
+        },
+    },
+};
+
+impl Merge {
+    pub(super) fn current_step(&self, context: &Context<'_>) -> Step {
+        let Some((subject, result)) = self.queue.get(self.current) else {
+            return Step::new("reading the session", Command::Read(Detail::Summary));
+        };
+        let key = |what: &str| format!("merge/{}/{}/{what}", context.id, self.current + 1);
+        let notice = |code, message| {
+            Step::new("adding a notice", Command::notice(key(code), None, code, message))
+        };
+        let target = result.target.as_deref().unwrap_or_default();
+        let step = match self.stage.clone() {
+            Stage::Read => Step::new("reading the session", Command::Read(Detail::Project)),
+            Stage::Confirm(..) => Step::new("building the merge", Command::Read(Detail::Project)),
+            Stage::Build(work) => {
+                Step::new("building the merge", Command::node(self.build(subject, work, context)))
+            }
+            Stage::Check(_, candidate, stage) => check_step(*candidate, stage),
+            Stage::Advance(
+                Work { checkout: Checkout { repository, .. }, target, .. },
+                candidate,
+            ) => {
+                let lock = Claim::Lock(Lock::Target(repository.clone(), target.clone()));
+                let (from, to) = (candidate.tip, candidate.commit.unwrap_or_default());
+                // A cancel that gets this far was made before a restart.
+                let is_cancelled = context.cancelled;
+                let advance =
+                    Command::node(AdvanceTarget { repository, target, from, to, is_cancelled });
+                Step::new("moving the target", advance).holding([lock]).decisive()
+            }
+            Stage::RunHook(
+                Work { checkout: Checkout { repository, .. }, target, .. },
+                candidate,
+            ) => {
+                let hook = Command::node(RunMergeHook { repository, target, from: candidate.tip });
+                Step::new("running the post-merge hook", hook)
+            }
+            Stage::Repair(Work { checkout: Checkout { repository, .. }, target, .. }, _) => {
+                let lock = Claim::Lock(Lock::Target(repository.clone(), target.clone()));
+                let repair = Command::node(RepairTarget { repository, target });
+                Step::new("putting the target's files back", repair).holding([lock]).must_finish()
+            }
+            Stage::Follow(Work { checkout, .. }, candidate) => {
+                let landed = candidate.commit.unwrap_or(candidate.tip);
+                let follow = Command::node(FollowTarget { checkout, work: candidate.work, landed });
+                Step::new("moving the worktree on to the target", follow).must_finish()
+            }
+            Stage::Note(Work { checkout: Checkout { repository, .. }, target, .. }, followed) => {
+                let change = match followed {
+                    Some(Followed { base, .. }) => {
+                        WorkspaceChange::Rebased { repository, base, landed_on: Some(target) }
+                    }
+                    None => WorkspaceChange::Landed { repository, landed: true },
+                };
+                Step::update("noting that it has landed", subject, change)
+            }
+            Stage::Announce(_) => {
+                let commit = head(result.commit.as_deref().unwrap_or_default(), 10);
+                notice("merged", format!("merged into `{target}` as {commit}")).must_finish()
+            }
+            Stage::Warn(error) => notice(
+                "base_not_moved",
+                format!("the worktree was not wholly moved on to `{target}`: {error}"),
+            )
+            .must_finish(),
+            Stage::MergeTargetIn(Work { checkout, target, .. }, _) => Step::new(
+                "merging the target into the worktree",
+                Command::node(MergeTargetIn { checkout, target }),
+            )
+            .decisive(),
+            Stage::AskForFix(work, failure) => {
+                let turn = NewTurn {
+                    key: Some(key("fix")),
+                    ..NewTurn::new(request_for_fix(&work.target, &failure))
+                };
+                Step::new(
+                    "asking the agent for a fix",
+                    Command::Send { turn: Box::new(turn), ends_rewind: false },
+                )
+                .must_finish()
+            }
+            // The turn needs the workspace, so nothing is held from here on.
+            Stage::AwaitFix(turn) => {
+                let wait = Command::AwaitTurn { turn, attended: self.attended };
+                return Step::new("waiting for the agent's fix", wait)
+                    .recorded()
+                    .shown_as(ActivityKind::Fixing);
+            }
+            Stage::CancelFix(turn, _) => {
+                let cancel = Command::Request(Request::Cancel { turn: Some(turn) });
+                return Step::new("cancelling the fix", cancel)
+                    .must_finish()
+                    .shown_as(ActivityKind::Fixing);
+            }
+        };
+        step.holding(self.claims(subject)).recorded().shown_as(ActivityKind::Merging)
+    }
+
+    /// Workspaces are claimed in the order of their ids, so two merges cannot wait for each other.
+    fn claims(&self, subject: &Subject) -> Vec<Claim> {
+        let mut workspaces: Vec<_> =
+            self.target_workspace.iter().chain([&subject.workspace]).cloned().collect();
+        workspaces.sort();
+        let workspaces = workspaces.into_iter().map(|id| Claim::Workspace(id, Mode::Exclusive));
+        [Claim::Lock(subject.lock())].into_iter().chain(workspaces).collect()
+    }
+
+    fn build(&self, subject: &Subject, work: Work, context: &Context<'_>) -> BuildMerge {
+        let Work { checkout, target, title, .. } = work;
+        let is_its_target =
+            |tip: &&(PathBuf, String, String)| tip.0 == checkout.repository && tip.1 == target;
+        BuildMerge {
+            onto: self.dry_run_tips.iter().rfind(is_its_target).map(|tip| tip.2.clone()),
+            checkout,
+            target,
+            strategy: self.strategy,
+            message: MergeMessage {
+                given: self.message.clone(),
+                session_name: subject.name.clone(),
+                session_title: title,
+            },
+            scratch_id: format!("{}-{}", context.id, self.builds),
+        }
+    }
+}
+
+fn check_step(candidate: Candidate, stage: CheckStage) -> Step {
+    let Candidate { scratch: checkout, settings, .. } = candidate;
+    let run = |script, command: Option<String>| Command::RunScript {
+        script,
+        command: command.unwrap_or_default(),
+        checkout: Box::new(checkout.clone()),
+        turn: None,
+    };
+    let step = match stage {
+        CheckStage::SetUp => {
+            Step::new("running the set-up for the check", run(Script::Setup, settings.setup))
+        }
+        CheckStage::Run => Step::new("running the check", run(Script::Check, settings.check)),
+        CheckStage::Create => {
+            let create = CreateWorktree { checkout, copy: settings.copy, seed: Seed::Nothing };
+            Step::new("making a worktree for the check", Command::node(create))
+        }
+        CheckStage::Remove(_) => {
+            Step::new("deleting the check's worktree", Command::node(RemoveWorktree { checkout }))
+                .must_finish()
+        }
+    };
+    step.shown_as(ActivityKind::Checking)
+}
+
+fn request_for_fix(target: &str, failure: &Error) -> String {
+    let quoted: String = failure.message.lines().map(|line| format!("> {line}\n")).collect();
+    let task = match failure.code {
+        Code::MergeConflict => {
+            "Resolve the conflicts, keeping the intent of both sides, and remove every conflict marker"
+        }
+        _ => "Fix the cause, without weakening the check",
+    };
+    format!(
+        "Make this work mergeable into `{target}`\n\nThe merge failed:\n{quoted}\n\
+         `{target}` is now merged into your working tree. {task}. Do not abort the merge."
+    )
+}
