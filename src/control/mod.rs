@@ -129,6 +129,8 @@ pub(crate) enum Effect {
     Interrupt(OperationId),
     /// What clients are shown of the session has changed.
     Changed(SessionId),
+    /// What clients are shown of an operation has changed, and it has no session to show that on.
+    OperationsChanged,
     /// For the log.
     Ended {
         id: OperationId,

@@ -361,9 +361,14 @@ impl Coordinator {
         let running = &mut self.operations[index];
         let activity = activity.filter(|_| running.kind().is_some());
         let steps = running.record.state.steps();
-        if activity::replace(&mut running.activity, activity) && steps.has_stored_sessions() {
-            let sessions = steps.sessions().into_iter();
-            self.effects.extend(sessions.map(|session| Effect::Changed(session.id)));
+        if !activity::replace(&mut running.activity, activity) {
+            return;
+        }
+        let sessions = steps.sessions();
+        if sessions.is_empty() || !steps.has_stored_sessions() {
+            self.effects.push(Effect::OperationsChanged);
+        } else {
+            self.effects.extend(sessions.into_iter().map(|session| Effect::Changed(session.id)));
         }
     }
 }

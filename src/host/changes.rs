@@ -10,9 +10,17 @@ use tokio::sync::Notify;
 use super::{Host, Shared, lock};
 use crate::model::{Error, ListSessions, Result, Session, SessionId, Shelf};
 
+/// What has changed since a watcher last read.
+#[derive(Default)]
+pub(crate) struct Changed {
+    pub sessions: HashSet<SessionId>,
+    /// An operation that has no session to show it on, such as a creation.
+    pub operations: bool,
+}
+
 #[derive(Default)]
 struct Inbox {
-    changed: Mutex<HashSet<SessionId>>,
+    changed: Mutex<Changed>,
     wake: Notify,
 }
 
@@ -22,9 +30,17 @@ pub struct Watchers(Mutex<Vec<Weak<Inbox>>>);
 impl Watchers {
     /// With no `id`, it only wakes them.
     pub fn tell(&self, id: Option<&SessionId>) {
+        self.update(|changed| changed.sessions.extend(id.cloned()));
+    }
+
+    pub fn tell_of_operations(&self) {
+        self.update(|changed| changed.operations = true);
+    }
+
+    fn update(&self, update: impl Fn(&mut Changed)) {
         lock(&self.0).retain(|inbox| {
             let Some(inbox) = inbox.upgrade() else { return false };
-            lock(&inbox.changed).extend(id.cloned());
+            update(&mut lock(&inbox.changed));
             inbox.wake.notify_one();
             true
         });
@@ -42,8 +58,17 @@ impl Changes {
     /// future is dropped. It fails once the host has released its home.
     pub async fn next(&mut self) -> Result<Vec<SessionId>> {
         loop {
-            let changed: Vec<_> = lock(&self.inbox.changed).drain().collect();
-            if !changed.is_empty() {
+            let Changed { sessions, .. } = self.next_of_any_kind().await?;
+            if !sessions.is_empty() {
+                return Ok(sessions.into_iter().collect());
+            }
+        }
+    }
+
+    pub(crate) async fn next_of_any_kind(&mut self) -> Result<Changed> {
+        loop {
+            let changed = std::mem::take(&mut *lock(&self.inbox.changed));
+            if changed.operations || !changed.sessions.is_empty() {
                 return Ok(changed);
             } else if self.shared.has_released_home() {
                 return Err(Error::shutting_down());

@@ -168,6 +168,7 @@ impl Shared {
             }
             Effect::Grant(session, ticket) => self.registry.grant(&session, ticket),
             Effect::Changed(session) => self.watchers.tell(Some(&session)),
+            Effect::OperationsChanged => self.watchers.tell_of_operations(),
             Effect::Save(id, record) => self.save(id, record),
             Effect::Forget(id) => {
                 let store = self.store.clone();

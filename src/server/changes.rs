@@ -4,10 +4,10 @@ use std::time::Duration;
 
 use axum::{extract::State, response::Response};
 use futures_util::{StreamExt, stream};
-use serde::Serialize;
-use utoipa::ToSchema;
+use serde::{Deserialize, Serialize};
+use utoipa::{IntoParams, ToSchema};
 
-use super::{App, access::Bearer, sse};
+use super::{App, access::Bearer, extract::Query, sse};
 use crate::{
     Changes,
     authority::Action,
@@ -26,25 +26,50 @@ pub enum Change {
     Session { session: Box<Session> },
     /// A session was removed.
     Removed { id: SessionId },
+    /// An operation that has no session to show it on, such as a creation, has changed.
+    Operations,
+}
+
+#[derive(Clone, Copy, Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
+pub struct Kinds {
+    /// Also send changes of the kind `operations`.
+    operations: Option<bool>,
 }
 
 /// The changes to all sessions that the caller reaches, as server-sent events. Each has the
 /// session's latest state, so one that is missed does no harm.
 #[utoipa::path(get, path = "/v1/changes", operation_id = "followChanges",
-    responses((status = OK, content((Change = "text/event-stream")))))]
-pub async fn follow(State(app): State<App>, bearer: Bearer) -> Response {
-    let state = (app.host.changes(), app.clone(), bearer.clone());
-    let batches = stream::unfold(state, async |(mut changes, app, bearer)| {
-        Some((next_batch(&mut changes, &app, &bearer).await?, (changes, app, bearer)))
+    params(Kinds), responses((status = OK, content((Change = "text/event-stream")))))]
+pub async fn follow(
+    State(app): State<App>,
+    bearer: Bearer,
+    Query(kinds): Query<Kinds>,
+) -> Response {
+    let state = (app.host.changes(), app.clone(), bearer.clone(), kinds);
+    let batches = stream::unfold(state, async |(mut changes, app, bearer, kinds)| {
+        Some((next_batch(&mut changes, &app, &bearer, kinds).await?, (changes, app, bearer, kinds)))
     });
     sse::respond(app, bearer, stream::once(async { vec![Change::Reset] }).chain(batches), |_| None)
 }
 
-async fn next_batch(changes: &mut Changes, app: &App, bearer: &Bearer) -> Option<Vec<Change>> {
+async fn next_batch(
+    changes: &mut Changes,
+    app: &App,
+    bearer: &Bearer,
+    kinds: Kinds,
+) -> Option<Vec<Change>> {
     let (principal, mut batch) = (bearer.principal(), Vec::new());
     while batch.is_empty() {
         tokio::time::sleep(PACE).await;
-        for id in changes.next().await.ok()? {
+        let changed = changes.next_of_any_kind().await.ok()?;
+        if changed.operations
+            && kinds.operations == Some(true)
+            && app.host.allows(&principal, Action::ReadOperations).await.ok()?
+        {
+            batch.push(Change::Operations);
+        }
+        for id in changed.sessions {
             if !app.host.allows(&principal, Action::ReadSession.on(&id)).await.ok()? {
                 continue;
             }

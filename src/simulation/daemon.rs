@@ -121,7 +121,7 @@ impl World {
             _ => {}
         }
         for effect in self.daemon.coordinator.step(input, self.now) {
-            if !matches!(effect, Effect::Changed(_)) {
+            if !matches!(effect, Effect::Changed(_) | Effect::OperationsChanged) {
                 self.trace(format_args!("    => {effect:?}"));
             }
             self.carry_out_for_control(effect);
@@ -152,7 +152,7 @@ impl World {
                 self.daemon.jobs.push(Job::Execute(execution));
             }
             Effect::Interrupt(id) => self.interrupt(id),
-            Effect::Changed(_) => {}
+            Effect::Changed(_) | Effect::OperationsChanged => {}
             Effect::Ended { id, name, result, .. } => self.check_ended(id, name, result),
         }
     }

@@ -52,8 +52,11 @@ fn a_session_that_is_still_being_created_is_not_reported_as_removed() {
     let latch = sandbox.latch("checkout");
     sandbox.git_hook("post-checkout", &format!("case $PWD in *slow*) {};; esac", latch.script()));
     let mut changes = follow(&Api::of(&sandbox));
+    let mut with_operations = Api::of(&sandbox).stream("/v1/changes?operations=true");
+    assert_eq!(with_operations.change(), Some(json!({"kind": "reset"})));
     let run = sandbox.spawn(&["run", "--draft", "--name", "slow", "say hi"]);
     latch.reached();
+    assert_eq!(with_operations.change(), Some(json!({"kind": "operations"})));
     // Whatever was said of `slow` comes no later than the batch that has this one.
     sandbox.hostler(&["run", "--name", "quick", "say hi"]).ok();
     let mut until_shown = |name: &str, status: &str| {

@@ -4,7 +4,7 @@ import { refresh } from "../api/queryClient";
 import type { Operation } from "../api/types";
 import { toast } from "../ui/Toasts";
 
-/** The stream of changes is about sessions. It misses a cancel that is under way, and a prune. */
+/** The stream of changes does not tell of a cancel that is under way. */
 export const POLL_WHILE_RUNNING_MS = 2000;
 
 const NOUNS: Partial<Record<Operation["kind"], string>> = {

@@ -25,7 +25,6 @@ function withChange(all: Session[], change: Change): Session[] {
   return [session, ...all].sort(newestFirst).slice(0, MAX_SESSIONS);
 }
 
-/** A session that is being created does not exist yet, so its changes come as `removed`. */
 function mayChangeOperations(all: Session[], change: Change): boolean {
   if (change.kind !== "session") return true;
   const old = all.find(({ id }) => id === change.session.id);
@@ -61,7 +60,8 @@ export function watchSessions(): () => void {
     } else if (!stream) {
       stream = new AbortController();
       const onLost = () => connection.set("lost");
-      void follow({ url: () => "/v1/changes", signal: stream.signal, onMessages: apply, onLost });
+      const url = () => "/v1/changes?operations=true";
+      void follow({ url, signal: stream.signal, onMessages: apply, onLost });
     }
   };
   const holdLock = async () => {
