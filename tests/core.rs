@@ -5,6 +5,7 @@ mod support;
 mod api;
 mod chaos;
 mod cli;
+mod landing;
 mod lifecycle;
 mod protocol;
 mod release;

@@ -29,7 +29,7 @@ pub enum Action {
     ReadProject,
     /// Accept a `.hostler.toml`.
     Trust,
-    /// Land work, waiting for the result or detached.
+    /// Land or check work, waiting for the result or detached.
     Merge,
     /// List or adopt an agent's own conversations.
     Import,

@@ -99,6 +99,7 @@ fn check_child(run: Run, child: &ChildRequest, facts: &Facts) -> Result<()> {
         overlay,
         base,
         branch,
+        dir,
         auto_commit,
         // These decide `facts.subject`, `facts.directory` and `facts.in_scope`.
         agent: _,
@@ -131,6 +132,8 @@ fn check_child(run: Run, child: &ChildRequest, facts: &Facts) -> Result<()> {
         ("variables", !env.0.is_empty()),
         ("a context", !context.is_empty()),
         ("an overlay", overlay.is_some()),
+        // An agent loads the settings that it finds where it starts.
+        ("`dir`", dir.is_some()),
         // A branch `origin/main` would stand in for the remote's in the user's next command.
         (
             "a branch outside `hostler/`",

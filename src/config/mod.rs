@@ -17,7 +17,7 @@ pub(crate) use self::notify::{Channel, Occasion};
 pub(crate) use self::{
     notify::Notify,
     profile::{McpEntry, Profile},
-    repo::RepoFile,
+    repo::{REPO_FILE, RepoFile},
 };
 use crate::model::{ApprovalPolicy, Code, Error, Result, nearest};
 

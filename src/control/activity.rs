@@ -103,7 +103,7 @@ impl Coordinator {
         });
         own.into_iter().next().or(launch).or_else(|| {
             let merge = self.operations.iter().find(|running| running.is_yet_to_reach(session))?;
-            let message = "waiting for its turn in a merge".to_owned();
+            let message = format!("waiting for its turn in a {}", word(&merge.kind()?));
             let queued =
                 self.activity(ActivityKind::AwaitingOperation, message, Some(merge.id().clone()));
             Some(Activity { since: merge.record.created_at, ..queued })

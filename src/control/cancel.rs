@@ -11,7 +11,7 @@ use super::{
     Coordinator, Effect, Kind, Output, Waiter,
     running::{CancelWrite, Phase, Running},
 };
-use crate::model::{Code, Error, OperationId, SessionId};
+use crate::model::{Code, Error, OperationId, OperationKind, SessionId};
 
 /// How long a step that is better finished gets when the host lets go of its home.
 const HALT_GRACE: Duration = Duration::from_secs(2);
@@ -31,7 +31,9 @@ pub(crate) enum Reason {
 
 impl Running {
     pub(super) fn cancellation(&self) -> Error {
-        Error::new(Code::Cancelled, format!("the {} was cancelled", self.record.state.name()))
+        let is_check = self.kind() == Some(OperationKind::Check);
+        let name = if is_check { "check" } else { self.record.state.name() };
+        Error::new(Code::Cancelled, format!("the {name} was cancelled"))
     }
 
     fn is_for_a_launch(&self) -> bool {

@@ -10,9 +10,9 @@ use super::{Measured, Survey};
 use crate::{
     lifecycle::Request,
     model::{
-        Code, Error, EventKind, Need, NewTurn, Overlay, Prompt, Result, Session, SessionId,
-        SessionName, Turn, Workspace, WorkspaceState,
-        node::{Answer, Call, Checkout, NodeCall},
+        CheckOutcome, Code, Error, EventKind, Need, NewTurn, Overlay, Prompt, RefusedCommit,
+        Result, Session, SessionId, SessionName, Turn, Workspace, WorkspaceState,
+        node::{Answer, Call, Checkout, Copies, NodeCall},
         record::{Header, Snapshot},
     },
 };
@@ -99,10 +99,11 @@ pub(crate) enum Command {
     Shelve(Shelving),
     /// Deletes a session's history, and its workspace's record if no other session uses that.
     Delete,
-    /// Gives the newest `Session` that was removed at least this long ago.
+    /// Gives the newest `Session` that was removed at least this long ago, and is not `spared`.
     NextRemoved {
         placement: Option<String>,
         older_than: Duration,
+        spared: Vec<SessionId>,
     },
 
     /// A request to the session's machine.
@@ -155,7 +156,7 @@ pub(crate) enum Detail {
     Summary,
     /// With the other sessions of its workspace, archived and removed ones included.
     Users,
-    /// With the other sessions of its placement, archived and removed ones included.
+    /// As `Users`, and with the other sessions of its placement.
     Project,
     /// With its turns, and the other current sessions of its placement.
     History,
@@ -206,14 +207,29 @@ pub(crate) enum WorkspaceChange {
     Restored {
         repository: PathBuf,
         branch: Option<String>,
-        private: Vec<String>,
+        copies: Copies,
         state: WorkspaceState,
+    },
+    Checked {
+        repository: PathBuf,
+        outcome: CheckOutcome,
+    },
+    Committed {
+        repository: PathBuf,
+        refused: Option<RefusedCommit>,
+    },
+    /// The session that it is stacked on has landed, so its target goes `from` that one's branch
+    /// `to` that one's target.
+    Retargeted {
+        repository: PathBuf,
+        from: String,
+        to: String,
     },
 }
 
 impl WorkspaceChange {
     pub fn apply(self, workspace: &mut Workspace) {
-        let Workspace { repos, state: stored_state, private: stored_private, .. } = workspace;
+        let Workspace { repos, state: stored_state, .. } = workspace;
         let mut repos = repos.iter_mut();
         let mut repo_of = |repository: PathBuf| repos.find(|repo| repo.source == repository);
         match self {
@@ -230,10 +246,26 @@ impl WorkspaceChange {
                     repo.target = landed_on.or(repo.target.take());
                 }
             }
-            Self::Restored { repository, branch, private, state } => {
-                (*stored_state, *stored_private) = (state, private);
+            Self::Restored { repository, branch, copies, state } => {
+                *stored_state = state;
                 if let Some(repo) = repo_of(repository) {
                     repo.branch = branch;
+                }
+                copies.add_to(workspace);
+            }
+            Self::Checked { repository, outcome } => {
+                if let Some(repo) = repo_of(repository) {
+                    repo.checked = Some(outcome);
+                }
+            }
+            Self::Committed { repository, refused } => {
+                if let Some(repo) = repo_of(repository) {
+                    repo.refused_commit = refused;
+                }
+            }
+            Self::Retargeted { repository, from, to } => {
+                if let Some(repo) = repo_of(repository).filter(|repo| repo.target == Some(from)) {
+                    repo.target = Some(to);
                 }
             }
         }

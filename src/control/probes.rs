@@ -20,8 +20,15 @@ impl Record {
     pub fn step_name(&self) -> Option<&'static str> {
         let Self::Open(record) = self else { return None };
         let (id, cancelled, claims) = (&record.id, record.cancelled, &Claims::default());
-        let context =
-            Context { id, cancelled, gives_up: false, has_acted: false, landings: 0, claims };
+        let context = Context {
+            id,
+            now: record.created_at,
+            cancelled,
+            gives_up: false,
+            has_acted: false,
+            landings: 0,
+            claims,
+        };
         Some(record.state.steps().step(&context).name)
     }
 }

@@ -1,8 +1,9 @@
 //! One reconciler for each project owns what is derived from git: whether work has landed, its
-//! size, its conflicts and its overlaps. It starts the sessions that waited for that work.
+//! size, its conflicts and its overlaps. It starts the sessions that waited for that work, and
+//! gives those that were stacked on it their new target.
 //!
 //! ```text
-//! survey the sessions -> stamp the refs -> measure what changed -> unblock -> poll the stamps
+//! survey the sessions -> stamp the refs -> measure what changed -> unblock, retarget -> poll the stamps
 //! ```
 //!
 //! It runs after Hostler's own changes and when a ref moves, whether or not anyone is looking.
@@ -18,7 +19,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{
     Coordinator, Effect, Kind, Output, Subject, Waiter,
-    operations::{Measure, Query, Unblock},
+    operations::{Measure, Query, Retarget, Unblock},
     record::OpenRecord,
 };
 use crate::model::{
@@ -244,7 +245,8 @@ impl Coordinator {
             self.begin(Measure::new(subject, stamp, self.now, former).into());
             return true;
         } else {
-            return std::mem::take(&mut project.needs_unblocking) && self.unblock(placement);
+            return std::mem::take(&mut project.needs_unblocking)
+                && (self.unblock(placement) | self.retarget(placement));
         };
         let id = self.begin(query.into()).id().clone();
         if let Some(project) = self.reconciler.projects.get_mut(placement) {
@@ -293,7 +295,7 @@ impl Coordinator {
 
     fn is_unblocking(&self, is_it: impl Fn(&Subject) -> bool) -> bool {
         self.operations.iter().any(|running| {
-            matches!(running.record.state, Kind::Unblock(_))
+            matches!(running.record.state, Kind::Unblock(_) | Kind::Retarget(_))
                 && running.subject().is_some_and(&is_it)
         })
     }
@@ -311,6 +313,34 @@ impl Coordinator {
         !ready.is_empty()
     }
 
+    fn retarget(&mut self, placement: &str) -> bool {
+        let Some(project) = self.reconciler.projects.get(placement) else { return false };
+        let worktrees = &project.survey.worktrees;
+        // A measurement that is due may take the landing back.
+        let has_landed = |parent: &&Watched| {
+            let id = &parent.checkout.workspace;
+            !project.due.contains(id)
+                && self.measurements(Some(placement)).all(|subject| subject.workspace != *id)
+                && parent.measured.as_ref().is_some_and(|it| it.measurement.landed)
+        };
+        let due = |Watched { subject, checkout, .. }: &Watched| {
+            let from = checkout.target.clone()?;
+            let mut parents =
+                worktrees.iter().filter(|it| it.checkout.branch.as_ref() == Some(&from));
+            let to = parents.next().filter(has_landed)?.checkout.target.clone()?;
+            let is_new = to != from && Some(&to) != checkout.branch.as_ref();
+            let is_free = !self.is_unblocking(|other| other.workspace == subject.workspace);
+            let (subject, repository) = (subject.clone(), checkout.repository.clone());
+            (is_new && is_free).then_some(Retarget { subject, repository, from, to })
+        };
+        let due: Vec<_> = worktrees.iter().filter_map(due).collect();
+        let has_begun = !due.is_empty();
+        for retarget in due {
+            self.begin(retarget.into());
+        }
+        has_begun
+    }
+
     /// Takes note of an operation that has ended.
     pub(super) fn reconcile_after(&mut self, record: &OpenRecord, result: &Result<Output>) {
         match (&record.state, record.state.steps().subject()) {
@@ -319,7 +349,7 @@ impl Coordinator {
                 self.on_measured(subject, result, record.cancelled)
             }
             // It is tried again at the next poll, and not in a loop.
-            (Kind::Unblock(_), _) if result.is_err() => {}
+            (Kind::Unblock(_) | Kind::Retarget(_), _) if result.is_err() => {}
             (state, Some(subject)) if state.steps().changes_work() => {
                 self.reconciler.note_change(&subject.placement, Some(&subject.workspace));
             }

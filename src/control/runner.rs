@@ -36,6 +36,7 @@ impl Coordinator {
     pub(super) fn context<'a>(&'a self, record: &'a OpenRecord) -> Context<'a> {
         Context {
             id: &record.id,
+            now: self.now,
             cancelled: record.cancelled,
             gives_up: false,
             has_acted: false,
@@ -256,6 +257,7 @@ impl Coordinator {
         let OpenRecord { id, cancelled, state, .. } = &mut running.record;
         let context = Context {
             id,
+            now: self.now,
             cancelled: *cancelled,
             gives_up: std::mem::take(&mut running.gives_up),
             has_acted: running.may_have_acted,

@@ -4,7 +4,7 @@ use std::path::Path;
 
 use super::Host;
 use crate::model::{
-    Event, Page, Project, Prompt, RepoSettings, Result, SessionId, Trusted,
+    Event, Page, Project, Prompt, RepoSettings, Result, SessionId, Trusted, check_words,
     node::{DescribeProject, TrustSettings},
 };
 
@@ -37,8 +37,16 @@ impl Host {
 
     /// Accepts the `.hostler.toml` of the project that `cwd` is in, exactly as it is now.
     pub async fn trust(&self, cwd: &Path) -> Result<Trusted> {
+        self.trust_for(cwd, None).await
+    }
+
+    /// As [`trust`](Self::trust). If the project's checkout has no such file, it accepts the one
+    /// that is committed on `target`, which a merge into that branch obeys.
+    pub async fn trust_for(&self, cwd: &Path, target: Option<&str>) -> Result<Trusted> {
+        let target = target.map(str::to_owned);
+        check_words([("target", &target)])?;
         match self.placement(cwd).await?.project {
-            Some(project) => self.call(TrustSettings { project }).await,
+            Some(project) => self.call(TrustSettings { project, target }).await,
             None => Ok(Trusted { file: None, settings: RepoSettings::default() }),
         }
     }

@@ -187,8 +187,9 @@ impl Host {
             let recap =
                 history::what_was_said(&**store, &other.id, fork.turn.unwrap_or(u32::MAX)).await?;
             let workspace = Workspace::new(id, checkout.repository.clone(), true, None);
+            let dir = new.dir.clone().or(other.workspace.dir.clone());
             let origin = Origin::Fork { source: Subject::from(&other), checkout, turn: fork.turn };
-            let site = Site::Worktree { origin, branch: new.branch.clone(), settings };
+            let site = Site::Worktree { origin, branch: new.branch.clone(), dir, settings };
             let events = vec![EventKind::Forked { source: other.id, name: other.name, recap }];
             return Ok(Plan {
                 site,
@@ -202,8 +203,10 @@ impl Host {
         let location = self.call(Locate { dir: cwd.clone() }).await?;
         let placement = Placement::of(location.as_ref().map(|location| location.project.clone()));
         let settings = self.settings_for(new, placement.project.as_deref()).await?;
-        let wants_worktree =
-            new.worktree == Some(true) || new.base.is_some() || new.branch.is_some();
+        let wants_worktree = new.worktree == Some(true)
+            || new.base.is_some()
+            || new.branch.is_some()
+            || new.dir.is_some();
         let mut plan = Plan {
             site: Site::InPlace,
             workspace: Workspace::new(id, cwd, false, None),
@@ -219,29 +222,34 @@ impl Host {
                 )));
             }
             None => {}
-            Some(Location { root, project, head, branch }) if new.worktree == Some(false) => {
+            Some(Location { is_bare: true, .. }) if new.worktree == Some(false) => {}
+            Some(Location { root, project, head, branch, .. }) if new.worktree == Some(false) => {
                 match store.workspace_at(&root).await? {
                     // Inside a worktree of ours, that is the workspace, so it cannot be removed from under us.
                     Some(ours) if ours.worktree => {
                         (plan.site, plan.workspace) = (Site::Shared, ours)
                     }
-                    _ => plan.workspace.repos.push(Repo {
-                        source: project,
-                        branch,
-                        base_commit: head,
-                        target: None,
-                        landed: false,
-                    }),
+                    _ => plan.workspace.repos.push(Repo::new(project, branch, head, None)),
                 }
             }
             Some(location) => {
                 let start = self
                     .call(FindStart { location: location.clone(), base: new.base.clone() })
                     .await?;
-                if !new.include_changes && new.base.is_none() {
+                if !new.include_changes && new.base.is_none() && !location.is_bare {
                     plan.leaves_changes_in = Some(location.root.clone());
                 }
-                let seed = if new.include_changes {
+                let below = plan.workspace.path.strip_prefix(&location.root).ok();
+                if let Some(below) =
+                    below.filter(|it| new.dir.is_none() && it.file_name().is_some())
+                {
+                    let message = format!(
+                        "the agent starts at the worktree's root; `--dir {}` would start it where you are",
+                        below.display()
+                    );
+                    plan.events.push(EventKind::notice("starts_at_root", message));
+                }
+                let seed = if new.include_changes && !location.is_bare {
                     Seed::ChangesIn(location.root)
                 } else {
                     Seed::Nothing
@@ -249,6 +257,10 @@ impl Host {
                 plan.site = Site::Worktree {
                     origin: Origin::Start(start, seed),
                     branch: new.branch.clone(),
+                    dir: new
+                        .dir
+                        .as_ref()
+                        .map(|dir| dir.iter().filter(|part| *part != ".").collect()),
                     settings,
                 };
             }

@@ -256,7 +256,7 @@ async fn admit(
     follows: Option<SessionId>,
 ) -> Result<Admission> {
     let header = if cold { Some(shared.store.header(&session.id).await?) } else { None };
-    if session.workspace.worktree {
+    if !session.workspace.repos.is_empty() {
         unless_halted(shared.run_operation(SetUp::new(session.into(), turn))).await?;
     }
     if let Some(number) = turn.filter(|_| !session.workspace.repos.is_empty())
@@ -300,6 +300,9 @@ async fn prepare(
     }
     let env = &mut prepared.env;
     env.set("PWD", prepared.cwd.to_string_lossy());
+    if session.workspace.worktree {
+        env.confine_git_to(&session.workspace.path);
+    }
     env.set("HOSTLER_SESSION", session.id.as_str());
     env.set("HOSTLER_PLACEMENT", serde_json::to_string(&session.placement).unwrap_or_default());
     env.set(authority::CREDENTIAL_VARIABLE, secret);

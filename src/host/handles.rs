@@ -4,9 +4,9 @@ use super::{Follower, Host};
 use crate::{
     driver::Terminal,
     model::{
-        Answer, ApprovalOption, Diff, Ensured, Environment, Event, ExportFormat, McpServers, Merge,
-        Merged, NewService, NewTurn, Page, Process, Prompt, Pushed, Reprepare, Result, Rewind,
-        Rewound, Service, ServiceLog, Session, SessionId, Shelved, Time, Turn,
+        Answer, ApprovalOption, Check, Diff, Ensured, Environment, Event, ExportFormat, McpServers,
+        Merge, Merged, NewService, NewTurn, Page, Process, Prompt, Push, Pushed, Reprepare, Result,
+        Rewind, Rewound, Service, ServiceLog, Session, SessionId, Shelved, Time, Turn,
     },
 };
 
@@ -128,6 +128,8 @@ handle! {
     diff_stat(turn: Option<u32>) -> Diff as diff_stat;
     /// Pushes the branch.
     push(remote: Option<&str>, force: bool) -> Pushed as push;
+    /// The same with every option.
+    push_with(how: Push) -> Pushed as push_with;
     /// Retracts turns, and puts the files back.
     rewind(how: Rewind) -> Rewound as rewind;
     /// Archives the session.
@@ -157,5 +159,13 @@ impl WorkspaceHandle<'_> {
     pub async fn merge(self, mut how: Merge) -> Result<Vec<Merged>> {
         how.sessions = vec![self.id.clone()];
         self.host.merge(how).await
+    }
+
+    /// Checks this session alone, in place of any that `how` names.
+    ///
+    /// See [`Host::check`].
+    pub async fn check(self, mut how: Check) -> Result<Vec<Merged>> {
+        how.sessions = vec![self.id.clone()];
+        self.host.check(how).await
     }
 }

@@ -7,11 +7,12 @@ use crate::{
     config::builtin::SHELL,
     control::{
         Input, Order, Output, Subject, Until, Waiter,
-        operations::{self, Fate, Prune, Push, Replacement, Restore, Shelve},
+        operations::{self, Fate, Prune, Replacement, Restore, Shelve},
     },
     model::{
-        Code, Error, ListSessions, Merge, Merged, NewTurn, Operation, OperationId, Pushed, Result,
-        Rewind, Rewound, Session, SessionId, Settings, Shelf, Shelved, Turn, check_words, limits,
+        Check, Code, Error, ListSessions, Merge, Merged, NewTurn, Operation, OperationId, Push,
+        Pushed, Result, Rewind, Rewound, Session, SessionId, Settings, Shelf, Shelved, Turn,
+        check_words, limits,
         node::{ListIgnored, ReadSettings},
     },
     os,
@@ -51,11 +52,16 @@ impl Operations<'_> {
     /// Starts a merge, and returns it once it is on record: from then on it survives any crash.
     /// One that is refused at once, as during a turn, is returned as failed and leaves no record.
     pub async fn start_merge(self, how: Merge) -> Result<Operation> {
-        self.merge_until(how, Until::Recorded).await
+        self.merge_until(how, false, Until::Recorded).await
     }
 
-    async fn merge_until(self, how: Merge, until: Until) -> Result<Operation> {
-        check_merge(&how)?;
+    /// As [`start_merge`](Self::start_merge), for a check.
+    pub async fn start_check(self, how: Check) -> Result<Operation> {
+        self.merge_until(how.into(), true, Until::Recorded).await
+    }
+
+    async fn merge_until(self, how: Merge, is_check: bool, until: Until) -> Result<Operation> {
+        check_merge(&how, is_check)?;
         let host = self.0.with_environment(how.environment.clone())?;
         let mut sessions = Vec::new();
         for id in &how.sessions {
@@ -64,7 +70,8 @@ impl Operations<'_> {
             host.call(ReadSettings { project: checkout.repository }).await?;
             sessions.push((Subject::from(&header), checkout.target));
         }
-        let kind = operations::Merge::new(&how, sessions, SHELL).into();
+        let merge = operations::Merge::new(&how, sessions, SHELL);
+        let kind = if is_check { merge.into_check() } else { merge }.into();
         let order = Box::new(Order { kind, key: how.key, secrets: host.offered });
         self.ask(|waiter| Input::Start(waiter, order, until)).await
     }
@@ -90,10 +97,16 @@ impl Host {
         Operations(self)
     }
 
-    /// Lands sessions one at a time, and ends at the first that cannot land. It returns a result
-    /// for each. It fails if it could not be started, or if the host goes away meanwhile.
+    /// Lands sessions one at a time, and ends at the first that cannot land unless it is to keep
+    /// going. It returns a result for each. It fails if it could not be started, or if the host goes away meanwhile.
     pub async fn merge(&self, how: Merge) -> Result<Vec<Merged>> {
-        Ok(self.operations().merge_until(how, Until::Ended).await?.merged)
+        Ok(self.operations().merge_until(how, false, Until::Ended).await?.merged)
+    }
+
+    /// Runs the repository's check on each session merged with its target, stores the outcome, and
+    /// lands nothing. A later merge of a tree that passed does not run the check again.
+    pub async fn check(&self, how: Check) -> Result<Vec<Merged>> {
+        Ok(self.operations().merge_until(how.into(), true, Until::Ended).await?.merged)
     }
 
     async fn subject(&self, id: &SessionId) -> Result<Subject> {
@@ -111,10 +124,13 @@ impl Host {
     /// Pushes the session's branch to `remote`, or to the usual one. With `force` it replaces the
     /// remote's branch, unless someone else has pushed to that.
     pub async fn push(&self, id: &SessionId, remote: Option<&str>, force: bool) -> Result<Pushed> {
-        match self
-            .run(Push::new(self.subject(id).await?, remote.map(str::to_owned), force), None)
-            .await?
-        {
+        let remote = remote.map(str::to_owned);
+        self.push_with(id, Push { remote, force, allow: Vec::new() }).await
+    }
+
+    /// As [`push`](Self::push), with every option.
+    pub async fn push_with(&self, id: &SessionId, how: Push) -> Result<Pushed> {
+        match self.run(operations::Push::new(self.subject(id).await?, how), None).await? {
             Output::Pushed(pushed) => Ok(pushed),
             other => Err(other.unexpected()),
         }
@@ -197,11 +213,12 @@ impl Host {
         {
             ignored = self.call_for(id, ListIgnored { checkout }).await?;
         }
-        Ok(Shelved { session: header.id, name: header.name, kept: None, ignored })
+        Ok(Shelved { session: header.id, name: header.name, kept: None, ignored, left: None })
     }
 
     /// Brings an archived or removed session back, with its worktree at the same path. If its name
-    /// has been taken meanwhile, it gets a number.
+    /// has been taken meanwhile, it gets a number. For a current session, it repairs a worktree that
+    /// is damaged.
     pub async fn restore(&self, id: &SessionId) -> Result<Session> {
         let query =
             ListSessions { id: Some(id.clone()), shelf: Shelf::Any, ..ListSessions::default() };
@@ -214,25 +231,41 @@ impl Host {
 
     /// Deletes removed sessions for good, with their history and the refs that keep their work:
     /// those of one `placement`, or all. Returns them.
+    ///
+    /// A session that was removed without `force` is spared if its work is no longer merged. The
+    /// others are deleted, and the result is `unmerged_work`.
     pub async fn prune(
         &self,
         placement: Option<String>,
         older_than: Duration,
     ) -> Result<Vec<Session>> {
-        match self.run(Prune::new(placement, older_than), None).await? {
+        self.run_prune(Prune::new(placement, older_than, false)).await
+    }
+
+    /// As [`prune`](Self::prune), and spares nothing.
+    pub async fn force_prune(
+        &self,
+        placement: Option<String>,
+        older_than: Duration,
+    ) -> Result<Vec<Session>> {
+        self.run_prune(Prune::new(placement, older_than, true)).await
+    }
+
+    async fn run_prune(&self, prune: Prune) -> Result<Vec<Session>> {
+        match self.run(prune, None).await? {
             Output::Pruned(pruned) => Ok(pruned),
             other => Err(other.unexpected()),
         }
     }
 }
 
-fn check_merge(how: &Merge) -> Result<()> {
+fn check_merge(how: &Merge, is_check: bool) -> Result<()> {
     check_words([("target", &how.into), ("key", &how.key)])?;
     match &how.message {
         _ if how.sessions.is_empty() || how.sessions.len() > limits::SESSIONS_NAMED => {
-            Err(Error::invalid(format!("a merge takes 1 to {} sessions", limits::SESSIONS_NAMED)))
+            Err(Error::invalid(format!("name 1 to {} sessions", limits::SESSIONS_NAMED)))
         }
-        _ if how.fix && how.dry_run => {
+        _ if how.fix && how.dry_run && !is_check => {
             Err(Error::invalid("a dry run changes nothing, so it cannot fix"))
         }
         Some(message) if message.len() > limits::MESSAGE_BYTES => {

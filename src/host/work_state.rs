@@ -12,7 +12,7 @@ use super::{Host, Shared, execute::survey, log_failure};
 use crate::{
     control::{Input, Measured, Watched, overlaps},
     model::{
-        Diff, Result, Session, SessionId,
+        ActivityKind, CheckState, CheckStatus, Diff, Result, Session, SessionId,
         node::{DiffTurn, DiffWork, MeasureWork},
     },
     os,
@@ -71,6 +71,11 @@ fn add_work(session: &mut Session, worktrees: &[Watched]) {
     {
         session.work = own.measured.as_ref().map(|measured| measured.measurement.work.clone());
         session.overlaps = overlaps(own, worktrees);
+    }
+    if let Some(activity) = session.activity.as_ref().filter(|it| it.kind == ActivityKind::Checking)
+    {
+        let running = CheckState { status: CheckStatus::Running, at: activity.since };
+        session.work.get_or_insert_default().check = Some(running);
     }
 }
 

@@ -205,6 +205,13 @@ impl Error {
         self
     }
 
+    /// Adds to the hint that it has.
+    #[must_use]
+    pub(crate) fn and_hint(mut self, more: &str) -> Self {
+        self.hint = Some(self.hint.map_or(more.to_owned(), |first| format!("{first}; {more}")));
+        self
+    }
+
     /// Says what this error kept from happening. The code and the hint stay, and the error
     /// becomes the `cause` of the result.
     #[must_use]

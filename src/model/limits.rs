@@ -43,6 +43,8 @@ pub const SERVICES: usize = 20;
 pub const SERVICE_LOG_BYTES: usize = 8 * MIB;
 /// Output of one set-up or check that goes into the transcript. An error has the end of it.
 pub const SCRIPT_BYTES: usize = MIB;
+/// An untracked file in a turn's checkpoint. A larger one is left out, with a notice.
+pub const CHECKPOINT_FILE_BYTES: usize = 50 * MIB;
 /// Sessions in one merge, and sessions that one may need.
 pub const SESSIONS_NAMED: usize = 100;
 /// Operations in progress. Further ones are refused with `busy`.

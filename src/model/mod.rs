@@ -6,6 +6,8 @@
 mod context;
 mod error;
 mod event;
+mod excerpt;
+mod landing;
 mod launch;
 pub mod limits;
 pub(crate) mod node;
@@ -27,6 +29,11 @@ pub(crate) use context::deeper_than;
 pub use context::{Context, Overlay};
 pub use error::{Code, Error, Result};
 pub use event::{Choice, Choices, Command, Cost, Event, EventKind, PlanEntry};
+pub(crate) use excerpt::Excerpt;
+pub use landing::{
+    Allow, Check, CheckKey, CheckOutcome, CheckState, CheckStatus, Merge, MergeStatus, Merged,
+    Push, Pushed, RefusedCommit, Strategy,
+};
 pub use launch::{Importable, McpServer, McpServers, Prepared, Pty, Runtime};
 pub use operation::{
     Activity, ActivityKind, Operation, OperationId, OperationKind, OperationStatus, SessionName,
@@ -57,8 +64,8 @@ pub use tool::{
     ToolStatus,
 };
 pub use work::{
-    Diff, ExportFormat, FileChange, Fork, Merge, MergeStatus, Merged, Overlap, Pushed, Repo,
-    RepoSettings, Rewind, Rewound, Shelved, Strategy, Trusted, Workspace, WorkspaceState,
+    Diff, ExportFormat, FileChange, Fork, Overlap, Repo, RepoSettings, Rewind, Rewound, Shelved,
+    Trusted, Workspace, WorkspaceState,
 };
 
 /// The longest start of `text` that fits in `max_bytes`.

@@ -4,7 +4,7 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Error, Merged, SessionId, Time};
+use super::{CheckState, CheckStatus, Error, Merged, SessionId, Time};
 
 /// An operation's id.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
@@ -55,7 +55,7 @@ pub struct Operation {
     pub cancelling: bool,
     /// Why it failed. While it runs: why its current step is being retried.
     pub error: Option<Error>,
-    /// For a merge, the result of each session so far.
+    /// For a merge or a check, the result of each session so far.
     pub merged: Vec<Merged>,
     /// When it was started.
     pub created_at: Time,
@@ -90,6 +90,8 @@ pub enum OperationKind {
     Checkpoint,
     /// Lands sessions on their targets.
     Merge,
+    /// Runs the repository's check on sessions' merged results, and lands nothing.
+    Check,
     /// Pushes a session's branch.
     Push,
     /// Retracts turns and puts the files back.
@@ -98,7 +100,7 @@ pub enum OperationKind {
     Archive,
     /// Removes a session.
     Remove,
-    /// Brings an archived or removed session back.
+    /// Brings an archived or removed session back, or repairs a worktree.
     Restore,
     /// Deletes removed sessions for good.
     Prune,
@@ -196,6 +198,22 @@ pub struct WorkState {
     pub deletions: u64,
     /// Commits of the target that the worktree lacks.
     pub behind: u64,
-    /// The first of the files that conflict with the target.
+    /// The first of the files that conflict with the target, or whose conflicts are not resolved.
     pub conflicts: Vec<String>,
+    /// The repository's check. None if it has not been run.
+    #[serde(default)]
+    pub check: Option<CheckState>,
+    /// What else is wrong: something that a merge would refuse, a commit that a hook refused, or a
+    /// damaged worktree.
+    #[serde(default)]
+    pub problem: Option<Error>,
+}
+
+impl WorkState {
+    /// Whether it has a conflict, a failed check or another problem.
+    pub fn needs_person(&self) -> bool {
+        !self.conflicts.is_empty()
+            || self.problem.is_some()
+            || self.check.as_ref().is_some_and(|check| check.status == CheckStatus::Failed)
+    }
 }

@@ -33,3 +33,13 @@ pub fn shelved(workspace: &str) -> String {
 pub fn landed(workspace: &str, commit: &str) -> String {
     format!("{}/landed/{commit}", of_workspace(workspace))
 }
+
+/// Each time that a workspace's work has landed has a numbered ref under this.
+pub fn landings(workspace: &str) -> String {
+    format!("{}/landings", of_workspace(workspace))
+}
+
+/// It exists if the workspace was removed because its work seemed to be merged.
+pub fn removed_as_merged(workspace: &str) -> String {
+    format!("{}/removed-as-merged", of_workspace(workspace))
+}

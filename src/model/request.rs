@@ -1,6 +1,11 @@
 //! What callers send. Start from `default()` or `new`, then set fields.
 
-use std::{collections::BTreeMap, fmt, path::PathBuf, time::Duration};
+use std::{
+    collections::BTreeMap,
+    fmt,
+    path::{Component, Path, PathBuf},
+    time::Duration,
+};
 
 use serde::{Deserialize, Deserializer, Serialize};
 
@@ -22,6 +27,14 @@ impl Environment {
             (Some(rest), Some(home)) => format!("{home}/{rest}"),
             _ => word.to_owned(),
         }
+    }
+
+    /// Keeps git, when it is run in `worktree`, from finding a repository above that.
+    pub(crate) fn confine_git_to(&mut self, worktree: &Path) {
+        const CEILINGS: &str = "GIT_CEILING_DIRECTORIES";
+        let above = worktree.parent().map(|above| above.to_string_lossy().into_owned());
+        let ceilings: Vec<_> = above.into_iter().chain(self.0.remove(CEILINGS)).collect();
+        self.set(CEILINGS, ceilings.join(":"));
     }
 
     /// One variable's value.
@@ -111,6 +124,9 @@ pub struct NewSession {
     pub base: Option<String>,
     /// The worktree's new branch. Default: `hostler/NAME`.
     pub branch: Option<String>,
+    /// The directory of the new worktree in which the agent starts, from its root.
+    #[cfg_attr(feature = "server", schema(value_type = Option<String>))]
+    pub dir: Option<PathBuf>,
     /// Bring the checkout's uncommitted changes into the worktree.
     #[serde(default)]
     pub include_changes: bool,
@@ -159,6 +175,18 @@ impl NewSession {
         }
         if self.branch.is_some() && (shares || self.worktree == Some(false)) {
             return Err(Error::invalid("`branch` is for a new worktree"));
+        }
+        if let Some(dir) = &self.dir {
+            if shares || self.worktree == Some(false) {
+                return Err(Error::invalid("`dir` is for a new worktree"));
+            }
+            if !dir
+                .components()
+                .all(|part| matches!(part, Component::Normal(_) | Component::CurDir))
+            {
+                let message = format!("`dir` is a path from the repository's root, not {dir:?}");
+                return Err(Error::invalid(message));
+            }
         }
         check_words([("base", &self.base), ("branch", &self.branch)])?;
         context::check("the context", &self.context)?;

@@ -114,6 +114,15 @@ pub struct Session {
 impl Session {
     /// Whether nothing more happens until a person acts.
     pub fn needs_person(&self) -> bool {
+        // An agent at work, or an operation, may yet mend what is wrong with the work.
+        let is_idle = matches!(self.status, SessionStatus::Completed | SessionStatus::Cancelled)
+            && self.activity.is_none();
+        self.turn_needs_person()
+            || (is_idle && self.work.as_ref().is_some_and(WorkState::needs_person))
+    }
+
+    /// Whether its turns are held up by an approval or a failure.
+    pub(crate) fn turn_needs_person(&self) -> bool {
         match &self.blocked {
             Some(blocked) => blocked.until.is_none() && blocked.code != Code::NeedsUnmet,
             None => matches!(

@@ -1,10 +1,10 @@
-//! Taking an agent's work from its worktree: what callers send, and what they get back.
+//! Workspaces and the work in them: what callers send, and what they get back.
 
 use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Environment, Error, NewTurn, SessionId, Turn};
+use super::{CheckOutcome, NewTurn, RefusedCommit, SessionId, Turn};
 
 /// A directory that agents work in.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -29,12 +29,25 @@ pub struct Workspace {
     /// Files copied in that git does not ignore. No snapshot, commit or merge has them.
     #[serde(default)]
     pub private: Vec<String>,
+    /// Files and directories copied in that git ignores. They stay out even if it stops doing so.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub copied: Vec<String>,
+    /// The directory under `path` in which agents start, if not at the root.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[cfg_attr(feature = "server", schema(value_type = Option<String>))]
+    pub dir: Option<PathBuf>,
 }
 
 impl Workspace {
     pub(crate) fn new(id: String, path: PathBuf, worktree: bool, repo: Option<Repo>) -> Self {
         let (repos, state) = (repo.into_iter().collect(), WorkspaceState::Ready);
-        Self { id, path, worktree, repos, state, auto_commit: false, private: Vec::new() }
+        let (private, copied, dir) = Default::default();
+        Self { id, path, worktree, repos, state, auto_commit: false, private, copied, dir }
+    }
+
+    /// Where its agents start.
+    pub fn agent_dir(&self) -> PathBuf {
+        self.path.iter().chain(self.dir.iter().flatten()).collect()
     }
 
     /// Whether its files are in a git ref, and not to be looked for on disk.
@@ -74,8 +87,27 @@ pub struct Repo {
     pub base_commit: Option<String>,
     /// The branch that the work is meant for.
     pub target: Option<String>,
-    /// Whether the work has been merged into the target.
+    /// Whether the target had all of the work when it was last measured.
     pub landed: bool,
+    /// Its last check. A session's `work.check` says whether that still holds.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub checked: Option<CheckOutcome>,
+    /// Its last automatic commit, if that was refused. A session's `work.problem` says whether
+    /// that still matters.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub refused_commit: Option<RefusedCommit>,
+}
+
+impl Repo {
+    pub(crate) fn new(
+        source: PathBuf,
+        branch: Option<String>,
+        base_commit: Option<String>,
+        target: Option<String>,
+    ) -> Self {
+        let (landed, checked, refused_commit) = Default::default();
+        Self { source, branch, base_commit, target, landed, checked, refused_commit }
+    }
 }
 
 /// A session's changes, committed or not.
@@ -106,110 +138,6 @@ pub struct FileChange {
     pub removed: Option<u64>,
 }
 
-/// How a session's work goes onto its target.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[cfg_attr(feature = "server", derive(utoipa::ToSchema))]
-#[cfg_attr(feature = "cli", derive(clap::ValueEnum))]
-#[serde(rename_all = "snake_case")]
-#[non_exhaustive]
-pub enum Strategy {
-    /// As one commit.
-    #[default]
-    Squash,
-    /// Commit by commit.
-    Rebase,
-    /// With a merge commit.
-    Merge,
-}
-
-/// Sessions to land, one at a time.
-#[derive(Clone, Debug, Default, Deserialize)]
-#[cfg_attr(feature = "server", derive(utoipa::ToSchema))]
-#[serde(deny_unknown_fields)]
-#[non_exhaustive]
-pub struct Merge {
-    /// In order.
-    pub sessions: Vec<SessionId>,
-    /// The branch to land on. Default: each session's target.
-    pub into: Option<String>,
-    /// The message of a squash or merge commit.
-    pub message: Option<String>,
-    /// How to land.
-    #[serde(default)]
-    pub strategy: Strategy,
-    /// Do everything, the check too, but move no branch.
-    #[serde(default)]
-    pub dry_run: bool,
-    /// Hand a conflict or a failed check to the session's agent, and try once more.
-    #[serde(default)]
-    pub fix: bool,
-    /// Someone will answer the approvals of a fix. Otherwise the first one ends the queue.
-    #[serde(default)]
-    pub attended: bool,
-    /// A repeat with this key joins the first merge, and starts no other.
-    pub key: Option<String>,
-    /// The caller's whole environment, as for a turn.
-    pub environment: Option<Environment>,
-}
-
-/// What became of one session in a [`Merge`].
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[cfg_attr(feature = "server", derive(utoipa::ToSchema))]
-#[non_exhaustive]
-pub struct Merged {
-    /// The session.
-    pub session: SessionId,
-    /// Its name.
-    pub name: String,
-    /// How it went.
-    pub status: MergeStatus,
-    /// The branch.
-    pub target: Option<String>,
-    /// The commit that the branch moved to, or would.
-    pub commit: Option<String>,
-    /// Whether its agent was asked for a fix.
-    pub fixed: bool,
-    /// Why it did not land. A conflict has `files`; a failed check has the end of its output.
-    pub error: Option<Error>,
-}
-
-/// How a session's merge went.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[cfg_attr(feature = "server", derive(utoipa::ToSchema))]
-#[serde(rename_all = "snake_case")]
-#[non_exhaustive]
-pub enum MergeStatus {
-    /// It landed.
-    Merged,
-    /// In a dry run: it would land.
-    Mergeable,
-    /// The target has all of its work already.
-    UpToDate,
-    /// It conflicts with the target.
-    Conflict,
-    /// The repository's set-up or check failed on the result.
-    CheckFailed,
-    /// Something else was in the way.
-    Failed,
-    /// The queue ended before it.
-    Skipped,
-}
-
-/// A branch that was pushed.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[cfg_attr(feature = "server", derive(utoipa::ToSchema))]
-#[non_exhaustive]
-pub struct Pushed {
-    /// Where to.
-    pub remote: String,
-    /// Its name there.
-    pub branch: String,
-    /// What the remote said, such as where to open a pull request.
-    pub message: String,
-    /// The worktree has changes that are in no commit, and so were not pushed.
-    pub uncommitted: bool,
-}
-
 /// Another session whose unlanded work changes the same files.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[cfg_attr(feature = "server", derive(utoipa::ToSchema))]
@@ -236,6 +164,10 @@ pub struct Shelved {
     pub kept: Option<String>,
     /// The ignored files and directories that go with the worktree.
     pub ignored: Vec<String>,
+    /// Its directory, if that stays on disk because it is no longer a worktree of its repository.
+    #[serde(default)]
+    #[cfg_attr(feature = "server", schema(value_type = Option<String>))]
+    pub left: Option<PathBuf>,
 }
 
 /// Where a new session branches off another.

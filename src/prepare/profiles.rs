@@ -76,7 +76,7 @@ impl Preparer for ProfilePreparer {
     async fn prepare(&self, launch: Launch) -> Result<Prepared> {
         let config = self.config()?;
         let agent = self.found_in(&config, &launch.env).named(&launch.session.agent)?;
-        let cwd = launch.session.workspace.path.clone();
+        let cwd = launch.session.workspace.agent_dir();
         if !cwd.is_dir() {
             let message = format!("the session's directory, {}, does not exist", cwd.display());
             let hint = format!(

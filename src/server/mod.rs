@@ -83,6 +83,8 @@ const ROUTES: &[(Action, Route)] = &[
     (Action::ReadSession, || routes!(work::diff)),
     (Action::Merge, || routes!(work::merge)),
     (Action::Merge, || routes!(operations::start_merge)),
+    (Action::Merge, || routes!(work::check)),
+    (Action::Merge, || routes!(operations::start_check)),
     (Action::ReadOperations, || routes!(operations::list)),
     (Action::ReadOperations, || routes!(operations::show)),
     (Action::CancelOperation, || routes!(operations::cancel)),

@@ -1,4 +1,4 @@
-//! Jobs of several steps: listing, waiting for and cancelling them, and starting a merge as one.
+//! Jobs of several steps: listing, waiting for and cancelling them, and starting a merge or a check.
 
 use std::{path::PathBuf, time::Duration};
 
@@ -12,7 +12,7 @@ use super::{
     failure::JsonResult,
     sessions::resolve_all,
 };
-use crate::model::{Merge, Operation};
+use crate::model::{Check, Merge, Operation};
 
 /// Proxies close a connection that is silent for a minute.
 const LONGEST_WAIT: Duration = Duration::from_secs(50);
@@ -100,4 +100,16 @@ pub async fn start_merge(
 ) -> JsonResult<Operation> {
     resolve_all(&app, how.sessions.iter_mut().collect(), here.cwd.as_deref()).await?;
     Ok(Json(app.host.operations().start_merge(how).await?))
+}
+
+/// Start a check, as a merge is started.
+#[utoipa::path(post, path = "/v1/checks/start", operation_id = "startCheck",
+    params(CwdQuery), request_body = Check, responses((status = OK, body = Operation)))]
+pub async fn start_check(
+    State(app): State<App>,
+    Query(here): Query<CwdQuery>,
+    Body(mut how): Body<Check>,
+) -> JsonResult<Operation> {
+    resolve_all(&app, how.sessions.iter_mut().collect(), here.cwd.as_deref()).await?;
+    Ok(Json(app.host.operations().start_check(how).await?))
 }

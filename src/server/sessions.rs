@@ -74,7 +74,8 @@ pub struct Listing {
     /// Only sessions in the placement of this directory.
     #[param(value_type = Option<String>)]
     cwd: Option<PathBuf>,
-    /// Only sessions that wait for a person.
+    /// Only sessions that wait for a person: for an approval, or with a failed turn, a conflict, a
+    /// failed check or another `work.problem`.
     needs_me: Option<bool>,
     /// Whether to list archived or removed sessions. Default: `current`.
     #[param(inline)]
@@ -116,9 +117,7 @@ pub async fn list(
     };
     let Page { items: found, next } = app.host.sessions(&query).await?;
     let (principal, mut items) = (bearer.principal(), Vec::new());
-    for session in
-        found.into_iter().filter(|session| listing.needs_me != Some(true) || session.needs_person())
-    {
+    for session in found {
         if app.host.allows(&principal, Action::ReadSession.on(&session.id)).await? {
             items.push(session);
         }
@@ -126,6 +125,7 @@ pub async fn list(
     if listing.review == Some(true) && app.host.allows(&principal, Action::ReviewWork).await? {
         app.host.review(&mut items).await?;
     }
+    items.retain(|session| listing.needs_me != Some(true) || session.needs_person());
     Ok(Json(Page { items, next }))
 }
 

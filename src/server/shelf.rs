@@ -54,7 +54,8 @@ pub async fn remove(
     Ok(Json(app.host.remove(&id, how.force == Some(true)).await?))
 }
 
-/// Bring an archived or removed session back, with its worktree at the same path.
+/// Bring an archived or removed session back, with its worktree at the same path. For a current
+/// session, repair a worktree that is damaged.
 #[utoipa::path(post, path = "/v1/sessions/{id}/restore", operation_id = "restoreSession",
     params(Reference, CwdQuery), responses((status = OK, body = Session)))]
 pub async fn restore(
@@ -74,6 +75,9 @@ pub struct Prune {
     #[serde(default, deserialize_with = "crate::model::duration")]
     #[schema(value_type = Option<crate::model::Span>)]
     older_than: Option<Duration>,
+    /// Also those that were removed as merged, and whose target has lost their work since.
+    #[serde(default)]
+    force: bool,
 }
 
 /// Delete removed sessions for good, with their history and the refs that keep their work.
@@ -84,5 +88,9 @@ pub async fn prune(State(app): State<App>, Body(which): Body<Prune>) -> JsonResu
         Some(cwd) => Some(app.host.placement(&cwd).await?.key),
         None => None,
     };
-    Ok(Json(app.host.prune(placement, which.older_than.unwrap_or_default()).await?))
+    let older_than = which.older_than.unwrap_or_default();
+    Ok(Json(match which.force {
+        true => app.host.force_prune(placement, older_than).await?,
+        false => app.host.prune(placement, older_than).await?,
+    }))
 }

@@ -14,7 +14,9 @@ use super::{
     sessions::resolve_all,
     turns::host_with,
 };
-use crate::model::{Diff, Environment, Merge, Merged, Pushed, Rewind, Rewound, Trusted};
+use crate::model::{
+    self, Allow, Check, Diff, Environment, Merge, Merged, Pushed, Rewind, Rewound, Trusted,
+};
 
 #[derive(Deserialize, IntoParams)]
 #[into_params(parameter_in = Query)]
@@ -52,6 +54,19 @@ pub async fn merge(
     Ok(Json(app.host.merge(how).await?))
 }
 
+/// Run the repository's check on each session merged with its target, and store the outcome. Nothing
+/// lands. The answer is as for a merge that is a dry run.
+#[utoipa::path(post, path = "/v1/checks", operation_id = "checkSessions",
+    params(CwdQuery), request_body = Check, responses((status = OK, body = Vec<Merged>)))]
+pub async fn check(
+    State(app): State<App>,
+    Query(here): Query<CwdQuery>,
+    Body(mut how): Body<Check>,
+) -> JsonResult<Vec<Merged>> {
+    resolve_all(&app, how.sessions.iter_mut().collect(), here.cwd.as_deref()).await?;
+    Ok(Json(app.host.check(how).await?))
+}
+
 #[derive(Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Push {
@@ -60,6 +75,9 @@ pub struct Push {
     /// Replace what was last seen there.
     #[serde(default)]
     force: bool,
+    /// What not to refuse.
+    #[serde(default)]
+    allow: Vec<Allow>,
     /// The caller's whole environment, as for a turn.
     environment: Option<Environment>,
 }
@@ -73,8 +91,9 @@ pub async fn push(
     AuthorizedSession(id): AuthorizedSession,
     Body(push): Body<Push>,
 ) -> JsonResult<Pushed> {
-    let host = host_with(&app, &bearer, push.environment)?;
-    Ok(Json(host.push(&id, push.remote.as_deref(), push.force).await?))
+    let Push { remote, force, allow, environment } = push;
+    let host = host_with(&app, &bearer, environment)?;
+    Ok(Json(host.push_with(&id, model::Push { remote, force, allow }).await?))
 }
 
 /// Retract turns, put the files back, and send a prompt in their place.
@@ -94,11 +113,13 @@ pub struct Trust {
     /// A directory of the project.
     #[schema(value_type = String)]
     cwd: PathBuf,
+    /// If the project's checkout has no such file, accept the one that is committed on this branch.
+    target: Option<String>,
 }
 
 /// Accept a project's `.hostler.toml`, exactly as it is now.
 #[utoipa::path(post, path = "/v1/trust", operation_id = "trustProject",
     request_body = Trust, responses((status = OK, body = Trusted)))]
 pub async fn trust(State(app): State<App>, Body(trust): Body<Trust>) -> JsonResult<Trusted> {
-    Ok(Json(app.host.trust(&trust.cwd).await?))
+    Ok(Json(app.host.trust_for(&trust.cwd, trust.target.as_deref()).await?))
 }

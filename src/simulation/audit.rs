@@ -265,6 +265,8 @@ impl World {
         };
         let (at, commit) = (at.unwrap(), self.git.targets[moved]);
         let is_checked = self.git.settings.check.is_none() || self.git.checked.contains(&commit);
+        let kind = self.daemon.coordinator.find(id.as_str()).map(|operation| operation.kind);
+        check!(OnlyCheckedLands, kind != Ok(OperationKind::Check), "the check {id} lands {commit}");
         check!(OnlyCheckedLands, is_checked, "{id} lands {commit}, which has not passed");
         let retracted = self.git.tree(&self.sessions[at].header.workspace.path).retracted;
         let landed = commit & retracted & !before.iter().fold(0, |all, tip| all | tip);
@@ -420,7 +422,8 @@ impl World {
         self.seen.insert((how, name));
         let Some(session) = progress.at.map(|at| &self.sessions[at]) else { return };
         // A merge may have landed its earlier sessions, or made its fix, and is checked by what it reports.
-        let has_changed = progress.has_changed && !matches!(name, "merge" | "creation");
+        // A prune deletes the sessions that it does not spare.
+        let has_changed = progress.has_changed && !matches!(name, "merge" | "creation" | "prune");
         check!(
             RefusalChangesNothing,
             !(is_refused && has_changed),

@@ -9,22 +9,21 @@ use super::{
     world::World,
 };
 use crate::model::{
-    Code, Error, Pushed, Repo, Result, Workspace, WorkspaceState,
+    CheckKey, Code, Error, Pushed, Repo, Result, Workspace, WorkspaceState,
     node::{
-        Answer, Archived, BuildMerge, Call, Candidate, Checkout, Followed, PlanRewind, Restored,
-        SavedTurn, Seed, Snapshot, Start,
+        Answer, Archived, BuildMerge, Call, Candidate, Checkout, Copies, Followed, PlanRewind,
+        Restored, SavedTurn, Seed, Snapshot, Start, Warning,
     },
     refs,
 };
 
 pub fn plan_worktree(id: String, base: u64) -> Workspace {
-    let repo = Repo {
-        source: REPOSITORY.into(),
-        branch: Some(id.clone()),
-        base_commit: Some(name_of(base)),
-        target: Some(TARGETS[0].into()),
-        landed: false,
-    };
+    let repo = Repo::new(
+        REPOSITORY.into(),
+        Some(id.clone()),
+        Some(name_of(base)),
+        Some(TARGETS[0].into()),
+    );
     let path = PathBuf::from(format!("/worktrees/{id}"));
     Workspace::new(id, path, true, Some(repo))
 }
@@ -101,6 +100,14 @@ impl World {
                 _ => Answer::ResolveDirectory(call.path),
             },
             Call::EndServices(_) => Answer::EndServices(()),
+            Call::VerifyCheckout(call) => {
+                Answer::VerifyCheckout(git.tree(&call.checkout.path).state().map(drop)?)
+            }
+            Call::PrepareCheckout(_) => Answer::PrepareCheckout(()),
+            Call::WasRemovedAsMerged(call) => {
+                let mark = refs::removed_as_merged(&call.checkout.workspace);
+                Answer::WasRemovedAsMerged(git.refs.contains_key(&mark))
+            }
             Call::CheckKeepable(_) => Answer::CheckKeepable(()),
 
             Call::FindForkPoint(call) => {
@@ -126,7 +133,7 @@ impl World {
                 let tree = git.tree(&call.checkout.path);
                 check!(WorktreesMatchRecords, tree.files.is_none(), "{tree:?} is made again");
                 tree.put(saved);
-                Answer::CreateWorktree(Vec::new())
+                Answer::CreateWorktree(Copies::default())
             }
             Call::RemoveWorktree(call) => {
                 git.tree(&call.checkout.path).files = None;
@@ -150,7 +157,7 @@ impl World {
                 let before =
                     git.refs.get(&refs::before(&call.session, call.turn)).unwrap_or(&after);
                 let files_changed = (before.files ^ after.files).count_ones() as usize;
-                Answer::SaveAfterTurn(SavedTurn { files_changed, incomplete: None })
+                Answer::SaveAfterTurn(SavedTurn { files_changed, ..SavedTurn::default() })
             }
             Call::MeasureWork(call) => Answer::MeasureWork(git.measure(&call.checkout)?),
             Call::StampRefs(call) => {
@@ -237,6 +244,9 @@ impl World {
                 Answer::FindUnmerged(has_unmerged.then(|| "unmerged work".into()))
             }
             Call::SaveWorktree(call) => {
+                let mark = refs::removed_as_merged(&call.checkout.workspace);
+                git.refs.remove(&mark);
+                git.refs.extend(call.as_merged.then_some((mark, Saved::default())));
                 Answer::SaveWorktree(Some(self.save_worktree(&call.checkout)))
             }
             Call::PlanRestore(call) => {
@@ -252,7 +262,7 @@ impl World {
                 git.tree(&call.checkout.path).put(saved);
                 Answer::RestoreWorktree(Restored {
                     branch: call.checkout.branch,
-                    private: Vec::new(),
+                    copies: Copies::default(),
                 })
             }
             Call::DeleteRefs(call) => {
@@ -288,9 +298,16 @@ impl World {
                 commit: name_of(work.files),
                 tree: work.name(),
                 head: Some(name_of(work.head)),
+                base: name_of(work.head & tip),
+                replaces: Vec::new(),
                 is_empty,
             },
             settings: self.git.settings.clone(),
+            key: CheckKey { tree: name_of(merged), settings: String::new() },
+            check_warnings: Vec::new(),
+            commit_warnings: Vec::from_iter(
+                self.dice.one_in(4).then(|| Warning::new("injected", String::new())),
+            ),
             scratch: plan_worktree(call.scratch_id, merged).checkout()?,
         })
     }

@@ -169,9 +169,9 @@ impl World {
                 self.reach_store()?;
                 self.delete_workspace(workspace)
             }
-            Command::NextRemoved { .. } => {
-                Reply::Session(found(self, &|session| session.store.removed_at.is_some()))
-            }
+            Command::NextRemoved { spared, .. } => Reply::Session(found(self, &|session| {
+                session.store.removed_at.is_some() && !spared.contains(&session.header.id)
+            })),
             Command::ListProjects => {
                 let has_work = |it: &&SimSession| {
                     it.header.workspace.worktree || !it.store.session.needs.is_empty()

@@ -50,9 +50,14 @@ const ACTS: [([usize; 2], Act); 15] = [
     ([1, 5], World::rewind),
     ([1, 4], World::archive),
     ([1, 4], |world, at| world.start(Restore::new(world.sessions[at].subject()).into())),
-    ([0, 3], |world, _| world.start(Prune::new(None, Duration::ZERO).into())),
+    ([0, 3], |world, _| {
+        let force = world.dice.one_in(3);
+        world.start(Prune::new(None, Duration::ZERO, force).into())
+    }),
     ([0, 8], World::merge),
-    ([0, 1], |world, at| world.start(Push::new(world.sessions[at].subject(), None, false).into())),
+    ([0, 1], |world, at| {
+        world.start(Push::new(world.sessions[at].subject(), Default::default()).into())
+    }),
     ([0, 3], |world, at| _ = world.create(at, false)),
     ([0, 3], |world, _| world.cancel_some_operation()),
     ([0, 1], |world, at| {
@@ -262,7 +267,7 @@ impl World {
                     checkout: known.checkout().ok()?,
                     turn: self.dice.one_in(3).then_some(1),
                 };
-                Site::Worktree { origin, branch: Some(workspace.id.clone()), settings }
+                Site::Worktree { origin, branch: Some(workspace.id.clone()), dir: None, settings }
             }
             3 | 4 => {
                 let start = Start {
@@ -273,17 +278,12 @@ impl World {
                 Site::Worktree {
                     origin: Origin::Start(start, Seed::Nothing),
                     branch: Some(workspace.id.clone()),
+                    dir: None,
                     settings,
                 }
             }
             _ => {
-                let repo = Repo {
-                    source: REPOSITORY.into(),
-                    branch: None,
-                    base_commit: None,
-                    target: None,
-                    landed: false,
-                };
+                let repo = Repo::new(REPOSITORY.into(), None, None, None);
                 workspace = Workspace::new(workspace.id, REPOSITORY.into(), false, Some(repo));
                 Site::InPlace
             }
@@ -357,10 +357,11 @@ impl World {
         let named = named.filter(|session| session.can_load() && session.header.workspace.worktree);
         let sessions: Vec<_> =
             named.map(|session| (session.subject(), Some(TARGETS[0].to_owned()))).collect();
-        let fix = self.dice.one_in(2);
+        let (fix, is_check) = (self.dice.one_in(2), self.dice.one_in(5));
         let how = Merge {
             into: self.dice.one_in(4).then(|| self.dice.pick(&TARGETS[1..]).into()),
-            dry_run: !fix && self.dice.one_in(6),
+            dry_run: is_check || (!fix && self.dice.one_in(6)),
+            keep_going: is_check || self.dice.one_in(3),
             fix,
             attended: self.dice.one_in(2),
             ..Merge::default()
@@ -371,8 +372,9 @@ impl World {
             Secrets { environment, ..Secrets::default() },
         );
         if !sessions.is_empty() {
+            let merge = operations::Merge::new(&how, sessions, "shell");
             self.start(Order {
-                kind: operations::Merge::new(&how, sessions, "shell").into(),
+                kind: if is_check { merge.into_check() } else { merge }.into(),
                 key,
                 secrets,
             });

@@ -3,31 +3,51 @@
 use super::{
     files::ScratchIndex,
     git::Git,
+    inspect::{Destination, Inspection},
     saved::Saved,
-    work::{Unfinished, unfinished},
+    state::State,
 };
-use crate::model::{Error, Result, node::Layer};
+use crate::model::{
+    Error, Result,
+    node::{Checkout, Layer},
+};
 
 /// Brings the index up to HEAD if HEAD alone has moved since the state was `saved`, as when a crash
 /// cuts [`commit_layers`] short. The next commit from that index would undo the last.
 pub async fn catch_index_up(git: &Git, saved: &Saved) -> Result<()> {
     let staged = ScratchIndex::copy(git).await?.staged_tree().await?;
     if staged == Some(git.tree_of(&format!("{}^1", saved.commit)).await?) {
-        git.run(&["reset", "--quiet"]).await?;
+        git.reset("HEAD").await?;
     }
     Ok(())
 }
 
 /// Commits each layer that differs from the one before, and returns the last commit made. A hook
 /// that refuses leaves the files as they are.
-pub async fn commit_layers(git: &Git, mut layers: Vec<Layer>) -> Result<Option<String>> {
-    let (head, tree) = tokio::try_join!(git.commit("HEAD"), git.tree_of("HEAD"))?;
-    let mut tree = Some(tree);
-    match unfinished(git).await? {
-        // What resolves a merge is one commit, even if it keeps our side whole.
-        Some(Unfinished::Merge(_)) => (layers, tree) = (layers.pop().into_iter().collect(), None),
-        Some(unfinished) => return Err(unfinished.into()),
-        None => {}
+pub async fn commit_layers(
+    git: &Git,
+    checkout: &Checkout,
+    mut layers: Vec<Layer>,
+) -> Result<Option<String>> {
+    let (head, base, state) =
+        tokio::try_join!(git.commit("HEAD"), git.tree_of("HEAD"), State::read(git))?;
+    let Some(Layer { tree: files, .. }) = layers.last() else { return Ok(None) };
+    let inspection = Inspection {
+        git,
+        checkout,
+        destination: Destination::Commit,
+        allowed: &[],
+        worktree: Some((&state, files)),
+        base: "HEAD",
+        tree: files,
+        parents: &head.iter().chain(&state.merging).cloned().collect::<Vec<_>>(),
+        target: state.merging.as_deref(),
+    };
+    inspection.run().await?;
+    let mut tree = Some(base).filter(|_| state.merging.is_none());
+    // What resolves a conflict is one commit, and that of a merge even if it keeps our side whole.
+    if state.unfinished().is_some() {
+        layers.drain(..layers.len() - 1);
     }
     layers.retain(|layer| tree.replace(layer.tree.clone()).as_ref() != Some(&layer.tree));
     if layers.is_empty() {
@@ -50,7 +70,7 @@ pub async fn commit_layers(git: &Git, mut layers: Vec<Layer>) -> Result<Option<S
     };
     let outcome = commit_each.await;
     if committed != head {
-        git.for_tidying().run(&["reset", "--quiet"]).await?;
+        git.for_tidying().reset("HEAD").await?;
     }
     outcome.map(|()| committed)
 }

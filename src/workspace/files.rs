@@ -10,12 +10,15 @@ use super::{
     switch::{Journal, is_file},
 };
 use crate::{
-    model::{Error, Result},
+    model::{Error, Result, limits},
     os,
 };
 
 /// Git gives up when a file vanishes under it, as an agent's do.
 const READS: usize = 4;
+const UNTRACKED: [&str; 4] = ["ls-files", "--others", "--exclude-standard", "-z"];
+/// Each is named on git's command line.
+const LARGE_FILES_SKIPPED: usize = 500;
 
 pub(super) fn temporary_dir() -> Result<TempDir> {
     tempfile::tempdir().map_err(|error| Error::io("make a temporary directory", error))
@@ -31,7 +34,8 @@ pub struct ScratchIndex {
 impl ScratchIndex {
     pub async fn copy(git: &Git) -> Result<Self> {
         let own = git.own_file("index").await?;
-        let git = git.clone();
+        // To write a split index, git may delete the shared half that the real one needs.
+        let git = git.configured(&["core.splitIndex=false", "index.sparse=false"]);
         os::tasks::blocking(move || {
             let dir = temporary_dir()?;
             let index = dir.path().join("index");
@@ -62,6 +66,29 @@ impl ScratchIndex {
             .then(|| String::from_utf8_lossy(&written.stdout).trim().to_owned()))
     }
 
+    /// Under `core.ignoreStat`, git marks every file that it writes as one never to look at again.
+    async fn distrust_ignore_stat(&mut self) -> Result<()> {
+        if !self.git.is_set("core.ignoreStat").await? {
+            return Ok(());
+        }
+        self.git = self.git.configured(&["core.ignoreStat=false"]);
+        let entries = self.git.list(&["ls-files", "-v", "-z"]).await?;
+        let paths: Vec<_> = entries
+            .iter()
+            .filter_map(|entry| entry.strip_prefix("h "))
+            .map(str::to_owned)
+            .collect();
+        self.git.on_paths(&["update-index", "--no-assume-unchanged"], &paths).await
+    }
+
+    /// Makes the `private` paths as HEAD has them, which as a rule is not at all.
+    pub async fn unstage(&self, private: &[String]) -> Result<()> {
+        if self.git.list_paths(&["ls-files", "-z"], private).await?.is_empty() {
+            return Ok(());
+        }
+        self.git.on_paths(&["reset", "--quiet"], private).await
+    }
+
     /// Has git look at the files that it was told to assume unchanged, or to skip.
     pub async fn include_hidden_changes(&self) -> Result<()> {
         let entries = self.git.list(&["ls-files", "-v", "-z"]).await?;
@@ -77,21 +104,53 @@ impl ScratchIndex {
     }
 }
 
+/// The files that are not read, besides the ignored and the private ones.
+#[derive(Clone, Copy)]
+pub enum Skip<'a> {
+    Nothing,
+    /// The untracked ones that are too large for a turn's checkpoint.
+    Large,
+    These(&'a [String]),
+}
+
 pub struct Files {
     pub tree: String,
     /// Why some files are not in the tree.
     pub incomplete: Option<Error>,
+    /// Those that were skipped on purpose.
+    pub skipped: Vec<String>,
     index: ScratchIndex,
 }
 
 impl Files {
     /// Reads the files now, but for ignored ones and the `private` paths.
     pub async fn read(git: &Git, private: &[String]) -> Result<Self> {
-        Self::add_to(ScratchIndex::copy(git).await?, private).await
+        Self::read_but(git, private, Skip::Nothing).await
     }
 
-    pub(super) async fn add_to(index: ScratchIndex, private: &[String]) -> Result<Self> {
-        let add = ["-c", "core.safecrlf=false", "add", "--all", "--ignore-errors"];
+    pub async fn read_but(git: &Git, private: &[String], skip: Skip<'_>) -> Result<Self> {
+        Self::add_to(ScratchIndex::copy(git).await?, private, skip).await
+    }
+
+    pub(super) async fn add_to(
+        mut index: ScratchIndex,
+        private: &[String],
+        skip: Skip<'_>,
+    ) -> Result<Self> {
+        index.distrust_ignore_stat().await?;
+        let skipped = match skip {
+            Skip::Nothing | Skip::These([]) => Vec::new(),
+            Skip::Large => large_files(&index.git).await?,
+            Skip::These(paths) => {
+                index.git.on_paths(&["update-index", "--force-remove"], paths).await?;
+                index.git.list_paths(&UNTRACKED, paths).await?
+            }
+        };
+        let excluded: Vec<_> =
+            skipped.iter().map(|path| format!(":(exclude,literal){path}")).collect();
+        let mut add =
+            vec!["-c", "core.safecrlf=false", "add", "--all", "--sparse", "--ignore-errors", "--"];
+        add.extend(excluded.iter().map(String::as_str));
         let mut added = index.git.attempt(&add).await?;
         for _ in 1..READS {
             if !added.status.success() {
@@ -101,10 +160,10 @@ impl Files {
         let incomplete = match added.status.code() {
             Some(0) => None,
             Some(1) => Some(failure(&add, &added)),
-            _ => return Err(failure(&add, &added)),
+            _ => return Err(index.git.name_full_disk(failure(&add, &added))),
         };
-        index.git.on_paths(&["reset", "--quiet"], private).await?;
-        Ok(Self { tree: index.git.line(&["write-tree"]).await?, incomplete, index })
+        index.unstage(private).await?;
+        Ok(Self { tree: index.git.line(&["write-tree"]).await?, incomplete, skipped, index })
     }
 
     /// What is on disk and was not read, being ignored, where `tree` has a file. Git would overwrite
@@ -115,7 +174,7 @@ impl Files {
 
     /// Reads these files too, even if they are ignored.
     pub(super) async fn include(&mut self, paths: &[String]) -> Result<()> {
-        self.change(&["-c", "core.safecrlf=false", "add", "--force"], paths).await
+        self.change(&["-c", "core.safecrlf=false", "add", "--force", "--sparse"], paths).await
     }
 
     /// Leaves out the files that `tree` ignores. That it lacks them does not say that they were
@@ -149,7 +208,7 @@ impl Files {
     /// Changes the files into those of `tree`. Only the ones that differ are written, and if one
     /// of those has changed since it was read, none is.
     pub async fn replace_with(&self, tree: &str) -> Result<()> {
-        let (git, journal) = (&self.index.git, Journal::of_worktree(&self.index.git).await?);
+        let (git, journal) = (&self.index.git, Journal::of_worktree(&self.index.git));
         let Err(error) = journal.switch(git, &self.tree, tree).await else {
             return journal.close().await;
         };
@@ -158,6 +217,17 @@ impl Files {
         }
         Err(error)
     }
+}
+
+async fn large_files(git: &Git) -> Result<Vec<String>> {
+    let (dir, mut paths) = (git.dir().to_owned(), git.list(&UNTRACKED).await?);
+    os::tasks::blocking(move || {
+        let is_large = |file: fs::Metadata| file.len() > limits::CHECKPOINT_FILE_BYTES as u64;
+        paths.retain(|path| dir.join(path).symlink_metadata().is_ok_and(is_large));
+        paths.truncate(LARGE_FILES_SKIPPED);
+        Ok(paths)
+    })
+    .await
 }
 
 /// The files on disk that `from` lacks, and that a change to `to` would overwrite or delete. Git

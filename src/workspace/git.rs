@@ -9,7 +9,10 @@ use std::{
 
 use tempfile::TempDir;
 
-use super::process::{Invocation, Supervisor, verb_of};
+use super::{
+    layout::{is_git_dir, own_dir},
+    process::{Invocation, Supervisor, verb_of},
+};
 use crate::{
     model::{Code, Environment, Error, GIT_LOCATION_VARIABLES, Result, tail},
     os,
@@ -23,11 +26,26 @@ const TIDY_TIMEOUT: Duration = Duration::from_secs(5);
 /// Paths given to one command.
 pub const BATCH: usize = 200;
 
+/// Below this, a failure to write is put down to the disk.
+const FULL_DISK_BYTES: u64 = 1024 * 1024;
+
+/// How git finds its repository.
+#[derive(Clone, Copy)]
+enum Place {
+    /// In its directory or above, as it does for the user.
+    Anywhere,
+    /// Its directory is the root of a working tree, or a bare repository. It looks no further.
+    Root,
+}
+
 /// Git in one directory, with one user's environment.
 #[derive(Clone)]
 pub struct Git {
     dir: PathBuf,
+    place: Place,
     env: Environment,
+    /// Settings that override the user's, as `NAME=VALUE`.
+    config: Vec<&'static str>,
     timeout: Duration,
     supervisor: Option<Arc<Supervisor>>,
     ignores_interrupt: bool,
@@ -47,7 +65,10 @@ impl Git {
         }
         Self {
             dir: dir.to_owned(),
+            place: Place::Anywhere,
             env,
+            // Every message that Hostler reads or writes is UTF-8.
+            config: vec!["i18n.commitEncoding=UTF-8", "i18n.logOutputEncoding=UTF-8"],
             timeout: TIMEOUT,
             supervisor: None,
             ignores_interrupt: false,
@@ -59,8 +80,22 @@ impl Git {
         &self.dir
     }
 
+    pub fn env(&self) -> &Environment {
+        &self.env
+    }
+
+    /// Git at the root of a working tree, or in a bare repository. It never looks above `dir`.
     pub fn at(&self, dir: &Path) -> Self {
-        Self { dir: dir.to_owned(), ..self.clone() }
+        Self { dir: dir.to_owned(), place: Place::Root, ..self.clone() }
+    }
+
+    /// Git in a directory of the user's, in whichever repository holds that.
+    pub fn around(&self, dir: &Path) -> Self {
+        Self { dir: dir.to_owned(), place: Place::Anywhere, ..self.clone() }
+    }
+
+    pub fn configured(&self, settings: &[&'static str]) -> Self {
+        Self { config: [&self.config, settings].concat(), ..self.clone() }
     }
 
     /// Git in a repository inside this one, which has objects and an index of its own.
@@ -118,14 +153,6 @@ impl Git {
         Ok(Self { _scratch_objects: Some(scratch), ..git })
     }
 
-    /// Git at the root of this working tree.
-    pub async fn at_root(&self) -> Result<Self> {
-        if self.dir.join(".git").exists() {
-            return Ok(self.clone());
-        }
-        Ok(self.at(self.line(&["rev-parse", "--show-toplevel"]).await?.as_ref()))
-    }
-
     /// Git that signs commits with Hostler's name, for objects that are on no branch.
     pub fn as_hostler(&self) -> Self {
         ["AUTHOR", "COMMITTER"].iter().fold(self.clone(), |git, role| {
@@ -134,10 +161,32 @@ impl Git {
         })
     }
 
+    /// Whether the user has given git a name to commit with.
+    pub async fn has_identity(&self) -> Result<bool> {
+        let knows =
+            async |role| Ok::<_, Error>(self.attempt(&["var", role]).await?.status.success());
+        Ok(tokio::try_join!(knows("GIT_AUTHOR_IDENT"), knows("GIT_COMMITTER_IDENT"))?
+            == (true, true))
+    }
+
     /// Git that commits as the user, or as Hostler if the user has given git no name.
     pub async fn as_user(&self) -> Result<Self> {
-        let is_known = self.attempt(&["var", "GIT_COMMITTER_IDENT"]).await?.status.success();
-        Ok(if is_known { self.clone() } else { self.as_hostler() })
+        Ok(if self.has_identity().await? { self.clone() } else { self.as_hostler() })
+    }
+
+    /// Whether its directory is a repository with no working tree of its own.
+    pub async fn is_bare(&self) -> Result<bool> {
+        // A `.git` directory that has been made bare never gets an index.
+        let is_ordinary = own_dir(&self.dir).join("index").exists();
+        let ask = ["rev-parse", "--is-inside-work-tree"];
+        Ok(!is_ordinary
+            && self.dir.is_dir()
+            && self.attempt(&ask).await?.stdout.starts_with(b"false"))
+    }
+
+    /// Whether a setting of the user's is true.
+    pub async fn is_set(&self, name: &str) -> Result<bool> {
+        Ok(self.ask(&["config", "--type=bool", name]).await?.is_some_and(|value| value == "true"))
     }
 
     pub fn with(&self, name: &str, value: &str) -> Self {
@@ -154,9 +203,19 @@ impl Git {
                 format!("{} does not exist", self.dir.display()),
             ));
         }
-        let Self { dir, env, timeout, ignores_interrupt, .. } = self;
+        let (dir, mut env) = (&self.dir, self.env.clone());
+        let mut options: Vec<_> = self.config.iter().flat_map(|setting| ["-c", setting]).collect();
+        match self.place {
+            // Under `safe.bareRepository`, git uses only a bare repository that is named.
+            Place::Root if is_git_dir(dir) && !dir.join(".git").exists() => {
+                options.push("--git-dir=.")
+            }
+            Place::Root => env.confine_git_to(dir),
+            Place::Anywhere => {}
+        }
+        let (timeout, ignores_interrupt) = (self.timeout, self.ignores_interrupt);
         let invocation =
-            Invocation { args, dir, env, timeout: *timeout, ignores_interrupt: *ignores_interrupt };
+            Invocation { options: &options, args, dir, env: &env, timeout, ignores_interrupt };
         let log = |error: &Error| tracing::warn!(dir = %self.dir.display(), "{error}");
         let mut tries = 1;
         loop {
@@ -170,11 +229,26 @@ impl Git {
 
     /// What git printed, if it succeeded.
     pub async fn run(&self, args: &[&str]) -> Result<String> {
+        Ok(String::from_utf8_lossy(&self.bytes(args).await?).into_owned())
+    }
+
+    pub async fn bytes(&self, args: &[&str]) -> Result<Vec<u8>> {
         let output = self.attempt(args).await?;
         if !output.status.success() {
-            return Err(failure(args, &output));
+            return Err(self.name_full_disk(failure(args, &output)));
         }
-        Ok(String::from_utf8_lossy(&output.stdout).into_owned())
+        Ok(output.stdout)
+    }
+
+    /// Git often says only that it was unable to write a file.
+    pub fn name_full_disk(&self, error: Error) -> Error {
+        let is_full = os::disk::free_bytes(&self.dir).is_ok_and(|free| free < FULL_DISK_BYTES);
+        if !is_full || !["write", "create"].iter().any(|word| error.message.contains(word)) {
+            return error;
+        }
+        let error =
+            error.context(format_args!("the disk that holds {} is full", self.dir.display()));
+        Error { code: Code::DiskFull, retryable: true, ..error }.with_hint("free some disk space")
     }
 
     /// The one line that git printed.
@@ -212,6 +286,22 @@ impl Git {
         Ok(exact.map(|entry| entry.0.to_owned()))
     }
 
+    /// The commit that a user means by `revision`, and its full ref name, which may be empty. A
+    /// branch goes before a tag of the same name, as it does in `git switch`.
+    pub async fn resolve(&self, revision: &str) -> Result<(String, String)> {
+        let unknown = || Error::invalid(format!("`{revision}` names no commit in this repository"));
+        if revision.starts_with(['-', '^']) {
+            return Err(unknown());
+        }
+        let exact = match self.tip(revision).await? {
+            Some(_) => &format!("refs/heads/{revision}"),
+            None => revision,
+        };
+        let commit = self.commit(exact).await.ok().flatten().ok_or_else(unknown)?;
+        let name = ["rev-parse", "--verify", "--symbolic-full-name", "--end-of-options", exact];
+        Ok((commit, self.line(&name).await?))
+    }
+
     /// The branch that is checked out; none when HEAD is detached.
     pub async fn branch(&self) -> Result<Option<String>> {
         let name = self.ask(&["symbolic-ref", "--quiet", "HEAD"]).await?;
@@ -235,10 +325,27 @@ impl Git {
 
     /// Runs a command on `paths`, however many there are. None is taken for a pattern.
     pub async fn on_paths(&self, command: &[&str], paths: &[String]) -> Result<()> {
+        self.list_paths(command, paths).await.map(drop)
+    }
+
+    /// As [`on_paths`](Self::on_paths), and returns what a command with `-z` printed.
+    pub async fn list_paths(&self, command: &[&str], paths: &[String]) -> Result<Vec<String>> {
+        let mut entries = Vec::new();
         for batch in paths.chunks(BATCH) {
             let mut args = [&["--literal-pathspecs"], command, &["--"]].concat();
             args.extend(batch.iter().map(String::as_str));
-            self.run(&args).await?;
+            entries.extend(self.list(&args).await?);
+        }
+        Ok(entries)
+    }
+
+    /// Makes the index that of `commit`, and moves the current branch there. No file changes.
+    pub async fn reset(&self, commit: &str) -> Result<()> {
+        self.run(&["reset", "--quiet", commit, "--"]).await?;
+        // The reset marks a new file outside a sparse checkout as absent, although it is on disk.
+        // Git corrects that as it reads the index, but would miss it once the file is deleted.
+        if self.is_set("core.sparseCheckout").await? {
+            self.run(&["update-index", "--force-write-index"]).await?;
         }
         Ok(())
     }
@@ -275,8 +382,12 @@ pub fn failure(args: &[&str], output: &Output) -> Error {
     } else {
         &output.stderr
     });
-    let code =
-        if said.contains("No space left on device") { Code::DiskFull } else { Code::GitFailed };
+    let is_full = ["No space left on device", "Out of diskspace", "Disk quota exceeded"];
+    let code = if is_full.iter().any(|words| said.contains(words)) {
+        Code::DiskFull
+    } else {
+        Code::GitFailed
+    };
     let said = Some(tail(said.trim(), 4096).to_owned()).filter(|said| !said.is_empty());
     let verb = verb_of(args);
     let cause = Error::new(code, said.unwrap_or(output.status.to_string()));

@@ -3,13 +3,17 @@
 
 use super::{
     commit::commit_layers,
+    conflicts::{conflict, untouched},
     files::Files,
     git::{Git, failure},
+    merged::{merge_tree, three_way, was_taken},
+    state::State,
+    switch::Journal,
     target::Target,
-    work::{Unfinished, Work, conflict, is_in, marked_files, three_way, unfinished},
+    work::Work,
 };
 use crate::model::{
-    Code, Error, Result, Strategy,
+    Code, Result, Strategy,
     node::{Checkout, Layer, Snapshot},
 };
 
@@ -25,33 +29,25 @@ impl Landing {
     /// The subject of the commit that holds what was not committed.
     pub const UNCOMMITTED: &str = "Uncommitted changes";
 
+    /// The work must have passed its inspection.
     pub async fn of(work: Work) -> Result<Self> {
-        match unfinished(&work.git).await? {
-            None | Some(Unfinished::Merge(_)) => {}
-            Some(unfinished) => return Err(unfinished.into()),
-        }
-        if let Some(error) = &work.files.incomplete {
-            return Err(error.clone().context("not every file can be read"));
-        }
-        let base = work
-            .base
-            .clone()
-            .ok_or_else(|| Error::new(Code::InvalidState, "the session has no base commit"))?;
+        let base = work.base()?.commit.clone();
         let parents: Vec<_> = work.parents.iter().map(String::as_str).collect();
         let commit = match parents[..] {
-            [head] if work.git.tree_of(head).await? == work.files.tree => head.to_owned(),
+            [head] if work.git.tree_of(head).await? == work.tree => head.to_owned(),
             _ => {
-                commit(&work.git.as_user().await?, &work.files.tree, &parents, Self::UNCOMMITTED)
-                    .await?
+                commit(&work.git.as_user().await?, &work.tree, &parents, Self::UNCOMMITTED).await?
             }
         };
         Ok(Self { work, base, commit })
     }
 
     pub async fn snapshot(&self) -> Result<Snapshot> {
-        let (tree, head) = (self.work.files.tree.clone(), self.work.parents.first().cloned());
-        let is_empty = self.work.git.tree_of(&self.base).await? == tree;
-        Ok(Snapshot { commit: self.commit.clone(), tree, head, is_empty })
+        let (tree, head) = (self.work.tree.clone(), self.work.parents.first().cloned());
+        let (base, replaces) =
+            self.work.base().map(|base| (base.start.clone(), base.lost.clone()))?;
+        let is_empty = self.work.git.tree_of(&base).await? == tree;
+        Ok(Snapshot { commit: self.commit.clone(), tree, head, base, replaces, is_empty })
     }
 
     /// The subjects of its commits, oldest first.
@@ -81,9 +77,7 @@ impl Landing {
         let tree = match three_way(&git, &self.base, &target.tip, &self.commit).await? {
             Ok(tree) if tree == git.tree_of(&target.tip).await? => return Ok(None),
             Ok(tree) => tree,
-            Err(_)
-                if is_in(&git, (&self.base, &self.work.files.tree), None, &target.tip).await? =>
-            {
+            Err(_) if was_taken(&git, (&self.base, &self.commit), &target.tip).await? => {
                 return Ok(None);
             }
             Err(files) => return Err(conflicts(files)),
@@ -91,13 +85,6 @@ impl Landing {
         let range = format!("{}..{}", self.base, self.commit);
         let has_merges =
             !git.run(&["rev-list", "--merges", "--max-count=1", &range]).await?.is_empty();
-        // An agent can conclude a merge itself, markers and all.
-        if has_merges
-            && let marked = marked_files(&git, &target.tip, &tree).await?
-            && !marked.is_empty()
-        {
-            return Err(Unfinished::Conflicts(marked).into());
-        }
         let squash = async || commit(&git, &tree, &[&target.tip], message).await;
         let rebase = async || match replay(&git, &range, &target.tip).await? {
             Ok(tip) if git.tree_of(&tip).await? == tree => Ok(tip),
@@ -149,45 +136,57 @@ pub async fn catch_up(
     }
     now.replace_with(landed).await?;
     git.run(&["merge", "--quit"]).await?;
-    git.run(&["reset", "--quiet", landed, "--"]).await.map(|_| true)
+    git.reset(landed).await.map(|()| true)
 }
 
-impl Work {
-    /// Commits the work and begins to merge `target` into it, leaving conflict markers for an
-    /// agent to resolve. The commit after its turn concludes the merge.
-    pub async fn merge_in(&self, target: &Target) -> Result<()> {
-        match unfinished(&self.git).await? {
-            Some(Unfinished::Conflicts(_)) => return Ok(()),
-            // It was done just before a restart.
-            Some(Unfinished::Merge(with)) if with == target.tip => return Ok(()),
-            _ => {}
-        }
-        let message = format!("Save work before merging {}", target.branch);
-        commit_layers(&self.git, vec![Layer { tree: self.files.tree.clone(), message }]).await?;
-        let merge = [
-            "merge",
-            "--quiet",
-            "--no-commit",
-            "--ff",
-            "--no-squash",
-            "--no-autostash",
-            "--no-overwrite-ignore",
-            &target.tip,
-        ];
-        let merged = self.git.as_user().await?.attempt(&merge).await?;
-        if merged.status.success() || self.git.commit("MERGE_HEAD").await?.is_some() {
-            return Ok(());
-        }
-        Err(failure(&merge, &merged))
+/// Commits the work and begins to merge `target` into it, leaving the conflicts for an agent to
+/// resolve. The commit after its turn concludes the merge.
+pub async fn merge_in(git: &Git, checkout: &Checkout, target: &Target) -> Result<()> {
+    let (state, files) = tokio::try_join!(State::read(git), Files::read(git, &checkout.private))?;
+    // The second was done just before a restart.
+    if !untouched(git, &state, &files.tree).await?.is_empty()
+        || state.merging.as_ref() == Some(&target.tip)
+    {
+        return Ok(());
     }
+    let message = format!("Save work before merging {}", target.branch);
+    match commit_layers(git, checkout, vec![Layer { tree: files.tree, message }]).await {
+        // The agent has these to resolve first.
+        Err(error) if error.code == Code::MergeConflict => return Ok(()),
+        committed => committed?,
+    };
+    let journal = Journal::of_worktree(git);
+    journal.open_for_merge(git, &merge_tree(git, "HEAD", &target.tip).await?.0).await?;
+    let merge = [
+        "merge",
+        "--quiet",
+        "--no-commit",
+        "--ff",
+        "--no-squash",
+        "--no-autostash",
+        "--no-overwrite-ignore",
+        "--no-verify-signatures",
+        &target.tip,
+    ];
+    let error = match git.as_user().await?.attempt(&merge).await {
+        Ok(merged) if merged.status.success() => return journal.close().await,
+        Ok(merged)
+            if merged.status.code() == Some(1) && git.commit("MERGE_HEAD").await?.is_some() =>
+        {
+            return journal.close().await;
+        }
+        Ok(merged) => git.name_full_disk(failure(&merge, &merged)),
+        Err(error) => error,
+    };
+    if let Err(error) = journal.undo(&git.for_tidying()).await {
+        tracing::warn!("the undo is left to the worktree's next use: {error}");
+    }
+    Err(error)
 }
 
 /// A commit for a branch of the user's, signed if the user's commits are.
 async fn commit(git: &Git, tree: &str, parents: &[&str], message: &str) -> Result<String> {
-    let signs = git
-        .ask(&["config", "--type=bool", "commit.gpgSign"])
-        .await?
-        .is_some_and(|value| value == "true");
+    let signs = git.is_set("commit.gpgSign").await?;
     let mut args = vec![
         "commit-tree",
         if signs { "--gpg-sign" } else { "--no-gpg-sign" },

@@ -7,19 +7,43 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use crate::model::node::Checkout;
+use crate::{config::REPO_FILE, model::node::Checkout};
+
+/// The path in one of git's link files, which may be relative to the file's directory.
+pub(super) fn read_link_file(file: &Path, prefix: &str) -> Option<PathBuf> {
+    let text = fs::read_to_string(file).ok()?;
+    Some(file.parent()?.join(text.strip_prefix(prefix)?.trim_end_matches(['\n', '\r'])))
+}
+
+/// Whether `dir` is itself a git directory, as a bare repository is.
+pub(super) fn is_git_dir(dir: &Path) -> bool {
+    dir.join("HEAD").is_file() && dir.join("objects").is_dir() && dir.join("refs").is_dir()
+}
+
+/// The git directory of one working tree, given its root.
+pub(super) fn own_dir(root: &Path) -> PathBuf {
+    read_link_file(&root.join(".git"), "gitdir: ").unwrap_or(root.join(".git"))
+}
 
 /// The git directory that all working trees of a repository share, given the root of one.
-fn common_dir(root: &Path) -> Option<PathBuf> {
-    let own = match fs::read_to_string(root.join(".git")) {
-        Ok(link) => root.join(link.strip_prefix("gitdir: ")?.trim_end_matches(['\n', '\r'])),
-        Err(_) => root.join(".git"),
-    };
-    let common = fs::read_to_string(own.join("commondir")).unwrap_or_default();
-    own.join(common.trim_end_matches(['\n', '\r']))
-        .canonicalize()
-        .ok()
-        .filter(|dir| dir.join("HEAD").exists())
+pub(super) fn common_dir(root: &Path) -> Option<PathBuf> {
+    let own = own_dir(root);
+    let common = read_link_file(&own.join("commondir"), "").unwrap_or(own);
+    common.canonicalize().ok().filter(|dir| is_git_dir(dir))
+}
+
+/// As [`common_dir`], for a project, which may be a bare repository.
+pub(super) fn repository_dir(project: &Path) -> Option<PathBuf> {
+    common_dir(project).or_else(|| project.canonicalize().ok().filter(|dir| is_git_dir(dir)))
+}
+
+pub fn is_repository(project: &Path) -> bool {
+    repository_dir(project).is_some()
+}
+
+/// The nearest directory at or above `dir` that has a `.git`.
+pub(super) fn root_above(dir: &Path) -> Option<&Path> {
+    dir.ancestors().find(|above| above.join(".git").exists())
 }
 
 /// What the files say of the project that a directory is in.
@@ -32,8 +56,10 @@ pub enum Layout {
 }
 
 pub fn layout_of(dir: &Path) -> Layout {
-    let Some(root) = dir.ancestors().find(|above| above.join(".git").exists()) else {
-        return Layout::OutsideGit;
+    let root = match root_above(dir) {
+        _ if is_git_dir(dir) => return Layout::Unusual,
+        None => return Layout::OutsideGit,
+        Some(root) => root,
     };
     let common = common_dir(root).filter(|common| common.ends_with(".git"));
     common
@@ -42,17 +68,20 @@ pub fn layout_of(dir: &Path) -> Layout {
         .map_or(Layout::Unusual, |main| Layout::Project(main.to_owned()))
 }
 
-/// A number that changes when the checkout's branch or its target moves. Git moves a ref by
-/// renaming a new file into place, in either format of refs, so the files' identities tell.
+/// A number that changes when the checkout's branch or its target moves, when the project's
+/// settings are edited, and when the worktree loses its link. Git moves a ref by renaming a new
+/// file into place, in either format of refs, so the files' identities tell.
 pub fn stamp_of(checkout: &Checkout) -> u64 {
-    let common = common_dir(&checkout.repository).unwrap_or(checkout.repository.clone());
+    let common = repository_dir(&checkout.repository).unwrap_or(checkout.repository.clone());
     let branches =
         checkout.branch.iter().chain(&checkout.target).map(|branch| format!("refs/heads/{branch}"));
+    let refs = branches.chain(["packed-refs", "reftable/tables.list"].map(str::to_owned));
+    let others = [checkout.repository.join(REPO_FILE), own_dir(&checkout.path).join("commondir")];
     let mut hasher = DefaultHasher::new();
-    for file in branches.chain(["packed-refs", "reftable/tables.list"].map(str::to_owned)) {
+    for file in refs.map(|file| common.join(file)).chain(others) {
         let identity =
             |file: fs::Metadata| (file.ino(), file.len(), file.ctime(), file.ctime_nsec());
-        common.join(file).metadata().ok().map(identity).hash(&mut hasher);
+        file.metadata().ok().map(identity).hash(&mut hasher);
     }
     hasher.finish()
 }

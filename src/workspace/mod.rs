@@ -3,40 +3,60 @@
 //! Whatever reads a working tree goes through an index of its own, so the user's index is not
 //! touched and an agent never meets our lock on it.
 
+mod base;
 mod commit;
+mod conflicts;
 mod diff;
 mod files;
 mod git;
+mod inspect;
 mod landing;
 mod layout;
 mod locate;
+mod merged;
+mod nested;
 mod populate;
 mod process;
 mod push;
 mod saved;
+mod settings;
 mod shelf;
+mod state;
+mod submodules;
 mod switch;
 mod target;
+mod verify;
+mod warnings;
 mod work;
 mod worktree;
 
 #[cfg(any(test, fuzzing))]
 pub use self::diff::fuzz_numstat;
+#[cfg(feature = "cli")]
+pub use self::process::check_version;
 pub use self::{
+    base::record_landing,
     commit::{catch_index_up, commit_layers},
     diff::{changed_paths, diff},
-    files::Files,
+    files::{Files, Skip},
     git::Git,
-    landing::{Landing, catch_up},
-    layout::{Layout, layout_of, stamp_of},
-    locate::{directory, locate},
-    populate::{populate, update_submodules},
+    inspect::Destination,
+    landing::{Landing, catch_up, merge_in},
+    layout::{Layout, is_repository, layout_of, stamp_of},
+    locate::{directory, locate, main_checkout},
+    merged::{three_way, was_taken},
+    nested::check_keepable,
+    populate::populate,
     process::Supervisor,
     push::push,
     saved::Saved,
-    shelf::{check_keepable, empty_trash, ignored_paths},
+    settings::{check_key, find_settings},
+    shelf::{discard_if_unchanged, empty_trash, ignored_paths, mark_saving, put_back},
+    submodules::update_submodules,
     switch::Journal,
     target::Target,
-    work::{Work, is_in, three_way},
+    verify::{Damage, examine, verify},
+    warnings::{before_check, before_landing},
+    work::Work,
     worktree::Worktree,
 };

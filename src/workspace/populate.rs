@@ -1,32 +1,104 @@
 //! What a new worktree needs besides its tracked files: submodules, and files from the user's checkout.
 
-use std::{fs, io, path::Path};
+use std::{
+    fs, io,
+    os::unix::fs::symlink,
+    path::{Component, Path},
+};
 
-use super::git::Git;
-use crate::model::{Code, Error, Result};
+use super::{
+    files::temporary_dir, git::Git, locate::main_checkout, shelf::ignored_paths,
+    submodules::update_submodules,
+};
+use crate::{
+    config::text,
+    model::{
+        Code, Error, Result,
+        node::{Copies, Warning},
+    },
+    os::tasks::blocking,
+};
 
 const INCLUDE_FILE: &str = ".worktreeinclude";
-/// Copies that git does not ignore are left out of every snapshot by name, so they must be few.
-const PRIVATE_PATHS: usize = 100;
+/// Copies are left out of every snapshot by name, so they must be few. Ignored ones that are more
+/// are named by their directories.
+const NAMED_COPIES: usize = 100;
+const IGNORED_PATHS: usize = 1000;
 
-/// Checks out the submodules, and copies the untracked files of `source` that `patterns` name, and
-/// the ignored ones that `.worktreeinclude` names. Returns the copies that git does not ignore.
-pub async fn populate(source: &Git, dir: &Path, patterns: &[String]) -> Result<Vec<String>> {
-    update_submodules(source, dir).await?;
-    let includes = source.dir().join(INCLUDE_FILE).is_file();
-    if patterns.is_empty() && !includes {
-        return Ok(Vec::new());
+/// Checks out the submodules, and copies from the project's main checkout: the untracked files that
+/// `patterns` name, the ignored ones that `.worktreeinclude` names, and untracked hooks.
+pub async fn populate(repository: &Git, dir: &Path, patterns: &[String]) -> Result<Copies> {
+    update_submodules(repository, dir).await?;
+    let (git, mut copies) = (repository.at(dir), Copies::default());
+    let hooks = git.ask(&["config", "--type=path", "core.hooksPath"]).await?;
+    let hooks = hooks.filter(|hooks| !hooks.is_empty() && Path::new(hooks).is_relative());
+    let Some(source) = main_checkout(repository).await? else {
+        let message = "nothing was copied: no worktree has the bare repository's default branch";
+        copies
+            .warnings
+            .extend((!patterns.is_empty()).then(|| Warning::new("nothing_copied", message.into())));
+        return Ok(copies);
+    };
+    let wanted = list_wanted(&source, patterns, hooks.as_deref()).await?;
+    let (from, to) = (source.dir().to_owned(), dir.to_owned());
+    let copied = blocking(move || copy_all(&from, &to, wanted)).await?;
+    if let Some(hooks) = hooks.filter(|it| source.dir().join(it).is_dir() && !dir.join(it).is_dir())
+    {
+        let message = format!(
+            "your git hooks do not run in the worktree: it lacks {hooks}, which `core.hooksPath` names; \
+             make that path absolute, or have `setup` install them"
+        );
+        copies.warnings.push(Warning::new("hooks_skipped", message));
     }
+    if copied.is_empty() {
+        return Ok(copies);
+    }
+    // By the worktree's own rules: the user's checkout may have some that are not committed.
+    let visible = git.list(&["ls-files", "--others", "--exclude-standard", "-z"]).await?;
+    let is_visible = |copy: &String| match copy.ends_with('/') {
+        true => visible.iter().any(|path| path.starts_with(copy)),
+        false => visible.binary_search(copy).is_ok(),
+    };
+    (copies.visible, copies.ignored) = copied.into_iter().partition(is_visible);
+    if copies.visible.len() > NAMED_COPIES {
+        let message = format!(
+            "`copy` names {} files that git does not ignore; the limit is {NAMED_COPIES}",
+            copies.visible.len()
+        );
+        return Err(Error::new(Code::TooLarge, message)
+            .with_hint("add them to .gitignore, and commit that"));
+    }
+    if copies.ignored.len() > NAMED_COPIES {
+        copies.ignored = ignored_paths(&git).await?;
+        copies.ignored.truncate(IGNORED_PATHS);
+    }
+    Ok(copies)
+}
+
+/// Git lists a repository among the files as its directory, with a slash.
+async fn list_wanted(
+    source: &Git,
+    patterns: &[String],
+    hooks: Option<&str>,
+) -> Result<Vec<String>> {
     let untracked = async |rules: &[String]| {
         let list =
             ["ls-files", "--others", "-z"].into_iter().chain(rules.iter().map(String::as_str));
         source.list(&list.collect::<Vec<_>>()).await
     };
-    let visible = untracked(&["--exclude-standard".to_owned()]).await?;
-    let mut wanted = Vec::new();
-    if includes {
+    let (mut wanted, includes) = (Vec::new(), source.dir().join(INCLUDE_FILE));
+    if includes.is_file() {
+        let decoded = temporary_dir()?;
+        let rules = decoded.path().join(INCLUDE_FILE);
+        let failed = |error| Error::io(format_args!("read {}", includes.display()), error);
+        let text = text::decode_typed(tokio::fs::read(&includes).await.map_err(failed)?).map_err(
+            |why| Error::new(Code::InvalidConfig, format!("{}: {why}", includes.display())),
+        )?;
+        tokio::fs::write(&rules, text).await.map_err(failed)?;
+        let visible = untracked(&["--exclude-standard".to_owned()]).await?;
         wanted =
-            untracked(&["--ignored".to_owned(), format!("--exclude-from={INCLUDE_FILE}")]).await?;
+            untracked(&["--ignored".to_owned(), format!("--exclude-from={}", rules.display())])
+                .await?;
         wanted.retain(|path| visible.binary_search(path).is_err());
     }
     if !patterns.is_empty() {
@@ -35,79 +107,68 @@ pub async fn populate(source: &Git, dir: &Path, patterns: &[String]) -> Result<V
             .map(|pattern| format!("--exclude={}", pattern.trim_start_matches("./")));
         wanted.extend(untracked(&rules.chain(["--ignored".to_owned()]).collect::<Vec<_>>()).await?);
     }
-    let (from, to) = (source.dir().to_owned(), dir.to_owned());
-    let copy_all = move || -> Result<Vec<String>> {
-        let mut private = Vec::new();
-        for path in wanted {
-            let copied = copy(&from, &to, &path)
-                .map_err(|error| Error::io(format_args!("copy {path}"), error))?;
-            private.extend((copied && visible.binary_search(&path).is_ok()).then_some(path));
-        }
-        Ok(private)
+    // Hook managers such as husky keep theirs in an untracked directory of the checkout.
+    let is_inside = |hooks: &&str| {
+        let mut parts =
+            Path::new(hooks).components().filter(|part| *part != Component::CurDir).peekable();
+        parts.peek().is_some()
+            && parts.all(|part| matches!(part, Component::Normal(name) if name != ".git"))
     };
-    let private = crate::os::tasks::blocking(copy_all).await?;
-    if private.len() > PRIVATE_PATHS {
-        let message = format!(
-            "`copy` names {} files that git does not ignore; the limit is {PRIVATE_PATHS}",
-            private.len()
-        );
-        return Err(Error::new(Code::TooLarge, message).with_hint("add them to .gitignore"));
-    }
-    Ok(private)
+    let hooks = Vec::from_iter(hooks.filter(is_inside).map(str::to_owned));
+    wanted.extend(source.list_paths(&["ls-files", "--others", "-z"], &hooks).await?);
+    Ok(wanted)
 }
 
-/// Checks out the submodules' commits that the index names. One that is left behind would be taken
-/// for a change, and be merged back over the newer commit.
-pub async fn update_submodules(source: &Git, dir: &Path) -> Result<()> {
-    if dir.join(".gitmodules").exists() {
-        let git = source.at(dir);
-        clone_submodules_from(source, &git).await;
-        git.run(&["submodule", "--quiet", "update", "--init", "--recursive"]).await?;
-    }
-    Ok(())
-}
-
-/// The user's own clones need no network, and may have commits that are not pushed. Whatever fails
-/// here is logged by the call, and left to the ordinary update that follows.
-async fn clone_submodules_from(source: &Git, git: &Git) {
-    let paths = ["config", "--file", ".gitmodules", "-z", "--get-regexp", r"^submodule\..*\.path$"];
-    for entry in git.list(&paths).await.unwrap_or_default() {
-        let Some((name, path)) = entry.split_once(".path\n") else { continue };
-        let Ok(own) = source.dir().join(path).canonicalize() else { continue };
-        if own.starts_with(source.dir()) && own.join(".git").exists() {
-            if git.dir().join(path).join(".git").exists() {
-                // Into a ref, or git would ask the remote for the commit all the same.
-                let (from, head) = (own.to_string_lossy(), "+HEAD:refs/hostler/source");
-                let fetch = ["fetch", "--quiet", "--no-tags", "--", &from, head];
-                let _ = git.at(&git.dir().join(path)).run(&fetch).await;
-            }
-            let local = git.with("HOSTLER_SUBMODULE", &own.to_string_lossy());
-            let url = format!("--config-env={name}.url=HOSTLER_SUBMODULE");
-            let submodule = ["--literal-pathspecs", "submodule", "--quiet"];
-            let allowed = [url.as_str(), "-c", "protocol.file.allow=always"];
-            let _ = local.run(&[&allowed[..], &submodule, &["update", "--", path]].concat()).await;
-            let _ = git.run(&[&submodule[..], &["sync", "--", path]].concat()).await;
+/// Returns the paths that were copied.
+fn copy_all(from: &Path, to: &Path, wanted: Vec<String>) -> Result<Vec<String>> {
+    let (mut copied, failed) =
+        (Vec::new(), |path: &str, error| Error::io(format_args!("copy {path}"), error));
+    for path in wanted {
+        if copy(from, to, Path::new(&path)).map_err(|error| failed(&path, error))? {
+            copied.push(path);
         }
     }
+    for path in &copied {
+        mend_link(&from.join(path), &to.join(path)).map_err(|error| failed(path, error))?;
+    }
+    Ok(copied)
 }
 
-/// Copies one file or link, unless the worktree has it. Nothing is written through a link, which
-/// the repository could point anywhere.
-fn copy(from: &Path, to: &Path, path: &str) -> io::Result<bool> {
-    let (original, copy) = (from.join(path), to.join(path));
-    let is_link = |path: &Path| path.symlink_metadata().is_ok_and(|file| file.is_symlink());
+/// Copies a file, a link, or a repository's files without its history, unless the worktree has that
+/// path. Nothing is written through a link, which the repository could point anywhere.
+fn copy(from: &Path, to: &Path, path: &Path) -> io::Result<bool> {
+    let (original, own) = (from.join(path), to.join(path));
     let kind = original.symlink_metadata()?.file_type();
-    if copy.symlink_metadata().is_ok()
-        || copy.ancestors().take_while(|dir| *dir != to).any(is_link)
-        || kind.is_dir()
+    if own.symlink_metadata().is_ok()
+        || own.ancestors().take_while(|dir| *dir != to).any(Path::is_symlink)
     {
         return Ok(false);
     }
-    fs::create_dir_all(copy.parent().unwrap_or(to))?;
+    fs::create_dir_all(own.parent().unwrap_or(to))?;
     if kind.is_symlink() {
-        std::os::unix::fs::symlink(fs::read_link(&original)?, &copy)?;
-    } else {
-        fs::copy(&original, &copy)?;
+        symlink(fs::read_link(&original)?, &own)?;
+    } else if kind.is_file() {
+        fs::copy(&original, &own)?;
+    } else if kind.is_dir() {
+        for entry in fs::read_dir(&original)? {
+            let name = entry?.file_name();
+            if name != ".git" {
+                copy(from, to, &path.join(name))?;
+            }
+        }
     }
     Ok(true)
+}
+
+/// A relative link may lead nowhere from the worktree. It becomes a copy of its file, or a link to
+/// its directory's real place.
+fn mend_link(original: &Path, own: &Path) -> io::Result<()> {
+    if !own.is_symlink() || own.exists() || !original.exists() {
+        return Ok(());
+    }
+    fs::remove_file(own)?;
+    match original.is_file() {
+        true => fs::copy(original, own).map(drop),
+        false => symlink(original.canonicalize()?, own),
+    }
 }

@@ -1,6 +1,7 @@
 //! Starting git: under a keeper if it may run the user's code, and directly if it cannot.
 
 use std::{
+    hash::{BuildHasher, BuildHasherDefault, DefaultHasher},
     io,
     path::Path,
     process::{Command, Output},
@@ -21,12 +22,15 @@ use crate::{
 
 /// These only read, or write objects, and start no hook, filter, signer or monitor. A keeper would
 /// take longer to start than most of them run. Every other command gets one.
-const SELF_CONTAINED: [&str; 15] = [
+const SELF_CONTAINED: [&str; 18] = [
+    "cat-file",
+    "check-attr",
     "check-ref-format",
-    "cherry",
     "config",
     "diff-tree",
     "for-each-ref",
+    "grep",
+    "ls-files",
     "ls-tree",
     "merge-base",
     "remote",
@@ -39,6 +43,21 @@ const SELF_CONTAINED: [&str; 15] = [
     "version",
 ];
 
+/// `merge-tree --write-tree` came with it.
+const OLDEST_GIT: [u32; 2] = [2, 38];
+
+/// Fails if `git version` printed that of a git which is too old.
+pub fn check_version(printed: &str) -> Result<()> {
+    let numbers: Vec<u32> =
+        printed.trim().split([' ', '.']).filter_map(|part| part.parse().ok()).take(2).collect();
+    let [major, minor] = OLDEST_GIT;
+    if numbers.is_empty() || numbers.as_slice() >= &OLDEST_GIT {
+        return Ok(());
+    }
+    let message = format!("{} is too old: Hostler needs {major}.{minor} or later", printed.trim());
+    Err(Error::new(Code::GitFailed, message).with_hint("install a later git, first on the PATH"))
+}
+
 /// What keeps the git commands of one call to a node.
 pub struct Supervisor {
     pub keepers: Arc<Keepers>,
@@ -48,9 +67,13 @@ pub struct Supervisor {
     /// that only read still run, so the caller can find out how far it got.
     pub interrupt: CancellationToken,
     pub started: AtomicU64,
+    /// A hash of the last `PATH` whose git was recent enough. All calls to the node share it.
+    pub checked_path: Arc<AtomicU64>,
 }
 
 pub(super) struct Invocation<'a> {
+    /// For git itself, before the command.
+    pub options: &'a [&'a str],
     pub args: &'a [&'a str],
     pub dir: &'a Path,
     pub env: &'a Environment,
@@ -60,6 +83,9 @@ pub(super) struct Invocation<'a> {
 
 impl Invocation<'_> {
     pub async fn run(&self, supervisor: Option<&Supervisor>) -> Result<Output> {
+        if let Some(supervisor) = supervisor {
+            self.check_version_once(&supervisor.checked_path).await?;
+        }
         let verb = verb_of(self.args);
         let is_self_contained = SELF_CONTAINED.contains(&verb)
             || self.args.starts_with(&["worktree", "list"])
@@ -70,10 +96,21 @@ impl Invocation<'_> {
         }
     }
 
+    async fn check_version_once(&self, checked_path: &AtomicU64) -> Result<()> {
+        let path = BuildHasherDefault::<DefaultHasher>::new().hash_one(self.env.get("PATH"));
+        if checked_path.load(Ordering::Relaxed) != path {
+            let version =
+                Invocation { options: &[], args: &["version"], ..*self }.run_directly().await?;
+            check_version(&String::from_utf8_lossy(&version.stdout))?;
+            checked_path.store(path, Ordering::Relaxed);
+        }
+        Ok(())
+    }
+
     async fn run_directly(&self) -> Result<Output> {
         let mut command = Command::new("git");
         // Whatever reads the index would start the user's file monitor.
-        command.args(["-c", "core.fsmonitor=false"]);
+        command.args(["-c", "core.fsmonitor=false"]).args(self.options);
         command.args(self.args).current_dir(self.dir).env_clear().envs(&self.env.0);
         let output = os::command::run(command, self.timeout, limits::DIFF_BYTES).await;
         output.map_err(|error| match error.kind() {
@@ -87,7 +124,7 @@ impl Invocation<'_> {
     }
 
     async fn run_under_keeper(&self, supervisor: &Supervisor) -> Result<Output> {
-        let Supervisor { keepers, prefix, interrupt, started } = supervisor;
+        let Supervisor { keepers, prefix, interrupt, started, .. } = supervisor;
         let interrupt = if self.ignores_interrupt { &CancellationToken::new() } else { interrupt };
         let stopped =
             || Error::new(Code::Cancelled, format!("`git {}` was stopped", verb_of(self.args)));
@@ -97,7 +134,12 @@ impl Invocation<'_> {
         let name = format!("{prefix}-{}", started.fetch_add(1, Ordering::Relaxed));
         // The keeper would end a `gc` in the background half way through.
         let git = ["git", "-c", "maintenance.auto=false"];
-        let command = git.iter().chain(self.args).map(|word| (*word).to_owned()).collect();
+        let command = git
+            .iter()
+            .chain(self.options)
+            .chain(self.args)
+            .map(|word| (*word).to_owned())
+            .collect();
         let command = Prepared::new(command, self.dir.to_owned(), self.env.clone());
         let deadline = tokio::time::Instant::now() + self.timeout;
         let ends = async { drop(tokio::time::timeout_at(deadline, interrupt.cancelled()).await) };

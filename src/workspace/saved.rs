@@ -8,10 +8,14 @@ use std::fs;
 
 use super::{
     diff::changed_paths,
-    files::{Files, ScratchIndex},
+    files::{Files, ScratchIndex, Skip, temporary_dir},
     git::{BATCH, Git},
+    switch::is_start_of,
 };
-use crate::model::{Error, Result};
+use crate::{
+    model::{Error, Result},
+    os::tasks::blocking,
+};
 
 #[derive(Clone, Debug)]
 pub struct Saved {
@@ -20,25 +24,35 @@ pub struct Saved {
     pub head: Option<String>,
 }
 
+#[derive(Clone, Copy)]
+enum How<'a> {
+    AsGitSeesIt(Skip<'a>),
+    Exactly { coming: Option<&'a Saved> },
+}
+
+/// How the line of a commit's message begins that lists, in JSON, the files that were skipped.
+const SKIPPED: &str = "Skipped: ";
+
 impl Saved {
-    /// Saves the state as git sees it. It returns why some files are left out, if any are.
+    /// Saves the state as git sees it. It returns why some files could not be read, if so.
     pub async fn take(
         git: &Git,
         private: &[String],
+        skip: Skip<'_>,
         message: &str,
     ) -> Result<(Self, Option<Error>)> {
-        Self::take_with(git, private, message, false, None).await
+        Self::take_with(git, private, message, How::AsGitSeesIt(skip)).await
     }
 
-    /// Saves, byte for byte, a working tree that is about to be deleted or overwritten. That
-    /// includes the ignored files which the tree that is `coming` would replace.
+    /// Saves, byte for byte, a working tree that is about to be deleted, or to be put back to the
+    /// state that is `coming`. That includes the ignored files which would be replaced.
     pub async fn take_exactly(
         git: &Git,
         private: &[String],
         message: &str,
-        coming: Option<&str>,
+        coming: Option<&Self>,
     ) -> Result<Self> {
-        match Self::take_with(git, private, message, true, coming).await? {
+        match Self::take_with(git, private, message, How::Exactly { coming }).await? {
             (saved, None) => Ok(saved),
             (_, Some(error)) => Err(error.context("not every file can be saved")),
         }
@@ -48,29 +62,49 @@ impl Saved {
         git: &Git,
         private: &[String],
         message: &str,
-        exactly: bool,
-        coming: Option<&str>,
+        how: How<'_>,
     ) -> Result<(Self, Option<Error>)> {
         let (index, head) = tokio::try_join!(ScratchIndex::copy(git), git.commit("HEAD"))?;
+        index.unstage(private).await?;
         // An index in the middle of a merge is no tree. The files then stand in for it.
         let staged = index.staged_tree().await?;
-        if exactly {
-            index.include_hidden_changes().await?;
-        }
-        let mut files = Files::add_to(index, private).await?;
-        if let Some(coming) = coming {
-            files.include(&files.in_the_way_of(coming).await?).await?;
-        }
-        let Files { tree, incomplete, .. } = files;
-        let bytes = match head.as_deref().filter(|_| exactly) {
-            Some(head) => exact_bytes(git, head, &tree).await?,
-            None => None,
+        let mut bytes = None;
+        let Files { tree, incomplete, skipped, .. } = match how {
+            How::AsGitSeesIt(skip) => Files::add_to(index, private, skip).await?,
+            How::Exactly { coming } => {
+                index.include_hidden_changes().await?;
+                let spared = match coming {
+                    Some(coming) => coming.skipped(git).await?,
+                    None => Vec::new(),
+                };
+                let mut files = Files::add_to(index, private, Skip::These(&spared)).await?;
+                if let Some(coming) = coming {
+                    files.include(&files.in_the_way_of(&coming.tree).await?).await?;
+                }
+                if let Some(head) = &head {
+                    bytes = exact_bytes(git, head, &files.tree).await?;
+                }
+                files
+            }
         };
         let staged = git
             .record(staged.as_ref().unwrap_or(&tree), bytes.as_deref().as_slice(), "Index")
             .await?;
         let parents: Vec<_> = [&staged].into_iter().chain(&head).map(String::as_str).collect();
-        Ok((Self { commit: git.record(&tree, &parents, message).await?, tree, head }, incomplete))
+        let commit = git.record(&tree, &parents, &with_skipped(message, skipped)).await?;
+        Ok((Self { commit, tree, head }, incomplete))
+    }
+
+    /// The files that were there, and were left out for their size.
+    pub async fn skipped(&self, git: &Git) -> Result<Vec<String>> {
+        let commit = git.run(&["cat-file", "commit", &self.commit]).await?;
+        let listed = commit.lines().find_map(|line| line.strip_prefix(SKIPPED));
+        Ok(listed.and_then(|listed| serde_json::from_str(listed).ok()).unwrap_or_default())
+    }
+
+    /// The same files, once they are all in the commit `head`.
+    pub async fn committed_as(&self, git: &Git, head: &str, message: &str) -> Result<Self> {
+        Self::of_clean(git, head, &with_skipped(message, self.skipped(git).await?)).await
     }
 
     /// The state of a working tree that has `head` checked out, and nothing else.
@@ -94,15 +128,16 @@ impl Saved {
         self.replace(git, Files::read(git, private).await?).await
     }
 
-    /// As [`restore`](Self::restore), in the working tree that it was saved from. What was ignored
-    /// then stays, whatever has become of the rules.
-    pub async fn go_back(&self, git: &Git, private: &[String]) -> Result<()> {
-        let mut files = Files::read(git, private).await?;
-        files.spare_ignored_by(&self.tree).await?;
-        self.replace(git, files).await
+    /// The files that going back to this state would replace, in the working tree that it was saved
+    /// from. What was ignored or skipped then is not among them, whatever has become of it.
+    pub async fn files_to_replace(&self, git: &Git, private: &[String]) -> Result<Files> {
+        let mut files =
+            Files::read_but(git, private, Skip::These(&self.skipped(git).await?)).await?;
+        files.spare_ignored_by(&self.tree).await.map(|()| files)
     }
 
-    async fn replace(&self, git: &Git, files: Files) -> Result<()> {
+    /// As [`restore`](Self::restore), over `files` that have been read already.
+    pub async fn replace(&self, git: &Git, files: Files) -> Result<()> {
         files.replace_with(&self.tree).await?;
         git.run(&["merge", "--quit"]).await?;
         if let Some(head) = &self.head {
@@ -127,27 +162,50 @@ impl Saved {
     }
 }
 
-/// A commit of the changed files that a checkout of `tree` would not bring back as they are.
+fn with_skipped(message: &str, skipped: Vec<String>) -> String {
+    match skipped.is_empty() {
+        true => message.to_owned(),
+        false => format!("{message}\n\n{SKIPPED}{}", serde_json::Value::from(skipped)),
+    }
+}
+
+/// A commit of the changed files that a checkout of `tree` would not bring back as they are. A file
+/// that a filter encrypts comes back the same, so its plain text is never stored.
 async fn exact_bytes(git: &Git, head: &str, tree: &str) -> Result<Option<String>> {
     let mut paths = changed_paths(git, head, tree).await?;
     paths.retain(|path| git.dir().join(path).symlink_metadata().is_ok_and(|file| file.is_file()));
     let converts_all =
         git.ask(&["config", "--get", "core.autocrlf"]).await?.is_some_and(|value| value != "false");
-    let index = ScratchIndex::copy(git).await?;
+    if !converts_all {
+        // Only a file with attributes can be converted. Each is listed as path, name, value.
+        let listed = git.list_paths(&["check-attr", "--all", "-z"], &paths).await?;
+        paths = listed.into_iter().step_by(3).collect();
+        paths.dedup();
+    }
+    if paths.is_empty() {
+        return Ok(None);
+    }
+    let (index, copies) = (ScratchIndex::copy(git).await?, temporary_dir()?);
+    index.git.run(&["read-tree", tree]).await?;
+    let paths = index.git.list_paths(&["ls-files", "-z"], &paths).await?;
+    let prefix = format!("--prefix={}/", copies.path().display());
+    index.git.on_paths(&["checkout-index", &prefix], &paths).await?;
+    let dir = git.dir().to_owned();
+    let differing = blocking(move || {
+        let is_same = |path: &String| {
+            let (file, copy) = (dir.join(path), copies.path().join(path));
+            let length = |file: &std::path::Path| file.metadata().ok().map(|file| file.len());
+            length(&file) == length(&copy) && is_start_of(&file, &copy).unwrap_or(false)
+        };
+        Ok(paths.into_iter().filter(|path| !is_same(path)).collect::<Vec<_>>())
+    });
+    let differing = differing.await?;
+    if differing.is_empty() {
+        return Ok(None);
+    }
     index.git.run(&["read-tree", "--empty"]).await?;
-    let mut any = false;
-    for batch in paths.chunks(BATCH) {
-        let mut batch: Vec<_> = batch.iter().map(String::as_str).collect();
-        if !converts_all {
-            // Only a file with attributes can be converted. Each is listed as path, name, value.
-            let listed = git
-                .list(&[&["check-attr", "--all", "-z", "--"], batch.as_slice()].concat())
-                .await?;
-            batch.retain(|path| listed.iter().step_by(3).any(|own| own == path));
-        }
-        if batch.is_empty() {
-            continue;
-        }
+    for batch in differing.chunks(BATCH) {
+        let batch: Vec<_> = batch.iter().map(String::as_str).collect();
         let blobs = git
             .run(&[&["hash-object", "-w", "--no-filters", "--"], batch.as_slice()].concat())
             .await?;
@@ -156,10 +214,6 @@ async fn exact_bytes(git: &Git, head: &str, tree: &str) -> Result<Option<String>
             blobs.lines().zip(batch).flat_map(|(blob, path)| ["--cacheinfo", "100644", blob, path]),
         );
         index.git.run(&add).await?;
-        any = true;
-    }
-    if !any {
-        return Ok(None);
     }
     git.record(&index.git.line(&["write-tree"]).await?, &[], "Exact bytes").await.map(Some)
 }

@@ -1,10 +1,15 @@
 //! Giving a worktree's disk space up: what would be lost with it, and where it goes.
 
-use std::path::{Path, PathBuf};
+use std::{
+    fs,
+    os::unix::fs::MetadataExt,
+    path::{Path, PathBuf},
+    time::SystemTime,
+};
 
 use super::git::Git;
 use crate::{
-    model::{Code, Error, Result},
+    model::{Error, Result},
     os,
 };
 
@@ -16,40 +21,59 @@ pub async fn ignored_paths(git: &Git) -> Result<Vec<String>> {
     Ok(entries.iter().filter_map(|entry| entry.strip_prefix("!! ").map(str::to_owned)).collect())
 }
 
-/// Refuses if a repository inside the worktree has work that exists nowhere else: the worktree's
-/// `tree` names its commit, and holds none of its files.
-pub async fn check_keepable(git: &Git, source: &Path, tree: &str) -> Result<()> {
-    let entries = git.list(&["ls-tree", "-r", "-z", tree]).await?;
-    let nested =
-        entries.iter().filter_map(|entry| Some(entry.strip_prefix("160000 ")?.split_once('\t')?.1));
-    for path in nested.filter(|path| git.dir().join(path).join(".git").exists()) {
-        let inner = git.in_other_repository(&git.dir().join(path));
-        let changes = inner
-            .run(&["status", "--porcelain", "--untracked-files=normal", "--ignore-submodules=none"])
-            .await?;
-        let has_own_commits = has_own_commits(&inner, &source.join(path)).await?;
-        let is_submodule = inner.dir().join(".git").is_file();
-        if !changes.is_empty() || has_own_commits || !is_submodule {
-            let message =
-                format!("not all of the work can be kept: {path} is a repository of its own");
-            let hint = format!("push its work, or move it out of {}", git.dir().display());
-            return Err(Error::new(Code::UnmergedWork, message).with_hint(hint));
-        }
-    }
-    Ok(())
+/// Marks the time at which a worktree begins to be saved, by the clock of its own file system.
+pub fn mark_saving(dir: &Path) -> Result<()> {
+    let link =
+        fs::File::open(dir.join(".git")).and_then(|link| link.set_modified(SystemTime::now()));
+    link.map_err(|error| Error::io(format_args!("touch .git in {}", dir.display()), error))
 }
 
-/// Whether it has commits that neither a remote nor the user's own `clone` has.
-async fn has_own_commits(git: &Git, clone: &Path) -> Result<bool> {
-    const LOOKED_AT: usize = 1000;
-    let most = format!("--max-count={LOOKED_AT}");
-    let unpushed = git.run(&["rev-list", &most, "--all", "--not", "--remotes", "--tags"]).await?;
-    let unpushed: Vec<_> = unpushed.lines().collect();
-    if unpushed.is_empty() || unpushed.len() == LOOKED_AT || !clone.join(".git").exists() {
-        return Ok(!unpushed.is_empty());
+/// Where a worktree is while it is looked through for the last time. No editor writes there.
+fn aside(dir: &Path) -> PathBuf {
+    dir.with_extension("archiving")
+}
+
+/// Puts back a worktree that a crash has left aside.
+pub fn put_back(dir: &Path) -> Result<()> {
+    match aside(dir) {
+        aside if aside.exists() => fs::rename(&aside, dir)
+            .map_err(|error| Error::io(format_args!("move {} back", aside.display()), error)),
+        _ => Ok(()),
     }
-    let find = [&["rev-list", "--no-walk"], &unpushed[..], &["--"]].concat();
-    Ok(!git.at(clone).attempt(&find).await?.status.success())
+}
+
+/// Deletes a worktree and returns true, unless something in it, outside the `ignored` paths, has
+/// been written since [`mark_saving`].
+pub async fn discard_if_unchanged(dir: &Path, ignored: &[String]) -> Result<bool> {
+    let aside = aside(dir);
+    let renamed = tokio::fs::rename(dir, &aside).await;
+    renamed.map_err(|error| Error::io(format_args!("remove {}", dir.display()), error))?;
+    let (root, ignored) = (aside.clone(), ignored.iter().map(|path| aside.join(path)).collect());
+    let discarded = match os::tasks::blocking(move || Ok(has_changed(&root, &ignored))).await {
+        Ok(false) => discard(&aside).await.map(|()| true),
+        changed => changed.map(|_| false),
+    };
+    put_back(dir).and(discarded)
+}
+
+fn has_changed(root: &Path, ignored: &std::collections::HashSet<PathBuf>) -> bool {
+    // Unlike the time of modification, no program can set this one back.
+    let changed_at = |file: &fs::Metadata| (file.ctime(), file.ctime_nsec());
+    let link = root.join(".git");
+    let Ok(mark) = link.metadata().map(|link| changed_at(&link)) else { return true };
+    let mut dirs = vec![root.to_owned()];
+    while let Some(dir) = dirs.pop() {
+        for entry in fs::read_dir(dir).into_iter().flatten().flatten() {
+            let path = entry.path();
+            match entry.metadata() {
+                _ if path == link || ignored.contains(&path) => {}
+                Ok(file) if changed_at(&file) >= mark => return true,
+                Ok(file) if file.is_dir() => dirs.push(path),
+                _ => {}
+            }
+        }
+    }
+    false
 }
 
 fn trash(worktrees: &Path) -> PathBuf {
@@ -57,7 +81,8 @@ fn trash(worktrees: &Path) -> PathBuf {
 }
 
 /// Takes a directory away in one step, so that a crash leaves it whole or gone, and then deletes it.
-pub(super) async fn discard(dir: &Path, worktrees: &Path) -> Result<()> {
+pub(super) async fn discard(dir: &Path) -> Result<()> {
+    let worktrees = dir.ancestors().nth(2).unwrap_or(dir);
     if dir.symlink_metadata().is_err() {
         return Ok(());
     }

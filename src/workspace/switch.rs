@@ -18,6 +18,7 @@ use super::{
     diff::changed_paths,
     files::{ScratchIndex, temporary_dir},
     git::Git,
+    layout::own_dir,
 };
 use crate::{
     model::{Error, Result},
@@ -35,12 +36,15 @@ struct Entry {
     to: String,
     /// Git changes the working tree's own index too, and not a copy.
     is_staged: bool,
+    /// It is a `git merge`, which began from a clean index.
+    #[serde(default)]
+    is_merge: bool,
 }
 
 impl Journal {
     /// For what Hostler changes in git's working tree through a copy of the index.
-    pub async fn of_worktree(git: &Git) -> Result<Self> {
-        git.own_file("hostler-switch").await.map(Self)
+    pub fn of_worktree(git: &Git) -> Self {
+        Self(own_dir(git.dir()).join("hostler-switch"))
     }
 
     /// For the checkout that moves with `branch`, wherever that is.
@@ -52,20 +56,32 @@ impl Journal {
     /// Changes the files and git's index. Only those that differ are written, and if one of them is
     /// not as `from` has it, none is. The change can be undone until it is [closed](Self::close).
     pub async fn switch(&self, git: &Git, from: &str, to: &str) -> Result<()> {
-        let read_tree = ["read-tree", "--no-recurse-submodules", "-m", "-u"];
+        let mut read_tree = vec!["read-tree", "--no-recurse-submodules", "-m", "-u"];
+        // A file that a sparse checkout took off the disk would count as deleted in the real index.
+        read_tree.extend(git.has_scratch_index().then_some("--no-sparse-checkout"));
         // An undo relies on this: whatever it finds in these files, nobody's edit was there before.
         git.run(&[&read_tree[..], &["--dry-run", from, to]].concat()).await?;
+        self.open(git, (from, to), false).await?;
+        git.run(&[&read_tree[..], &[from, to]].concat()).await.map(drop)
+    }
+
+    /// For a `git merge` in a clean working tree, which will write the files of the tree `to`.
+    pub async fn open_for_merge(&self, git: &Git, to: &str) -> Result<()> {
+        self.open(git, (&git.tree_of("HEAD").await?, to), true).await
+    }
+
+    async fn open(&self, git: &Git, (from, to): (&str, &str), is_merge: bool) -> Result<()> {
         let entry = Entry {
             dir: git.dir().to_owned(),
             head: git.commit("HEAD").await?,
             from: from.to_owned(),
             to: to.to_owned(),
             is_staged: !git.has_scratch_index(),
+            is_merge,
         };
         let text = serde_json::to_vec(&entry).map_err(|error| Error::io("encode JSON", error))?;
         let written = tokio::fs::write(&self.0, text).await;
-        written.map_err(|error| Error::io(format_args!("write {}", self.0.display()), error))?;
-        git.run(&[&read_tree[..], &[from, to]].concat()).await.map(drop)
+        written.map_err(|error| Error::io(format_args!("write {}", self.0.display()), error))
     }
 
     pub async fn close(&self) -> Result<()> {
@@ -104,12 +120,17 @@ impl Entry {
         let (from, to) = (self.from.as_str(), self.to.as_str());
         let paths = changed_paths(git, from, to).await?;
         let (dir, all) = (self.dir.clone(), paths.clone());
-        let (present, missing): (Vec<_>, Vec<_>) =
+        let (present, mut missing): (Vec<_>, Vec<_>) =
             blocking(move || Ok(all.into_iter().partition(|path| is_file(&dir, path)))).await?;
 
         // A tree that is `from`, but has these paths as they are on disk.
         let scratch = ScratchIndex::copy(&git.leaving_no_objects().await?).await?;
         let index = &scratch.git;
+        // What a sparse checkout leaves out is not missing.
+        let listed = index.list_paths(&["ls-files", "-t", "-z"], &missing).await?;
+        let skipped: HashSet<_> =
+            listed.iter().filter_map(|entry| entry.strip_prefix("S ")).collect();
+        missing.retain(|path| !skipped.contains(path.as_str()));
         index.run(&["read-tree", "--reset", from]).await?;
         index.on_paths(&["update-index", "--force-remove"], &missing).await?;
         let add = ["-c", "core.safecrlf=false", "update-index", "--add", "--replace"];
@@ -123,9 +144,20 @@ impl Entry {
         let edited = self.without_cut_off_files(index, edited).await?;
         index.on_paths(&["reset", "--quiet", from], &edited).await?;
         let ours = index.line(&["write-tree"]).await?;
-        index.run(&["read-tree", "--no-recurse-submodules", "-m", "-u", &ours, from]).await?;
+        let back = [
+            "read-tree",
+            "--no-recurse-submodules",
+            "--no-sparse-checkout",
+            "-m",
+            "-u",
+            &ours,
+            from,
+        ];
+        index.run(&back).await?;
 
-        if self.is_staged {
+        if self.is_merge {
+            git.reset("HEAD").await?;
+        } else if self.is_staged {
             let differing = ["diff-index", "--cached", "--name-only", "-z", to, "--"];
             let is_not_new: HashSet<_> = git.list(&differing).await?.into_iter().collect();
             let staged: Vec<_> =
@@ -174,7 +206,7 @@ pub(super) fn is_file(dir: &Path, path: &str) -> bool {
         && ancestors.all(|above| is_dir(above) == Some(true))
 }
 
-fn is_start_of(part: &Path, whole: &Path) -> io::Result<bool> {
+pub(super) fn is_start_of(part: &Path, whole: &Path) -> io::Result<bool> {
     if !(part.symlink_metadata()?.is_file() && whole.symlink_metadata()?.is_file()) {
         return Ok(false);
     }

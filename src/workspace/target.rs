@@ -9,8 +9,8 @@
 
 use std::path::PathBuf;
 
-use super::{files::in_the_way, git::Git, switch::Journal, work::unfinished};
-use crate::model::{Code, Error, Result, some_of};
+use super::{files::in_the_way, git::Git, locate::checkout_of, state::State, switch::Journal};
+use crate::model::{Code, Error, Result, node::Checkout, some_of};
 
 /// A branch to land on, and the commit that it was seen at.
 #[derive(Clone)]
@@ -28,6 +28,28 @@ impl Target {
         Ok(Self { branch: branch.to_owned(), tip: git.tip(branch).await?.ok_or_else(missing)? })
     }
 
+    /// The commit that the checkout's work is measured against. If its target has been deleted, as a
+    /// branch is once it is merged, the project's current branch stands in.
+    pub async fn tip_for(git: &Git, checkout: &Checkout) -> Result<Option<String>> {
+        let (git, Some(target)) = (git.at(&checkout.repository), &checkout.target) else {
+            return Ok(None);
+        };
+        if let Some(tip) = git.tip(target).await? {
+            return Ok(Some(tip));
+        }
+        match git.branch().await?.filter(|branch| Some(branch) != checkout.branch.as_ref()) {
+            Some(branch) => git.tip(&branch).await,
+            None => Ok(None),
+        }
+    }
+
+    /// The branch that `branch` stands for, if it is a symbolic ref, as `master` may be for `main`.
+    pub async fn real_name(git: &Git, branch: &str) -> Result<String> {
+        let name = git.ask(&["symbolic-ref", "--quiet", &format!("refs/heads/{branch}")]).await?;
+        let name = name.as_deref().and_then(|name| name.strip_prefix("refs/heads/"));
+        Ok(name.unwrap_or(branch).to_owned())
+    }
+
     /// Undoes what an earlier try of [`advance`](Self::advance) has left half done, and says
     /// whether that try has moved the branch to `commit`.
     pub async fn recover(&self, git: &Git, journal: &Journal, commit: &str) -> Result<bool> {
@@ -41,7 +63,7 @@ impl Target {
         if self.has_moved(git).await? {
             return Ok(false);
         }
-        let checkout = self.checkout(git).await?;
+        let checkout = checkout_of(git, &self.branch).await?;
         let moved = async {
             match &checkout {
                 Some(dir) => self.change_files(&git.at(dir), journal, commit).await?,
@@ -71,7 +93,7 @@ impl Target {
 
     /// Does what `git merge` does after a move from this tip, which the user's tools may rely on.
     pub async fn run_merge_hook(&self, git: &Git) -> Result<()> {
-        let Some(dir) = self.checkout(git).await? else { return Ok(()) };
+        let Some(dir) = checkout_of(git, &self.branch).await? else { return Ok(()) };
         let git = git.at(&dir);
         git.run(&["update-ref", "ORIG_HEAD", &self.tip]).await?;
         git.run(&["hook", "run", "--ignore-missing", "post-merge", "--", "0"]).await.map(drop)
@@ -93,8 +115,8 @@ impl Target {
     }
 
     async fn change_files(&self, git: &Git, journal: &Journal, commit: &str) -> Result<()> {
-        if let Some(unfinished) = unfinished(git).await? {
-            let message = format!("git is in the middle of {}", unfinished.noun());
+        if let Some(what) = State::read(git).await?.unfinished() {
+            let message = format!("git is in the middle of {what}");
             let hint = "finish or abort that, and merge again";
             return Err(Error::new(Code::InvalidState, message).with_hint(hint));
         }
@@ -128,7 +150,7 @@ impl Target {
     ) -> Result<()> {
         // It does nothing to a checkout whose HEAD has moved with the branch.
         journal.undo(git).await?;
-        match self.checkout(git).await? {
+        match checkout_of(git, &self.branch).await? {
             Some(dir) if Some(&dir) != changed.as_ref() => {
                 self.change_files(&git.at(&dir), journal, commit).await?;
                 journal.close().await
@@ -152,15 +174,5 @@ impl Target {
                 .with_hint("commit or stash what is in the way, and merge again"),
             _ => Error { code: Code::InvalidState, retryable: false, ..error },
         }
-    }
-
-    async fn checkout(&self, git: &Git) -> Result<Option<PathBuf>> {
-        let listing = git.run(&["worktree", "list", "--porcelain", "-z"]).await?;
-        let wanted = format!("branch {}", self.name());
-        let entry =
-            listing.split("\0\0").find(|entry| entry.split('\0').any(|field| field == wanted));
-        Ok(entry
-            .and_then(|entry| entry.split('\0').next()?.strip_prefix("worktree "))
-            .map(PathBuf::from))
     }
 }

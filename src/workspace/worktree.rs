@@ -1,13 +1,21 @@
 //! Hostler's own worktrees: planning, making and taking one away.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
-use super::{Saved, git::Git, shelf};
+use super::{
+    Saved,
+    git::Git,
+    layout::{own_dir, repository_dir},
+    shelf,
+    verify::{examine, verify},
+};
 use crate::model::{
     Code, Error, Repo, Result, Workspace, head,
     node::{Checkout, Location, Start},
     slug,
 };
+
+const GIT_CRYPT: &str = "git-crypt";
 
 impl Start {
     /// From `base`, or else from the working tree's HEAD. If `base` is a branch, that is the target.
@@ -25,14 +33,7 @@ impl Start {
                 target: location.branch.clone(),
             });
         };
-        let commit =
-            git.commit(base).await.ok().flatten().filter(|_| !base.starts_with(['-', '^']));
-        let commit = commit.ok_or_else(|| {
-            Error::invalid(format!("`{base}` names no commit in this repository"))
-        })?;
-        let full = git
-            .line(&["rev-parse", "--verify", "--symbolic-full-name", "--end-of-options", base])
-            .await?;
+        let (commit, full) = git.resolve(base).await?;
         let tracked = || Some(full.strip_prefix("refs/remotes/")?.split_once('/')?.1);
         let target = match full.strip_prefix("refs/heads/").or_else(tracked) {
             Some(branch) if git.tip(branch).await?.is_some() => Some(branch.to_owned()),
@@ -86,15 +87,11 @@ impl<'a> Worktree<'a> {
                 }
             }
         };
-        let project =
-            slug(&start.project.file_name().unwrap_or_default().to_string_lossy(), usize::MAX);
-        let repo = Repo {
-            source: start.project.clone(),
-            branch: Some(branch),
-            base_commit: Some(start.commit.clone()),
-            target: start.target.clone(),
-            landed: false,
-        };
+        // A bare repository is often `.bare`, in the directory that has the project's name.
+        let mut names = start.project.iter().rev().map(|name| name.to_string_lossy());
+        let project = slug(&names.find(|name| name != ".bare").unwrap_or_default(), usize::MAX);
+        let Start { project: source, commit, target } = start.clone();
+        let repo = Repo::new(source, Some(branch), Some(commit), target);
         Ok(Workspace::new(id, worktrees.join(project).join(unique), true, Some(repo)))
     }
 
@@ -107,10 +104,6 @@ impl<'a> Worktree<'a> {
     /// Git in the worktree.
     pub fn git(&self) -> Git {
         self.source.at(&self.checkout.path)
-    }
-
-    pub fn exists(&self) -> bool {
-        self.checkout.path.is_dir()
     }
 
     pub async fn tip(&self) -> Result<Option<String>> {
@@ -129,11 +122,82 @@ impl<'a> Worktree<'a> {
     }
 
     async fn add(&self, how: &[&str], commit: &str) -> Result<()> {
-        let path = self.checkout.path.to_string_lossy();
+        let (path, keys) = (self.checkout.path.to_string_lossy(), self.git_crypt_keys());
+        let add = [
+            "worktree",
+            "add",
+            "--quiet",
+            if keys.is_some() { "--no-checkout" } else { "--checkout" },
+        ];
+        self.source.run(&[&add, how, &["--", &path, commit]].concat()).await?;
+        if keys.is_none() {
+            return Ok(());
+        }
+        self.link_git_crypt_keys()?;
+        let (git, no_commit) = (self.git(), "0".repeat(commit.len()));
+        git.run(&["reset", "--quiet", "--hard", "--no-recurse-submodules"]).await?;
+        let hook =
+            ["hook", "run", "--ignore-missing", "post-checkout", "--", &no_commit, commit, "1"];
+        git.run(&hook).await.map(drop)
+    }
+
+    fn git_crypt_keys(&self) -> Option<PathBuf> {
+        Some(repository_dir(&self.checkout.repository)?.join(GIT_CRYPT))
+            .filter(|keys| keys.is_dir())
+    }
+
+    /// git-crypt looks for its keys in each worktree's own git directory, and fails without them.
+    fn link_git_crypt_keys(&self) -> Result<()> {
+        let (Some(keys), link) =
+            (self.git_crypt_keys(), own_dir(&self.checkout.path).join(GIT_CRYPT))
+        else {
+            return Ok(());
+        };
+        std::os::unix::fs::symlink(keys, &link)
+            .map_err(|error| Error::io(format_args!("make {}", link.display()), error))
+    }
+
+    /// Makes a directory that has lost its link a worktree again. No file in it changes, so what
+    /// the branch lacks, as in a new clone, shows as uncommitted work.
+    pub async fn link_again(&self) -> Result<()> {
+        let Checkout { path, branch, base, .. } = self.checkout;
+        let (branch, base) =
+            (branch.as_deref().unwrap_or_default(), base.as_deref().unwrap_or_default());
+        // It exits with 1 whether or not it has mended the link, so the link is read back.
+        self.source.attempt(&["worktree", "repair", &path.to_string_lossy()]).await?;
+        if examine(self.checkout).is_ok() {
+            return Ok(());
+        }
+        if self.source.commit(base).await?.is_none() {
+            let message = format!(
+                "the repository lacks the commit {} that the work began from",
+                head(base, 10)
+            );
+            let hint = format!(
+                "fetch it; or take the files from {}, and use `hostler rm --force`",
+                path.display()
+            );
+            return Err(Error::new(Code::InvalidState, message).with_hint(hint));
+        }
+        // Git makes a worktree only in an empty directory, so it makes one aside, whose link is moved.
+        let aside = path.with_extension("linking");
+        let (place, is_new) = (aside.to_string_lossy(), self.tip().await?.is_none());
+        self.source.attempt(&["worktree", "remove", "--force", "--", &place]).await?;
+        let how = if is_new {
+            vec!["--no-track", "-b", branch, "--", &place, base]
+        } else {
+            vec!["--force", "--", &place, branch]
+        };
         self.source
-            .run(&[&["worktree", "add", "--quiet"], how, &["--", &path, commit]].concat())
-            .await
-            .map(drop)
+            .run(&[&["worktree", "add", "--quiet", "--no-checkout"], &how[..]].concat())
+            .await?;
+        self.source.at(&aside).run(&["read-tree", "HEAD"]).await?;
+        std::fs::rename(aside.join(".git"), path.join(".git"))
+            .and_then(|()| std::fs::remove_dir(&aside))
+            .map_err(|error| Error::io(format_args!("link {}", path.display()), error))?;
+        self.link_git_crypt_keys()?;
+        self.git().run(&["worktree", "repair"]).await?;
+        verify(self.checkout).map(drop)
     }
 
     /// Makes the worktree again, at the same path and as it was `saved`. If its branch has since
@@ -158,7 +222,7 @@ impl<'a> Worktree<'a> {
     /// Removes the directory. Whatever was only there must have been saved.
     pub async fn remove_files(&self) -> Result<()> {
         let path = &self.checkout.path;
-        shelf::discard(path, path.ancestors().nth(2).unwrap_or(path)).await?;
+        shelf::discard(path).await?;
         // Git does not know a worktree whose creation failed early, or whose repository has gone.
         let forget = ["worktree", "remove", "--force", "--force", "--", &path.to_string_lossy()];
         match self.source.attempt(&forget).await {
@@ -182,15 +246,22 @@ impl<'a> Worktree<'a> {
         Ok(())
     }
 
-    /// How many commits behind `tips` no other branch, tag or remote has.
-    pub async fn own_commits(&self, tips: &[String]) -> Result<usize> {
+    /// How many commits behind `tips` no other branch, tag or remote has. The `ignored`
+    /// branches do not count.
+    pub async fn own_commits(&self, tips: &[String], ignored: &[String]) -> Result<usize> {
         if tips.is_empty() {
             return Ok(0);
         }
-        let exclude = format!("--exclude={}", self.checkout.branch.as_deref().unwrap_or_default());
+        let ignored = self.checkout.branch.iter().chain(ignored);
+        let excluded: Vec<_> = ignored.map(|branch| format!("--exclude={branch}")).collect();
         let mut count = vec!["rev-list", "--count"];
         count.extend(tips.iter().map(String::as_str));
-        count.extend(["--not", &exclude, "--branches", "--tags", "--remotes"]);
+        count.push("--not");
+        count.extend(excluded.iter().map(String::as_str).chain([
+            "--branches",
+            "--tags",
+            "--remotes",
+        ]));
         Ok(self.source.line(&count).await?.parse().unwrap_or(1))
     }
 }
@@ -202,10 +273,23 @@ async fn check_new_branch(git: &Git, branch: &str) -> Result<String> {
     if is_odd || !git.attempt(&["check-ref-format", &name]).await?.status.success() {
         return Err(Error::invalid(format!("`{branch}` cannot be the name of a branch")));
     }
-    if !git.run(&["for-each-ref", "--count=1", &name]).await?.is_empty() {
-        let hint = format!("choose another name; `--base {branch}` starts from that branch");
-        return Err(Error::new(Code::NameTaken, format!("there is a branch `{branch}` already"))
-            .with_hint(hint));
+    // A branch `a` and a branch `a/b` cannot both exist.
+    let under =
+        git.line(&["for-each-ref", "--count=1", "--format=%(refname:lstrip=2)", &name]).await?;
+    let mut clash = Some(under.as_str()).filter(|under| !under.is_empty());
+    for above in branch.match_indices('/').map(|(end, _)| &branch[..end]) {
+        clash = clash.or(git.tip(above).await?.map(|_| above));
     }
-    Ok(branch.to_owned())
+    let (message, hint) = match clash {
+        None => return Ok(branch.to_owned()),
+        Some(same) if same == branch => (
+            format!("there is a branch `{branch}` already"),
+            format!("choose another name; `--base {branch}` starts from that branch"),
+        ),
+        Some(other) => (
+            format!("git cannot have a branch `{branch}` beside the branch `{other}`"),
+            "choose another name".to_owned(),
+        ),
+    };
+    Err(Error::new(Code::NameTaken, message).with_hint(hint))
 }

@@ -7,7 +7,7 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use super::{Sandbox, column, write_file, write_script};
+use super::{Running, Sandbox, column, write_file, write_script};
 
 impl Sandbox {
     #[track_caller]
@@ -32,6 +32,39 @@ impl Sandbox {
 
     pub fn has_landed(&self, name: &str) -> bool {
         self.show(name)["workspace"]["repos"][0]["landed"] == true
+    }
+
+    /// The session's `work`, read now.
+    pub fn work(&self, name: &str) -> serde_json::Value {
+        self.show(name)["work"].take()
+    }
+
+    /// The files of a commit.
+    pub fn paths_in(&self, commit: &str) -> Vec<String> {
+        self.git(&["ls-tree", "-r", "--name-only", commit]).lines().map(str::to_owned).collect()
+    }
+
+    /// The sessions that `ls --needs-me` lists, by name.
+    pub fn needing_me(&self) -> Vec<String> {
+        let mut names = column(&self.json(&["ls", "--needs-me"]), "name");
+        names.sort();
+        names
+    }
+
+    /// Adds a bare repository as `origin`.
+    pub fn add_remote(&self) -> PathBuf {
+        let remote = self.root.join("remote.git");
+        self.git(&["init", "--bare", remote.to_str().unwrap()]);
+        self.git(&["remote", "add", "origin", remote.to_str().unwrap()]);
+        remote
+    }
+
+    /// Runs shell commands in a directory, as a person would.
+    #[track_caller]
+    pub fn sh(&self, dir: &Path, script: &str) -> String {
+        let mut command = self.command("sh");
+        command.args(["-ec", &format!("cd \"$0\"; {script}")]).arg(dir);
+        Running::spawn(&mut command).finish().ok().stdout
     }
 
     pub fn git_hook(&self, name: &str, script: &str) -> PathBuf {

@@ -1,63 +1,34 @@
 //! A full disk: the home is a small tmpfs in a mount namespace of the test's own.
 
-use std::fs::{self, File};
-use std::io::{ErrorKind, Write};
-use std::path::PathBuf;
-use std::process::Command;
+use std::fs;
 use std::time::Instant;
 
 use rustix::process::Signal;
 
-use crate::support::{
-    DEADLINE, Running, Sandbox, assert_sound, child_kinds, is_root, keepers_proof, system_tool,
-};
+use crate::support::{DEADLINE, Mount, Sandbox, assert_sound, child_kinds, keepers_proof};
 
 struct SmallDisk {
     sandbox: Sandbox,
-    /// Holds the namespace until its input ends. It is dropped after the sandbox, which needs it.
-    _holder: Running,
+    /// It is dropped after the sandbox, which needs it.
+    disk: Mount,
 }
 
 impl SmallDisk {
     fn new() -> Self {
         let mut sandbox = Sandbox::new();
-        let mut unshare = Command::new(system_tool("unshare"));
-        unshare.env_clear().args(["--mount", "--propagation=private"]);
-        if !is_root() {
-            unshare.arg("--map-root-user");
-        }
-        let mount =
-            r#""$0" -n -t tmpfs -o size=16m,mode=700 tmpfs "$1" && echo ready && read -r _"#;
-        unshare.arg(system_tool("sh")).args(["-c", mount]).arg(system_tool("mount"));
-        let mut holder = Running::spawn(unshare.arg(&sandbox.hostler_home));
-        assert_eq!(holder.line(), "ready");
-
-        let pid = holder.process().pid;
-        let mut enter = vec![system_tool("nsenter").into(), format!("--target={pid}").into()];
-        if !is_root() {
-            enter.extend(["--user".into(), "--preserve-credentials".into()]);
-        }
-        enter.extend(["--mount".into(), system_tool("env").into(), "-C".into()]);
-        enter.push(sandbox.repo.clone().into());
-        sandbox.wrap(enter);
-        // The test itself stays outside, and looks in through the holder.
-        sandbox.hostler_home = format!("/proc/{pid}/root{}", sandbox.hostler_home.display()).into();
+        let home = sandbox.hostler_home.clone();
+        let disk = sandbox.mount_small_disk(&home);
+        sandbox.hostler_home.clone_from(&disk.dir);
         sandbox.configure_quick("");
-        Self { sandbox, _holder: holder }
-    }
-
-    fn filler(&self) -> PathBuf {
-        self.sandbox.hostler_home.join("filler")
+        Self { sandbox, disk }
     }
 
     fn fill(&self) {
-        let mut filler = File::options().create(true).append(true).open(self.filler()).unwrap();
-        let error = std::iter::repeat_with(|| filler.write_all(&[0; 4096])).find_map(Result::err);
-        assert_eq!(error.unwrap().kind(), ErrorKind::StorageFull);
+        self.disk.fill();
     }
 
     fn free(&self) {
-        fs::remove_file(self.filler()).unwrap();
+        self.disk.free();
     }
 
     /// SQLite would resolve the path to the directory under the mount, so it gets a copy.

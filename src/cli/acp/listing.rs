@@ -31,7 +31,7 @@ pub async fn list(face: &Face, Query { cwd, mut cursor }: Query) -> Result<Value
         };
         json!({
             "sessionId": session.id,
-            "cwd": cwd.as_ref().unwrap_or(&session.workspace.path),
+            "cwd": cwd.clone().unwrap_or_else(|| session.workspace.agent_dir()),
             "title": title,
             "updatedAt": session.updated_at,
         })

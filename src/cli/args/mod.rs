@@ -11,10 +11,10 @@ use clap::{Args, Parser, Subcommand};
 pub use self::{
     mistakes::parse,
     prompt::{Fork, Handoff, Rewind, Run, Send, Turn},
-    work::{Merge, Ops, OpsCommand, ServiceCommand},
+    work::{Check, Landing, Merge, Ops, OpsCommand, ServiceCommand},
 };
 use crate::{
-    model::{ExportFormat, parse_duration},
+    model::{Allow, ExportFormat, parse_duration},
     server::tokens::Access,
 };
 
@@ -143,6 +143,8 @@ pub enum Command {
         #[arg(long)]
         stat: bool,
     },
+    /// Run the repository's check on a session merged with its target, and land nothing
+    Check(Check),
     /// Land sessions on their target, one at a time, each after the repository's check
     Merge(Merge),
     /// List the operations in progress, such as merges; follow or cancel one
@@ -157,6 +159,9 @@ pub enum Command {
         /// Force-push, unless someone else has pushed
         #[arg(short, long)]
         force: bool,
+        /// Do not refuse work for this
+        #[arg(long, value_name = "WHAT", value_delimiter = ',', ignore_case = true)]
+        allow: Vec<Allow>,
     },
     /// Retract turns, put the files back, and ask something else
     Rewind(Rewind),
@@ -205,7 +210,7 @@ pub enum Command {
         #[arg(long)]
         dry_run: bool,
     },
-    /// Bring an archived or removed session back
+    /// Bring an archived or removed session back, or repair a damaged worktree
     Restore { session: String },
     /// Remove a session with its worktree and branch; it can be restored until a prune
     Rm {
@@ -223,6 +228,9 @@ pub enum Command {
         /// Only those removed at least this long ago, such as 30d
         #[arg(long, value_name = "DURATION", value_parser = parse_duration)]
         older_than: Option<Duration>,
+        /// Also those whose target has lost their work since they were removed
+        #[arg(short, long)]
+        force: bool,
     },
     /// Write a session and its transcript as one document
     Export {
@@ -291,7 +299,7 @@ pub struct Ls {
     /// Those of every project, archived ones too
     #[arg(short, long)]
     pub all: bool,
-    /// Only those that wait for you
+    /// Only those that wait for you: approvals, failures, conflicts and failed checks
     #[arg(long)]
     pub needs_me: bool,
     /// Only those that are archived

@@ -41,6 +41,9 @@ pub struct Run {
     /// The worktree's new branch. Default: hostler/NAME
     #[arg(long, conflicts_with = "here")]
     pub branch: Option<String>,
+    /// Start the agent in this directory of the worktree, given from its root
+    #[arg(long = "dir", value_name = "PATH", conflicts_with_all = ["here", "follow_up", "workspace"])]
+    pub start_in: Option<String>,
     /// Bring your uncommitted changes into the worktree
     #[arg(long, conflicts_with_all = ["here", "base"])]
     pub include_changes: bool,

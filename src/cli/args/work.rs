@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use clap::{Args, Subcommand};
 
-use crate::model::{Strategy, parse_duration};
+use crate::model::{Allow, Strategy, parse_duration};
 
 #[derive(Args)]
 pub struct Merge {
@@ -34,10 +34,40 @@ pub struct Merge {
     /// Hand a conflict or a failed check to the session's agent, and try once more
     #[arg(long, conflicts_with = "dry_run")]
     pub fix: bool,
+    /// Go on past a session that cannot land
+    #[arg(short, long)]
+    pub keep_going: bool,
+    #[command(flatten)]
+    pub common: Landing,
+}
+
+#[derive(Args)]
+pub struct Check {
+    #[arg(required = true, value_name = "SESSION")]
+    pub sessions: Vec<String>,
+    /// The branch to merge with. Default: each session's target
+    #[arg(long, value_name = "BRANCH")]
+    pub into: Option<String>,
+    /// Hand a conflict or a failed check to the session's agent, and check once more
+    #[arg(long)]
+    pub fix: bool,
+    #[command(flatten)]
+    pub common: Landing,
+}
+
+/// What `merge` and `check` share.
+#[derive(Args)]
+pub struct Landing {
+    /// Do not refuse work for this
+    #[arg(long, value_name = "WHAT", value_delimiter = ',', ignore_case = true)]
+    pub allow: Vec<Allow>,
     /// Accept the repository's .hostler.toml as it is now
     #[arg(long)]
     pub trust: bool,
-    /// Return once the merge is on record, and print its operation's id
+    /// Print all of the check's output as it comes
+    #[arg(short, long)]
+    pub verbose: bool,
+    /// Return once it is on record, and print its operation's id
     #[arg(short, long)]
     pub detach: bool,
 }

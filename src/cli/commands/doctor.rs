@@ -21,11 +21,9 @@ use crate::{
     prepare::ProfilePreparer,
     server::presence::Presence,
     store::{SqliteStore, Store},
-    workspace::Git,
+    workspace::{self, Git},
 };
 
-/// `merge-tree --write-tree` came with it.
-const OLDEST_GIT: [u32; 2] = [2, 38];
 const LOW_DISK_BYTES: u64 = 512 * 1024 * 1024;
 
 #[derive(Clone, Copy, PartialEq, Serialize)]
@@ -132,12 +130,7 @@ fn disk(shell: &Shell) -> Result<String> {
 
 async fn git() -> Result<String> {
     let version = Git::new("/".as_ref(), &os::environment()).line(&["--version"]).await?;
-    let numbers: Vec<u32> =
-        version.split([' ', '.']).filter_map(|part| part.parse().ok()).take(2).collect();
-    let [major, minor] = OLDEST_GIT;
-    let too_old = Error::new(Code::GitFailed, version.clone())
-        .with_hint(format!("merging needs git {major}.{minor} or later"));
-    if numbers.as_slice() < &OLDEST_GIT { Err(too_old) } else { Ok(version) }
+    workspace::check_version(&version).map(|()| version)
 }
 
 fn agents(shell: &Shell) -> Result<String> {
@@ -198,6 +191,11 @@ fn trouble(session: &Session) -> Option<Check> {
         let message = format!("an operation on `{}` is {message}", session.name);
         let hint = Some(format!("mend that, or give it up with `hostler ops cancel {id}`"));
         return Some(Check { name: "session", status: Verdict::Problem, message, hint });
+    }
+    let worktree = session.workspace.own_worktree().ok().filter(|_| session.activity.is_none());
+    if let Some(Err(error)) = worktree.as_ref().map(workspace::verify) {
+        let error = error.context(format_args!("`{}` cannot be used", session.name));
+        return Some(Check::of("session", Verdict::Problem, Err(error)));
     }
     let (blocked, name, id) = (session.blocked.as_ref()?, &session.name, &session.id);
     let (what, hint) = match blocked.code {

@@ -103,7 +103,7 @@ pub async fn hand_off(shell: &Shell, to: args::Handoff) -> Outcome {
         shell.out.result(&session, |_| {
             format!("{agent} takes {name} over, and gets a recap with its first prompt")
         })?;
-        if session.needs_person() {
+        if session.turn_needs_person() {
             shell.out.note(&format!("`hostler retry {name}` gives it the turn that failed"));
         }
         return Ok(DONE);

@@ -1,7 +1,7 @@
 //! `push` and `trust`.
 
 use reqwest::Method;
-use serde_json::json;
+use serde_json::{Value, json};
 
 use crate::{
     cli::{
@@ -12,15 +12,30 @@ use crate::{
         operation::Expected,
         view::{self, Table, one_line},
     },
-    model::{OperationKind, Pushed, Result, Trusted},
+    model::{OperationKind, Push, Pushed, Result, Trusted},
 };
 
-pub async fn trust_project(client: &Client, cwd: String) -> Result<Trusted> {
-    client.call(Call::new(Method::POST, &["trust"]).body(json!({"cwd": cwd})).repeatable()).await
+pub async fn trust_project(client: &Client, cwd: String, target: Option<&str>) -> Result<Trusted> {
+    let trust =
+        |body| client.call::<Trusted>(Call::new(Method::POST, &["trust"]).body(body).repeatable());
+    match (trust(json!({"cwd": cwd})).await?, target) {
+        (Trusted { file: None, .. }, Some(target)) => {
+            trust(json!({"cwd": cwd, "target": target})).await
+        }
+        (trusted, _) => Ok(trusted),
+    }
+}
+
+/// Adds the fields that are in use. A daemon of version 0.1 refuses those that it does not know.
+pub fn with_new_fields<const N: usize>(mut body: Value, fields: [(&str, Value); N]) -> Value {
+    for (name, value) in fields.into_iter().filter(|it| it.1 != json!([]) && it.1 != false) {
+        body[name] = value;
+    }
+    body
 }
 
 pub async fn trust(shell: &Shell) -> Outcome {
-    let trusted = trust_project(&Client::connect(shell).await?, shell.dir()?).await?;
+    let trusted = trust_project(&Client::connect(shell).await?, shell.dir()?, None).await?;
     shell.out.result(&trusted, |Trusted { file, settings }| {
         let Some(file) = file else { return "this project has no .hostler.toml".to_owned() };
         let mut table = Table::new(&[], shell.out.palette);
@@ -35,9 +50,11 @@ pub async fn trust(shell: &Shell) -> Outcome {
     Ok(DONE)
 }
 
-pub async fn push(shell: &Shell, session: &str, remote: Option<String>, force: bool) -> Outcome {
+pub async fn push(shell: &Shell, session: &str, how: Push) -> Outcome {
     let client = Client::connect(shell).await?;
-    let body = json!({"remote": remote, "force": force, "environment": client.environment()});
+    let body =
+        json!({"remote": how.remote, "force": how.force, "environment": client.environment()});
+    let body = with_new_fields(body, [("allow", json!(how.allow))]);
     let id = client.summary(session).await?.id;
     let call = Call::on(Method::POST, id.as_str(), &["push"]).body(body).repeatable();
     let expected = Expected::new(OperationKind::Push, Some(id.as_str()));

@@ -18,6 +18,7 @@ mod steer;
 mod terminal;
 mod token;
 mod wait;
+mod watch;
 
 use super::{
     Shell,
@@ -25,7 +26,7 @@ use super::{
     exit::{DONE, Exit, Outcome},
     interrupts::Interrupts,
 };
-use crate::model::OptionKind;
+use crate::model::{OptionKind, Push};
 
 pub async fn run(command: Command, shell: Shell) -> Outcome {
     let shell = &shell;
@@ -52,10 +53,11 @@ pub async fn run(command: Command, shell: Shell) -> Outcome {
         }
         Command::Needs { session, others, .. } => steer::needs(shell, &session, others).await,
 
+        Command::Check(check) => merge::check(shell, check).await,
         Command::Merge(merge) => merge::run(shell, merge).await,
         Command::Ops(ops) => ops::run(shell, ops).await,
-        Command::Push { session, remote, force } => {
-            land::push(shell, &session, remote, force).await
+        Command::Push { session, remote, force, allow } => {
+            land::push(shell, &session, Push { remote, force, allow }).await
         }
         Command::Trust => land::trust(shell).await,
         Command::Rewind(rewind) => history::rewind(shell, rewind).await,
@@ -80,7 +82,9 @@ pub async fn run(command: Command, shell: Shell) -> Outcome {
             each(shell, &sessions, async |it| shelf::remove(shell, it, force, interrupts).await)
                 .await
         }
-        Command::Prune { all, older_than } => shelf::prune(shell, all, older_than).await,
+        Command::Prune { all, older_than, force } => {
+            shelf::prune(shell, all, older_than, force).await
+        }
         Command::Export { session, format, output } => {
             shelf::export(shell, &session, format, output).await
         }

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use reqwest::Method;
 
-use super::merge::{self, Watcher};
+use super::{merge, watch::Watcher};
 use crate::{
     cli::{
         Shell,
@@ -62,7 +62,7 @@ pub async fn cancel(shell: &Shell, client: &Client, running: &Operation) -> Resu
 async fn wait(shell: &Shell, client: &Client, id: &str, timeout: Option<Duration>) -> Outcome {
     let found: Operation = client.call(operation::get(id)).await?;
     let mut sessions = Vec::new();
-    for session in found.sessions.iter().filter(|_| found.kind == OperationKind::Merge) {
+    for session in found.sessions.iter().filter(|_| !found.merged.is_empty()) {
         match client.summary(session.id.as_str()).await {
             Err(error) if error.code == Code::NotFound => {}
             session => sessions.push(session?),
@@ -82,8 +82,8 @@ async fn wait(shell: &Shell, client: &Client, id: &str, timeout: Option<Duration
         }
     };
     shell.out.result(&ended, |ended| match ended.kind {
-        OperationKind::Merge => merge::describe(&ended.merged, shell.out.palette),
+        OperationKind::Merge | OperationKind::Check => merge::describe(ended, shell.out.palette),
         _ => view::operation::summary(ended),
     })?;
-    merge::exit_status(ended)
+    merge::exit_status(&shell.out, ended)
 }

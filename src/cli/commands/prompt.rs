@@ -52,6 +52,10 @@ pub async fn run(shell: &Shell, run: args::Run) -> Outcome {
     body["needs"] = run.needs.into();
     body["base"] = run.base.into();
     body["branch"] = run.branch.into();
+    // A daemon of version 0.1 refuses a field that it does not know.
+    if let Some(dir) = run.start_in {
+        body["dir"] = dir.into();
+    }
     body["include_changes"] = run.include_changes.into();
     body["auto_commit"] = run.no_auto_commit.then_some(false).into();
     let interrupts = (!detach).then(Interrupts::catch).transpose()?;
@@ -62,7 +66,7 @@ pub async fn run(shell: &Shell, run: args::Run) -> Outcome {
     let client = Client::connect(shell).await?;
     body["environment"] = json!(client.environment());
     if run.trust {
-        land::trust_project(&client, shell.dir()?).await?;
+        land::trust_project(&client, shell.dir()?, None).await?;
     }
 
     let call = Call::new(Method::POST, &["sessions"]).body(body).repeatable();
@@ -115,7 +119,7 @@ pub async fn run(shell: &Shell, run: args::Run) -> Outcome {
 
 /// What a client that follows the turn would be told at its start.
 async fn report_beginning(shell: &Shell, client: &Client, session: &Session) -> Result<()> {
-    let call = Call::on(Method::GET, session.id.as_str(), &["events"]).query("limit", Some(2));
+    let call = Call::on(Method::GET, session.id.as_str(), &["events"]).query("limit", Some(4));
     for event in client.call::<Page<Event>>(call).await?.items {
         if let EventKind::Notice { message, .. } = event.kind {
             shell.out.note(&message);

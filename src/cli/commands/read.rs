@@ -12,7 +12,7 @@ use crate::{
         stream::{EventStream, Received},
         view::{self, Transcript},
     },
-    model::{Diff, EventKind, Operation, Page, Process, Result, Session},
+    model::{Diff, EventKind, Operation, Page, Process, Result, Session, some_of},
 };
 
 /// Every page of a listing with these query parameters.
@@ -72,11 +72,32 @@ pub async fn list(
         })?,
         (true, true, _) => shell.out.note("nothing waits for you"),
         (true, false, true) => shell.out.note("no sessions yet; `hostler run PROMPT` starts one"),
-        (true, false, false) => shell.out.note(
-            "no sessions here; `hostler run PROMPT` starts one, and `hostler ls --all` lists all",
-        ),
+        (true, false, false) => {
+            shell.out.note(
+                "no sessions here; `hostler run PROMPT` starts one, and `hostler ls --all` lists all",
+            );
+            name_lost_projects(shell, &client).await?;
+        }
     }
     Ok(DONE)
+}
+
+/// An empty listing may be that of a repository which has been moved here.
+async fn name_lost_projects(shell: &Shell, client: &Client) -> Result<()> {
+    let latest: Page<Session> = client.call(Call::new(Method::GET, &["sessions"])).await?;
+    let is_lost =
+        |session: &&Session| session.placement.project.as_ref().is_some_and(|it| !it.exists());
+    let lost: Vec<_> =
+        latest.items.iter().filter(|_| shell.remote.is_none()).filter(is_lost).collect();
+    if let Some(project) = lost.first().and_then(|session| session.placement.project.as_ref()) {
+        let names: Vec<_> = lost.iter().map(|session| &session.name).collect();
+        shell.out.warn(&format!(
+            "{} has been moved or deleted, and still has sessions ({}); `hostler doctor` says what to do",
+            project.display(),
+            some_of(&names, 5)
+        ));
+    }
+    Ok(())
 }
 
 pub async fn show(shell: &Shell, session: &str) -> Outcome {

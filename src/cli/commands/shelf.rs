@@ -67,6 +67,13 @@ async fn prepare(
     })
 }
 
+fn name_directory_left(shell: &Shell, shelved: &Shelved) {
+    if let Some(dir) = shelved.left.as_ref().filter(|_| !shell.out.json) {
+        let dir = dir.display();
+        shell.out.warn(&format!("git cannot save {dir}, so it stays until you delete it"));
+    }
+}
+
 pub async fn archive(
     shell: &Shell,
     session: &str,
@@ -86,6 +93,7 @@ pub async fn archive(
     let call = Call::on(Method::POST, id, &["archive"]).repeatable();
     let expected = Expected::new(OperationKind::Archive, Some(id));
     let shelved: Shelved = expected.call(&shell.out, &client, call, interrupts).await?;
+    name_directory_left(shell, &shelved);
     shell.out.result(&shelved, |Shelved { name, .. }| {
         format!("archived {name}; `hostler restore {name}` brings it back")
     })?;
@@ -103,6 +111,7 @@ pub async fn remove(
     let call = Call::on(Method::DELETE, id, &[]).query("force", Some(force));
     let expected = Expected::new(OperationKind::Remove, Some(id));
     let removed: Shelved = expected.call(&shell.out, &client, call, interrupts).await?;
+    name_directory_left(shell, &removed);
     shell.out.result(&removed, |Shelved { name, kept, .. }| {
         let kept =
             kept.as_ref().filter(|_| force).map(|kept| format!("\nits work is kept in {kept}"));
@@ -126,8 +135,9 @@ pub async fn restore(shell: &Shell, session: &str) -> Outcome {
     Ok(DONE)
 }
 
-pub async fn prune(shell: &Shell, all: bool, older_than: Option<Duration>) -> Outcome {
+pub async fn prune(shell: &Shell, all: bool, older_than: Option<Duration>, force: bool) -> Outcome {
     let body = json!({"cwd": (!all).then(|| shell.dir()).transpose()?, "older_than": older_than.map(|age| age.as_secs())});
+    let body = super::land::with_new_fields(body, [("force", force.into())]);
     let client = Client::connect(shell).await?;
     let call = Call::new(Method::POST, &["prune"]).body(body);
     let expected = Expected::new(OperationKind::Prune, None);

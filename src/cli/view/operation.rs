@@ -26,7 +26,9 @@ fn names(operation: &Operation) -> String {
 /// The session that a merge has reached: the first with no result yet.
 pub fn being_merged(operation: &Operation) -> Option<&str> {
     let mut results = operation.merged.iter();
-    results.find(|result| result.status == MergeStatus::Skipped).map(|result| result.name.as_str())
+    results
+        .find(|result| result.status == MergeStatus::Skipped && result.error.is_none())
+        .map(|result| result.name.as_str())
 }
 
 /// Such as "the merge of a, b was cancelled".

@@ -6,8 +6,8 @@ use super::{Palette, Table, ago, elapsed, local_time, one_line, operation, plain
 use crate::{
     model::some_of,
     model::{
-        ActivityKind, Cleanup, Overlap, Process, Proof, Run, Session, SessionStatus, Turn,
-        TurnStatus, counted, word,
+        ActivityKind, CheckStatus, Cleanup, Code, Overlap, Process, Proof, Run, Session,
+        SessionStatus, Turn, TurnStatus, WorkState, counted, word,
     },
     os,
 };
@@ -86,12 +86,38 @@ fn label(kind: ActivityKind) -> String {
 
 /// The work that has not landed, such as "2 files +10 -3, 1 behind".
 fn work(session: &Session, palette: Palette) -> Option<String> {
-    let work = session.work.as_ref().filter(|work| work.files_changed > 0)?;
-    let size =
-        format!("{} +{} -{}", counted(work.files_changed, "file"), work.insertions, work.deletions);
-    let behind = (work.behind > 0).then(|| palette.dim(&format!("{} behind", work.behind)));
+    let work = session.work.as_ref()?;
+    let has_changes = work.files_changed > 0;
+    let size = has_changes.then(|| {
+        format!("{} +{} -{}", counted(work.files_changed, "file"), work.insertions, work.deletions)
+    });
+    let behind =
+        (has_changes && work.behind > 0).then(|| palette.dim(&format!("{} behind", work.behind)));
     let conflicts = (!work.conflicts.is_empty()).then(|| palette.bad("conflicts"));
-    Some([Some(size), behind, conflicts].into_iter().flatten().collect::<Vec<_>>().join(", "))
+    let check = work.check.as_ref().filter(|it| has_changes || it.status != CheckStatus::Passed);
+    let check = check.map(|check| check_status(check.status, "check ", palette));
+    let problem = work.problem.as_ref().map(|problem| {
+        palette.bad(if problem.code == Code::DirectoryNotFound { "damaged" } else { "needs you" })
+    });
+    let parts: Vec<_> = [size, behind, conflicts, check, problem].into_iter().flatten().collect();
+    (!parts.is_empty()).then(|| parts.join(", "))
+}
+
+fn check_status(status: CheckStatus, prefix: &str, palette: Palette) -> String {
+    let paint = match status {
+        CheckStatus::Running => Palette::accent,
+        CheckStatus::Passed => Palette::good,
+        CheckStatus::Failed => Palette::bad,
+        CheckStatus::Stale => Palette::dim,
+    };
+    paint(palette, &format!("{prefix}{}", word(&status)))
+}
+
+/// A line for what is wrong with the session's work, if anything is.
+fn problem(session: &Session, palette: Palette) -> Option<String> {
+    let problem = session.work.as_ref()?.problem.as_ref()?;
+    let name = palette.warning(&format!("{}:", session.name));
+    Some(format!("{name} {}\n", one_line(&problem.message, 200)))
 }
 
 pub fn proof(proof: Proof) -> &'static str {
@@ -129,6 +155,7 @@ pub fn list(sessions: &[Session], with_project: bool, palette: Palette) -> Strin
         ]);
     }
     let mut shown = table.to_string();
+    shown.extend(sessions.iter().filter_map(|session| problem(session, palette)));
     for (index, session) in sessions.iter().enumerate() {
         let is_told =
             |overlap: &&Overlap| sessions[..index].iter().any(|other| other.id == overlap.session);
@@ -176,13 +203,29 @@ pub fn details(session: &Session, palette: Palette) -> String {
     fact("model", text(&session.model));
     fact("mode", text(&session.mode));
     fact("approve", Some(word(&session.approve)));
-    fact("directory", Some(plain(&session.workspace.path.to_string_lossy())));
+    fact("directory", Some(plain(&session.workspace.agent_dir().to_string_lossy())));
     fact("branch", session.workspace.repos.first().and_then(|repo| text(&repo.branch)));
     fact("target", session.workspace.repos.first().and_then(|repo| text(&repo.target)));
     fact("work", work(session, palette));
     let conflicts =
         session.work.as_ref().map(|work| &work.conflicts).filter(|files| !files.is_empty());
     fact("conflicts", conflicts.map(|files| one_line(&some_of(files, 5), 400)));
+    if let Some(WorkState { check, problem, .. }) = &session.work {
+        fact(
+            "check",
+            check
+                .as_ref()
+                .map(|it| format!("{}, {}", check_status(it.status, "", palette), ago(it.at))),
+        );
+        let has_failed = check.as_ref().is_some_and(|check| check.status == CheckStatus::Failed);
+        let outcome = session.workspace.repos.iter().find_map(|repo| repo.checked.as_ref());
+        let failure = outcome.and_then(|outcome| outcome.error.as_ref()).filter(|_| has_failed);
+        for (label, error) in [("", failure), ("problem", problem.as_ref())] {
+            let first_line = error.and_then(|error| error.message.lines().next());
+            fact(label, first_line.map(|line| palette.bad(&one_line(line, 400))));
+            fact("", error.and_then(|error| error.hint.as_deref()).map(|hint| one_line(hint, 400)));
+        }
+    }
     fact("conversation", text(&session.conversation_id));
     fact("parent", session.parent.as_ref().map(ToString::to_string));
     fact("created", Some(local_time(session.created_at)));

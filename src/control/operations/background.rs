@@ -1,6 +1,6 @@
 //! The reconciler's own work. It is neither listed nor recorded, since the next host does it anew.
 
-use std::sync::Arc;
+use std::{path::PathBuf, sync::Arc};
 
 use serde::{Deserialize, Serialize};
 
@@ -139,5 +139,34 @@ impl Steps for Measure {
         } else {
             Flow::End(Err(error))
         }
+    }
+}
+
+/// Has a stacked session follow its parent, which has landed, to that one's target.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct Retarget {
+    pub subject: Subject,
+    pub repository: PathBuf,
+    pub from: String,
+    pub to: String,
+}
+
+impl Steps for Retarget {
+    fn listed_as(&self) -> Option<OperationKind> {
+        None
+    }
+
+    fn subject(&self) -> Option<&Subject> {
+        Some(&self.subject)
+    }
+
+    fn step(&self, _: &Context<'_>) -> Step {
+        let Self { subject, repository, from, to } = self.clone();
+        let change = WorkspaceChange::Retargeted { repository, from, to };
+        Step::update("noting its new target", &subject, change)
+    }
+
+    fn on_reply(&mut self, _: Reply, _: &Context<'_>) -> Result<Flow> {
+        Ok(Flow::End(Ok(Output::Done)))
     }
 }

@@ -9,9 +9,10 @@ use super::{Context, Flow, Output, Step, Steps, is_transient};
 use crate::{
     control::{Command, Mode, Reply, Subject, WorkspaceChange},
     model::{
-        ActivityKind, Code, Error, EventKind, OperationKind, Result,
+        ActivityKind, Code, Error, EventKind, OperationKind, RefusedCommit, Result, limits,
         node::{Checkout, SaveAfterTurn, SaveBeforeTurn},
         record::Unsaved,
+        some_of,
     },
 };
 
@@ -27,6 +28,8 @@ pub(crate) struct Checkpoint {
     /// The checkouts that are still to be saved.
     pending: Vec<Checkout>,
     files_changed: usize,
+    /// HEAD as the checkpoint after the turn found it.
+    head: Option<String>,
     commit: Option<String>,
     notices: Vec<EventKind>,
     stage: Stage,
@@ -44,6 +47,7 @@ enum Stage {
     Save(Checkout),
     MarkUnlanded(Checkout),
     Commit(Checkout),
+    MarkCommitted(Checkout, Option<RefusedCommit>),
     RunCheckpointer,
 }
 
@@ -59,6 +63,7 @@ impl Checkpoint {
             is_worktree: true,
             pending,
             files_changed: 0,
+            head: None,
             commit: None,
             notices,
             stage,
@@ -90,6 +95,15 @@ impl Checkpoint {
             return Flow::Next;
         }
         self.next_checkout()
+    }
+
+    fn after_commit(&mut self, checkout: Checkout, error: Option<Error>) -> Flow {
+        let refused = error.map(|error| RefusedCommit { head: self.head.clone(), error });
+        if refused == checkout.refused_commit {
+            return self.next_checkout();
+        }
+        self.stage = Stage::MarkCommitted(checkout, refused);
+        Flow::Next
     }
 
     fn next_checkout(&mut self) -> Flow {
@@ -147,6 +161,11 @@ impl Steps for Checkpoint {
                 "committing the turn",
                 Command::CommitTurn { checkout: Box::new(checkout), turn },
             ),
+            Stage::MarkCommitted(Checkout { repository, .. }, refused) => Step::update(
+                "committing the turn",
+                &self.subject,
+                WorkspaceChange::Committed { repository, refused },
+            ),
             Stage::RunCheckpointer => {
                 let step = Step::new("running the checkpointer", Command::RunCheckpointer { turn });
                 return step.shown_as(ActivityKind::Checkpointing);
@@ -170,6 +189,15 @@ impl Steps for Checkpoint {
                 if let Some(error) = &saved.incomplete {
                     self.notice("checkpoint_failed", "some files were not saved", error);
                 }
+                if !saved.too_large.is_empty() {
+                    let message = format!(
+                        "checkpoints and automatic commits leave out untracked files over {} MiB: {}",
+                        limits::CHECKPOINT_FILE_BYTES >> 20,
+                        some_of(&saved.too_large, 5)
+                    );
+                    self.notices.push(EventKind::notice("too_large_for_checkpoint", message));
+                }
+                self.head = saved.head;
                 if saved.files_changed == 0 || !checkout.is_worktree {
                     return Ok(self.after_saving(checkout, context));
                 }
@@ -177,18 +205,21 @@ impl Steps for Checkpoint {
                 Flow::Next
             }
             Stage::MarkUnlanded(checkout) => self.after_saving(checkout, context),
-            Stage::Commit(_) => {
+            Stage::Commit(checkout) => {
                 let Reply::Commit(commit) = reply else { return Err(reply.unexpected()) };
                 self.commit = commit.or(self.commit.take());
-                self.next_checkout()
+                self.after_commit(checkout, None)
             }
+            Stage::MarkCommitted(..) => self.next_checkout(),
             Stage::RunCheckpointer => self.end(),
         })
     }
 
     fn on_error(&mut self, error: Error, _: &Context<'_>) -> Flow {
-        let (code, what) = match self.stage {
-            Stage::MarkUnlanded(_) if is_transient(&error) => return Flow::Retry(error),
+        let (code, what) = match self.stage.clone() {
+            Stage::MarkUnlanded(_) | Stage::MarkCommitted(..) if is_transient(&error) => {
+                return Flow::Retry(error);
+            }
             Stage::Read if error.code == Code::StoreLocked && !self.is_before_turn() => {
                 return Flow::Retry(error);
             }
@@ -203,9 +234,14 @@ impl Steps for Checkpoint {
             _ if self.is_before_turn() => {
                 ("checkpoint_failed", "the files before this turn were not saved")
             }
-            Stage::Commit(_) => {
-                ("commit_failed", "the turn's work is kept in the worktree, but was not committed")
+            Stage::Commit(checkout) => {
+                let what = "the turn's work is kept in the worktree, but was not committed";
+                self.notice("commit_failed", what, &error);
+                let refusal = (error.code != Code::Cancelled)
+                    .then(|| Error { cause: None, ..error.context(what) });
+                return self.after_commit(checkout, refusal);
             }
+            Stage::MarkCommitted(..) => return self.next_checkout(),
             _ => ("checkpoint_failed", "the files after this turn were not saved"),
         };
         self.notice(code, what, &error);

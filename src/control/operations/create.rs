@@ -48,11 +48,14 @@ pub(crate) enum Site {
     Worktree {
         origin: Origin,
         branch: Option<String>,
+        /// Where in it the agent starts.
+        dir: Option<PathBuf>,
         settings: RepoSettings,
     },
 }
 
 #[derive(Clone, Debug)]
+#[allow(clippy::large_enum_variant, reason = "there is one for each creation, in a boxed draft")]
 pub(crate) enum Origin {
     Start(Start, Seed),
     Fork { source: Subject, checkout: Checkout, turn: Option<u32> },
@@ -223,12 +226,13 @@ impl Create {
             }
             (
                 Stage::CreateWorktree,
-                Site::Worktree { origin: Origin::Start(_, seed), settings, .. },
+                Site::Worktree { origin: Origin::Start(_, seed), settings, dir, .. },
             ) => {
                 let call = CreateWorktree {
                     checkout: self.worktree.clone()?,
                     copy: settings.copy.clone(),
                     seed: seed.clone(),
+                    dir: dir.clone(),
                 };
                 Step::new("making the worktree", Command::node(call)).recorded()
             }
@@ -295,7 +299,9 @@ impl Steps for Create {
         let undo = |command| Step::new("undoing the creation", command).must_finish();
         let making = self.draft.as_deref().and_then(|draft| self.making(draft));
         let step = making.unwrap_or_else(|| match (self.stage, self.worktree.clone()) {
-            (Stage::UndoFiles, Some(checkout)) => undo(Command::node(RemoveWorktree { checkout })),
+            (Stage::UndoFiles, Some(checkout)) => {
+                undo(Command::node(RemoveWorktree { checkout, saved: None }))
+            }
             (Stage::UndoBranch, Some(checkout)) => {
                 undo(Command::node(RemoveBranch { at: checkout.base.clone(), checkout }))
             }
@@ -361,7 +367,8 @@ impl Steps for Create {
             }
             Stage::PlanWorktree => {
                 let mut workspace = reply.of::<PlanWorktree>()?;
-                if let Site::Worktree { settings, .. } = &self.draft()?.site {
+                if let Site::Worktree { settings, dir, .. } = &self.draft()?.site {
+                    workspace.dir.clone_from(dir);
                     workspace.auto_commit = settings.auto_commit == Some(true);
                     workspace.state = if settings.setup.is_some() {
                         WorkspaceState::Unprepared
@@ -373,7 +380,11 @@ impl Steps for Create {
                 self.use_workspace(workspace).map(|()| Stage::CreateWorktree)?
             }
             Stage::CreateWorktree => {
-                self.draft()?.record.header.workspace.private = reply.of::<CreateWorktree>()?;
+                let (mut copies, record) =
+                    (reply.of::<CreateWorktree>()?, &mut self.draft()?.record);
+                let warnings = copies.warnings.drain(..);
+                record.events.extend(warnings.map(|it| EventKind::notice(&it.code, it.message)));
+                copies.add_to(&mut record.header.workspace);
                 Stage::Insert
             }
             Stage::Insert | Stage::FindInserted => return Ok(self.after_insert()),

@@ -14,12 +14,13 @@ mod restore;
 mod rewind;
 mod set_up;
 mod shelve;
+pub(super) mod stack;
 mod unblock;
 
 use serde::{Deserialize, Serialize};
 
 pub(crate) use self::{
-    background::{Measure, Query},
+    background::{Measure, Query, Retarget},
     checkpoint::Checkpoint,
     create::{Create, Draft, Origin, Site},
     merge::Merge,
@@ -34,7 +35,7 @@ pub(crate) use self::{
 use super::{Claim, Command, Lock, Measured, Mode, Reply, Subject, Survey, claims::Claims};
 use crate::model::{
     ActivityKind, Code, Error, EventKind, Merged, Operation, OperationId, OperationKind, Pushed,
-    Result, Rewound, Session, SessionId, SessionName, Shelved,
+    Result, Rewound, Session, SessionId, SessionName, Shelved, Time,
 };
 
 pub(crate) trait Steps {
@@ -80,6 +81,7 @@ pub(crate) trait Steps {
 
 pub(crate) struct Context<'a> {
     pub id: &'a OperationId,
+    pub now: Time,
     pub cancelled: bool,
     /// The step has kept failing, and a person wants it tried no more.
     pub gives_up: bool,
@@ -274,6 +276,7 @@ kinds! {
     Prune "prune",
     Unblock "unblocking",
     Measure "measurement",
+    Retarget "change of target",
     Query "query",
 }
 

@@ -6,7 +6,7 @@ use super::{Context, Flow, Output, Step, Steps};
 use crate::{
     control::{Command, Mode, Reply, Subject},
     model::{
-        ActivityKind, OperationKind, Result,
+        self, ActivityKind, OperationKind, Result,
         node::{self, Checkout},
     },
 };
@@ -14,14 +14,13 @@ use crate::{
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct Push {
     subject: Subject,
-    remote: Option<String>,
-    force: bool,
+    how: model::Push,
     checkout: Option<Checkout>,
 }
 
 impl Push {
-    pub fn new(subject: Subject, remote: Option<String>, force: bool) -> Self {
-        Self { subject, remote, force, checkout: None }
+    pub fn new(subject: Subject, how: model::Push) -> Self {
+        Self { subject, how, checkout: None }
     }
 }
 
@@ -41,11 +40,7 @@ impl Steps for Push {
     fn step(&self, _: &Context<'_>) -> Step {
         let command = match self.checkout.clone() {
             None => Command::ReadWorkspace,
-            Some(checkout) => Command::node(node::Push {
-                checkout,
-                remote: self.remote.clone(),
-                force: self.force,
-            }),
+            Some(checkout) => Command::node(node::Push { checkout, how: self.how.clone() }),
         };
         let step = Step::new("pushing the branch", command).shown_as(ActivityKind::Pushing);
         step.holding([self.subject.claim(Mode::Read)])

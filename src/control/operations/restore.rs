@@ -1,4 +1,5 @@
-//! Bringing an archived or removed session back, with its worktree at the same path.
+//! Bringing an archived or removed session back, with its worktree at the same path; or repairing
+//! a worktree that is damaged.
 //!
 //! The session stays archived until its files are whole, so nothing can work in half a worktree.
 
@@ -9,8 +10,12 @@ use crate::{
     control::{Claim, Command, Detail, Mode, Reply, Shelving, Subject, WorkspaceChange},
     lifecycle::Request,
     model::{
-        ActivityKind, Code, Error, OperationKind, RepoSettings, Result, WorkspaceState,
-        node::{Checkout, PlanRestore, ReadSettings, RemoveWorktree, RestoreWorktree, Restored},
+        ActivityKind, Code, Error, OperationKind, RepoSettings, Result, Session, WorkspaceState,
+        node::{
+            Checkout, Copies, PlanRestore, ReadSettings, RemoveWorktree, RestoreWorktree, Restored,
+            VerifyCheckout,
+        },
+        refs,
     },
 };
 
@@ -18,6 +23,8 @@ use crate::{
 pub(crate) struct Restore {
     subject: Subject,
     settings: RepoSettings,
+    /// The refs to make a worktree whose files are gone again from, the best first.
+    checkpoints: Vec<String>,
     stage: Stage,
 }
 
@@ -25,6 +32,10 @@ pub(crate) struct Restore {
 #[serde(rename_all = "snake_case")]
 enum Stage {
     Read,
+    Verify(Checkout),
+    FindCheckpoints(Checkout),
+    /// An idle agent would go on in the directory that was deleted.
+    CloseRun(Checkout),
     ReadSettings(Checkout),
     Plan(Checkout),
     MarkRestoring(Checkout),
@@ -38,8 +49,24 @@ enum Stage {
 
 impl Restore {
     pub fn new(subject: Subject) -> Self {
-        Self { subject, settings: RepoSettings::default(), stage: Stage::Read }
+        Self {
+            subject,
+            settings: RepoSettings::default(),
+            checkpoints: Vec::new(),
+            stage: Stage::Read,
+        }
     }
+}
+
+/// The refs that may have the files as they last were. None has work that a rewind has retracted.
+fn last_checkpoints(session: &Session) -> Vec<String> {
+    let turns: Vec<_> = session.turns.iter().flatten().filter(|turn| turn.delivered).collect();
+    let standing = turns.iter().rposition(|turn| !turn.retracted);
+    let retracted = turns.get(standing.map_or(0, |last| last + 1));
+    let own = standing.map(|last| turns[last].number).into_iter();
+    let own =
+        own.flat_map(|turn| [refs::after(&session.id, turn), refs::before(&session.id, turn)]);
+    retracted.map(|turn| refs::before(&session.id, turn.number)).into_iter().chain(own).collect()
 }
 
 impl Steps for Restore {
@@ -58,12 +85,22 @@ impl Steps for Restore {
         let files = [self.subject.claim(Mode::Exclusive)];
         let step = match self.stage.clone() {
             Stage::Read => Step::new("reading the session", Command::Read(Detail::Summary)),
+            Stage::Verify(checkout) => {
+                Step::new("verifying the workspace", Command::node(VerifyCheckout { checkout }))
+            }
+            Stage::FindCheckpoints(_) => {
+                Step::new("reading the session", Command::Read(Detail::History)).holding(files)
+            }
+            Stage::CloseRun(_) => {
+                Step::new("closing the run", Command::Request(Request::Release { run: None }))
+                    .holding(files)
+            }
             Stage::ReadSettings(Checkout { repository: project, .. }) => {
                 Step::new("reading .hostler.toml", Command::node(ReadSettings { project }))
             }
             Stage::Plan(checkout) => {
-                Step::new("looking for its files", Command::node(PlanRestore { checkout }))
-                    .holding(files)
+                let call = PlanRestore { checkout, checkpoints: self.checkpoints.clone() };
+                Step::new("looking for its files", Command::node(call)).holding(files)
             }
             Stage::MarkRestoring(_) => {
                 mark(WorkspaceState::Restoring).holding(files).recorded().decisive()
@@ -72,12 +109,12 @@ impl Steps for Restore {
                 let call = RestoreWorktree { checkout, copy: self.settings.copy.clone() };
                 Step::new("making the worktree again", Command::node(call)).holding(files)
             }
-            Stage::MarkReady(Checkout { repository, .. }, Restored { branch, private }) => {
+            Stage::MarkReady(Checkout { repository, .. }, Restored { branch, copies }) => {
                 let state = match self.settings.setup {
                     Some(_) => WorkspaceState::Unprepared,
                     None => WorkspaceState::Ready,
                 };
-                let change = WorkspaceChange::Restored { repository, branch, private, state };
+                let change = WorkspaceChange::Restored { repository, branch, copies, state };
                 Step::update("updating its record", &self.subject, change).holding(files).recorded()
             }
             Stage::Unarchive => {
@@ -89,7 +126,7 @@ impl Steps for Restore {
                 Step::new("updating its record", Command::Request(Request::Restored)).must_finish()
             }
             Stage::UndoFiles(checkout, _) => {
-                let remove = Command::node(RemoveWorktree { checkout });
+                let remove = Command::node(RemoveWorktree { checkout, saved: None });
                 Step::new("removing the half-made worktree", remove).holding(files).must_finish()
             }
             Stage::UndoMark(_) => mark(WorkspaceState::Shelved).holding(files),
@@ -103,18 +140,25 @@ impl Steps for Restore {
             Stage::Read => {
                 let session = reply.facts()?.session;
                 match session.workspace.own_worktree() {
-                    _ if session.archived_at.is_none() => return Ok(Flow::End(Ok(Output::Done))),
                     Ok(checkout) if checkout.is_archived() => Stage::ReadSettings(checkout),
-                    _ => Stage::Unarchive,
+                    _ if session.archived_at.is_some() => Stage::Unarchive,
+                    Ok(checkout) => Stage::Verify(checkout),
+                    Err(_) => return Ok(Flow::End(Ok(Output::Done))),
                 }
             }
+            Stage::Verify(_) => return Ok(Flow::End(Ok(Output::Done))),
+            Stage::FindCheckpoints(checkout) => {
+                self.checkpoints = last_checkpoints(&reply.facts()?.session);
+                Stage::CloseRun(checkout)
+            }
+            Stage::CloseRun(checkout) => Stage::ReadSettings(checkout),
             Stage::ReadSettings(checkout) => {
                 self.settings = reply.of::<ReadSettings>()?;
                 Stage::Plan(checkout)
             }
             Stage::Plan(checkout) => {
                 let as_it_is =
-                    Restored { branch: checkout.branch.clone(), private: checkout.private.clone() };
+                    Restored { branch: checkout.branch.clone(), copies: Copies::default() };
                 match reply.of::<PlanRestore>()? {
                     true => Stage::MarkRestoring(checkout),
                     false => Stage::MarkReady(checkout, as_it_is),
@@ -133,9 +177,17 @@ impl Steps for Restore {
 
     fn on_error(&mut self, error: Error, context: &Context<'_>) -> Flow {
         match self.stage.clone() {
-            Stage::Read | Stage::ReadSettings(_) | Stage::Plan(_) | Stage::MarkRestoring(_) => {
-                Flow::End(Err(error))
+            Stage::Verify(checkout) if error.code == Code::DirectoryNotFound => {
+                self.stage = Stage::FindCheckpoints(checkout);
+                Flow::Next
             }
+            Stage::Read
+            | Stage::Verify(_)
+            | Stage::FindCheckpoints(_)
+            | Stage::CloseRun(_)
+            | Stage::ReadSettings(_)
+            | Stage::Plan(_)
+            | Stage::MarkRestoring(_) => Flow::End(Err(error)),
             Stage::Recreate(checkout) => {
                 self.stage = Stage::UndoFiles(checkout, error);
                 Flow::Next

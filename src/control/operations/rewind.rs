@@ -256,14 +256,16 @@ impl Steps for Rewind {
                     Step::new("keeping the files", Command::node(KeepFiles { checkout, name, to }));
                 if matches!(self.stage, Stage::Keep) { step } else { step.must_finish() }
             }
-            (Stage::Reset, Some(Files { checkout, to, .. }), _) => {
-                Step::new("putting the files back", Command::node(ResetFiles { checkout, to }))
-                    .must_finish()
-            }
-            (Stage::Undo, Some(Files { checkout, kept: to, .. }), _) => {
-                Step::new("undoing the rewind", Command::node(ResetFiles { checkout, to }))
-                    .must_finish()
-            }
+            (Stage::Reset, Some(Files { checkout, to, kept }), _) => Step::new(
+                "putting the files back",
+                Command::node(ResetFiles { checkout, to, kept: Some(kept) }),
+            )
+            .must_finish(),
+            (Stage::Undo, Some(Files { checkout, kept: to, .. }), _) => Step::new(
+                "undoing the rewind",
+                Command::node(ResetFiles { checkout, to, kept: None }),
+            )
+            .must_finish(),
             (Stage::MarkUnlanded, Some(Files { checkout: Checkout { repository, .. }, .. }), _) => {
                 let change = WorkspaceChange::Landed { repository, landed: false };
                 Step::update("retracting the turns", &self.subject, change)

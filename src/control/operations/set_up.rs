@@ -1,4 +1,5 @@
-//! Running the repository's set-up command before a launch, unless it has passed in this workspace.
+//! Making a workspace ready for a launch: it is verified each time, and the repository's set-up
+//! command runs until it has passed there.
 
 use serde::{Deserialize, Serialize};
 
@@ -7,7 +8,7 @@ use crate::{
     control::{Command, Mode, Reply, Script, Subject, WorkspaceChange},
     model::{
         ActivityKind, Code, Error, OperationKind, Result, WorkspaceState,
-        node::{Checkout, ReadSettings},
+        node::{Checkout, PrepareCheckout, ReadSettings},
     },
 };
 
@@ -18,6 +19,7 @@ pub(crate) struct SetUp {
     turn: Option<u32>,
     /// The checkouts that are still to be set up.
     pending: Vec<Checkout>,
+    is_unprepared: bool,
     stage: Stage,
 }
 
@@ -25,6 +27,7 @@ pub(crate) struct SetUp {
 #[serde(rename_all = "snake_case")]
 enum Stage {
     Read,
+    Verify(Checkout),
     ReadSettings(Checkout),
     Run(Checkout, String),
     MarkReady,
@@ -34,11 +37,11 @@ enum Stage {
 
 impl SetUp {
     pub fn new(subject: Subject, turn: Option<u32>) -> Self {
-        Self { subject, turn, pending: Vec::new(), stage: Stage::Read }
+        Self { subject, turn, pending: Vec::new(), is_unprepared: false, stage: Stage::Read }
     }
 
     fn next_checkout(&mut self) -> Stage {
-        self.pending.pop().map_or(Stage::MarkReady, Stage::ReadSettings)
+        self.pending.pop().map_or(Stage::MarkReady, Stage::Verify)
     }
 }
 
@@ -59,6 +62,10 @@ impl Steps for SetUp {
         let step = match &self.stage {
             Stage::Read | Stage::Abandoned => {
                 Step::new("reading the workspace", Command::ReadWorkspace)
+            }
+            Stage::Verify(checkout) => {
+                let call = PrepareCheckout { checkout: checkout.clone() };
+                Step::new("verifying the workspace", Command::node(call))
             }
             Stage::ReadSettings(checkout) => {
                 let call = ReadSettings { project: checkout.repository.clone() };
@@ -86,24 +93,24 @@ impl Steps for SetUp {
         self.stage = match self.stage.clone() {
             Stage::Read => {
                 let workspace = reply.workspace()?;
-                if workspace.state != WorkspaceState::Unprepared {
-                    return Ok(Flow::End(Ok(Output::Done)));
-                }
+                self.is_unprepared = workspace.state == WorkspaceState::Unprepared;
                 self.pending = workspace.checkouts().collect();
                 self.pending.reverse();
                 self.next_checkout()
             }
+            Stage::Verify(checkout) if self.is_unprepared => Stage::ReadSettings(checkout),
             Stage::ReadSettings(checkout) => match reply.of::<ReadSettings>()?.setup {
                 Some(command) => Stage::Run(checkout, command),
                 None => self.next_checkout(),
             },
-            Stage::Run(..) => self.next_checkout(),
+            Stage::Verify(_) | Stage::Run(..) => self.next_checkout(),
             Stage::MarkReady => return Ok(Flow::End(Ok(Output::Done))),
             Stage::Abandoned => {
                 return Err(Error::new(Code::Interrupted, "a restart cut the set-up short"));
             }
         };
-        Ok(Flow::Next)
+        let is_done = matches!(self.stage, Stage::MarkReady) && !self.is_unprepared;
+        Ok(if is_done { Flow::End(Ok(Output::Done)) } else { Flow::Next })
     }
 
     fn on_error(&mut self, error: Error, _: &Context<'_>) -> Flow {
@@ -114,7 +121,7 @@ impl Steps for SetUp {
                     "fix the cause, then `hostler retry {}` runs it again",
                     self.subject.name
                 );
-                Flow::End(Err(error.with_hint(hint)))
+                Flow::End(Err(error.and_hint(&hint)))
             }
             _ => Flow::End(Err(error)),
         }

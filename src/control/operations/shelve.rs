@@ -8,7 +8,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Context, Flow, Output, Step, Steps};
+use super::{Context, Flow, Output, Step, Steps, stack};
 use crate::{
     control::{Claim, Command, Detail, Facts, Mode, Reply, Shelving, Subject, WorkspaceChange},
     lifecycle::Request,
@@ -33,6 +33,8 @@ pub(crate) struct Shelve {
     subject: Subject,
     fate: Fate,
     was_archived: bool,
+    /// Other sessions' branches, which do not count as keeping its work.
+    unsafe_branches: Vec<String>,
     /// Known once the session is stopped and the workspace's members are held still.
     plan: Option<Plan>,
     saved: Option<Archived>,
@@ -78,9 +80,10 @@ enum Stage {
 
 impl Plan {
     fn of(Facts { session, others }: &Facts) -> Self {
+        let users = || others.iter().filter(|other| other.workspace.id == session.workspace.id);
         Self {
-            is_last_user: others.iter().all(|other| other.archived_at.is_some()),
-            is_only_user: others.iter().all(|other| other.removed_at.is_some()),
+            is_last_user: users().all(|other| other.archived_at.is_some()),
+            is_only_user: users().all(|other| other.removed_at.is_some()),
             worktree: session.workspace.own_worktree().ok(),
         }
     }
@@ -93,6 +96,7 @@ impl Shelve {
             subject,
             fate,
             was_archived: false,
+            unsafe_branches: Vec::new(),
             plan,
             saved,
             has_marked: false,
@@ -140,9 +144,12 @@ impl Shelve {
     }
 
     fn end(&mut self) -> Flow {
+        let stays =
+            self.worktree_to_remove().filter(|it| self.saved.is_none() && !it.is_archived());
+        let left = stays.map(|checkout| checkout.path);
         let Archived { kept, ignored, .. } = self.saved.take().unwrap_or_default();
         let Subject { session, name, .. } = self.subject.clone();
-        let shelved = Output::Shelved(Shelved { session, name, kept, ignored });
+        let shelved = Output::Shelved(Shelved { session, name, kept, ignored, left });
         Flow::End(self.error.take().map_or(Ok(shelved), Err))
     }
 }
@@ -167,11 +174,15 @@ impl Steps for Shelve {
         let mark_session =
             |shelving| Step::new("updating its record", Command::Shelve(shelving)).must_finish();
         let step = match self.stage.clone() {
+            Stage::Read if self.fate == (Fate::Remove { force: false }) => {
+                Step::new("reading the session", Command::Read(Detail::Project))
+            }
             Stage::Read | Stage::Plan => {
                 Step::new("reading the session", Command::Read(Detail::Users))
             }
             Stage::CheckMerged(checkout) | Stage::RecheckMerged(checkout) => {
-                Step::new("looking for unmerged work", Command::node(FindUnmerged { checkout }))
+                let call = FindUnmerged { checkout, unsafe_branches: self.unsafe_branches.clone() };
+                Step::new("looking for unmerged work", Command::node(call))
             }
             Stage::CheckKeepable(checkout) => {
                 Step::new("looking for unmerged work", Command::node(CheckKeepable { checkout }))
@@ -182,14 +193,17 @@ impl Steps for Shelve {
                 Step::new("ending its services", Command::node(call))
             }
             Stage::Save(checkout) => {
-                Step::new("saving its files", Command::node(SaveWorktree { checkout }))
+                let as_merged =
+                    self.plan.as_ref().and_then(|it| self.worktree_to_check(it)).is_some();
+                Step::new("saving its files", Command::node(SaveWorktree { checkout, as_merged }))
             }
             Stage::MarkSession => mark_session(Shelving::Archive),
             Stage::MarkWorkspace(_) => mark_workspace(WorkspaceState::Shelved),
-            Stage::RemoveFiles(checkout) => {
-                Step::new("deleting its worktree", Command::node(RemoveWorktree { checkout }))
-                    .must_finish()
-            }
+            Stage::RemoveFiles(checkout) => Step::new(
+                "deleting its worktree",
+                Command::node(RemoveWorktree { checkout, saved: self.saved.clone() }),
+            )
+            .must_finish(),
             Stage::RemoveBranch(checkout) => {
                 let at = self.saved.as_ref().and_then(|saved| saved.head.clone());
                 Step::new("deleting its branch", Command::node(RemoveBranch { checkout, at }))
@@ -230,6 +244,9 @@ impl Steps for Shelve {
                 }
                 self.was_archived = facts.session.archived_at.is_some();
                 let plan = Plan::of(&facts);
+                let unsafe_branches =
+                    plan.worktree.iter().flat_map(|it| stack::unsafe_branches(it, &facts.others));
+                self.unsafe_branches = unsafe_branches.collect();
                 let going = plan.worktree.clone().filter(|_| plan.is_last_user);
                 let otherwise = going.map_or(Stage::Stop, Stage::CheckKeepable);
                 self.worktree_to_check(&plan).map_or(otherwise, Stage::CheckMerged)
@@ -301,7 +318,7 @@ impl Steps for Shelve {
                 self.error = Some(error);
                 Stage::Finish
             }
-            // Deleting fails only if the directory could not be renamed, so it is whole.
+            // Deleting is one rename, so after a failure the directory is whole.
             Stage::Stop | Stage::EndServices | Stage::Save(_) | Stage::RemoveFiles(_)
                 if context.gives_up || matches!(self.stage, Stage::RemoveFiles(_)) =>
             {

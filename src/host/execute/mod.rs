@@ -61,8 +61,8 @@ impl Job {
             Command::Insert(record) => self.insert(*record).await.map(done),
             Command::Shelve(shelving) => self.shelve(shelving).await.map(done),
             Command::Delete => self.delete().await.map(done),
-            Command::NextRemoved { placement, older_than } => {
-                self.next_removed(placement, older_than).await.map(Reply::Session)
+            Command::NextRemoved { placement, older_than, spared } => {
+                self.next_removed(placement, older_than, &spared).await.map(Reply::Session)
             }
 
             Command::Request(request @ Request::Ensure) => {

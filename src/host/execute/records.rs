@@ -41,15 +41,16 @@ impl Job {
         };
         let mut others = match detail {
             Detail::Summary => Vec::new(),
-            Detail::Users => {
-                let workspace = Some(workspace.clone());
-                shared
-                    .every(ListSessions { workspace, shelf: Shelf::Any, ..ListSessions::default() })
-                    .await?
-            }
-            Detail::Project => {
-                let (placement, shelf) = (Some(placement.clone()), Shelf::Any);
-                shared.every(ListSessions { placement, shelf, ..ListSessions::default() }).await?
+            Detail::Users | Detail::Project => {
+                let any = ListSessions { shelf: Shelf::Any, ..ListSessions::default() };
+                let users = ListSessions { workspace: Some(workspace.clone()), ..any.clone() };
+                let mut found = shared.every(users).await?;
+                if detail == Detail::Project {
+                    let project = ListSessions { placement: Some(placement.clone()), ..any };
+                    let rest = shared.every(project).await?.into_iter();
+                    found.extend(rest.filter(|other| other.workspace.id != *workspace));
+                }
+                found
             }
             Detail::History => {
                 let (workspace, placement) = match session.workspace.worktree {
@@ -168,6 +169,7 @@ impl Job {
         &self,
         placement: Option<String>,
         older_than: Duration,
+        spared: &[SessionId],
     ) -> Result<Option<Box<Session>>> {
         let mut query = ListSessions {
             placement,
@@ -176,7 +178,8 @@ impl Job {
             ..ListSessions::default()
         };
         let is_old = |session: &Session| {
-            session.removed_at.is_some_and(|at| os::now().since(at) >= older_than)
+            !spared.contains(&session.id)
+                && session.removed_at.is_some_and(|at| os::now().since(at) >= older_than)
         };
         loop {
             let page = self.shared.store.sessions(&query).await?;

@@ -50,13 +50,9 @@ impl Job {
 
         let (output, mut printed) = mpsc::channel::<String>(1);
         let context = CallContext { output: Some(output), ..self.context().await };
-        let call = RunScript {
-            command: command.clone(),
-            dir: checkout.path,
-            repository: checkout.repository,
-        };
+        let call = RunScript { command: command.clone(), checkout };
+        let mut stored = 0;
         let relay = async {
-            let mut stored = 0;
             while let Some(text) = printed.recv().await {
                 let had_room = stored < limits::SCRIPT_BYTES;
                 stored += text.len();
@@ -68,7 +64,7 @@ impl Job {
             }
         };
         let (ended, ()) = tokio::join!(shared.node.call(call.into(), context), relay);
-        let ScriptEnd { exit_code, last_output } = match ended.and_then(RunScript::unpack) {
+        let ScriptEnd { exit_code, excerpt, lines } = match ended.and_then(RunScript::unpack) {
             Err(error) if error.code == Code::Cancelled => {
                 return Err(Error::new(Code::Cancelled, format!("the {name} was stopped")));
             }
@@ -82,11 +78,18 @@ impl Job {
                 humantime::format_duration(shared.config.script_timeout)
             ),
         };
-        let output = match last_output.trim_end() {
+        let output = match excerpt.as_str() {
             "" => String::new(),
             output => format!("; its output ends with:\n{output}"),
         };
-        Err(Error::new(code, format!("the {name} `{command}` {how}{output}")))
+        let hint = lines.map(|lines| {
+            let part = if stored < limits::SCRIPT_BYTES { "all" } else { "the first MiB of its" };
+            format!("`hostler logs {}` has {part} {lines} lines", subject.name)
+        });
+        Err(Error {
+            hint,
+            ..Error::new(code, format!("the {name} `{}` {how}{output}", command.trim()))
+        })
     }
 
     pub(super) async fn commit_turn(

@@ -11,8 +11,8 @@ use serde::{Deserialize, Serialize};
 
 pub use self::values::*;
 use super::{
-    Code, Diff, Environment, Error, Project, Pushed, RepoSettings, Result, Service, ServiceLog,
-    SessionId, Strategy, Trusted, Workspace,
+    Allow, Code, Diff, Environment, Error, Project, Pushed, RepoSettings, Result, Service,
+    ServiceLog, SessionId, Strategy, Trusted, Workspace,
 };
 
 /// One kind of call, with the type of its answer.
@@ -89,7 +89,8 @@ calls! {
     DescribeProject { dir: PathBuf } -> Project;
     /// Fails with `untrusted` unless the user has accepted this exact `.hostler.toml`.
     ReadSettings { project: PathBuf } -> RepoSettings;
-    TrustSettings { project: PathBuf } -> Trusted;
+    /// With a `target`, it accepts the file that a merge into that branch would use.
+    TrustSettings { project: PathBuf, target: Option<String> } -> Trusted;
     /// Where a worktree would start: at `base`, or else at the working tree's HEAD.
     FindStart { location: Location, base: Option<String> } -> Start;
     ListUncommitted { dir: PathBuf } -> Vec<String>;
@@ -103,10 +104,15 @@ calls! {
     FindForkPoint { checkout: Checkout, session: SessionId, turn: Option<u32> } -> (Start, Seed);
     /// Chooses a new worktree's path and branch, and makes nothing.
     PlanWorktree { id: String, name: String, start: Start, branch: Option<String> } -> Workspace;
-    /// Returns the copied files that git does not ignore.
-    CreateWorktree { checkout: Checkout, copy: Vec<String>, seed: Seed } -> Vec<String>;
-    /// Deletes the directory. Whatever was only there must have been saved.
-    RemoveWorktree { checkout: Checkout } -> ();
+    /// Fails if the worktree would lack the directory `dir`.
+    CreateWorktree { checkout: Checkout, copy: Vec<String>, seed: Seed, dir: Option<PathBuf> }
+        -> Copies;
+    /// Fails unless the directory is still a working tree of its repository. It runs no git.
+    VerifyCheckout { checkout: Checkout } -> ();
+    /// Verifies a worktree, and undoes a change of Hostler's to the files that was cut short.
+    PrepareCheckout { checkout: Checkout } -> ();
+    /// Deletes the directory. If it was `saved`, whatever has been written since is saved too.
+    RemoveWorktree { checkout: Checkout, saved: Option<Archived> } -> ();
     /// Deletes the checkout's branch, if it is still `at` this commit.
     RemoveBranch { checkout: Checkout, at: Option<String> } -> ();
 
@@ -142,6 +148,7 @@ calls! {
         onto: Option<String>,
         strategy: Strategy,
         message: MergeMessage,
+        allow: Vec<Allow>,
         scratch_id: String,
     } -> Box<Candidate>;
     /// Moves `target` `from` one commit `to` another. False if someone else has moved it. One that
@@ -157,13 +164,14 @@ calls! {
     RunMergeHook { repository: PathBuf, target: String, from: String } -> ();
     /// Undoes what an `AdvanceTarget` that failed has left in the checkout that has `target`.
     RepairTarget { repository: PathBuf, target: String } -> ();
-    /// Moves the worktree on to the commit that `landed` its `work`.
-    FollowTarget { checkout: Checkout, work: Snapshot, landed: String } -> Followed;
+    /// Records that the target has the `work` since it moved `from` one commit to `landed`, and
+    /// moves the worktree on to that.
+    FollowTarget { checkout: Checkout, work: Snapshot, from: String, landed: String } -> Followed;
     /// Commits the work and begins to merge `target` into it, for the agent to finish.
     MergeTargetIn { checkout: Checkout, target: String } -> ();
     /// Fast-forwards a worktree with no work yet to its target.
     FastForward { checkout: Checkout } -> Option<Followed>;
-    Push { checkout: Checkout, remote: Option<String>, force: bool } -> Pushed;
+    Push { checkout: Checkout, how: super::Push } -> Pushed;
 
     // Rewinding.
 
@@ -178,27 +186,34 @@ calls! {
     /// Saves, in the ref `name`, the files that going back `to` a checkpoint would replace. If the
     /// ref exists, it stays, and files that have changed since get a ref beside it.
     KeepFiles { checkout: Checkout, name: String, to: String } -> ();
-    /// Puts the files, the index and the branch back as a checkpoint has them.
-    ResetFiles { checkout: Checkout, to: String } -> ();
+    /// Puts the files, the index and the branch back as a checkpoint has them. Files that have
+    /// changed since they were `kept` in that ref get a ref beside it.
+    ResetFiles { checkout: Checkout, to: String, kept: Option<String> } -> ();
 
     // Archiving.
 
-    /// Says what work no other branch has, such as "2 unmerged commits", if there is any.
-    FindUnmerged { checkout: Checkout } -> Option<String>;
+    /// Says what work no other branch has, such as "2 unmerged commits", if there is any. The
+    /// `unsafe_branches` do not count, since they would not carry the work to a target.
+    FindUnmerged { checkout: Checkout, unsafe_branches: Vec<String> } -> Option<String>;
+    /// Whether the checkout was removed only because its work seemed to be merged.
+    WasRemovedAsMerged { checkout: Checkout } -> bool;
     /// Fails if the worktree has work that `SaveWorktree` could not keep.
     CheckKeepable { checkout: Checkout } -> ();
     ListIgnored { checkout: Checkout } -> Vec<String>;
-    /// Saves all that the worktree has in its archive ref. None if its repository is gone.
-    SaveWorktree { checkout: Checkout } -> Option<Archived>;
-    /// Whether an archived worktree has to be made again. Fails if that cannot be done.
-    PlanRestore { checkout: Checkout } -> bool;
+    /// Saves all that the worktree has in its archive ref. None if it is cut off from its
+    /// repository, and so must stay on disk.
+    SaveWorktree { checkout: Checkout, as_merged: bool } -> Option<Archived>;
+    /// Whether the worktree has to be made again from its archive ref. Fails if that cannot be done.
+    /// One that is damaged is linked to its repository again, or if its files are gone, gets an
+    /// archive ref from the first of the `checkpoints` that fits its branch.
+    PlanRestore { checkout: Checkout, checkpoints: Vec<String> } -> bool;
     RestoreWorktree { checkout: Checkout, copy: Vec<String> } -> Restored;
     DeleteRefs { repository: PathBuf, prefixes: Vec<String> } -> ();
 
     // Scripts and services.
 
     /// Runs a shell command in `dir` to its end, and streams its output to the caller.
-    RunScript { command: String, dir: PathBuf, repository: PathBuf } -> ScriptEnd;
+    RunScript { command: String, checkout: Checkout } -> ScriptEnd;
     ListServices { workspace: String } -> Vec<Service>;
     /// Starts `command`. With none, it restarts the service of that name.
     StartService { workspace: String, dir: PathBuf, name: String, command: Option<Vec<String>> }

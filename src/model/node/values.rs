@@ -4,7 +4,10 @@ use std::{collections::BTreeSet, path::PathBuf};
 
 use serde::{Deserialize, Serialize};
 
-use crate::model::{Code, Error, RepoSettings, Result, WorkState, Workspace, WorkspaceState};
+use crate::model::{
+    CheckKey, CheckOutcome, Code, Error, RefusedCommit, RepoSettings, Result, WorkState, Workspace,
+    WorkspaceState,
+};
 
 /// One repository's working tree in a workspace.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -22,8 +25,10 @@ pub struct Checkout {
     /// It is a worktree of Hostler's, not the user's own directory.
     pub is_worktree: bool,
     pub state: WorkspaceState,
-    /// Copied files that stay out of every snapshot.
+    /// Copied files and directories, which stay out of every snapshot.
     pub private: Vec<String>,
+    pub checked: Option<CheckOutcome>,
+    pub refused_commit: Option<RefusedCommit>,
 }
 
 impl Checkout {
@@ -45,7 +50,9 @@ impl Workspace {
             landed: repo.landed,
             is_worktree: self.worktree,
             state: self.state,
-            private: self.private.clone(),
+            private: [&self.private[..], &self.copied].concat(),
+            checked: repo.checked.clone(),
+            refused_commit: repo.refused_commit.clone(),
         })
     }
 
@@ -81,6 +88,8 @@ impl Workspace {
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Location {
     pub root: PathBuf,
+    /// The directory is that of a bare repository, so `root` has no files.
+    pub is_bare: bool,
     /// The root of the repository's main working tree.
     pub project: PathBuf,
     /// None before the first commit.
@@ -101,6 +110,8 @@ pub struct Start {
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Seed {
     Nothing,
+    /// Every file, even where the user's checkout is sparse.
+    AllFiles,
     /// What is not committed in the working tree at this path.
     ChangesIn(PathBuf),
     /// The files of this checkpoint.
@@ -112,6 +123,47 @@ pub struct SavedTurn {
     pub files_changed: usize,
     /// Why some files are not in the checkpoint.
     pub incomplete: Option<Error>,
+    /// The files that are too large for it, unless the turn before had them too.
+    pub too_large: Vec<String>,
+    pub head: Option<String>,
+}
+
+/// What a new worktree has been given from the user's checkout.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Copies {
+    /// Those that git does not ignore there.
+    pub visible: Vec<String>,
+    pub ignored: Vec<String>,
+    pub warnings: Vec<Warning>,
+}
+
+impl Copies {
+    pub fn paths(&self) -> Vec<String> {
+        [&self.visible[..], &self.ignored].concat()
+    }
+
+    /// Earlier copies stay on record, since a commit may still have them.
+    pub fn add_to(self, workspace: &mut Workspace) {
+        for (new, known) in
+            [(self.visible, &mut workspace.private), (self.ignored, &mut workspace.copied)]
+        {
+            let new: Vec<_> = new.into_iter().filter(|path| !known.contains(path)).collect();
+            known.extend(new);
+        }
+    }
+}
+
+/// Something that the user should know, and that stops nothing. It becomes a notice.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Warning {
+    pub code: String,
+    pub message: String,
+}
+
+impl Warning {
+    pub fn new(code: &str, message: String) -> Self {
+        Self { code: code.to_owned(), message }
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -155,6 +207,10 @@ pub struct Candidate {
     pub commit: Option<String>,
     pub work: Snapshot,
     pub settings: RepoSettings,
+    pub key: CheckKey,
+    /// What to say before the check runs, and before the commit lands.
+    pub check_warnings: Vec<Warning>,
+    pub commit_warnings: Vec<Warning>,
     /// The worktree in which to check `commit`. It is not made yet.
     pub scratch: Checkout,
 }
@@ -166,6 +222,10 @@ pub struct Snapshot {
     pub commit: String,
     pub tree: String,
     pub head: Option<String>,
+    /// The commit that the work is a change to.
+    pub base: String,
+    /// The refs of earlier landings that the target has lost, and whose work this has too.
+    pub replaces: Vec<String>,
     /// The session changed nothing at all.
     pub is_empty: bool,
 }
@@ -191,13 +251,16 @@ pub struct Archived {
 pub struct Restored {
     /// A new one, if the former branch has moved or is checked out elsewhere.
     pub branch: Option<String>,
-    pub private: Vec<String>,
+    pub copies: Copies,
 }
 
-/// How a script ended, with the end of its output.
+/// How a script ended.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct ScriptEnd {
     /// None if it ran out of time.
     pub exit_code: Option<i32>,
-    pub last_output: String,
+    /// The lines of its output that tell most about a failure.
+    pub excerpt: String,
+    /// How many lines it printed, if the excerpt does not have them all.
+    pub lines: Option<usize>,
 }

@@ -1,61 +1,103 @@
 //! Keeping a worktree's work in a ref, and bringing it back from there.
 
-use super::{Job, Serve, reading::measure, rewind::checkpoint};
+use std::path::Path;
+
+use super::{Job, Serve, reading::Unlanded, rewind::checkpoint};
 use crate::{
     model::{
         Code, Error, Result, WorkspaceState, counted,
         node::{
-            Archived, CheckKeepable, DeleteRefs, FindUnmerged, ListIgnored, PlanRestore,
-            RestoreWorktree, Restored, SaveWorktree,
+            Archived, CheckKeepable, Checkout, DeleteRefs, FindUnmerged, ListIgnored, PlanRestore,
+            RestoreWorktree, Restored, SaveWorktree, WasRemovedAsMerged,
         },
         refs,
     },
-    workspace::{self, Files, Saved, Worktree},
+    workspace::{self, Damage, Files, Saved, Worktree},
 };
+
+const MESSAGE: &str = "Work of an archived Hostler session";
+/// How often a worktree is saved again because someone has written in it meanwhile.
+const SAVES: usize = 4;
+
+/// Where a worktree's work is.
+enum Source {
+    Files,
+    Archive(Saved),
+    /// The directory is gone, so its branch has all that is left.
+    Branch,
+    /// Git cannot read it.
+    CutOff(Damage),
+}
+
+async fn source_of(job: &Job, checkout: &Checkout) -> Result<Source> {
+    match workspace::examine(checkout) {
+        Ok(_) if checkout.state != WorkspaceState::Restoring => Ok(Source::Files),
+        Err(damage @ Damage::NoRepository) => Ok(Source::CutOff(damage)),
+        _ if checkout.is_archived() => {
+            let saved =
+                Saved::find(&job.source(checkout), &refs::shelved(&checkout.workspace)).await?;
+            Ok(saved.map_or(Source::Branch, Source::Archive))
+        }
+        Ok(_) | Err(Damage::NoFiles) => Ok(Source::Branch),
+        Err(damage) => Ok(Source::CutOff(damage)),
+    }
+}
 
 impl Serve for FindUnmerged {
     async fn serve(self, job: &Job) -> Result<Option<String>> {
         let (checkout, worktree) = (&self.checkout, Worktree::of(&self.checkout, &job.git)?);
-        if !checkout.repository.is_dir() {
-            return Ok(None);
+        let (mut tips, mut is_dirty, mut was_lost) = (Vec::new(), false, false);
+        match source_of(job, checkout).await? {
+            Source::CutOff(damage) => {
+                return Ok(Some(format!(
+                    "work that cannot be read, since {}",
+                    damage.explain(checkout)
+                )));
+            }
+            Source::Branch => tips.extend(worktree.tip().await?),
+            Source::Files | Source::Archive(_) => {
+                let unlanded = Unlanded::read(&job.git, checkout).await?;
+                let (work, head) = (&unlanded.work, unlanded.work.parents.first());
+                // The worktree may have left the branch, and its commits, behind.
+                if let Some(tip) = worktree.tip().await?
+                    && !work.git.is_ancestor(&tip, head.map_or(&tip, |head| head)).await?
+                {
+                    tips.push(tip);
+                }
+                if let Some(head) = head.filter(|_| !unlanded.is_landed(checkout, false)) {
+                    tips.push(head.clone());
+                    is_dirty = work.git.tree_of(head).await? != work.tree;
+                    was_lost = unlanded.has_changes && !work.base()?.lost.is_empty();
+                }
+            }
         }
-        let saved = if checkout.is_archived() {
-            Saved::find(&worktree.source, &refs::shelved(&checkout.workspace)).await?
-        } else if worktree.exists() {
-            let git = worktree.git().leaving_no_objects().await?;
-            Some(Saved::take(&git, &checkout.private, "Unmerged").await?.0)
-        } else {
-            None
-        };
-        let landed = match saved {
-            Some(_) => measure(&job.git, checkout, false).await?.landed,
-            None => checkout.landed,
-        };
-        let head = saved.as_ref().and_then(|saved| saved.head.clone());
-        let is_dirty = match (&saved, &head) {
-            (Some(saved), Some(head)) => worktree.source.tree_of(head).await? != saved.tree,
-            _ => false,
-        };
-        let tips: Vec<_> = head.into_iter().chain(worktree.tip().await?).collect();
-        Ok(match (worktree.own_commits(&tips).await?, is_dirty) {
-            _ if landed => None,
-            (0, false) => None,
+        let commits = worktree.own_commits(&tips, &self.unsafe_branches).await?;
+        Ok(match (commits, is_dirty) {
+            (0, false) => was_lost.then(|| "work that its target no longer has".to_owned()),
             (0, true) => Some("uncommitted changes".to_owned()),
-            (commits, false) => Some(counted(commits, "unmerged commit")),
-            (commits, true) => {
+            (_, false) => Some(counted(commits, "unmerged commit")),
+            (_, true) => {
                 Some(format!("{} and uncommitted changes", counted(commits, "unmerged commit")))
             }
         })
     }
 }
 
+impl Serve for WasRemovedAsMerged {
+    async fn serve(self, job: &Job) -> Result<bool> {
+        let name = refs::removed_as_merged(&self.checkout.workspace);
+        Ok(workspace::is_repository(&self.checkout.repository)
+            && job.source(&self.checkout).commit(&name).await?.is_some())
+    }
+}
+
 impl Serve for CheckKeepable {
     async fn serve(self, job: &Job) -> Result<()> {
-        let (checkout, worktree) = (&self.checkout, Worktree::of(&self.checkout, &job.git)?);
-        if checkout.is_archived() || !worktree.exists() || !checkout.repository.is_dir() {
+        let checkout = &self.checkout;
+        if !matches!(source_of(job, checkout).await?, Source::Files) {
             return Ok(());
         }
-        let git = worktree.git().leaving_no_objects().await?;
+        let git = job.root(checkout)?.leaving_no_objects().await?;
         let files = Files::read(&git, &checkout.private).await?;
         workspace::check_keepable(&git, &checkout.repository, &files.tree).await
     }
@@ -63,60 +105,108 @@ impl Serve for CheckKeepable {
 
 impl Serve for ListIgnored {
     async fn serve(self, job: &Job) -> Result<Vec<String>> {
-        if !self.checkout.path.is_dir() {
-            return Ok(Vec::new());
-        }
-        // The failure is logged. A damaged worktree must not keep its session from being archived.
-        let ignored =
-            workspace::ignored_paths(&job.git.at(&self.checkout.path)).await.unwrap_or_default();
-        Ok(ignored.into_iter().chain(self.checkout.private).collect())
+        let Ok(git) = job.root(&self.checkout) else { return Ok(Vec::new()) };
+        // The failure is logged. It must not keep the session from being archived.
+        let mut ignored = workspace::ignored_paths(&git).await.unwrap_or_default();
+        let mut copies = self.checkout.private;
+        copies.retain(|copy| !ignored.iter().any(|path| Path::new(copy).starts_with(path)));
+        ignored.extend(
+            copies.into_iter().filter(|copy| git.dir().join(copy).symlink_metadata().is_ok()),
+        );
+        Ok(ignored)
     }
 }
 
 impl Serve for SaveWorktree {
     async fn serve(self, job: &Job) -> Result<Option<Archived>> {
         let (checkout, worktree) = (&self.checkout, Worktree::of(&self.checkout, &job.git)?);
-        if !checkout.repository.is_dir() {
-            return Ok(None);
-        }
+        workspace::put_back(&checkout.path)?;
         let ignored = ListIgnored { checkout: checkout.clone() }.serve(job).await?;
-        let (name, message) =
-            (refs::shelved(&checkout.workspace), "Work of an archived Hostler session");
-        let saved = if checkout.state != WorkspaceState::Restoring && worktree.exists() {
-            let git = job.whole_root(checkout).await?;
-            let saved = Saved::take_exactly(&git, &checkout.private, message, None).await?;
-            workspace::check_keepable(&git, &checkout.repository, &saved.tree).await?;
-            Some(saved)
-        } else if checkout.is_archived() {
-            Saved::find(&worktree.source, &name).await?
-        } else if let Some(tip) = worktree.tip().await? {
-            Some(Saved::of_clean(&worktree.source, &tip, message).await?)
-        } else {
-            None
+        let saved = match source_of(job, checkout).await? {
+            Source::CutOff(_) => return Ok(None),
+            Source::Files => save_files(job, checkout).await?,
+            Source::Archive(saved) => saved,
+            Source::Branch => match worktree.tip().await? {
+                Some(tip) => Saved::of_clean(&worktree.source, &tip, MESSAGE).await?,
+                None => return Ok(Some(Archived::default())),
+            },
         };
-        let Some(Saved { commit, head, .. }) = saved else {
-            return Ok(Some(Archived { ignored, ..Archived::default() }));
-        };
-        worktree.source.keep(&name, &commit).await?;
-        Ok(Some(Archived { kept: Some(name), head, ignored }))
+        let (name, mark) =
+            (refs::shelved(&checkout.workspace), refs::removed_as_merged(&checkout.workspace));
+        worktree.source.keep(&name, &saved.commit).await?;
+        match self.as_merged {
+            true => worktree.source.keep(&mark, &saved.commit).await?,
+            false => worktree.source.forget(&mark).await?,
+        }
+        Ok(Some(Archived { kept: Some(name), head: saved.head, ignored }))
     }
+}
+
+async fn save_files(job: &Job, checkout: &Checkout) -> Result<Saved> {
+    let git = job.whole_root(checkout).await?;
+    workspace::mark_saving(git.dir())?;
+    let saved = Saved::take_exactly(&git, &checkout.private, MESSAGE, None).await?;
+    workspace::check_keepable(&git, &checkout.repository, &saved.tree).await.map(|()| saved)
+}
+
+/// Deletes the files of a worktree that has been saved, and first saves what was written since.
+pub(super) async fn discard_saved(
+    job: &Job,
+    checkout: &Checkout,
+    mut ignored: Vec<String>,
+) -> Result<()> {
+    workspace::put_back(&checkout.path)?;
+    if !matches!(source_of(job, checkout).await?, Source::Files) {
+        return Ok(());
+    }
+    for _ in 0..SAVES {
+        if workspace::discard_if_unchanged(&checkout.path, &ignored).await? {
+            return Ok(());
+        }
+        ignored = ListIgnored { checkout: checkout.clone() }.serve(job).await?;
+        let saved = save_files(job, checkout).await?;
+        job.source(checkout).keep(&refs::shelved(&checkout.workspace), &saved.commit).await?;
+    }
+    let message = format!("some program keeps writing in {}", checkout.path.display());
+    Err(Error::new(Code::InvalidState, message).with_hint("end it, and try again"))
 }
 
 impl Serve for PlanRestore {
     async fn serve(self, job: &Job) -> Result<bool> {
-        let checkout = &self.checkout;
-        if checkout.state != WorkspaceState::Shelved || !checkout.path.exists() {
-            return checkpoint(&job.source(checkout), &refs::shelved(&checkout.workspace))
-                .await
-                .map(|_| true);
+        let (checkout, worktree) = (&self.checkout, Worktree::of(&self.checkout, &job.git)?);
+        let (git, name) = (&worktree.source, refs::shelved(&checkout.workspace));
+        workspace::put_back(&checkout.path)?;
+        match (workspace::examine(checkout), checkout.state) {
+            (Err(damage @ Damage::NoRepository), _) => Err(damage.explain(checkout)),
+            (_, WorkspaceState::Restoring) | (Err(Damage::NoFiles), WorkspaceState::Shelved) => {
+                checkpoint(git, &name).await.map(|_| true)
+            }
+            // If it is archived, the directory was never deleted.
+            (Ok(_), _) => Ok(false),
+            (Err(_), WorkspaceState::Shelved) => {
+                let error = Error::new(
+                    Code::InvalidState,
+                    format!("{} is in the way", checkout.path.display()),
+                );
+                Err(error.with_hint("move it, and restore again"))
+            }
+            (Err(Damage::Unlinked), _) => worktree.link_again().await.map(|()| false),
+            (Err(Damage::NoFiles), _) => {
+                let tip = worktree.tip().await?;
+                for candidate in &self.checkpoints {
+                    let saved = Saved::find(git, candidate).await?;
+                    // One from before a merge or a commit would take that back.
+                    if let Some(saved) = saved.filter(|saved| tip.is_none() || saved.head == tip) {
+                        return git.keep(&name, &saved.commit).await.map(|()| true);
+                    }
+                }
+                let start = tip.or(checkout.base.clone()).unwrap_or_default();
+                git.keep(&name, &Saved::of_clean(git, &start, MESSAGE).await?.commit)
+                    .await
+                    .map(|()| true)
+            }
+            (Err(damage), _) => Err(damage.explain(checkout)),
         }
-        // The directory was never deleted, unless something else has been put there.
-        if checkout.path.join(".git").is_file() {
-            return Ok(false);
-        }
-        let error =
-            Error::new(Code::InvalidState, format!("{} is in the way", checkout.path.display()));
-        Err(error.with_hint("move it, and restore again"))
     }
 }
 
@@ -126,16 +216,15 @@ impl Serve for RestoreWorktree {
         let saved = checkpoint(&worktree.source, &refs::shelved(&self.checkout.workspace)).await?;
         worktree.remove_files().await?;
         let branch = Some(worktree.recreate(&saved).await?);
-        let private =
-            workspace::populate(&worktree.source, &self.checkout.path, &self.copy).await?;
-        Ok(Restored { branch, private })
+        let copies = workspace::populate(&worktree.source, &self.checkout.path, &self.copy).await?;
+        Ok(Restored { branch, copies })
     }
 }
 
 impl Serve for DeleteRefs {
     async fn serve(self, job: &Job) -> Result<()> {
         // The refs of a repository that is gone have gone with it.
-        for prefix in self.prefixes.iter().filter(|_| self.repository.is_dir()) {
+        for prefix in self.prefixes.iter().filter(|_| workspace::is_repository(&self.repository)) {
             job.git.at(&self.repository).forget(prefix).await?;
         }
         Ok(())

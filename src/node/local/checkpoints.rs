@@ -7,7 +7,7 @@ use crate::{
         node::{CommitTurn, PlanCommits, PlannedCommit, SaveAfterTurn, SaveBeforeTurn, SavedTurn},
         refs,
     },
-    workspace::{self, Saved},
+    workspace::{self, Saved, Skip},
 };
 
 impl Serve for SaveBeforeTurn {
@@ -18,19 +18,25 @@ impl Serve for SaveBeforeTurn {
         }
         let (git, message) =
             (job.whole_root(&self.checkout).await?, format!("Before turn {}", self.turn));
-        let (saved, _) = Saved::take(&git, &self.checkout.private, &message).await?;
+        let (saved, _) = Saved::take(&git, &self.checkout.private, Skip::Large, &message).await?;
         git.keep(&refs::before(&self.session, self.turn), &saved.commit).await
     }
 }
 
 impl Serve for SaveAfterTurn {
     async fn serve(self, job: &Job) -> Result<SavedTurn> {
-        let (git, name) = (job.root(&self.checkout).await?, refs::after(&self.session, self.turn));
+        let (git, name) =
+            (job.whole_root(&self.checkout).await?, refs::after(&self.session, self.turn));
         let (after, incomplete) = match Saved::find(&git, &name).await? {
             Some(saved) => (saved, None),
             None => {
-                let taken =
-                    Saved::take(&git, &self.checkout.private, &message_after(self.turn)).await?;
+                let taken = Saved::take(
+                    &git,
+                    &self.checkout.private,
+                    Skip::Large,
+                    &message_after(self.turn),
+                )
+                .await?;
                 git.keep(&name, &taken.0.commit).await.map(|()| taken)?
             }
         };
@@ -39,13 +45,21 @@ impl Serve for SaveAfterTurn {
         let files_changed = workspace::changed_paths(&git, &before, &after.tree)
             .await
             .map_or(0, |paths| paths.len());
-        Ok(SavedTurn { files_changed, incomplete })
+        let mut too_large = after.skipped(&git).await?;
+        if !too_large.is_empty()
+            && let Some(earlier) =
+                Saved::find(&git, &refs::after(&self.session, self.turn - 1)).await?
+        {
+            let known = earlier.skipped(&git).await?;
+            too_large.retain(|path| !known.contains(path));
+        }
+        Ok(SavedTurn { files_changed, incomplete, too_large, head: after.head })
     }
 }
 
 impl Serve for PlanCommits {
     async fn serve(self, job: &Job) -> Result<Vec<PlannedCommit>> {
-        let (git, mut planned) = (job.root(&self.checkout).await?, Vec::new());
+        let (git, mut planned) = (job.whole_root(&self.checkout).await?, Vec::new());
         let Some(&last) = self.turns.last() else { return Ok(planned) };
         let after = super::rewind::checkpoint(&git, &refs::after(&self.session, last)).await?;
         let (head, branch, committed, merging) = tokio::try_join!(
@@ -78,15 +92,17 @@ impl Serve for PlanCommits {
 
 impl Serve for CommitTurn {
     async fn serve(self, job: &Job) -> Result<Option<String>> {
-        let git = job.root(&self.checkout).await?;
-        let saved_tree = self.commits.last().map(|last| last.tree.clone());
-        let Some(commit) = workspace::commit_layers(&git, self.commits).await? else {
+        let git = job.whole_root(&self.checkout).await?;
+        let Some(commit) = workspace::commit_layers(&git, &self.checkout, self.commits).await?
+        else {
             return Ok(None);
         };
         // A fork of this turn then starts from the commit.
-        let clean = Saved::of_clean(&git, &commit, &message_after(self.turn)).await?;
-        if Some(clean.tree) == saved_tree {
-            git.for_tidying().keep(&refs::after(&self.session, self.turn), &clean.commit).await?;
+        let name = refs::after(&self.session, self.turn);
+        let after = super::rewind::checkpoint(&git, &name).await?;
+        let clean = after.committed_as(&git, &commit, &message_after(self.turn)).await?;
+        if clean.tree == after.tree {
+            git.for_tidying().keep(&name, &clean.commit).await?;
         }
         Ok(Some(commit))
     }

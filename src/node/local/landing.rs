@@ -6,11 +6,10 @@ use crate::{
         Code, Error, Pushed, Result, Strategy, head,
         node::{
             AdvanceTarget, BuildMerge, Candidate, FastForward, FollowTarget, Followed,
-            MergeMessage, MergeTargetIn, Push, ReadSettings, RepairTarget, RunMergeHook,
+            MergeMessage, MergeTargetIn, Push, RepairTarget, RunMergeHook,
         },
-        refs,
     },
-    workspace::{self, Files, Journal, Landing, Target, Work, Worktree},
+    workspace::{self, Damage, Destination, Journal, Landing, Target, Work, Worktree},
 };
 
 const SUBJECT_BYTES: usize = 72;
@@ -18,24 +17,39 @@ const SUBJECT_BYTES: usize = 72;
 impl Serve for BuildMerge {
     async fn serve(self, job: &Job) -> Result<Box<Candidate>> {
         let worktree = Worktree::of(&self.checkout, &job.git)?;
-        let settings =
-            ReadSettings { project: self.checkout.repository.clone() }.serve(job).await?;
-        job.whole_root(&self.checkout).await?;
-        let mut target = Target::find(&worktree.source, &self.target).await?;
+        let (checkout, source) = (&self.checkout, &worktree.source);
+        let git = job.whole_root(checkout).await?;
+        let mut target = Target::find(source, &self.target).await?;
         target.tip = self.onto.unwrap_or(target.tip);
-        let landing =
-            Landing::of(Work::read(&job.git, &self.checkout, Some(&target.tip)).await?).await?;
+        let settings = job.trusted_settings(&checkout.repository, Some(&self.target)).await;
+        let settings = settings.map_err(|error| match error.code {
+            Code::Untrusted => error.with_hint("read it, then add `--trust`"),
+            _ => error,
+        })?;
+        let work = Work::read(&git, checkout, Some(target.tip.clone())).await?;
+        let destination = match self.strategy {
+            Strategy::Squash => Destination::Squash,
+            Strategy::Rebase | Strategy::Merge => Destination::History,
+        };
+        work.inspect(checkout, destination, &self.allow).await?;
+        let landing = Landing::of(work).await?;
         let message = message_of(self.message, self.strategy, &landing).await?;
         let commit = landing.result(&target, self.strategy, &message).await?;
         let checked = commit.as_deref().unwrap_or(&target.tip);
-        let scratch =
-            worktree.plan_scratch(&job.node.home.worktrees_dir(), &self.scratch_id, checked);
+        let work = landing.snapshot().await?;
         Ok(Box::new(Candidate {
+            key: workspace::check_key(git.tree_of(checked).await?, &settings),
+            scratch: worktree.plan_scratch(
+                &job.node.home.worktrees_dir(),
+                &self.scratch_id,
+                checked,
+            ),
+            check_warnings: workspace::before_check(source).await?,
+            commit_warnings: workspace::before_landing(&git, &work).await?,
             tip: target.tip,
             commit,
-            work: landing.snapshot().await?,
+            work,
             settings,
-            scratch,
         }))
     }
 }
@@ -59,8 +73,9 @@ async fn message_of(from: MergeMessage, strategy: Strategy, landing: &Landing) -
 impl Serve for AdvanceTarget {
     async fn serve(self, job: &Job) -> Result<bool> {
         let git = job.git.at(&self.repository);
-        let journal = Journal::of_branch(&git, &self.target).await?;
-        let target = Target { branch: self.target, tip: self.from };
+        let target =
+            Target { branch: Target::real_name(&git, &self.target).await?, tip: self.from };
+        let journal = Journal::of_branch(&git, &target.branch).await?;
         match target.recover(&git, &journal, &self.to).await? {
             true => Ok(true),
             false if self.is_cancelled => Err(Error::new(Code::Cancelled, "it was cancelled")),
@@ -71,26 +86,30 @@ impl Serve for AdvanceTarget {
 
 impl Serve for RunMergeHook {
     async fn serve(self, job: &Job) -> Result<()> {
-        let target = Target { branch: self.target, tip: self.from };
-        target.run_merge_hook(&job.git.at(&self.repository)).await
+        let git = job.git.at(&self.repository);
+        let target =
+            Target { branch: Target::real_name(&git, &self.target).await?, tip: self.from };
+        target.run_merge_hook(&git).await
     }
 }
 
 impl Serve for RepairTarget {
     async fn serve(self, job: &Job) -> Result<()> {
         let git = job.git.at(&self.repository);
-        match self.repository.is_dir() {
-            true => Journal::of_branch(&git, &self.target).await?.undo(&git).await,
-            false => Ok(()),
+        if !workspace::is_repository(&self.repository) {
+            return Ok(());
         }
+        let branch = Target::real_name(&git, &self.target).await?;
+        Journal::of_branch(&git, &branch).await?.undo(&git).await
     }
 }
 
 impl Serve for FollowTarget {
     async fn serve(self, job: &Job) -> Result<Followed> {
-        let Self { checkout, work, landed } = self;
-        let (source, git) = (job.source(&checkout), job.whole_root(&checkout).await?);
-        source.keep(&refs::landed(&checkout.workspace, &work.commit), &work.commit).await?;
+        let Self { checkout, work, from, landed } = self;
+        let source = job.source(&checkout);
+        workspace::record_landing(&source, &checkout.workspace, &work, (&from, &landed)).await?;
+        let git = job.whole_root(&checkout).await?;
         if !workspace::catch_up(&git, &checkout, &work, &landed).await? {
             return Ok(Followed { base: work.commit, error: None });
         }
@@ -105,7 +124,8 @@ impl Serve for MergeTargetIn {
     async fn serve(self, job: &Job) -> Result<()> {
         let source = job.source(&self.checkout);
         let target = Target::find(&source, &self.target).await?;
-        Work::read(&job.git, &self.checkout, Some(&target.tip)).await?.merge_in(&target).await?;
+        workspace::merge_in(&job.whole_root(&self.checkout).await?, &self.checkout, &target)
+            .await?;
         if let Err(error) = workspace::update_submodules(&source, &self.checkout.path).await {
             tracing::info!("a submodule is left to the agent, since it may conflict: {error}");
         }
@@ -120,7 +140,7 @@ impl Serve for FastForward {
             return Ok(None);
         };
         let Some(tip) = git.tip(target).await? else { return Ok(None) };
-        let (own, journal) = (Target::find(&git, branch).await?, Journal::of_worktree(&git).await?);
+        let (own, journal) = (Target::find(&git, branch).await?, Journal::of_worktree(&git));
         if !git.is_ancestor(&tip, &own.tip).await? {
             if !(git.is_ancestor(&own.tip, &tip).await?
                 && own.advance(&git, &journal, &tip).await?)
@@ -139,16 +159,15 @@ impl Serve for FastForward {
 
 impl Serve for Push {
     async fn serve(self, job: &Job) -> Result<Pushed> {
-        let worktree = Worktree::of(&self.checkout, &job.git)?;
-        let git = if worktree.exists() { worktree.git() } else { worktree.source.clone() };
-        let branch = self.checkout.branch.as_deref().unwrap_or_default();
-        let mut pushed = workspace::push(&git, branch, self.remote.as_deref(), self.force).await?;
-        if worktree.exists() {
-            let tip = git.tree_of(&format!("refs/heads/{}", pushed.branch)).await?;
-            pushed.uncommitted =
-                Files::read(&git.leaving_no_objects().await?, &self.checkout.private).await?.tree
-                    != tip;
+        let checkout = &self.checkout;
+        match workspace::examine(checkout) {
+            Ok(_) => {
+                workspace::push(&job.whole_root(checkout).await?, checkout, true, &self.how).await
+            }
+            Err(Damage::NoFiles) => {
+                workspace::push(&job.source(checkout), checkout, false, &self.how).await
+            }
+            Err(damage) => Err(damage.explain(checkout)),
         }
-        Ok(pushed)
     }
 }

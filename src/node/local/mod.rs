@@ -53,6 +53,7 @@ struct Local {
     /// Tells this host's scripts and git commands from those that an earlier one left.
     host: String,
     calls: AtomicU64,
+    checked_git_path: Arc<AtomicU64>,
     may_have_leftovers: AtomicBool,
 }
 
@@ -85,6 +86,7 @@ impl LocalNode {
             tasks,
             host: os::random_hex(4)?,
             calls: AtomicU64::new(0),
+            checked_git_path: Arc::default(),
             may_have_leftovers: AtomicBool::new(true),
         })))
     }
@@ -112,6 +114,7 @@ impl Node for LocalNode {
             prefix: name.clone(),
             interrupt: context.interrupt.clone(),
             started: AtomicU64::new(0),
+            checked_path: node.checked_git_path.clone(),
         };
         let git = Git::new(Path::new("/"), &context.env)
             .within(node.config.git_timeout)
@@ -121,13 +124,15 @@ impl Node for LocalNode {
             Recover EndAll LoginEnvironment
             ResolveDirectory FindProject Locate DescribeProject ReadSettings TrustSettings FindStart
             ListUncommitted FindRefs
-            FindForkPoint PlanWorktree CreateWorktree RemoveWorktree RemoveBranch
+            FindForkPoint PlanWorktree CreateWorktree VerifyCheckout PrepareCheckout RemoveWorktree
+            RemoveBranch
             SaveBeforeTurn SaveAfterTurn PlanCommits CommitTurn
             DiffWork DiffTurn MeasureWork StampRefs
             BuildMerge AdvanceTarget RunMergeHook RepairTarget FollowTarget MergeTargetIn
             FastForward Push
             PlanRewind KeepFiles ResetFiles
-            FindUnmerged CheckKeepable ListIgnored SaveWorktree PlanRestore RestoreWorktree DeleteRefs
+            FindUnmerged WasRemovedAsMerged CheckKeepable ListIgnored SaveWorktree
+            PlanRestore RestoreWorktree DeleteRefs
             RunScript ListServices StartService StopService ReadServiceLog EndServices HasRunningService
         )
     }
@@ -139,16 +144,16 @@ impl Job {
         self.git.at(&checkout.repository)
     }
 
-    /// Git at the root of the checkout's working tree.
-    async fn root(&self, checkout: &Checkout) -> Result<Git> {
-        self.git.at(&checkout.path).at_root().await
+    /// Git at the root of the checkout's working tree, once that is verified.
+    fn root(&self, checkout: &Checkout) -> Result<Git> {
+        Ok(self.git.at(&workspace::verify(checkout)?))
     }
 
     /// As [`root`](Self::root), for a call that saves or changes the files. It first undoes a
     /// change of Hostler's that was cut short, whose remains would pass for someone's edits.
     async fn whole_root(&self, checkout: &Checkout) -> Result<Git> {
-        let git = self.root(checkout).await?;
-        Journal::of_worktree(&git).await?.undo(&git).await.map(|()| git)
+        let git = self.root(checkout)?;
+        Journal::of_worktree(&git).undo(&git).await.map(|()| git)
     }
 }
 

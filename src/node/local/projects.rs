@@ -1,12 +1,12 @@
 //! Where a directory stands, and what its repository says of itself.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use super::{Job, Serve};
 use crate::{
     config::RepoFile,
     model::{
-        Error, Project, RepoSettings, Result, Trusted,
+        Project, RepoSettings, Result, Trusted,
         node::{
             DescribeProject, FindProject, FindRefs, FindStart, ListUncommitted, Locate, Location,
             ReadSettings, ResolveDirectory, Start, TrustSettings,
@@ -41,7 +41,8 @@ impl Serve for FindProject {
 
 impl Serve for Locate {
     async fn serve(self, job: &Job) -> Result<Option<Location>> {
-        workspace::locate(&job.git.at(&ResolveDirectory { path: self.dir }.serve(job).await?)).await
+        workspace::locate(&job.git.around(&ResolveDirectory { path: self.dir }.serve(job).await?))
+            .await
     }
 }
 
@@ -55,23 +56,40 @@ impl Serve for DescribeProject {
         let (count, name) = (format!("--count={BRANCHES}"), "--format=%(refname:lstrip=2)");
         let list = ["for-each-ref", "--sort=-committerdate", &count, name, "refs/heads"];
         let branches = job.git.at(&root).run(&list).await?.lines().map(str::to_owned).collect();
-        let path = Some(project.clone());
-        let settings = blocking(move || RepoFile::read(&project)).await?.map(|file| file.settings);
-        Ok(Project { path, branch, branches, settings })
+        let file = workspace::find_settings(&job.git.at(&project), None).await?;
+        Ok(Project {
+            path: Some(project),
+            branch,
+            branches,
+            settings: file.map(|file| file.settings),
+        })
     }
 }
 
 impl Serve for ReadSettings {
     async fn serve(self, job: &Job) -> Result<RepoSettings> {
-        let trusted = job.node.home.trusted_dir();
-        blocking(move || RepoFile::trusted_settings(&self.project, &trusted)).await
+        job.trusted_settings(&self.project, None).await
+    }
+}
+
+impl Job {
+    pub(super) async fn trusted_settings(
+        &self,
+        project: &Path,
+        target: Option<&str>,
+    ) -> Result<RepoSettings> {
+        let file = workspace::find_settings(&self.git.at(project), target).await?;
+        let trusted = self.node.home.trusted_dir();
+        blocking(move || RepoFile::trusted_settings(file, &trusted)).await
     }
 }
 
 impl Serve for TrustSettings {
     async fn serve(self, job: &Job) -> Result<Trusted> {
         let trusted = job.node.home.trusted_dir();
-        blocking(move || match RepoFile::read(&self.project)? {
+        let git = job.git.at(&self.project);
+        let file = workspace::find_settings(&git, self.target.as_deref()).await?;
+        blocking(move || match file {
             Some(file) => file.trust(&trusted),
             None => Ok(Trusted { file: None, settings: RepoSettings::default() }),
         })
@@ -102,13 +120,8 @@ impl Serve for ListUncommitted {
 
 impl Serve for FindRefs {
     async fn serve(self, job: &Job) -> Result<(String, Vec<String>)> {
-        let (git, revision) = (job.git.at(&self.dir), self.revision.as_str());
-        let unknown = || Error::invalid(format!("`{revision}` names no commit in this repository"));
-        if revision.starts_with(['-', '^']) {
-            return Err(unknown());
-        }
-        let commit = git.commit(revision).await.map_err(|_| unknown())?.ok_or_else(unknown)?;
-        let name = ["rev-parse", "--verify", "--symbolic-full-name", "--end-of-options", revision];
+        let git = job.git.around(&self.dir);
+        let (commit, name) = git.resolve(&self.revision).await?;
         let list = ["for-each-ref", "--format=%(refname)", "--contains", &commit];
         let list = [&list[..], &["refs/heads", "refs/remotes", "refs/tags"]].concat();
         let mut containing: Vec<_> = git.run(&list).await?.lines().map(str::to_owned).collect();
@@ -117,6 +130,6 @@ impl Serve for FindRefs {
         {
             containing.push("HEAD".into());
         }
-        Ok((git.line(&name).await?, containing))
+        Ok((name, containing))
     }
 }

@@ -6,12 +6,12 @@ use std::time::Duration;
 use super::{Job, Serve};
 use crate::{
     model::{
-        Code, Diff, Error, Result, WorkState,
+        CheckState, CheckStatus, Code, Diff, Error, Result, WorkState,
         node::{Checkout, DiffTurn, DiffWork, MeasureWork, Measurement, StampRefs},
         refs,
     },
     os::tasks::blocking,
-    workspace::{self, Files, Git, Saved, Work},
+    workspace::{self, Destination, Files, Git, Skip, Target, Work},
 };
 
 /// Nobody asked for a measurement, so one whose filter hangs is given up soon.
@@ -19,41 +19,99 @@ const MEASURE_TIMEOUT: Duration = Duration::from_secs(30);
 const MEASURED_PATHS: usize = 2000;
 const MEASURED_CONFLICTS: usize = 50;
 
-/// The work that has not landed, on disk or archived.
-struct Unlanded {
-    /// Git that has the objects of `tree`.
-    git: Git,
-    target_tip: Option<String>,
-    base: Option<String>,
-    head: Option<String>,
-    tree: String,
+/// How a worktree's work stands to its target now. `ls`, `diff` and `rm` all go by this.
+pub(super) struct Unlanded {
+    pub work: Work,
+    /// The tree that merging it into the target gives, or the paths that conflict.
+    merged: Option<Result<String, Vec<String>>>,
+    /// It differs from its base.
+    is_changed: bool,
+    /// It differs from its base in ways that the target lacks.
+    pub has_changes: bool,
 }
 
 impl Unlanded {
-    async fn read(git: &Git, checkout: &Checkout) -> Result<Self> {
-        let source = git.at(&checkout.repository).leaving_no_objects().await?;
-        let target_tip = match &checkout.target {
-            Some(target) => source.tip(target).await?,
-            None => None,
-        };
-        if checkout.is_archived()
-            && let Some(Saved { tree, head, .. }) =
-                Saved::find(&source, &refs::shelved(&checkout.workspace)).await?
-        {
-            let base =
-                Work::base(&source, checkout, head.as_slice(), target_tip.as_deref()).await?;
-            return Ok(Self { git: source, target_tip, base, head, tree });
+    pub async fn read(git: &Git, checkout: &Checkout) -> Result<Self> {
+        if !workspace::is_repository(&checkout.repository) {
+            workspace::verify(checkout)?;
         }
-        let Work { git, files, parents, base } =
-            Work::read(&source, checkout, target_tip.as_deref()).await?;
-        Ok(Self { git, target_tip, base, head: parents.into_iter().next(), tree: files.tree })
+        let source = git.at(&checkout.repository).leaving_no_objects().await?;
+        let work = Work::read(&source, checkout, Target::tip_for(&source, checkout).await?).await?;
+        let (git, Some(base)) = (&work.git, work.base.as_ref().map(|base| &base.commit)) else {
+            return Ok(Self { work, merged: None, is_changed: true, has_changes: true });
+        };
+        let is_changed = git.tree_of(base).await? != work.tree;
+        let (merged, has_changes) = match &work.target {
+            None => (None, is_changed),
+            Some(tip) if !is_changed => (Some(Ok(git.tree_of(tip).await?)), false),
+            Some(tip) if tip == base => (Some(Ok(work.tree.clone())), true),
+            Some(tip) => match workspace::three_way(git, base, tip, &work.tree).await? {
+                Err(_) if workspace::was_taken(git, (base, &work.tree), tip).await? => {
+                    (Some(Ok(git.tree_of(tip).await?)), false)
+                }
+                merged => (Some(merged.clone()), merged != Ok(git.tree_of(tip).await?)),
+            },
+        };
+        Ok(Self { work, merged, is_changed, has_changes })
+    }
+
+    /// A session that has never had any work has not landed, unless a merge has said so.
+    pub fn is_landed(&self, checkout: &Checkout, at_work: bool) -> bool {
+        let Some(base) = self.work.base.as_ref().filter(|_| !self.has_changes) else {
+            return false;
+        };
+        // Its base moves when the target takes its commits as they are, but also when an agent
+        // catches up with the target before it begins.
+        let has_base_moved = Some(&base.commit) != checkout.base.as_ref() && !at_work;
+        self.is_changed || base.has_landed || has_base_moved || checkout.landed
+    }
+
+    async fn diff(&self, with_patch: bool) -> Result<Diff> {
+        let base = self.work.base.as_ref().map(|base| base.commit.clone());
+        let to = base.clone().filter(|_| !self.has_changes).unwrap_or(self.work.tree.clone());
+        workspace::diff(&self.work.git, base, &to, with_patch).await
+    }
+
+    async fn check_state(&self, checkout: &Checkout) -> Result<Option<CheckState>> {
+        let Some(outcome) = &checkout.checked else { return Ok(None) };
+        let source = self.work.git.at(&checkout.repository);
+        // A file that cannot be read is reported by the merge, and matches no earlier check.
+        let file =
+            workspace::find_settings(&source, checkout.target.as_deref()).await.ok().flatten();
+        let key = self.merged.clone().and_then(Result::ok).zip(file);
+        let holds = key
+            .is_some_and(|(tree, file)| workspace::check_key(tree, &file.settings) == outcome.key);
+        let status = match (holds, &outcome.error) {
+            (true, None) => CheckStatus::Passed,
+            (true, Some(_)) => CheckStatus::Failed,
+            (false, _) if self.has_changes => CheckStatus::Stale,
+            (false, _) => return Ok(None),
+        };
+        Ok(Some(CheckState { status, at: outcome.at }))
+    }
+
+    /// What a merge would refuse, or else a commit that was refused and whose work is still not in one.
+    async fn problem(&self, checkout: &Checkout) -> Result<Option<Error>> {
+        let (work, head) = (&self.work, self.work.parents.first());
+        match work.inspect(checkout, Destination::Squash, &[]).await {
+            Err(error) if matches!(error.code, Code::Cancelled | Code::Internal) => {
+                return Err(error);
+            }
+            Err(error) => return Ok(Some(error)),
+            Ok(()) => {}
+        }
+        let refused = checkout
+            .refused_commit
+            .as_ref()
+            .filter(|it| it.head.as_ref() == head && self.has_changes);
+        let Some((refused, head)) = refused.zip(head) else { return Ok(None) };
+        Ok((work.git.tree_of(head).await? != work.tree).then(|| refused.error.clone()))
     }
 }
 
 impl Serve for DiffWork {
     async fn serve(self, job: &Job) -> Result<Diff> {
-        let Unlanded { git, base, tree, .. } = Unlanded::read(&job.git, &self.checkout).await?;
-        workspace::diff(&git, base, &tree, self.with_patch).await
+        Unlanded::read(&job.git, &self.checkout).await?.diff(self.with_patch).await
     }
 }
 
@@ -65,8 +123,8 @@ impl Serve for DiffTurn {
         let after = match git.commit(&refs::after(&self.session, turn)).await? {
             Some(after) => after,
             None if self.is_open => {
-                git = job.root(&self.checkout).await?.leaving_no_objects().await?;
-                Files::read(&git, &self.checkout.private).await?.tree
+                git = job.root(&self.checkout)?.leaving_no_objects().await?;
+                Files::read_but(&git, &self.checkout.private, Skip::Large).await?.tree
             }
             // It never reached the agent.
             None => before.clone(),
@@ -78,43 +136,41 @@ impl Serve for DiffTurn {
 impl Serve for MeasureWork {
     async fn serve(self, job: &Job) -> Result<Measurement> {
         let git = job.git.clone().within(MEASURE_TIMEOUT.min(job.node.config.git_timeout));
-        measure(&git, &self.checkout, self.at_work).await
+        match measure(&git, &self.checkout, self.at_work).await {
+            Err(error) if error.code == Code::DirectoryNotFound => {
+                let work = WorkState { problem: Some(error), ..WorkState::default() };
+                Ok(Measurement { landed: self.checkout.landed, work, ..Measurement::default() })
+            }
+            measured => measured,
+        }
     }
 }
 
-pub(super) async fn measure(git: &Git, checkout: &Checkout, at_work: bool) -> Result<Measurement> {
-    let Unlanded { git, target_tip, base, head, tree } = Unlanded::read(git, checkout).await?;
-    let from = base.as_deref().unwrap_or("HEAD");
-    let mut files = workspace::diff(&git, Some(from.to_owned()), &tree, false).await?.files;
-    let mut work = WorkState::default();
-    let landed = match &target_tip {
-        // Its base moves when the target takes its commits as they are, but also when an agent
-        // catches up with the target before it begins.
-        _ if files.is_empty() => checkout.landed || (base != checkout.base && !at_work),
-        Some(tip) if tip == from => false,
-        Some(tip) => {
-            let merged = workspace::three_way(&git, from, tip, &tree).await?;
-            let landed = workspace::is_in(&git, (from, &tree), merged.as_deref().ok(), tip).await?;
-            work.conflicts = merged.err().filter(|_| !landed).unwrap_or_default();
-            work.conflicts.truncate(MEASURED_CONFLICTS);
-            landed
-        }
-        None => false,
+async fn measure(git: &Git, checkout: &Checkout, at_work: bool) -> Result<Measurement> {
+    let unlanded = Unlanded::read(git, checkout).await?;
+    let Work { git, parents, target, .. } = &unlanded.work;
+    let files = unlanded.diff(false).await?.files;
+    let mut work = WorkState {
+        files_changed: files.len(),
+        insertions: files.iter().filter_map(|file| file.added).sum(),
+        deletions: files.iter().filter_map(|file| file.removed).sum(),
+        conflicts: unlanded.merged.clone().and_then(Result::err).unwrap_or_default(),
+        check: unlanded.check_state(checkout).await?,
+        ..WorkState::default()
     };
-    if landed {
-        files.clear();
+    // An agent at work is often in the middle of something.
+    match if at_work { None } else { unlanded.problem(checkout).await? } {
+        Some(error) if error.code == Code::MergeConflict => work.conflicts = error.files,
+        problem => work.problem = problem,
     }
-    if let Some((head, tip)) = head.zip(target_tip).filter(|(head, tip)| head != tip) {
-        work.behind = git
-            .line(&["rev-list", "--count", &format!("{head}..{tip}")])
-            .await?
-            .parse()
-            .unwrap_or_default();
+    work.conflicts.truncate(MEASURED_CONFLICTS);
+    if let Some(tip) = target.as_ref().filter(|tip| !parents.contains(tip)) {
+        let mut count = vec!["rev-list", "--count", tip, "--not"];
+        count.extend(parents.iter().map(String::as_str));
+        work.behind = git.line(&count).await?.parse().unwrap_or_default();
     }
-    work.files_changed = files.len();
-    work.insertions = files.iter().filter_map(|file| file.added).sum();
-    work.deletions = files.iter().filter_map(|file| file.removed).sum();
     let paths = files.into_iter().flat_map(|file| file.old_path.into_iter().chain([file.path]));
+    let landed = unlanded.is_landed(checkout, at_work);
     Ok(Measurement { landed, work, paths: paths.take(MEASURED_PATHS).collect() })
 }
 

@@ -5,27 +5,32 @@ use std::{process::Command, sync::Arc, time::Duration};
 use super::{Job, Serve};
 use crate::{
     model::{
-        Code, Environment, Error, Prepared, Result, limits,
+        Code, Environment, Error, Excerpt, Prepared, Result, limits,
         node::{LoginEnvironment, RunScript, ScriptEnd},
-        tail,
     },
     os::{self, tasks::blocking},
+    workspace::{self, Git},
 };
 
-const LAST_OUTPUT_BYTES: usize = 8 * 1024;
 const LOGIN_SHELL_TIMEOUT: Duration = Duration::from_secs(10);
 
 impl Serve for RunScript {
     async fn serve(self, job: &Job) -> Result<ScriptEnd> {
         let mut env = job.context.env.clone();
-        env.set("PWD", self.dir.to_string_lossy());
-        env.set("HOSTLER_SOURCE", self.repository.to_string_lossy());
-        let shell = vec!["/bin/sh".to_owned(), "-c".to_owned(), self.command];
+        let dir = job.root(&self.checkout)?.dir().to_owned();
+        let source = workspace::main_checkout(&job.source(&self.checkout)).await?;
+        let source = source.as_ref().map_or(&*self.checkout.repository, Git::dir);
+        env.set("PWD", dir.to_string_lossy());
+        env.set("HOSTLER_SOURCE", source.to_string_lossy());
+        env.confine_git_to(&dir);
+        // Otherwise only the last line would decide whether it has passed.
+        let flags = if self.command.trim().contains('\n') { "-ec" } else { "-c" };
+        let shell = vec!["/bin/sh".to_owned(), flags.to_owned(), self.command];
         let (script, link) =
-            job.node.scripts.start_job(&job.name, (), Prepared::new(shell, self.dir, env)).await?;
+            job.node.scripts.start_job(&job.name, (), Prepared::new(shell, dir, env)).await?;
         let script = Arc::new(script);
 
-        let mut last_output = String::new();
+        let mut excerpt = Excerpt::default();
         let relay = async {
             let (mut offset, mut seen) = (0, 0);
             loop {
@@ -39,9 +44,7 @@ impl Serve for RunScript {
                     if std::mem::replace(&mut offset, next) >= next {
                         break;
                     }
-                    last_output =
-                        tail(&(std::mem::take(&mut last_output) + &text), LAST_OUTPUT_BYTES)
-                            .to_owned();
+                    excerpt.push(&text);
                     if let Some(output) = &job.context.output {
                         // A caller that has stopped listening still gets the end of it.
                         output.send(text).await.ok();
@@ -65,7 +68,10 @@ impl Serve for RunScript {
         match (exit_code, relayed) {
             (None, Ok(Some(Err(error)))) => Err(error),
             (None, Ok(_)) => Err(Error::new(Code::Cancelled, "it was stopped")),
-            _ => Ok(ScriptEnd { exit_code, last_output }),
+            _ => {
+                let (excerpt, lines) = excerpt.finish();
+                Ok(ScriptEnd { exit_code, excerpt, lines })
+            }
         }
     }
 }

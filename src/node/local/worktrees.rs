@@ -5,11 +5,12 @@ use crate::{
     model::{
         Code, Error, Result, Workspace,
         node::{
-            CreateWorktree, FindForkPoint, PlanWorktree, RemoveBranch, RemoveWorktree, Seed, Start,
+            Copies, CreateWorktree, FindForkPoint, PlanWorktree, PrepareCheckout, RemoveBranch,
+            RemoveWorktree, Seed, Start, VerifyCheckout,
         },
         refs,
     },
-    workspace::{self, Saved, Worktree},
+    workspace::{self, Saved, Skip, Worktree},
 };
 
 impl Serve for FindForkPoint {
@@ -21,7 +22,9 @@ impl Serve for FindForkPoint {
                 Saved::find(&source, &refs::shelved(&checkout.workspace)).await?
             }
             None => {
-                Some(Saved::take(&job.root(checkout).await?, &checkout.private, "Fork").await?.0)
+                let git = job.whole_root(checkout).await?;
+                let skip = if checkout.is_worktree { Skip::Nothing } else { Skip::Large };
+                Some(Saved::take(&git, &checkout.private, skip, "Fork").await?.0)
             }
         };
         let invalid = |message| Error::new(Code::InvalidState, message);
@@ -58,25 +61,62 @@ impl Serve for PlanWorktree {
 }
 
 impl Serve for CreateWorktree {
-    async fn serve(self, job: &Job) -> Result<Vec<String>> {
-        let worktree = Worktree::of(&self.checkout, &job.git)?;
-        worktree.create().await?;
-        let private =
-            workspace::populate(&worktree.source, &self.checkout.path, &self.copy).await?;
-        let seed = match &self.seed {
-            Seed::Nothing => return Ok(private),
-            Seed::Checkpoint(commit) => super::rewind::checkpoint(&worktree.source, commit).await?,
-            Seed::ChangesIn(root) => {
-                Saved::take_exactly(&job.git.at(root), &private, "Included changes", None).await?
-            }
+    async fn serve(self, job: &Job) -> Result<Copies> {
+        let git = match self.seed {
+            Seed::AllFiles => job.git.configured(&["core.sparseCheckout=false"]),
+            _ => job.git.clone(),
         };
-        seed.restore(&worktree.git(), &private).await.map(|()| private)
+        let (worktree, path) = (Worktree::of(&self.checkout, &git)?, &self.checkout.path);
+        worktree.create().await?;
+        let copies = workspace::populate(&worktree.source, path, &self.copy).await?;
+        let seed = match &self.seed {
+            Seed::Nothing | Seed::AllFiles => None,
+            Seed::Checkpoint(commit) => {
+                Some(super::rewind::checkpoint(&worktree.source, commit).await?)
+            }
+            Seed::ChangesIn(root) => Some(
+                Saved::take_exactly(&git.at(root), &copies.paths(), "Included changes", None)
+                    .await?,
+            ),
+        };
+        if let Some(seed) = seed {
+            seed.restore(&worktree.git(), &copies.paths()).await?;
+        }
+        if let Some(dir) = &self.dir {
+            let root = workspace::directory(path)?;
+            if !workspace::directory(&path.join(dir)).is_ok_and(|dir| dir.starts_with(root)) {
+                let message = format!("the worktree has no directory {}", dir.display());
+                let hint = "name a committed directory, from the repository's root";
+                return Err(Error::new(Code::DirectoryNotFound, message).with_hint(hint));
+            }
+        }
+        Ok(copies)
+    }
+}
+
+impl Serve for VerifyCheckout {
+    async fn serve(self, job: &Job) -> Result<()> {
+        job.root(&self.checkout).map(drop)
+    }
+}
+
+impl Serve for PrepareCheckout {
+    async fn serve(self, job: &Job) -> Result<()> {
+        // In the user's own directory an agent can work without git. Its checkpoint says so.
+        if !self.checkout.is_worktree && job.root(&self.checkout).is_err() {
+            return Ok(());
+        }
+        job.whole_root(&self.checkout).await.map(drop)
     }
 }
 
 impl Serve for RemoveWorktree {
     async fn serve(self, job: &Job) -> Result<()> {
-        Worktree::of(&self.checkout, &job.git)?.remove_files().await
+        let worktree = Worktree::of(&self.checkout, &job.git)?;
+        if let Some(saved) = self.saved {
+            super::archive::discard_saved(job, &self.checkout, saved.ignored).await?;
+        }
+        worktree.remove_files().await
     }
 }
 

@@ -168,7 +168,8 @@ impl Tool for WaitForSession {
         let mut follower = host.follow(&id, session.last_seq);
         let mut is_late = false;
         let outcome = loop {
-            let needs_person = session.needs_person() || session.status == SessionStatus::Draft;
+            let needs_person =
+                session.turn_needs_person() || session.status == SessionStatus::Draft;
             if find_turn(&session, Some(number))?.status.has_ended() {
                 break "ended";
             } else if needs_person && !self.wait_for_person {

@@ -9,20 +9,25 @@
 //!
 //! The session's workspace is held from the build to the end, and the project is not: merges of
 //! other sessions check at the same time. Whichever finds that the target has moved builds again.
+//!
+//! A check is the same operation, as a dry run that may ask for a fix.
 
+mod checking;
+mod queue;
 mod steps;
 
 use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Context, Flow, Output, Step, Steps, is_transient, missing};
+use self::checking::CheckStage;
+use super::{Context, Flow, Step, Steps, is_transient, stack};
 use crate::{
     control::{Facts, Lock, Reply, Subject},
     model::{
-        self, Code, Error, MergeStatus, Merged, OperationKind, Result, Runtime, Session, SessionId,
+        self, Allow, Code, Error, MergeStatus, Merged, OperationKind, Result, Runtime, Session,
         SessionName, SessionStatus, Strategy,
-        node::{AdvanceTarget, BuildMerge, Candidate, Checkout, FollowTarget, Followed},
+        node::{AdvanceTarget, BuildMerge, Candidate, Checkout, FollowTarget, Followed, Warning},
     },
 };
 
@@ -31,9 +36,13 @@ const MOVES_TOLERATED: u32 = 3;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct Merge {
+    is_check: bool,
+    into: Option<String>,
     message: Option<String>,
     strategy: Strategy,
+    allow: Vec<Allow>,
     dry_run: bool,
+    keep_going: bool,
     fix: bool,
     attended: bool,
     /// The agent that runs its prompt as a command, and so is never asked for a fix.
@@ -70,6 +79,8 @@ enum Stage {
     Build(Work),
     /// The target exists, as the build shows. Has it become a new session's branch since the read?
     Confirm(Work, Box<Candidate>),
+    /// These go into the transcript, before the stage that follows.
+    Caution(Vec<Warning>, Box<Stage>),
     Check(Work, Box<Candidate>, CheckStage),
     Advance(Work, Box<Candidate>),
     /// The move has failed, perhaps half way through the files of the target's checkout.
@@ -83,24 +94,6 @@ enum Stage {
     AskForFix(Work, Error),
     AwaitFix(u32),
     CancelFix(u32, Error),
-}
-
-#[derive(Clone, Debug, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-enum CheckStage {
-    Create,
-    SetUp,
-    Run,
-    Remove(Verdict),
-}
-
-#[derive(Clone, Debug, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-enum Verdict {
-    Passed,
-    Failed(Error),
-    /// A restart cut the check short.
-    Unknown,
 }
 
 impl Merge {
@@ -119,12 +112,17 @@ impl Merge {
                 commit: None,
                 fixed: false,
                 error: None,
+                warnings: Vec::new(),
             };
             (subject, result)
         };
         Self {
+            is_check: false,
+            into: how.into.clone(),
             message: how.message.clone(),
             strategy: how.strategy,
+            allow: how.allow.clone(),
+            keep_going: how.keep_going,
             dry_run: how.dry_run,
             fix: how.fix,
             attended: how.attended,
@@ -140,20 +138,9 @@ impl Merge {
         }
     }
 
-    pub fn is_yet_to_reach(&self, session: &SessionId) -> bool {
-        let mut ahead = self.queue.iter().skip(self.current + 1);
-        ahead.any(|(subject, result)| subject.session == *session && result.error.is_none())
-    }
-
-    /// Has the queue end when it reaches the session. Says whether it was yet to reach it.
-    pub fn withdraw(&mut self, session: &SessionId) -> bool {
-        let was_ahead = self.is_yet_to_reach(session);
-        let ahead = self.queue.iter_mut().skip(self.current + 1);
-        for (subject, result) in ahead.filter(|entry| entry.0.session == *session) {
-            let message = format!("the merge of `{}` was cancelled", subject.name);
-            result.error = Some(Error::new(Code::Cancelled, message));
-        }
-        was_ahead
+    /// The same steps for the dry run of a [`model::Check`].
+    pub fn into_check(self) -> Self {
+        Self { is_check: true, ..self }
     }
 
     /// If so, the session is read again once they are held.
@@ -162,11 +149,7 @@ impl Merge {
         Ok(std::mem::replace(&mut self.target_workspace, owner) != self.target_workspace)
     }
 
-    fn result(&mut self) -> Result<&mut Merged> {
-        self.queue.get_mut(self.current).map(|entry| &mut entry.1).ok_or_else(|| missing("session"))
-    }
-
-    fn work_of(&mut self, session: Session) -> Result<Work> {
+    fn work_of(&mut self, session: Session, others: &[Session]) -> Result<Work> {
         if let Some(withdrawn) = self.result()?.error.clone() {
             return Err(withdrawn);
         }
@@ -174,11 +157,13 @@ impl Merge {
             return Err(removed(&session.name));
         }
         session.workspace.check_not_archived()?;
-        let checkout = session.workspace.own_worktree()?;
+        let mut checkout = session.workspace.own_worktree()?;
+        checkout.target = self.own_target(&checkout, others);
         let no_target =
             Error::new(Code::InvalidState, "the session began on no branch, so it has no target");
-        let target =
-            self.result()?.target.clone().ok_or(no_target.with_hint("name one with `--into`"))?;
+        let target = self.into.clone().or(checkout.target.clone());
+        let target = target.ok_or(no_target.with_hint("name one with `--into`"))?;
+        self.result()?.target = Some(target.clone());
         if checkout.branch.as_ref() == Some(&target) {
             return Err(Error::invalid(format!("`{target}` is the session's own branch")));
         }
@@ -192,12 +177,17 @@ impl Merge {
     }
 
     fn after_check(&mut self, work: Work, candidate: Box<Candidate>) -> Result<Flow> {
-        let (dry_run, result) = (self.dry_run, self.result()?);
+        let (dry_run, is_check, result) = (self.dry_run, self.is_check, self.result()?);
         match candidate.commit.clone() {
             Some(_) if !dry_run => return Ok(self.go(Stage::Advance(work, candidate))),
             Some(commit) => {
                 (result.status, result.commit) = (MergeStatus::Mergeable, Some(commit.clone()));
-                self.dry_run_tips.push((work.checkout.repository, work.target, commit));
+                // A check takes each session by itself.
+                self.dry_run_tips.extend((!is_check).then_some((
+                    work.checkout.repository,
+                    work.target,
+                    commit,
+                )));
                 return Ok(self.next_session());
             }
             None => result.status = MergeStatus::UpToDate,
@@ -240,49 +230,32 @@ impl Merge {
         Ok(self.go(Stage::Read))
     }
 
+    fn caution(&mut self, warnings: Vec<Warning>, next: Stage) -> Flow {
+        self.go(if warnings.is_empty() { next } else { Stage::Caution(warnings, Box::new(next)) })
+    }
+
     fn go(&mut self, stage: Stage) -> Flow {
         self.stage = stage;
         Flow::Next
     }
 
-    fn next_session(&mut self) -> Flow {
-        if self.current + 1 >= self.queue.len() {
-            return Flow::End(Ok(Output::Done));
-        }
-        (self.current, self.foreign_moves, self.target_workspace) = (self.current + 1, 0, None);
-        self.go(Stage::Read)
-    }
-
     fn fix_or_fail(&mut self, work: Work, error: Error, context: &Context<'_>) -> Flow {
-        let Some((subject, result)) = self.queue.get(self.current) else { return self.fail(error) };
-        if !matches!(error.code, Code::MergeConflict | Code::CheckFailed)
-            || result.fixed
-            || context.cancelled
-        {
-            self.fail(error)
+        let Some((subject, result)) = self.queue.get(self.current) else {
+            return self.fail(error, context);
+        };
+        let is_fixable = matches!(error.code, Code::MergeConflict | Code::CheckFailed);
+        let hint = if !is_fixable || result.fixed || context.cancelled {
+            None
         } else if !self.fix {
-            let hint = format!("`hostler merge {} --fix` hands this to its agent", subject.name);
-            self.fail(error.with_hint(hint))
+            let command = if self.is_check { "check" } else { "merge" };
+            Some(format!("`hostler {command} {} --fix` hands this to its agent", subject.name))
         } else if !work.can_fix {
             // It would run the request, and the check's output in it, as commands.
-            let hint = "a shell or a terminal program cannot be asked for a fix; `hostler handoff` changes it";
-            self.fail(error.with_hint(hint))
+            Some("a shell or a terminal program cannot be asked for a fix; `hostler handoff` changes it".into())
         } else {
-            self.go(Stage::MergeTargetIn(work, error))
-        }
-    }
-
-    /// The queue ends at the first session that cannot land.
-    fn fail(&mut self, error: Error) -> Flow {
-        if let Ok(result) = self.result() {
-            result.status = match error.code {
-                Code::MergeConflict => MergeStatus::Conflict,
-                Code::CheckFailed | Code::SetupFailed => MergeStatus::CheckFailed,
-                _ => MergeStatus::Failed,
-            };
-            (result.commit, result.error) = (None, Some(error.clone()));
-        }
-        Flow::End(Err(error))
+            return self.go(Stage::MergeTargetIn(work, error));
+        };
+        self.fail(hint.iter().fold(error, |error, hint| error.and_hint(hint)), context)
     }
 }
 
@@ -292,14 +265,7 @@ fn removed(name: &str) -> Error {
 
 /// The id of the workspace, among those of `others`, whose own branch is the work's target.
 fn workspace_of_target(work: &Work, others: &[Session]) -> Result<Option<String>> {
-    let has_target = |other: &&Session| {
-        other.workspace.own_worktree().is_ok_and(|theirs| {
-            theirs.repository == work.checkout.repository
-                && theirs.branch.as_ref() == Some(&work.target)
-        })
-    };
-    let owners = others.iter().filter(has_target);
-    let Some(owner) = owners.min_by_key(|owner| (owner.removed_at, owner.archived_at)) else {
+    let Some(owner) = stack::owner_of(&work.target, &work.checkout, others) else {
         return Ok(None);
     };
     // A removed one has given its branch up, and is claimed only so that it is not restored now.
@@ -316,7 +282,7 @@ fn workspace_of_target(work: &Work, others: &[Session]) -> Result<Option<String>
 
 impl Steps for Merge {
     fn listed_as(&self) -> Option<OperationKind> {
-        Some(OperationKind::Merge)
+        Some(if self.is_check { OperationKind::Check } else { OperationKind::Merge })
     }
 
     fn subject(&self) -> Option<&Subject> {
@@ -339,7 +305,12 @@ impl Steps for Merge {
         Ok(match self.stage.clone() {
             Stage::Read => {
                 let Facts { session, others } = reply.facts()?;
-                let work = self.work_of(session)?;
+                let work = self.work_of(session, &others)?;
+                if let Some(parent) = self.failed_parent(&work.checkout, &others) {
+                    let message = format!("it is stacked on `{parent}`, which did not land");
+                    self.result()?.error = Some(Error::new(Code::InvalidState, message));
+                    return Ok(self.next_session());
+                }
                 if self.needs_other_claims(&work, &others)? {
                     return Ok(Flow::Next);
                 }
@@ -358,25 +329,11 @@ impl Steps for Merge {
                 if self.needs_other_claims(&work, &reply.facts()?.others)? {
                     return Ok(self.go(Stage::Read));
                 }
-                match candidate.commit.is_some() && candidate.settings.check.is_some() {
-                    true => self.go(Stage::Check(work, candidate, CheckStage::Create)),
-                    false => self.after_check(work, candidate)?,
-                }
+                self.begin_check(work, candidate)?
             }
+            Stage::Caution(warnings, next) => self.caution(warnings[1..].to_vec(), *next),
             Stage::Check(work, candidate, stage) => {
-                let next = match stage {
-                    CheckStage::Create if candidate.settings.setup.is_some() => CheckStage::SetUp,
-                    CheckStage::Create | CheckStage::SetUp => CheckStage::Run,
-                    CheckStage::Run => CheckStage::Remove(Verdict::Passed),
-                    CheckStage::Remove(Verdict::Passed) => {
-                        return self.after_check(work, candidate);
-                    }
-                    CheckStage::Remove(Verdict::Failed(error)) => {
-                        return Ok(self.fix_or_fail(work, error, context));
-                    }
-                    CheckStage::Remove(Verdict::Unknown) => return Ok(self.go(Stage::Read)),
-                };
-                self.go(Stage::Check(work, candidate, next))
+                self.on_check_reply((work, candidate, stage), context)?
             }
             Stage::Advance(work, candidate) => {
                 if !reply.of::<AdvanceTarget>()? {
@@ -398,7 +355,7 @@ impl Steps for Merge {
                 self.go(Stage::AwaitFix(reply.turn()?.number))
             }
             Stage::AwaitFix(_) => self.go(Stage::Read),
-            Stage::CancelFix(_, error) | Stage::Repair(_, error) => self.fail(error),
+            Stage::CancelFix(_, error) | Stage::Repair(_, error) => self.fail(error, context),
         })
     }
 
@@ -406,17 +363,15 @@ impl Steps for Merge {
         match self.stage.clone() {
             Stage::Build(work) => self.fix_or_fail(work, error, context),
             Stage::Read if error.code == Code::NotFound => {
-                self.fail(self.subject().map_or(error, |subject| removed(&subject.name)))
+                self.fail(self.subject().map_or(error, |subject| removed(&subject.name)), context)
             }
-            Stage::Check(_, _, CheckStage::Remove(_)) | Stage::Repair(..) if context.gives_up => {
-                self.fail(error)
-            }
-            Stage::Check(_, _, CheckStage::Remove(_)) | Stage::Repair(..) => Flow::Retry(error),
+            Stage::Repair(..) if context.gives_up => self.fail(error, context),
+            Stage::Repair(..) => Flow::Retry(error),
             // It was refused the target's lock, or cancelled while it waited for that.
-            Stage::Advance(..) if !context.has_acted => self.fail(error),
+            Stage::Advance(..) if !context.has_acted => self.fail(error, context),
             Stage::Advance(work, _) => self.go(Stage::Repair(work, error)),
-            Stage::Check(work, candidate, _) => {
-                self.go(Stage::Check(work, candidate, CheckStage::Remove(Verdict::Failed(error))))
+            Stage::Check(work, candidate, stage) => {
+                self.on_check_error((work, candidate, stage), error, context)
             }
             // The target has the work, whatever becomes of the steps after that.
             Stage::RunHook(work, candidate) => self.after_landing(work, candidate),
@@ -432,19 +387,14 @@ impl Steps for Merge {
                             `--fix` goes on from there, and `git merge --abort` there undoes it";
                 self.go(Stage::CancelFix(turn, error.with_hint(hint)))
             }
-            Stage::CancelFix(_, cancelled) => self.fail(cancelled),
-            _ => self.fail(error),
+            Stage::CancelFix(_, cancelled) => self.fail(cancelled, context),
+            _ => self.fail(error, context),
         }
     }
 
     fn resume(&mut self) {
-        if let Stage::Check(
-            _,
-            _,
-            stage @ (CheckStage::Create | CheckStage::SetUp | CheckStage::Run),
-        ) = &mut self.stage
-        {
-            *stage = CheckStage::Remove(Verdict::Unknown);
+        if let Stage::Check(_, _, stage) = &mut self.stage {
+            stage.resume();
         }
     }
 }

@@ -2,18 +2,18 @@
 
 use std::path::PathBuf;
 
-use super::{CheckStage, Merge, Stage, Work};
+use super::{Merge, Stage, Work};
 use crate::{
     control::{
-        Claim, Command, Detail, Lock, Mode, Script, Subject, WorkspaceChange,
+        Claim, Command, Detail, Lock, Mode, Subject, WorkspaceChange,
         operations::{Context, Step},
     },
     lifecycle::Request,
     model::{
         ActivityKind, Code, Error, NewTurn, head,
         node::{
-            AdvanceTarget, BuildMerge, Candidate, Checkout, CreateWorktree, FollowTarget, Followed,
-            MergeMessage, MergeTargetIn, RemoveWorktree, RepairTarget, RunMergeHook, Seed,
+            AdvanceTarget, BuildMerge, Candidate, Checkout, FollowTarget, Followed, MergeMessage,
+            MergeTargetIn, RepairTarget, RunMergeHook, Warning,
         },
     },
 };
@@ -24,7 +24,7 @@ impl Merge {
             return Step::new("reading the session", Command::Read(Detail::Summary));
         };
         let key = |what: &str| format!("merge/{}/{}/{what}", context.id, self.current + 1);
-        let notice = |code, message| {
+        let notice = |code: &str, message| {
             Step::new("adding a notice", Command::notice(key(code), None, code, message))
         };
         let target = result.target.as_deref().unwrap_or_default();
@@ -34,7 +34,11 @@ impl Merge {
             Stage::Build(work) => {
                 Step::new("building the merge", Command::node(self.build(subject, work, context)))
             }
-            Stage::Check(_, candidate, stage) => check_step(*candidate, stage),
+            Stage::Caution(warnings, _) => match warnings.first() {
+                Some(Warning { code, message }) => notice(code, message.clone()),
+                None => Step::new("reading the session", Command::Read(Detail::Summary)),
+            },
+            Stage::Check(_, candidate, stage) => stage.step(subject, *candidate),
             Stage::Advance(
                 Work { checkout: Checkout { repository, .. }, target, .. },
                 candidate,
@@ -60,8 +64,9 @@ impl Merge {
                 Step::new("putting the target's files back", repair).holding([lock]).must_finish()
             }
             Stage::Follow(Work { checkout, .. }, candidate) => {
-                let landed = candidate.commit.unwrap_or(candidate.tip);
-                let follow = Command::node(FollowTarget { checkout, work: candidate.work, landed });
+                let Candidate { tip: from, commit, work, .. } = *candidate;
+                let landed = commit.unwrap_or(from.clone());
+                let follow = Command::node(FollowTarget { checkout, work, from, landed });
                 Step::new("moving the worktree on to the target", follow).must_finish()
             }
             Stage::Note(Work { checkout: Checkout { repository, .. }, target, .. }, followed) => {
@@ -133,6 +138,7 @@ impl Merge {
             checkout,
             target,
             strategy: self.strategy,
+            allow: self.allow.clone(),
             message: MergeMessage {
                 given: self.message.clone(),
                 session_name: subject.name.clone(),
@@ -143,36 +149,13 @@ impl Merge {
     }
 }
 
-fn check_step(candidate: Candidate, stage: CheckStage) -> Step {
-    let Candidate { scratch: checkout, settings, .. } = candidate;
-    let run = |script, command: Option<String>| Command::RunScript {
-        script,
-        command: command.unwrap_or_default(),
-        checkout: Box::new(checkout.clone()),
-        turn: None,
-    };
-    let step = match stage {
-        CheckStage::SetUp => {
-            Step::new("running the set-up for the check", run(Script::Setup, settings.setup))
-        }
-        CheckStage::Run => Step::new("running the check", run(Script::Check, settings.check)),
-        CheckStage::Create => {
-            let create = CreateWorktree { checkout, copy: settings.copy, seed: Seed::Nothing };
-            Step::new("making a worktree for the check", Command::node(create))
-        }
-        CheckStage::Remove(_) => {
-            Step::new("deleting the check's worktree", Command::node(RemoveWorktree { checkout }))
-                .must_finish()
-        }
-    };
-    step.shown_as(ActivityKind::Checking)
-}
-
 fn request_for_fix(target: &str, failure: &Error) -> String {
     let quoted: String = failure.message.lines().map(|line| format!("> {line}\n")).collect();
     let task = match failure.code {
         Code::MergeConflict => {
-            "Resolve the conflicts, keeping the intent of both sides, and remove every conflict marker"
+            "Resolve the conflicts, keeping the intent of both sides, and remove every conflict marker. \
+             A binary or deleted file has no markers, so go by `git status`. If a file is right as it \
+             is, say so with `git add`"
         }
         _ => "Fix the cause, without weakening the check",
     };

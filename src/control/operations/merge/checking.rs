@@ -1,0 +1,183 @@
+//! Running the repository's check on a merge that is built, and storing its outcome.
+
+use serde::{Deserialize, Serialize};
+
+use super::{Merge, Stage, Work};
+use crate::{
+    control::{
+        Command, Script, Subject, WorkspaceChange,
+        operations::{Context, Flow, Step, is_transient},
+    },
+    model::{
+        ActivityKind, CheckOutcome, Code, Error, Result,
+        node::{Candidate, CreateWorktree, RemoveWorktree, Seed},
+    },
+};
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(super) enum CheckStage {
+    Create,
+    SetUp,
+    Run,
+    Remove(Verdict),
+    Store(CheckOutcome),
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(super) enum Verdict {
+    Passed,
+    Failed(Error),
+    /// A restart cut the check short.
+    Unknown,
+}
+
+impl CheckStage {
+    pub fn step(self, subject: &Subject, candidate: Candidate) -> Step {
+        let Candidate { scratch: checkout, settings, .. } = candidate;
+        let run = |script, command: Option<String>| Command::RunScript {
+            script,
+            command: command.unwrap_or_default(),
+            checkout: Box::new(checkout.clone()),
+            turn: None,
+        };
+        let step = match self {
+            Self::SetUp => {
+                Step::new("running the set-up for the check", run(Script::Setup, settings.setup))
+            }
+            Self::Run => Step::new("running the check", run(Script::Check, settings.check)),
+            Self::Create => {
+                let create = CreateWorktree {
+                    checkout,
+                    copy: settings.copy,
+                    seed: Seed::AllFiles,
+                    dir: None,
+                };
+                Step::new("making a worktree for the check", Command::node(create))
+            }
+            Self::Remove(_) => {
+                let remove = RemoveWorktree { checkout, saved: None };
+                Step::new("deleting the check's worktree", Command::node(remove)).must_finish()
+            }
+            Self::Store(outcome) => {
+                let change = WorkspaceChange::Checked { repository: checkout.repository, outcome };
+                Step::update("storing the check's outcome", subject, change)
+            }
+        };
+        step.shown_as(ActivityKind::Checking)
+    }
+
+    pub fn resume(&mut self) {
+        if matches!(self, Self::Create | Self::SetUp | Self::Run) {
+            *self = Self::Remove(Verdict::Unknown);
+        }
+    }
+}
+
+impl Merge {
+    /// Goes on with a merge that is built.
+    pub(super) fn begin_check(
+        &mut self,
+        work: Work,
+        mut candidate: Box<Candidate>,
+    ) -> Result<Flow> {
+        let has_passed = (work.checkout.checked.as_ref())
+            .is_some_and(|outcome| outcome.is_reusable && outcome.key == candidate.key);
+        let is_due = match &candidate.settings.check {
+            None if self.is_check => {
+                let hint = "name one in .hostler.toml, as in `check = \"npm test\"`";
+                return Err(
+                    Error::new(Code::InvalidState, "the project has no check").with_hint(hint)
+                );
+            }
+            None => false,
+            Some(_) => self.is_check || (candidate.commit.is_some() && !has_passed),
+        };
+        let mut warnings = Vec::new();
+        if candidate.settings.check.is_some() && (is_due || candidate.commit.is_some()) {
+            warnings.append(&mut candidate.check_warnings);
+        }
+        if candidate.commit.is_some() && !self.is_check {
+            warnings.append(&mut candidate.commit_warnings);
+        }
+        self.result()?.warnings = warnings.iter().map(|it| it.message.clone()).collect();
+        let next = match is_due {
+            true => Stage::Check(work, candidate, CheckStage::Create),
+            false if self.dry_run || candidate.commit.is_none() => {
+                return self.after_check(work, candidate);
+            }
+            false => Stage::Advance(work, candidate),
+        };
+        Ok(self.caution(warnings, next))
+    }
+
+    pub(super) fn on_check_reply(
+        &mut self,
+        (work, candidate, stage): (Work, Box<Candidate>, CheckStage),
+        context: &Context<'_>,
+    ) -> Result<Flow> {
+        let error = match stage {
+            CheckStage::Create if candidate.settings.setup.is_some() => {
+                return Ok(self.go(Stage::Check(work, candidate, CheckStage::SetUp)));
+            }
+            CheckStage::Create | CheckStage::SetUp => {
+                return Ok(self.go(Stage::Check(work, candidate, CheckStage::Run)));
+            }
+            CheckStage::Run => {
+                return Ok(self.go(Stage::Check(
+                    work,
+                    candidate,
+                    CheckStage::Remove(Verdict::Passed),
+                )));
+            }
+            CheckStage::Remove(Verdict::Unknown) => return Ok(self.go(Stage::Read)),
+            CheckStage::Remove(Verdict::Passed) => None,
+            CheckStage::Remove(Verdict::Failed(error)) => Some(error),
+            CheckStage::Store(outcome) => {
+                return self.after_verdict(work, candidate, outcome.error, context);
+            }
+        };
+        // A check that was stopped says nothing of the work. Nor does one on another branch's tree,
+        // or on a tip that a dry run has made up.
+        let has_ended = error
+            .as_ref()
+            .is_none_or(|it| matches!(it.code, Code::CheckFailed | Code::SetupFailed));
+        let is_own = work.checkout.target.as_ref().is_none_or(|own| *own == work.target);
+        if !has_ended || !(self.is_check || (is_own && self.dry_run_tips.is_empty())) {
+            return self.after_verdict(work, candidate, error, context);
+        }
+        let (key, is_reusable) = (candidate.key.clone(), self.is_check && error.is_none());
+        let outcome = CheckOutcome { key, at: context.now, error, is_reusable };
+        Ok(self.go(Stage::Check(work, candidate, CheckStage::Store(outcome))))
+    }
+
+    pub(super) fn on_check_error(
+        &mut self,
+        (work, candidate, stage): (Work, Box<Candidate>, CheckStage),
+        error: Error,
+        context: &Context<'_>,
+    ) -> Flow {
+        match stage {
+            CheckStage::Remove(_) | CheckStage::Store(_) if context.gives_up => {
+                self.fail(error, context)
+            }
+            CheckStage::Store(_) if !is_transient(&error) => self.fail(error, context),
+            CheckStage::Remove(_) | CheckStage::Store(_) => Flow::Retry(error),
+            _ => self.go(Stage::Check(work, candidate, CheckStage::Remove(Verdict::Failed(error)))),
+        }
+    }
+
+    fn after_verdict(
+        &mut self,
+        work: Work,
+        candidate: Box<Candidate>,
+        error: Option<Error>,
+        context: &Context<'_>,
+    ) -> Result<Flow> {
+        match error {
+            Some(error) => Ok(self.fix_or_fail(work, error, context)),
+            None => self.after_check(work, candidate),
+        }
+    }
+}

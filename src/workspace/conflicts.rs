@@ -1,0 +1,138 @@
+//! Finding the conflicts that nobody has resolved: in git's index, and as markers in a tree.
+
+use std::collections::BTreeMap;
+
+use super::{
+    diff::changed_paths,
+    git::{BATCH, Git},
+    state::{Entry, State},
+};
+use crate::model::{Code, Error, Result, some_of};
+
+const USUAL_MARKER_SIZE: usize = 7;
+
+pub fn conflict(files: Vec<String>, what: &str) -> Error {
+    let message = format!("these files {what}: {}", some_of(&files, 20));
+    Error { files, ..Error::new(Code::MergeConflict, message) }
+}
+
+/// The unmerged paths that `tree`, the files on disk, still has as git left them.
+///
+/// An agent that may edit files but run no command cannot `git add`. So a file that has changed
+/// since the conflict counts as resolved, and its markers are looked for apart.
+pub(super) async fn untouched(git: &Git, state: &State, tree: &str) -> Result<Vec<String>> {
+    // A path that neither side has any more, as the old name of a rename, has nothing to decide.
+    let has_a_side = |(_, [_, ours, theirs]): &(&String, &[Option<Entry>; 3])| {
+        ours.is_some() || theirs.is_some()
+    };
+    let mut paths: Vec<_> =
+        state.unmerged.iter().filter(has_a_side).map(|it| it.0.clone()).collect();
+    if paths.is_empty() {
+        return Ok(paths);
+    }
+    let now = entries(git, tree, &paths).await?;
+    let (left, marked) =
+        match git.ask(&["rev-parse", "--quiet", "--verify", "AUTO_MERGE^{tree}"]).await? {
+            Some(left) => {
+                (entries(git, &left, &paths).await?, count_markers(git, &left, &paths).await?)
+            }
+            None => Default::default(),
+        };
+    paths.retain(|path| {
+        let ([_, ours, theirs], now) = (&state.unmerged[path], now.get(path));
+        // Where git can write no markers it leaves one side whole, and our side if there is one.
+        let is_kept_side = !marked.contains_key(path) && now == ours.as_ref().or(theirs.as_ref());
+        now.is_some() && (now == left.get(path) || is_kept_side)
+    });
+    Ok(paths)
+}
+
+async fn entries(git: &Git, tree: &str, paths: &[String]) -> Result<BTreeMap<String, Entry>> {
+    let mut found = BTreeMap::new();
+    for line in git.list_paths(&["ls-tree", "-r", "-z", tree], paths).await? {
+        let Some((fields, path)) = line.split_once('\t') else { continue };
+        if let [mode, _, id] = fields.split(' ').collect::<Vec<_>>()[..] {
+            found.insert(path.to_owned(), format!("{mode} {id}"));
+        }
+    }
+    Ok(found)
+}
+
+/// How many lines of each file open or close a conflict. Files with none are not listed.
+pub(super) async fn count_markers(
+    git: &Git,
+    tree: &str,
+    paths: &[String],
+) -> Result<BTreeMap<String, usize>> {
+    let mut by_size = BTreeMap::<usize, Vec<&str>>::new();
+    let sizes = git.list_paths(&["check-attr", "-z", "conflict-marker-size"], paths).await?;
+    for [path, _, size] in sizes.as_chunks().0 {
+        let size = size.parse().ok().filter(|size| (1..250).contains(size));
+        by_size.entry(size.unwrap_or(USUAL_MARKER_SIZE)).or_default().push(path);
+    }
+    let mut counts = BTreeMap::new();
+    for (size, paths) in by_size {
+        // A conflict inside another has markers that are one or two longer.
+        let pattern = format!("^(<{{{size},{0}}}|>{{{size},{0}}}) ", size + 2);
+        let grep = [
+            "--literal-pathspecs",
+            "grep",
+            "--no-color",
+            "--no-recurse-submodules",
+            "-acz",
+            "-E",
+            &pattern,
+            tree,
+            "--",
+        ];
+        for batch in paths.chunks(BATCH) {
+            let found = git.ask(&[&grep, batch].concat()).await?.unwrap_or_default();
+            // Each is `TREE:PATH NUL COUNT NEWLINE`, and a path may have newlines.
+            let mut rest = found.as_str();
+            while let Some((name, after)) = rest.split_once('\0') {
+                let (count, next) = after.split_once('\n').unwrap_or((after, ""));
+                let path = name.strip_prefix(tree).and_then(|name| name.strip_prefix(':'));
+                counts.insert(path.unwrap_or(name).to_owned(), count.parse().unwrap_or(1));
+                rest = next;
+            }
+        }
+    }
+    Ok(counts)
+}
+
+/// The files to which the work has added markers, on its way from `base` through `parents` to `tree`.
+///
+/// A file that was written with such lines, as a test's fixture is, has no conflict: git puts
+/// markers only into a file that one side had.
+pub(super) async fn with_new_markers(
+    git: &Git,
+    (base, target): (&str, Option<&str>),
+    parents: &[String],
+    tree: &str,
+) -> Result<Vec<String>> {
+    let mut marked = count_markers(git, tree, &changed_paths(git, base, tree).await?).await?;
+    let paths: Vec<_> = marked.keys().cloned().collect();
+    let mut known = BTreeMap::new();
+    for side in [base].into_iter().chain(target).filter(|_| !paths.is_empty()) {
+        let had = count_markers(git, side, &paths).await?;
+        marked.retain(|path, count| had.get(path).is_none_or(|had| had < count));
+        known.extend(entries(git, side, &paths).await?);
+    }
+    let mut found = Vec::new();
+    for path in marked.into_keys() {
+        if known.contains_key(&path) || !was_born_marked(git, base, parents, &path).await? {
+            found.push(path);
+        }
+    }
+    Ok(found)
+}
+
+async fn was_born_marked(git: &Git, base: &str, parents: &[String], path: &str) -> Result<bool> {
+    let mut history = vec!["--literal-pathspecs", "rev-list", "--topo-order"];
+    history.extend(parents.iter().map(String::as_str));
+    let history = git.run(&[&history[..], &["--not", base, "--", path]].concat()).await?;
+    // A merge that gives a file a new name can give it markers as well.
+    let Some(first) = history.lines().last() else { return Ok(parents.len() < 2) };
+    Ok(git.commit(&format!("{first}^2")).await?.is_none()
+        && !count_markers(git, first, &[path.to_owned()]).await?.is_empty())
+}
