@@ -57,7 +57,7 @@ pub async fn commit_layers(
     let mut committed = head.clone();
     let commit_each = async {
         for Layer { tree, message } in &layers {
-            index.git.run(&["read-tree", "--reset", tree]).await?;
+            index.git.run(&["read-tree", "-i", "--reset", tree]).await?;
             let commit = ["commit", "--quiet", "--cleanup=whitespace", "-m", message];
             let outcome = index.git.run(&commit).await;
             // A `post-commit` hook that is stopped fails the command, and not the commit.

@@ -10,7 +10,7 @@ use std::{
 use tempfile::TempDir;
 
 use super::{
-    layout::{is_git_dir, own_dir},
+    layout::{common_dir, is_git_dir, own_dir},
     process::{Invocation, Supervisor, verb_of},
 };
 use crate::{
@@ -50,7 +50,7 @@ pub struct Git {
     supervisor: Option<Arc<Supervisor>>,
     ignores_interrupt: bool,
     /// Where new objects go instead of the repository. It is deleted with the last clone of this.
-    _scratch_objects: Option<Arc<TempDir>>,
+    scratch_objects: Option<Arc<TempDir>>,
 }
 
 impl Git {
@@ -72,7 +72,7 @@ impl Git {
             timeout: TIMEOUT,
             supervisor: None,
             ignores_interrupt: false,
-            _scratch_objects: None,
+            scratch_objects: None,
         }
     }
 
@@ -150,7 +150,7 @@ impl Git {
         });
         let scratch = Arc::new(scratch.await?);
         let git = self.with("GIT_OBJECT_DIRECTORY", &scratch.path().to_string_lossy());
-        Ok(Self { _scratch_objects: Some(scratch), ..git })
+        Ok(Self { scratch_objects: Some(scratch), ..git })
     }
 
     /// Git that signs commits with Hostler's name, for objects that are on no branch.
@@ -313,6 +313,15 @@ impl Git {
             .await
     }
 
+    /// As [`tree_of`](Self::tree_of) for several object ids, in one call.
+    pub async fn trees_of<const N: usize>(&self, ids: [&str; N]) -> Result<[String; N]> {
+        let names = ids.map(|id| format!("{id}^{{tree}}"));
+        let printed =
+            self.run(&[&["rev-parse"], &names.each_ref().map(String::as_str)[..]].concat()).await?;
+        let mut lines = printed.lines().map(str::to_owned);
+        Ok(ids.map(|_| lines.next().unwrap_or_default()))
+    }
+
     pub async fn is_ancestor(&self, older: &str, newer: &str) -> Result<bool> {
         Ok(older == newer
             || self.ask(&["merge-base", "--is-ancestor", older, newer]).await?.is_some())
@@ -352,6 +361,17 @@ impl Git {
 
     /// A file of git's own for this working tree, such as `index`.
     pub async fn own_file(&self, name: &str) -> Result<PathBuf> {
+        // The two that every checkpoint needs are found without starting git.
+        let dir = match name {
+            "index" if !self.has_scratch_index() => {
+                Some(own_dir(&self.dir)).filter(|dir| dir.is_dir())
+            }
+            "objects" if self.scratch_objects.is_none() => common_dir(&self.dir),
+            _ => None,
+        };
+        if let Some(dir) = dir {
+            return Ok(dir.join(name));
+        }
         Ok(self.line(&["rev-parse", "--path-format=absolute", "--git-path", name]).await?.into())
     }
 

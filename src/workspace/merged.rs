@@ -11,10 +11,15 @@ pub async fn three_way(
     ours: &str,
     theirs: &str,
 ) -> Result<Result<String, Vec<String>>> {
+    let [base, ours, theirs] = git.trees_of([base, ours, theirs]).await?;
+    if base == ours || ours == theirs {
+        return Ok(Ok(theirs));
+    } else if base == theirs {
+        return Ok(Ok(ours));
+    }
     // Stand-ins with only this base in common, since `--merge-base` needs a later git.
-    let tree = |name: &str| format!("{name}^{{tree}}");
-    let base = git.record(&tree(base), &[], "Base").await?;
-    let (ours, theirs, parents) = (tree(ours), tree(theirs), [base.as_str()]);
+    let base = git.record(&base, &[], "Base").await?;
+    let parents = [base.as_str()];
     let (ours, theirs) = tokio::try_join!(
         git.record(&ours, &parents, "Ours"),
         git.record(&theirs, &parents, "Theirs")

@@ -117,10 +117,17 @@ impl Saved {
 
     /// The state that a ref or a commit holds, if there is such a thing.
     pub async fn find(git: &Git, name: &str) -> Result<Option<Self>> {
-        let Some(commit) = git.commit(name).await? else { return Ok(None) };
-        let head = format!("{commit}^2");
-        let (tree, head) = tokio::try_join!(git.tree_of(&commit), git.commit(&head))?;
-        Ok(Some(Self { commit, tree, head }))
+        let show = [
+            "rev-list",
+            "--no-walk",
+            "--ignore-missing",
+            "--no-commit-header",
+            "--format=%H %T %P",
+        ];
+        let shown = git.line(&[&show[..], &["--end-of-options", name, "--"]].concat()).await?;
+        let mut fields = shown.split_whitespace().map(str::to_owned);
+        let (commit, tree, head) = (fields.next(), fields.next(), fields.nth(1));
+        Ok(commit.zip(tree).map(|(commit, tree)| Self { commit, tree, head }))
     }
 
     /// Puts the files, the index and the current branch back. Doing it twice does no harm.
@@ -146,7 +153,7 @@ impl Saved {
         // An undo must succeed when a lock on the index was what failed the change.
         let staged = git.tree_of(&format!("{}^1", self.commit)).await?;
         if ScratchIndex::copy(git).await?.staged_tree().await?.as_ref() != Some(&staged) {
-            git.run(&["read-tree", "--reset", &staged]).await?;
+            git.run(&["read-tree", "-i", "--reset", &staged]).await?;
         }
         let Some(bytes) = git.commit(&format!("{}^1^1", self.commit)).await? else { return Ok(()) };
         for path in git.list(&["ls-tree", "-r", "--name-only", "-z", &bytes]).await? {

@@ -131,7 +131,7 @@ impl Entry {
         let skipped: HashSet<_> =
             listed.iter().filter_map(|entry| entry.strip_prefix("S ")).collect();
         missing.retain(|path| !skipped.contains(path.as_str()));
-        index.run(&["read-tree", "--reset", from]).await?;
+        index.run(&["read-tree", "-i", "--reset", from]).await?;
         index.on_paths(&["update-index", "--force-remove"], &missing).await?;
         let add = ["-c", "core.safecrlf=false", "update-index", "--add", "--replace"];
         index.on_paths(&add, &present).await?;

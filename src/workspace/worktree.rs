@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 
 use super::{
     Saved,
+    diff::changed_paths,
     git::Git,
     layout::{own_dir, repository_dir},
     shelf,
@@ -216,7 +217,27 @@ impl<'a> Worktree<'a> {
             Ok(_) => own,
             Err(_) => attach(&another).await.map(|_| another)?,
         };
-        saved.restore(&git, &[]).await.map(|()| branch)
+        saved.restore(&git, &[]).await?;
+        // The session's own files come back even where the checkout is sparse.
+        if let Some(base) = self.checkout.base.as_deref()
+            && git.is_set("core.sparseCheckout").await?
+        {
+            let listed = git
+                .list_paths(
+                    &["ls-files", "-t", "-z"],
+                    &changed_paths(&git, base, &saved.tree).await?,
+                )
+                .await?;
+            let absent: Vec<_> = listed
+                .iter()
+                .filter_map(|entry| entry.strip_prefix("S "))
+                .map(str::to_owned)
+                .collect();
+            git.on_paths(&["checkout-index", "--ignore-skip-worktree-bits", "--index"], &absent)
+                .await?;
+            git.run(&["update-index", "--force-write-index"]).await?;
+        }
+        Ok(branch)
     }
 
     /// Removes the directory. Whatever was only there must have been saved.

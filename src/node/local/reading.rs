@@ -100,10 +100,7 @@ impl Unlanded {
             Err(error) => return Ok(Some(error)),
             Ok(()) => {}
         }
-        let refused = checkout
-            .refused_commit
-            .as_ref()
-            .filter(|it| it.head.as_ref() == head && self.has_changes);
+        let refused = checkout.refused_commit.as_ref().filter(|it| it.head.as_ref() == head);
         let Some((refused, head)) = refused.zip(head) else { return Ok(None) };
         Ok((work.git.tree_of(head).await? != work.tree).then(|| refused.error.clone()))
     }
@@ -149,7 +146,7 @@ impl Serve for MeasureWork {
 async fn measure(git: &Git, checkout: &Checkout, at_work: bool) -> Result<Measurement> {
     let unlanded = Unlanded::read(git, checkout).await?;
     let Work { git, parents, target, .. } = &unlanded.work;
-    let files = unlanded.diff(false).await?.files;
+    let files = if unlanded.has_changes { unlanded.diff(false).await?.files } else { Vec::new() };
     let mut work = WorkState {
         files_changed: files.len(),
         insertions: files.iter().filter_map(|file| file.added).sum(),
@@ -159,7 +156,7 @@ async fn measure(git: &Git, checkout: &Checkout, at_work: bool) -> Result<Measur
         ..WorkState::default()
     };
     // An agent at work is often in the middle of something.
-    match if at_work { None } else { unlanded.problem(checkout).await? } {
+    match if at_work || !unlanded.has_changes { None } else { unlanded.problem(checkout).await? } {
         Some(error) if error.code == Code::MergeConflict => work.conflicts = error.files,
         problem => work.problem = problem,
     }
