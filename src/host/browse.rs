@@ -32,7 +32,14 @@ impl Host {
 
     /// The repository that `cwd` is in.
     pub async fn project(&self, cwd: &Path) -> Result<Project> {
-        self.call(DescribeProject { dir: cwd.to_owned() }).await
+        self.project_for(cwd, None).await
+    }
+
+    /// As [`project`](Self::project), with the settings that a merge into `target` would obey.
+    pub async fn project_for(&self, cwd: &Path, target: Option<&str>) -> Result<Project> {
+        let target = target.map(str::to_owned);
+        check_words([("target", &target)])?;
+        self.call(DescribeProject { dir: cwd.to_owned(), target }).await
     }
 
     /// Accepts the `.hostler.toml` of the project that `cwd` is in, exactly as it is now.

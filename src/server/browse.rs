@@ -63,6 +63,8 @@ pub struct Directory {
     /// An absolute directory.
     #[param(value_type = String)]
     cwd: PathBuf,
+    /// If the project's checkout has no `.hostler.toml`, show the one that is committed on this branch.
+    target: Option<String>,
 }
 
 /// The repository that a directory is in, with its branches and its `.hostler.toml`.
@@ -72,5 +74,5 @@ pub async fn project(
     State(app): State<App>,
     Query(directory): Query<Directory>,
 ) -> JsonResult<Project> {
-    Ok(Json(app.host.project(&directory.cwd).await?))
+    Ok(Json(app.host.project_for(&directory.cwd, directory.target.as_deref()).await?))
 }

@@ -86,7 +86,8 @@ calls! {
     FindProject { dir: PathBuf } -> Option<PathBuf>;
     /// The working tree that holds `dir`; none outside git.
     Locate { dir: PathBuf } -> Option<Location>;
-    DescribeProject { dir: PathBuf } -> Project;
+    /// With a `target`, the settings are those that a merge into that branch would use.
+    DescribeProject { dir: PathBuf, target: Option<String> } -> Project;
     /// Fails with `untrusted` unless the user has accepted this exact `.hostler.toml`.
     ReadSettings { project: PathBuf } -> RepoSettings;
     /// With a `target`, it accepts the file that a merge into that branch would use.

@@ -56,7 +56,7 @@ impl Serve for DescribeProject {
         let (count, name) = (format!("--count={BRANCHES}"), "--format=%(refname:lstrip=2)");
         let list = ["for-each-ref", "--sort=-committerdate", &count, name, "refs/heads"];
         let branches = job.git.at(&root).run(&list).await?.lines().map(str::to_owned).collect();
-        let file = workspace::find_settings(&job.git.at(&project), None).await?;
+        let file = workspace::find_settings(&job.git.at(&project), self.target.as_deref()).await?;
         Ok(Project {
             path: Some(project),
             branch,

@@ -51,10 +51,10 @@ export function useWorkSize(session: Session) {
   return { count: work?.files_changed ?? 0, lines };
 }
 
-export function useProject(cwd: string | null) {
-  const params = { query: { cwd: cwd ?? "" } };
+export function useProject(cwd: string | null, target?: string) {
+  const params = { query: { cwd: cwd ?? "", target: target || undefined } };
   return useQuery({
-    queryKey: ["project", cwd],
+    queryKey: ["project", cwd, target],
     queryFn: ({ signal }) => data(api.GET("/v1/project", { params, signal })),
     enabled: cwd !== null,
   });

@@ -4,6 +4,7 @@ type Schemas = components["schemas"];
 
 export type Activity = Schemas["Activity"];
 export type AgentInfo = Schemas["AgentInfo"];
+export type Allow = Schemas["Allow"];
 export type Approval = Schemas["Approval"];
 export type ApprovalPolicy = Schemas["ApprovalPolicy"];
 export type Block = Schemas["Block"];

@@ -4,6 +4,7 @@ import type { Session } from "../api/types";
 import { Link, sessionPath } from "../lib/router";
 import { useStore } from "../lib/store";
 import { useIsLasting } from "../lib/useIsLasting";
+import { WorkFacts } from "../review/WorkFacts";
 import { start } from "../session/actions";
 import { PageHeader } from "../shell/PageHeader";
 import { openNewSession } from "../start/NewSession";
@@ -112,11 +113,7 @@ function Card({ session }: { session: Session }) {
       {session.title && <p>{session.title}</p>}
       {!isPlain && <span className={`tag is-${condition}`}>{labelOf(session)}</span>}
       {activity && isBusy && <Message className="reason" text={activity.message} />}
-      {work && work.conflicts.length > 0 && (
-        <span className="tag is-failed" title={work.conflicts.join("\n")}>
-          <TriangleAlert /> Conflicts with its target
-        </span>
-      )}
+      <WorkFacts session={session} />
       {others.length > 0 && (
         <span className="tag is-approval">
           <TriangleAlert /> <span className="clip">Overlaps {others.join(", ")}</span>

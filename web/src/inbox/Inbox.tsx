@@ -20,7 +20,7 @@ const ITEMS_AT_ONCE = 12;
 
 export function Inbox() {
   const all = useStore(sessions);
-  const { approvals, failed, finished, count } = useAttention();
+  const { approvals, failed, blocked, finished, count } = useAttention();
   const running = all?.filter((session) => stageOf(session) === "running") ?? [];
   return (
     <>
@@ -58,6 +58,11 @@ export function Inbox() {
             <Group title="Failures">
               {failed.map((session) => (
                 <Failed key={session.id} session={session} />
+              ))}
+            </Group>
+            <Group title="Cannot land">
+              {blocked.map((session) => (
+                <Finished key={session.id} session={session} />
               ))}
             </Group>
             <Group title="Finished">

@@ -10,6 +10,7 @@ import { hasKeyboard } from "../lib/keys";
 import { Link, navigate, sessionPath } from "../lib/router";
 import { MergeDialog } from "../review/MergeDialog";
 import { Overlaps } from "../review/Overlaps";
+import { WorkFacts, WorkTrouble } from "../review/WorkFacts";
 import { Trouble } from "../session/Trouble";
 import { dismiss, undismiss } from "../state/attention";
 import { projectName } from "../state/stage";
@@ -92,6 +93,8 @@ export function Finished({ session }: Props) {
       <div className="item-reply">
         <Markdown text={excerpt(reply ?? session.title)} />
       </div>
+      <WorkFacts session={session} />
+      <WorkTrouble session={session} />
       <Overlaps session={session} />
       <div className="actions">
         {count > 0 && (

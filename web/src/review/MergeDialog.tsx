@@ -1,9 +1,9 @@
-import { Archive, CircleCheck, GitMerge, Wrench, X } from "lucide-react";
+import { Archive, CircleCheck, GitMerge, TriangleAlert, Wrench, X } from "lucide-react";
 import { useEffect, useState } from "react";
 import { useChangedFiles, useProject } from "../api/queries";
 import { follow } from "../api/stream";
-import type { Merged, Session, SessionEvent, Strategy } from "../api/types";
-import { capitalised, plural, randomId } from "../lib/format";
+import type { Allow, Failure, Merged, Session, SessionEvent, Strategy } from "../api/types";
+import { capitalised, plural, randomId, sentence } from "../lib/format";
 import { navigate, sessionPath } from "../lib/router";
 import { saved } from "../lib/saved";
 import { useStore } from "../lib/store";
@@ -28,6 +28,8 @@ const STRATEGIES: { id: Strategy; name: string }[] = [
   { id: "rebase", name: "Rebase" },
   { id: "merge", name: "Merge commit" },
 ];
+
+const ALLOWABLE: Allow[] = ["conflicts", "unfinished", "private", "nested", "branch"];
 
 const preferredStrategy = saved<Strategy>("strategy", "squash");
 
@@ -56,10 +58,11 @@ function useScriptOutput(id: string, after: number | null): string {
 export function MergeDialog({ session: opened }: { session: Session }) {
   const session = useStore(sessions)?.find(({ id }) => id === opened.id) ?? opened;
   const repo = session.workspace.repos[0];
-  const files = useChangedFiles(session);
-  const project = useProject(repo?.source ?? null).data;
-  const strategy = useStore(preferredStrategy);
   const [into, setInto] = useState(repo?.target ?? "");
+  const files = useChangedFiles(session);
+  const project = useProject(repo?.source ?? null, into).data;
+  const strategy = useStore(preferredStrategy);
+  const [allowed, setAllowed] = useState<Allow[]>([]);
   const [message, setMessage] = useState("");
   const { running, isRunning, result, after } = useMerge(session);
   const output = useScriptOutput(session.id, after);
@@ -72,10 +75,13 @@ export function MergeDialog({ session: opened }: { session: Session }) {
     if (running) followMerge(session, running.id);
   }, [session, running]);
 
-  const start = async (fix: boolean) => {
+  const start = async (fix: boolean, allow = allowed) => {
     // After a reload the form is new, and a fix must still go to the failed merge's target.
+    const target = (fix ? result?.target : into) || null;
     const how = {
-      into: (fix ? result?.target : into) || null,
+      // Unless one is named, a stacked session follows a parent that has landed.
+      into: target === repo?.target ? null : target,
+      allow,
       strategy,
       message: message.trim() || null,
     };
@@ -83,6 +89,11 @@ export function MergeDialog({ session: opened }: { session: Session }) {
     setKey(randomId());
   };
   const merge = () => submit(() => start(false));
+  const mergeAnyway = (kind: Allow) =>
+    submit(() => {
+      setAllowed([...allowed, kind]);
+      return start(false, [...allowed, kind]);
+    });
   const askForFix = () =>
     submit(async () => {
       await start(true);
@@ -98,6 +109,7 @@ export function MergeDialog({ session: opened }: { session: Session }) {
   const outcome = hasLanded && outcomeOf(result);
   const failure = isBusy ? undefined : (error ?? result?.error);
   const isFixable = result?.status === "conflict" || result?.status === "check_failed";
+  const override = overrideFor(failure);
   const check = project?.settings?.check;
   const branches = [...new Set([into, ...(project?.branches ?? [])])];
   return (
@@ -163,18 +175,33 @@ export function MergeDialog({ session: opened }: { session: Session }) {
         )}
         {output && <Output text={output} label="Check output" isLive />}
         {failure?.code === "untrusted" && repo ? (
-          <Trust cwd={repo.source} onTrusted={merge} />
+          <Trust cwd={repo.source} target={into} onTrusted={merge} />
         ) : (
           failure && (
             <Problem failure={output ? { message: failure.message.split("\n")[0] ?? "" } : failure}>
-              {isFixable && (
-                <Button icon={Wrench} onClick={askForFix}>
-                  Have the agent fix it
-                </Button>
+              {(isFixable || override) && (
+                <>
+                  {isFixable && (
+                    <Button icon={Wrench} onClick={askForFix}>
+                      Have the agent fix it
+                    </Button>
+                  )}
+                  {override && (
+                    <Button look="quiet" onClick={() => mergeAnyway(override)}>
+                      Merge anyway
+                    </Button>
+                  )}
+                </>
               )}
             </Problem>
           )
         )}
+        {result?.warnings?.map((warning) => (
+          <div key={warning} className="callout is-warning">
+            <TriangleAlert />
+            <Message className="callout-text" text={sentence(warning)} />
+          </div>
+        ))}
         {outcome && (
           <div className="callout is-good" role="status">
             <CircleCheck />
@@ -215,6 +242,11 @@ export function MergeDialog({ session: opened }: { session: Session }) {
       </footer>
     </Dialog>
   );
+}
+
+/** The kind of refusal that the failure's hint offers to override. */
+function overrideFor(failure: Pick<Failure, "hint"> | null | undefined): Allow | undefined {
+  return ALLOWABLE.find((kind) => failure?.hint?.includes(`\`--allow ${kind}\``));
 }
 
 function checkCondition(isChecking: boolean, result: Merged | undefined) {

@@ -18,6 +18,7 @@ import { type Comment, commentsOn, lineOf, placeOf, promptOf } from "./comments"
 import { FileDiff, type ReviewedFile } from "./FileDiff";
 import { Overlaps } from "./Overlaps";
 import { reviewedTurn } from "./scope";
+import { WorkFacts, WorkTrouble } from "./WorkFacts";
 
 /** Files start expanded until their lines add up to this, so that a huge diff does not freeze the page. */
 const OPEN_LINES = 2500;
@@ -111,6 +112,8 @@ export function Review({ session }: { session: Session }) {
         {files.length > 1 && <FileList files={shown} />}
         <div className="files">
           {diff.error && <Problem failure={failureOf(diff.error)} />}
+          <WorkFacts session={session} />
+          <WorkTrouble session={session} />
           <Overlaps session={session} />
           {unmatched.length > 0 && (
             <section className="file unmatched" aria-label="Comments on other lines">

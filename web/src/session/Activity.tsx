@@ -4,6 +4,7 @@ import type { ReactNode } from "react";
 import { promptText } from "../api/queries";
 import type { Session } from "../api/types";
 import { useStore } from "../lib/store";
+import { WorkTrouble } from "../review/WorkFacts";
 import { conditionOf, labelOf } from "../state/stage";
 import type { Feed } from "../transcript/Feed";
 import { Button } from "../ui/Button";
@@ -59,6 +60,8 @@ function State({ session }: { session: Session }) {
   switch (condition) {
     case "failed":
       return <Trouble session={session} />;
+    case "blocked":
+      return <WorkTrouble session={session} />;
     case "draft":
       return (
         <Callout icon={<PencilLine />} text="This is a draft. Nothing runs until you start it.">

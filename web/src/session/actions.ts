@@ -3,6 +3,8 @@ import type { Session } from "../api/types";
 import { navigate, sessionPath } from "../lib/router";
 import { toast } from "../ui/Toasts";
 
+const LONG_POLL_SECONDS = 50;
+
 export const start = (id: string) => api.POST("/v1/sessions/{id}/start", { ...on(id), body: {} });
 export const retry = (id: string) => api.POST("/v1/sessions/{id}/retry", { ...on(id), body: {} });
 export const stop = (id: string) => api.POST("/v1/sessions/{id}/stop", on(id));
@@ -34,6 +36,20 @@ export async function push(id: string): Promise<void> {
   const pushed = await data(api.POST("/v1/sessions/{id}/push", { ...on(id), body: {} }));
   const caveat = pushed.uncommitted ? " Uncommitted changes were left out." : "";
   toast(`Pushed \`${pushed.branch}\` to \`${pushed.remote}\`.${caveat}`);
+}
+
+/** The session shows its progress and a failed check. A toast says what else became of it. */
+export async function runCheck({ id, name }: Session, { fix = false } = {}): Promise<void> {
+  const body = { sessions: [id], fix, attended: fix };
+  let check = await data(api.POST("/v1/checks/start", { body }));
+  while (!check.ended_at) {
+    const params = { path: { operation: check.id }, query: { wait: LONG_POLL_SECONDS } };
+    check = await data(api.GET("/v1/operations/{operation}", { params }));
+  }
+  if (!check.error) toast(`\`${name}\` passed the check.`);
+  else if (check.status === "failed" && check.error.code !== "check_failed") {
+    toast(`\`${name}\` was not checked: ${check.error.message.split("\n")[0]}`, { isError: true });
+  }
 }
 
 export async function download({ id, name }: Session): Promise<void> {

@@ -7,6 +7,7 @@ import {
   Download,
   GitFork,
   GitMerge,
+  ListChecks,
   Play,
   RotateCw,
   Square,
@@ -20,7 +21,18 @@ import type { Command } from "../state/commands";
 import { conditionOf, isWorking } from "../state/stage";
 import { openDialog } from "../ui/Dialog";
 import { toast } from "../ui/Toasts";
-import { cancel, download, ensure, push, restore, retry, start, stop, takeOver } from "./actions";
+import {
+  cancel,
+  download,
+  ensure,
+  push,
+  restore,
+  retry,
+  runCheck,
+  start,
+  stop,
+  takeOver,
+} from "./actions";
 import { archive } from "./archive";
 import { ForkDialog, HandoffDialog, RewindDialog } from "./HistoryDialogs";
 
@@ -66,6 +78,11 @@ export function sessionCommands(session: Session): Command[] {
       keys: "m",
       startsGroup: true,
       run: () => openDialog(<MergeDialog session={session} />),
+    },
+    workspace.worktree && {
+      label: "Run the check",
+      icon: ListChecks,
+      run: () => runCheck(session),
     },
     workspace.worktree && { label: "Push branch", icon: Upload, run: () => push(id) },
     navigator.clipboard && {

@@ -58,13 +58,17 @@ export function NewSession() {
   const base = chosenBase.cwd === cwd ? chosenBase.branch : "";
   const [approve, setApprove] = useState<ApprovalPolicy>();
   const [name, setName] = useState("");
+  const [dir, setDir] = useState("");
   const [wasDraft, setWasDraft] = useState(false);
   const { isBusy, error, submit } = useSubmit();
 
   const create = (isDraft: boolean) =>
     submit(async () => {
       setWasDraft(isDraft);
-      const placement = base === IN_PLACE ? { worktree: false } : { base: base || null };
+      const placement =
+        base === IN_PLACE
+          ? { worktree: false }
+          : { base: base || null, dir: (project?.path && dir.trim()) || null };
       const settings = {
         cwd,
         agent: agent?.name,
@@ -163,6 +167,17 @@ export function NewSession() {
           value={name}
           onChange={(event) => setName(event.target.value)}
         />
+        {project?.path && base !== IN_PLACE && (
+          <input
+            className="name-field desk-only"
+            aria-label="Subdirectory to start in"
+            placeholder="Subdirectory…"
+            autoCapitalize="off"
+            spellCheck={false}
+            value={dir}
+            onChange={(event) => setDir(event.target.value)}
+          />
+        )}
         <Button icon={PencilLine} disabled={!cwd || !agent} onClick={() => create(true)}>
           Save draft
         </Button>

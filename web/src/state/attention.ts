@@ -31,11 +31,13 @@ export function useAttention() {
   const shown = all.filter(({ id }) => !hidden[id]);
   const asking = all.filter(({ pending }) => pending.length > 0).reverse();
   const failed = shown.filter((session) => conditionOf(session) === "failed");
+  const blocked = shown.filter((session) => conditionOf(session) === "blocked");
   const finished = shown.filter((session) => conditionOf(session) === "finished");
   const approvals = asking.flatMap((session) =>
     session.pending.map((approval) => ({ session, approval })),
   );
-  return { approvals, failed, finished, count: approvals.length + failed.length + finished.length };
+  const count = approvals.length + failed.length + blocked.length + finished.length;
+  return { approvals, failed, blocked, finished, count };
 }
 
 /** A transcript also grows when an idle run is released, so only the turns can tell. */

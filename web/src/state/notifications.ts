@@ -21,6 +21,7 @@ function news(before: Session | undefined, now: Session): string | null {
   const condition = conditionOf(now);
   if (before && conditionOf(before) === condition) return null;
   if (condition === "failed") return `Failed: ${now.title}`;
+  if (condition === "blocked") return `Cannot land: ${now.title}`;
   return condition === "finished" ? `Finished: ${now.title}` : null;
 }
 

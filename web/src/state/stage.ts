@@ -14,6 +14,7 @@ export type Condition =
   | "paused"
   | "approval"
   | "failed"
+  | "blocked"
   | "finished"
   | "cancelled"
   | "idle"
@@ -30,6 +31,7 @@ const CONDITIONS: Record<Condition, { stage: Stage; label: string }> = {
   paused: { stage: "running", label: "Paused" },
   approval: { stage: "needs_you", label: "Needs approval" },
   failed: { stage: "needs_you", label: "Failed" },
+  blocked: { stage: "needs_you", label: "Cannot land" },
   finished: { stage: "review", label: "Finished" },
   cancelled: { stage: "review", label: "Cancelled" },
   merged: { stage: "merged", label: "Merged" },
@@ -45,7 +47,7 @@ const ACTIVITY_LABELS: Record<Activity["kind"], string> = {
   setting_up: "Setting up",
   checkpointing: "Saving its files",
   merging: "Merging",
-  checking: "Checking the merge",
+  checking: "Running the check",
   fixing: "Fixing the merge",
   pushing: "Pushing",
   rewinding: "Rewinding",
@@ -55,6 +57,10 @@ const ACTIVITY_LABELS: Record<Activity["kind"], string> = {
   syncing: "Catching up with its target",
   unknown: "Busy",
 };
+
+function isWorkBlocked({ work }: Session): boolean {
+  return Boolean(work?.problem || work?.conflicts.length || work?.check?.status === "failed");
+}
 
 export function conditionOf(session: Session): Condition {
   const { status, blocked } = session;
@@ -67,6 +73,7 @@ export function conditionOf(session: Session): Condition {
   if (status === "queued" || status === "running" || status === "stopping") return status;
   if (session.runtime === "pty" && session.live) return "running";
   if (status === "draft") return session.queued > 0 ? "draft" : "idle";
+  if (!session.activity && isWorkBlocked(session)) return "blocked";
   if (session.workspace.repos.some((repo) => repo.landed)) return "merged";
   return status === "cancelled" ? "cancelled" : "finished";
 }

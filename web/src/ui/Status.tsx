@@ -35,6 +35,7 @@ const SHAPES: Record<Condition, ReactNode> = {
   paused: ringed("M6.6 6v4M9.4 6v4"),
   approval: disc("M8 4.9v3.4M8 10.9v.1"),
   failed: disc("M6 6l4 4M10 6l-4 4"),
+  blocked: ringed("M8 4.9v3.4M8 10.9v.1"),
   finished: ringed(TICK),
   cancelled: ringed("M5.5 8h5"),
   merged: disc(TICK),
