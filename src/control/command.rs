@@ -84,7 +84,7 @@ pub(crate) enum Command {
     ReadWorkspace,
     /// Gives the `Workspace` at this path, or else a new record for it.
     ReadWorkspaceAt(Box<Workspace>),
-    UpdateWorkspace(WorkspaceChange),
+    UpdateWorkspace(String, WorkspaceChange),
     /// Does nothing if a session uses it.
     DeleteWorkspace,
 

@@ -142,7 +142,7 @@ impl World {
                 new.id = known.map_or(new.id, |known| known.id.clone());
                 Reply::Workspace(new)
             }
-            Command::UpdateWorkspace(change) => {
+            Command::UpdateWorkspace(workspace, change) => {
                 change.apply(
                     self.workspaces
                         .iter_mut()

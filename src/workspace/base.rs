@@ -9,7 +9,8 @@ use std::collections::HashSet;
 use super::{
     diff::changed_paths,
     git::Git,
-    merged::{is_in, three_way},
+    landing::Landing,
+    merged::{is_in, merge_from, three_way},
 };
 use crate::model::{
     Result,
@@ -71,6 +72,13 @@ impl Record {
             }
         }
         is_in(git, (&self.base, &self.work), target).await
+    }
+
+    /// What HEAD was in the worktree. Uncommitted work lands as a commit on top of that.
+    async fn committed_work(&self, git: &Git) -> Result<String> {
+        let show = ["rev-list", "--no-walk", "--no-commit-header", "--format=%s", &self.work];
+        let was_committed = git.line(&show).await? != Landing::UNCOMMITTED;
+        Ok(if was_committed { self.work.clone() } else { format!("{}^", self.work) })
     }
 
     /// A commit that is `base` without this landing's work.
@@ -147,10 +155,16 @@ impl Base {
                 .concat();
         let prefix = [&*refs::landings(&checkout.workspace)];
         let (shared, records) = tokio::try_join!(git.ask(&merge_base), Record::list(git, &prefix))?;
+        let stayed_behind = records.first().filter(|last| last.work == *recorded);
+        let (in_worktree, in_target) = match stayed_behind {
+            // The worktree was edited during that merge, so it could not be moved on to the target.
+            Some(last) => (last.committed_work(git).await?, &last.landed),
+            None => (recorded.clone(), recorded),
+        };
         if let Some(shared) = shared
             // The work has since taken in more of its target, or has left the recorded base behind.
-            && (git.is_ancestor(recorded, &shared).await?
-                || !git.is_ancestor(recorded, head).await?
+            && (git.is_ancestor(in_target, &shared).await?
+                || !git.is_ancestor(&in_worktree, head).await?
                 || (records.is_empty() && has_unrecorded_landing(git, checkout).await?))
         {
             start = shared;
@@ -164,6 +178,56 @@ impl Base {
         let commit = last_taken(git, &start, head, target).await?.unwrap_or(start.clone());
         Ok(Some(Self { commit, start, has_landed: lost.len() < records.len(), lost }))
     }
+
+    /// The files in which `merged` undoes a change that git's own merge of `work` would keep.
+    ///
+    /// The target has the same change as the session's earlier commits, and later ones undo some of
+    /// it. That is meant for the target if it took those commits, and not if someone else made the
+    /// change there. Nothing tells the two apart.
+    pub async fn disputed(
+        &self,
+        git: &Git,
+        (target, work): (&str, &str),
+        merged: &str,
+    ) -> Result<Vec<String>> {
+        if self.commit == self.start {
+            return Ok(Vec::new());
+        }
+        let (plain, conflicts) = merge_from(git, &self.start, target, work).await?;
+        let mut paths = changed_paths(git, &plain, merged).await?;
+        let by_work = changed_paths(git, target, merged).await?;
+        paths.retain(|path| {
+            by_work.contains(path) && !conflicts.iter().flatten().any(|it| it == path)
+        });
+        Ok(paths)
+    }
+}
+
+/// Whether the checkout began from another session's work, which has landed and is now in none of
+/// the `targets`.
+pub(super) async fn has_lost_its_parent(
+    git: &Git,
+    checkout: &Checkout,
+    targets: &[&str],
+) -> Result<bool> {
+    let Some(base) = &checkout.base else { return Ok(false) };
+    let (all, own) = (format!("{}/*", refs::landings("*")), refs::landings(&checkout.workspace));
+    let mut has_landed = false;
+    for record in Record::list(git, &["--contains", base, &all]).await? {
+        if record.name.starts_with(&own)
+            || !git.is_ancestor(base, &record.work).await?
+            || git.is_ancestor(base, &record.base).await?
+        {
+            continue;
+        }
+        for target in targets {
+            if git.is_ancestor(base, target).await? || record.is_on(git, target).await? {
+                return Ok(false);
+            }
+        }
+        has_landed = true;
+    }
+    Ok(has_landed)
 }
 
 /// Version 0.1 kept the work that it landed, and not where the target had been.

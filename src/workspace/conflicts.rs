@@ -1,10 +1,10 @@
 //! Finding the conflicts that nobody has resolved: in git's index, and as markers in a tree.
 
-use std::collections::BTreeMap;
+use std::{collections::BTreeMap, ops::RangeInclusive};
 
 use super::{
     diff::changed_paths,
-    git::{BATCH, Git},
+    git::{BATCH, Git, is_lossy, pathspec},
     state::{Entry, State},
 };
 use crate::model::{Code, Error, Result, some_of};
@@ -48,9 +48,14 @@ pub(super) async fn untouched(git: &Git, state: &State, tree: &str) -> Result<Ve
 }
 
 async fn entries(git: &Git, tree: &str, paths: &[String]) -> Result<BTreeMap<String, Entry>> {
+    let list = ["ls-tree", "-r", "-z", tree];
+    // It takes no patterns.
+    let lines = match paths.iter().any(|path| is_lossy(path)) {
+        true => git.list(&list).await?,
+        false => git.list_paths(&list, paths).await?,
+    };
     let mut found = BTreeMap::new();
-    for line in git.list_paths(&["ls-tree", "-r", "-z", tree], paths).await? {
-        let Some((fields, path)) = line.split_once('\t') else { continue };
+    for (fields, path) in lines.iter().filter_map(|line| line.split_once('\t')) {
         if let [mode, _, id] = fields.split(' ').collect::<Vec<_>>()[..] {
             found.insert(path.to_owned(), format!("{mode} {id}"));
         }
@@ -64,37 +69,63 @@ pub(super) async fn count_markers(
     tree: &str,
     paths: &[String],
 ) -> Result<BTreeMap<String, usize>> {
-    let mut by_size = BTreeMap::<usize, Vec<&str>>::new();
-    let sizes = git.list_paths(&["check-attr", "-z", "conflict-marker-size"], paths).await?;
-    for [path, _, size] in sizes.as_chunks().0 {
+    // By the size of their markers: all of the paths, and those that have a filter.
+    let mut by_size = BTreeMap::<usize, (Vec<String>, Vec<String>)>::new();
+    let ask = ["check-attr", "-z", "conflict-marker-size", "filter"];
+    for [path, _, size, _, _, filter] in git.list_paths(&ask, paths).await?.as_chunks().0 {
         let size = size.parse().ok().filter(|size| (1..250).contains(size));
-        by_size.entry(size.unwrap_or(USUAL_MARKER_SIZE)).or_default().push(path);
+        let (all, filtered) = by_size.entry(size.unwrap_or(USUAL_MARKER_SIZE)).or_default();
+        all.push(path.clone());
+        filtered.extend((!matches!(&**filter, "unspecified" | "unset")).then(|| path.clone()));
     }
     let mut counts = BTreeMap::new();
-    for (size, paths) in by_size {
+    for (size, (all, filtered)) in by_size {
         // A conflict inside another has markers that are one or two longer.
-        let pattern = format!("^(<{{{size},{0}}}|>{{{size},{0}}}) ", size + 2);
-        let grep = [
-            "--literal-pathspecs",
-            "grep",
-            "--no-color",
-            "--no-recurse-submodules",
-            "-acz",
-            "-E",
-            &pattern,
-            tree,
-            "--",
-        ];
-        for batch in paths.chunks(BATCH) {
-            let found = git.ask(&[&grep, batch].concat()).await?.unwrap_or_default();
-            // Each is `TREE:PATH NUL COUNT NEWLINE`, and a path may have newlines.
-            let mut rest = found.as_str();
-            while let Some((name, after)) = rest.split_once('\0') {
-                let (count, next) = after.split_once('\n').unwrap_or((after, ""));
-                let path = name.strip_prefix(tree).and_then(|name| name.strip_prefix(':'));
-                counts.insert(path.unwrap_or(name).to_owned(), count.parse().unwrap_or(1));
-                rest = next;
-            }
+        let sizes = size..=size + 2;
+        counts.extend(grep(git, Some(tree), &sizes, &all).await?);
+        // A filter such as Git LFS hides markers in what it stores. It is slow, so it is run only
+        // for the files that have some on disk.
+        let suspects: Vec<_> = grep(git, None, &sizes, &filtered).await?.into_keys().collect();
+        let stored = entries(git, tree, &suspects).await?;
+        for (path, entry) in stored.into_iter().filter(|(path, _)| suspects.contains(path)) {
+            let blob = entry.rsplit(' ').next().unwrap_or_default();
+            let text = git.run(&["cat-file", "--filters", &format!("--path={path}"), blob]).await?;
+            let count = text.lines().filter(|line| is_marker(line, &sizes)).count();
+            counts.extend((count > 0).then_some((path, count)));
+        }
+    }
+    Ok(counts)
+}
+
+fn is_marker(line: &str, sizes: &RangeInclusive<usize>) -> bool {
+    let Some((start, _)) = line.split_once(' ') else { return false };
+    sizes.contains(&start.len())
+        && ['<', '>'].iter().any(|&sign| start.chars().all(|it| it == sign))
+}
+
+/// Counts the marker lines of `paths` in `tree`, or on disk if there is none.
+async fn grep(
+    git: &Git,
+    tree: Option<&str>,
+    sizes: &RangeInclusive<usize>,
+    paths: &[String],
+) -> Result<BTreeMap<String, usize>> {
+    let pattern = format!("^(<{{{0},{1}}}|>{{{0},{1}}}) ", sizes.start(), sizes.end());
+    let options = ["grep", "--no-color", "--no-recurse-submodules", "-acz", "-E", "-e", &pattern];
+    let prefix = tree.map(|tree| format!("{tree}:")).unwrap_or_default();
+    let mut counts = BTreeMap::new();
+    for batch in paths.chunks(BATCH) {
+        let specs: Vec<_> = batch.iter().map(|path| pathspec(path)).collect();
+        let mut args = [&options[..], &[tree.unwrap_or("--no-index"), "--"]].concat();
+        args.extend(specs.iter().map(String::as_str));
+        let found = git.ask(&args).await?.unwrap_or_default();
+        // Each is `TREE:PATH NUL COUNT NEWLINE`, and a path may have newlines.
+        let mut rest = found.as_str();
+        while let Some((name, after)) = rest.split_once('\0') {
+            let (count, next) = after.split_once('\n').unwrap_or((after, ""));
+            let path = name.strip_prefix(&prefix).unwrap_or(name);
+            counts.insert(path.to_owned(), count.parse().unwrap_or(1));
+            rest = next;
         }
     }
     Ok(counts)
@@ -128,9 +159,10 @@ pub(super) async fn with_new_markers(
 }
 
 async fn was_born_marked(git: &Git, base: &str, parents: &[String], path: &str) -> Result<bool> {
-    let mut history = vec!["--literal-pathspecs", "rev-list", "--topo-order"];
+    let mut history = vec!["rev-list", "--topo-order"];
     history.extend(parents.iter().map(String::as_str));
-    let history = git.run(&[&history[..], &["--not", base, "--", path]].concat()).await?;
+    let history =
+        git.run(&[&history[..], &["--not", base, "--", &pathspec(path)]].concat()).await?;
     // A merge that gives a file a new name can give it markers as well.
     let Some(first) = history.lines().last() else { return Ok(parents.len() < 2) };
     Ok(git.commit(&format!("{first}^2")).await?.is_none()

@@ -5,8 +5,10 @@ use std::{collections::HashSet, fs, io, path::Path};
 use tempfile::TempDir;
 
 use super::{
+    conflicts::untouched,
     diff::added_paths,
-    git::{Git, failure},
+    git::{BATCH, Git, failure, pathspec},
+    state::State,
     switch::{Journal, is_file},
 };
 use crate::{
@@ -81,12 +83,25 @@ impl ScratchIndex {
         self.git.on_paths(&["update-index", "--no-assume-unchanged"], &paths).await
     }
 
-    /// Makes the `private` paths as HEAD has them, which as a rule is not at all.
+    /// Takes the `private` paths out, but for files that are in a commit already. A project may
+    /// begin to track a file that was copied, and edits to it are then work like any other.
     pub async fn unstage(&self, private: &[String]) -> Result<()> {
-        if self.git.list_paths(&["ls-files", "-z"], private).await?.is_empty() {
-            return Ok(());
+        for batch in private.chunks(BATCH) {
+            if self.git.list_paths(&["ls-files", "-z"], batch).await?.is_empty() {
+                continue;
+            }
+            let mut specs: Vec<_> = batch.iter().map(|path| pathspec(path)).collect();
+            for side in ["HEAD", "MERGE_HEAD"] {
+                let Some(side) = self.git.commit(side).await? else { continue };
+                let list = ["ls-tree", "-r", "--name-only", "-z", &side];
+                let tracked = self.git.list_paths(&list, batch).await?;
+                specs.extend(tracked.iter().map(|path| format!(":(exclude,literal){path}")));
+            }
+            let reset =
+                ["reset", "--quiet", "--"].into_iter().chain(specs.iter().map(String::as_str));
+            self.git.run(&reset.collect::<Vec<_>>()).await?;
         }
-        self.git.on_paths(&["reset", "--quiet"], private).await
+        Ok(())
     }
 
     /// Has git look at the files that it was told to assume unchanged, or to skip.
@@ -195,6 +210,15 @@ impl Files {
         let ignored: HashSet<_> = ignored.into_iter().collect();
         spared.retain(|path| ignored.contains(path));
         self.change(&["update-index", "--force-remove"], &spared).await
+    }
+
+    /// Leaves out the files that only the other side of an unresolved conflict has. Apart from the
+    /// merge they would pass for its resolution, and without them the conflict comes up again.
+    pub(super) async fn leave_out_their_side(&mut self, git: &Git) -> Result<()> {
+        let state = State::read(git).await?;
+        let mut paths = untouched(git, &state, &self.tree).await?;
+        paths.retain(|path| matches!(state.unmerged.get(path), Some([_, None, _])));
+        self.change(&["update-index", "--force-remove"], &paths).await
     }
 
     async fn change(&mut self, command: &[&str], paths: &[String]) -> Result<()> {

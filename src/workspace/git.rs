@@ -396,6 +396,24 @@ impl Git {
     }
 }
 
+/// A pathspec for one path that git has listed. The bytes of a name that were not UTF-8 have been
+/// replaced, and match anything.
+pub fn pathspec(path: &str) -> String {
+    let as_pattern = |letter| match letter {
+        char::REPLACEMENT_CHARACTER => "*".to_owned(),
+        '*' | '?' | '[' | '\\' => format!("\\{letter}"),
+        _ => letter.to_string(),
+    };
+    match is_lossy(path) {
+        true => format!(":(glob){}", path.chars().map(as_pattern).collect::<String>()),
+        false => format!(":(literal){path}"),
+    }
+}
+
+pub fn is_lossy(path: &str) -> bool {
+    path.contains(char::REPLACEMENT_CHARACTER)
+}
+
 pub fn failure(args: &[&str], output: &Output) -> Error {
     let said = String::from_utf8_lossy(if output.stderr.is_empty() {
         &output.stdout

@@ -3,11 +3,13 @@
 //! Each refusal says what is wrong, how to go on, and which `--allow` overrides it.
 
 use super::{
+    base::has_lost_its_parent,
     conflicts::{self, conflict},
     diff::changed_paths,
     git::Git,
     nested,
     state::State,
+    target::Target,
 };
 use crate::model::{Allow, Code, Error, Result, node::Checkout, some_of, word};
 
@@ -49,7 +51,7 @@ impl Inspection<'_> {
                 (Branch | Private, Destination::Commit) => None,
                 (Unfinished, _) => self.unfinished_operation(),
                 (Conflicts, _) => self.conflicts().await?,
-                (Branch, _) => self.other_branch().await?,
+                (Branch, _) => self.other_branch().await?.or(self.lost_parent().await?),
                 (Private, _) => self.private_files().await?,
                 (Nested, _) => self.nested_repositories().await?,
             };
@@ -124,6 +126,21 @@ impl Inspection<'_> {
         let message = format!("the worktree is on {place}, and {lacks}");
         let hint = format!("bring the work onto `{own}` there, and `git switch` to it");
         Ok((!git.is_ancestor(left, kept).await?).then(|| refusal(message, hint)))
+    }
+
+    async fn lost_parent(&self) -> Result<Option<Error>> {
+        let (git, checkout) = (self.git, self.checkout);
+        let Some(target) = self.target.filter(|_| self.destination != Destination::Remote) else {
+            return Ok(None);
+        };
+        if git.is_ancestor(self.base, target).await? {
+            return Ok(None);
+        }
+        let own = Target::tip_for(git, checkout).await?;
+        let targets: Vec<_> = own.as_deref().into_iter().chain([target]).collect();
+        let message = "it is built on another session's work, whose merge has been undone";
+        let is_lost = has_lost_its_parent(git, checkout, &targets).await?;
+        Ok(is_lost.then(|| refusal(message.into(), "merge that session again first".into())))
     }
 
     async fn private_files(&self) -> Result<Option<Error>> {

@@ -82,14 +82,20 @@ impl Landing {
             }
             Err(files) => return Err(conflicts(files)),
         };
+        let disputed = self.work.base()?.disputed(&git, (&target.tip, &self.commit), &tree).await?;
+        if !disputed.is_empty() {
+            let what = format!("undo a change that `{}` has too", target.branch);
+            let hint = "if that is meant, merge the target into the worktree and undo it again";
+            return Err(conflict(disputed, &what).with_hint(hint));
+        }
         let range = format!("{}..{}", self.base, self.commit);
-        let has_merges =
-            !git.run(&["rev-list", "--merges", "--max-count=1", &range]).await?.is_empty();
+        let is_one_line = git.is_ancestor(&self.base, &self.commit).await?
+            && git.run(&["rev-list", "--merges", "--max-count=1", &range]).await?.is_empty();
         let squash = async || commit(&git, &tree, &[&target.tip], message).await;
         let rebase = async || match replay(&git, &range, &target.tip).await? {
             Ok(tip) if git.tree_of(&tip).await? == tree => Ok(tip),
-            Err(files) if !has_merges && strategy == Strategy::Rebase => Err(conflicts(files)),
-            // What a merge commit resolved cannot be replayed one commit at a time.
+            Err(files) if is_one_line && strategy == Strategy::Rebase => Err(conflicts(files)),
+            // What a merge commit resolved, or has partly landed, cannot be replayed commit by commit.
             _ => squash().await,
         };
         match strategy {

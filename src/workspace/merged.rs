@@ -11,11 +11,22 @@ pub async fn three_way(
     ours: &str,
     theirs: &str,
 ) -> Result<Result<String, Vec<String>>> {
+    let (tree, conflicts) = merge_from(git, base, ours, theirs).await?;
+    Ok(conflicts.map_or(Ok(tree), Err))
+}
+
+/// As [`three_way`], with the tree that has the conflicts marked.
+pub(super) async fn merge_from(
+    git: &Git,
+    base: &str,
+    ours: &str,
+    theirs: &str,
+) -> Result<(String, Option<Vec<String>>)> {
     let [base, ours, theirs] = git.trees_of([base, ours, theirs]).await?;
     if base == ours || ours == theirs {
-        return Ok(Ok(theirs));
+        return Ok((theirs, None));
     } else if base == theirs {
-        return Ok(Ok(ours));
+        return Ok((ours, None));
     }
     // Stand-ins with only this base in common, since `--merge-base` needs a later git.
     let base = git.record(&base, &[], "Base").await?;
@@ -24,8 +35,7 @@ pub async fn three_way(
         git.record(&ours, &parents, "Ours"),
         git.record(&theirs, &parents, "Theirs")
     )?;
-    let (tree, conflicts) = merge_tree(git, &ours, &theirs).await?;
-    Ok(conflicts.map_or(Ok(tree), Err))
+    merge_tree(git, &ours, &theirs).await
 }
 
 /// The tree that `git merge` would write for two commits, and its conflicts if it has any.

@@ -56,6 +56,20 @@ pub(super) async fn has_edits(git: &Git, path: &str) -> Result<bool> {
     Ok(!inner.run(&status).await?.is_empty())
 }
 
+/// The untracked files of the submodules of `tree`.
+pub(super) async fn untracked_in_submodules(git: &Git, tree: &str) -> Result<Vec<String>> {
+    let mut found = Vec::new();
+    if !git.dir().join(".gitmodules").exists() {
+        return Ok(found);
+    }
+    for path in submodule_paths(git, tree).await? {
+        let Some(inner) = checked_out(git, &path) else { continue };
+        let names = inner.list(&["ls-files", "--others", "--exclude-standard", "-z"]).await?;
+        found.extend(names.iter().map(|name| format!("{path}/{name}")));
+    }
+    Ok(found)
+}
+
 /// Refuses if a repository inside the worktree has work that exists nowhere else: `tree` is
 /// the worktree's files.
 pub async fn check_keepable(git: &Git, source: &Path, tree: &str) -> Result<()> {

@@ -119,19 +119,22 @@ async fn list_wanted(
     Ok(wanted)
 }
 
-/// Returns the paths that were copied.
+/// Returns the paths that were copied, and those that the worktree had already: its base may be a
+/// branch on which an agent has committed one.
 fn copy_all(from: &Path, to: &Path, wanted: Vec<String>) -> Result<Vec<String>> {
-    let (mut copied, failed) =
-        (Vec::new(), |path: &str, error| Error::io(format_args!("copy {path}"), error));
+    let failed = |path: &str, error| Error::io(format_args!("copy {path}"), error);
+    let (mut copied, mut present) = (Vec::new(), Vec::new());
     for path in wanted {
         if copy(from, to, Path::new(&path)).map_err(|error| failed(&path, error))? {
             copied.push(path);
+        } else if to.join(&path).is_file() && !copied.contains(&path) {
+            present.push(path);
         }
     }
     for path in &copied {
         mend_link(&from.join(path), &to.join(path)).map_err(|error| failed(path, error))?;
     }
-    Ok(copied)
+    Ok([copied, present].concat())
 }
 
 /// Copies a file, a link, or a repository's files without its history, unless the worktree has that

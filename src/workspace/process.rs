@@ -87,7 +87,8 @@ impl Invocation<'_> {
             self.check_version_once(&supervisor.checked_path).await?;
         }
         let verb = verb_of(self.args);
-        let is_self_contained = SELF_CONTAINED.contains(&verb)
+        let is_self_contained = (SELF_CONTAINED.contains(&verb)
+            && !self.args.contains(&"--filters"))
             || self.args.starts_with(&["worktree", "list"])
             || (verb == "commit-tree" && self.args.contains(&"--no-gpg-sign"));
         match supervisor.filter(|_| !is_self_contained) {

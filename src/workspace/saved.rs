@@ -27,6 +27,7 @@ pub struct Saved {
 #[derive(Clone, Copy)]
 enum How<'a> {
     AsGitSeesIt(Skip<'a>),
+    ForFork(Skip<'a>),
     Exactly { coming: Option<&'a Saved> },
 }
 
@@ -42,6 +43,11 @@ impl Saved {
         message: &str,
     ) -> Result<(Self, Option<Error>)> {
         Self::take_with(git, private, message, How::AsGitSeesIt(skip)).await
+    }
+
+    /// As [`take`](Self::take), for another worktree to begin from.
+    pub async fn take_for_fork(git: &Git, private: &[String], skip: Skip<'_>) -> Result<Self> {
+        Ok(Self::take_with(git, private, "Fork", How::ForFork(skip)).await?.0)
     }
 
     /// Saves, byte for byte, a working tree that is about to be deleted, or to be put back to the
@@ -68,9 +74,10 @@ impl Saved {
         index.unstage(private).await?;
         // An index in the middle of a merge is no tree. The files then stand in for it.
         let staged = index.staged_tree().await?;
-        let mut bytes = None;
-        let Files { tree, incomplete, skipped, .. } = match how {
-            How::AsGitSeesIt(skip) => Files::add_to(index, private, skip).await?,
+        let mut files = match how {
+            How::AsGitSeesIt(skip) | How::ForFork(skip) => {
+                Files::add_to(index, private, skip).await?
+            }
             How::Exactly { coming } => {
                 index.include_hidden_changes().await?;
                 let spared = match coming {
@@ -81,11 +88,16 @@ impl Saved {
                 if let Some(coming) = coming {
                     files.include(&files.in_the_way_of(&coming.tree).await?).await?;
                 }
-                if let Some(head) = &head {
-                    bytes = exact_bytes(git, head, &files.tree).await?;
-                }
                 files
             }
+        };
+        if staged.is_none() && matches!(how, How::ForFork(_) | How::Exactly { coming: None }) {
+            files.leave_out_their_side(git).await?;
+        }
+        let Files { tree, incomplete, skipped, .. } = files;
+        let bytes = match (how, &head) {
+            (How::Exactly { .. }, Some(head)) => exact_bytes(git, head, &tree).await?,
+            _ => None,
         };
         let staged = git
             .record(staged.as_ref().unwrap_or(&tree), bytes.as_deref().as_slice(), "Index")

@@ -9,27 +9,38 @@ use crate::{
     os::tasks::blocking,
 };
 
-/// The file in the project's main checkout. Where that has none, as on an old branch, a merge still
-/// obeys the one that is committed on its `target`, and a bare repository the one on its HEAD.
+/// The file in the project's main checkout, or in a bare repository the one on its HEAD. The
+/// checkout may be on an old branch, from before the project had the file or a check. A merge then
+/// obeys the one that is committed on its `target`.
 pub async fn find_settings(repository: &Git, target: Option<&str>) -> Result<Option<RepoFile>> {
-    let (project, main) = (repository.dir().to_owned(), main_checkout(repository).await?);
-    if let Some(main) = &main {
-        let (project, dir) = (project.clone(), main.dir().to_owned());
-        if let Some(file) = blocking(move || RepoFile::read(&project, &dir)).await? {
-            return Ok(Some(file));
-        }
+    let committed_on_target = async || match target {
+        Some(target) => committed(repository, &format!("refs/heads/{target}")).await,
+        None => Ok(None),
+    };
+    let Some(main) = main_checkout(repository).await? else {
+        return match committed_on_target().await? {
+            None => committed(repository, "HEAD").await,
+            file => Ok(file),
+        };
+    };
+    let (project, dir) = (repository.dir().to_owned(), main.dir().to_owned());
+    let Some(own) = blocking(move || RepoFile::read(&project, &dir)).await? else {
+        return committed_on_target().await;
+    };
+    if own.settings.check.is_some() || target.is_none() || main.branch().await?.as_deref() == target
+    {
+        return Ok(Some(own));
     }
-    let target = target.map(|target| format!("refs/heads/{target}"));
-    for commit in target.into_iter().chain(main.is_none().then(|| "HEAD".to_owned())) {
-        let name = format!("{commit}:{REPO_FILE}");
-        let find = ["rev-parse", "--quiet", "--verify", "--end-of-options", &name];
-        if let Some(blob) = repository.ask(&find).await? {
-            let bytes = repository.bytes(&["cat-file", "blob", &blob]).await?;
-            let name = name.trim_start_matches("refs/heads/").into();
-            return RepoFile::parse(&project, name, bytes).map(Some);
-        }
-    }
-    Ok(None)
+    Ok(committed_on_target().await?.filter(|file| file.settings.check.is_some()).or(Some(own)))
+}
+
+async fn committed(repository: &Git, commit: &str) -> Result<Option<RepoFile>> {
+    let name = format!("{commit}:{REPO_FILE}");
+    let find = ["rev-parse", "--quiet", "--verify", "--end-of-options", &name];
+    let Some(blob) = repository.ask(&find).await? else { return Ok(None) };
+    let bytes = repository.bytes(&["cat-file", "blob", &blob]).await?;
+    RepoFile::parse(repository.dir(), name.trim_start_matches("refs/heads/").into(), bytes)
+        .map(Some)
 }
 
 pub fn check_key(tree: String, settings: &RepoSettings) -> CheckKey {

@@ -2,7 +2,7 @@
 
 use std::{os::unix::fs::PermissionsExt, path::Path};
 
-use super::{git::Git, locate::main_checkout};
+use super::{git::Git, locate::main_checkout, nested::untracked_in_submodules};
 use crate::model::{
     Result,
     node::{Snapshot, Warning},
@@ -60,6 +60,13 @@ pub async fn before_landing(git: &Git, work: &Snapshot) -> Result<Vec<Warning>> 
     {
         let message = "uncommitted work lands too, and has not passed your `pre-commit` hook";
         warnings.push(Warning::new("hooks_skipped", message.to_owned()));
+    }
+    // They are more often what a build has left than work, so they refuse nothing.
+    let left = untracked_in_submodules(git, &work.tree).await?;
+    if !left.is_empty() {
+        let message =
+            format!("these files are in a submodule, and do not land: {}", some_of(&left, 10));
+        warnings.push(Warning::new("files_left_behind", message));
     }
     Ok(warnings)
 }

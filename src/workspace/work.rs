@@ -2,6 +2,7 @@
 
 use super::{
     base::Base,
+    conflicts::untouched,
     files::{Files, Skip},
     git::Git,
     inspect::{Destination, Inspection},
@@ -57,6 +58,12 @@ impl Work {
         self.base
             .as_ref()
             .ok_or_else(|| Error::new(Code::InvalidState, "the session has no base commit"))
+    }
+
+    /// Whether a merge in progress has a conflict that nobody has dealt with.
+    pub async fn is_in_conflict(&self) -> Result<bool> {
+        Ok(self.parents.len() > 1
+            && !untouched(&self.git, &State::read(&self.git).await?, &self.tree).await?.is_empty())
     }
 
     /// Fails unless the work is fit to go there.

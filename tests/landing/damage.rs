@@ -105,3 +105,29 @@ fn a_repository_that_was_cloned_again_takes_its_worktrees_back() {
     sandbox.hostler(&["rm", "s"]).ok();
     assert_eq!(sandbox.git(&["worktree", "list"]).lines().count(), 1);
 }
+
+#[test]
+fn work_that_only_a_checkpoint_has_is_unmerged_and_comes_back() {
+    let sandbox = Sandbox::new();
+    let dir = sandbox.worked_with("s", &["-a", "shell", "--no-auto-commit"], "echo 1 > a");
+    std::fs::remove_dir_all(&dir).unwrap();
+    sandbox.hostler(&["rm", "s"]).exits(REFUSED).stderr_has("uncommitted changes");
+    sandbox.hostler(&["rm", "s", "--force"]).ok();
+    sandbox.hostler(&["restore", "s"]).ok();
+    assert_eq!(read(dir.join("a")), "1\n");
+}
+
+#[test]
+fn a_subdirectory_that_the_target_has_renamed_is_named() {
+    let sandbox = Sandbox::new();
+    sandbox.commit("app/file", "x");
+    let dir = sandbox.worked_with("s", &["-a", "shell", "--dir", "app"], "echo 1 > ../a");
+    sandbox.sh(&sandbox.repo, "git mv app web; git commit -qm renamed");
+    sandbox.hostler(&["merge", "s"]).ok();
+    sandbox
+        .hostler(&["send", "s", "true"])
+        .exits(FAILED)
+        .stderr_has("app, where the session works");
+    std::fs::create_dir(dir.join("app")).unwrap();
+    sandbox.works_on("s", "true");
+}

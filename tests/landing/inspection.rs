@@ -41,6 +41,8 @@ fn a_conflict_of_any_type_stays_one_until_the_agent_deals_with_it() {
             "{ours}"
         );
 
+        assert!(!sandbox.has_landed("s"), "{ours}");
+
         sandbox.sh(&dir, "git add -A");
         sandbox.hostler(&["merge", "s"]).ok();
     }
@@ -230,4 +232,69 @@ fn a_push_sets_the_upstream_and_forces_only_over_what_it_has_seen() {
     sandbox.hostler(&["push", "s", "--force"]).ok();
     sandbox.git_in(&remote, &["update-ref", "refs/heads/hostler/s", &sandbox.main_tip()]);
     sandbox.hostler(&["push", "s", "--force"]).exits(FAILED).stderr_has("stale info");
+}
+
+#[test]
+fn markers_are_found_behind_a_filter_and_in_a_name_that_is_not_utf_8() {
+    let sandbox = Sandbox::new();
+    sandbox.install("sed", &system_tool("sed"));
+    // As Git LFS does, it passes on what it cannot read, and wraps that again.
+    sandbox.git(&["config", "filter.wrap.clean", "sed 's/^/wrapped /'"]);
+    sandbox.git(&["config", "filter.wrap.smudge", "sed 's/^wrapped //'"]);
+    sandbox.commit(".gitattributes", "*.big filter=wrap\n");
+    for (name, file) in [("filtered", "a.big"), ("latin", r#""$(printf 'caf\351[1]')""#)] {
+        let on_main = |text| format!("echo {text} > {file}; git add -A; git commit -qm {text}");
+        sandbox.sh(&sandbox.repo, &on_main("base"));
+        let dir = sandbox.worked(name, &format!("echo ours > {file}"));
+        sandbox.sh(&sandbox.repo, &on_main("theirs"));
+        for step in ["git merge main || true", "git commit -qam x"] {
+            sandbox.sh(&dir, step);
+            sandbox.hostler(&["merge", name]).exits(FAILED).stderr_has("conflict markers");
+        }
+        sandbox.works_on(name, &format!("echo both > {file}"));
+        sandbox.hostler(&["merge", name]).ok();
+    }
+}
+
+#[test]
+fn a_stacked_session_cannot_push_what_its_parent_could_not() {
+    let marks = format!("{MARKERS} >> README.md");
+    let cases =
+        [("git add -f .env; git commit -qm x", REFUSED, ".env"), (&marks, FAILED, "README")];
+    for (script, status, file) in cases {
+        let sandbox = Sandbox::new();
+        let remote = sandbox.add_remote();
+        write_file(&sandbox.repo.join(".env"), "SECRET");
+        sandbox.repo_settings("copy = ['.env']");
+        sandbox.worked("parent", script);
+        sandbox.worked_with("child", &["-a", "shell", "--base", "hostler/parent"], "echo 1 > a");
+        sandbox.hostler(&["push", "child"]).exits(status).stderr_has(file);
+        assert_eq!(sandbox.git_in(&remote, &["for-each-ref"]), "");
+    }
+}
+
+#[test]
+fn edits_to_a_copied_file_land_once_the_project_tracks_it() {
+    let sandbox = Sandbox::new();
+    write_file(&sandbox.repo.join("app.conf"), "1\n");
+    sandbox.repo_settings("copy = ['app.conf']");
+    sandbox.worked("s", "echo 1 > a");
+    sandbox.commit("app.conf", "1\n");
+    sandbox.works_on("s", "rm app.conf; git merge -q --no-edit main; echo 2 >> app.conf");
+    sandbox.hostler(&["merge", "s"]).ok();
+    assert_eq!(read(sandbox.repo.join("app.conf")), "1\n2\n");
+}
+
+#[test]
+fn a_conflict_without_markers_outlives_a_fork_and_an_archive() {
+    let sandbox = Sandbox::new();
+    let dir = sandbox.worked("s", "rm README.md");
+    sandbox.commit("README.md", "theirs\n");
+    sandbox.sh(&dir, "git merge main || true");
+    for command in [&["fork", "s", "--name", "copy"][..], &["archive", "s"], &["restore", "s"]] {
+        sandbox.hostler(command).ok();
+    }
+    for name in ["s", "copy"] {
+        sandbox.hostler(&["merge", name]).exits(FAILED).stderr_has("README.md");
+    }
 }

@@ -229,3 +229,64 @@ fn a_branch_that_the_user_makes_as_a_merge_lands_does_not_move() {
     );
     assert_eq!(sandbox.paths_in("main"), ["README.md", "a"]);
 }
+
+#[test]
+fn to_undo_a_change_that_the_target_has_too_is_a_conflict() {
+    let sandbox = Sandbox::new();
+    let lines = |first, last| format!("printf '{first}\\n2\\n3\\n4\\n{last}\\n' > f");
+    sandbox.commit("f", "1\n2\n3\n4\n5\n");
+    sandbox.worked("a", &lines("one", "5"));
+    sandbox.worked("b", &lines("one", "5"));
+    sandbox.works_on("b", &lines("1", "five"));
+    sandbox.hostler(&["merge", "a", "b"]).exits(FAILED).stderr_has("undo a change");
+    assert_eq!(sandbox.work("b")["conflicts"], json!(["f"]));
+
+    sandbox.works_on("b", "git merge -q --no-edit main");
+    sandbox.hostler(&["merge", "b"]).ok();
+    assert_eq!(read(sandbox.repo.join("f")), "one\n2\n3\n4\nfive\n");
+}
+
+#[test]
+fn an_edit_during_the_check_of_uncommitted_work_is_new_work() {
+    for strategy in ["--squash", "--rebase", "--merge-commit"] {
+        let sandbox = Sandbox::new();
+        let options = ["-a", "shell", "--no-auto-commit"];
+        let dir = sandbox.worked_with("s", &options, "echo 1 > README.md; echo 1 > debug");
+        let edit = format!("cd {}; rm -f debug; echo 2 > README.md", dir.display());
+        sandbox.repo_settings(&format!("check = '{edit}'"));
+        sandbox.hostler(&["merge", "s", strategy]).ok();
+        assert_eq!(sandbox.changed(&["s"]), ["README.md", "debug"], "{strategy}");
+
+        sandbox.sh(&dir, "git commit -qam later");
+        sandbox.hostler(&["merge", "s", strategy]).ok();
+        assert!(!sandbox.repo.join("debug").exists(), "{strategy}");
+        assert_eq!(read(sandbox.repo.join("README.md")), "2\n");
+    }
+}
+
+#[test]
+fn a_stack_follows_a_parent_that_is_merged_by_hand_and_removed_at_once() {
+    let sandbox = stack();
+    sandbox.hostler(&["daemon", "stop"]).ok();
+    sandbox.sh(&sandbox.repo, "git merge -q --squash hostler/a; git commit -qm a");
+    for command in [&["rm", "a"][..], &["prune"], &["merge", "b", "c"]] {
+        sandbox.hostler(command).ok();
+    }
+    assert_all_on_main_and_removable(&sandbox);
+}
+
+#[test]
+fn a_stacked_session_does_not_land_alone_once_its_parents_merge_is_undone() {
+    let sandbox = Sandbox::new();
+    sandbox.worked("a", "echo 1 > a");
+    sandbox.worked_with("b", &["-a", "shell", "--base", "hostler/a"], "echo 1 > b");
+    sandbox.hostler(&["merge", "a"]).ok();
+    eventually("a new target", || {
+        (sandbox.show("b")["workspace"]["repos"][0]["target"] == "main").then_some(())
+    });
+    sandbox.git(&["reset", "--hard", "HEAD~1"]);
+    sandbox.hostler(&["merge", "b"]).exits(REFUSED).stderr_has("whose merge has been undone");
+    sandbox.hostler(&["merge", "a", "b", "--dry-run"]).ok();
+    sandbox.hostler(&["merge", "a", "b"]).ok();
+    assert_eq!(sandbox.paths_in("main"), ["README.md", "a", "b"]);
+}

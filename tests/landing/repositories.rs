@@ -245,3 +245,14 @@ fn a_git_that_is_too_old_is_named() {
         .exits(FAILED)
         .stderr_has("2.34.1 is too old: Hostler needs 2.38");
 }
+
+#[test]
+fn the_targets_check_is_run_while_the_checkout_is_on_a_branch_from_before_it() {
+    let sandbox = Sandbox::new();
+    sandbox.worked("s", "echo 1 > a");
+    sandbox.commit(".hostler.toml", "setup = 'true'");
+    sandbox.git(&["branch", "old"]);
+    sandbox.commit(".hostler.toml", "check = 'false'");
+    sandbox.git(&["switch", "old"]);
+    sandbox.hostler(&["merge", "s", "--trust"]).exits(FAILED).stderr_has("failed with status 1");
+}

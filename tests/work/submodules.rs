@@ -56,3 +56,10 @@ fn a_session_that_goes_on_does_not_undo_the_targets_newer_commit_of_one() {
         sandbox.git_in(&lib, &["rev-parse", "HEAD"])
     );
 }
+
+#[test]
+fn a_merge_names_the_new_files_that_it_leaves_in_a_submodule() {
+    let (sandbox, _) = with_submodule();
+    sandbox.worked("s", "echo 1 > lib/new; echo 1 > a");
+    sandbox.hostler(&["merge", "s"]).ok().stderr_has("do not land: lib/new");
+}

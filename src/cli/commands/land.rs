@@ -19,7 +19,8 @@ pub async fn trust_project(client: &Client, cwd: String, target: Option<&str>) -
     let trust =
         |body| client.call::<Trusted>(Call::new(Method::POST, &["trust"]).body(body).repeatable());
     match (trust(json!({"cwd": cwd})).await?, target) {
-        (Trusted { file: None, .. }, Some(target)) => {
+        // The merge may then obey the file on its target.
+        (trusted, Some(target)) if trusted.settings.check.is_none() => {
             trust(json!({"cwd": cwd, "target": target})).await
         }
         (trusted, _) => Ok(trusted),

@@ -191,7 +191,7 @@ impl Step {
 
     /// A step that changes the workspace's record.
     fn update(name: &'static str, subject: &Subject, change: super::WorkspaceChange) -> Self {
-        Self::new(name, Command::UpdateWorkspace(change))
+        Self::new(name, Command::UpdateWorkspace(subject.workspace.clone(), change))
             .holding([subject.claim(Mode::Record)])
             .must_finish()
     }

@@ -117,8 +117,11 @@ impl Steps for Prune {
                 Step::new("looking for unmerged work", Command::node(call))
             }
             (Stage::FindUnmerged(checkout, branches), _) => {
-                let call =
-                    FindUnmerged { checkout: checkout.clone(), unsafe_branches: branches.clone() };
+                let call = FindUnmerged {
+                    checkout: checkout.clone(),
+                    unsafe_branches: branches.clone(),
+                    checkpoints: Vec::new(),
+                };
                 Step::new("looking for unmerged work", Command::node(call))
             }
             (Stage::DeleteRefs { checkouts, is_last_user }, Some(subject)) => {

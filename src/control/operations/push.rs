@@ -2,9 +2,9 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Context, Flow, Output, Step, Steps};
+use super::{Context, Flow, Output, Step, Steps, stack};
 use crate::{
-    control::{Command, Mode, Reply, Subject},
+    control::{Command, Detail, Facts, Mode, Reply, Subject},
     model::{
         self, ActivityKind, OperationKind, Result,
         node::{self, Checkout},
@@ -39,7 +39,7 @@ impl Steps for Push {
 
     fn step(&self, _: &Context<'_>) -> Step {
         let command = match self.checkout.clone() {
-            None => Command::ReadWorkspace,
+            None => Command::Read(Detail::Project),
             Some(checkout) => Command::node(node::Push { checkout, how: self.how.clone() }),
         };
         let step = Step::new("pushing the branch", command).shown_as(ActivityKind::Pushing);
@@ -50,7 +50,8 @@ impl Steps for Push {
         if self.checkout.is_some() {
             return Ok(Flow::End(Ok(Output::Pushed(reply.of::<node::Push>()?))));
         }
-        self.checkout = Some(reply.workspace()?.own_worktree()?);
+        let Facts { session, others } = reply.facts()?;
+        self.checkout = Some(stack::with_parents(session.workspace.own_worktree()?, &others));
         Ok(Flow::Next)
     }
 }

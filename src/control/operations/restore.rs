@@ -59,7 +59,7 @@ impl Restore {
 }
 
 /// The refs that may have the files as they last were. None has work that a rewind has retracted.
-fn last_checkpoints(session: &Session) -> Vec<String> {
+pub(super) fn last_checkpoints(session: &Session) -> Vec<String> {
     let turns: Vec<_> = session.turns.iter().flatten().filter(|turn| turn.delivered).collect();
     let standing = turns.iter().rposition(|turn| !turn.retracted);
     let retracted = turns.get(standing.map_or(0, |last| last + 1));

@@ -1,6 +1,8 @@
 //! Making a workspace ready for a launch: it is verified each time, and the repository's set-up
 //! command runs until it has passed there.
 
+use std::path::PathBuf;
+
 use serde::{Deserialize, Serialize};
 
 use super::{Context, Flow, Output, Step, Steps, is_transient};
@@ -20,6 +22,8 @@ pub(crate) struct SetUp {
     /// The checkouts that are still to be set up.
     pending: Vec<Checkout>,
     is_unprepared: bool,
+    /// The subdirectory that the agent works in.
+    dir: Option<PathBuf>,
     stage: Stage,
 }
 
@@ -37,7 +41,14 @@ enum Stage {
 
 impl SetUp {
     pub fn new(subject: Subject, turn: Option<u32>) -> Self {
-        Self { subject, turn, pending: Vec::new(), is_unprepared: false, stage: Stage::Read }
+        Self {
+            subject,
+            turn,
+            pending: Vec::new(),
+            is_unprepared: false,
+            dir: None,
+            stage: Stage::Read,
+        }
     }
 
     fn next_checkout(&mut self) -> Stage {
@@ -64,7 +75,7 @@ impl Steps for SetUp {
                 Step::new("reading the workspace", Command::ReadWorkspace)
             }
             Stage::Verify(checkout) => {
-                let call = PrepareCheckout { checkout: checkout.clone() };
+                let call = PrepareCheckout { checkout: checkout.clone(), dir: self.dir.clone() };
                 Step::new("verifying the workspace", Command::node(call))
             }
             Stage::ReadSettings(checkout) => {
@@ -96,6 +107,7 @@ impl Steps for SetUp {
                 self.is_unprepared = workspace.state == WorkspaceState::Unprepared;
                 self.pending = workspace.checkouts().collect();
                 self.pending.reverse();
+                self.dir = workspace.dir;
                 self.next_checkout()
             }
             Stage::Verify(checkout) if self.is_unprepared => Stage::ReadSettings(checkout),

@@ -8,15 +8,15 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Context, Flow, Output, Step, Steps, stack};
+use super::{Context, Flow, Output, Step, Steps, restore::last_checkpoints, stack};
 use crate::{
     control::{Claim, Command, Detail, Facts, Mode, Reply, Shelving, Subject, WorkspaceChange},
     lifecycle::Request,
     model::{
         ActivityKind, Code, Error, OperationKind, Result, Shelved, WorkspaceState,
         node::{
-            Archived, CheckKeepable, Checkout, EndServices, FindUnmerged, RemoveBranch,
-            RemoveWorktree, SaveWorktree,
+            Archived, CheckKeepable, Checkout, EndServices, FindUnmerged, MeasureWork,
+            RemoveBranch, RemoveWorktree, SaveWorktree,
         },
     },
 };
@@ -35,6 +35,10 @@ pub(crate) struct Shelve {
     was_archived: bool,
     /// Other sessions' branches, which do not count as keeping its work.
     unsafe_branches: Vec<String>,
+    /// The refs that may have its work if its files are gone, the best first.
+    checkpoints: Vec<String>,
+    /// The sessions stacked on it. Once it is removed, nothing tells them that it had landed.
+    children: Vec<Subject>,
     /// Known once the session is stopped and the workspace's members are held still.
     plan: Option<Plan>,
     saved: Option<Archived>,
@@ -59,6 +63,10 @@ struct Plan {
 #[serde(rename_all = "snake_case")]
 enum Stage {
     Read,
+    /// These come before the stage that each holds.
+    FindCheckpoints(Checkout, Box<Stage>),
+    AskIfLanded(Checkout, Box<Stage>),
+    Retarget(Checkout, Subject, Box<Stage>),
     /// These two come before the stop, so that a refusal does not cost the session its run.
     CheckMerged(Checkout),
     CheckKeepable(Checkout),
@@ -97,6 +105,8 @@ impl Shelve {
             fate,
             was_archived: false,
             unsafe_branches: Vec::new(),
+            checkpoints: Vec::new(),
+            children: Vec::new(),
             plan,
             saved,
             has_marked: false,
@@ -130,6 +140,13 @@ impl Shelve {
             _ if self.fate == Fate::Archive => Stage::Finish,
             Some(checkout) if is_only_user && self.saved.is_some() => Stage::RemoveBranch(checkout),
             _ => Stage::Hide,
+        }
+    }
+
+    fn retarget_next_child(&mut self, checkout: Checkout, then: Box<Stage>) -> Stage {
+        match self.children.pop() {
+            Some(child) => Stage::Retarget(checkout, child, then),
+            None => *then,
         }
     }
 
@@ -168,20 +185,33 @@ impl Steps for Shelve {
     }
 
     fn step(&self, _: &Context<'_>) -> Step {
-        let subject = &self.subject;
+        let (subject, checkpoints) = (&self.subject, self.checkpoints.clone());
         let mark_workspace =
             |state| Step::update("updating its record", subject, WorkspaceChange::State(state));
         let mark_session =
             |shelving| Step::new("updating its record", Command::Shelve(shelving)).must_finish();
         let step = match self.stage.clone() {
-            Stage::Read if self.fate == (Fate::Remove { force: false }) => {
+            Stage::Read if self.fate != Fate::Archive => {
                 Step::new("reading the session", Command::Read(Detail::Project))
             }
             Stage::Read | Stage::Plan => {
                 Step::new("reading the session", Command::Read(Detail::Users))
             }
+            Stage::FindCheckpoints(..) => {
+                Step::new("reading the session", Command::Read(Detail::History))
+            }
+            Stage::AskIfLanded(checkout, _) => {
+                let call = MeasureWork { checkout, at_work: true };
+                Step::new("looking for unmerged work", Command::node(call))
+            }
+            Stage::Retarget(Checkout { repository, branch, target, .. }, child, _) => {
+                let (from, to) = branch.zip(target).unwrap_or_default();
+                let change = WorkspaceChange::Retargeted { repository, from, to };
+                Step::update("noting a stacked session's new target", &child, change)
+            }
             Stage::CheckMerged(checkout) | Stage::RecheckMerged(checkout) => {
-                let call = FindUnmerged { checkout, unsafe_branches: self.unsafe_branches.clone() };
+                let unsafe_branches = self.unsafe_branches.clone();
+                let call = FindUnmerged { checkout, unsafe_branches, checkpoints };
                 Step::new("looking for unmerged work", Command::node(call))
             }
             Stage::CheckKeepable(checkout) => {
@@ -195,7 +225,8 @@ impl Steps for Shelve {
             Stage::Save(checkout) => {
                 let as_merged =
                     self.plan.as_ref().and_then(|it| self.worktree_to_check(it)).is_some();
-                Step::new("saving its files", Command::node(SaveWorktree { checkout, as_merged }))
+                let call = SaveWorktree { checkout, as_merged, checkpoints };
+                Step::new("saving its files", Command::node(call))
             }
             Stage::MarkSession => mark_session(Shelving::Archive),
             Stage::MarkWorkspace(_) => mark_workspace(WorkspaceState::Shelved),
@@ -248,9 +279,27 @@ impl Steps for Shelve {
                     plan.worktree.iter().flat_map(|it| stack::unsafe_branches(it, &facts.others));
                 self.unsafe_branches = unsafe_branches.collect();
                 let going = plan.worktree.clone().filter(|_| plan.is_last_user);
-                let otherwise = going.map_or(Stage::Stop, Stage::CheckKeepable);
-                self.worktree_to_check(&plan).map_or(otherwise, Stage::CheckMerged)
+                let otherwise = going.clone().map_or(Stage::Stop, Stage::CheckKeepable);
+                let next = self.worktree_to_check(&plan).map_or(otherwise, Stage::CheckMerged);
+                match going {
+                    Some(checkout) => {
+                        self.children = stack::children_of(&checkout, &facts.others);
+                        Stage::FindCheckpoints(checkout, Box::new(next))
+                    }
+                    None => next,
+                }
             }
+            Stage::FindCheckpoints(checkout, next) => {
+                self.checkpoints = last_checkpoints(&reply.facts()?.session);
+                if self.children.is_empty() { *next } else { Stage::AskIfLanded(checkout, next) }
+            }
+            Stage::AskIfLanded(checkout, next) => {
+                match reply.of::<MeasureWork>()?.landed && checkout.target.is_some() {
+                    true => self.retarget_next_child(checkout, next),
+                    false => *next,
+                }
+            }
+            Stage::Retarget(checkout, _, next) => self.retarget_next_child(checkout, next),
             Stage::CheckMerged(checkout) => {
                 self.refuse_unmerged(reply).map(|()| Stage::CheckKeepable(checkout))?
             }
@@ -306,7 +355,14 @@ impl Steps for Shelve {
             Stage::CheckKeepable(_) if error.code != Code::UnmergedWork && !context.cancelled => {
                 Stage::Stop
             }
-            Stage::Read | Stage::CheckMerged(_) | Stage::CheckKeepable(_) => {
+            // Work that cannot be read has not landed, and `--force` must still remove it.
+            Stage::AskIfLanded(_, ref next) if !context.cancelled => (**next).clone(),
+            Stage::Read
+            | Stage::FindCheckpoints(..)
+            | Stage::AskIfLanded(..)
+            | Stage::Retarget(..)
+            | Stage::CheckMerged(_)
+            | Stage::CheckKeepable(_) => {
                 return Flow::End(Err(error));
             }
             Stage::Finish if error.code == Code::Busy => return Flow::Retry(error),

@@ -1,6 +1,9 @@
 //! Stacked sessions: those whose target is another session's branch.
 
-use crate::model::{Session, node::Checkout};
+use crate::{
+    control::Subject,
+    model::{Session, node::Checkout},
+};
 
 /// The session, among `others`, whose own branch is `branch`. A current one goes before an earlier
 /// one that had a branch of that name.
@@ -51,4 +54,34 @@ pub(crate) fn unsafe_branches(checkout: &Checkout, others: &[Session]) -> Vec<St
     let is_unsafe =
         |theirs: &Checkout| theirs.base != checkout.base || theirs.target == checkout.branch;
     theirs.filter(is_unsafe).filter_map(|theirs| theirs.branch).collect()
+}
+
+/// The checkout as a push sees it. A push publishes the sessions that it is stacked on as well, so
+/// its work begins where the lowest of those begins.
+pub(crate) fn with_parents(mut checkout: Checkout, others: &[Session]) -> Checkout {
+    // The bound is for sessions that have each other as targets.
+    for _ in others {
+        let parent =
+            checkout.target.as_ref().and_then(|target| owner_of(target, &checkout, others));
+        match parent.and_then(|parent| parent.workspace.own_worktree().ok()) {
+            Some(parent) if parent.target != checkout.branch => {
+                (checkout.base, checkout.target) = (parent.base, parent.target);
+            }
+            _ => break,
+        }
+    }
+    checkout
+}
+
+/// The sessions among `others` that are stacked directly on the checkout.
+pub(crate) fn children_of(checkout: &Checkout, others: &[Session]) -> Vec<Subject> {
+    let is_child = |other: &&Session| {
+        other.workspace.own_worktree().is_ok_and(|theirs| {
+            theirs.repository == checkout.repository
+                && theirs.target.is_some()
+                && theirs.target == checkout.branch
+                && theirs.branch != checkout.target
+        })
+    };
+    others.iter().filter(is_child).map(Subject::from).collect()
 }

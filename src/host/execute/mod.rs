@@ -50,7 +50,9 @@ impl Job {
                 new.id = known.map_or(new.id, |known| known.id);
                 Ok(Reply::Workspace(new))
             }
-            Command::UpdateWorkspace(change) => self.update_workspace(change).await.map(done),
+            Command::UpdateWorkspace(id, change) => {
+                self.update_workspace(&id, change).await.map(done)
+            }
             Command::DeleteWorkspace => {
                 self.shared.store.delete_workspace(&self.subject()?.workspace).await.map(done)
             }

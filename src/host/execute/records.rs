@@ -66,8 +66,8 @@ impl Job {
         Ok(Facts { session, others })
     }
 
-    pub(super) async fn update_workspace(&self, change: WorkspaceChange) -> Result<()> {
-        let (shared, id) = (&self.shared, &self.subject()?.workspace);
+    pub(super) async fn update_workspace(&self, id: &str, change: WorkspaceChange) -> Result<()> {
+        let shared = &self.shared;
         let before = shared.store.workspace(id).await?;
         let mut after = before.clone();
         change.apply(&mut after);
@@ -75,7 +75,7 @@ impl Job {
             shared.store.put_workspace(&after).await?;
             // The record is part of each session that works there.
             let users = ListSessions {
-                workspace: Some(id.clone()),
+                workspace: Some(id.to_owned()),
                 shelf: Shelf::Kept,
                 ..ListSessions::default()
             };

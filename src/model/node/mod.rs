@@ -111,7 +111,7 @@ calls! {
     /// Fails unless the directory is still a working tree of its repository. It runs no git.
     VerifyCheckout { checkout: Checkout } -> ();
     /// Verifies a worktree, and undoes a change of Hostler's to the files that was cut short.
-    PrepareCheckout { checkout: Checkout } -> ();
+    PrepareCheckout { checkout: Checkout, dir: Option<PathBuf> } -> ();
     /// Deletes the directory. If it was `saved`, whatever has been written since is saved too.
     RemoveWorktree { checkout: Checkout, saved: Option<Archived> } -> ();
     /// Deletes the checkout's branch, if it is still `at` this commit.
@@ -194,8 +194,10 @@ calls! {
     // Archiving.
 
     /// Says what work no other branch has, such as "2 unmerged commits", if there is any. The
-    /// `unsafe_branches` do not count, since they would not carry the work to a target.
-    FindUnmerged { checkout: Checkout, unsafe_branches: Vec<String> } -> Option<String>;
+    /// `unsafe_branches` do not count, since they would not carry the work to a target. The
+    /// `checkpoints` are as for `PlanRestore`.
+    FindUnmerged { checkout: Checkout, unsafe_branches: Vec<String>, checkpoints: Vec<String> }
+        -> Option<String>;
     /// Whether the checkout was removed only because its work seemed to be merged.
     WasRemovedAsMerged { checkout: Checkout } -> bool;
     /// Fails if the worktree has work that `SaveWorktree` could not keep.
@@ -203,7 +205,8 @@ calls! {
     ListIgnored { checkout: Checkout } -> Vec<String>;
     /// Saves all that the worktree has in its archive ref. None if it is cut off from its
     /// repository, and so must stay on disk.
-    SaveWorktree { checkout: Checkout, as_merged: bool } -> Option<Archived>;
+    SaveWorktree { checkout: Checkout, as_merged: bool, checkpoints: Vec<String> }
+        -> Option<Archived>;
     /// Whether the worktree has to be made again from its archive ref. Fails if that cannot be done.
     /// One that is damaged is linked to its repository again, or if its files are gone, gets an
     /// archive ref from the first of the `checkpoints` that fits its branch.

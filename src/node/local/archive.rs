@@ -23,7 +23,7 @@ const SAVES: usize = 4;
 enum Source {
     Files,
     Archive(Saved),
-    /// The directory is gone, so its branch has all that is left.
+    /// The directory is gone, so its branch and its checkpoints have all that is left.
     Branch,
     /// Git cannot read it.
     CutOff(Damage),
@@ -43,6 +43,19 @@ async fn source_of(job: &Job, checkout: &Checkout) -> Result<Source> {
     }
 }
 
+/// The first of the `checkpoints` that was taken on the branch's tip. One from before a merge or a
+/// commit would take that back.
+async fn last_seen(worktree: &Worktree<'_>, checkpoints: &[String]) -> Result<Option<Saved>> {
+    let tip = worktree.tip().await?;
+    for name in checkpoints {
+        let saved = Saved::find(&worktree.source, name).await?;
+        if let Some(saved) = saved.filter(|saved| tip.is_none() || saved.head == tip) {
+            return Ok(Some(saved));
+        }
+    }
+    Ok(None)
+}
+
 impl Serve for FindUnmerged {
     async fn serve(self, job: &Job) -> Result<Option<String>> {
         let (checkout, worktree) = (&self.checkout, Worktree::of(&self.checkout, &job.git)?);
@@ -54,7 +67,14 @@ impl Serve for FindUnmerged {
                     damage.explain(checkout)
                 )));
             }
-            Source::Branch => tips.extend(worktree.tip().await?),
+            Source::Branch => {
+                tips.extend(worktree.tip().await?);
+                if let Some(Saved { tree, head: Some(head), .. }) =
+                    last_seen(&worktree, &self.checkpoints).await?
+                {
+                    is_dirty = worktree.source.tree_of(&head).await? != tree;
+                }
+            }
             Source::Files | Source::Archive(_) => {
                 let unlanded = Unlanded::read(&job.git, checkout).await?;
                 let (work, head) = (&unlanded.work, unlanded.work.parents.first());
@@ -126,10 +146,13 @@ impl Serve for SaveWorktree {
             Source::CutOff(_) => return Ok(None),
             Source::Files => save_files(job, checkout).await?,
             Source::Archive(saved) => saved,
-            Source::Branch => match worktree.tip().await? {
-                Some(tip) => Saved::of_clean(&worktree.source, &tip, MESSAGE).await?,
-                None => return Ok(Some(Archived::default())),
-            },
+            Source::Branch => {
+                match (last_seen(&worktree, &self.checkpoints).await?, worktree.tip().await?) {
+                    (Some(saved), _) => saved,
+                    (None, Some(tip)) => Saved::of_clean(&worktree.source, &tip, MESSAGE).await?,
+                    (None, None) => return Ok(Some(Archived::default())),
+                }
+            }
         };
         let (name, mark) =
             (refs::shelved(&checkout.workspace), refs::removed_as_merged(&checkout.workspace));
@@ -192,15 +215,10 @@ impl Serve for PlanRestore {
             }
             (Err(Damage::Unlinked), _) => worktree.link_again().await.map(|()| false),
             (Err(Damage::NoFiles), _) => {
-                let tip = worktree.tip().await?;
-                for candidate in &self.checkpoints {
-                    let saved = Saved::find(git, candidate).await?;
-                    // One from before a merge or a commit would take that back.
-                    if let Some(saved) = saved.filter(|saved| tip.is_none() || saved.head == tip) {
-                        return git.keep(&name, &saved.commit).await.map(|()| true);
-                    }
+                if let Some(saved) = last_seen(&worktree, &self.checkpoints).await? {
+                    return git.keep(&name, &saved.commit).await.map(|()| true);
                 }
-                let start = tip.or(checkout.base.clone()).unwrap_or_default();
+                let start = worktree.tip().await?.or(checkout.base.clone()).unwrap_or_default();
                 git.keep(&name, &Saved::of_clean(git, &start, MESSAGE).await?.commit)
                     .await
                     .map(|()| true)

@@ -41,7 +41,7 @@ impl Unlanded {
             return Ok(Self { work, merged: None, is_changed: true, has_changes: true });
         };
         let is_changed = git.tree_of(base).await? != work.tree;
-        let (merged, has_changes) = match &work.target {
+        let (mut merged, has_changes) = match &work.target {
             None => (None, is_changed),
             Some(tip) if !is_changed => (Some(Ok(git.tree_of(tip).await?)), false),
             Some(tip) if tip == base => (Some(Ok(work.tree.clone())), true),
@@ -52,6 +52,12 @@ impl Unlanded {
                 merged => (Some(merged.clone()), merged != Ok(git.tree_of(tip).await?)),
             },
         };
+        if let (Some(Ok(tree)), Some(tip), true) = (&merged, &work.target, has_changes) {
+            let disputed = work.base()?.disputed(git, (tip, &work.tree), tree).await?;
+            merged = if disputed.is_empty() { merged } else { Some(Err(disputed)) };
+        }
+        // Where the session has deleted a file, a conflict leaves just the target's files on disk.
+        let has_changes = has_changes || work.is_in_conflict().await?;
         Ok(Self { work, merged, is_changed, has_changes })
     }
 

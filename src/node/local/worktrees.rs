@@ -24,7 +24,7 @@ impl Serve for FindForkPoint {
             None => {
                 let git = job.whole_root(checkout).await?;
                 let skip = if checkout.is_worktree { Skip::Nothing } else { Skip::Large };
-                Some(Saved::take(&git, &checkout.private, skip, "Fork").await?.0)
+                Some(Saved::take_for_fork(&git, &checkout.private, skip).await?)
             }
         };
         let invalid = |message| Error::new(Code::InvalidState, message);
@@ -106,7 +106,15 @@ impl Serve for PrepareCheckout {
         if !self.checkout.is_worktree && job.root(&self.checkout).is_err() {
             return Ok(());
         }
-        job.whole_root(&self.checkout).await.map(drop)
+        job.whole_root(&self.checkout).await?;
+        let Some(dir) =
+            self.dir.map(|dir| self.checkout.path.join(dir)).filter(|dir| !dir.is_dir())
+        else {
+            return Ok(());
+        };
+        let message = format!("{}, where the session works, no longer exists", dir.display());
+        Err(Error::new(Code::DirectoryNotFound, message)
+            .with_hint("make that directory again; it may be empty"))
     }
 }
 
