@@ -12,7 +12,7 @@ use crate::{
         operation::Expected,
         view::{self, Table, one_line},
     },
-    model::{OperationKind, Push, Pushed, Result, Trusted},
+    model::{Code, OperationKind, Push, Pushed, Result, Trusted},
 };
 
 pub async fn trust_project(client: &Client, cwd: String, target: Option<&str>) -> Result<Trusted> {
@@ -21,7 +21,11 @@ pub async fn trust_project(client: &Client, cwd: String, target: Option<&str>) -
     match (trust(json!({"cwd": cwd})).await?, target) {
         // The merge may then obey the file on its target.
         (trusted, Some(target)) if trusted.settings.check.is_none() => {
-            trust(json!({"cwd": cwd, "target": target})).await
+            match trust(json!({"cwd": cwd, "target": target})).await {
+                // A daemon of version 0.1 knows no `target`, and reads no file there.
+                Err(error) if error.code == Code::InvalidRequest => Ok(trusted),
+                answer => answer,
+            }
         }
         (trusted, _) => Ok(trusted),
     }
