@@ -51,9 +51,9 @@ pub(crate) fn target_of(
 pub(crate) fn unsafe_branches(checkout: &Checkout, others: &[Session]) -> Vec<String> {
     let kept = others.iter().filter(|other| other.removed_at.is_none());
     let theirs = kept.filter_map(|other| other.workspace.own_worktree().ok());
-    let is_unsafe =
+    let leaves_it =
         |theirs: &Checkout| theirs.base != checkout.base || theirs.target == checkout.branch;
-    theirs.filter(is_unsafe).filter_map(|theirs| theirs.branch).collect()
+    theirs.filter(leaves_it).filter_map(|theirs| theirs.branch).collect()
 }
 
 /// The checkout as a push sees it. A push publishes the sessions that it is stacked on as well, so
