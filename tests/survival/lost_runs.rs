@@ -55,7 +55,7 @@ fn the_sweep_knows_the_agents_process_session_after_the_agent_has_died() {
     kill_together(&[sandbox.daemon(), tree.keeper, tree.agent]);
 
     sandbox.follow("s").until_kind("run_ended");
-    sandbox.assert_only_the_daemon_runs();
+    sandbox.assert_the_run_has_left_nothing();
 }
 
 #[test]
@@ -176,7 +176,7 @@ fn a_run_whose_files_were_deleted_is_still_ended() {
 
     sandbox.follow("s").until_kind("run_ended");
 
-    sandbox.assert_only_the_daemon_runs();
+    sandbox.assert_the_run_has_left_nothing();
     assert_eq!(sandbox.reply("s", "echo again"), "again");
     assert_eq!(sandbox.statuses("s"), ["interrupted", "completed"]);
 }

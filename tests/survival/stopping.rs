@@ -205,7 +205,7 @@ fn a_stop_that_the_daemon_does_not_live_to_see_completes_after_a_restart() {
     tree.agent.kill();
 
     sandbox.follow("s").until_kind("run_ended");
-    sandbox.assert_only_the_daemon_runs();
+    sandbox.assert_the_run_has_left_nothing();
     assert_eq!(sandbox.statuses("s"), ["cancelled", "cancelled"]);
     assert_eq!((sandbox.proofs("s"), sandbox.prompts().len()), (vec![json!(keepers_proof())], 1));
 }
