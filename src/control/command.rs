@@ -84,6 +84,7 @@ pub(crate) enum Command {
     ReadWorkspace,
     /// Gives the `Workspace` at this path, or else a new record for it.
     ReadWorkspaceAt(Box<Workspace>),
+    /// Changes the workspace with this id, which need not be the subject's.
     UpdateWorkspace(String, WorkspaceChange),
     /// Does nothing if a session uses it.
     DeleteWorkspace,

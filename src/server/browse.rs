@@ -63,7 +63,7 @@ pub struct Directory {
     /// An absolute directory.
     #[param(value_type = String)]
     cwd: PathBuf,
-    /// If the project's checkout has no `.hostler.toml`, show the one that is committed on this branch.
+    /// Show the `.hostler.toml` that a merge into this branch would obey.
     target: Option<String>,
 }
 

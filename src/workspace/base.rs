@@ -10,7 +10,7 @@ use super::{
     diff::changed_paths,
     git::Git,
     landing::Landing,
-    merged::{is_in, merge_from, three_way},
+    merged::{is_in, merge_from, three_way, was_taken},
 };
 use crate::model::{
     Result,
@@ -34,6 +34,16 @@ pub struct Base {
     pub lost: Vec<String>,
     /// The target still has some landing.
     pub has_landed: bool,
+}
+
+/// What merging the work into a target gives.
+pub enum Outcome {
+    /// The target has all of the work already.
+    UpToDate,
+    Tree(String),
+    Conflicts(Vec<String>),
+    /// The merge is clean, but would undo a change of the target's in these files.
+    Undoes(Vec<String>),
 }
 
 /// That a target took some work. It is stored as a commit whose subject names these four commits.
@@ -179,12 +189,25 @@ impl Base {
         Ok(Some(Self { commit, start, has_landed: lost.len() < records.len(), lost }))
     }
 
+    /// Merges `work`, a commit or a tree, into the commit `target`. `merge`, `ls` and `rm` all ask this.
+    pub async fn merge(&self, git: &Git, target: &str, work: &str) -> Result<Outcome> {
+        Ok(match three_way(git, &self.commit, target, work).await? {
+            Ok(tree) if tree == git.tree_of(target).await? => Outcome::UpToDate,
+            Ok(tree) => {
+                let undone = self.undone_files(git, (target, work), &tree).await?;
+                if undone.is_empty() { Outcome::Tree(tree) } else { Outcome::Undoes(undone) }
+            }
+            Err(_) if was_taken(git, (&self.commit, work), target).await? => Outcome::UpToDate,
+            Err(files) => Outcome::Conflicts(files),
+        })
+    }
+
     /// The files in which `merged` undoes a change that git's own merge of `work` would keep.
     ///
-    /// The target has the same change as the session's earlier commits, and later ones undo some of
-    /// it. That is meant for the target if it took those commits, and not if someone else made the
-    /// change there. Nothing tells the two apart.
-    pub async fn disputed(
+    /// This happens when the target has the same change as an early commit of the session, and a later
+    /// commit undoes it. The undo should land if the target took that commit, and should not if
+    /// someone else made the change there. Git cannot tell which, so a person must.
+    async fn undone_files(
         &self,
         git: &Git,
         (target, work): (&str, &str),

@@ -49,7 +49,7 @@ pub(super) async fn untouched(git: &Git, state: &State, tree: &str) -> Result<Ve
 
 async fn entries(git: &Git, tree: &str, paths: &[String]) -> Result<BTreeMap<String, Entry>> {
     let list = ["ls-tree", "-r", "-z", tree];
-    // It takes no patterns.
+    // `ls-tree` takes no pattern, so a name that is not UTF-8 is looked for in the whole tree.
     let lines = match paths.iter().any(|path| is_lossy(path)) {
         true => git.list(&list).await?,
         false => git.list_paths(&list, paths).await?,

@@ -212,8 +212,9 @@ impl Files {
         self.change(&["update-index", "--force-remove"], &spared).await
     }
 
-    /// Leaves out the files that only the other side of an unresolved conflict has. Apart from the
-    /// merge they would pass for its resolution, and without them the conflict comes up again.
+    /// Leaves out the files that only the other side of an unresolved conflict has. An archive or a
+    /// fork forgets the merge, so they would look like the session's own choice. Without them, the
+    /// next merge finds the conflict again.
     pub(super) async fn leave_out_their_side(&mut self, git: &Git) -> Result<()> {
         let state = State::read(git).await?;
         let mut paths = untouched(git, &state, &self.tree).await?;

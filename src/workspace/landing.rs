@@ -2,11 +2,12 @@
 //! moves the branch, nothing has changed.
 
 use super::{
+    base::Outcome,
     commit::commit_layers,
     conflicts::{conflict, untouched},
     files::Files,
     git::{Git, failure},
-    merged::{merge_tree, three_way, was_taken},
+    merged::{merge_tree, three_way},
     state::State,
     switch::Journal,
     target::Target,
@@ -74,28 +75,24 @@ impl Landing {
     ) -> Result<Option<String>> {
         let git = self.work.git.as_user().await?;
         let conflicts = |files| conflict(files, &format!("conflict with `{}`", target.branch));
-        let tree = match three_way(&git, &self.base, &target.tip, &self.commit).await? {
-            Ok(tree) if tree == git.tree_of(&target.tip).await? => return Ok(None),
-            Ok(tree) => tree,
-            Err(_) if was_taken(&git, (&self.base, &self.commit), &target.tip).await? => {
-                return Ok(None);
+        let tree = match self.work.base()?.merge(&git, &target.tip, &self.commit).await? {
+            Outcome::UpToDate => return Ok(None),
+            Outcome::Tree(tree) => tree,
+            Outcome::Conflicts(files) => return Err(conflicts(files)),
+            Outcome::Undoes(files) => {
+                let what = format!("undo a change that `{}` has too", target.branch);
+                let hint = "if that is meant, merge the target into the worktree and undo it again";
+                return Err(conflict(files, &what).with_hint(hint));
             }
-            Err(files) => return Err(conflicts(files)),
         };
-        let disputed = self.work.base()?.disputed(&git, (&target.tip, &self.commit), &tree).await?;
-        if !disputed.is_empty() {
-            let what = format!("undo a change that `{}` has too", target.branch);
-            let hint = "if that is meant, merge the target into the worktree and undo it again";
-            return Err(conflict(disputed, &what).with_hint(hint));
-        }
         let range = format!("{}..{}", self.base, self.commit);
-        let is_one_line = git.is_ancestor(&self.base, &self.commit).await?
+        let is_linear = git.is_ancestor(&self.base, &self.commit).await?
             && git.run(&["rev-list", "--merges", "--max-count=1", &range]).await?.is_empty();
         let squash = async || commit(&git, &tree, &[&target.tip], message).await;
         let rebase = async || match replay(&git, &range, &target.tip).await? {
             Ok(tip) if git.tree_of(&tip).await? == tree => Ok(tip),
-            Err(files) if is_one_line && strategy == Strategy::Rebase => Err(conflicts(files)),
-            // What a merge commit resolved, or has partly landed, cannot be replayed commit by commit.
+            Err(files) if is_linear && strategy == Strategy::Rebase => Err(conflicts(files)),
+            // A branch with merge commits, or with commits that have partly landed, is squashed.
             _ => squash().await,
         };
         match strategy {

@@ -35,7 +35,7 @@ pub use self::diff::fuzz_numstat;
 #[cfg(feature = "cli")]
 pub use self::process::check_version;
 pub use self::{
-    base::record_landing,
+    base::{Outcome, record_landing},
     commit::{catch_index_up, commit_layers},
     diff::{changed_paths, diff},
     files::{Files, Skip},
@@ -44,7 +44,6 @@ pub use self::{
     landing::{Landing, catch_up, merge_in},
     layout::{Layout, is_repository, layout_of, stamp_of},
     locate::{directory, locate, main_checkout},
-    merged::{three_way, was_taken},
     nested::check_keepable,
     populate::populate,
     process::Supervisor,

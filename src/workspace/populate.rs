@@ -1,6 +1,7 @@
 //! What a new worktree needs besides its tracked files: submodules, and files from the user's checkout.
 
 use std::{
+    collections::HashSet,
     fs, io,
     os::unix::fs::symlink,
     path::{Component, Path},
@@ -123,11 +124,11 @@ async fn list_wanted(
 /// branch on which an agent has committed one.
 fn copy_all(from: &Path, to: &Path, wanted: Vec<String>) -> Result<Vec<String>> {
     let failed = |path: &str, error| Error::io(format_args!("copy {path}"), error);
-    let (mut copied, mut present) = (Vec::new(), Vec::new());
-    for path in wanted {
+    let (mut copied, mut present, mut seen) = (Vec::new(), Vec::new(), HashSet::new());
+    for path in wanted.into_iter().filter(|path| seen.insert(path.clone())) {
         if copy(from, to, Path::new(&path)).map_err(|error| failed(&path, error))? {
             copied.push(path);
-        } else if to.join(&path).is_file() && !copied.contains(&path) {
+        } else if to.join(&path).is_file() {
             present.push(path);
         }
     }

@@ -61,7 +61,7 @@ pub async fn before_landing(git: &Git, work: &Snapshot) -> Result<Vec<Warning>> 
         let message = "uncommitted work lands too, and has not passed your `pre-commit` hook";
         warnings.push(Warning::new("hooks_skipped", message.to_owned()));
     }
-    // They are more often what a build has left than work, so they refuse nothing.
+    // Untracked files in a submodule are usually build output, so they get a warning and no refusal.
     let left = untracked_in_submodules(git, &work.tree).await?;
     if !left.is_empty() {
         let message =

@@ -39,6 +39,8 @@ pub(crate) struct Shelve {
     checkpoints: Vec<String>,
     /// The sessions stacked on it. Once it is removed, nothing tells them that it had landed.
     children: Vec<Subject>,
+    /// By the first read, it is refused if it has unmerged work. The plan decides that again.
+    must_be_merged: bool,
     /// Known once the session is stopped and the workspace's members are held still.
     plan: Option<Plan>,
     saved: Option<Archived>,
@@ -63,10 +65,10 @@ struct Plan {
 #[serde(rename_all = "snake_case")]
 enum Stage {
     Read,
-    /// These come before the stage that each holds.
-    FindCheckpoints(Checkout, Box<Stage>),
-    AskIfLanded(Checkout, Box<Stage>),
-    Retarget(Checkout, Subject, Box<Stage>),
+    FindCheckpoints(Checkout),
+    /// If the session has landed, each session that is stacked on it gets its target.
+    AskIfLanded(Checkout),
+    Retarget(Checkout, Subject),
     /// These two come before the stop, so that a refusal does not cost the session its run.
     CheckMerged(Checkout),
     CheckKeepable(Checkout),
@@ -107,6 +109,7 @@ impl Shelve {
             unsafe_branches: Vec::new(),
             checkpoints: Vec::new(),
             children: Vec::new(),
+            must_be_merged: false,
             plan,
             saved,
             has_marked: false,
@@ -143,10 +146,18 @@ impl Shelve {
         }
     }
 
-    fn retarget_next_child(&mut self, checkout: Checkout, then: Box<Stage>) -> Stage {
+    fn first_check(&self, checkout: Checkout) -> Stage {
+        if self.must_be_merged {
+            Stage::CheckMerged(checkout)
+        } else {
+            Stage::CheckKeepable(checkout)
+        }
+    }
+
+    fn retarget_next_child(&mut self, checkout: Checkout) -> Stage {
         match self.children.pop() {
-            Some(child) => Stage::Retarget(checkout, child, then),
-            None => *then,
+            Some(child) => Stage::Retarget(checkout, child),
+            None => self.first_check(checkout),
         }
     }
 
@@ -200,11 +211,11 @@ impl Steps for Shelve {
             Stage::FindCheckpoints(..) => {
                 Step::new("reading the session", Command::Read(Detail::History))
             }
-            Stage::AskIfLanded(checkout, _) => {
+            Stage::AskIfLanded(checkout) => {
                 let call = MeasureWork { checkout, at_work: true };
                 Step::new("looking for unmerged work", Command::node(call))
             }
-            Stage::Retarget(Checkout { repository, branch, target, .. }, child, _) => {
+            Stage::Retarget(Checkout { repository, branch, target, .. }, child) => {
                 let (from, to) = branch.zip(target).unwrap_or_default();
                 let change = WorkspaceChange::Retargeted { repository, from, to };
                 Step::update("noting a stacked session's new target", &child, change)
@@ -278,28 +289,29 @@ impl Steps for Shelve {
                 let unsafe_branches =
                     plan.worktree.iter().flat_map(|it| stack::unsafe_branches(it, &facts.others));
                 self.unsafe_branches = unsafe_branches.collect();
-                let going = plan.worktree.clone().filter(|_| plan.is_last_user);
-                let otherwise = going.clone().map_or(Stage::Stop, Stage::CheckKeepable);
-                let next = self.worktree_to_check(&plan).map_or(otherwise, Stage::CheckMerged);
-                match going {
+                self.must_be_merged = self.worktree_to_check(&plan).is_some();
+                match plan.worktree.filter(|_| plan.is_last_user || self.must_be_merged) {
                     Some(checkout) => {
                         self.children = stack::children_of(&checkout, &facts.others);
-                        Stage::FindCheckpoints(checkout, Box::new(next))
+                        Stage::FindCheckpoints(checkout)
                     }
-                    None => next,
+                    None => Stage::Stop,
                 }
             }
-            Stage::FindCheckpoints(checkout, next) => {
+            Stage::FindCheckpoints(checkout) => {
                 self.checkpoints = last_checkpoints(&reply.facts()?.session);
-                if self.children.is_empty() { *next } else { Stage::AskIfLanded(checkout, next) }
-            }
-            Stage::AskIfLanded(checkout, next) => {
-                match reply.of::<MeasureWork>()?.landed && checkout.target.is_some() {
-                    true => self.retarget_next_child(checkout, next),
-                    false => *next,
+                match self.children.is_empty() {
+                    true => self.first_check(checkout),
+                    false => Stage::AskIfLanded(checkout),
                 }
             }
-            Stage::Retarget(checkout, _, next) => self.retarget_next_child(checkout, next),
+            Stage::AskIfLanded(checkout) => {
+                match reply.of::<MeasureWork>()?.landed && checkout.target.is_some() {
+                    true => self.retarget_next_child(checkout),
+                    false => self.first_check(checkout),
+                }
+            }
+            Stage::Retarget(checkout, _) => self.retarget_next_child(checkout),
             Stage::CheckMerged(checkout) => {
                 self.refuse_unmerged(reply).map(|()| Stage::CheckKeepable(checkout))?
             }
@@ -356,7 +368,9 @@ impl Steps for Shelve {
                 Stage::Stop
             }
             // Work that cannot be read has not landed, and `--force` must still remove it.
-            Stage::AskIfLanded(_, ref next) if !context.cancelled => (**next).clone(),
+            Stage::AskIfLanded(ref checkout) if !context.cancelled => {
+                self.first_check(checkout.clone())
+            }
             Stage::Read
             | Stage::FindCheckpoints(..)
             | Stage::AskIfLanded(..)

@@ -111,6 +111,7 @@ calls! {
     /// Fails unless the directory is still a working tree of its repository. It runs no git.
     VerifyCheckout { checkout: Checkout } -> ();
     /// Verifies a worktree, and undoes a change of Hostler's to the files that was cut short.
+    /// Fails if the worktree lacks `dir`, the subdirectory that the agent works in.
     PrepareCheckout { checkout: Checkout, dir: Option<PathBuf> } -> ();
     /// Deletes the directory. If it was `saved`, whatever has been written since is saved too.
     RemoveWorktree { checkout: Checkout, saved: Option<Archived> } -> ();

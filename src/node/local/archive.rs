@@ -45,7 +45,10 @@ async fn source_of(job: &Job, checkout: &Checkout) -> Result<Source> {
 
 /// The first of the `checkpoints` that was taken on the branch's tip. One from before a merge or a
 /// commit would take that back.
-async fn last_seen(worktree: &Worktree<'_>, checkpoints: &[String]) -> Result<Option<Saved>> {
+async fn checkpoint_at_tip(
+    worktree: &Worktree<'_>,
+    checkpoints: &[String],
+) -> Result<Option<Saved>> {
     let tip = worktree.tip().await?;
     for name in checkpoints {
         let saved = Saved::find(&worktree.source, name).await?;
@@ -70,7 +73,7 @@ impl Serve for FindUnmerged {
             Source::Branch => {
                 tips.extend(worktree.tip().await?);
                 if let Some(Saved { tree, head: Some(head), .. }) =
-                    last_seen(&worktree, &self.checkpoints).await?
+                    checkpoint_at_tip(&worktree, &self.checkpoints).await?
                 {
                     is_dirty = worktree.source.tree_of(&head).await? != tree;
                 }
@@ -147,7 +150,10 @@ impl Serve for SaveWorktree {
             Source::Files => save_files(job, checkout).await?,
             Source::Archive(saved) => saved,
             Source::Branch => {
-                match (last_seen(&worktree, &self.checkpoints).await?, worktree.tip().await?) {
+                match (
+                    checkpoint_at_tip(&worktree, &self.checkpoints).await?,
+                    worktree.tip().await?,
+                ) {
                     (Some(saved), _) => saved,
                     (None, Some(tip)) => Saved::of_clean(&worktree.source, &tip, MESSAGE).await?,
                     (None, None) => return Ok(Some(Archived::default())),
@@ -215,7 +221,7 @@ impl Serve for PlanRestore {
             }
             (Err(Damage::Unlinked), _) => worktree.link_again().await.map(|()| false),
             (Err(Damage::NoFiles), _) => {
-                if let Some(saved) = last_seen(&worktree, &self.checkpoints).await? {
+                if let Some(saved) = checkpoint_at_tip(&worktree, &self.checkpoints).await? {
                     return git.keep(&name, &saved.commit).await.map(|()| true);
                 }
                 let start = worktree.tip().await?.or(checkout.base.clone()).unwrap_or_default();

@@ -11,7 +11,7 @@ use crate::{
         refs,
     },
     os::tasks::blocking,
-    workspace::{self, Destination, Files, Git, Skip, Target, Work},
+    workspace::{self, Destination, Files, Git, Outcome, Skip, Target, Work},
 };
 
 /// Nobody asked for a measurement, so one whose filter hangs is given up soon.
@@ -37,25 +37,22 @@ impl Unlanded {
         }
         let source = git.at(&checkout.repository).leaving_no_objects().await?;
         let work = Work::read(&source, checkout, Target::tip_for(&source, checkout).await?).await?;
-        let (git, Some(base)) = (&work.git, work.base.as_ref().map(|base| &base.commit)) else {
+        let (git, Some(base)) = (&work.git, &work.base) else {
             return Ok(Self { work, merged: None, is_changed: true, has_changes: true });
         };
-        let is_changed = git.tree_of(base).await? != work.tree;
-        let (mut merged, has_changes) = match &work.target {
+        let is_changed = git.tree_of(&base.commit).await? != work.tree;
+        let (merged, has_changes) = match &work.target {
             None => (None, is_changed),
             Some(tip) if !is_changed => (Some(Ok(git.tree_of(tip).await?)), false),
-            Some(tip) if tip == base => (Some(Ok(work.tree.clone())), true),
-            Some(tip) => match workspace::three_way(git, base, tip, &work.tree).await? {
-                Err(_) if workspace::was_taken(git, (base, &work.tree), tip).await? => {
-                    (Some(Ok(git.tree_of(tip).await?)), false)
-                }
-                merged => (Some(merged.clone()), merged != Ok(git.tree_of(tip).await?)),
+            Some(tip) if *tip == base.commit && *tip == base.start => {
+                (Some(Ok(work.tree.clone())), true)
+            }
+            Some(tip) => match base.merge(git, tip, &work.tree).await? {
+                Outcome::UpToDate => (Some(Ok(git.tree_of(tip).await?)), false),
+                Outcome::Tree(tree) => (Some(Ok(tree)), true),
+                Outcome::Conflicts(files) | Outcome::Undoes(files) => (Some(Err(files)), true),
             },
         };
-        if let (Some(Ok(tree)), Some(tip), true) = (&merged, &work.target, has_changes) {
-            let disputed = work.base()?.disputed(git, (tip, &work.tree), tree).await?;
-            merged = if disputed.is_empty() { merged } else { Some(Err(disputed)) };
-        }
         // Where the session has deleted a file, a conflict leaves just the target's files on disk.
         let has_changes = has_changes || work.is_in_conflict().await?;
         Ok(Self { work, merged, is_changed, has_changes })
