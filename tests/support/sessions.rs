@@ -1,6 +1,6 @@
 //! Starting sessions in a sandbox, and reading what became of them.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::process::Command;
 
 use serde_json::Value;
@@ -22,6 +22,13 @@ impl Sandbox {
         let sandbox = Self::new();
         sandbox.configure_quick(toml);
         sandbox
+    }
+
+    /// For a test that ends a turn and then looks for processes. A stop does not wait for the turn's
+    /// checkpoint, so its git might still run. Outside a repository there is no checkpoint.
+    pub fn without_git(self) -> Self {
+        std::fs::remove_dir_all(self.repo.join(".git")).unwrap();
+        self
     }
 
     pub fn configure_quick(&self, toml: &str) {
@@ -154,23 +161,6 @@ impl Sandbox {
         let left = self.processes().into_iter().filter(|process| *process != daemon);
         let left: Vec<_> = left.map(Process::arguments).collect();
         assert!(left.is_empty(), "left running: {left:#?}");
-    }
-
-    /// For the moment of `run_ended`. The run's processes must be gone by then, but the checkpoint
-    /// of its last turn only begins, and runs git.
-    #[track_caller]
-    pub fn assert_the_run_has_left_nothing(&self) {
-        let (daemon, jobs) = (self.daemon(), self.hostler_home.join("scripts"));
-        let is_the_daemons = |arguments: &Vec<String>| {
-            // A child has its parent's arguments before `exec`, and none during it.
-            arguments.first().is_none_or(|program| Path::new(program).ends_with("git"))
-                || arguments.iter().any(|argument| Path::new(argument).starts_with(&jobs))
-                || *arguments == daemon.arguments()
-        };
-        let left = self.processes().into_iter().map(Process::arguments);
-        let left: Vec<_> = left.filter(|arguments| !is_the_daemons(arguments)).collect();
-        assert!(left.is_empty(), "left running: {left:#?}");
-        eventually("the checkpoint's git to end", || (self.processes() == [daemon]).then_some(()));
     }
 }
 

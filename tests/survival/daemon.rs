@@ -28,7 +28,7 @@ fn a_daemon_is_no_descendant_of_the_command_that_started_it() {
 
 #[test]
 fn ten_commands_that_race_to_start_a_daemon_get_one() {
-    let sandbox = Sandbox::new();
+    let sandbox = Sandbox::new().without_git();
     let racers: Vec<_> = (0..10)
         .map(|_| sandbox.spawn(&["run", "--here", "-a", "shell", "--json", "-d", "true"]))
         .collect();

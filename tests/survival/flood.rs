@@ -6,7 +6,8 @@ use crate::support::{Sandbox, eventually, system_tool};
 fn a_stop_after_a_flood_of_lines_returns_with_every_line_stored() {
     const LINES: usize = 5_000_000;
     let sandbox =
-        Sandbox::quick("[agents.sh]\nruntime = 'pty'\ncommand = ['sh', '-c', '{{prompt}}']");
+        Sandbox::quick("[agents.sh]\nruntime = 'pty'\ncommand = ['sh', '-c', '{{prompt}}']")
+            .without_git();
     ["yes", "head"].iter().for_each(|tool| sandbox.install(tool, &system_tool(tool)));
     let printed = sandbox.root.join("printed");
     let script = format!("yes | head -n {LINES}; : > {}; sleep 600", printed.display());

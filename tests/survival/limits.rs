@@ -11,7 +11,7 @@ fn an_idle_run_is_released_and_resumes_on_demand() {
 
     assert_eq!(sandbox.follow("s").until_kind("run_ended")["proof"], keepers_proof());
 
-    sandbox.assert_the_run_has_left_nothing();
+    sandbox.assert_only_the_daemon_runs();
     assert_eq!(sandbox.show("s")["status"], "completed");
     assert_eq!(sandbox.reply("s", "recall"), r#"["say one"]"#);
 }
@@ -30,7 +30,7 @@ fn an_idle_run_is_kept_while_a_process_started_in_a_turn_lives() {
 
     job.kill();
     sandbox.follow("s").until_kind("run_ended");
-    sandbox.assert_the_run_has_left_nothing();
+    sandbox.assert_only_the_daemon_runs();
 }
 
 #[test]

@@ -55,12 +55,12 @@ fn the_sweep_knows_the_agents_process_session_after_the_agent_has_died() {
     kill_together(&[sandbox.daemon(), tree.keeper, tree.agent]);
 
     sandbox.follow("s").until_kind("run_ended");
-    sandbox.assert_the_run_has_left_nothing();
+    sandbox.assert_only_the_daemon_runs();
 }
 
 #[test]
 fn the_sweep_finds_an_agent_with_no_environment_whose_start_was_never_stored() {
-    let sandbox = Sandbox::new();
+    let sandbox = Sandbox::new().without_git();
     let (started, tag) = (sandbox.latch("started"), &sandbox.tag);
     let script = format!("{}; /bin/sleep 120; :", started.open_command());
     let command = json!(["env", "-i", "/bin/sh", "-c", script, tag]);
@@ -170,13 +170,13 @@ fn a_run_with_a_damaged_identity_is_quarantined_until_it_is_forgotten() {
 
 #[test]
 fn a_run_whose_files_were_deleted_is_still_ended() {
-    let sandbox = Sandbox::quick("");
+    let sandbox = Sandbox::quick("").without_git();
     unattended_run(&sandbox);
     std::fs::remove_dir_all(sandbox.hostler_home.join("runs")).unwrap();
 
     sandbox.follow("s").until_kind("run_ended");
 
-    sandbox.assert_the_run_has_left_nothing();
+    sandbox.assert_only_the_daemon_runs();
     assert_eq!(sandbox.reply("s", "echo again"), "again");
     assert_eq!(sandbox.statuses("s"), ["interrupted", "completed"]);
 }

@@ -107,7 +107,7 @@ fn the_sweep_misses_a_child_with_no_environment_parent_or_process_session() {
 
 #[test]
 fn stop_ends_a_launcher_and_the_agent_that_it_would_leave() {
-    let sandbox = Sandbox::new();
+    let sandbox = Sandbox::new().without_git();
     let launcher = r#"command = ["sh", "-c", '"$@"; exit', "launcher", "#;
     let profile = sandbox.scripted_profile("launched", &[]).replace("command = [", launcher);
     sandbox.configure_quick(&profile);
@@ -164,7 +164,7 @@ fn stop_ends_a_job_that_keeps_forking() {
 
 #[test]
 fn stop_ends_a_run_whose_keeper_and_agent_are_suspended() {
-    let sandbox = Sandbox::quick("");
+    let sandbox = Sandbox::quick("").without_git();
     let (tree, _gate) = sandbox.begin_held("s");
     tree.keeper.signal(Signal::STOP);
     tree.agent.signal(Signal::STOP);
@@ -189,7 +189,7 @@ fn stop_gives_the_agent_time_to_save_and_a_resume_remembers() {
 
 #[test]
 fn a_stop_that_the_daemon_does_not_live_to_see_completes_after_a_restart() {
-    let sandbox = Sandbox::new();
+    let sandbox = Sandbox::new().without_git();
     sandbox.configure("close_grace = '1m'");
     sandbox.begin("scripted", "s", &(sandbox.spawning(&[elusive_child()]) + "hang"));
     sandbox.follow("s").until_text("hanging");
@@ -205,13 +205,13 @@ fn a_stop_that_the_daemon_does_not_live_to_see_completes_after_a_restart() {
     tree.agent.kill();
 
     sandbox.follow("s").until_kind("run_ended");
-    sandbox.assert_the_run_has_left_nothing();
+    sandbox.assert_only_the_daemon_runs();
     assert_eq!(sandbox.statuses("s"), ["cancelled", "cancelled"]);
     assert_eq!((sandbox.proofs("s"), sandbox.prompts().len()), (vec![json!(keepers_proof())], 1));
 }
 
 fn children_stop_with_their_parent(verb: &str) {
-    let sandbox = Sandbox::quick("");
+    let sandbox = Sandbox::quick("").without_git();
     let start = |name: &str| format!("hostler run --here --detach -a shell -n {name}");
     let grandchild = format!("{} 'echo up; sleep 120'", start("grandchild"));
     sandbox.complete("shell", "parent", &format!("{} \"{grandchild}\"", start("child")));

@@ -31,7 +31,7 @@ fn an_agent_that_exits_while_idle_takes_its_children_and_gets_a_new_run() {
     sandbox.tree("s").agent.kill();
 
     sandbox.follow("s").until_kind("run_ended");
-    sandbox.assert_the_run_has_left_nothing();
+    sandbox.assert_only_the_daemon_runs();
     let session = sandbox.show("s");
     assert_eq!((&session["status"], &session["live"]), (&json!("completed"), &json!(false)));
     assert_eq!(sandbox.reply("s", "recall"), json!([script]).to_string());
