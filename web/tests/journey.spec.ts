@@ -65,7 +65,7 @@ test("an overlap is a warning, and the conflict goes to the agent", async ({
   await hostler.cli(["merge", "first"]);
   await button(page, "Merge").click();
   await button(page.getByRole("dialog"), "Merge").click();
-  await expect(page.getByRole("alert")).toContainText("README.md");
+  await expect(page.getByRole("dialog").getByRole("alert")).toContainText("README.md");
   hostler.write(hostler.prelude, "write README.md both\nend end_turn");
   await button(page, "Have the agent fix it").click();
   await expect(page.getByText("Merged second into main")).toBeVisible();
