@@ -32,9 +32,10 @@ pub async fn what_was_said(store: &dyn Store, id: &SessionId, last: u32) -> Resu
     const LEFT_OUT: &str = "\n(Earlier turns are left out.)\n";
     const PART: &str = "\nThe user:\n";
     let turns = store.session(id).await?.turns.unwrap_or_default();
-    let stands = |turn: &&Turn| {
-        turn.number <= last && turn.delivered && turn.status.has_ended() && !turn.retracted
-    };
+    let turns = Turn::in_run_order(&turns);
+    let count = turns.iter().position(|turn| turn.number == last).map_or(turns.len(), |at| at + 1);
+    let (turns, after) = turns.split_at(count);
+    let stands = |turn: &&&Turn| turn.delivered && turn.status.has_ended() && !turn.retracted;
     let mut said = String::new();
     let mut add = |part: String| {
         let fits = said.len() + part.len() <= limits::RECAP_BYTES;
@@ -42,7 +43,7 @@ pub async fn what_was_said(store: &dyn Store, id: &SessionId, last: u32) -> Resu
         fits
     };
     let mut outside = said_outside(store, id).await?;
-    let end = turns.iter().find(|turn| turn.number > last).map_or(u64::MAX, |turn| turn.after_seq);
+    let end = after.first().map_or(u64::MAX, |turn| turn.after_seq);
     outside.retain(|exchange| exchange.0 <= end);
     let part = |asked: &str, how: &str, answer: &str| {
         format!("{PART}{}The agent ({how}):\n{}", quoted(asked), quoted(answer))

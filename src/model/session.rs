@@ -259,6 +259,21 @@ pub struct Turn {
     pub ended_at: Option<Time>,
 }
 
+impl Turn {
+    /// Puts turns that are in order of number into the order in which they run. A retry has the
+    /// next number, but runs straight after the turn that it retries, ahead of the queue.
+    pub(crate) fn in_run_order<'a>(turns: impl IntoIterator<Item = &'a Self>) -> Vec<&'a Self> {
+        let mut ordered = Vec::<&Self>::new();
+        for turn in turns {
+            let place = turn.retry_of.map_or(ordered.len(), |retried| {
+                ordered.iter().rposition(|other| other.number == retried).map_or(0, |at| at + 1)
+            });
+            ordered.insert(place, turn);
+        }
+        ordered
+    }
+}
+
 /// The stages of a turn.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[cfg_attr(feature = "server", derive(utoipa::ToSchema))]

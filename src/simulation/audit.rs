@@ -287,8 +287,12 @@ impl World {
                 .iter()
                 .filter(|edit| (from..=through).contains(&edit.0) && !store.turn(edit.0).retracted);
             let (edits, landed) = (taken_back.fold(0, |all, edit| all | edit.1), self.git.landed());
+            let earlier = self.sessions[at].edits.iter().filter(|edit| edit.0 < from);
+            let staying = earlier.fold(0, |all, edit| all | edit.1) & self.git.kept_edits & !landed;
             let tree = self.git.tree(&header.workspace.path);
             let files = tree.files.unwrap_or_default();
+            let lost = tree.standing & staying & !files;
+            check!(NoWorkLost, lost == 0, "the rewind drops {lost}, of turns that stand");
             check!(
                 RetractedNeverLands,
                 files & edits & !landed == 0,

@@ -1,8 +1,10 @@
 //! Edit and retry.
 
+use std::path::PathBuf;
+
 use serde_json::json;
 
-use crate::support::{Sandbox, read, scatter_work, write_file};
+use crate::support::{Sandbox, eventually, read, scatter_work, write_file};
 
 #[test]
 fn the_files_go_back_and_a_new_conversation_hears_only_the_turns_that_stand() {
@@ -112,4 +114,64 @@ fn the_recap_is_bounded_and_keeps_the_latest_turns() {
     assert!(
         prompt.contains("long-3") && prompt.contains("left out") && !prompt.contains("earliest")
     );
+}
+
+/// Turn 1 fails with turn 2 queued, and is retried as turn 3, which so runs before turn 2.
+fn retried_ahead_of_the_queue(sandbox: &Sandbox, flags: &[&str]) -> PathBuf {
+    let (latch, mended) = (sandbox.latch("first"), sandbox.latch("mended"));
+    let first = format!("{}; test -e {} && echo 3 > retried", latch.script(), mended.0.display());
+    let run = ["run", "--detach", "--agent", "shell", "--name", "s"];
+    sandbox.hostler(&[&run, flags, &["--", &first]].concat()).ok();
+    sandbox.hostler(&["send", "s", "--detach", "echo 2 > queued"]).ok();
+    latch.open();
+    eventually("the failure", || {
+        (sandbox.show("s")["turns"][0]["status"] == "failed").then_some(())
+    });
+    mended.open();
+    sandbox.hostler(&["retry", "s"]).ok();
+    sandbox.hostler(&["wait", "s"]).ok();
+    sandbox.checkpointed("s")["workspace"]["path"].as_str().unwrap().into()
+}
+
+#[test]
+fn a_retry_and_the_queued_turn_that_it_passed_are_retracted_together() {
+    for which in [&[][..], &["--turn", "2"], &["--turn", "3"]] {
+        for place in [&[][..], &["--here"]] {
+            let sandbox = Sandbox::new();
+            let dir = retried_ahead_of_the_queue(&sandbox, place);
+            assert!(dir.join("retried").exists() && dir.join("queued").exists());
+            let rewound = sandbox.json(&[&["rewind", "s"], which].concat());
+            assert_eq!(
+                (&rewound["from"], &rewound["through"]),
+                (&json!(2), &json!(3)),
+                "{which:?}"
+            );
+            assert!(!dir.join("retried").exists() && !dir.join("queued").exists(), "{which:?}");
+        }
+    }
+}
+
+#[test]
+fn a_lost_worktree_comes_back_from_the_turn_that_ran_last() {
+    let sandbox = Sandbox::new();
+    let dir = retried_ahead_of_the_queue(&sandbox, &["--no-auto-commit"]);
+    sandbox.hostler(&["stop", "s"]).ok();
+    std::fs::remove_dir_all(&dir).unwrap();
+    sandbox.hostler(&["restore", "s"]).ok();
+    assert_eq!((read(dir.join("retried")), read(dir.join("queued"))), ("3\n".into(), "2\n".into()));
+}
+
+#[test]
+fn a_fork_of_a_retry_is_told_only_of_the_turns_that_ran_before_it() {
+    let sandbox = Sandbox::new();
+    retried_ahead_of_the_queue(&sandbox, &[]);
+    let recap_of = |turn| {
+        let name = format!("from-{turn}");
+        sandbox.hostler(&["fork", "s", "--turn", turn, "--name", &name]).ok();
+        sandbox.follow(&name).until_kind("forked")["recap"].as_str().unwrap().to_owned()
+    };
+    assert!(!recap_of("3").contains("queued"));
+    let recap = recap_of("2");
+    assert_eq!(recap.matches("> retried").count(), 2, "{recap}");
+    assert!(recap.rfind("> retried") < recap.find("> queued"), "{recap}");
 }

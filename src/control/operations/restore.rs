@@ -10,7 +10,8 @@ use crate::{
     control::{Claim, Command, Detail, Mode, Reply, Shelving, Subject, WorkspaceChange},
     lifecycle::Request,
     model::{
-        ActivityKind, Code, Error, OperationKind, RepoSettings, Result, Session, WorkspaceState,
+        ActivityKind, Code, Error, OperationKind, RepoSettings, Result, Session, Turn,
+        WorkspaceState,
         node::{
             Checkout, Copies, PlanRestore, ReadSettings, RemoveWorktree, RestoreWorktree, Restored,
             VerifyCheckout,
@@ -60,7 +61,8 @@ impl Restore {
 
 /// The refs that may have the files as they last were. None has work that a rewind has retracted.
 pub(super) fn last_checkpoints(session: &Session) -> Vec<String> {
-    let turns: Vec<_> = session.turns.iter().flatten().filter(|turn| turn.delivered).collect();
+    let mut turns = Turn::in_run_order(session.turns.iter().flatten());
+    turns.retain(|turn| turn.delivered);
     let standing = turns.iter().rposition(|turn| !turn.retracted);
     let retracted = turns.get(standing.map_or(0, |last| last + 1));
     let own = standing.map(|last| turns[last].number).into_iter();

@@ -167,8 +167,11 @@ impl Rewind {
         if turns.iter().any(|turn| !turn.status.has_ended()) {
             return Err(unended_turn(&session.name));
         }
-        let standing =
-            turns.iter().filter(|turn| turn.delivered && !turn.retracted).map(|turn| turn.number);
+        let mut standing: Vec<_> = Turn::in_run_order(turns)
+            .into_iter()
+            .filter(|turn| turn.delivered && !turn.retracted)
+            .map(|turn| turn.number)
+            .collect();
         self.from =
             match asked.map(|number| (number, turns.iter().find(|turn| turn.number == number))) {
                 Some((number, None)) => {
@@ -178,13 +181,18 @@ impl Rewind {
                     return Err(invalid(format!("turn {number} is retracted already")));
                 }
                 Some((number, _)) => number,
-                None => standing
-                    .clone()
-                    .next_back()
+                None => *standing
+                    .last()
                     .ok_or_else(|| invalid("the session has no turn to retract".into()))?,
             };
         self.through = turns.last().map_or(self.from, |turn| turn.number);
-        let turns: Vec<_> = standing.filter(|number| *number >= self.from).collect();
+        // The files cannot lose a turn and keep one that ran after it, so that one goes too.
+        let mut kept = standing.len();
+        while let Some(first) = standing[..kept].iter().position(|number| *number >= self.from) {
+            self.from = standing[first..].iter().copied().fold(self.from, u32::min);
+            kept = first;
+        }
+        let turns = standing.split_off(kept);
         if self.keep_files || turns.is_empty() {
             return Ok(Stage::Begin);
         }

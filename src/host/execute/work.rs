@@ -6,7 +6,7 @@ use super::Job;
 use crate::{
     control::Script,
     model::{
-        Code, Error, EventKind, Result, head, limits,
+        Code, Error, EventKind, Result, Turn, head, limits,
         node::{
             Checkout, CommitTurn, Layer, NodeCall, PlanCommits, PlannedCommit, RunScript, ScriptEnd,
         },
@@ -98,12 +98,21 @@ impl Job {
         turn: u32,
     ) -> Result<Option<String>> {
         let (store, session) = (&self.shared.store, &self.subject()?.session);
-        let mut turns = Vec::new();
-        for number in turn.saturating_sub(TURNS_APART) + 1..turn {
-            let earlier = store.turn(session, number).await?;
-            turns.extend((earlier.delivered && !earlier.retracted).then_some(number));
+        // A retry that ran before this turn may have a higher number.
+        let mut nearby = Vec::new();
+        for number in turn.saturating_sub(TURNS_APART) + 1..turn + TURNS_APART {
+            match store.turn(session, number).await {
+                Err(error) if error.code == Code::NotFound && number > turn => break,
+                found => nearby.push(found?),
+            }
         }
-        turns.push(turn);
+        let turns = Turn::in_run_order(&nearby)
+            .into_iter()
+            .take_while(|earlier| earlier.number != turn)
+            .filter(|earlier| earlier.delivered && !earlier.retracted)
+            .map(|earlier| earlier.number)
+            .chain([turn])
+            .collect();
         let planned = self
             .call(PlanCommits { checkout: checkout.clone(), session: session.clone(), turns })
             .await?;
