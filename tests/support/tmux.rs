@@ -25,7 +25,11 @@ impl<'a> Tmux<'a> {
 
     /// Runs a command in the shell, on a cleared screen. When it ends, `status=N` is shown.
     pub fn run(&self, command: &str) -> &Self {
-        self.write(&format!(r"printf '\033[H\033[2J'; {command}; echo status=$?")).press("Enter")
+        const CLEAR: &str = r"printf '\033[H\033[2J'";
+        // Without the wait, `shows` could find what an earlier command left on the screen.
+        self.write(CLEAR).press("Enter");
+        self.until("a cleared screen", |screen| screen.trim() == "outside>");
+        self.write(&format!("{CLEAR}; {command}; echo status=$?")).press("Enter")
     }
 
     pub fn write(&self, text: &str) -> &Self {
@@ -45,13 +49,18 @@ impl<'a> Tmux<'a> {
 
     #[track_caller]
     pub fn shows(&self, text: &str) -> &Self {
+        self.until(&format!("{text:?}"), |screen| screen.contains(text))
+    }
+
+    #[track_caller]
+    fn until(&self, what: &str, is_shown: impl Fn(&str) -> bool) -> &Self {
         let deadline = Instant::now() + DEADLINE;
         loop {
             let screen = self.screen();
-            if screen.contains(text) {
+            if is_shown(&screen) {
                 return self;
             }
-            assert!(Instant::now() < deadline, "no {text:?} on the screen:\n{screen}");
+            assert!(Instant::now() < deadline, "expected {what}, but saw:\n{screen}");
             std::thread::sleep(Duration::from_millis(50));
         }
     }
