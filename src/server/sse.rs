@@ -1,6 +1,6 @@
 //! Responses of server-sent events.
 
-use std::time::Duration;
+use std::{future::ready, time::Duration};
 
 use axum::{
     body::{Body, Bytes},
@@ -11,12 +11,13 @@ use axum::{
 };
 use futures_util::{Stream, StreamExt, stream};
 use serde::Serialize;
+use tokio::task::yield_now;
 
 use super::{App, access::Bearer};
 
 pub const EVENT_STREAM: &str = "text/event-stream";
 const KEEP_ALIVE: Duration = Duration::from_secs(15);
-/// Events that are ready at once go out in one write, up to this many.
+/// The events of a batch go out in one write, up to this many.
 const EVENTS_PER_WRITE: usize = 256;
 
 /// Sends `batches` until they end or the caller's token does. An item's event has the id that `id`
@@ -33,7 +34,17 @@ pub fn respond<T: Serialize + Send + 'static>(
         let _in_use = in_use;
         caller.revocation(&app).await;
     });
-    let events = batches.flat_map(stream::iter).map(move |item| {
+    encode(batches, id)
+}
+
+fn encode<T: Serialize + Send + 'static>(
+    batches: impl Stream<Item = Vec<T>> + Send + 'static,
+    id: fn(&T) -> Option<u64>,
+) -> Response {
+    // A batch is bounded in bytes and a write is not, so the pause ends the write with its batch.
+    let pause = || stream::once(yield_now()).filter_map(|()| ready(None));
+    let items = batches.flat_map(move |batch| stream::iter(batch).chain(pause()));
+    let events = items.map(move |item| {
         let event =
             id(&item).into_iter().fold(Event::default(), |event, id| event.id(id.to_string()));
         // One write of the whole text is quicker than `json_data`, which scans each token apart.
@@ -61,4 +72,17 @@ pub fn or_end<T>(outcome: crate::Result<T>) -> Option<T> {
         Ok(_) => {}
     }
     outcome.ok()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[tokio::test]
+    async fn batches_that_are_all_ready_get_a_write_each() {
+        let response = encode(stream::iter([vec![1, 2], vec![3]]), |_| None);
+        let writes: Vec<_> =
+            response.into_body().into_data_stream().map(Result::unwrap).collect().await;
+        assert_eq!(writes, ["data: 1\n\ndata: 2\n\n", "data: 3\n\n"]);
+    }
 }
