@@ -94,7 +94,7 @@ impl Journal {
     }
 
     /// Takes back the change that was not closed, if there is one. A file that someone has edited
-    /// since stays as it is, and so does all of a working tree whose HEAD has moved on.
+    /// or committed since stays as it is.
     pub async fn undo(&self, git: &Git) -> Result<()> {
         let text = match tokio::fs::read(&self.0).await {
             Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(()),
@@ -106,19 +106,35 @@ impl Journal {
         if let Ok(entry) = serde_json::from_slice::<Entry>(&text)
             && entry.dir.is_dir()
             && let git = git.with_own_index().at(&entry.dir)
-            && git.commit("HEAD").await? == entry.head
+            && let Some(paths) = entry.paths_to_undo(&git).await?
         {
             let half_written = format!("{} is half written", entry.dir.display());
-            entry.undo(&git).await.map_err(|error| error.context(half_written))?;
+            entry.undo(&git, paths).await.map_err(|error| error.context(half_written))?;
         }
         self.close().await
     }
 }
 
 impl Entry {
-    async fn undo(&self, git: &Git) -> Result<()> {
+    /// None if HEAD has moved on with the change, which then stands.
+    async fn paths_to_undo(&self, git: &Git) -> Result<Option<Vec<String>>> {
+        let head = git.commit("HEAD").await?;
+        if head == self.head {
+            return changed_paths(git, &self.from, &self.to).await.map(Some);
+        }
+        let is_landing = self.is_staged && !self.is_merge;
+        let Some(head) = head.filter(|head| is_landing && *head != self.to) else {
+            return Ok(None);
+        };
+        // The user has committed other files, or checked out another commit, during a landing.
+        let mut paths = changed_paths(git, &self.from, &self.to).await?;
+        let committed = path_set(git, &self.from, &head).await?;
+        paths.retain(|path| !committed.contains(path));
+        Ok((!paths.is_empty()).then_some(paths))
+    }
+
+    async fn undo(&self, git: &Git, paths: Vec<String>) -> Result<()> {
         let (from, to) = (self.from.as_str(), self.to.as_str());
-        let paths = changed_paths(git, from, to).await?;
         let (dir, all) = (self.dir.clone(), paths.clone());
         let (present, mut missing): (Vec<_>, Vec<_>) =
             blocking(move || Ok(all.into_iter().partition(|path| is_file(&dir, path)))).await?;

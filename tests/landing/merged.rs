@@ -231,6 +231,33 @@ fn a_branch_that_the_user_makes_as_a_merge_lands_does_not_move() {
 }
 
 #[test]
+fn a_commit_that_the_user_makes_as_a_merge_lands_is_built_on() {
+    for passes_again in [true, false] {
+        let sandbox = Sandbox::new();
+        let check = if passes_again { "true" } else { "test ! -e mine" };
+        sandbox.commit(".hostler.toml", &format!("check = '{check}'"));
+        sandbox.hostler(&["trust"]).ok();
+        sandbox.worked("s", "echo 1 > a; echo 2 > README.md");
+        let (repo, latch) = (&sandbox.repo, sandbox.latch("files"));
+        let once =
+            format!("[ $PWD = {} -a -e a ] || exit 0; rm $0; {}", repo.display(), latch.script());
+        sandbox.git_hook("post-index-change", &once);
+        let merge = sandbox.spawn(&["merge", "s"]);
+        latch.reached();
+        sandbox.sh(repo, "echo > mine; git add mine; git commit -qm mine mine");
+        latch.open();
+        merge.finish().exits(if passes_again { 0 } else { FAILED });
+
+        assert_eq!(sandbox.git(&["status", "--short"]), "");
+        assert!(repo.join("mine").exists());
+        assert_eq!(
+            (repo.join("a").exists(), sandbox.has_landed("s")),
+            (passes_again, passes_again)
+        );
+    }
+}
+
+#[test]
 fn to_undo_a_change_that_the_target_has_too_is_a_conflict() {
     let sandbox = Sandbox::new();
     let lines = |first, last| format!("printf '{first}\\n2\\n3\\n4\\n{last}\\n' > f");

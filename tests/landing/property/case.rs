@@ -294,9 +294,12 @@ impl Case {
     fn race(&mut self) -> Option<String> {
         let (file, commits) =
             (self.editor.token().replace("token", "race"), self.editor.dice.bool());
+        // A commit of one path writes two indexes. If shared indexes expire at once, git deletes
+        // the one that the first of them needs.
+        let commit = "git -c splitIndex.sharedIndexExpire=never commit";
         let script = match commits {
             true => format!(
-                "echo > {file}; git add {file}; git commit -qm {file} {file}; git log -1 --format=%H main -- {file}"
+                "echo > {file}; git add {file}; {commit} -qm {file} {file}; git log -1 --format=%H main -- {file}"
             ),
             false => "git checkout -qb feature; git rev-parse feature > ../feature".to_owned(),
         };
