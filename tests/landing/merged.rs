@@ -235,7 +235,7 @@ fn a_commit_that_the_user_makes_as_a_merge_lands_is_built_on() {
     for passes_again in [true, false] {
         let sandbox = Sandbox::new();
         let check = if passes_again { "true" } else { "test ! -e mine" };
-        sandbox.commit(".hostler.toml", &format!("check = '{check}'"));
+        sandbox.commit(".hostler.toml", format!("check = '{check}'"));
         sandbox.hostler(&["trust"]).ok();
         sandbox.worked("s", "echo 1 > a; echo 2 > README.md");
         let (repo, latch) = (&sandbox.repo, sandbox.latch("files"));
