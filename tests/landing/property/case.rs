@@ -2,7 +2,7 @@
 
 use std::{fs, path::PathBuf, time::Duration};
 
-use super::edits::{Editor, changed, collide, tokens};
+use super::edits::{Editor, changed, collide, moved_over, tokens};
 use crate::{
     landing::repositories::{ref_formats, with_ref_format},
     support::{Files, REFUSED, Running, Sandbox, files_in, read, system_tool, write_file},
@@ -364,7 +364,8 @@ impl Case {
 
 /// The tokens that `main` has once the change from `base` to `work` is on it.
 fn expected_tokens(base: &Files, work: &Files, main: &Files) -> std::collections::BTreeSet<String> {
-    let (base, work) = (tokens(base), tokens(work));
+    let moved = &moved_over(base, work) | &moved_over(base, main);
+    let (base, work) = (&tokens(base) - &moved, tokens(work));
     &(&tokens(main) - &(&base - &work)) | &(&work - &base)
 }
 

@@ -16,6 +16,15 @@ pub fn tokens(files: &Files) -> BTreeSet<String> {
     texts.flat_map(words).filter(|word| word.starts_with("token")).collect()
 }
 
+/// The tokens that have gone into a file which was there already. To git that is no rename but an
+/// edit of that file, which stays even if the other side deletes the file that they came from.
+pub fn moved_over(from: &Files, to: &Files) -> BTreeSet<String> {
+    let at = |files: &Files, path: &String| {
+        tokens(&files.get(path).map(|file| (path.clone(), file.clone())).into_iter().collect())
+    };
+    from.keys().flat_map(|path| &at(to, path) - &at(from, path)).collect()
+}
+
 /// The paths at which two trees differ.
 pub fn changed(from: &Files, to: &Files) -> BTreeSet<String> {
     from.keys().chain(to.keys()).filter(|path| from.get(*path) != to.get(*path)).cloned().collect()
