@@ -53,7 +53,7 @@ pub use self::{
     config::{Config, OnLimit},
     home::Home,
     host::{
-        Changes, Checkpointer, Disconnected, Follower, Host, HostBuilder, Load, Operations,
+        Changes, Checkpointer, Disconnected, Export, Follower, Host, HostBuilder, Load, Operations,
         RunsHandle, Scope, TranscriptHandle, TurnsHandle, WorkspaceHandle,
     },
     keeper::{KeeperOptions, keeper_main},

@@ -81,6 +81,12 @@ pub enum Action {
     StopService,
     /// Start or restart a service.
     StartService,
+    /// Answer a question.
+    AnswerQuestion,
+    /// Change a session's approval policy without a prompt.
+    SetPolicy,
+    /// Log an agent in, or ask whether it needs that.
+    LogIn,
 }
 
 /// Which people may take an action. The owner always may.
@@ -161,6 +167,9 @@ impl Action {
             Self::HandOff => (Token(Full), Runs::HandOff),
             Self::ChangeContext => (Token(Full), Runs::Configure),
             Self::AnswerApproval => (Token(Approve), Runs::Never),
+            Self::AnswerQuestion => (Token(Approve), Runs::Never),
+            Self::SetPolicy => (Token(Full), Runs::Never),
+            Self::LogIn => (Token(Full), Runs::Never),
             Self::ReadProcessArguments => (Token(Full), Runs::Never),
             Self::UseTerminal => (Token(Full), Runs::Never),
             Self::ConfigureSession => (Token(Full), Runs::Never),

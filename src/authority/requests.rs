@@ -6,7 +6,7 @@
 //! A run's whole `environment` and its `mcp_servers` are dropped and not refused: the command line
 //! and editors send them unasked, and they hold what was lent to that run.
 
-use std::{path::PathBuf, time::Duration};
+use std::{collections::BTreeMap, path::PathBuf, time::Duration};
 
 use crate::model::{
     ApprovalPolicy, Context, Environment, Fork, NewSession, NewTurn, Overlay, Prompt, SessionId,
@@ -36,6 +36,9 @@ pub struct ChildRequest {
     pub(crate) overlay: Option<Overlay>,
     pub(crate) model: Option<String>,
     pub(crate) mode: Option<String>,
+    pub(crate) settings: BTreeMap<String, String>,
+    pub(crate) add_dirs: Vec<PathBuf>,
+    pub(crate) instructions: Option<String>,
     pub(crate) timeout: Option<Duration>,
     pub(crate) env: Environment,
 }
@@ -64,6 +67,9 @@ impl From<NewSession> for ChildRequest {
             overlay,
             model,
             mode,
+            settings,
+            add_dirs,
+            instructions,
             timeout,
             env,
             environment: _,
@@ -90,6 +96,9 @@ impl From<NewSession> for ChildRequest {
             overlay,
             model,
             mode,
+            settings,
+            add_dirs,
+            instructions,
             timeout,
             env,
         }
@@ -120,6 +129,9 @@ impl From<ChildRequest> for NewSession {
             overlay,
             model,
             mode,
+            settings,
+            add_dirs,
+            instructions,
             timeout,
             env,
         } = request;
@@ -145,6 +157,9 @@ impl From<ChildRequest> for NewSession {
             overlay,
             model,
             mode,
+            settings,
+            add_dirs,
+            instructions,
             timeout,
             env,
             ..Self::default()
@@ -175,8 +190,12 @@ pub struct TurnRequest {
     pub(crate) approve: Option<ApprovalPolicy>,
     pub(crate) model: Option<String>,
     pub(crate) mode: Option<String>,
+    pub(crate) settings: BTreeMap<String, String>,
+    pub(crate) add_dirs: Vec<PathBuf>,
+    pub(crate) instructions: Option<String>,
     pub(crate) timeout: Option<Duration>,
     pub(crate) interrupt: bool,
+    pub(crate) steer: bool,
     pub(crate) fresh: bool,
     pub(crate) env: Environment,
 }
@@ -190,14 +209,33 @@ impl From<NewTurn> for TurnRequest {
             approve,
             model,
             mode,
+            settings,
+            add_dirs,
+            instructions,
             timeout,
             interrupt,
+            steer,
             fresh,
             env,
             environment: _,
             mcp_servers: _,
         } = request;
-        Self { prompt, key, overlay, approve, model, mode, timeout, interrupt, fresh, env }
+        Self {
+            prompt,
+            key,
+            overlay,
+            approve,
+            model,
+            mode,
+            settings,
+            add_dirs,
+            instructions,
+            timeout,
+            interrupt,
+            steer,
+            fresh,
+            env,
+        }
     }
 }
 
@@ -210,8 +248,12 @@ impl From<TurnRequest> for NewTurn {
             approve,
             model,
             mode,
+            settings,
+            add_dirs,
+            instructions,
             timeout,
             interrupt,
+            steer,
             fresh,
             env,
         } = request;
@@ -222,8 +264,12 @@ impl From<TurnRequest> for NewTurn {
             approve,
             model,
             mode,
+            settings,
+            add_dirs,
+            instructions,
             timeout,
             interrupt,
+            steer,
             fresh,
             env,
             ..Self::default()

@@ -72,17 +72,23 @@ fn check_turn(run: Run, turn: &TurnRequest, session: Powers) -> Result<()> {
     let TurnRequest {
         approve,
         mode,
+        settings,
+        add_dirs,
         env,
         overlay,
         prompt: _,
         key: _,
         model: _,
+        instructions: _,
         timeout: _,
         interrupt: _,
+        steer: _,
         fresh: _,
     } = turn;
     run.check_settings([
         ("a mode", mode.is_some()),
+        ("`settings`", !settings.is_empty()),
+        ("`add_dirs`", !add_dirs.is_empty()),
         ("variables", !env.0.is_empty()),
         ("an overlay", overlay.is_some()),
     ])?;
@@ -94,6 +100,8 @@ fn check_child(run: Run, child: &ChildRequest, facts: &Facts) -> Result<()> {
     let ChildRequest {
         approve,
         mode,
+        settings,
+        add_dirs,
         env,
         context,
         overlay,
@@ -116,6 +124,7 @@ fn check_child(run: Run, child: &ChildRequest, facts: &Facts) -> Result<()> {
         key: _,
         draft: _,
         model: _,
+        instructions: _,
         timeout: _,
     } = child;
     child.named_sessions().try_for_each(|id| check_scope(id, facts))?;
@@ -129,6 +138,8 @@ fn check_child(run: Run, child: &ChildRequest, facts: &Facts) -> Result<()> {
     }
     run.check_settings([
         ("a mode", mode.is_some()),
+        ("`settings`", !settings.is_empty()),
+        ("`add_dirs`", !add_dirs.is_empty()),
         ("variables", !env.0.is_empty()),
         ("a context", !context.is_empty()),
         ("an overlay", overlay.is_some()),

@@ -7,7 +7,7 @@ use reqwest::Method;
 use serde_json::json;
 
 use super::{
-    ask::{self, Asker},
+    ask::{self, Asker, Said},
     client::{Call, Client},
     exit::{self, Exit, Outcome},
     interrupts::Interrupts,
@@ -37,7 +37,7 @@ pub fn blocked(session: &Session) -> Option<Error> {
 struct Attached<'a> {
     client: &'a Client,
     out: &'a Output,
-    /// As last read. Its `pending` is kept up with the events.
+    /// As last read. What waits for a person is kept up with the events.
     session: Session,
     turn: u32,
     cursor: u64,
@@ -49,6 +49,8 @@ struct Attached<'a> {
     is_unsaved: bool,
     /// What came with the turn's end.
     after_end: Vec<Received>,
+    /// The end of the last other turn, which this one's prompt may have been steered into.
+    other_end: Option<Received>,
     transcript: Transcript,
     spinner: Spinner,
     asker: Asker,
@@ -63,7 +65,7 @@ pub async fn follow(
     turn: &Turn,
     mut interrupts: Interrupts,
 ) -> Outcome {
-    let mut events = EventStream::open(client, &session.id, turn.after_seq);
+    let mut events = EventStream::open_with(client, &session.id, turn.after_seq, !out.json);
     let mut attached = Attached {
         client,
         out,
@@ -74,6 +76,7 @@ pub async fn follow(
         is_stale: false,
         is_unsaved: false,
         after_end: Vec::new(),
+        other_end: None,
         transcript: Transcript::live(out),
         spinner: Spinner::new(out),
         asker: Asker::default(),
@@ -90,7 +93,7 @@ pub async fn follow(
                     return outcome;
                 }
             }
-            choice = attached.asker.choice(out) => attached.on_choice(choice).await?,
+            said = attached.asker.said(out) => attached.on_said(said).await?,
             Some(reason) = OptionFuture::from(attached.reasons.as_mut().map(Reasons::next)) => {
                 attached.spinner.clear();
                 attached.transcript.remark(&reason)?;
@@ -106,6 +109,7 @@ impl Attached<'_> {
         self.spinner.clear();
         let mut batch = batch.into_iter();
         while let Some(received) = batch.next() {
+            let Some(received) = self.follow_steering(received).await? else { continue };
             if let Some(outcome) = self.on_event(received).transpose() {
                 self.after_end = batch.collect();
                 return outcome.map(Some);
@@ -115,7 +119,10 @@ impl Attached<'_> {
             match self.client.summary(self.session.id.as_str()).await {
                 Ok(session) => self.session = session,
                 // A stopping daemon still sends the turn's end.
-                Err(error) if error.code == Code::DaemonUnavailable => self.session.pending.clear(),
+                Err(error) if error.code == Code::DaemonUnavailable => {
+                    self.session.pending.clear();
+                    self.session.questions.clear();
+                }
                 Err(error) => return Err(error.into()),
             }
         }
@@ -123,45 +130,65 @@ impl Attached<'_> {
         if self.cursor < self.session.last_seq || self.is_cancelling {
             return Ok(None);
         }
-        match (self.has_started, self.session.pending.first()) {
+        match (self.has_started, ask::needs_person(&self.session)) {
             (false, _) => blocked(&self.session).map_or(Ok(None), |error| Err(error.into())),
-            (true, Some(approval)) if self.asker.asking.is_none() => {
+            (true, Some(unasked)) if !self.asker.is_asking() => {
                 self.transcript.end_line()?;
                 if !Asker::can_ask(self.out) {
-                    return Err(ask::needs_person(&self.session, approval).into());
+                    return Err(unasked.into());
                 }
-                self.transcript.asked_about = Some(approval.tool.id.clone());
-                self.asker.ask(approval.clone(), self.out);
+                self.transcript.asked_about =
+                    self.session.pending.first().map(|it| it.tool.id.clone());
+                self.asker.ask(&self.session, self.out);
                 Ok(None)
             }
             _ => Ok(None),
         }
     }
 
-    fn on_event(&mut self, Received { event, json }: Received) -> Result<Option<u8>, Exit> {
-        self.cursor = event.seq;
+    /// A prompt that is steered is answered in the turn that took it, so that one is followed from
+    /// there on. Returns the event to handle in this one's place.
+    async fn follow_steering(&mut self, received: Received) -> Result<Option<Received>, Exit> {
+        let is_steered = matches!(&received.event.kind, EventKind::TurnEnded { stop_reason, .. }
+            if stop_reason.as_deref() == Some(Turn::STEERED));
+        if !is_steered || received.event.turn != Some(self.turn) {
+            return Ok(Some(received));
+        }
+        self.cursor = received.event.seq;
+        self.show(&received)?;
+        let call =
+            Call::on(Method::GET, self.session.id.as_str(), &["turns", &self.turn.to_string()]);
+        self.turn = self.client.call::<Turn>(call).await?.steered_into.unwrap_or(self.turn);
+        (self.has_started, self.reasons, self.is_stale) = (true, None, true);
+        Ok(self.other_end.take().filter(|end| end.event.turn == Some(self.turn)))
+    }
+
+    fn show(&mut self, Received { event, json }: &Received) -> std::io::Result<()> {
+        if self.out.json { self.out.line(json) } else { self.transcript.show(event) }
+    }
+
+    fn on_event(&mut self, received: Received) -> Result<Option<u8>, Exit> {
+        let event = &received.event;
+        self.cursor = self.cursor.max(event.seq);
         let is_ours = event.turn == Some(self.turn);
+        self.asker.on_event(&event.kind, &mut self.session, self.out);
         match &event.kind {
             EventKind::TurnStarted if is_ours => (self.has_started, self.reasons) = (true, None),
-            EventKind::ApprovalAnswered { id, .. } => {
-                self.session.pending.retain(|approval| approval.id != *id);
-                if self.asker.asking.take_if(|approval| approval.id == *id).is_some() {
-                    self.out.aside("\n");
-                }
+            EventKind::ApprovalRequested(_) | EventKind::QuestionAsked(_) => self.is_stale = true,
+            EventKind::TurnEnded { .. } if !is_ours => {
+                (self.is_stale, self.other_end) = (true, Some(received));
+                return Ok(None);
             }
-            EventKind::ApprovalRequested(_) | EventKind::TurnEnded { .. } => self.is_stale = true,
             EventKind::Notice { code, .. } if code == "run_quarantined" => self.is_stale = true,
             _ => {}
         }
         if !is_ours {
             return Ok(None);
         }
-        if self.out.json {
-            self.out.line(&json)?;
-        } else {
-            self.transcript.show(&event)?;
-        }
-        let EventKind::TurnEnded { status, error, .. } = event.kind else { return Ok(None) };
+        self.show(&received)?;
+        let EventKind::TurnEnded { status, error, .. } = received.event.kind else {
+            return Ok(None);
+        };
         self.is_unsaved = self.has_started && !self.session.workspace.repos.is_empty();
         let exit_status = exit::of_turn(status, error.as_ref());
         match error.filter(|_| status != TurnStatus::Completed) {
@@ -177,6 +204,13 @@ impl Attached<'_> {
         let deadline = tokio::time::Instant::now() + CHECKPOINT_PATIENCE;
         let mut batch = std::mem::take(&mut self.after_end);
         while self.is_unsaved {
+            let goes_on = |received: &Received| matches!(&received.event.kind, EventKind::Notice { code, .. } if code == "began_by_itself");
+            if batch.iter().any(goes_on) {
+                let name = &self.session.name;
+                self.out.note(&format!(
+                    "the agent goes on by itself; `hostler logs {name} -f` follows it"
+                ));
+            }
             for Received { event, .. } in
                 batch.iter().filter(|received| received.event.turn == Some(self.turn))
             {
@@ -209,19 +243,16 @@ impl Attached<'_> {
         error
     }
 
-    async fn on_choice(&mut self, choice: Option<crate::model::OptionKind>) -> Result<()> {
-        let Some(approval) = self.asker.asking.take() else { return Ok(()) };
-        let kind = choice.ok_or_else(|| ask::needs_person(&self.session, &approval))?;
-        self.session.pending.retain(|pending| pending.id != approval.id);
-        match ask::answer(self.client, &self.session, &approval.id, kind).await {
-            Err(error) if error.code != Code::AlreadyAnswered => Err(error),
-            _ => Ok(()),
+    async fn on_said(&mut self, said: Option<Said>) -> Result<()> {
+        match said {
+            Some(said) => said.send(self.client, &mut self.session).await,
+            None => ask::needs_person(&self.session).map_or(Ok(()), Err),
         }
     }
 
     async fn on_interrupt(&mut self) -> Result<(), Exit> {
         self.spinner.clear();
-        self.asker.asking = None;
+        self.asker.stop();
         if std::mem::replace(&mut self.is_cancelling, true) {
             return Err(Exit { status: exit::CANCELLED, error: None });
         }
@@ -235,7 +266,7 @@ impl Attached<'_> {
     }
 
     fn spin(&mut self) {
-        if self.asker.asking.is_some() || !self.transcript.is_at_line_start() {
+        if self.asker.is_asking() || !self.transcript.is_at_line_start() {
             return;
         }
         let is_behind = self.session.queued > 0
@@ -249,8 +280,8 @@ impl Attached<'_> {
                 "waiting for other sessions to be merged".to_owned()
             }
             (false, false) => format!("starting {}", self.session.agent),
-            (false, _) if !self.session.pending.is_empty() => {
-                "queued behind a turn that waits for approval".to_owned()
+            (false, _) if self.session.status == SessionStatus::Waiting => {
+                "queued behind a turn that waits for a person".to_owned()
             }
             (false, true) => "queued behind another turn".to_owned(),
         };

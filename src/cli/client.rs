@@ -228,10 +228,6 @@ impl Client {
         })
     }
 
-    pub async fn text(&self, call: Call) -> Result<String> {
-        self.persist(&call, async |response| response.text().await).await
-    }
-
     pub async fn open(&self, call: Call) -> Result<Response> {
         self.persist(&call, async |response| Ok(response)).await
     }

@@ -1,6 +1,6 @@
 //! `hostler mcp`: relays a client on stdio to the daemon's MCP server, through its restarts.
 
-use std::{cell::RefCell, collections::HashMap, rc::Rc};
+use std::{cell::RefCell, collections::HashMap, convert::Infallible, rc::Rc, time::Duration};
 
 use reqwest::Method;
 use serde_json::{Value, json};
@@ -18,6 +18,7 @@ use crate::{
 };
 
 const OPEN_REQUESTS: usize = 64;
+const PROGRESS_INTERVAL: Duration = Duration::from_secs(10);
 
 struct Relay {
     client: Client,
@@ -66,9 +67,24 @@ pub async fn serve(shell: &Shell, in_run: bool) -> Outcome {
 
 impl Relay {
     async fn answer(self: Rc<Self>, id: Value, method: String, params: Value) {
-        match self.forward(&id, &method, params).await {
+        let token = params["_meta"]["progressToken"].clone();
+        let answer = tokio::select! {
+            answer = self.forward(&id, &method, params) => answer,
+            never = self.report_progress(&token), if !token.is_null() => match never {},
+        };
+        match answer {
             Ok(answer) => self.peer.send(answer).await,
             Err(error) => self.refuse(&id, &error).await,
+        }
+    }
+
+    /// Clients give a call up unless they hear that it goes on.
+    async fn report_progress(&self, token: &Value) -> Infallible {
+        let began = tokio::time::Instant::now();
+        loop {
+            tokio::time::sleep(PROGRESS_INTERVAL).await;
+            let progress = json!({"progressToken": token, "progress": began.elapsed().as_secs()});
+            self.peer.notify("notifications/progress", progress).await;
         }
     }
 

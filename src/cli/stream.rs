@@ -36,12 +36,17 @@ pub struct EventStream {
 }
 
 impl EventStream {
+    /// A running tool call's output comes in pieces, and its whole state again only at its end.
     pub fn open(client: &Client, session: &SessionId, after: u64) -> Self {
+        Self::open_with(client, session, after, true)
+    }
+
+    pub fn open_with(client: &Client, session: &SessionId, after: u64, in_pieces: bool) -> Self {
         let (sender, batches) = mpsc::channel(1);
         let (client, session) = (client.clone(), session.clone());
         let mut reader = JoinSet::new();
         reader.spawn_local(async move {
-            let Err(error) = read(&client, &session, after, &sender).await;
+            let Err(error) = read(&client, &session, after, in_pieces, &sender).await;
             // A send fails only once the stream is dropped, which also ends this task.
             let _ = sender.send(Err(error)).await;
         });
@@ -61,11 +66,13 @@ async fn read(
     client: &Client,
     session: &SessionId,
     mut cursor: u64,
+    in_pieces: bool,
     batches: &mpsc::Sender<Result<Vec<Received>>>,
 ) -> Result<Infallible> {
     loop {
-        let call =
-            Call::on(Method::GET, session.as_str(), &["events"]).query("after", Some(cursor));
+        let call = Call::on(Method::GET, session.as_str(), &["events"])
+            .query("after", Some(cursor))
+            .query("pieces", in_pieces.then_some(true));
         let response = client.open(call.streaming()).await?;
         let kind = response.headers().get(header::CONTENT_TYPE);
         if !kind.is_some_and(|kind| kind.as_bytes().starts_with(b"text/event-stream")) {
@@ -85,6 +92,11 @@ async fn read(
         }
         tokio::time::sleep(Duration::from_millis(50)).await;
     }
+}
+
+/// The data of each server-sent event of a response that is not resumed.
+pub fn data_of(response: Response) -> impl Stream<Item = String> {
+    lines(response).eventsource().filter_map(async |event| Some(event.ok()?.data))
 }
 
 /// The body's whole lines, until it ends, fails or falls silent.

@@ -22,6 +22,14 @@ pub struct Builtin {
     pub login: (&'static str, &'static str),
     /// The mode in which its requests for permission reach the client.
     pub asking_mode: Option<&'static str>,
+    /// Its other modes in which they do.
+    pub also_asks_in: &'static [&'static str],
+    /// A new mode takes effect only with the next turn.
+    pub keeps_mode_for_turn: bool,
+    /// It asks only because of `env`.
+    pub asks_by_env: bool,
+    /// What it calls itself in ACP's `agentInfo`.
+    pub info_name: &'static str,
     /// The mode for the policy `all`, in which it edits the workspace without asking.
     pub editing_mode: Option<&'static str>,
     /// The variable by which a user chooses its mode.
@@ -44,6 +52,10 @@ const PLAIN: Builtin = Builtin {
     adapts: None,
     login: ("", ""),
     asking_mode: None,
+    also_asks_in: &[],
+    keeps_mode_for_turn: false,
+    asks_by_env: false,
+    info_name: "",
     editing_mode: None,
     mode_variable: None,
     bundles: &[],
@@ -62,6 +74,8 @@ pub const AGENTS: [Builtin; 8] = [
         adapts: Some("codex"),
         login: ("codex login", "cli login"),
         asking_mode: Some("read-only"),
+        keeps_mode_for_turn: true,
+        info_name: "@agentclientprotocol/codex-acp",
         editing_mode: Some("workspace-write"),
         mode_variable: Some("INITIAL_AGENT_MODE"),
         takeover: &["codex", "resume", NO_DAEMON, CONVERSATION],
@@ -81,6 +95,8 @@ pub const AGENTS: [Builtin; 8] = [
             "@anthropic-ai/claude-agent-sdk-darwin-x64/claude",
         ],
         takeover: &["claude", "--resume", CONVERSATION],
+        info_name: "@agentclientprotocol/claude-agent-acp",
+        also_asks_in: &["plan", "dontAsk"],
         asking_mode: Some("default"),
         ..PLAIN
     },
@@ -91,6 +107,8 @@ pub const AGENTS: [Builtin; 8] = [
         package: Some(("@google/gemini-cli", "0.72.0")),
         login: ("gemini", ""),
         takeover: &["gemini", "--resume", CONVERSATION],
+        info_name: "gemini-cli",
+        also_asks_in: &["plan"],
         asking_mode: Some("default"),
         ..PLAIN
     },
@@ -101,6 +119,8 @@ pub const AGENTS: [Builtin; 8] = [
         package: Some(("opencode-ai", "1.19.5")),
         login: ("opencode auth login", "auth login"),
         takeover: &["opencode", "--session", CONVERSATION],
+        info_name: "OpenCode",
+        asks_by_env: true,
         // It has no asking mode, and by default never asks. Its last matching rule wins, so ours
         // must not replace or follow the user's own, or a `deny` would become a question: the `*`
         // gives them keys of their own, and being in `tools` puts them first. The second variable
@@ -121,6 +141,8 @@ pub const AGENTS: [Builtin; 8] = [
         package: Some(("@qwen-code/qwen-code", "0.24.4")),
         login: ("qwen", ""),
         takeover: &["qwen", "--resume", CONVERSATION],
+        info_name: "qwen-code",
+        also_asks_in: &["plan"],
         asking_mode: Some("default"),
         // Otherwise the first prompt races the discovery of MCP servers.
         env: &[("QWEN_CODE_LEGACY_MCP_BLOCKING", "1")],

@@ -16,7 +16,7 @@ use serde::Deserialize;
 pub(crate) use self::notify::{Channel, Occasion};
 pub(crate) use self::{
     notify::Notify,
-    profile::{McpEntry, Profile},
+    profile::{CommandLine, McpEntry, Profile},
     repo::{REPO_FILE, RepoFile},
 };
 use crate::model::{ApprovalPolicy, Code, Error, Result, nearest};
@@ -37,6 +37,8 @@ pub struct Config {
     pub default_agent: Option<String>,
     /// Whether there are agents besides the profiles that have a `command`.
     pub builtin_agents: bool,
+    /// The URL or file of the index that `agents install` reads. Default: the ACP registry's.
+    pub agent_registry: Option<String>,
     /// The policy of a new session.
     pub approve: ApprovalPolicy,
     /// How long a run goes on with no host.
@@ -94,6 +96,7 @@ impl Default for Config {
             public_url: None,
             default_agent: None,
             builtin_agents: true,
+            agent_registry: None,
             approve: ApprovalPolicy::Ask,
             orphan_after: Duration::from_secs(10 * 60),
             idle_after: Duration::from_secs(30 * 60),
@@ -129,11 +132,51 @@ impl Config {
     fn parse(text: &str) -> Result<Self, Mistake> {
         let config: Self = from_toml(text)?;
         for (name, profile) in &config.agents {
-            if profile.command.is_none() && builtin::named(name).is_none() {
-                return Err(format!("[agents.{name}] needs a `command`").into());
+            let is_builtin = builtin::named(name).is_some();
+            if profile.command.is_none() && profile.extends.is_none() && !is_builtin {
+                return Err(format!("[agents.{name}] needs a `command`, or `extends`").into());
+            } else if profile.extends.is_some() && is_builtin {
+                return Err(format!("[agents.{name}] is built in, so it extends no other").into());
             }
         }
         Ok(config)
+    }
+
+    /// Gives each profile that extends another all that it takes from that one.
+    pub(crate) fn resolve_extends(&mut self, path: &Path) -> Result<()> {
+        let given = self.agents.clone();
+        for (name, profile) in &mut self.agents {
+            let mut seen = vec![name.clone()];
+            while let Some(base) = profile.extends.take() {
+                let mistake = |what: &str| {
+                    Mistake::from(format!("[agents.{name}] extends `{base}`, which {what}"))
+                        .at(path)
+                };
+                if seen.contains(&base) {
+                    return Err(mistake("leads back to it"));
+                }
+                let (own, is_builtin) = (given.get(&base), builtin::named(&base).is_some());
+                if own.is_none() && !is_builtin {
+                    let names = given
+                        .keys()
+                        .map(String::as_str)
+                        .chain(builtin::AGENTS.iter().map(|it| it.name));
+                    let hint = nearest(&base, names).map(|near| format!("did you mean `{near}`?"));
+                    return Err(mistake("is no agent").with_hint(
+                        hint.unwrap_or("correct the name, or install that agent".into()),
+                    ));
+                }
+                *profile =
+                    own.iter().fold(std::mem::take(profile), |profile, base| profile.inherit(base));
+                if is_builtin {
+                    profile.extends = Some(base);
+                    break;
+                }
+                profile.extends = own.and_then(|own| own.extends.clone());
+                seen.push(base);
+            }
+        }
+        Ok(())
     }
 
     /// A digest of the settings that a daemon reads only as it starts, for the same version to compare.
@@ -143,7 +186,7 @@ impl Config {
         let Self {
             default_agent, builtin_agents, approve, auto_commit, max_memory, agents, ..
         } = Self::default();
-        let rest = self.clone();
+        let rest = Self { agent_registry: None, ..self.clone() };
         let at_startup = Self {
             default_agent,
             builtin_agents,

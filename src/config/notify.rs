@@ -33,7 +33,8 @@ pub enum Channel {
 pub enum Occasion {
     TurnEnded,
     ApprovalRequested,
-    /// An approval, or a turn that failed or was interrupted.
+    QuestionAsked,
+    /// An approval, a question, or a turn that failed or was interrupted.
     NeedsPerson,
 }
 

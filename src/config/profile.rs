@@ -10,6 +10,9 @@ use crate::model::Runtime;
 #[derive(Clone, Debug, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Profile {
+    /// The agent that has all that this one does not set. Once that has been taken over, it is the
+    /// built-in agent at the end of the chain, or none.
+    pub extends: Option<String>,
     pub command: Option<CommandLine>,
     pub runtime: Option<Runtime>,
     pub resume: Option<CommandLine>,
@@ -23,9 +26,46 @@ pub struct Profile {
     pub hostler_mcp: Option<bool>,
     pub mode: Option<String>,
     pub model: Option<String>,
+    #[serde(deserialize_with = "scalars")]
+    pub settings: BTreeMap<String, String>,
     pub login: Option<String>,
+    pub auth_method: Option<String>,
     #[serde(deserialize_with = "values::size")]
     pub max_memory: Option<u64>,
+}
+
+impl Profile {
+    /// Takes each key that it does not set from `base`. Tables are merged.
+    pub fn inherit(self, base: &Self) -> Self {
+        fn merged<T>(base: BTreeMap<String, T>, own: BTreeMap<String, T>) -> BTreeMap<String, T> {
+            base.into_iter().chain(own).collect()
+        }
+        let base = base.clone();
+        Self {
+            extends: self.extends,
+            command: self.command.or(base.command),
+            runtime: self.runtime.or(base.runtime),
+            resume: self.resume.or(base.resume),
+            interactive: self.interactive.or(base.interactive),
+            quiet_after: self.quiet_after.or(base.quiet_after),
+            takeover: self.takeover.or(base.takeover),
+            description: self.description.or(base.description),
+            env: merged(base.env, self.env),
+            mcp: merged(base.mcp, self.mcp),
+            hostler_mcp: self.hostler_mcp.or(base.hostler_mcp),
+            mode: self.mode.or(base.mode),
+            model: self.model.or(base.model),
+            settings: merged(base.settings, self.settings),
+            login: self.login.or(base.login),
+            auth_method: self.auth_method.or(base.auth_method),
+            max_memory: self.max_memory.or(base.max_memory),
+        }
+    }
+}
+
+fn scalars<'de, D: Deserializer<'de>>(from: D) -> Result<BTreeMap<String, String>, D::Error> {
+    let table = BTreeMap::<String, toml::Value>::deserialize(from)?.into_iter();
+    table.map(|(key, value)| Ok((key, values::scalar(value).map_err(D::Error::custom)?))).collect()
 }
 
 /// A program and its arguments: a list, or one string that is split as a shell would split it.

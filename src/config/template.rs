@@ -16,6 +16,10 @@ enum Part {
 }
 
 impl Template {
+    pub fn literal(text: String) -> Self {
+        Self(vec![Part::Text(text)])
+    }
+
     /// Braces around anything but a dotted name are plain text, so JSON can be a value.
     pub fn parse(mut text: &str) -> Result<Self, String> {
         let is_name = |c: char| c.is_alphanumeric() || "._-".contains(c);

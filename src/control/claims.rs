@@ -157,6 +157,14 @@ impl Claims {
         machine.is_some_and(|machine| machine.holders_of(Mode::Turn).any(is_other))
     }
 
+    /// For one who holds the workspace alone: whether an agent has begun a turn there all the same.
+    /// That turn's checkpoint waits for the holder, so a turn that has ended still shows.
+    pub(crate) fn has_had_turn(&self, workspace: &str) -> bool {
+        let machine = self.workspaces.get(workspace);
+        let is_held = |mode| machine.is_some_and(|it| it.holders_of(mode).next().is_some());
+        is_held(Mode::Turn) || is_held(Mode::Unsaved)
+    }
+
     #[cfg(test)]
     pub(crate) fn is_empty(&self) -> bool {
         self.workspaces.is_empty() && self.locks.is_empty()

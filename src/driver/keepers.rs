@@ -11,7 +11,10 @@ use std::{
 
 use async_trait::async_trait;
 use serde_json::Value;
-use tokio::{sync::watch, task::JoinSet};
+use tokio::{
+    sync::{mpsc, watch},
+    task::JoinSet,
+};
 use tokio_util::task::TaskTracker;
 use tracing::Instrument;
 
@@ -25,7 +28,8 @@ use crate::{
         Cause, Identity, Keeper, KeeperOptions, Keepers, Lane, Link, Receipt, SpoolReader, Wiring,
     },
     model::{
-        Code, Error, EventKind, Importable, Prepared, Process, Proof, Result, Runtime, SessionId,
+        Code, Error, EventKind, Importable, LoginState, Prepared, Process, Proof, Question, Result,
+        Runtime, SessionId,
         record::RunRecord,
         report::{Output, Report, Reserved},
     },
@@ -149,6 +153,19 @@ impl Driver for KeeperDriver {
         }
         let keeper = self.brief.named(&format!("list-{}", crate::os::random_hex(6)?));
         acp::conversations(&keeper, launch, self.start_timeout).await
+    }
+
+    async fn log_in(
+        &self,
+        launch: Prepared,
+        method: Option<String>,
+        links: mpsc::Sender<Question>,
+    ) -> Result<LoginState> {
+        if launch.pty.is_some() {
+            return Err(Error::new(Code::Unsupported, "a terminal program has no ACP login"));
+        }
+        let keeper = self.brief.named(&format!("login-{}", crate::os::random_hex(6)?));
+        acp::log_in(&keeper, launch, method, links, self.start_timeout).await
     }
 }
 

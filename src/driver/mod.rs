@@ -17,7 +17,8 @@ use tokio::sync::{mpsc, oneshot, watch};
 
 pub use self::{keepers::KeeperDriver, pty::Terminal};
 use crate::model::{
-    Code, Error, Importable, Prepared, Process, Prompt, Proof, Result, SessionId,
+    Code, Error, Extras, Importable, LoginState, Prepared, Process, Prompt, Proof, Question,
+    Response, Result, SessionId,
     record::{Conversation, RunRecord, Setting},
     report::{Output, Reserved},
 };
@@ -44,6 +45,18 @@ pub trait Driver: Send + Sync + 'static {
     async fn conversations(&self, launch: Prepared) -> Result<Vec<Importable>> {
         let _ = launch;
         Err(Error::new(Code::Unsupported, "this driver cannot list conversations"))
+    }
+
+    /// Logs the agent in by `method`, if one is given, and finds out whether it needs a login. Each
+    /// page that the person is to open goes to `links`. It leaves nothing running.
+    async fn log_in(
+        &self,
+        launch: Prepared,
+        method: Option<String>,
+        links: mpsc::Sender<Question>,
+    ) -> Result<LoginState> {
+        let _ = (launch, method, links);
+        Err(Error::new(Code::Unsupported, "this driver cannot log an agent in"))
     }
 }
 
@@ -93,8 +106,12 @@ pub struct Opening {
     pub for_turn: bool,
     /// The run is the agent's own interface, for a person.
     pub takeover: bool,
+    /// Further directories and instructions for the agent.
+    pub extras: Extras,
     /// The session's name, for hints.
     pub session_name: String,
+    /// The name of its agent's profile, for hints.
+    pub agent_name: String,
 }
 
 /// The last prompt that a transcript has of its conversation.
@@ -136,6 +153,14 @@ pub enum Message {
     Answer { request: String, option: Option<String> },
     /// Give a `setting` this `value`, and report `Set`.
     Set { setting: Setting, value: String },
+    /// The same for the setting with this `key`, which is neither the mode nor the model.
+    SetOption { key: String, value: String },
+    /// Answer a question's `request` with a `response`, worded by its `form`.
+    Respond { request: String, form: Value, response: Response },
+    /// Put this `turn`'s `prompt` into the turn in progress, and report `Steered`.
+    Steer { turn: u32, prompt: Prompt },
+    /// Begin no further work unasked. Only a run that has reported `Working` gets this.
+    Pause,
 }
 
 /// Where a run's output goes.

@@ -9,6 +9,16 @@ use crate::model::{
 };
 
 impl Host {
+    /// As [`events`](Self::events), but a running tool call grows by `tool_output` events.
+    pub async fn events_in_pieces(
+        &self,
+        id: &SessionId,
+        after: u64,
+        limit: usize,
+    ) -> Result<Page<Event>> {
+        self.shared.store.events_in_pieces(id, after, limit).await
+    }
+
     /// At most `limit` events up to the cursor `before`, oldest first. The page's `next` is the
     /// `before` of the earlier page.
     pub async fn events_before(
@@ -20,7 +30,7 @@ impl Host {
         self.shared.store.events_before(id, before, limit).await
     }
 
-    /// The latest `plan`, `usage`, `commands` and `options` events.
+    /// The latest `plan`, `usage`, `commands`, `options` and `settings` events.
     pub async fn standing_events(&self, id: &SessionId) -> Result<Vec<Event>> {
         self.shared.store.standing_events(id).await
     }

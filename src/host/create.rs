@@ -148,15 +148,15 @@ impl Host {
     /// The session that the key was first used for. If its prompt failed before delivery, and so
     /// freed the key, it is sent again.
     async fn repeat(&self, first: &SessionId, new: NewSession) -> Result<Session> {
-        let NewSession { prompt, key, overlay, model, mode, timeout, .. } = new;
-        if let Some(prompt) = prompt {
-            self.send(
-                first,
-                NewTurn { key, overlay, model, mode, timeout, ..NewTurn::new(prompt) },
-            )
-            .await?;
+        let NewSession { prompt, key, overlay, model, mode, settings, timeout, .. } = new;
+        let Some(prompt) = prompt else { return self.session(first).await };
+        let turn = NewTurn { key, overlay, model, mode, settings, timeout, ..NewTurn::new(prompt) };
+        let sent = self.send(first, turn).await?;
+        let mut session = self.session(first).await?;
+        for turn in session.turns.iter_mut().flatten().filter(|turn| turn.number == sent.number) {
+            turn.repeated = sent.repeated;
         }
-        self.session(first).await
+        Ok(session)
     }
 
     async fn plan_site(&self, new: &NewSession) -> Result<Plan> {
@@ -179,16 +179,20 @@ impl Host {
             if new.auto_commit.is_none() && checkout.is_worktree && !other.workspace.auto_commit {
                 settings.auto_commit = Some(false);
             }
-            if let Some(turn) = fork.turn
+            let turn = match fork.turn {
+                Some(turn) => Some(self.turn(&other.id, turn).await?.steered_into.unwrap_or(turn)),
+                None => None,
+            };
+            if let Some(turn) = turn
                 && !self.turn(&other.id, turn).await?.status.has_ended()
             {
                 return Err(Error::new(Code::SessionActive, format!("turn {turn} has not ended")));
             }
             let recap =
-                history::what_was_said(&**store, &other.id, fork.turn.unwrap_or(u32::MAX)).await?;
+                history::what_was_said(&**store, &other.id, turn.unwrap_or(u32::MAX)).await?;
             let workspace = Workspace::new(id, checkout.repository.clone(), true, None);
             let dir = new.dir.clone().or(other.workspace.dir.clone());
-            let origin = Origin::Fork { source: Subject::from(&other), checkout, turn: fork.turn };
+            let origin = Origin::Fork { source: Subject::from(&other), checkout, turn };
             let site = Site::Worktree { origin, branch: new.branch.clone(), dir, settings };
             let events = vec![EventKind::Forked { source: other.id, name: other.name, recap }];
             return Ok(Plan {
@@ -314,8 +318,9 @@ impl Host {
         source: Option<&Session>,
         agent: &str,
     ) -> Result<Snapshot> {
-        let turn = new.prompt.as_ref().map(|_| TurnRecord {
+        let turn = new.prompt.as_ref().map(|prompt| TurnRecord {
             number: 1,
+            effort: Settings::effort_in(prompt),
             timeout: new.timeout,
             lent: new.overlay.is_some(),
             ..TurnRecord::default()
@@ -331,14 +336,20 @@ impl Host {
             ..SessionRecord::default()
         };
         session.counts.turns = turn.iter().count() as u32;
+        if let Some(source) = source {
+            let SessionRecord { settings, extras, .. } =
+                self.shared.store.snapshot(&source.id).await?.session;
+            (session.settings.options, session.extras) = (settings.options, extras);
+        }
+        session.extras.add(&self.extras(new.add_dirs.clone(), new.instructions.clone()).await?);
         let same_agent = source.filter(|source| source.agent == agent);
-        let chosen = Settings {
-            mode: new.mode.clone().or(same_agent.and_then(|source| source.mode.clone())),
-            model: new.model.clone().or(same_agent.and_then(|source| source.model.clone())),
-        };
+        let mut chosen =
+            Settings::chosen(new.mode.clone(), new.model.clone(), new.settings.clone());
+        chosen.mode = chosen.mode.or(same_agent.and_then(|source| source.mode.clone()));
+        chosen.model = chosen.model.or(same_agent.and_then(|source| source.model.clone()));
         // With a turn, the settings become the session's only once the agent has taken them.
         let mut turns: Vec<_> = turn.into_iter().collect();
-        *turns.first_mut().map_or(&mut session.settings, |turn| &mut turn.settings) = chosen;
+        turns.first_mut().map_or(&mut session.settings, |turn| &mut turn.settings).update(&chosen);
         let inherited = source.filter(|_| new.context.is_empty()).map(|source| &source.context);
         let context = inherited.unwrap_or(&new.context).clone();
         Ok(Snapshot { session, context, turns, ..Snapshot::default() })

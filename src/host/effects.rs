@@ -89,12 +89,12 @@ impl Actor {
                     Done::Nothing
                 });
             }
-            Effect::HandOff { run, number, order } => {
+            Effect::HandOff { run, number, order, instructions } => {
                 let owned = self.owned(run);
                 let (handle, unwind) = (owned.handle.clone(), Unwind(owned.unwind.subscribe()));
                 self.spawn(async move {
-                    let result =
-                        hand_off(&shared, &header.id, &*handle, (number, order), unwind).await;
+                    let message = read_message(&shared, &header.id, order, instructions);
+                    let result = hand_off(&*handle, number, message, unwind).await;
                     Input::HandedOff { run, order: number, result }
                 });
             }
@@ -221,6 +221,12 @@ fn log_transitions(commit: &Commit) {
             EventKind::ApprovalAnswered { id, by, .. } => {
                 tracing::info!(approval = id, by, "approval answered")
             }
+            EventKind::QuestionAsked(question) => {
+                tracing::info!(question = question.id, "question asked")
+            }
+            EventKind::QuestionAnswered { id, by, .. } => {
+                tracing::info!(question = id, by, "question answered")
+            }
             EventKind::Rewound { from, through, .. } => {
                 tracing::info!(from, through, "turns retracted")
             }
@@ -289,7 +295,8 @@ async fn prepare(
     let (secret, credential) = authority::mint(&shared.home)?;
     let secrets = shared.secrets.of(&session.id);
     let env = shared.environment_from(&secrets).await;
-    let launch = Launch { session: session.clone(), number, context, env, takeover };
+    let launch =
+        Launch { session: session.clone(), number, context, env, takeover, for_login: false };
     let prepared = timeout(shared.rules.start_timeout, shared.preparer.prepare(launch)).await;
     let mut prepared = prepared
         .map_err(|_| Error::new(Code::StartTimeout, "the launch was not prepared in time"))??;
@@ -318,7 +325,7 @@ async fn read_opening(
     session: &Header,
     opening: lifecycle::Opening,
 ) -> Result<Opening> {
-    let lifecycle::Opening { resume, recover, turn, takeover } = opening;
+    let lifecycle::Opening { resume, recover, turn, takeover, extras } = opening;
     let opening =
         history::to_recover(&*shared.store, &session.id, recover.filter(|_| !takeover)).await?;
     let boundary = match turn.filter(|_| opening.lost.is_some()) {
@@ -330,26 +337,32 @@ async fn read_opening(
         boundary,
         for_turn: turn.is_some(),
         takeover,
+        extras,
         session_name: session.name.clone(),
+        agent_name: session.agent.clone(),
         ..opening
     })
 }
 
 async fn hand_off(
-    shared: &Shared,
-    id: &SessionId,
     handle: &dyn RunHandle,
-    (number, order): (u64, Order),
+    number: u64,
+    message: impl Future<Output = Result<Message>>,
     mut unwind: Unwind,
 ) -> Result<()> {
     let message = tokio::select! {
-        message = read_message(shared, id, order) => message?,
+        message = message => message?,
         () = unwind.requested() => return Err(Error::new(Code::AgentExited, "the run is ending")),
     };
     handle.hand_off(number, message, unwind).await
 }
 
-async fn read_message(shared: &Shared, id: &SessionId, order: Order) -> Result<Message> {
+async fn read_message(
+    shared: &Shared,
+    id: &SessionId,
+    order: Order,
+    instructions: Option<String>,
+) -> Result<Message> {
     Ok(match order {
         Order::Prompt { turn, preface } => {
             let preface = match preface {
@@ -357,9 +370,17 @@ async fn read_message(shared: &Shared, id: &SessionId, order: Order) -> Result<M
                 Some(Preface::CarryOn) => Some(history::CARRY_ON.to_owned()),
                 None => None,
             };
+            let parts = [instructions.map(|text| history::instructions(&text)), preface];
+            let preface = parts.into_iter().flatten().reduce(|all, part| all + &part);
             Message::Prompt { turn, preface, prompt: shared.store.prompt(id, turn).await? }
         }
+        Order::Steer { turn } => {
+            Message::Steer { turn, prompt: shared.store.prompt(id, turn).await? }
+        }
         Order::Cancel => Message::Cancel,
+        Order::Pause => Message::Pause,
+        Order::Respond { request, form, response } => Message::Respond { request, form, response },
+        Order::SetOption { key, value } => Message::SetOption { key, value },
         Order::Answer { request, option } => Message::Answer { request, option },
         Order::Set { setting, value } => Message::Set { setting, value },
     })

@@ -1,13 +1,18 @@
 //! Following a transcript. Every reader reads the store, so a slow one holds nothing up.
 
-use std::sync::Arc;
+use std::{sync::Arc, time::Duration};
 
-use tokio::sync::watch;
+use tokio::{
+    sync::watch,
+    time::{Instant, timeout_at},
+};
 
 use super::{Host, Shared};
-use crate::model::{Error, Event, Result, SessionId, Turn};
+use crate::model::{Error, Event, EventKind, Result, SessionId, Turn};
 
 const BATCH_EVENTS: usize = 1000;
+/// The bytes a second at which a reader that takes no pieces is sent a running call's state again.
+const RESEND_RATE: f64 = 256.0 * 1024.0;
 
 /// A session's events, stored and then live, each once.
 pub struct Follower {
@@ -15,6 +20,11 @@ pub struct Follower {
     id: SessionId,
     cursor: u64,
     is_behind: bool,
+    takes_pieces: bool,
+    /// Until then, pieces are passed over and not made into a call's whole state.
+    resend_at: Instant,
+    /// How far it has read, if that is past `cursor`. Only pieces lie between the two.
+    passed: Option<u64>,
 }
 
 /// Wakes its holder after a session's commits.
@@ -40,6 +50,13 @@ impl Commits {
 }
 
 impl Follower {
+    /// Has a running tool call grow by `tool_output` events. Otherwise its whole state comes again
+    /// and again, at a bounded rate.
+    #[must_use]
+    pub fn in_pieces(self) -> Self {
+        Self { takes_pieces: true, ..self }
+    }
+
     /// The next events: at least one. Nothing is lost if this future is dropped.
     ///
     /// It fails with `not_found` once the session is removed, and with `daemon_unavailable` once
@@ -47,17 +64,44 @@ impl Follower {
     pub async fn next(&mut self) -> Result<Vec<Event>> {
         loop {
             if !self.is_behind {
-                self.commits.next().await?;
+                match self.passed {
+                    Some(_) => {
+                        timeout_at(self.resend_at, self.commits.next()).await.unwrap_or(Ok(()))?
+                    }
+                    None => self.commits.next().await?,
+                }
                 self.is_behind = true;
             }
-            let page =
-                self.commits.shared.store.events(&self.id, self.cursor, BATCH_EVENTS).await?;
-            self.is_behind = page.next.is_some();
-            if let Some(last) = page.items.last() {
+            let events = self.read().await?;
+            if let Some(last) = events.last() {
                 self.cursor = last.seq;
-                return Ok(page.items);
+                self.passed.take_if(|passed| *passed <= last.seq);
+                return Ok(events);
             }
         }
+    }
+
+    async fn read(&mut self) -> Result<Vec<Event>> {
+        let (store, now) = (&self.commits.shared.store, Instant::now());
+        if !self.takes_pieces && now >= self.resend_at {
+            let page = store.events(&self.id, self.cursor, BATCH_EVENTS).await?;
+            let text_bytes = |event: &Event| match &event.kind {
+                EventKind::Tool { tool, .. } => tool.text_bytes(),
+                _ => 0,
+            };
+            let bytes: usize = page.items.iter().map(text_bytes).sum();
+            self.resend_at = now + Duration::from_secs_f64(bytes as f64 / RESEND_RATE);
+            (self.is_behind, self.passed) = (page.next.is_some(), None);
+            return Ok(page.items);
+        }
+        let after = self.passed.unwrap_or(self.cursor);
+        let mut page = store.events_in_pieces(&self.id, after, BATCH_EVENTS).await?;
+        self.is_behind = page.next.is_some();
+        if !self.takes_pieces {
+            self.passed = page.items.last().map(|last| last.seq).or(self.passed);
+            page.items.retain(|event| !matches!(event.kind, EventKind::ToolOutput { .. }));
+        }
+        Ok(page.items)
     }
 }
 
@@ -69,6 +113,9 @@ impl Host {
             id: id.clone(),
             cursor: after,
             is_behind: true,
+            takes_pieces: false,
+            resend_at: Instant::now(),
+            passed: None,
         }
     }
 

@@ -1,12 +1,13 @@
 //! `Host`'s methods for one session, grouped by what they act on.
 
-use super::{Follower, Host};
+use super::{Export, Follower, Host};
 use crate::{
     driver::Terminal,
     model::{
-        Answer, ApprovalOption, Check, Diff, Ensured, Environment, Event, ExportFormat, McpServers,
-        Merge, Merged, NewService, NewTurn, Page, Process, Prompt, Push, Pushed, Reprepare, Result,
-        Rewind, Rewound, Service, ServiceLog, Session, SessionId, Shelved, Time, Turn,
+        Answer, ApprovalOption, ApprovalPolicy, Check, Diff, Ensured, Environment, Event,
+        ExportFormat, McpServers, Merge, Merged, NewService, NewTurn, Page, Process, Prompt, Push,
+        Pushed, Reprepare, Response, Result, Rewind, Rewound, Service, ServiceLog, Session,
+        SessionId, Shelved, Time, Turn,
     },
 };
 
@@ -64,6 +65,12 @@ handle! {
     retry_at(at: Time) -> () as retry_at;
     /// Answers a request for approval.
     answer(request: Option<&str>, answer: Answer) -> (String, Option<ApprovalOption>) as answer;
+    /// Refuses a request for approval, and says why.
+    deny(request: &str, reason: &str) -> (String, Option<ApprovalOption>) as deny;
+    /// Answers a question.
+    respond(question: Option<&str>, response: Response) -> String as respond;
+    /// Changes who answers approvals.
+    set_policy(policy: ApprovalPolicy) -> () as set_policy;
     /// Sets the sessions that must land before the first turn.
     set_needs(needs: &[SessionId]) -> () as set_needs;
 }
@@ -100,12 +107,16 @@ handle! {
     TranscriptHandle, made by transcript;
     /// A page of events after a cursor.
     after(cursor: u64, limit: usize) -> Page<Event> as events;
+    /// The same, with the output of running tool calls in pieces.
+    after_in_pieces(cursor: u64, limit: usize) -> Page<Event> as events_in_pieces;
     /// A page of events up to a cursor.
     before(cursor: u64, limit: usize) -> Page<Event> as events_before;
-    /// The latest plan, usage, commands and options.
+    /// The latest plan, usage, commands, options and settings.
     standing() -> Vec<Event> as standing_events;
     /// The whole transcript as one text.
     export(format: ExportFormat) -> String as export;
+    /// The same text, a part at a time.
+    export_in_parts(format: ExportFormat) -> Export as export_in_parts;
     /// Raises or lifts the fence behind which history can be rewritten.
     fence(fenced: bool) -> () as fence_history;
 }

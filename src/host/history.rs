@@ -7,7 +7,7 @@ use sha2::{Digest, Sha256};
 use crate::{
     driver::{Known, LostTurn, Opening},
     lifecycle::Recovery,
-    model::{Event, EventKind, Result, SessionId, Turn, head, limits, word},
+    model::{Event, EventKind, Result, SessionId, Turn, TurnOrigin, head, limits, word},
     store::Store,
 };
 
@@ -19,6 +19,11 @@ const RECAP_OPENING: &str = "[Hostler] This continues an earlier conversation th
 const RECAP_CLOSING: &str = "\n[Hostler] That ends the recap. The new request follows.\n\n";
 const RECAP_MESSAGE_BYTES: usize = 4 * 1024;
 const OUTSIDE_EXCHANGES: usize = 200;
+
+/// A session's instructions, for an agent that has no system prompt to add them to.
+pub fn instructions(text: &str) -> String {
+    format!("[Hostler] The user gives these instructions for the whole conversation:\n{text}\n\n")
+}
 
 /// What a new conversation opens with. None if there is nothing to tell.
 pub async fn recap(store: &dyn Store, id: &SessionId) -> Result<Option<String>> {
@@ -33,7 +38,8 @@ pub async fn what_was_said(store: &dyn Store, id: &SessionId, last: u32) -> Resu
     const PART: &str = "\nThe user:\n";
     let turns = store.session(id).await?.turns.unwrap_or_default();
     let turns = Turn::in_run_order(&turns);
-    let count = turns.iter().position(|turn| turn.number == last).map_or(turns.len(), |at| at + 1);
+    let is_last = |turn: &&Turn| turn.number == last || turn.steered_into == Some(last);
+    let count = turns.iter().rposition(is_last).map_or(turns.len(), |at| at + 1);
     let (turns, after) = turns.split_at(count);
     let stands = |turn: &&&Turn| turn.delivered && turn.status.has_ended() && !turn.retracted;
     let mut said = String::new();
@@ -58,10 +64,13 @@ pub async fn what_was_said(store: &dyn Store, id: &SessionId, last: u32) -> Resu
             .map(|(_, asked, answer)| part(&asked, "outside Hostler", &answer))
             .collect();
         if let Some(turn) = turn {
-            let asked = store.prompt(id, turn.number).await?.text();
+            let asked = match turn.origin {
+                TurnOrigin::Agent => "(Nothing: the agent went on by itself.)".to_owned(),
+                _ => store.prompt(id, turn.number).await?.text(),
+            };
             parts.push(part(
                 &asked,
-                &word(&turn.status),
+                &turn.steered_into.map_or(word(&turn.status), |_| "during the turn above".into()),
                 turn.reply.as_deref().unwrap_or_default(),
             ));
         }
@@ -116,15 +125,23 @@ async fn each_event(store: &dyn Store, id: &SessionId, mut each: impl FnMut(Even
 }
 
 async fn known(store: &dyn Store, id: &SessionId) -> Result<Known> {
-    let (mut known, mut times, mut shown) = (Known::default(), HashMap::new(), Default::default());
+    let (mut known, mut times, mut shown) = (Known::default(), HashMap::new(), None);
     each_event(store, id, |Event { turn, kind, .. }| {
         let (prompt, has_attachments) = match kind {
             EventKind::Prompt { text, .. } if turn.is_none() => (text, false),
-            // Only a turn that starts reaches the agent.
+            // Only a turn that starts or is steered reaches the agent.
             EventKind::Prompt { text, attachments } => {
-                return shown = (text, !attachments.is_empty());
+                return shown = Some((text, !attachments.is_empty()));
             }
-            EventKind::TurnStarted => std::mem::take(&mut shown),
+            EventKind::TurnEnded { stop_reason, .. }
+                if stop_reason.as_deref() != Some(Turn::STEERED) =>
+            {
+                return shown = None;
+            }
+            EventKind::TurnStarted | EventKind::TurnEnded { .. } => match shown.take() {
+                Some(prompt) => prompt,
+                None => return,
+            },
             EventKind::Notice { code, .. } if code.ends_with("_conversation") => {
                 return (known, times) = Default::default();
             }

@@ -3,11 +3,10 @@
 use super::Host;
 use crate::{
     model::{
-        Code, Context, Error, Import, Importable, NewSession, Result, Session, SessionId,
-        Workspace, check_words, node::ResolveDirectory, record::Header,
+        Code, Error, Import, Importable, NewSession, Result, Session, SessionId, check_words,
+        node::ResolveDirectory,
     },
-    os,
-    prepare::{Launch, Spent},
+    prepare::Launch,
     store::Lookup,
 };
 
@@ -20,32 +19,10 @@ impl Host {
             .uncancellable(async move {
                 let (shared, env) = (&host.shared, host.environment().await);
                 let agent = shared.preparer.choose_agent(which.agent.as_deref(), &env).await?;
-                // A preparer prepares for a session, so this stands in for the one to come.
-                let id = format!("import-{}", os::random_hex(4)?);
-                let (placement, workspace) =
-                    (host.placement(&cwd).await?, Workspace::new(id.clone(), cwd, false, None));
-                let session = Header {
-                    id: id.clone().into(),
-                    name: id,
-                    agent: agent.clone(),
-                    placement,
-                    parent: None,
-                    workspace,
-                };
-                let launch = Launch {
-                    session: session.clone(),
-                    number: 1,
-                    context: Context::new(),
-                    env,
-                    takeover: None,
-                };
-                let found =
-                    shared.driver.conversations(shared.preparer.prepare(launch).await?).await;
-                shared
-                    .preparer
-                    .clean_up(Spent { session, launch: 1, keep_recoverable: true })
-                    .await;
-                let mut found = found?;
+                let placement = host.placement(&cwd).await?;
+                let launch = Launch::stand_in("import", agent.clone(), placement, cwd, env)?;
+                let list = |prepared| shared.driver.conversations(prepared);
+                let mut found = host.with_brief_run(launch, list).await?;
                 for conversation in &mut found {
                     conversation.session = host.holder_of(&agent, &conversation.id).await?;
                 }

@@ -1,6 +1,7 @@
 //! The host: it carries out what the session machines and the coordinator decide, through the ports.
 
 mod actor;
+mod answers;
 mod authority;
 mod browse;
 mod builder;
@@ -14,6 +15,7 @@ mod follow;
 mod handles;
 mod history;
 mod import;
+mod login;
 mod lookup;
 mod mcp_servers;
 mod needs;
@@ -25,7 +27,7 @@ mod secrets;
 mod services;
 mod shutdown;
 mod turns;
-mod weak_map;
+pub(crate) mod weak_map;
 mod work_state;
 
 use std::sync::{Arc, Mutex};
@@ -43,6 +45,7 @@ pub use self::{
     authority::Scope,
     builder::HostBuilder,
     changes::{Changes, Load},
+    export::Export,
     follow::Follower,
     handles::{RunsHandle, TranscriptHandle, TurnsHandle, WorkspaceHandle},
     operations::Operations,

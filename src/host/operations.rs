@@ -159,7 +159,8 @@ impl Host {
                     Ok,
                 )?,
                 approve: send.approve,
-                settings: Settings { mode: send.mode, model: send.model },
+                settings: Settings::chosen(send.mode, send.model, send.settings),
+                extras: self.extras(send.add_dirs, send.instructions).await?,
                 timeout: send.timeout,
             });
         }

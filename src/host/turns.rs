@@ -1,14 +1,14 @@
 //! Sending prompts, and steering the turns that they become.
 
-use std::sync::Arc;
+use std::{path::PathBuf, sync::Arc};
 
 use super::{Host, secrets::secrets_of, unexpected};
 use crate::{
     control::{Claim, Input, Lock, Reason},
     lifecycle::{Reply, Request, Submission},
     model::{
-        Answer, ApprovalOption, Code, Error, NewTurn, Prompt, Result, SessionId, Settings, Time,
-        Turn,
+        Code, Error, Extras, NewTurn, Prompt, Result, SessionId, Settings, Time, Turn,
+        node::ResolveDirectory,
     },
 };
 
@@ -50,8 +50,12 @@ impl Host {
             approve,
             model,
             mode,
+            settings,
+            add_dirs,
+            instructions,
             timeout,
             interrupt,
+            steer,
             fresh,
             environment,
             env,
@@ -62,15 +66,18 @@ impl Host {
             return Ok(first);
         }
         let host = self.offering(&secrets_of(environment, env, mcp_servers));
-        let settings = Settings { mode, model };
+        let settings = Settings::chosen(mode, model, settings);
+        let extras = self.extras(add_dirs, instructions).await?;
         let submission = Submission {
             prompt: prompt.clone(),
             key: key.clone(),
             overlay,
             approve,
             settings,
+            extras,
             timeout,
             interrupt,
+            steer,
             fresh,
             ..how
         };
@@ -88,6 +95,19 @@ impl Host {
         }
     }
 
+    /// Fails unless each of the `directories` exists.
+    pub(super) async fn extras(
+        &self,
+        directories: Vec<PathBuf>,
+        instructions: Option<String>,
+    ) -> Result<Extras> {
+        let mut extras = Extras { directories: Vec::new(), instructions };
+        for path in directories {
+            extras.directories.push(self.call(ResolveDirectory { path }).await?);
+        }
+        Ok(extras)
+    }
+
     pub(super) async fn repeated(
         &self,
         id: &SessionId,
@@ -102,7 +122,7 @@ impl Host {
                 Err(Error::new(Code::KeyConflict, message)
                     .with_hint("use a new key for a new prompt"))
             }
-            found => Ok(found.map(|(turn, _)| turn)),
+            found => Ok(found.map(|(turn, _)| Turn { repeated: true, ..turn })),
         }
     }
 
@@ -154,24 +174,6 @@ impl Host {
         let env = self.environment_of(id).await;
         let agent = self.shared.preparer.choose_agent(Some(agent), &env).await?;
         self.request(id, Request::Handoff { agent }).await.map(drop)
-    }
-
-    /// Answers the approval `request`, or the only one waiting. Returns its id and the option
-    /// chosen, which is none if the agent offered no way to refuse.
-    pub async fn answer(
-        &self,
-        id: &SessionId,
-        request: Option<&str>,
-        answer: Answer,
-    ) -> Result<(String, Option<ApprovalOption>)> {
-        match self
-            .shared
-            .request(id, Request::Answer { id: request.map(str::to_owned), answer })
-            .await?
-        {
-            Reply::Answered { id, option } => Ok((id, option)),
-            other => Err(unexpected(&other)),
-        }
     }
 
     /// Raises or lifts the fence behind which the session's history can be rewritten. While it

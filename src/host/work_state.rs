@@ -12,7 +12,7 @@ use super::{Host, Shared, execute::survey, log_failure};
 use crate::{
     control::{Input, Measured, Watched, overlaps},
     model::{
-        ActivityKind, CheckState, CheckStatus, Diff, Result, Session, SessionId,
+        ActivityKind, CheckState, CheckStatus, Diff, Result, Session, SessionId, TurnOrigin,
         node::{DiffTurn, DiffWork, MeasureWork},
     },
     os,
@@ -96,9 +96,13 @@ impl Host {
             return self.call_for(id, DiffWork { checkout, with_patch }).await;
         };
         let stored = self.turn(id, turn).await?;
-        let is_open = stored.delivered || !stored.status.has_ended();
-        self.call_for(id, DiffTurn { checkout, session: id.clone(), turn, is_open, with_patch })
-            .await
+        let (turn, is_open) =
+            (stored.steered_into.unwrap_or(turn), stored.delivered || !stored.status.has_ended());
+        let follows = self.shared.store.snapshot(id).await?.session.last_saved;
+        let follows =
+            follows.filter(|_| stored.origin == TurnOrigin::Agent && !stored.status.has_ended());
+        let session = id.clone();
+        self.call_for(id, DiffTurn { checkout, session, turn, follows, is_open, with_patch }).await
     }
 
     /// Reads these sessions' worktrees now, for their `work`, `overlaps` and `landed`, where a

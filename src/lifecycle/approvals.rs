@@ -4,7 +4,7 @@ use super::{Caller, Machine, Reply};
 use crate::model::{
     Answer, Approval, ApprovalOption, ApprovalPolicy, Code, Error, EventKind, OptionKind, Result,
     Tool, limits,
-    record::{Order, PendingApproval},
+    record::{Announcement, Order, PendingApproval},
     word,
 };
 
@@ -23,8 +23,7 @@ impl Machine {
         self.tell(EventKind::ApprovalRequested(approval.clone()));
         self.session.pending.push(PendingApproval { approval, request, within_workspace });
         let index = self.session.pending.len() - 1;
-        let turn_is_ending = self.turns.front().is_some_and(|turn| turn.verdict.is_some());
-        if turn_is_ending {
+        if self.is_turn_ending() {
             self.settle_approval(index, None, "cancel");
         } else if !self.apply_policy() && index >= limits::PENDING_APPROVALS {
             let message = format!("{index} approvals are waiting already, so this one is declined");
@@ -32,11 +31,17 @@ impl Machine {
             self.settle_approval(index, None, "cancel");
         }
         if let Some(waiting) = self.session.pending.get(index) {
-            self.announce(self.delivered_turn(), Some(waiting.approval.id.clone()));
+            let approval = Some(waiting.approval.id.clone());
+            self.announce(self.delivered_turn(), |news| Announcement { approval, ..news });
         }
     }
 
+    pub(super) fn is_turn_ending(&self) -> bool {
+        self.turns.front().is_some_and(|turn| turn.verdict.is_some())
+    }
+
     pub(super) fn on_withdrawn(&mut self, request: &str) {
+        self.withdraw_question(request);
         if let Some(index) =
             self.session.pending.iter().position(|pending| pending.request == request)
         {
@@ -71,13 +76,9 @@ impl Machine {
         id: Option<String>,
         answer: &Answer,
     ) -> Result<()> {
-        let index = self.find_approval(id.as_deref())?;
-        if let Some(failure) = self.journal.failure() {
-            return Err(failure.clone());
-        }
-        if self.run.as_ref().is_none_or(|run| run.close.is_some()) {
-            return Err(Error::new(Code::InvalidState, "the run that asked is being closed"));
-        }
+        let ids: Vec<_> = self.session.pending.iter().map(|it| &*it.approval.id).collect();
+        let index = find_waiting("approval", id.as_deref(), &ids, self.session.counts.approvals)?;
+        self.check_can_answer()?;
         let approval = &self.session.pending[index].approval;
         let option = choose(approval, answer)?.cloned();
         let id = approval.id.clone();
@@ -86,27 +87,19 @@ impl Machine {
         Ok(())
     }
 
-    fn find_approval(&self, id: Option<&str>) -> Result<usize> {
-        let ids: Vec<_> =
-            self.session.pending.iter().map(|pending| &*pending.approval.id).collect();
-        let was_given =
-            |id: &str| id.parse().is_ok_and(|n| (1..=self.session.counts.approvals).contains(&n));
-        match (id, ids.as_slice()) {
-            (None, [_]) => Ok(0),
-            (None, []) => Err(Error::new(Code::InvalidState, "no approval is waiting")),
-            (None, _) => Err(Error::new(Code::Ambiguous, "several approvals are waiting")
-                .with_hint(format!("name one of {}", ids.join(", ")))),
-            (Some(id), _) => ids.iter().position(|pending| *pending == id).ok_or_else(|| {
-                if was_given(id) {
-                    Error::new(Code::AlreadyAnswered, format!("approval {id} has been answered"))
-                } else {
-                    Error::new(Code::NotFound, format!("there is no approval {id}"))
-                }
-            }),
+    pub(super) fn check_can_answer(&self) -> Result<()> {
+        if let Some(failure) = self.journal.failure() {
+            return Err(failure.clone());
         }
+        if self.run.as_ref().is_none_or(|run| run.close.is_some()) {
+            return Err(Error::new(Code::InvalidState, "the run that asked is being closed"));
+        }
+        Ok(())
     }
 
-    pub(super) fn cancel_approvals(&mut self) {
+    /// Withdraws every approval and question that waits.
+    pub(super) fn cancel_requests(&mut self) {
+        self.cancel_questions();
         while !self.session.pending.is_empty() {
             self.settle_approval(0, None, "cancel");
         }
@@ -122,10 +115,33 @@ impl Machine {
     }
 }
 
+/// The index of the approval or question that `id` means, among the `ids` that wait out of the
+/// `count` that there have been.
+pub(super) fn find_waiting(
+    what: &str,
+    id: Option<&str>,
+    ids: &[&str],
+    count: u32,
+) -> Result<usize> {
+    match (id, ids) {
+        (None, [_]) => Ok(0),
+        (None, []) => Err(Error::new(Code::InvalidState, format!("no {what} is waiting"))),
+        (None, _) => Err(Error::new(Code::Ambiguous, format!("several {what}s are waiting"))
+            .with_hint(format!("name one of {}", ids.join(", ")))),
+        (Some(id), _) => ids.iter().position(|waiting| *waiting == id).ok_or_else(|| {
+            if id.parse().is_ok_and(|number| (1..=count).contains(&number)) {
+                Error::new(Code::AlreadyAnswered, format!("{what} {id} has been answered"))
+            } else {
+                Error::new(Code::NotFound, format!("there is no {what} {id}"))
+            }
+        }),
+    }
+}
+
 /// The option that `answer` means. An agent that offers no way to refuse is refused with none.
 fn choose<'a>(approval: &'a Approval, answer: &Answer) -> Result<Option<&'a ApprovalOption>> {
     let (name, kind) = match answer {
-        Answer::Option(name) => match approval.options.iter().find(|option| option.id == *name) {
+        Answer::Option(name) => match approval.option_named(name) {
             Some(option) => return Ok(Some(option)),
             None => (name.clone(), serde_json::from_value(name.as_str().into()).ok()),
         },

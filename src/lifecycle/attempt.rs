@@ -14,7 +14,10 @@ use super::{
 use crate::model::{
     Cleanup, Code, Context, ContextSwap, Ensured, Error, EventKind, Overlay, Result, Run, Runtime,
     Settings, TurnStatus,
-    record::{Change, Conversation, Evidence, LaunchOutcome, Outcome, Proposal, RunRecord, Tenure},
+    record::{
+        AgentRecord, Change, Conversation, Evidence, LaunchOutcome, Outcome, Proposal, RunRecord,
+        Tenure,
+    },
     report::Reserved,
 };
 
@@ -135,6 +138,7 @@ impl Machine {
         let is_its_own = run.record.turn == Some(turn.number);
         let suits = run.record.tenure == Tenure::Lasting
             && !run.record.run.takeover
+            && run.record.agent.extras == self.session.extras
             && !turn.lent
             && !turn.fresh;
         run.close.is_none() && (is_its_own || suits)
@@ -300,6 +304,14 @@ impl Machine {
             orders: 0,
             owed: Vec::new(),
             setting: None,
+            option: None,
+            agent: AgentRecord {
+                oversight: prepared.oversight.clone(),
+                may_be: prepared.known_agents.clone(),
+                extras: self.session.extras.clone(),
+                quiet_after: prepared.quiet_after,
+                ..AgentRecord::default()
+            },
             checkpoint: None,
         };
         self.run = Some(LiveRun::new(record, Birth::Reserving(Box::new(prepared)), self.now));
@@ -353,7 +365,8 @@ impl Machine {
         let Some(run) = &mut self.run else { return false };
         run.answer_by = Some(self.now + self.rules.start_timeout);
         if let Birth::Registering(prepared, _) = std::mem::replace(&mut run.birth, Birth::Running) {
-            let opening = Opening { resume, recover, turn, takeover: run.record.run.takeover };
+            let (takeover, extras) = (run.record.run.takeover, run.record.agent.extras.clone());
+            let opening = Opening { resume, recover, turn, takeover, extras };
             self.effects.push(Effect::Open { run: number, prepared, opening });
         }
         true

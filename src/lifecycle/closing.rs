@@ -14,7 +14,7 @@ use super::{
     run::{Birth, Close, End, LiveRun},
 };
 use crate::model::{
-    Cleanup, Code, Error, EventKind, Proof, Result, Time, TurnStatus,
+    Cleanup, Code, Error, EventKind, Proof, Result, Time, TurnOrigin, TurnStatus,
     record::{Change, Order, Outcome, Proposal},
 };
 
@@ -49,12 +49,14 @@ impl Machine {
             self.effects.push(Effect::Unwind { run: run.number() });
         }
         let unsent = run.record.owed.extract_if(.., |owed| Some(owed.0) != run.handing_off);
-        let prompt_unsent = unsent
-            .filter(|owed| owed.0 > run.inherited_orders && matches!(owed.1, Order::Prompt { .. }))
-            .count()
-            > 0;
-        if prompt_unsent {
-            self.take_back_delivery(None);
+        // An earlier host may have sent those that it left.
+        let unsent: Vec<_> = unsent.filter(|owed| owed.0 > run.inherited_orders).collect();
+        for (_, order) in unsent {
+            match order {
+                Order::Prompt { .. } => self.take_back_delivery(None),
+                Order::Steer { turn } => self.queue_instead(turn, "the run is ending"),
+                _ => {}
+            }
         }
     }
 
@@ -137,14 +139,16 @@ impl Machine {
             }
             error
         };
-        self.cancel_approvals();
+        self.cancel_requests();
+        self.give_up_steering();
         if let Some(turn) = self.turns.front_mut().filter(|turn| turn.delivered) {
             let hint = format!("`hostler retry {0}` or `hostler send {0}` carries on", self.name);
             let failed = !matches!(cause.code, Code::Interrupted | Code::RunQuarantined);
             let status = if failed { TurnStatus::Failed } else { TurnStatus::Interrupted };
             let lost = || Outcome::because(status, with_stderr(cause.clone()).with_hint(hint));
             let outcome = turn.verdict.take().unwrap_or_else(lost);
-            if outcome.status != TurnStatus::Cancelled {
+            // A replay is matched to a turn by its prompt.
+            if outcome.status != TurnStatus::Cancelled && turn.origin == TurnOrigin::User {
                 self.session.cut_short = Some(turn.number);
             }
             self.confirm_delivery();

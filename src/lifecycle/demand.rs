@@ -11,7 +11,7 @@ pub(crate) struct Demand {
     pub turn: Option<u32>,
     /// That turn has left the queue, so its agent may be changing files.
     pub is_running: bool,
-    /// An approval waits for a person.
+    /// An approval or a question waits for a person.
     pub awaits_person: bool,
     /// The last turn's checkpoint is not made, or not yet on record as made.
     pub is_unsaved: bool,
@@ -28,7 +28,7 @@ impl Machine {
             launch: self.ticket(),
             turn: running.map(|turn| turn.number).or(launching),
             is_running: running.is_some(),
-            awaits_person: !self.session.pending.is_empty(),
+            awaits_person: self.session.awaits_person(),
             // Otherwise a crash could repeat the checkpoint after a rewind, and commit its work.
             is_unsaved: self.session.unsaved.is_some()
                 || !self.journal.is_durable(self.checkpoint_epoch),

@@ -7,7 +7,7 @@ use super::{
     requests::{Work, fenced},
 };
 use crate::model::{
-    Code, Error, EventKind, Result, Settings, TurnStatus,
+    Code, Error, EventKind, Result, Settings, TurnOrigin, TurnStatus,
     record::{Change, Evidence, RewindStage, Unsaved},
 };
 
@@ -18,9 +18,11 @@ pub(crate) fn unended_turn(name: &str) -> Error {
 }
 
 impl Machine {
-    pub(super) fn checkpoint(&mut self, turn: u32, status: TurnStatus) {
+    pub(super) fn checkpoint(&mut self, turn: u32, origin: TurnOrigin, status: TurnStatus) {
         if self.rules.checkpoints {
-            let unsaved = Unsaved { turn, completed: status == TurnStatus::Completed };
+            let follows =
+                self.session.last_saved.replace(turn).filter(|_| origin == TurnOrigin::Agent);
+            let unsaved = Unsaved { turn, completed: status == TurnStatus::Completed, follows };
             self.session.unsaved = Some(unsaved);
             self.effects.push(Effect::Checkpoint(unsaved));
         }
@@ -65,7 +67,7 @@ impl Machine {
             Some(RewindStage::Begun) => {
                 self.session.rewind = Some(RewindStage::Retracted);
                 self.leave_conversation();
-                self.session.last = None;
+                (self.session.last, self.session.last_saved) = (None, None);
                 self.journal.push(Change::Retract { from, through });
                 self.tell(EventKind::Rewound { from, through, kept });
             }
@@ -84,8 +86,9 @@ impl Machine {
         }
         self.leave_conversation();
         self.accept_offer(caller);
-        // Models and modes are each agent's own.
-        self.session.settings = Settings::default();
+        // Models and modes are each agent's own. The other settings are tried on the next one.
+        (self.session.settings.mode, self.session.settings.model) = (None, None);
+        (self.session.in_force, self.session.unenforced) = (Settings::default(), None);
         self.turns.iter_mut().for_each(|turn| turn.settings = Settings::default());
         self.session.limit_waits = 0;
         self.tell(EventKind::notice("handed_off", format!("`{agent}` takes over from here")));

@@ -218,6 +218,11 @@ impl Machine {
     pub(super) fn on_committed(&mut self, result: Result<bool>) {
         let journal = &mut self.journal;
         let Some(InFlight { epoch, changes, sync }) = journal.in_flight.take() else { return };
+        // The run's output may have been waiting for this commit.
+        self.run
+            .iter_mut()
+            .filter(|_| journal.failure.is_some())
+            .for_each(|run| run.active_at = self.now);
         match &result {
             Ok(_) => {
                 journal.failure = None;
@@ -241,6 +246,7 @@ impl Machine {
             Some(Proposed::Swap(context)) => self.on_swapped(context, result.clone()),
             None => {}
         }
+        self.resume_output();
         if let Err(error) = result {
             self.give_up_waiting_for_store(&error);
         }

@@ -3,8 +3,9 @@
 use std::{sync::Arc, time::Duration};
 
 use crate::model::{
-    Answer, ApprovalOption, ApprovalPolicy, Context, ContextSwap, Ensured, Error, EventKind, Need,
-    Overlay, Prepared, Process, Prompt, Proof, Result, Secrets, SessionId, Settings, Time,
+    Answer, ApprovalOption, ApprovalPolicy, Context, ContextSwap, Ensured, Error, EventKind,
+    Extras, Need, Overlay, Prepared, Process, Prompt, Proof, Response, Result, Secrets, SessionId,
+    Settings, Time,
     record::{Commit, Conversation, Order, RunRecord, Unsaved},
     report::{Output, Reserved},
 };
@@ -90,6 +91,12 @@ pub(crate) enum Request {
         id: Option<String>,
         answer: Answer,
     },
+    /// Answer this question, or the only one.
+    Respond {
+        id: Option<String>,
+        response: Response,
+    },
+    Policy(ApprovalPolicy),
     Ensure,
     Reprepare {
         overlay: Option<Overlay>,
@@ -165,7 +172,11 @@ pub(crate) struct Submission {
     pub approve: Option<ApprovalPolicy>,
     pub settings: Settings,
     pub timeout: Option<Duration>,
+    pub extras: Extras,
     pub interrupt: bool,
+    /// It goes ahead of the queue.
+    pub is_next: bool,
+    pub steer: bool,
     pub fresh: bool,
     /// It replaces the turns that a rewind retracted, and accepting it ends the rewind.
     pub ends_rewind: bool,
@@ -177,7 +188,12 @@ pub(crate) enum Reply {
     Done,
     Turn(u32),
     Live(Ensured),
-    Answered { id: String, option: Option<ApprovalOption> },
+    Answered {
+        id: String,
+        option: Option<ApprovalOption>,
+    },
+    /// The id of the question.
+    Responded(String),
     Yielded(Option<Conversation>),
 }
 
@@ -196,6 +212,7 @@ pub(crate) struct Opening {
     /// The turn that the run is for.
     pub turn: Option<u32>,
     pub takeover: bool,
+    pub extras: Extras,
 }
 
 /// What the transcript may lack, and a replay can add.
@@ -265,6 +282,8 @@ pub(crate) enum Effect {
         run: u32,
         number: u64,
         order: Order,
+        /// To go ahead of a prompt, for an agent that has no system prompt to add them to.
+        instructions: Option<String>,
     },
     /// Make the hand-off in flight return.
     Unwind {

@@ -10,14 +10,20 @@
 //! | `queue` | which turns are accepted, and how they end |
 //! | `attempt` | how a turn or a connection gets a run |
 //! | `orders` | what a run is told, and when |
+//! | `settings` | which settings a run is given |
+//! | `steering` | how a prompt gets into the turn in progress |
+//! | `agent_turn` | when work that the agent starts itself begins and ends |
 //! | `output` | what a run's reports mean |
 //! | `approvals` | who answers the agent's requests |
+//! | `policy` | whether the agent is in a mode that asks |
+//! | `questions` | who answers the agent's questions |
 //! | `closing` | how a run ends and is confirmed gone |
 //! | `history` | checkpoints, rewinds, hand-offs and takeovers |
 //! | `secrets` | when a caller's environment becomes the session's |
 //! | `demand` | what the session needs of its workspace and of the scheduler |
 //! | `journal` | what is committed, and what waits for that |
 
+mod agent_turn;
 mod approvals;
 mod attempt;
 mod closing;
@@ -27,15 +33,19 @@ mod journal;
 mod messages;
 mod orders;
 mod output;
+mod policy;
 #[cfg(test)]
 pub(crate) mod probes;
+mod questions;
 mod queue;
 mod requests;
 mod run;
 mod secrets;
+mod settings;
+mod steering;
 mod timers;
 
-use std::{collections::VecDeque, sync::Arc, time::Duration};
+use std::{cmp::Reverse, collections::VecDeque, sync::Arc, time::Duration};
 
 pub(crate) use self::messages::{
     Caller, Effect, Input, Opening, Preparation, Recovery, Reply, Request, Submission, Ticket,
@@ -54,6 +64,7 @@ use crate::model::{
     record::{
         Announcement, Change, LaunchOutcome, Outcome, SessionRecord, Snapshot, Tenure, TurnRecord,
     },
+    report::Output,
 };
 
 /// Far more than any state calls for. A loop then ends one session's task, and holds no core.
@@ -89,6 +100,10 @@ pub(crate) struct Machine {
     /// The only run that is not confirmed gone.
     run: Option<LiveRun>,
 
+    /// Output that may begin a turn, while the store has yet to say whose the next number is. A
+    /// driver sends no more than two before one is committed.
+    deferred: Vec<(u32, Output)>,
+
     attempt: Option<Attempt>,
     tickets: u64,
     /// The overlay lent to a turn.
@@ -119,7 +134,11 @@ impl Machine {
     pub fn recover(id: SessionId, name: String, stored: Snapshot, rules: Rules, now: Time) -> Self {
         let journal = Journal::after(&stored);
         let Snapshot { session, context, mut turns, run, archived } = stored;
-        turns.sort_by_key(|turn| (turn.started_at.is_none(), turn.retry_of.is_none(), turn.number));
+        // Each turn that jumped the queue went ahead of all that waited then.
+        turns.sort_by_key(|turn| {
+            let has_jumped = turn.retry_of.is_some() || turn.ahead_of.is_some();
+            (turn.started_at.is_none(), Reverse(has_jumped.then_some(turn.number)), turn.number)
+        });
         let mut machine = Self {
             id,
             name,
@@ -131,6 +150,7 @@ impl Machine {
             context,
             turns: turns.into(),
             run: None,
+            deferred: Vec::new(),
             attempt: None,
             tickets: 0,
             lent: None,
@@ -204,14 +224,18 @@ impl Machine {
         self.apply_policy()
             || self.advance_close()
             || self.clean_up_preparations()
+            || self.tighten()
             || self.enforce_verdict()
+            || self.advance_steering()
             || self.refuse_stalled_delivery()
             || self.finish_stop()
             || self.answer_closers()
             || self.advance_attempt()
             || self.advance_run()
+            || self.claim_work()
             || self.begin_next_turn()
             || self.unpark()
+            || self.review_policy()
             || self.send_order()
     }
 
@@ -266,10 +290,11 @@ impl Machine {
     }
 
     /// In the same commit as what it announces, so that neither is without the other.
-    fn announce(&mut self, turn: Option<u32>, approval: Option<String>) {
+    fn announce(&mut self, turn: Option<u32>, about: impl FnOnce(Announcement) -> Announcement) {
         if self.rules.announces {
             let (session, at) = (self.id.clone(), self.now);
-            self.journal.push(Change::Announce(Announcement { session, at, turn, approval }));
+            let news = Announcement { session, at, turn, approval: None, question: None };
+            self.journal.push(Change::Announce(about(news)));
         }
     }
 

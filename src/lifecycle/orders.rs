@@ -6,9 +6,8 @@ use super::{
     run::{Birth, LiveRun},
 };
 use crate::model::{
-    ApprovalPolicy, Code, Error, EventKind, Result,
-    record::{Change, Evidence, LaunchOutcome, Order, Preface, Setting},
-    word,
+    Code, Error, EventKind, Result,
+    record::{Change, Evidence, LaunchOutcome, Order, Preface},
 };
 
 impl Machine {
@@ -29,75 +28,21 @@ impl Machine {
         let Some(run) = self.run.as_mut().filter(can_send) else { return false };
         let Some((number, order)) = run.record.owed.first().cloned() else { return false };
         run.handing_off = Some(number);
-        self.effects.push(Effect::HandOff { run: run.number(), number, order });
+        let agent = &run.record.agent;
+        let instructs =
+            matches!(order, Order::Prompt { turn, .. } if agent.instructed_in == Some(turn));
+        let instructions = agent.extras.instructions.clone().filter(|_| instructs);
+        self.effects.push(Effect::HandOff { run: run.number(), number, order, instructions });
         true
-    }
-
-    /// Orders the next setting that differs from what is wanted, and says whether none did.
-    /// There is no answer while one is under way.
-    pub(super) fn configure_run(&mut self) -> Option<bool> {
-        let run = self.run.as_ref().filter(|run| run.record.setting.is_none())?;
-        for setting in
-            [Setting::Model, Setting::Mode].into_iter().filter(|_| !run.record.run.takeover)
-        {
-            let wanted = self.chosen(setting).or(self.default_of(setting));
-            if let Some(value) =
-                wanted.filter(|_| wanted != setting.of(&run.record.applied)).cloned()
-            {
-                self.order(Order::Set { setting, value: value.clone() });
-                let run = self.run.as_mut()?;
-                run.record.setting = Some((setting, value));
-                run.answer_by = Some(self.now + self.rules.start_timeout);
-                return Some(false);
-            }
-        }
-        Some(true)
-    }
-
-    /// The value that the user chose, with the turn in progress or earlier.
-    fn chosen(&self, setting: Setting) -> Option<&String> {
-        let turn = self.turns.front().filter(|turn| turn.started_at.is_some());
-        turn.and_then(|turn| setting.of(&turn.settings)).or(setting.of(&self.session.settings))
-    }
-
-    fn default_of(&self, setting: Setting) -> Option<&String> {
-        let record = &self.run.as_ref()?.record;
-        // Not under `edits`: in that mode the agent could change a hook without asking.
-        let may_edit = setting == Setting::Mode && self.session.approve == ApprovalPolicy::All;
-        record.editing_mode.as_ref().filter(|_| may_edit).or(setting.of(&record.defaults))
-    }
-
-    pub(super) fn on_set(&mut self, result: Result<()>) {
-        let Some(run) = &mut self.run else { return };
-        let Some((setting, value)) = run.record.setting.take() else { return };
-        run.answer_by = None;
-        if let Err(error) = result {
-            if self.chosen(setting) == Some(&value) {
-                let readying =
-                    self.attempt.as_ref().is_some_and(|attempt| attempt.stage.uses_run());
-                if readying {
-                    self.fail_attempt(error);
-                }
-                return;
-            }
-            if self.default_of(setting) != Some(&value) {
-                return;
-            }
-            let message = format!("the profile's {} was not set: {error}", word(&setting));
-            self.tell(EventKind::notice("setting_refused", message));
-        }
-        if let Some(run) = &mut self.run {
-            *setting.slot(&mut run.record.applied) = Some(value);
-        }
     }
 
     /// From here on the turn counts as delivered, until the driver is certain that it is not.
     pub(super) fn dispatch(&mut self) {
+        self.keep_settings_of_turn();
         let (Some(turn), Some(run)) = (self.turns.front_mut(), &mut self.run) else { return };
-        for setting in [Setting::Model, Setting::Mode] {
-            if let Some(value) = setting.of(&turn.settings) {
-                *setting.slot(&mut self.session.settings) = Some(value.clone());
-            }
+        let agent = &mut run.record.agent;
+        if !agent.takes_instructions && agent.extras.instructions.is_some() {
+            agent.instructed_in.get_or_insert(turn.number);
         }
         let preface = match &self.session.conversation {
             Some(new) if new.evidence == Evidence::None => new.owes_recap.then_some(Preface::Recap),
@@ -126,7 +71,10 @@ impl Machine {
             (Order::Prompt { turn, .. }, _) if self.delivered_turn() != Some(turn) => {}
             (Order::Prompt { .. }, Ok(())) => self.confirm_delivery(),
             (Order::Prompt { .. }, Err(error)) => self.take_back_delivery(Some(error)),
-            (Order::Set { .. }, Err(error)) if error.code != Code::AgentExited => {
+            (Order::Steer { turn }, Err(error)) => self.queue_instead(turn, &error.message),
+            (Order::Set { .. } | Order::SetOption { .. }, Err(error))
+                if error.code != Code::AgentExited =>
+            {
                 self.on_set(Err(error))
             }
             // The agent would wait for ever for an answer that it did not get.
@@ -141,6 +89,8 @@ impl Machine {
         if let Some(conversation) = &mut self.session.conversation {
             conversation.evidence = conversation.evidence.max(Evidence::Prompted);
         }
+        // Whatever the agent was doing is now part of this turn.
+        self.run.iter_mut().for_each(|run| run.record.agent.unclaimed = false);
         if self.attempt.take_if(|attempt| matches!(attempt.stage, Stage::HandingOff)).is_some() {
             self.resolve(LaunchOutcome::Reused);
         }
@@ -149,8 +99,9 @@ impl Machine {
 
     /// The agent certainly does not have the prompt: the driver refused it, or the run is ending.
     pub(super) fn take_back_delivery(&mut self, refusal: Option<Error>) {
-        let (Some(turn), Some(run)) = (self.turns.front_mut(), &self.run) else { return };
+        let (Some(turn), Some(run)) = (self.turns.front_mut(), &mut self.run) else { return };
         turn.delivered = false;
+        run.record.agent.instructed_in.take_if(|number| *number == turn.number);
         let run_ends = run.close.is_some();
         self.enter(Stage::Readying);
         self.journal.mark();

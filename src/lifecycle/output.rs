@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use super::{
     Effect, Machine,
+    agent_turn::shows_work,
     run::{Birth, End},
 };
 use crate::model::{
@@ -17,7 +18,12 @@ impl Machine {
         if self.run.as_ref().is_none_or(|live| live.number() != run || live.is_settled()) {
             return self.effects.push(Effect::Acknowledge { run });
         }
+        let may_begin_turn = self.accepting().is_some() && output.reports.iter().any(shows_work);
+        if may_begin_turn || !self.deferred.is_empty() {
+            return self.deferred.push((run, output));
+        }
         for report in output.reports {
+            self.watch_for_work(&report);
             self.on_report(report);
         }
         if let Some(checkpoint) = output.checkpoint {
@@ -29,13 +35,20 @@ impl Machine {
         self.journal.hold(Effect::Acknowledge { run });
     }
 
+    pub(super) fn resume_output(&mut self) {
+        for (run, output) in std::mem::take(&mut self.deferred) {
+            self.on_output(run, output);
+        }
+    }
+
     fn on_report(&mut self, report: Report) {
         let turn = self.delivered_turn();
         let Some(run) = &mut self.run else { return };
         match report {
             Report::Attached if matches!(run.birth, Birth::Attaching) => {
-                run.birth = Birth::Running;
-                let awaits_answer = run.record.resumable.is_none() || run.record.setting.is_some();
+                (run.birth, run.active_at) = (Birth::Running, self.now);
+                let awaits_answer =
+                    run.record.resumable.is_none() || run.pending_setting().is_some();
                 run.answer_by = awaits_answer.then(|| self.now + self.rules.start_timeout);
             }
             Report::Attached => {}
@@ -45,18 +58,19 @@ impl Machine {
             }
             // Loading a long conversation gets time of its own.
             Report::Greeted => run.answer_by = Some(self.now + self.rules.start_timeout),
+            Report::Introduced { name, steers, takes_instructions } => {
+                self.on_introduced(&name, steers, takes_instructions);
+            }
             Report::Ready { .. } if run.close.is_some() => {}
             Report::Ready { conversation, resumed, resumable, current } => {
                 self.on_ready(conversation, resumed, resumable, current);
             }
             Report::Refused(error) => self.fail_run(error),
             Report::Set(result) => self.on_set(result),
-            // The agent left the chosen mode with the user's consent, as on leaving a plan.
-            Report::ModeChanged(mode) if turn.is_some() && self.session.settings.mode.is_some() => {
-                run.record.applied.mode = Some(mode.clone());
-                self.session.settings.mode = Some(mode);
-            }
-            Report::ModeChanged(_) => {}
+            Report::ModeChanged(mode) => self.on_mode_changed(mode),
+            Report::InForce(settings) => self.on_in_force(settings),
+            Report::Titled(title) => self.session.title = Some(title),
+            Report::Working(_) | Report::Failing(_) => {}
             Report::Event(kind @ (EventKind::Notice { .. } | EventKind::Diagnostic { .. })) => {
                 self.tell(kind);
             }
@@ -71,6 +85,11 @@ impl Machine {
             Report::Asked { request, tool, options, within_workspace } => {
                 self.on_asked(request, *tool, options, within_workspace);
             }
+            Report::Questioned { request, form, question } => {
+                self.on_questioned(request, form, *question);
+            }
+            Report::Fulfilled { form } => self.on_fulfilled(&form),
+            Report::Steered { turn, taken } => self.on_steered(turn, taken),
             Report::Withdrawn { request } => self.on_withdrawn(&request),
             Report::Answered { turn: answered, outcome } if turn == Some(answered) => {
                 self.on_answered(*outcome);
@@ -91,6 +110,7 @@ impl Machine {
     fn on_ready(&mut self, id: String, resumed: bool, resumable: bool, current: Settings) {
         let Some(run) = &mut self.run else { return };
         run.record.resumable = Some(resumable);
+        self.session.in_force.clone_from(&current);
         run.record.applied = current;
         run.answer_by = None;
         run.idle_since = self.now;
@@ -112,7 +132,7 @@ impl Machine {
         let conversation =
             Conversation { id, origin: self.id.clone(), evidence: Evidence::None, owes_recap };
         run.record.conversation = Some(conversation.key());
-        self.session.conversation = Some(conversation);
+        (self.session.conversation, self.session.title) = (Some(conversation), None);
         if fresh {
             let message = "a new conversation begins here, with a recap of the earlier one";
             self.tell(EventKind::notice("fresh_conversation", message));
@@ -137,6 +157,11 @@ impl Machine {
         {
             outcome = Outcome { status: verdict.status, error: verdict.error, ..outcome };
         }
+        self.conclude(outcome);
+    }
+
+    /// Ends the turn that the agent has finished with.
+    pub(super) fn conclude(&mut self, outcome: Outcome) {
         // Agents read their login when they start, so the next turn needs a new run to see one.
         if outcome.error.as_ref().is_some_and(|error| error.code == Code::AuthRequired) {
             self.close_run();

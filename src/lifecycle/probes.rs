@@ -6,7 +6,7 @@ use super::{
     run::{Birth, Close, LiveRun},
 };
 use crate::model::{
-    TurnStatus,
+    TurnOrigin, TurnStatus,
     record::{SessionRecord, Tenure, TurnRecord},
 };
 
@@ -37,6 +37,17 @@ impl Machine {
         ("a run is adopted with an approval", |it| {
             it.is_adopting(|_| !it.session.pending.is_empty())
         }),
+        ("a run is adopted with a question", |it| {
+            it.is_adopting(|_| !it.session.questions.is_empty())
+        }),
+        ("a run is adopted with a steered prompt", |it| {
+            it.is_adopting(|_| it.turns.iter().any(TurnRecord::is_steered))
+        }),
+        ("a run is adopted in the agent's own turn", |it| {
+            it.is_adopting(|_| it.turns.iter().any(|turn| turn.origin == TurnOrigin::Agent))
+        }),
+        ("the agent's own work meets an acceptance", |it| !it.deferred.is_empty()),
+        ("the agent's own work meets a launch", |it| it.has_run(|run| run.record.agent.unclaimed)),
         ("a run is adopted during a stop", |it| it.is_adopting(|_| it.session.stopping)),
         ("a lent turn is delivered", |it| {
             it.has_run(|run| matches!(run.record.tenure, Tenure::OneTurn(_)))
@@ -66,6 +77,15 @@ impl Machine {
 
     pub fn open_turns(&self) -> impl Iterator<Item = &TurnRecord> {
         self.turns.iter()
+    }
+
+    /// It has a run that it could give a prompt to, and has read all that the run has said.
+    pub fn seems_idle(&self) -> bool {
+        self.has_run(|run| run.is_ready() && run.record.tenure == Tenure::Lasting)
+            && !self.is_running()
+            && self.attempt.is_none()
+            && self.accepting().is_none()
+            && self.deferred.is_empty()
     }
 
     pub fn has_failing_store(&self) -> bool {

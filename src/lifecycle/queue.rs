@@ -1,6 +1,6 @@
 //! Which turns are accepted, and how they end.
 
-use std::time::Duration;
+use std::{sync::Arc, time::Duration};
 
 use super::{
     Caller, Machine, Reply, Submission,
@@ -10,14 +10,19 @@ use super::{
     run::LiveRun,
 };
 use crate::model::{
-    ApprovalPolicy, Code, Error, EventKind, Overlay, Result, Secrets, TurnStatus, limits,
-    record::{Change, LastTurn, Order, Outcome, Pause, Proposal, SessionRecord, TurnRecord},
+    ApprovalPolicy, Code, Error, EventKind, Extras, Overlay, Result, Secrets, Settings, TurnOrigin,
+    TurnStatus, head, limits,
+    record::{Change, LastTurn, Outcome, Pause, Proposal, SessionRecord, Steer, TurnRecord},
 };
 
 /// How long to wait out a usage limit whose reset time is unknown. It doubles each time.
 const LIMIT_WAIT: Duration = Duration::from_secs(15 * 60);
 /// Added to a reset time, which agents round down.
 const LIMIT_MARGIN: Duration = Duration::from_secs(1);
+/// The prompt with which a turn that had none is retried.
+const CARRY_ON_OWN_WORK: &str = "Carry on with the work that you had begun.";
+/// After this many failures with the same error, the conversation itself is the likely cause.
+const SAME_FAILURES: u32 = 3;
 
 /// A turn on its way into the store.
 pub(super) struct Acceptance {
@@ -26,7 +31,9 @@ pub(super) struct Acceptance {
     overlay: Option<Overlay>,
     secrets: Secrets,
     approve: Option<ApprovalPolicy>,
+    extras: Extras,
     interrupt: bool,
+    is_next: bool,
     ends_rewind: bool,
     await_delivery: bool,
     /// The session as the proposal stores it.
@@ -41,6 +48,8 @@ impl Acceptance {
         session.pause = None;
         session.rewind.take_if(|_| self.ends_rewind);
         session.launch.add(&self.secrets);
+        session.extras.add(&self.extras);
+        session.tightening |= self.approve.is_some_and(|policy| policy < session.approve);
         session.approve = self.approve.unwrap_or(session.approve);
         if self.turn.fresh && session.moved_to.take().is_some() {
             session.conversation = None;
@@ -108,11 +117,21 @@ impl Machine {
         let parked = self.parked.remove(index)?;
         let (submission, retried) = match parked.work {
             Work::Send(submission) => (*submission, None),
-            _ => (Submission::default(), retried),
+            _ => (
+                Submission { prompt: Arc::new(CARRY_ON_OWN_WORK.into()), ..Submission::default() },
+                retried,
+            ),
         };
+        let in_progress = self.turns.front().filter(|_| self.is_running() || !self.queue_is_held());
+        let steer = in_progress.filter(|_| submission.steer);
+        let is_next = submission.is_next || submission.interrupt;
+        let first_waiting = self.turns.get(self.first_waiting());
         let turn = TurnRecord {
             number: self.session.counts.turns + 1,
             settings: submission.settings,
+            effort: Settings::effort_in(&submission.prompt),
+            ahead_of: first_waiting.filter(|_| is_next).map(|turn| turn.number),
+            steer: steer.map(|turn| Steer { into: turn.number, sent: false }),
             timeout: retried.map_or(submission.timeout, |last| last.timeout),
             lent: submission.overlay.is_some(),
             fresh: retried.map_or(submission.fresh, |last| last.fresh),
@@ -126,7 +145,9 @@ impl Machine {
             overlay: submission.overlay,
             secrets: self.take_offer(parked.caller),
             approve: submission.approve,
+            extras: submission.extras,
             interrupt: submission.interrupt,
+            is_next,
             ends_rewind: submission.ends_rewind,
             await_delivery: submission.await_delivery,
             stored_session: SessionRecord::default(),
@@ -134,7 +155,9 @@ impl Machine {
         let mut session = Box::new(self.session.clone());
         acceptance.apply(&mut session);
         acceptance.stored_session.clone_from(&session);
-        let prompt = retried.is_none().then_some(submission.prompt);
+        let prompt = retried
+            .is_none_or(|last| last.origin == TurnOrigin::Agent)
+            .then_some(submission.prompt);
         let accept =
             Proposal::Accept { turn: Box::new(turn), prompt, key: submission.key, session };
         Some((accept, Proposed::Accept(Box::new(acceptance))))
@@ -155,19 +178,27 @@ impl Machine {
         acceptance.apply(&mut self.session);
         self.keep_secrets(&acceptance.secrets);
         self.journal.accepted(acceptance.stored_session, &acceptance.turn);
-        let Acceptance { caller, turn, overlay, interrupt, await_delivery, .. } = acceptance;
+        let Acceptance { caller, mut turn, overlay, interrupt, is_next, await_delivery, .. } =
+            acceptance;
         let number = turn.number;
         if let Some(overlay) = overlay {
             self.lent = Some((number, overlay));
         }
-        // A turn whose workspace is being set up has not started, but is in progress all the same.
-        let is_in_progress = self.is_running() || self.is_admitting_turn();
-        if let Some(first) = self.turns.front_mut().filter(|_| interrupt && is_in_progress) {
+        let first_waiting = self.first_waiting();
+        if let Some(first) = self.turns.front_mut().filter(|_| interrupt && first_waiting > 0) {
             first.verdict.get_or_insert(Outcome::plain(TurnStatus::Cancelled));
         }
-        match turn.retry_of {
-            Some(_) => self.turns.push_front(turn),
-            None => self.turns.push_back(turn),
+        if is_next || turn.retry_of.is_some() {
+            // The turn that was first may be waiting for the workspace.
+            if first_waiting == 0
+                && self.attempt.as_ref().is_some_and(|it| it.goal.turn().is_some())
+            {
+                self.abandon_attempt();
+            }
+            turn.ahead_of = self.turns.get(first_waiting).filter(|_| is_next).map(|it| it.number);
+            self.turns.insert(first_waiting, turn);
+        } else {
+            self.turns.push_back(turn);
         }
         match caller {
             Some(caller) if await_delivery => {
@@ -178,6 +209,12 @@ impl Machine {
         }
     }
 
+    /// The index of the first turn that another may go ahead of. One whose workspace is being set
+    /// up has not started, but is in progress all the same.
+    fn first_waiting(&self) -> usize {
+        usize::from(self.is_running() || self.is_admitting_turn())
+    }
+
     pub(super) fn begin_next_turn(&mut self) -> bool {
         let free = self.attempt.is_none()
             && !self.queue_is_held()
@@ -185,8 +222,11 @@ impl Machine {
             && self.journal.is_durable(self.agent_epoch)
             && (self.is_running() || !self.is_taken_over())
             && !self.shutting_down;
-        let next =
-            self.turns.front().filter(|turn| free && !turn.delivered).map(|turn| turn.number);
+        let next = self
+            .turns
+            .front()
+            .filter(|turn| free && !turn.delivered && !turn.is_steered())
+            .map(|turn| turn.number);
         if let Some(turn) = next {
             self.begin_attempt(Goal::Turn(turn));
         }
@@ -195,15 +235,16 @@ impl Machine {
 
     pub(super) fn cancel(&mut self, turn: Option<u32>) -> Result<()> {
         let cancelled = Outcome::plain(TurnStatus::Cancelled);
+        let is_moving = self.is_running() || !self.queue_is_held();
         let index = match turn {
             Some(number) if number == 0 || number > self.session.counts.turns => {
                 return Err(Error::new(Code::NotFound, format!("there is no turn {number}")));
             }
             Some(number) => self.turns.iter().position(|turn| turn.number == number),
-            None => self.turns.front().filter(|_| !self.queue_is_held()).map(|_| 0),
+            None => self.turns.front().filter(|_| is_moving).map(|_| 0),
         };
         match index {
-            Some(0) if !self.queue_is_held() => {
+            Some(0) if is_moving => {
                 self.turns[0].verdict.get_or_insert(cancelled);
             }
             // Withdrawn from the queue: it says nothing about the state of the session's work.
@@ -228,6 +269,10 @@ impl Machine {
     pub(super) fn enforce_verdict(&mut self) -> bool {
         let Some(turn) = self.turns.front() else { return false };
         let Some(verdict) = turn.verdict.clone() else { return false };
+        if turn.is_steered() {
+            self.finish_turn(0, verdict);
+            return true;
+        }
         if !turn.delivered {
             if self.attempt.as_ref().is_some_and(|attempt| attempt.goal.turn().is_some()) {
                 self.abandon_attempt();
@@ -241,29 +286,36 @@ impl Machine {
             return false;
         }
         run.cancel_by = Some(cancel_by);
-        self.order(Order::Cancel);
-        self.cancel_approvals();
+        self.order_cancel();
+        self.cancel_requests();
         true
     }
 
     /// Ends the first turn, with all that follows from that for the session.
-    pub(super) fn end_turn(&mut self, outcome: Outcome) {
-        self.cancel_approvals();
+    pub(super) fn end_turn(&mut self, mut outcome: Outcome) {
+        self.cancel_requests();
+        self.note_repeated_failure(&mut outcome);
+        let carries_on =
+            outcome.error.as_ref().is_some_and(|error| error.code == Code::PolicyChanged);
         let failure = outcome.error.clone().filter(|_| outcome.status == TurnStatus::Failed);
         let Some(turn) = self.finish_turn(0, outcome) else { return };
-        let TurnRecord { number, delivered, lent, .. } = turn;
+        let TurnRecord { number, delivered, lent, origin, .. } = turn;
         let status = turn.status();
         if turn.started_at.is_some() || status != TurnStatus::Cancelled {
-            self.announce(Some(number), None);
+            self.announce(Some(number), |news| news);
         }
-        self.session.last = Some(LastTurn {
+        let last = LastTurn {
             number,
             status,
             delivered: delivered || turn.continues,
             lent,
             fresh: turn.fresh,
             timeout: turn.timeout,
-        });
+            origin,
+        };
+        // The turn that has paused the queue stays the one to retry.
+        let is_paused = self.session.pause.is_some() && origin == TurnOrigin::Agent;
+        self.session.last = Some(last).filter(|_| !is_paused).or(self.session.last);
         if status == TurnStatus::Completed {
             self.session.limit_waits = 0;
         }
@@ -272,15 +324,42 @@ impl Machine {
             run.idle_since = self.now;
         }
         if delivered {
-            self.checkpoint(number, status);
+            self.checkpoint(number, origin, status);
         }
-        if let Some(error) = failure.filter(|_| !self.session.stopping) {
-            self.pause(number, lent, &error);
+        match failure {
+            _ if self.session.stopping || is_paused => {}
+            Some(error) => self.pause(number, lent, &error),
+            None if carries_on && !lent => {
+                let (code, until) = (Code::PolicyChanged, Some(self.now));
+                self.session.pause = Some(Pause { turn: number, code, until });
+            }
+            None => {}
         }
     }
 
-    fn finish_turn(&mut self, index: usize, outcome: Outcome) -> Option<TurnRecord> {
+    fn note_repeated_failure(&mut self, outcome: &mut Outcome) {
+        let error = outcome.error.as_mut().filter(|error| error.code == Code::AgentError);
+        let former = self.session.repeated_error.take();
+        let Some(error) = error else { return };
+        // The end of a message often has the id of a request.
+        let start = head(&error.message, 80).to_owned();
+        let count = former.filter(|former| former.0 == start).map_or(1, |former| former.1 + 1);
+        self.session.repeated_error = Some((start, count));
+        if count >= SAME_FAILURES {
+            error.hint = Some(format!(
+                "this has failed {count} times in a row; `hostler send {0} /compact` shortens the \
+                 conversation, and `hostler send {0} --fresh PROMPT` begins a new one",
+                self.name
+            ));
+        }
+    }
+
+    pub(super) fn finish_turn(&mut self, index: usize, outcome: Outcome) -> Option<TurnRecord> {
         let mut turn = self.turns.remove(index)?;
+        if turn.is_steered() {
+            let overtaken = self.turns.iter().take(index).find(|other| !other.delivered);
+            (turn.delivered, turn.ahead_of) = (true, overtaken.map(|other| other.number));
+        }
         let number = turn.number;
         if !std::mem::replace(&mut turn.shown, true) {
             self.journal.push(Change::ShowPrompt { turn: number });

@@ -67,6 +67,7 @@ impl Machine {
                 | Request::Takeover
                 | Request::Reprepare { .. }
                 | Request::Fence(_)
+                | Request::Policy(_)
                 | Request::BeginRewind { .. }
                 | Request::Retract { .. }
                 | Request::Handoff { .. }
@@ -122,6 +123,8 @@ impl Machine {
                 self.reply(caller, Ok(Reply::Done));
             }
             Request::Answer { id, answer } => self.answer(caller, id, &answer)?,
+            Request::Respond { id, response } => self.respond(caller, id, response)?,
+            Request::Policy(policy) => self.set_policy(caller, policy),
             Request::Stop => self.stop(caller, Closer::Stop),
             Request::Release { run } => self.release(caller, run, Closer::Release),
             Request::Cleanup { run } => self.release(caller, Some(run), Closer::Cleanup),

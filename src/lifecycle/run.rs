@@ -23,6 +23,8 @@ pub(super) struct LiveRun {
     pub cancel_by: Option<Time>,
     /// The start of the wait for `idle_after`.
     pub idle_since: Time,
+    /// When the agent last showed that it was at work.
+    pub active_at: Time,
     /// When its memory was last looked at; none while that is in progress.
     pub inspected_at: Option<Time>,
 }
@@ -74,6 +76,7 @@ impl LiveRun {
             answer_by: None,
             cancel_by: None,
             idle_since: now,
+            active_at: now,
             inspected_at: Some(now),
         }
     }

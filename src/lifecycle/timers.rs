@@ -12,6 +12,8 @@ const RETRY_AGAIN: Duration = Duration::from_secs(5);
 #[derive(Clone, Copy)]
 enum Timer {
     Answer,
+    AgentTurn,
+    Steering,
     Cancel,
     Turn,
     Cleanup,
@@ -40,6 +42,8 @@ impl Machine {
         let retry = self.session.pause.as_ref().filter(|_| !self.shutting_down);
         [
             (open.and_then(|run| run.answer_by), Timer::Answer),
+            (self.agent_turn_deadline(), Timer::AgentTurn),
+            (self.steering_deadline(), Timer::Steering),
             (open.and_then(|run| run.cancel_by), Timer::Cancel),
             (turn.and_then(|turn| Some(turn.started_at? + turn.timeout?)), Timer::Turn),
             (cleanup, Timer::Cleanup),
@@ -52,8 +56,7 @@ impl Machine {
     }
 
     fn idle_until(&self) -> Option<Time> {
-        let is_idle =
-            !self.is_running() && self.attempt.is_none() && self.session.pending.is_empty();
+        let is_idle = !self.is_running() && self.attempt.is_none() && !self.session.awaits_person();
         // A terminal program is used between turns too, and keeps its state only in itself.
         let run = self
             .run
@@ -77,6 +80,8 @@ impl Machine {
                 let hint = "check that its command starts an ACP agent, or raise `start_timeout`";
                 self.fail_run(Error::new(Code::StartTimeout, message).with_hint(hint));
             }
+            Timer::AgentTurn => self.end_agent_turn(),
+            Timer::Steering => self.give_up_steering(),
             Timer::Cancel => {
                 let message = "the agent did not heed the cancel, so its run is being closed";
                 self.tell(EventKind::notice("cancel_escalated", message));

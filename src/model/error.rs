@@ -136,6 +136,8 @@ pub enum Code {
     TimedOut,
     /// A person has to act.
     NeedsPerson,
+    /// The turn was cut short so that a stricter policy applies. It is retried unasked.
+    PolicyChanged,
     /// Some of the run's processes could not be ended.
     CloseFailed,
     /// The run's processes are gone, but that is not on record yet.

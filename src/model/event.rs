@@ -2,8 +2,8 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::{
-    Approval, ApprovalOption, Attachment, Error, Proof, SessionId, Time, TokenUsage, Tool,
-    TurnStatus,
+    Approval, ApprovalOption, Attachment, Error, OfferedSetting, Proof, Question, ResponseAction,
+    SessionId, Time, TokenUsage, Tool, TurnStatus,
 };
 
 /// One entry of a session's transcript.
@@ -48,12 +48,25 @@ pub enum EventKind {
     },
     /// Part of the agent's reply.
     Text { text: String },
+    /// The text that follows is another message than the text before.
+    MessageBreak,
+    /// A picture in the agent's reply. Its `data` is in base64.
+    #[non_exhaustive]
+    Image { mime_type: String, data: String },
     /// Part of the agent's reasoning.
     Thought { text: String },
     /// The whole state of a tool call. It replaces the earlier one with the same `first_seq`,
     /// which is where the call began.
     #[non_exhaustive]
     Tool { tool: Tool, first_seq: u64 },
+    /// More `text` at the end of the output of the call with this `id` and `first_seq`. Only a
+    /// reader that asks for pieces gets these.
+    #[non_exhaustive]
+    ToolOutput { id: String, first_seq: u64, text: String },
+    /// The agent shortens its conversation. The `status` is `in_progress`, `completed`, `failed`
+    /// or `cancelled`, and `text` is the summary or the error.
+    #[non_exhaustive]
+    Compaction { id: String, status: String, text: Option<String> },
     /// The agent's whole plan.
     Plan { entries: Vec<PlanEntry> },
     /// Tokens `used` of a context window of `size`, and the conversation's cost so far.
@@ -62,12 +75,27 @@ pub enum EventKind {
     Commands { commands: Vec<Command> },
     /// The agent's modes and models.
     Options { mode: Option<Choices>, model: Option<Choices> },
+    /// All the other settings that the agent offers.
+    #[non_exhaustive]
+    Settings { settings: Vec<OfferedSetting> },
+    /// The agent asks a question.
+    QuestionAsked(Question),
+    /// A question was settled: by a `person`, by the `agent` itself, or by `cancel`.
+    #[non_exhaustive]
+    QuestionAnswered {
+        id: String,
+        action: ResponseAction,
+        #[cfg_attr(feature = "server", schema(value_type = Object))]
+        content: serde_json::Map<String, Value>,
+        by: String,
+    },
     /// The agent asks for permission.
     ApprovalRequested(Approval),
     /// A request was settled: by a `person`, by `policy`, or with no option by `cancel`.
     #[non_exhaustive]
     ApprovalAnswered { id: String, option: Option<ApprovalOption>, by: String },
-    /// Something that Hostler has to tell the reader.
+    /// Something that Hostler has to tell the reader, or with a `code` that begins with `agent_`,
+    /// something that the agent has.
     Notice { code: String, message: String },
     /// What the agent wrote to stderr, or to stdout outside the protocol.
     Diagnostic { text: String },
@@ -149,12 +177,12 @@ pub struct Choices {
     pub available: Vec<Choice>,
 }
 
-/// One mode or model.
+/// One value of a setting.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[cfg_attr(feature = "server", derive(utoipa::ToSchema))]
 #[non_exhaustive]
 pub struct Choice {
-    /// What `--mode` or `--model` takes.
+    /// What `--mode`, `--model` or `--set` takes.
     pub id: String,
     /// The agent's label for it.
     pub name: String,

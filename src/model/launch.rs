@@ -2,7 +2,7 @@ use std::{collections::BTreeMap, fmt, path::PathBuf, time::Duration};
 
 use serde::{Deserialize, Serialize};
 
-use super::{Environment, Error, Result, SessionId, Settings, Time, limits};
+use super::{Environment, Error, KnownAgent, Oversight, Result, SessionId, Settings, Time, limits};
 
 /// What a preparer makes of a context: everything that is fixed when a run starts.
 ///
@@ -26,6 +26,14 @@ pub struct Prepared {
     pub defaults: Settings,
     /// The mode to use instead of the default one while the approval policy allows everything.
     pub editing_mode: Option<String>,
+    /// Whether the agent asks before it acts, if that is known.
+    pub oversight: Option<Oversight>,
+    /// If it is not: the agents that it may turn out to be, by the name that each gives itself.
+    pub known_agents: BTreeMap<String, KnownAgent>,
+    /// How long the agent is silent before work that it began by itself counts as over.
+    pub quiet_after: Option<Duration>,
+    /// The id of the ACP method to log in with, if the agent asks for a login as it starts.
+    pub auth_method: Option<String>,
     /// The most memory that the run's tree may use.
     pub max_memory: Option<u64>,
     /// The command that logs the user in, for when the agent asks for that.

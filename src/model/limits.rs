@@ -13,6 +13,18 @@ pub const SPOOL_BYTES: usize = 256 * MIB;
 pub const QUEUED_TURNS: usize = 100;
 /// Unanswered approvals in one session. Further ones are declined.
 pub const PENDING_APPROVALS: usize = 64;
+/// Unanswered questions in one session. Further ones are cancelled.
+pub const PENDING_QUESTIONS: usize = 16;
+/// A question or its answer, as JSON.
+pub const QUESTION_BYTES: usize = 256 * KIB;
+/// Output that is kept of one tool call that sends it in pieces. It is the end of that output.
+pub const TOOL_OUTPUT_BYTES: usize = 8 * MIB;
+/// Settings in one request, and settings of an agent's that Hostler takes note of.
+pub const SETTINGS: usize = 32;
+/// Further directories in one request.
+pub const DIRECTORIES: usize = 32;
+/// Instructions that are added to an agent's system prompt.
+pub const INSTRUCTIONS_BYTES: usize = 64 * KIB;
 /// A turn's `reply`. The transcript has all of it.
 pub const REPLY_BYTES: usize = 64 * KIB;
 /// Stderr and stray stdout stored for one run.

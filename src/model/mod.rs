@@ -10,10 +10,12 @@ mod excerpt;
 mod landing;
 mod launch;
 pub mod limits;
+mod login;
 pub(crate) mod node;
 mod operation;
 mod project;
 mod prompt;
+mod question;
 pub mod record;
 pub(crate) mod refs;
 pub mod report;
@@ -21,6 +23,7 @@ mod request;
 mod secrets;
 mod service;
 mod session;
+mod settings;
 mod time;
 mod tool;
 mod work;
@@ -35,17 +38,18 @@ pub use landing::{
     Push, Pushed, RefusedCommit, Strategy,
 };
 pub use launch::{Importable, McpServer, McpServers, Prepared, Pty, Runtime};
+pub use login::{Login, LoginMethod, LoginState, TerminalLogin};
 pub use operation::{
     Activity, ActivityKind, Operation, OperationId, OperationKind, OperationStatus, SessionName,
     WorkState,
 };
 pub use project::Project;
 pub use prompt::{Attachment, Block, Media, Prompt, Resource};
+pub use question::{Field, FieldKind, FieldOption, Question, Response, ResponseAction};
 #[cfg(feature = "cli")]
 pub(crate) use request::parse_duration;
 pub use request::{
-    Answer, ContextSwap, Environment, Import, ListSessions, NewSession, NewTurn, Reprepare,
-    Settings, Shelf,
+    Answer, ContextSwap, Environment, Import, ListSessions, NewSession, NewTurn, Reprepare, Shelf,
 };
 pub(crate) use request::{check_name, check_words, duration};
 pub use secrets::LaunchSpec;
@@ -54,8 +58,9 @@ pub use service::{NewService, Service, ServiceLog, ServiceStatus};
 pub use session::{
     AgentInfo, AgentState, Blocked, Cleanup, Ensured, LaunchTotals, Need, Page, Placement,
     PlacementKind, Process, Proof, Run, Session, SessionId, SessionStatus, TokenUsage, Turn,
-    TurnStatus,
+    TurnOrigin, TurnStatus,
 };
+pub use settings::{Extras, KnownAgent, OfferedSetting, Oversight, Settings};
 #[cfg(feature = "server")]
 pub(crate) use time::Span;
 pub use time::Time;

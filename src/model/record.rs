@@ -3,15 +3,16 @@
 //! A session's records are all that is needed to carry on after a crash. They are stored as JSON,
 //! so a field added later needs a default.
 
-use std::{sync::Arc, time::Duration};
+use std::{collections::BTreeMap, sync::Arc, time::Duration};
 
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::{
     Approval, ApprovalPolicy, Blocked, Cleanup, Code, Context, ContextSwap, Error, EventKind,
-    LaunchSpec, Need, Placement, Prompt, Proof, Run, SessionId, SessionStatus, Settings, Time,
-    TokenUsage, ToolPatch, TurnStatus, Workspace, head,
+    Extras, KnownAgent, LaunchSpec, Need, Oversight, Placement, Prompt, Proof, Question, Response,
+    Run, SessionId, SessionStatus, Settings, Time, TokenUsage, ToolPatch, TurnOrigin, TurnStatus,
+    Workspace, head,
 };
 
 /// Who a session is, and where it works.
@@ -61,12 +62,24 @@ pub struct SessionRecord {
     pub approve: ApprovalPolicy,
     /// The settings that were chosen for it.
     pub settings: Settings,
+    /// The settings as its agent last reported them.
+    pub in_force: Settings,
+    /// What its agent is given when the conversation is opened.
+    pub extras: Extras,
+    /// Its policy has become stricter, and its agent may still be in a mode that does not ask.
+    pub tightening: bool,
+    /// Why its policy does not decide all that its agent does.
+    pub unenforced: Option<String>,
+    /// The agent's title for the conversation.
+    pub title: Option<String>,
     /// The agent's conversation.
     pub conversation: Option<Conversation>,
     /// Its next conversation is a new one that opens with a recap.
     pub begins_anew: bool,
     /// The turn whose checkpoint is still to be made.
     pub unsaved: Option<Unsaved>,
+    /// The last turn that was given a checkpoint.
+    pub last_saved: Option<u32>,
     /// The session whose conversation it has yet to take over.
     pub follows: Option<SessionId>,
     /// The session that took its conversation over.
@@ -85,6 +98,8 @@ pub struct SessionRecord {
     pub pause: Option<Pause>,
     /// Usage limits waited out since the last completed turn.
     pub limit_waits: u32,
+    /// The start of the error of the latest turns, and how many in a row have failed with it.
+    pub repeated_error: Option<(String, u32)>,
     /// The last turn to end.
     pub last: Option<LastTurn>,
     /// The turn whose run was lost, if the agent may know more of it than was stored.
@@ -93,6 +108,8 @@ pub struct SessionRecord {
     pub behind: bool,
     /// The approvals that wait for an answer.
     pub pending: Vec<PendingApproval>,
+    /// The questions that wait for an answer.
+    pub questions: Vec<PendingQuestion>,
     /// The launch that has no outcome yet.
     pub open_launch: Option<u32>,
     /// The launches whose preparation has not been cleaned up.
@@ -120,6 +137,9 @@ pub struct Unsaved {
     pub turn: u32,
     /// Only a completed turn is committed.
     pub completed: bool,
+    /// For a turn that the agent began, which nothing was saved before: the turn that it follows.
+    #[serde(default)]
+    pub follows: Option<u32>,
 }
 
 /// The highest number that a session has given to each kind of thing.
@@ -132,6 +152,7 @@ pub struct Counts {
     pub runs: u32,
     pub launches: u32,
     pub approvals: u32,
+    pub questions: u32,
 }
 
 /// An agent's conversation, and what is known of it.
@@ -195,6 +216,9 @@ pub struct LastTurn {
     pub fresh: bool,
     /// How long it was allowed.
     pub timeout: Option<Duration>,
+    /// Who began it.
+    #[serde(default)]
+    pub origin: TurnOrigin,
 }
 
 /// An approval, with what is needed to answer it.
@@ -209,6 +233,28 @@ pub struct PendingApproval {
     pub within_workspace: bool,
 }
 
+/// A question, with what is needed to answer it.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct PendingQuestion {
+    /// What the person sees.
+    pub question: Question,
+    /// The driver's name for the request.
+    pub request: String,
+    /// How the driver is to word the answer. Only the driver reads this.
+    pub form: Value,
+}
+
+/// A prompt that is meant for the turn in progress.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Steer {
+    /// That turn.
+    pub into: u32,
+    /// The agent may have it, so it is never sent again unless the agent says that it has not.
+    pub sent: bool,
+}
+
 /// A turn's state. Its prompt is stored beside it.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
@@ -216,8 +262,16 @@ pub struct PendingApproval {
 pub struct TurnRecord {
     /// From 1.
     pub number: u32,
+    /// Who began it.
+    pub origin: TurnOrigin,
     /// The settings that it asks for.
     pub settings: Settings,
+    /// The effort that its prompt sets by a command, which the agent may or may not know.
+    pub effort: Option<String>,
+    /// The queued turn that it goes ahead of.
+    pub ahead_of: Option<u32>,
+    /// Its prompt goes into another turn, if the agent takes it there.
+    pub steer: Option<Steer>,
     /// How long it may take.
     pub timeout: Option<Duration>,
     /// It may run only with the overlay that came with it.
@@ -250,6 +304,11 @@ impl TurnRecord {
             (None, Some(_)) => TurnStatus::Running,
             (None, None) => TurnStatus::Queued,
         }
+    }
+
+    /// Whether its prompt was sent into another turn, and has not been given back.
+    pub fn is_steered(&self) -> bool {
+        self.steer.is_some_and(|steer| steer.sent)
     }
 
     /// A turn that failed before delivery frees its key, so the same request can be made again.
@@ -321,9 +380,44 @@ pub struct RunRecord {
     pub owed: Vec<(u64, Order)>,
     /// The setting that it has not answered yet.
     pub setting: Option<(Setting, String)>,
+    /// The same for a setting other than the mode and the model: its key and value.
+    #[serde(default)]
+    pub option: Option<(String, String)>,
+    /// What is known of its agent.
+    #[serde(default)]
+    pub agent: AgentRecord,
     /// Where its driver reads on from. It is committed with the events that came before.
     #[serde(skip)]
     pub checkpoint: Option<Arc<str>>,
+}
+
+/// What is known of a run's agent.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+#[non_exhaustive]
+pub struct AgentRecord {
+    /// Whether it asks before it acts.
+    pub oversight: Option<Oversight>,
+    /// The agents that it may be, until it has said its name.
+    pub may_be: BTreeMap<String, KnownAgent>,
+    /// What it was given when its conversation was opened.
+    pub extras: Extras,
+    /// It takes a prompt into a turn in progress.
+    pub steers: bool,
+    /// It takes instructions for its system prompt.
+    pub takes_instructions: bool,
+    /// If it does not: the turn whose prompt brings them.
+    pub instructed_in: Option<u32>,
+    /// What it last said of whether it is at work. None for an agent that never says.
+    pub working: Option<bool>,
+    /// It said that it had begun to work while a launch kept that from becoming a turn.
+    pub unclaimed: bool,
+    /// For an agent that never says, how long it is silent before its own work counts as over.
+    pub quiet_after: Option<Duration>,
+    /// For such an agent, the tool calls of its own work that have not ended.
+    pub open_calls: Vec<String>,
+    /// What has gone wrong with its own work.
+    pub failure: Option<Error>,
 }
 
 /// What a run may be used for.
@@ -354,6 +448,14 @@ pub enum Order {
     Answer { request: String, option: Option<String> },
     /// Change a setting.
     Set { setting: Setting, value: String },
+    /// Change the setting with this `key`, which is neither the mode nor the model.
+    SetOption { key: String, value: String },
+    /// Answer a question's `request` with a `response`, worded by its `form`.
+    Respond { request: String, form: Value, response: Response },
+    /// Put the prompt of this `turn` into the turn in progress.
+    Steer { turn: u32 },
+    /// Begin no further work unasked.
+    Pause,
 }
 
 /// What Hostler says to the agent ahead of a prompt.
@@ -378,17 +480,14 @@ pub enum Setting {
 }
 
 impl Setting {
-    pub(crate) fn of(self, settings: &Settings) -> Option<&String> {
-        match self {
-            Self::Model => settings.model.as_ref(),
-            Self::Mode => settings.mode.as_ref(),
-        }
+    pub(crate) fn with_key(key: &str) -> Option<Self> {
+        [Self::Model, Self::Mode].into_iter().find(|setting| setting.key() == key)
     }
 
-    pub(crate) fn slot(self, settings: &mut Settings) -> &mut Option<String> {
+    pub(crate) fn key(self) -> &'static str {
         match self {
-            Self::Model => &mut settings.model,
-            Self::Mode => &mut settings.mode,
+            Self::Model => Settings::MODEL,
+            Self::Mode => Settings::MODE,
         }
     }
 }
@@ -431,6 +530,8 @@ pub enum Change {
     Session(Box<SessionRecord>),
     /// Replace a turn's state.
     Turn(Box<TurnRecord>),
+    /// Add a turn that the agent has begun. Its prompt is empty.
+    AgentTurn(Box<TurnRecord>),
     /// Add or replace a run's state, but for its checkpoint.
     Run(Box<RunRecord>),
     /// Replace a run's checkpoint.
@@ -463,8 +564,11 @@ pub struct Announcement {
     pub at: Time,
     /// The turn that ended, or that asks.
     pub turn: Option<u32>,
-    /// The id of the approval that waits. With none, the turn has ended.
+    /// The id of the approval that waits. With neither this nor a question, the turn has ended.
     pub approval: Option<String>,
+    /// The id of the question that waits.
+    #[serde(default)]
+    pub question: Option<String>,
 }
 
 impl Announcement {
@@ -473,9 +577,10 @@ impl Announcement {
 
     /// Unique in the home.
     pub fn id(&self) -> String {
-        match &self.approval {
-            Some(approval) => format!("{}-approval-{approval}", self.session),
-            None => format!("{}-turn-{}", self.session, self.turn.unwrap_or_default()),
+        match (&self.approval, &self.question) {
+            (Some(approval), _) => format!("{}-approval-{approval}", self.session),
+            (_, Some(question)) => format!("{}-question-{question}", self.session),
+            _ => format!("{}-turn-{}", self.session, self.turn.unwrap_or_default()),
         }
     }
 }
@@ -500,12 +605,17 @@ pub enum Proposal {
 }
 
 impl SessionRecord {
+    /// Whether an approval or a question waits.
+    pub fn awaits_person(&self) -> bool {
+        !self.pending.is_empty() || !self.questions.is_empty()
+    }
+
     /// The state of the work, given the turns that have not ended. It is derived and never
     /// stored, so it cannot be stale.
     pub fn status(&self, running: bool, queued: bool) -> SessionStatus {
         match self.last.map(|last| last.status) {
             _ if self.stopping => SessionStatus::Stopping,
-            _ if !self.pending.is_empty() => SessionStatus::Waiting,
+            _ if self.awaits_person() => SessionStatus::Waiting,
             _ if running => SessionStatus::Running,
             _ if self.draft || !self.needs.is_empty() => SessionStatus::Draft,
             _ if self.pause.is_some() => SessionStatus::Failed,

@@ -6,7 +6,9 @@ use std::sync::Arc;
 
 use serde_json::Value;
 
-use super::{ApprovalOption, Error, EventKind, Result, Settings, Tool, ToolPatch, record::Outcome};
+use super::{
+    ApprovalOption, Error, EventKind, Question, Result, Settings, Tool, ToolPatch, record::Outcome,
+};
 
 /// A run whose processes can be found and ended, though it runs nothing yet.
 #[derive(Clone, Debug, Default)]
@@ -41,6 +43,10 @@ pub enum Report {
     Started { pid: u32, identity: Value },
     /// The agent has answered for the first time.
     Greeted,
+    /// The agent's `name` for itself, whether it `steers`, and whether it `takes_instructions`
+    /// for its system prompt.
+    #[non_exhaustive]
+    Introduced { name: String, steers: bool, takes_instructions: bool },
     /// The handshake is done. The `conversation` was `resumed` or is new, and is `resumable` or
     /// not; the agent says that the `current` settings are in force.
     Ready { conversation: String, resumed: bool, resumable: bool, current: Settings },
@@ -50,6 +56,14 @@ pub enum Report {
     Set(Result<()>),
     /// The agent changed its own mode.
     ModeChanged(String),
+    /// The settings in force: all of the `options`, and the mode and model if the agent names them.
+    InForce(Settings),
+    /// The agent's title for the conversation.
+    Titled(String),
+    /// The agent says that it has begun to work, or that it has stopped.
+    Working(bool),
+    /// The work in progress has gone wrong. A prompt's answer says so too.
+    Failing(Error),
     /// Something for the transcript.
     Event(EventKind),
     /// A tool call changed.
@@ -59,6 +73,12 @@ pub enum Report {
     /// The agent asks to use a `tool`, and offers `options`. An answer names the `request`.
     /// With `within_workspace` it only reads or edits, and only there.
     Asked { request: String, tool: Box<Tool>, options: Vec<ApprovalOption>, within_workspace: bool },
+    /// The agent has a `question`. An answer names the `request`, and is worded by its `form`.
+    Questioned { request: String, form: Value, question: Box<Question> },
+    /// What the question with this `form` sent the person to do is done.
+    Fulfilled { form: Value },
+    /// Whether the agent has taken the prompt of `turn` into the turn in progress.
+    Steered { turn: u32, taken: bool },
     /// The agent no longer wants an answer to this `request`.
     Withdrawn { request: String },
     /// The agent answered a `turn`'s prompt, with this `outcome`.

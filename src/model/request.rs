@@ -10,8 +10,8 @@ use std::{
 use serde::{Deserialize, Deserializer, Serialize};
 
 use super::{
-    ApprovalPolicy, Context, Error, Fork, OptionKind, Overlay, Prompt, Result, SessionId, context,
-    limits,
+    ApprovalPolicy, Context, Error, Extras, Fork, OptionKind, Overlay, Prompt, Result, SessionId,
+    context, limits, settings::check_settings,
 };
 
 /// Environment variables. They stay in memory, and printing shows only how many there are.
@@ -68,17 +68,6 @@ impl fmt::Debug for Environment {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(formatter, "Environment({} variables)", self.0.len())
     }
-}
-
-/// The agent's own settings.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(default)]
-#[non_exhaustive]
-pub struct Settings {
-    /// The id of a mode.
-    pub mode: Option<String>,
-    /// The id of a model.
-    pub model: Option<String>,
 }
 
 /// A session to create.
@@ -139,6 +128,15 @@ pub struct NewSession {
     /// As for a turn.
     pub mode: Option<String>,
     /// As for a turn.
+    #[serde(default)]
+    pub settings: BTreeMap<String, String>,
+    /// As for a turn.
+    #[serde(default)]
+    #[cfg_attr(feature = "server", schema(value_type = Vec<String>))]
+    pub add_dirs: Vec<PathBuf>,
+    /// As for a turn.
+    pub instructions: Option<String>,
+    /// As for a turn.
     #[serde(default, deserialize_with = "duration")]
     #[cfg_attr(feature = "server", schema(value_type = Option<super::Span>))]
     pub timeout: Option<Duration>,
@@ -191,6 +189,8 @@ impl NewSession {
         check_words([("base", &self.base), ("branch", &self.branch)])?;
         context::check("the context", &self.context)?;
         self.prompt.iter().try_for_each(Prompt::check)?;
+        check_settings(&self.settings)?;
+        Extras::check(&self.add_dirs, self.instructions.as_ref())?;
         self.overlay.iter().try_for_each(Overlay::check)?;
         self.environment.iter().chain([&self.env]).try_for_each(Environment::check)?;
         check_words([("key", &self.key), ("model", &self.model), ("mode", &self.mode)])
@@ -241,13 +241,25 @@ pub struct NewTurn {
     pub model: Option<String>,
     /// Kept by the session once the agent has taken it.
     pub mode: Option<String>,
+    /// Any of the agent's settings, by key. Kept by the session once the agent has taken them.
+    #[serde(default)]
+    pub settings: BTreeMap<String, String>,
+    /// Absolute directories that the agent may use besides its own, from now on.
+    #[serde(default)]
+    #[cfg_attr(feature = "server", schema(value_type = Vec<String>))]
+    pub add_dirs: Vec<PathBuf>,
+    /// Text to add to the agent's system prompt from now on, in place of any given before.
+    pub instructions: Option<String>,
     /// Cancel the turn this long after it starts, such as `90s`.
     #[serde(default, deserialize_with = "duration")]
     #[cfg_attr(feature = "server", schema(value_type = Option<super::Span>))]
     pub timeout: Option<Duration>,
-    /// Cancel the turn in progress.
+    /// Cancel the turn in progress, and run next.
     #[serde(default)]
     pub interrupt: bool,
+    /// Put the prompt into the turn in progress. If the agent cannot take it there, it is queued.
+    #[serde(default)]
+    pub steer: bool,
     /// Begin a new conversation, with a recap of this one.
     #[serde(default)]
     pub fresh: bool,
@@ -268,6 +280,22 @@ impl NewTurn {
 
     pub(crate) fn check(&self) -> Result<()> {
         self.prompt.check()?;
+        check_settings(&self.settings)?;
+        Extras::check(&self.add_dirs, self.instructions.as_ref())?;
+        let for_a_new_turn = [
+            ("interrupt", self.interrupt),
+            ("fresh", self.fresh),
+            ("overlay", self.overlay.is_some()),
+            ("timeout", self.timeout.is_some()),
+            ("model", self.model.is_some()),
+            ("mode", self.mode.is_some()),
+            ("settings", !self.settings.is_empty()),
+            ("add_dirs", !self.add_dirs.is_empty()),
+            ("instructions", self.instructions.is_some()),
+        ];
+        if let Some((other, _)) = for_a_new_turn.iter().find(|given| self.steer && given.1) {
+            return Err(Error::invalid(format!("`steer` and `{other}` do not go together")));
+        }
         self.mcp_servers.iter().try_for_each(super::McpServers::check)?;
         self.overlay.iter().try_for_each(Overlay::check)?;
         self.environment.iter().chain([&self.env]).try_for_each(Environment::check)?;
@@ -321,7 +349,7 @@ impl Reprepare {
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Answer {
-    /// The option with this id or, if there is none, the first one of the kind with this name.
+    /// The option with this id or label or, if there is none, the first of the kind with this name.
     Option(String),
     /// The first option of this kind.
     Kind(OptionKind),

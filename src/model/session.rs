@@ -1,12 +1,12 @@
 //! What callers read.
 
-use std::{fmt, path::PathBuf};
+use std::{collections::BTreeMap, fmt, path::PathBuf};
 
 use serde::{Deserialize, Serialize};
 
 use super::{
-    Activity, Approval, ApprovalPolicy, Code, Context, Error, Overlap, Runtime, Time, WorkState,
-    Workspace,
+    Activity, Approval, ApprovalPolicy, Code, Context, Error, Overlap, Question, Runtime, Time,
+    WorkState, Workspace,
 };
 
 /// A session's id.
@@ -55,6 +55,9 @@ pub struct Session {
     pub blocked: Option<Blocked>,
     /// The approvals that wait for an answer.
     pub pending: Vec<Approval>,
+    /// The questions that wait for an answer.
+    #[serde(default)]
+    pub questions: Vec<Question>,
     /// The agent's own id for it.
     pub conversation_id: Option<String>,
     /// What its launches are prepared from.
@@ -62,12 +65,28 @@ pub struct Session {
     pub context: Context,
     /// Who answers its approvals.
     pub approve: ApprovalPolicy,
+    /// Why `approve` does not decide all that the agent does, such as a mode in which it does not ask.
+    #[serde(default)]
+    pub unenforced: Option<String>,
     /// The model chosen for it.
     pub model: Option<String>,
     /// The mode chosen for it.
     pub mode: Option<String>,
+    /// Every setting by its key, as the agent last reported it or, until then, as chosen.
+    #[serde(default)]
+    pub settings: BTreeMap<String, String>,
+    /// Directories that its agent may use besides its own.
+    #[serde(default)]
+    #[cfg_attr(feature = "server", schema(value_type = Vec<String>))]
+    pub add_dirs: Vec<PathBuf>,
+    /// Text that is added to its agent's system prompt.
+    #[serde(default)]
+    pub instructions: Option<String>,
     /// The start of its first prompt.
     pub title: String,
+    /// The agent's own title for the conversation.
+    #[serde(default)]
+    pub agent_title: Option<String>,
     /// The group that it is listed under.
     pub placement: Placement,
     /// The session whose agent started it.
@@ -121,7 +140,7 @@ impl Session {
             || (is_idle && self.work.as_ref().is_some_and(WorkState::needs_person))
     }
 
-    /// Whether its turns are held up by an approval or a failure.
+    /// Whether its turns are held up by an approval, a question or a failure.
     pub(crate) fn turn_needs_person(&self) -> bool {
         match &self.blocked {
             Some(blocked) => blocked.until.is_none() && blocked.code != Code::NeedsUnmet,
@@ -156,7 +175,7 @@ pub enum SessionStatus {
     Queued,
     /// A turn is in progress.
     Running,
-    /// An approval waits for a person.
+    /// An approval or a question waits for a person.
     Waiting,
     /// A stop is not yet confirmed.
     Stopping,
@@ -224,7 +243,7 @@ impl Placement {
     }
 }
 
-/// One prompt and its answer.
+/// One prompt and its answer, or work that the agent began by itself.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[cfg_attr(feature = "server", derive(utoipa::ToSchema))]
 #[non_exhaustive]
@@ -233,6 +252,9 @@ pub struct Turn {
     pub number: u32,
     /// How far it is.
     pub status: TurnStatus,
+    /// Who began it.
+    #[serde(default)]
+    pub origin: TurnOrigin,
     /// The start of its prompt.
     pub title: String,
     /// Its idempotency key.
@@ -249,6 +271,15 @@ pub struct Turn {
     pub delivered: bool,
     /// The turn that this one retries.
     pub retry_of: Option<u32>,
+    /// The queued turn that this one went ahead of.
+    #[serde(default)]
+    pub ahead_of: Option<u32>,
+    /// The turn that took this one's prompt while it ran, and so has its answer and its changes.
+    #[serde(default)]
+    pub steered_into: Option<u32>,
+    /// The request repeated a key, so this is the first request's turn, and nothing was sent.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub repeated: bool,
     /// A rewind has taken it back.
     pub retracted: bool,
     /// The cursor before its first event.
@@ -259,18 +290,49 @@ pub struct Turn {
     pub ended_at: Option<Time>,
 }
 
+/// Who began a turn.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "server", derive(utoipa::ToSchema))]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum TurnOrigin {
+    /// A caller, with a prompt.
+    #[default]
+    User,
+    /// The agent, by itself. The turn has no prompt.
+    Agent,
+}
+
 impl Turn {
+    /// The `stop_reason` of a turn whose prompt the agent took into another.
+    pub const STEERED: &str = "steered";
+
     /// Puts turns that are in order of number into the order in which they run. A retry has the
-    /// next number, but runs straight after the turn that it retries, ahead of the queue.
+    /// next number, but runs after the turn that it retries, ahead of the queue.
     pub(crate) fn in_run_order<'a>(turns: impl IntoIterator<Item = &'a Self>) -> Vec<&'a Self> {
         let mut ordered = Vec::<&Self>::new();
         for turn in turns {
-            let place = turn.retry_of.map_or(ordered.len(), |retried| {
-                ordered.iter().rposition(|other| other.number == retried).map_or(0, |at| at + 1)
-            });
+            let find = |number| ordered.iter().rposition(|other| other.number == number);
+            let place = match (turn.ahead_of.and_then(find), turn.retry_of) {
+                (Some(overtaken), _) => overtaken,
+                (None, Some(retried)) => {
+                    let next = find(retried).map_or(0, |at| at + 1);
+                    // These did not wait for the failure to be dealt with.
+                    let ran_meanwhile = |other: &&&Self| {
+                        other.origin == TurnOrigin::Agent || other.steered_into.is_some()
+                    };
+                    next + ordered[next..].iter().take_while(ran_meanwhile).count()
+                }
+                (None, None) => ordered.len(),
+            };
             ordered.insert(place, turn);
         }
         ordered
+    }
+
+    /// Whether the agent worked on it as a turn of its own, so that it has checkpoints.
+    pub(crate) fn has_run(&self) -> bool {
+        self.delivered && self.steered_into.is_none()
     }
 }
 

@@ -25,6 +25,27 @@ pub struct Tool {
     pub input: Option<Value>,
     /// Its result, as the agent gave it.
     pub output: Option<Value>,
+    /// It stands for a sub-agent. Its `input` is the task, and its `content` what that one says.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub subagent: bool,
+    /// The id of the sub-agent that makes the call.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub parent: Option<String>,
+}
+
+impl Tool {
+    pub(crate) fn has_ended(&self) -> bool {
+        matches!(self.status, ToolStatus::Completed | ToolStatus::Failed)
+    }
+
+    /// The size of its output's text.
+    pub(crate) fn text_bytes(&self) -> usize {
+        let bytes = |content: &ToolContent| match content {
+            ToolContent::Text { text } => text.len(),
+            _ => 0,
+        };
+        self.content.iter().map(bytes).sum()
+    }
 }
 
 /// The sorts of tool.
@@ -105,6 +126,8 @@ pub struct ToolPatch {
     pub locations: Option<Vec<String>>,
     pub input: Option<Value>,
     pub output: Option<Value>,
+    pub subagent: bool,
+    pub parent: Option<String>,
     /// Text to add to the end of the content.
     pub appended: String,
 }
@@ -125,11 +148,17 @@ impl ToolPatch {
         set(&mut tool.locations, self.locations);
         set(&mut tool.input, self.input.map(Some));
         set(&mut tool.output, self.output.map(Some));
+        set(&mut tool.parent, self.parent.map(Some));
+        tool.subagent |= self.subagent;
         match tool.content.last_mut() {
             _ if self.appended.is_empty() => {}
             Some(ToolContent::Text { text }) => *text += &self.appended,
             _ => tool.content.push(ToolContent::Text { text: self.appended }),
         }
+    }
+
+    pub(crate) fn ends_call(&self) -> bool {
+        matches!(self.status, Some(ToolStatus::Completed | ToolStatus::Failed))
     }
 
     /// Makes this patch do what it and then `later` would.
@@ -146,6 +175,8 @@ impl ToolPatch {
         self.locations = later.locations.or(self.locations.take());
         self.input = later.input.or(self.input.take());
         self.output = later.output.or(self.output.take());
+        self.parent = later.parent.or(self.parent.take());
+        self.subagent |= later.subagent;
     }
 }
 
@@ -190,6 +221,13 @@ pub enum OptionKind {
 }
 
 impl Approval {
+    /// The option with this id or, in any letter case, this label.
+    pub fn option_named(&self, name: &str) -> Option<&ApprovalOption> {
+        let by_id = self.options.iter().find(|option| option.id == name);
+        let mut by_label = self.options.iter().filter(|it| it.name.eq_ignore_ascii_case(name));
+        by_id.or(by_label.next().filter(|_| by_label.next().is_none()))
+    }
+
     /// The first option of the first of `kinds` that is on offer.
     pub fn option(&self, kinds: &[OptionKind]) -> Option<&ApprovalOption> {
         kinds.iter().find_map(|kind| self.options.iter().find(|option| option.kind == *kind))

@@ -8,7 +8,10 @@ use crate::{
         builtin::{self, Builtin, SHELL},
     },
     home::Home,
-    model::{AgentInfo, AgentState, Code, Environment, Error, Result, Runtime, nearest},
+    model::{
+        AgentInfo, AgentState, Code, Environment, Error, KnownAgent, Oversight, Result, Runtime,
+        nearest,
+    },
     os::program,
 };
 
@@ -34,20 +37,56 @@ impl Agent<'_> {
         self.profile?.command.as_ref().map(|command| command.0.as_slice())
     }
 
+    fn is_builtin(&self, name: &str) -> bool {
+        self.builtin.is_some_and(|builtin| builtin.name == name)
+    }
+
+    fn is_shell(&self) -> bool {
+        self.own_command().map_or(self.is_builtin(SHELL), |command| {
+            command.last().is_some_and(|word| word == builtin::SHELL_SUBCOMMAND)
+        })
+    }
+
+    /// The mode that its profile chooses.
+    pub fn mode(&self) -> Option<&String> {
+        self.profile.and_then(|profile| profile.mode.as_ref().or(profile.settings.get("mode")))
+    }
+
+    /// What is known of it before it starts, in an environment with its profile's variables.
+    pub fn known(&self, env: &Environment) -> Option<KnownAgent> {
+        let can_ask = !self.is_shell() && self.runtime() == Runtime::Acp;
+        self.builtin.filter(|_| can_ask).map(|builtin| self.known_as(builtin, env))
+    }
+
+    /// How it is treated if it is this built-in agent.
+    pub fn known_as(&self, builtin: &Builtin, env: &Environment) -> KnownAgent {
+        let has_chosen = self.mode().is_some()
+            || builtin.mode_variable.is_some_and(|name| env.get(name).is_some());
+        let unless_chosen = |mode: Option<&str>| mode.filter(|_| !has_chosen).map(str::to_owned);
+        let asking = builtin.asking_mode.iter().chain(builtin.also_asks_in);
+        let gap = (builtin.asks_by_env && self.builtin.is_none())
+            .then(|| format!("it asks only if its profile has `extends = \"{}\"`", builtin.name));
+        KnownAgent {
+            mode: unless_chosen(builtin.asking_mode),
+            editing_mode: unless_chosen(builtin.editing_mode),
+            oversight: Oversight {
+                asking_modes: asking.map(|&mode| mode.to_owned()).collect(),
+                keeps_mode_for_turn: builtin.keeps_mode_for_turn,
+                gap,
+            },
+        }
+    }
+
     /// Whether it is the shell, a terminal program, or in a mode of the user's that may not ask.
     pub fn never_asks(&self, env: &Environment) -> bool {
-        let is_shell = self.own_command().map_or(self.name == SHELL, |command| {
-            command.last().is_some_and(|word| word == builtin::SHELL_SUBCOMMAND)
-        });
         let variable = self.builtin.and_then(|builtin| builtin.mode_variable);
         let profile_sets_variable = self
             .profile
             .zip(variable)
             .is_some_and(|(profile, name)| profile.env.contains_key(name));
-        let mode = self.profile.and_then(|profile| profile.mode.as_deref());
-        let mode = mode.or_else(|| env.get(variable?));
+        let mode = self.mode().map(String::as_str).or_else(|| env.get(variable?));
         let asking_mode = self.builtin.and_then(|builtin| builtin.asking_mode);
-        is_shell
+        self.is_shell()
             || self.runtime() == Runtime::Pty
             || profile_sets_variable
             || (mode.is_some() && mode != asking_mode)
@@ -61,10 +100,10 @@ impl<'a> Agents<'a> {
 
     fn all(&self) -> impl Iterator<Item = Agent<'a>> {
         let config = self.config;
-        config.agent_names().map(|name| Agent {
-            name,
-            profile: config.agents.get(name),
-            builtin: builtin::named(name),
+        config.agent_names().map(|name| {
+            let profile = config.agents.get(name);
+            let base = profile.and_then(|profile| profile.extends.as_deref());
+            Agent { name, profile, builtin: builtin::named(base.unwrap_or(name)) }
         })
     }
 
@@ -93,7 +132,8 @@ impl<'a> Agents<'a> {
         }
         let candidates = || {
             self.all().filter(|agent| {
-                agent.name != SHELL && (agent.builtin.is_none() || agent.runtime() == Runtime::Acp)
+                !agent.is_builtin(SHELL)
+                    && (agent.builtin.is_none() || agent.runtime() == Runtime::Acp)
             })
         };
         let ready = candidates().find(|agent| self.command(agent, Path::new("/")).is_ok());
@@ -135,7 +175,7 @@ impl<'a> Agents<'a> {
                     .as_ref()
                     .ok()
                     .map(|command| PathBuf::from(&command[0]))
-                    .filter(|_| agent.name != SHELL),
+                    .filter(|_| !agent.is_builtin(SHELL)),
                 hint: found.err().and_then(|error| error.hint),
             }
         };
@@ -163,7 +203,10 @@ impl<'a> Agents<'a> {
         let mut command: Vec<_> = match (agent.own_command(), agent.builtin) {
             (Some(own), _) => own.iter().map(|word| self.env.expand_home(word)).collect(),
             (None, builtin) => {
-                let installed = self.home.agent_dir(agent.name).join("node_modules/.bin");
+                let installed = self
+                    .home
+                    .agent_dir(builtin.map_or(agent.name, |it| it.name))
+                    .join("node_modules/.bin");
                 if installed.is_dir() {
                     search_path = format!("{}:{search_path}", installed.display());
                 }
@@ -174,7 +217,7 @@ impl<'a> Agents<'a> {
                     .collect()
             }
         };
-        let own = self.hostler.filter(|_| agent.name == SHELL && agent.own_command().is_none());
+        let own = self.hostler.filter(|_| agent.is_builtin(SHELL) && agent.own_command().is_none());
         let Some(found) = own
             .map(Path::to_owned)
             .or_else(|| program::find(&command[0], &search_path, cwd))
@@ -198,9 +241,13 @@ impl<'a> Agents<'a> {
         };
         let hint = match agent.builtin.and_then(|builtin| builtin.package) {
             Some(_) if agent.own_command().is_none() => {
+                let name = agent.builtin.map_or(name, |builtin| builtin.name);
                 format!("install it with `hostler agents install {name}`")
             }
-            None if agent.builtin.is_some() && agent.own_command().is_none() && name != SHELL => {
+            None if agent.builtin.is_some()
+                && agent.own_command().is_none()
+                && !agent.is_builtin(SHELL) =>
+            {
                 format!("install it with `hostler agents install {program}`")
             }
             _ => format!(

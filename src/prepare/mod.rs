@@ -1,13 +1,17 @@
 //! The preparer port: how a session's context becomes a launch.
 
 mod agents;
+mod api_key;
+pub(crate) mod installed;
 mod profiles;
 mod terminal;
+
+use std::path::PathBuf;
 
 use async_trait::async_trait;
 
 pub use self::profiles::ProfilePreparer;
-use crate::model::{Context, Environment, Prepared, Result, record::Header};
+use crate::model::{Context, Environment, Placement, Prepared, Result, Workspace, record::Header};
 
 /// One launch to prepare.
 #[derive(Clone)]
@@ -23,6 +27,32 @@ pub struct Launch {
     pub env: Environment,
     /// The conversation to open in the agent's own terminal interface, in place of an ordinary run.
     pub takeover: Option<String>,
+    /// The agent is started to save a login, so it must not be given one that stands in for that.
+    pub for_login: bool,
+}
+
+impl Launch {
+    /// A launch in `dir` that belongs to no session. A preparer prepares for one, so it is made up.
+    pub(crate) fn stand_in(
+        purpose: &str,
+        agent: String,
+        placement: Placement,
+        dir: PathBuf,
+        env: Environment,
+    ) -> Result<Self> {
+        let id = format!("{purpose}-{}", crate::os::random_hex(4)?);
+        let workspace = Workspace::new(id.clone(), dir, false, None);
+        let session =
+            Header { id: id.clone().into(), name: id, agent, placement, parent: None, workspace };
+        Ok(Self {
+            session,
+            number: 1,
+            context: Context::new(),
+            env,
+            takeover: None,
+            for_login: false,
+        })
+    }
 }
 
 /// A preparation that is no longer in use.

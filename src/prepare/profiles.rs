@@ -4,9 +4,9 @@ use std::{collections::BTreeMap, path::PathBuf};
 
 use async_trait::async_trait;
 
-use super::{Launch, Preparer, agents::Agents};
+use super::{Launch, Preparer, agents::Agents, installed};
 use crate::{
-    config::{Config, McpEntry, Profile, template::Template},
+    config::{Config, McpEntry, Profile, builtin, template::Template},
     home::Home,
     model::{AgentInfo, Code, Environment, Error, McpServer, Prepared, Pty, Result, Settings},
     os::program,
@@ -42,7 +42,13 @@ impl ProfilePreparer {
     }
 
     fn config(&self) -> Result<Config> {
-        self.fixed.clone().map_or_else(|| Config::load(self.home.config_file()), Ok)
+        let path = self.home.config_file();
+        let mut config = self.fixed.clone().map_or_else(|| Config::load(path), Ok)?;
+        if config.builtin_agents {
+            installed::add_profiles(&self.home, &mut config);
+        }
+        config.resolve_extends(path)?;
+        Ok(config)
     }
 
     fn found_in<'a>(&'a self, config: &'a Config, env: &'a Environment) -> Agents<'a> {
@@ -93,12 +99,17 @@ impl Preparer for ProfilePreparer {
         }
         for (name, template) in &profile.env {
             match fill(template, &launch, &['\0']) {
-                Ok(value) => env.set(name, value),
+                Ok(value) => env.set(name, launch.env.expand_home(&value)),
                 Err(why) if env.get(name).is_some() => {
                     notices.push(format!("variable {name} keeps its inherited value: {why}"));
                 }
                 Err(why) => notices.push(format!("variable {name} is left out: {why}")),
             }
+        }
+        let is_codex = agent.builtin.is_some_and(|builtin| builtin.name == "codex");
+        if is_codex && !launch.for_login && launch.takeover.is_none() {
+            let variables = self.found_in(&config, &env).codex_key_login()?;
+            variables.into_iter().for_each(|(name, value)| env.set(name, value));
         }
         let agents = self.found_in(&config, &env);
         let mut mcp = BTreeMap::new();
@@ -118,17 +129,21 @@ impl Preparer for ProfilePreparer {
             });
         }
         let command = agents.command(&agent, &cwd)?;
-        let user_chose_mode = |variable| env.get(variable).is_some();
-        let modes = agent.builtin.filter(|builtin| {
-            profile.mode.is_none() && !builtin.mode_variable.is_some_and(user_chose_mode)
-        });
-        let mode =
-            profile.mode.clone().or(modes.and_then(|modes| modes.asking_mode).map(str::to_owned));
+        let known = agent.known(&env);
+        let mode = agent.mode().cloned().or(known.as_ref().and_then(|known| known.mode.clone()));
+        let may_be =
+            builtin::AGENTS.iter().filter(|it| agent.builtin.is_none() && !it.info_name.is_empty());
+        let known_agents =
+            may_be.map(|it| (it.info_name.to_owned(), agent.known_as(it, &env))).collect();
         Ok(Prepared {
             pty: agents.pty(&agent, &command, &cwd)?,
             login: agents.login(&agent, &command[0]),
-            defaults: Settings { mode, model: profile.model.clone() },
-            editing_mode: modes.and_then(|modes| modes.editing_mode).map(str::to_owned),
+            auth_method: profile.auth_method.clone(),
+            defaults: Settings::chosen(mode, profile.model.clone(), profile.settings.clone()),
+            editing_mode: known.as_ref().and_then(|known| known.editing_mode.clone()),
+            oversight: known.map(|known| known.oversight),
+            known_agents,
+            quiet_after: profile.quiet_after,
             max_memory: profile.max_memory.or(config.max_memory),
             hostler_mcp: self.hostler_mcp.clone().filter(|_| profile.hostler_mcp != Some(false)),
             command,

@@ -31,12 +31,13 @@ pub async fn tail(
     State(app): State<App>,
     AuthorizedSession(id): AuthorizedSession,
     Query(from): Query<Backwards>,
-) -> JsonResult<Page<Event>> {
+) -> Result<axum::response::Response, super::failure::Refusal> {
     let limit = from.limit.unwrap_or(PAGE_EVENTS).min(PAGE_EVENTS);
-    Ok(Json(app.host.events_before(&id, from.before.unwrap_or(u64::MAX), limit).await?))
+    let page = app.host.events_before(&id, from.before.unwrap_or(u64::MAX), limit).await?;
+    Ok(super::events::respond_with(&app, page)?)
 }
 
-/// The latest `plan`, `usage`, `commands` and `options` events.
+/// The latest `plan`, `usage`, `commands`, `options` and `settings` events.
 #[utoipa::path(get, path = "/v1/sessions/{id}/standing", operation_id = "listStandingEvents",
     params(Reference, CwdQuery), responses((status = OK, body = Vec<Event>)))]
 pub async fn standing(

@@ -87,6 +87,7 @@ impl Daemon {
             presence: Presence::own(format!("http://{address}"), host.config()),
             profiles: profiles(),
             in_use: Default::default(),
+            large_events: Default::default(),
             host,
             exit,
         });

@@ -1,6 +1,7 @@
 //! The HTTP API and the daemon that serves it. Handlers translate, and never decide.
 
 mod access;
+mod answers;
 mod browse;
 mod changes;
 mod daemon;
@@ -11,6 +12,7 @@ mod events;
 mod extract;
 mod failure;
 mod import;
+mod login;
 mod mcp;
 mod metrics;
 mod notify;
@@ -20,6 +22,7 @@ pub(crate) mod presence;
 mod runs;
 mod services;
 mod sessions;
+mod sharing;
 mod shelf;
 mod sse;
 mod system;
@@ -44,9 +47,10 @@ use utoipa_axum::{
 pub use self::daemon::Daemon;
 #[cfg(feature = "cli")]
 pub(crate) use self::{
+    answers::{Answered, Responded},
     failure::ErrorBody,
+    login::LoginStep,
     system::{Health, Stopped},
-    turns::Answered,
 };
 use crate::{
     Host,
@@ -66,6 +70,7 @@ pub(crate) struct Served {
     exit: mpsc::Sender<daemon::Exit>,
     /// Each request in flight and each open stream holds a token of it.
     in_use: tokio_util::task::TaskTracker,
+    large_events: sharing::Copies,
 }
 
 type App = Arc<Served>;
@@ -110,7 +115,9 @@ const ROUTES: &[(Action, Route)] = &[
     (Action::ResumeSession, || routes!(turns::start)),
     (Action::StopSession, || routes!(turns::cancel)),
     (Action::ResumeSession, || routes!(turns::retry)),
-    (Action::AnswerApproval, || routes!(turns::answer)),
+    (Action::AnswerApproval, || routes!(answers::approve)),
+    (Action::AnswerQuestion, || routes!(answers::respond)),
+    (Action::SetPolicy, || routes!(answers::set_policy)),
     (Action::ConfigureSession, || routes!(turns::fence)),
     (Action::ReadSession, || routes!(terminal::open)),
     (Action::UseTerminal, || routes!(terminal::take_over)),
@@ -135,6 +142,7 @@ const ROUTES: &[(Action, Route)] = &[
     (Action::UseMcp, || routes!(mcp::relay)),
     (Action::ReadMetrics, || routes!(metrics::metrics)),
     (Action::ListAgents, || routes!(system::agents)),
+    (Action::LogIn, || routes!(login::log_in)),
     (Action::ReadHealth, || routes!(system::health)),
     (Action::StopDaemon, || routes!(system::stop)),
     (Action::ReadHealth, || routes!(document::openapi)),

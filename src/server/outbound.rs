@@ -7,6 +7,10 @@ use url::{Host, Url};
 
 /// It follows no redirect, which would take a token elsewhere, and uses no proxy for this machine.
 pub fn client_for(url: &Url) -> reqwest::Result<Client> {
+    builder_for(url).build()
+}
+
+pub fn builder_for(url: &Url) -> reqwest::ClientBuilder {
     #[allow(
         deprecated,
         reason = "it has no post-quantum key exchange, but aws-lc takes minutes to build"
@@ -21,7 +25,7 @@ pub fn client_for(url: &Url) -> reqwest::Result<Client> {
     if url.scheme() != "https" {
         client = client.tls_certs_only([]);
     }
-    client.build()
+    client
 }
 
 pub fn is_local(url: &Url) -> bool {

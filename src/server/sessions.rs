@@ -202,5 +202,10 @@ pub async fn export(
     } else {
         "text/markdown; charset=utf-8"
     };
-    Ok(([(header::CONTENT_TYPE, kind)], app.host.export(&id, format).await?).into_response())
+    let next = async |mut export: crate::Export| {
+        Ok::<_, crate::Error>(export.next().await?.map(|part| (part, export)))
+    };
+    let parts =
+        futures_util::stream::try_unfold(app.host.export_in_parts(&id, format).await?, next);
+    Ok(([(header::CONTENT_TYPE, kind)], axum::body::Body::from_stream(parts)).into_response())
 }

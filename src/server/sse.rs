@@ -1,24 +1,24 @@
 //! Responses of server-sent events.
 
-use std::{future::ready, time::Duration};
+use std::time::Duration;
 
 use axum::{
     body::{Body, Bytes},
-    response::{
-        IntoResponse, Response,
-        sse::{Event, KeepAlive, Sse},
-    },
+    http::header,
+    response::{IntoResponse, Response},
 };
 use futures_util::{Stream, StreamExt, stream};
 use serde::Serialize;
-use tokio::task::yield_now;
+use tokio::time::timeout;
 
-use super::{App, access::Bearer};
+use super::{
+    App,
+    access::Bearer,
+    sharing::{Copies, Writes},
+};
 
 pub const EVENT_STREAM: &str = "text/event-stream";
 const KEEP_ALIVE: Duration = Duration::from_secs(15);
-/// The events of a batch go out in one write, up to this many.
-const EVENTS_PER_WRITE: usize = 256;
 
 /// Sends `batches` until they end or the caller's token does. An item's event has the id that `id`
 /// gives it. More are read only as the client takes them, so a slow client costs nothing.
@@ -28,37 +28,45 @@ pub fn respond<T: Serialize + Send + 'static>(
     batches: impl Stream<Item = Vec<T>> + Send + 'static,
     id: fn(&T) -> Option<u64>,
 ) -> Response {
-    let in_use = app.in_use.token();
+    let (in_use, served) = (app.in_use.token(), app.clone());
     let batches = batches.take_until(async move {
         // The stream counts as a client for as long as it is open.
         let _in_use = in_use;
         caller.revocation(&app).await;
     });
-    encode(batches, id)
+    let writes = stream::unfold(Box::pin(batches), move |mut batches| {
+        let app = served.clone();
+        async move {
+            let writes = match timeout(KEEP_ALIVE, batches.next()).await {
+                Ok(batch) => encode(batch?, id, &app.large_events)
+                    .inspect_err(|error| tracing::error!(%error, "could not encode an event"))
+                    .ok()?,
+                Err(_) => vec![Bytes::from_static(b":\n\n")],
+            };
+            Some((stream::iter(writes), batches))
+        }
+    });
+    let headers = [(header::CONTENT_TYPE, EVENT_STREAM), (header::CACHE_CONTROL, "no-cache")];
+    (headers, Body::from_stream(writes.flatten().map(Ok::<_, std::convert::Infallible>)))
+        .into_response()
 }
 
-fn encode<T: Serialize + Send + 'static>(
-    batches: impl Stream<Item = Vec<T>> + Send + 'static,
+/// Compact JSON has no line break, so each item is one line of data.
+fn encode<T: Serialize>(
+    batch: Vec<T>,
     id: fn(&T) -> Option<u64>,
-) -> Response {
-    // A batch is bounded in bytes and a write is not, so the pause ends the write with its batch.
-    let pause = || stream::once(yield_now()).filter_map(|()| ready(None));
-    let items = batches.flat_map(move |batch| stream::iter(batch).chain(pause()));
-    let events = items.map(move |item| {
-        let event =
-            id(&item).into_iter().fold(Event::default(), |event, id| event.id(id.to_string()));
-        // One write of the whole text is quicker than `json_data`, which scans each token apart.
-        let json = serde_json::to_string(&item);
-        json.map(|json| event.data(json))
-            .inspect_err(|error| tracing::error!(%error, "could not encode an event"))
-    });
-    let response = Sse::new(events).keep_alive(KeepAlive::new().interval(KEEP_ALIVE));
-    response.into_response().map(|body| {
-        let frames = body.into_data_stream().ready_chunks(EVENTS_PER_WRITE);
-        Body::from_stream(frames.map(|frames| {
-            frames.into_iter().collect::<Result<Vec<Bytes>, _>>().map(|frames| frames.concat())
-        }))
-    })
+    copies: &Copies,
+) -> serde_json::Result<Vec<Bytes>> {
+    let mut writes = Writes::new(copies);
+    for item in batch {
+        if let Some(id) = id(&item) {
+            writes.push(&format!("id: {id}\n"));
+        }
+        writes.push("data: ");
+        writes.push_shared(serde_json::to_string(&item)?);
+        writes.push("\n\n");
+    }
+    Ok(writes.finish())
 }
 
 /// Logs why a stream ends. Its client reconnects, and gets the error then if it lasts.
@@ -78,11 +86,15 @@ pub fn or_end<T>(outcome: crate::Result<T>) -> Option<T> {
 mod tests {
     use super::*;
 
-    #[tokio::test]
-    async fn batches_that_are_all_ready_get_a_write_each() {
-        let response = encode(stream::iter([vec![1, 2], vec![3]]), |_| None);
-        let writes: Vec<_> =
-            response.into_body().into_data_stream().map(Result::unwrap).collect().await;
-        assert_eq!(writes, ["data: 1\n\ndata: 2\n\n", "data: 3\n\n"]);
+    #[test]
+    fn a_batch_is_one_write_but_for_large_events_which_are_shared() {
+        let copies = Copies::default();
+        assert_eq!(
+            encode(vec![1, 2], |_| Some(7), &copies).unwrap(),
+            ["id: 7\ndata: 1\n\nid: 7\ndata: 2\n\n"]
+        );
+        let [one, other] =
+            [(); 2].map(|()| encode(vec!["x".repeat(1 << 20)], |_| None, &copies).unwrap());
+        assert_eq!((one.len(), one[1].as_ptr()), (3, other[1].as_ptr()));
     }
 }

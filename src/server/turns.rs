@@ -1,7 +1,7 @@
-//! Sending prompts, steering turns and answering approvals.
+//! Sending prompts, and starting, cancelling and retrying turns.
 
 use axum::{Json, extract::State};
-use serde::{Deserialize, Serialize};
+use serde::Deserialize;
 use utoipa::ToSchema;
 
 use super::{
@@ -12,7 +12,7 @@ use super::{
 };
 use crate::{
     authority::{Action, Subject},
-    model::{self, ApprovalOption, Environment, NewTurn, Session, Time, Turn},
+    model::{self, Environment, NewTurn, Session, Time, Turn},
 };
 
 /// Send a prompt. The answer comes once the turn is accepted.
@@ -111,36 +111,6 @@ pub async fn retry(
         None => drop(host.retry(&id).await?),
     }
     Ok(Json(host.session(&id).await?))
-}
-
-#[derive(Deserialize, ToSchema)]
-#[serde(deny_unknown_fields)]
-pub struct Choose {
-    /// An option's id, or a kind such as `allow_once`.
-    option: String,
-}
-
-#[derive(Serialize, Deserialize, ToSchema)]
-pub struct Answered {
-    /// The approval.
-    pub id: String,
-    /// The option chosen; none if it was refused and the agent offered no option for that.
-    pub option: Option<ApprovalOption>,
-}
-
-/// Answer an approval. A second answer is refused with 409.
-#[utoipa::path(post, path = "/v1/sessions/{id}/approvals/{request}", operation_id = "answerApproval",
-    params(Reference, CwdQuery, ("request" = String, Path)), request_body = Choose,
-    responses((status = OK, body = Answered)))]
-pub async fn answer(
-    State(app): State<App>,
-    AuthorizedSession(id): AuthorizedSession,
-    Path((_, request)): Path<(String, String)>,
-    Body(choice): Body<Choose>,
-) -> JsonResult<Answered> {
-    let (id, option) =
-        app.host.answer(&id, Some(&request), model::Answer::Option(choice.option)).await?;
-    Ok(Json(Answered { id, option }))
 }
 
 #[derive(Deserialize, ToSchema)]

@@ -271,6 +271,11 @@ impl World {
         let retracted = self.git.tree(&self.sessions[at].header.workspace.path).retracted;
         let landed = commit & retracted & !before.iter().fold(0, |all, tip| all | tip);
         check!(RetractedNeverLands, landed == 0, "{id} lands the retracted edits {landed}");
+        for SimSession { edits, store, .. } in &self.sessions {
+            let mut unfinished = edits.iter().filter(|it| store.turn(it.0).record.ended.is_none());
+            let landed = unfinished.find(|edit| commit & edit.1 != 0);
+            check!(OnlyFinishedLands, landed.is_none(), "{id} lands {landed:?}");
+        }
         self.audit.operations.entry(id.clone()).or_default().landed.push(at);
         if retracted != 0 {
             self.seen.insert(("", "a session lands after a rewind"));

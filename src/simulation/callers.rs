@@ -6,8 +6,8 @@ use super::{daemon::Then, world::World};
 use crate::{
     lifecycle::{Caller, Input, Reply, Request, Submission},
     model::{
-        Answer, ApprovalPolicy, Block, Context, ContextSwap, OptionKind, Overlay, Prompt, Result,
-        Secrets, Settings,
+        Answer, ApprovalPolicy, Block, Context, ContextSwap, Extras, OptionKind, Overlay, Prompt,
+        Response, Result, Secrets, Settings,
         record::{SessionRecord, TurnRecord},
     },
 };
@@ -18,6 +18,8 @@ pub const LENT: &str = "lent";
 pub const VERSION: &str = "version";
 /// The variable that some sends bring. Its value is the text of their prompt.
 const TOKEN: &str = "TOKEN";
+const POLICIES: [ApprovalPolicy; 4] =
+    [ApprovalPolicy::Deny, ApprovalPolicy::Ask, ApprovalPolicy::Edits, ApprovalPolicy::All];
 
 /// What a caller asked for, as far as the answer can be checked.
 #[derive(Debug)]
@@ -48,7 +50,7 @@ pub struct Waiting {
 pub type MakeRequest = fn(&mut World, usize) -> Request;
 
 /// The requests that go straight to a session, with their weights. The rest come from `users`.
-pub const REQUESTS: [(usize, MakeRequest); 14] = [
+pub const REQUESTS: [(usize, MakeRequest); 16] = [
     (8, |world, _| world.random_send()),
     (2, World::random_reprepare),
     (2, |world, _| Request::Start { await_delivery: world.dice.one_in(2) }),
@@ -65,6 +67,12 @@ pub const REQUESTS: [(usize, MakeRequest); 14] = [
             Answer::Kind(world.dice.pick(&[OptionKind::AllowOnce, OptionKind::RejectOnce]));
         Request::Answer { id: world.dice.one_in(2).then(|| id.to_string()), answer }
     }),
+    (2, |world, at| {
+        let id = world.recent(world.sessions[at].store.session.counts.questions);
+        let id = world.dice.one_in(2).then(|| id.to_string());
+        Request::Respond { id, response: Response::default() }
+    }),
+    (1, |world, _| Request::Policy(world.dice.pick(&POLICIES))),
     (2, |_, _| Request::Ensure),
     (1, |world, at| {
         let run = world.recent(world.sessions[at].store.session.counts.runs);
@@ -95,23 +103,26 @@ impl World {
 
     fn random_send(&mut self) -> Request {
         let (text, dice) = (self.next_serial().to_string(), &mut self.dice);
-        let policies = [
-            ApprovalPolicy::Deny,
-            ApprovalPolicy::default(),
-            ApprovalPolicy::Edits,
-            ApprovalPolicy::All,
-        ];
+        let (is_lent, interrupt) = (dice.one_in(5), dice.one_in(6));
+        let effort = dice.one_in(10).then(|| (Settings::EFFORT.to_owned(), "high".to_owned()));
         Request::Send(Box::new(Submission {
-            overlay: dice.one_in(5).then(|| Overlay::new(context(LENT, text.clone()))),
+            overlay: is_lent.then(|| Overlay::new(context(LENT, text.clone()))),
             prompt: prompt(text),
             key: dice.one_in(5).then(|| "key".into()),
-            approve: dice.one_in(5).then(|| dice.pick(&policies)),
+            approve: dice.one_in(5).then(|| dice.pick(&POLICIES)),
             settings: Settings {
                 model: dice.one_in(6).then(|| dice.pick(&["a", "b"]).into()),
                 mode: dice.one_in(10).then(|| "ask".into()),
+                options: effort.into_iter().collect(),
             },
             timeout: dice.one_in(6).then_some(Duration::from_secs(1)),
-            interrupt: dice.one_in(6),
+            extras: Extras {
+                instructions: dice.one_in(12).then(|| dice.pick(&["a", "b"]).into()),
+                ..Extras::default()
+            },
+            interrupt,
+            is_next: dice.one_in(10),
+            steer: !is_lent && !interrupt && dice.one_in(4),
             fresh: dice.one_in(8),
             ends_rewind: false,
             await_delivery: dice.one_in(2),

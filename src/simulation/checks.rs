@@ -40,9 +40,26 @@ impl SimSession {
         check!(CredentialDies, is_open, "the credential of a run that may be closing is valid");
     }
 
+    fn is_steered(&self, turn: u32) -> bool {
+        self.steered.contains(&turn) && !self.keepers.iter().any(|it| it.has_given_back(turn))
+    }
+
+    pub fn check_not_had(&self, turn: u32) {
+        let has_had = self.delivered.contains(&turn) || self.is_steered(turn);
+        check!(DeliveredOnce, !has_had, "turn {turn} is delivered again");
+    }
+
+    /// For a machine that has just taken a step.
+    pub fn check_own_work_is_seen(&self) {
+        let (Some(task), Some(keeper)) = (&self.task, self.keepers.last()) else { return };
+        let is_read = self.handle().is_some_and(|it| it.cursor == Some(keeper.spool.len()));
+        let is_said = keeper.works_unasked && keeper.signals && is_read;
+        check!(OwnWorkIsSeen, !(is_said && task.machine.seems_idle()), "the agent works unseen");
+    }
+
     pub fn check_delivery(&self, turn: u32, keeper: &Keeper) {
         let row = self.store.turn(turn);
-        check!(DeliveredOnce, !self.delivered.contains(&turn), "turn {turn} is delivered again");
+        self.check_not_had(turn);
         check!(DeliveredOnce, row.record.delivered, "turn {turn} arrives, but is undelivered");
         let context = &self.preparations[&keeper.launch.unwrap()].context;
         let lent = context.get(LENT).and_then(|text| text.as_str());
@@ -57,6 +74,11 @@ impl SimSession {
         for &turn in &self.delivered {
             let is_marked = store.turn(turn).record.delivered;
             check!(DeliveredOnce, is_marked, "turn {turn} arrived, but is marked undelivered");
+        }
+        for &turn in self.steered.iter().filter(|turn| self.is_steered(**turn)) {
+            let record = &store.turn(turn).record;
+            let is_marked = record.delivered || (record.is_steered() && record.ended.is_none());
+            check!(DeliveredOnce, is_marked, "turn {turn} was steered, but is marked undelivered");
         }
         let started = store.open_turns().filter(|turn| turn.started_at.is_some()).count();
         check!(TurnEndsOnce, started <= 1, "{started} turns are running");
@@ -93,7 +115,7 @@ impl SimSession {
             check!(EventStoredOnce, is_told == has_ended, "turn {number}'s end is not told");
         }
         let is_at_rest = !session.stopping
-            && session.pending.is_empty()
+            && !session.awaits_person()
             && session.prepared.is_empty()
             && session.rewind.is_none()
             && session.unsaved.is_none();

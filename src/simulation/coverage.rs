@@ -8,7 +8,9 @@ use super::{
 };
 use crate::{
     lifecycle::{Machine, probes::Probe},
-    model::{ActivityKind, Cleanup, Code, record::LaunchOutcome},
+    model::{
+        ActivityKind, Cleanup, Code, Operation, TurnOrigin, TurnStatus, record::LaunchOutcome,
+    },
 };
 
 type WorldProbe = (&'static str, fn(&World) -> bool);
@@ -31,6 +33,14 @@ const IN_THE_WORLD: &[WorldProbe] = &[
                 > 1
         };
         at_work().any(shares)
+    }),
+    ("an agent goes back to work during a merge", |world| {
+        let operations = world.daemon.coordinator.list(false);
+        let is_checking = |it: &Operation| {
+            it.activity.as_ref().is_some_and(|it| it.kind == ActivityKind::Checking)
+        };
+        operations.iter().any(is_checking)
+            && world.sessions.iter().any(|it| it.own_turn().is_some())
     }),
     ("two merges check at once", |world| {
         let operations = world.daemon.coordinator.list(false);
@@ -56,6 +66,11 @@ const IN_A_STORE: &[StoreProbe] = &[
     ("an agent exits in a turn", |store| ended_with(store, Code::AgentExited)),
     ("a fence refuses a delivery", |store| ended_with(store, Code::EditRetryInProgress)),
     ("a release cancels an admission", |store| ended_with(store, Code::RuntimeAdmissionCancelled)),
+    ("a stricter policy ends a turn", |store| ended_with(store, Code::PolicyChanged)),
+    ("a prompt is steered", |store| steering_ended(store, TurnStatus::Completed)),
+    ("a steered prompt gets no word", |store| steering_ended(store, TurnStatus::Interrupted)),
+    ("the agent's own turn completes", |store| own_turn_ended(store, TurnStatus::Completed)),
+    ("the agent's own turn is cancelled", |store| own_turn_ended(store, TurnStatus::Cancelled)),
     ("a set-up fails a turn", |store| ended_with(store, Code::SetupFailed)),
 ];
 
@@ -145,6 +160,15 @@ const SEEN: &[(&str, &[&str])] = &[
 fn ended_with(store: &Store, code: Code) -> bool {
     let endings = store.turns.iter().filter_map(|row| row.record.ended.as_ref());
     endings.filter_map(|ended| ended.0.error.as_ref()).any(|error| error.code == code)
+}
+
+fn steering_ended(store: &Store, status: TurnStatus) -> bool {
+    store.turns.iter().any(|row| row.record.is_steered() && row.record.status() == status)
+}
+
+fn own_turn_ended(store: &Store, status: TurnStatus) -> bool {
+    let mut turns = store.turns.iter().map(|row| &row.record);
+    turns.any(|turn| turn.origin == TurnOrigin::Agent && turn.status() == status)
 }
 
 /// What has not been reached yet, and how much has run.

@@ -20,6 +20,8 @@ pub enum Fault {
     FailedTurn,
     UsageLimit,
     IgnoredCancel,
+    /// The agent never says whether it has taken a prompt into its turn.
+    IgnoredSteer,
     Memory,
     BusyChild,
     /// A read or a write of the store, other than a session's commit.
@@ -35,6 +37,8 @@ pub enum Fault {
     SlowAgent,
     /// A busy session is slow to load after a restart.
     SlowLoad,
+    /// An agent goes back to work with no prompt.
+    OwnWork,
 
     PowerCut,
     CrashInOperation,
@@ -53,7 +57,8 @@ impl Dice {
         dice.percent = dice.percent.map(|_| dice.pick(&[0, 0, 0, 0, 5, 15, 40]));
         // These have few chances to strike.
         use Fault::*;
-        for fault in [RefusedResume, RefusedSetting, UsageLimit, Memory, Script, Checkout] {
+        for fault in [RefusedResume, RefusedSetting, UsageLimit, Memory, Script, Checkout, OwnWork]
+        {
             dice.percent[fault as usize] = dice.pick(&[0, 0, 40, 80]);
         }
         dice

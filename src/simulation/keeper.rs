@@ -7,7 +7,7 @@ use serde_json::Value;
 
 use super::dice::{Dice, Fault};
 use crate::model::{
-    ApprovalOption, Code, Error, EventKind, OptionKind, Settings, Time, TurnStatus,
+    ApprovalOption, Code, Error, EventKind, OptionKind, Question, Settings, Time, TurnStatus,
     record::{Conversation, Evidence, Order, Outcome},
     report::Report,
 };
@@ -39,6 +39,11 @@ pub struct Keeper {
     pub revoked: bool,
     /// The child session that its agent waits for before it ends its turn.
     pub awaits: Option<usize>,
+    /// Its agent is at work with no prompt.
+    pub works_unasked: bool,
+    /// Its agent says when it begins and stops working.
+    pub signals: bool,
+    has_had_prompt: bool,
     highest_order: u64,
     stdin: VecDeque<Order>,
     turn: Option<u32>,
@@ -69,6 +74,13 @@ impl Keeper {
         self.turn.or(unread).filter(|_| self.is_open() && !self.is_unidentifiable)
     }
 
+    /// Whether its agent has said that it did not take this prompt into its turn.
+    pub fn has_given_back(&self, number: u32) -> bool {
+        let is_it =
+            |it: &Report| matches!(*it, Report::Steered { turn, taken: false } if turn == number);
+        self.spool.iter().any(is_it)
+    }
+
     pub fn start(&mut self, launch: u32, resume: Option<Conversation>) {
         if self.phase == Phase::AwaitingCommand {
             (self.phase, self.launch, self.resume) = (Phase::Starting, Some(launch), resume);
@@ -81,7 +93,7 @@ impl Keeper {
     }
 
     pub fn take(&mut self, number: u64, order: Order) {
-        if let Order::Answer { request, .. } = &order {
+        if let Order::Answer { request, .. } | Order::Respond { request, .. } = &order {
             let is_first = !self.answered.contains(request);
             check!(ApprovalAnsweredOnce, is_first, "request {request} is answered again");
             self.answered.push(request.clone());
@@ -102,13 +114,42 @@ impl Keeper {
         self.phase = Phase::Gone;
     }
 
+    fn is_working(&self) -> bool {
+        self.turn.is_some() || self.works_unasked
+    }
+
+    pub fn is_idle(&self) -> bool {
+        self.phase == Phase::Ready && self.has_had_prompt && !self.is_working()
+    }
+
+    pub fn go_back_to_work(&mut self) {
+        (self.works_unasked, self.cancelled) = (true, false);
+        match self.signals {
+            true => self.signal(true),
+            false => self.say(),
+        }
+    }
+
+    fn signal(&mut self, is_working: bool) {
+        self.spool.extend(self.signals.then_some(Report::Working(is_working)));
+    }
+
+    /// A name that nothing else in the session has.
+    fn new_name(&self) -> String {
+        format!("{}.{}", self.id, self.spool.len())
+    }
+
+    fn say(&mut self) {
+        self.spool.push(Report::Event(EventKind::Text { text: self.new_name() }));
+    }
+
     pub fn can_act(&self, is_child_busy: bool) -> bool {
         match self.phase {
             Phase::Starting | Phase::Greeted => true,
             Phase::Closing => self.cause == Some(Code::AgentExited),
             Phase::Ready => {
                 let waits = is_child_busy || !self.asking.is_empty();
-                let works = self.turn.is_some() && (self.cancelled || !waits);
+                let works = self.is_working() && (self.cancelled || !waits);
                 works || !self.stdin.is_empty()
             }
             _ => false,
@@ -120,7 +161,10 @@ impl Keeper {
             Phase::Closing => self.end(),
             Phase::Starting => {
                 self.phase = Phase::Greeted;
-                self.spool.push(Report::Greeted);
+                self.signals = dice.one_in(2);
+                let (name, steers) = (String::new(), !dice.one_in(4));
+                let introduced = Report::Introduced { name, steers, takes_instructions: false };
+                self.spool.extend([Report::Greeted, introduced]);
             }
             Phase::Greeted => self.finish_handshake(dice),
             _ => match self.stdin.pop_front() {
@@ -153,11 +197,19 @@ impl Keeper {
             Order::Prompt { turn, .. } => {
                 let former = self.turn.replace(turn);
                 check!(TurnEndsOnce, former.is_none(), "turn {turn} arrives during {former:?}");
-                self.cancelled = false;
+                (self.cancelled, self.works_unasked, self.has_had_prompt) = (false, false, true);
+                self.signal(true);
             }
+            Order::Steer { .. } if dice.strikes(Fault::IgnoredSteer) => {}
+            Order::Steer { turn } => {
+                self.spool.push(Report::Steered { turn, taken: self.is_working() });
+            }
+            Order::Pause => {}
             Order::Cancel => self.cancelled = !dice.strikes(Fault::IgnoredCancel),
-            Order::Answer { request, .. } => self.asking.retain(|other| *other != request),
-            Order::Set { .. } => {
+            Order::Answer { request, .. } | Order::Respond { request, .. } => {
+                self.asking.retain(|other| *other != request);
+            }
+            Order::Set { .. } | Order::SetOption { .. } => {
                 let refusal = dice.strikes(Fault::RefusedSetting).then(|| Error::invalid(""));
                 self.spool.push(Report::Set(refusal.map_or(Ok(()), Err)));
             }
@@ -165,21 +217,27 @@ impl Keeper {
     }
 
     fn work(&mut self, dice: &mut Dice, now: Time) {
-        let name = format!("{}.{}", self.id, self.spool.len());
         match dice.below(5) {
-            0 | 1 => self.spool.push(Report::Event(EventKind::Text { text: name })),
-            2 => self.ask(name, dice),
+            0 | 1 => self.say(),
+            2 => self.ask(self.new_name(), dice),
             _ => self.answer(dice, now),
         }
     }
 
     fn ask(&mut self, request: String, dice: &mut Dice) {
         let option = |kind| ApprovalOption { id: String::new(), name: String::new(), kind };
-        self.spool.push(Report::Asked {
-            request: request.clone(),
-            tool: Box::default(),
-            options: [OptionKind::AllowOnce, OptionKind::RejectOnce].map(option).into(),
-            within_workspace: dice.one_in(2),
+        self.spool.push(match dice.one_in(3) {
+            true => Report::Questioned {
+                request: request.clone(),
+                form: Value::Null,
+                question: Box::new(Question::default()),
+            },
+            false => Report::Asked {
+                request: request.clone(),
+                tool: Box::default(),
+                options: [OptionKind::AllowOnce, OptionKind::RejectOnce].map(option).into(),
+                within_workspace: dice.one_in(2),
+            },
         });
         match dice.below(6) {
             0 => self.spool.push(Report::Withdrawn { request }),
@@ -204,8 +262,9 @@ impl Keeper {
             }
         };
         self.asking.clear();
-        self.awaits = None;
+        (self.awaits, self.works_unasked) = (None, false);
         let outcome = Box::new(outcome);
         self.spool.extend(self.turn.take().map(|turn| Report::Answered { turn, outcome }));
+        self.signal(false);
     }
 }

@@ -66,8 +66,8 @@ enum Invariant {
     OneRun,
     /// Every launch is resolved exactly once, and a refused request leaves none.
     LaunchResolvedOnce,
-    /// Every accepted turn ends exactly once, in order. A retry goes ahead of the queue, and a
-    /// turn that is withdrawn by number ends at once.
+    /// Every accepted turn ends exactly once, in order. A retry, an interrupt and the agent's own
+    /// turn go ahead of the queue, and a turn that is steered or withdrawn by number ends at once.
     TurnEndsOnce,
     /// A turn reaches an agent at most once, and never if it is marked undelivered.
     DeliveredOnce,
@@ -87,9 +87,12 @@ enum Invariant {
     RecordThenRun,
     /// Each event is stored once.
     EventStoredOnce,
-    /// Each approval gets at most one answer.
+    /// An agent that says that it is at work has a turn.
+    OwnWorkIsSeen,
+    /// Each approval and each question gets at most one answer.
     ApprovalAnsweredOnce,
-    /// No two exclusive operations on a workspace overlap, nor one with a turn or a checkpoint.
+    /// No two exclusive operations on a workspace overlap, nor one with a checkpoint or a turn
+    /// that has a prompt. Nothing can keep an agent from going back to work by itself.
     Exclusive,
     /// A turn is let in only while fewer than `max_running` count.
     WithinMaxRunning,
@@ -105,6 +108,8 @@ enum Invariant {
     RetractedNeverLands,
     /// A target moves only to a commit that passed its check.
     OnlyCheckedLands,
+    /// No work lands while the turn that does it is in progress.
+    OnlyFinishedLands,
     /// Until it is pruned, a turn's work is in a worktree, in a kept ref or on a target.
     NoWorkLost,
     /// A session in use has its whole worktree, and no other worktree is left.

@@ -360,7 +360,6 @@ impl World {
 
     /// An agent that has a turn makes up to one edit in it.
     pub fn edit_files(&mut self, at: usize, turn: u32) {
-        self.check_agent_may_work(at);
         let session = &mut self.sessions[at];
         let has_edited = session.edits.last().is_some_and(|edit| edit.0 == turn);
         if session.header.workspace.repos.is_empty() || has_edited || self.dice.one_in(4) {

@@ -1,5 +1,7 @@
 //! What the store, the preparer and the driver do with a session's effect, faults included.
 
+use std::time::Duration;
+
 use serde_json::Value;
 
 use super::{
@@ -12,7 +14,7 @@ use crate::{
     control,
     lifecycle::{self, Effect, Input, Usage},
     model::{
-        Code, Context, Error, Prepared, Proof, Result, Settings,
+        Code, Context, Error, Oversight, Prepared, Proof, Result, Settings,
         record::{Change, Commit, Order},
         report::{Report, Reserved},
     },
@@ -51,7 +53,7 @@ impl World {
                 handle.cursor = Some(run.checkpoint.map_or(0, |cursor| cursor.parse().unwrap()));
                 return None;
             }
-            Effect::HandOff { run, number, order } => {
+            Effect::HandOff { run, number, order, .. } => {
                 Input::HandedOff { run, order: number, result: self.hand_off(at, number, order) }
             }
             Effect::Inspect { run, .. } => {
@@ -104,9 +106,20 @@ impl World {
             .preparations
             .insert(launch, Preparation { context, is_cleaned_up: false });
         check!(CleanedUpOnce, former.is_none(), "launch {launch} is prepared again");
+        let oversight = self.dice.one_in(4).then(|| Oversight {
+            asking_modes: vec!["ask".into()],
+            keeps_mode_for_turn: self.dice.one_in(2),
+            gap: None,
+        });
         let prepared = Prepared {
             command: vec![launch.to_string()],
-            defaults: Settings { model: self.dice.one_in(5).then(|| "a".into()), mode: None },
+            defaults: Settings {
+                model: self.dice.one_in(5).then(|| "a".into()),
+                mode: oversight.as_ref().map(|_| "ask".into()),
+                ..Settings::default()
+            },
+            oversight,
+            quiet_after: Some(Duration::from_secs(1)),
             editing_mode: self.dice.one_in(5).then(|| "edit".into()),
             max_memory: self.dice.one_in(5).then_some(MAX_MEMORY),
             ..Prepared::default()
@@ -139,6 +152,9 @@ impl World {
                 session.check_delivery(turn, keeper);
                 session.delivered.push(turn);
                 self.check_agent_may_work(at);
+            } else if let Order::Steer { turn } = order {
+                session.check_not_had(turn);
+                session.steered.push(turn);
             }
             self.sessions[at].keepers[id].take(number, order);
         }

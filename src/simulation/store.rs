@@ -28,6 +28,8 @@ pub enum Once {
     Text(String),
     Asked(String),
     Answered(String),
+    Questioned(String),
+    Responded(String),
     Rewound(u32),
 }
 
@@ -101,6 +103,7 @@ impl Store {
         match change {
             Change::Session(session) => self.session = *session,
             Change::Turn(turn) => self.put_turn(*turn, withdrawn),
+            Change::AgentTurn(turn) => self.add_turn(*turn, Arc::default(), None),
             Change::Run(run) => self.put_run(*run),
             Change::Checkpoint { run, checkpoint } => {
                 if self.open_run().is_some_and(|open| open.run.number == run) {
@@ -123,6 +126,8 @@ impl Store {
                 EventKind::Text { text } => Once::Text(text.clone()),
                 EventKind::ApprovalRequested(approval) => Once::Asked(approval.id.clone()),
                 EventKind::ApprovalAnswered { id, .. } => Once::Answered(id.clone()),
+                EventKind::QuestionAsked(question) => Once::Questioned(question.id.clone()),
+                EventKind::QuestionAnswered { id, .. } => Once::Responded(id.clone()),
                 EventKind::Rewound { from, .. } => Once::Rewound(*from),
                 _ => return,
             }),
@@ -175,8 +180,12 @@ impl Store {
         let number = turn.number;
         let has_ended = self.turn(number).record.ended.is_some();
         check!(TurnEndsOnce, !has_ended, "turn {number} changes after its end");
-        if turn.ended.is_some() && turn.retry_of.is_none() && !withdrawn.contains(&number) {
-            let overtakes = self.open_turns().any(|other| other.number < number);
+        let may_overtake = turn.retry_of.is_some()
+            || turn.ahead_of.is_some()
+            || turn.is_steered()
+            || withdrawn.contains(&number);
+        if turn.ended.is_some() && !may_overtake {
+            let overtakes = self.open_turns().any(|it| it.number < number && !it.is_steered());
             check!(TurnEndsOnce, !overtakes, "turn {number} ends before an earlier one");
         }
         let row = &mut self.turns[number as usize - 1];

@@ -138,6 +138,7 @@ impl World {
             self.carry_out(at, effect);
         }
         self.sessions[at].check_credential();
+        self.sessions[at].check_own_work_is_seen();
         let task = self.sessions[at].task.as_mut().unwrap();
         task.handle.take_if(|handle| Some(handle.run) != run);
         if is_cold {

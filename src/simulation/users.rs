@@ -394,6 +394,7 @@ impl World {
             key,
             approve: None,
             settings: Settings::default(),
+            extras: Default::default(),
             timeout: None,
         });
         let session = &self.sessions[at];

@@ -20,8 +20,9 @@ use crate::{
     control::{self, Measured, Record, Subject},
     lifecycle::{Input, Request, Rules},
     model::{
-        Answer, Code, Context, OperationId, OptionKind, Secrets, SessionId, Time, Workspace,
-        record::Header,
+        Answer, Code, Context, OperationId, OptionKind, Response, Secrets, SessionId, Time,
+        TurnOrigin, Workspace,
+        record::{Header, TurnRecord},
     },
 };
 
@@ -46,6 +47,8 @@ pub struct SimSession {
     pub preparations: BTreeMap<u32, Preparation>,
     /// The turns that a keeper has taken.
     pub delivered: Vec<u32>,
+    /// The turns whose prompts a keeper has taken for another turn.
+    pub steered: Vec<u32>,
     /// The turns that a caller cancelled by number.
     pub withdrawn: Vec<u32>,
     /// Each turn that has edited the files, with its edit.
@@ -68,6 +71,7 @@ impl SimSession {
             keepers: Vec::new(),
             preparations: BTreeMap::new(),
             delivered: Vec::new(),
+            steered: Vec::new(),
             withdrawn: Vec::new(),
             edits: Vec::new(),
             task: None,
@@ -92,6 +96,16 @@ impl SimSession {
     /// The turn that its agent is at work on.
     pub fn turn_at_work(&self) -> Option<u32> {
         self.keepers.last()?.turn()
+    }
+
+    /// The turn on record for what its agent is doing with no prompt.
+    pub fn own_turn(&self) -> Option<u32> {
+        self.keepers.last().filter(|keeper| keeper.works_unasked && keeper.is_open())?;
+        let is_own = |turn: &&TurnRecord| turn.origin == TurnOrigin::Agent;
+        let number = self.store.open_turns().find(is_own)?.number;
+        // Its end may be on its way to the store.
+        let is_open = |task: &Task| task.machine.open_turns().any(|turn| turn.number == number);
+        self.task.as_deref().is_none_or(is_open).then_some(number)
     }
 }
 
@@ -232,6 +246,9 @@ impl World {
             Some(keeper) if keeper.has_agent() && self.dice.strikes(Fault::AgentExit) => {
                 keeper.begin_closing(Code::AgentExited);
             }
+            Some(keeper) if keeper.is_idle() && self.dice.strikes(Fault::OwnWork) => {
+                keeper.go_back_to_work();
+            }
             _ if self.dice.one_in(4) => drop(self.wait_for_deadline()),
             // The next input may then arrive ahead of a tick that is due.
             _ => self.now = self.now + Duration::from_millis(self.dice.pick(&[1, 50, 1000])),
@@ -271,16 +288,22 @@ impl World {
 
     fn agent_dawdles(&mut self, at: usize) -> bool {
         let is_slow = self.dice.can_strike(Fault::SlowAgent) && self.sessions.len() > 1;
-        is_slow && self.sessions[at].turn_at_work().is_some() && !self.dice.one_in(16)
+        let session = &self.sessions[at];
+        let works_unasked = session.keepers.last().is_some_and(|keeper| keeper.works_unasked);
+        (is_slow && session.turn_at_work().is_some() && !self.dice.one_in(16))
+            || (works_unasked && self.dice.can_strike(Fault::OwnWork) && !self.dice.one_in(4))
     }
 
     fn agent_acts(&mut self, at: usize) {
         if let Some(turn) = self.sessions[at].turn_at_work() {
+            self.check_agent_may_work(at);
             self.edit_files(at, turn);
             let has_delegated = self.sessions[at].keepers.last().unwrap().awaits.is_some();
             if !has_delegated && self.agents_delegate && self.dice.one_in(2) {
                 return self.delegate(at);
             }
+        } else if let Some(turn) = self.sessions[at].own_turn() {
+            self.edit_files(at, turn);
         }
         self.sessions[at].keepers.last_mut().unwrap().act(&mut self.dice, self.now);
     }
@@ -318,19 +341,22 @@ impl World {
         true
     }
 
-    /// Answers an approval that waits for a person, and says whether one did.
+    /// Answers an approval or a question that waits for a person, and says whether one did.
     pub fn approve(&mut self) -> bool {
         let pending = self.sessions.iter().enumerate().find_map(|(at, session)| {
             let machine = &session.task.as_ref()?.machine;
             let can_answer = machine.credential().is_some() && !machine.has_failing_store();
-            Some((at, machine.record().pending.first().filter(|_| can_answer)?.approval.id.clone()))
+            let approval = machine.record().pending.first().map(|pending| Request::Answer {
+                id: Some(pending.approval.id.clone()),
+                answer: Answer::Kind(OptionKind::AllowOnce),
+            });
+            let question = machine.record().questions.first().map(|pending| Request::Respond {
+                id: Some(pending.question.id.clone()),
+                response: Response::default(),
+            });
+            Some((at, approval.or(question).filter(|_| can_answer)?))
         });
-        let Some((at, id)) = pending else { return false };
-        self.request(
-            at,
-            Request::Answer { id: Some(id), answer: Answer::Kind(OptionKind::AllowOnce) },
-        );
-        true
+        pending.map(|(at, answer)| self.request(at, answer)).is_some()
     }
 
     fn lift_fence(&mut self) -> bool {

@@ -118,12 +118,22 @@ pub trait Store: Send + Sync + 'static {
     /// At most `limit` events that end after the cursor `after`, the first cut to begin there.
     async fn events(&self, id: &SessionId, after: u64, limit: usize) -> Result<Page<Event>>;
 
+    /// The same, but a running tool call may grow by `tool_output` events.
+    async fn events_in_pieces(
+        &self,
+        id: &SessionId,
+        after: u64,
+        limit: usize,
+    ) -> Result<Page<Event>> {
+        self.events(id, after, limit).await
+    }
+
     /// At most `limit` events up to the cursor `before`, oldest first, the last cut to end there.
     /// The page's `next` is the `before` of the earlier page.
     async fn events_before(&self, id: &SessionId, before: u64, limit: usize)
     -> Result<Page<Event>>;
 
-    /// The latest `plan`, `usage`, `commands` and `options` events, oldest first.
+    /// The latest `plan`, `usage`, `commands`, `options` and `settings` events, oldest first.
     async fn standing_events(&self, id: &SessionId) -> Result<Vec<Event>>;
 
     /// The session and number of every run that has not ended.

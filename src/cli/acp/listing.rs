@@ -21,11 +21,15 @@ pub async fn list(face: &Face, Query { cwd, mut cursor }: Query) -> Result<Value
     // A workspace's path has its links resolved.
     let resolved = cwd.as_ref().map(|cwd| cwd.canonicalize().unwrap_or(cwd.clone()));
     let is_wanted = |session: &&Session| {
-        resolved.as_ref().is_none_or(|cwd| *cwd == session.workspace.path)
+        let is_here = |cwd: &PathBuf| {
+            let is_its_project = session.placement.project.as_ref() == Some(cwd);
+            *cwd == session.workspace.path || (session.workspace.worktree && is_its_project)
+        };
+        resolved.as_ref().is_none_or(is_here)
             && face.agent.as_ref().is_none_or(|agent| agent.eq_ignore_ascii_case(&session.agent))
     };
     let describe = |session: &Session| {
-        let title = match session.title.as_str() {
+        let title = match session.agent_title.as_ref().unwrap_or(&session.title).as_str() {
             "" => session.name.clone(),
             title => format!("{}: {title}", session.name),
         };

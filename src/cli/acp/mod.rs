@@ -17,7 +17,7 @@ use serde_json::{Value, json};
 use tokio::{sync::mpsc, task::JoinSet};
 
 use self::{
-    requests::{Place, Request},
+    requests::{Editor, Place, Request},
     session::Input,
 };
 use super::{
@@ -45,7 +45,7 @@ struct Face {
     agent: Option<String>,
     approve: Option<ApprovalPolicy>,
     is_in_run: bool,
-    takes_notices: Cell<bool>,
+    editor: Cell<Editor>,
     /// By the id that the editor uses. None once the editor has left.
     sessions: RefCell<Option<HashMap<String, mpsc::Sender<Input>>>>,
 }
@@ -63,7 +63,7 @@ pub async fn serve(
         agent,
         approve,
         is_in_run: run_credential(&shell.home).is_some(),
-        takes_notices: Cell::new(false),
+        editor: Cell::default(),
         sessions: RefCell::new(Some(HashMap::new())),
     });
     let mut tasks = JoinSet::new();
@@ -86,12 +86,8 @@ pub async fn serve(
             }
             Message::Notification { .. } => {}
             Message::Response { id, result } => {
-                // With no option chosen, the approval stays for another client to answer.
-                if let Some((session, approval)) = id.as_str().and_then(session::parse_question)
-                    && let Some(option) = result["outcome"]["optionId"].as_str()
-                {
-                    let (approval, option) = (approval.to_owned(), option.to_owned());
-                    face.tell(session, Input::Answer { approval, option }).await;
+                if let Some((session, input)) = session::read_response(&id, result) {
+                    face.tell(session, input).await;
                 }
             }
         }
@@ -113,9 +109,17 @@ impl Face {
     ) -> Result<Option<Value>> {
         let (face, id) = (self.clone(), id.clone());
         match request {
-            Request::Initialize { takes_notices } => {
-                self.takes_notices.set(takes_notices);
-                return Ok(Some(capabilities()));
+            Request::Initialize(editor) => {
+                self.editor.set(editor);
+                return Ok(Some(capabilities(editor)));
+            }
+            // The editor has run the only login on offer itself. The next run finds what it saved.
+            Request::Authenticate if self.editor.get().terminal_login => {
+                return Ok(Some(json!({})));
+            }
+            Request::Authenticate => {
+                let error = Error::new(Code::Unsupported, "a login needs a terminal");
+                return Err(error.with_hint("run `hostler login AGENT` in one"));
             }
             Request::Session { session, ask } if self.inbox(&session).is_some() => {
                 let inbox = self.inbox(&session).ok_or_else(not_open)?;
@@ -170,7 +174,7 @@ impl Face {
 
     async fn create(&self, place: &Place) -> Result<Session> {
         self.client.start_stopped_daemon().await?;
-        let body = json!({
+        let mut body = json!({
             "agent": self.agent,
             "approve": self.approve,
             "cwd": place.cwd,
@@ -178,6 +182,10 @@ impl Face {
             "key": os::random_hex(16)?,
             "environment": self.client.environment(),
         });
+        if !place.directories.is_empty() || place.instructions.is_some() {
+            (body["add_dirs"], body["instructions"]) =
+                (json!(place.directories), json!(place.instructions));
+        }
         self.client.call(Call::new(Method::POST, &["sessions"]).body(body).repeatable()).await
     }
 
@@ -201,7 +209,14 @@ fn not_open() -> Error {
 }
 
 /// `session/close` is left out: it must cancel the work, and an editor may send it as it leaves.
-fn capabilities() -> Value {
+fn capabilities(editor: Editor) -> Value {
+    let login = json!({
+        "id": "login",
+        "name": "Log in",
+        "description": "Runs the agent's own login",
+        "type": "terminal",
+        "args": ["--login"],
+    });
     json!({
         "protocolVersion": PROTOCOL_VERSION,
         "agentInfo": {"name": "hostler", "title": "Hostler", "version": env!("CARGO_PKG_VERSION")},
@@ -209,8 +224,9 @@ fn capabilities() -> Value {
             "loadSession": true,
             "promptCapabilities": {"image": true, "audio": true, "embeddedContext": true},
             "mcpCapabilities": {"http": true},
-            "sessionCapabilities": {"list": {}, "resume": {}},
+            "sessionCapabilities": {"list": {}, "resume": {}, "additionalDirectories": {}, "systemPrompt": {}},
         },
-        "authMethods": [],
+        "authMethods": Value::from_iter(editor.terminal_login.then_some(login)),
+        "_meta": {"steering": {"supported": true}},
     })
 }

@@ -9,14 +9,30 @@ use super::listing;
 use crate::model::{Code, Error, McpServer, McpServers, Prompt, Result};
 
 pub enum Request {
-    Initialize { takes_notices: bool },
+    Initialize(Editor),
+    Authenticate,
     New(Place),
     List(listing::Query),
     Session { session: String, ask: Ask },
 }
 
+/// What the editor has said that it takes.
+#[derive(Clone, Copy, Default)]
+pub struct Editor {
+    pub notices: bool,
+    pub compaction: bool,
+    pub forms: bool,
+    pub links: bool,
+    pub subagents: bool,
+    pub terminal_login: bool,
+    /// A command's output a piece at a time.
+    pub pieces: bool,
+}
+
 pub struct Place {
     pub cwd: PathBuf,
+    pub directories: Vec<PathBuf>,
+    pub instructions: Option<String>,
     pub servers: McpServers,
 }
 
@@ -24,6 +40,7 @@ pub struct Place {
 pub enum Ask {
     Open(Opening, McpServers),
     Prompt(Prompt),
+    Steer(Prompt),
     SetMode(String),
     SetOption { option: String, value: String },
 }
@@ -49,11 +66,26 @@ impl Request {
         let ask = match method {
             "initialize" => {
                 field::<u64>(params, "protocolVersion")?;
-                let takes_notices = params["clientCapabilities"]["session"]["notices"].is_object();
-                return Ok(Some(Self::Initialize { takes_notices }));
+                let can = &params["clientCapabilities"];
+                return Ok(Some(Self::Initialize(Editor {
+                    notices: can["session"]["notices"].is_object(),
+                    compaction: can["session"]["compaction"].is_object(),
+                    forms: can["elicitation"]["form"].is_object(),
+                    links: can["elicitation"]["url"].is_object(),
+                    subagents: can["subagents"].is_object(),
+                    terminal_login: can["auth"]["terminal"] == true,
+                    pieces: can["_meta"]["terminal_output_delta"] == true,
+                })));
             }
+            "authenticate" => return Ok(Some(Self::Authenticate)),
             "session/new" => {
-                let place = Place { cwd: field(params, "cwd")?, servers: servers(params)? };
+                let directories: Option<_> = field(params, "additionalDirectories")?;
+                let place = Place {
+                    cwd: field(params, "cwd")?,
+                    directories: directories.unwrap_or_default(),
+                    instructions: instructions(params)?,
+                    servers: servers(params)?,
+                };
                 return Ok(Some(Self::New(place)));
             }
             "session/list" => {
@@ -63,10 +95,14 @@ impl Request {
             "session/load" => Ask::Open(Opening::Load, servers(params)?),
             "session/resume" => Ask::Open(Opening::Resume, servers(params)?),
             "session/prompt" => Ask::Prompt(field(params, "prompt")?),
+            "_session/steering" => Ask::Steer(field(params, "prompt")?),
             "session/set_mode" => Ask::SetMode(field(params, "modeId")?),
             "session/set_config_option" => Ask::SetOption {
                 option: field(params, "configId")?,
-                value: field(params, "value")?,
+                value: match params["value"].as_bool() {
+                    Some(is_on) => is_on.to_string(),
+                    None => field(params, "value")?,
+                },
             },
             _ => return Ok(None),
         };
@@ -77,6 +113,16 @@ impl Request {
 fn field<T: DeserializeOwned>(params: &mut Value, name: &str) -> Result<T> {
     serde_json::from_value(params.get_mut(name).map(Value::take).unwrap_or_default())
         .map_err(|error| Error::invalid(format!("`{name}` is not valid: {error}")))
+}
+
+fn instructions(params: &mut Value) -> Result<Option<String>> {
+    match params.get_mut("systemPrompt").filter(|prompt| !prompt.is_null()) {
+        Some(prompt) if prompt["mode"] == "append" => {
+            Ok(Some(field::<Prompt>(prompt, "content")?.text()))
+        }
+        Some(_) => Err(Error::new(Code::Unsupported, "a system prompt can only be added to")),
+        None => Ok(None),
+    }
 }
 
 /// ACP's own types skip an entry that they cannot read, and the user would never learn why a

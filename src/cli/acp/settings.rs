@@ -1,16 +1,16 @@
-//! A session's mode, model and approval policy, as an editor shows and sets them. The host takes
-//! them with a turn, so a choice is held here until the next prompt.
+//! A session's settings and approval policy, as an editor shows and sets them. The host takes
+//! settings with a turn, so a choice is held here until the next prompt.
 
 use std::collections::BTreeMap;
 
 use serde_json::{Value, json};
 
-use crate::model::{Choice, Choices, Code, Error, Result, Session, word};
+use crate::model::{Choice, Choices, Code, Error, OfferedSetting, Result, Session, word};
 
 /// Each id is also a field of a turn.
 pub const MODE: &str = "mode";
 const MODEL: &str = "model";
-const APPROVE: &str = "approve";
+pub const APPROVE: &str = "approve";
 
 const OPTIONS: [(&str, &str, Option<&str>); 3] =
     [(MODE, "Mode", Some("mode")), (MODEL, "Model", Some("model")), (APPROVE, "Approvals", None)];
@@ -24,15 +24,27 @@ const POLICIES: [(&str, &str); 4] = [
 
 #[derive(Default)]
 pub struct Settings {
-    offered: BTreeMap<&'static str, Choices>,
+    offered: BTreeMap<String, Choices>,
+    /// The id, name and category of each setting besides `OPTIONS`.
+    others: Vec<(String, String, Option<String>)>,
     /// Chosen in the editor, and not yet the session's.
-    chosen: BTreeMap<&'static str, String>,
+    chosen: BTreeMap<String, String>,
 }
 
 impl Settings {
     pub fn on_offer(&mut self, mode: Option<Choices>, model: Option<Choices>) {
         for (id, choices) in [(MODE, mode), (MODEL, model)] {
-            self.offered.extend(choices.map(|choices| (id, choices)));
+            self.offered.extend(choices.map(|choices| (id.to_owned(), choices)));
+        }
+    }
+
+    pub fn on_others(&mut self, settings: Vec<OfferedSetting>) {
+        self.others.drain(..).for_each(|(id, ..)| drop(self.offered.remove(&id)));
+        for OfferedSetting { key, name, category, current, available } in settings {
+            if OPTIONS.iter().all(|option| option.0 != key) {
+                self.offered.insert(key.clone(), Choices { current, available });
+                self.others.push((key, name, category));
+            }
         }
     }
 
@@ -40,8 +52,11 @@ impl Settings {
     pub fn on_session(&mut self, session: &Session) {
         let available = POLICIES.map(|(id, name)| Choice { id: id.into(), name: name.into() });
         let policies = Choices { current: word(&session.approve), available: available.into() };
-        self.offered.insert(APPROVE, policies);
-        for (id, value) in [(MODE, &session.mode), (MODEL, &session.model)] {
+        self.offered.insert(APPROVE.into(), policies);
+        let named = [(MODE, &session.mode), (MODEL, &session.model)];
+        for (id, value) in
+            named.map(|(id, chosen)| (id, chosen.as_ref().or(session.settings.get(id))))
+        {
             if let (Some(choices), Some(value)) = (self.offered.get_mut(id), value) {
                 choices.current.clone_from(value);
             }
@@ -50,20 +65,28 @@ impl Settings {
 
     pub fn choose(&mut self, option: &str, value: String) -> Result<()> {
         let unsupported = |message| Error::new(Code::Unsupported, message);
-        let offered = self.offered.get_key_value(option);
-        let (&id, choices) =
+        let offered = self.offered.get(option);
+        let choices =
             offered.ok_or_else(|| unsupported(format!("the agent has no choice of `{option}`")))?;
         if !choices.available.iter().any(|choice| choice.id == value) {
             return Err(unsupported(format!("`{value}` is not on offer for `{option}`")));
         }
-        self.chosen.insert(id, value);
+        self.chosen.insert(option.to_owned(), value);
         Ok(())
     }
 
     pub fn add_to(&self, turn: &mut Value) {
         for (id, value) in &self.chosen {
-            turn[id] = value.as_str().into();
+            let is_field = OPTIONS.iter().any(|option| option.0 == id);
+            *if is_field { &mut turn[id] } else { &mut turn["settings"][id] } =
+                value.as_str().into();
         }
+    }
+
+    /// The policy needs no turn, and the session has it now.
+    pub fn on_policy_set(&mut self, session: &Session) {
+        self.chosen.remove(APPROVE);
+        self.on_session(session);
     }
 
     /// A turn has taken the choices. If the agent refuses one, that turn fails and the next is free.
@@ -84,7 +107,7 @@ impl Settings {
     }
 
     pub fn config_options(&self) -> Value {
-        let describe = |(id, name, category)| {
+        let describe = |(id, name, category): (&str, &str, Option<&str>)| {
             let choices = self.offered.get(id)?.available.iter();
             let options = choices.map(|choice| json!({"value": choice.id, "name": choice.name}));
             Some(json!({
@@ -96,6 +119,8 @@ impl Settings {
                 "options": options.collect::<Value>(),
             }))
         };
-        OPTIONS.into_iter().filter_map(describe).collect()
+        let others =
+            self.others.iter().map(|(id, name, category)| (&**id, &**name, category.as_deref()));
+        OPTIONS.into_iter().chain(others).filter_map(describe).collect()
     }
 }

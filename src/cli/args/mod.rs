@@ -125,12 +125,26 @@ pub enum Command {
         /// Also allow similar requests from now on
         #[arg(long)]
         always: bool,
+        /// Choose this one of the agent's options, by its id or label; `show` lists them
+        #[arg(long, value_name = "ID", conflicts_with = "always")]
+        option: Option<String>,
     },
     /// Refuse what the agent asks to do
     Deny {
         session: String,
         /// The approval's id, if several are waiting
         request: Option<String>,
+        /// Tell the agent why
+        #[arg(long, value_name = "TEXT", allow_hyphen_values = true)]
+        reason: Option<String>,
+    },
+    /// Answer the agent's question
+    Answer(Answer),
+    /// Change who answers a session's approvals, at once
+    Policy {
+        session: String,
+        #[arg(ignore_case = true)]
+        policy: crate::model::ApprovalPolicy,
     },
 
     /// Show a session's changes that have not landed, committed or not
@@ -248,6 +262,13 @@ pub enum Command {
         #[command(subcommand)]
         command: Option<AgentsCommand>,
     },
+    /// Run an agent's own login
+    Login {
+        agent: String,
+        /// One of the ways to log in that the agent offers through ACP
+        #[arg(long, value_name = "ID")]
+        method: Option<String>,
+    },
     /// Make, list or revoke tokens for other machines and programs
     #[command(subcommand, alias = "tokens")]
     Token(TokenCommand),
@@ -265,6 +286,9 @@ pub enum Command {
         /// Who answers the approvals of new sessions
         #[arg(long)]
         approve: Option<crate::model::ApprovalPolicy>,
+        /// Only run the agent's login, as an editor does when you choose that
+        #[arg(long)]
+        login: bool,
     },
     /// Run the daemon in the foreground
     Serve {
@@ -299,7 +323,7 @@ pub struct Ls {
     /// Those of every project, archived ones too
     #[arg(short, long)]
     pub all: bool,
-    /// Only those that wait for you: approvals, failures, conflicts and failed checks
+    /// Only those that wait for you: approvals, questions, failures, conflicts and failed checks
     #[arg(long)]
     pub needs_me: bool,
     /// Only those that are archived
@@ -326,6 +350,35 @@ pub struct Wait {
     /// Stop waiting after this long; the turns go on
     #[arg(long, value_name = "DURATION", value_parser = parse_duration)]
     pub timeout: Option<Duration>,
+}
+
+#[derive(Args)]
+pub struct Answer {
+    pub session: String,
+    /// The question's id, if several are waiting
+    #[arg(long, value_name = "ID")]
+    pub question: Option<String>,
+    /// An option or your own words; FIELD=VALUE if there are several fields. With none, it asks
+    #[arg(value_name = "VALUE", allow_negative_numbers = true)]
+    pub values: Vec<String>,
+    /// Answer with no values: with the defaults, or to say that you have opened its link
+    #[arg(long)]
+    pub accept: bool,
+    /// Refuse to answer
+    #[arg(long, conflicts_with_all = ["values", "accept"])]
+    pub decline: bool,
+}
+
+#[derive(Args)]
+pub struct Install {
+    /// A built-in agent, or the id of one in the ACP registry
+    pub name: String,
+    /// The newest release of a built-in agent, not the one that Hostler was tested with
+    #[arg(long)]
+    pub latest: bool,
+    /// The registry's index. Default: `agent_registry` in config.toml, or the published one
+    #[arg(long, value_name = "URL|FILE")]
+    pub registry: Option<String>,
 }
 
 #[derive(Args)]
@@ -357,17 +410,15 @@ pub struct Logs {
     /// Also whole tool output, the agent's stderr, and the starts and ends of runs
     #[arg(short, long, conflicts_with = "text")]
     pub verbose: bool,
+    /// With --json: a running tool's output as `tool_output` events, not as its whole state again
+    #[arg(long, conflicts_with = "text")]
+    pub pieces: bool,
 }
 
 #[derive(Subcommand)]
 pub enum AgentsCommand {
-    /// Install an agent with npm, into Hostler's home
-    Install {
-        name: String,
-        /// The newest release, not the one that Hostler was tested with
-        #[arg(long)]
-        latest: bool,
-    },
+    /// Install an agent into Hostler's home
+    Install(Install),
 }
 
 #[derive(Subcommand)]

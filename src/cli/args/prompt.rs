@@ -62,9 +62,12 @@ pub struct Run {
 #[derive(Args)]
 pub struct Send {
     pub session: String,
-    /// Cancel the turn in progress
+    /// Cancel the turn in progress, and run next
     #[arg(long)]
     pub interrupt: bool,
+    /// Put the prompt into the turn in progress; it is queued if the agent cannot take it there
+    #[arg(long, conflicts_with_all = ["interrupt", "fresh"])]
+    pub steer: bool,
     /// Begin a new conversation, with a recap of this one
     #[arg(long)]
     pub fresh: bool,
@@ -143,6 +146,15 @@ pub struct Turn {
     /// The agent's mode, from now on
     #[arg(long)]
     pub mode: Option<String>,
+    /// Any setting that the agent offers, such as effort=high, from now on
+    #[arg(long, value_name = "KEY=VALUE", value_parser = setting)]
+    pub set: Vec<(String, String)>,
+    /// A further directory that the agent may use, from now on
+    #[arg(long, value_name = "DIR")]
+    pub add_dir: Vec<PathBuf>,
+    /// Text to add to the agent's system prompt, from now on
+    #[arg(long, value_name = "TEXT", allow_hyphen_values = true)]
+    pub instructions: Option<String>,
     /// Lend these context values to this turn alone; they are never stored
     #[arg(long, value_name = "JSON|@FILE")]
     pub overlay: Option<String>,
@@ -152,4 +164,9 @@ pub struct Turn {
     /// Cancel the turn this long after it starts, such as 90s or 1h
     #[arg(long, value_name = "DURATION", value_parser = parse_duration)]
     pub timeout: Option<Duration>,
+}
+
+fn setting(typed: &str) -> Result<(String, String), &'static str> {
+    let (key, value) = typed.split_once('=').ok_or("it needs the form KEY=VALUE")?;
+    Ok((key.trim().to_owned(), value.trim().to_owned()))
 }

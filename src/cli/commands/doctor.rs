@@ -156,7 +156,7 @@ fn agents(shell: &Shell) -> Result<String> {
 async fn daemon(shell: &Shell) -> Result<Option<(Client, Presence)>> {
     let Some(daemon) = launch::find_daemon(&shell.home).await? else { return Ok(None) };
     let client = Client::to(shell, daemon.clone())?;
-    match client.text(Call::new(Method::GET, &["health"])).await {
+    match client.call::<serde_json::Value>(Call::new(Method::GET, &["health"])).await {
         // Any other error is an answer, and the check of the database reports it.
         Err(error) if error.code == Code::DaemonUnavailable => Err(error),
         _ => Ok(Some((client, daemon))),

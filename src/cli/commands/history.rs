@@ -3,7 +3,7 @@
 use reqwest::Method;
 use serde_json::{Value, json};
 
-use super::prompt::{finish, turn_fields};
+use super::prompt::{finish, more_settings, turn_fields};
 use crate::{
     cli::{
         Shell, args,
@@ -22,6 +22,9 @@ fn turn_if_any(prompt: Option<String>, turn: args::Turn) -> Result<Option<Value>
         Some(prompt) => turn_fields(prompt, turn).map(Some),
         None if turn.approve.is_some() || turn.model.is_some() || turn.mode.is_some() => {
             Err(Error::invalid("`--approve`, `--model` and `--mode` need a prompt here"))
+        }
+        None if !more_settings(&turn)?.is_empty() => {
+            Err(Error::invalid("`--set`, `--add-dir` and `--instructions` need a prompt here"))
         }
         None => check_promptless(&turn).map(|()| None),
     }
@@ -64,8 +67,12 @@ pub async fn fork(shell: &Shell, fork: args::Fork) -> Outcome {
         Some(prompt) => turn_fields(prompt, fork.turn)?,
         None => {
             check_promptless(&fork.turn)?;
+            let more = more_settings(&fork.turn)?;
             let args::Turn { approve, model, mode, key, .. } = fork.turn;
-            json!({"approve": approve, "model": model, "mode": mode, "key": key.map_or_else(|| crate::os::random_hex(12), Ok)?})
+            let key = key.map_or_else(|| crate::os::random_hex(12), Ok)?;
+            let mut body = json!({"approve": approve, "model": model, "mode": mode, "key": key});
+            more.into_iter().for_each(|(name, value)| body[name] = value);
+            body
         }
     };
     let client = Client::connect(shell).await?;

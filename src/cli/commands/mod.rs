@@ -1,11 +1,15 @@
 //! What each command does.
 
 mod agents;
+mod answer;
 pub mod daemon;
 mod doctor;
 mod history;
 mod import;
+mod install;
 mod land;
+mod login;
+mod logs;
 mod manuals;
 mod merge;
 mod open;
@@ -26,7 +30,7 @@ use super::{
     exit::{DONE, Exit, Outcome},
     interrupts::Interrupts,
 };
-use crate::model::{OptionKind, Push};
+use crate::model::Push;
 
 pub async fn run(command: Command, shell: Shell) -> Outcome {
     let shell = &shell;
@@ -44,13 +48,15 @@ pub async fn run(command: Command, shell: Shell) -> Outcome {
             each(shell, &sessions, async |it| steer::stop(shell, it).await).await
         }
         Command::Reprepare(how) => steer::reprepare(shell, how).await,
-        Command::Approve { session, request, always } => {
-            let kind = if always { OptionKind::AllowAlways } else { OptionKind::AllowOnce };
-            steer::answer(shell, &session, request, kind).await
+        Command::Approve { session, request, always, option } => {
+            let kind = if always { "allow_always" } else { "allow_once" };
+            answer::settle(shell, &session, request, option.as_deref().unwrap_or(kind), None).await
         }
-        Command::Deny { session, request } => {
-            steer::answer(shell, &session, request, OptionKind::RejectOnce).await
+        Command::Deny { session, request, reason } => {
+            answer::settle(shell, &session, request, "reject_once", reason).await
         }
+        Command::Answer(how) => answer::answer(shell, how).await,
+        Command::Policy { session, policy } => answer::policy(shell, &session, policy).await,
         Command::Needs { session, others, .. } => steer::needs(shell, &session, others).await,
 
         Command::Check(check) => merge::check(shell, check).await,
@@ -94,16 +100,18 @@ pub async fn run(command: Command, shell: Shell) -> Outcome {
         Command::Show { session } => read::show(shell, &session).await,
         Command::Ps { session, args } => read::processes(shell, &session, args).await,
         Command::Path { session } => read::path(shell, &session).await,
-        Command::Logs(logs) => read::logs(shell, logs).await,
+        Command::Logs(logs) => logs::run(shell, logs).await,
         Command::Diff { session, turn, stat } => read::diff(shell, &session, turn, stat).await,
 
         Command::Agents { command: None } => agents::list(shell).await,
-        Command::Agents { command: Some(AgentsCommand::Install { name, latest }) } => {
-            agents::install(shell, &name, latest)
+        Command::Agents { command: Some(AgentsCommand::Install(how)) } => {
+            install::run(shell, how).await
         }
+        Command::Login { agent, method } => login::run(shell, &agent, method).await,
         Command::Token(command) => token::run(shell, command).await,
         Command::Mcp { in_run } => super::mcp::serve(shell, in_run).await,
-        Command::Acp { agent, approve } => super::acp::serve(shell, agent, approve).await,
+        Command::Acp { agent, login: true, .. } => login::for_editor(shell, agent).await,
+        Command::Acp { agent, approve, .. } => super::acp::serve(shell, agent, approve).await,
         Command::Serve { detached } => daemon::serve(shell, detached).await,
         Command::Daemon(DaemonCommand::Status) => daemon::status(shell).await,
         Command::Daemon(DaemonCommand::Stop) => daemon::stop(shell).await,

@@ -1,5 +1,7 @@
 //! The commands that begin a turn: `run`, `send`, `start` and `retry`.
 
+use std::{path::PathBuf, time::Duration};
+
 use reqwest::Method;
 use serde_json::{Value, json};
 use tokio::signal::unix::SignalKind;
@@ -13,18 +15,21 @@ use crate::{
         input,
         interrupts::Interrupts,
         operation::Expected,
+        stream::EventStream,
         view, waits,
     },
     model::{Code, Error, Event, EventKind, Page, Result, Session, Turn},
     os,
 };
 
+const STEERING_PATIENCE: Duration = Duration::from_secs(5);
 const TERMINATION: [SignalKind; 2] = [SignalKind::terminate(), SignalKind::hangup()];
 
 /// The fields that `run` and `send` share. Every call has a key, so that it can be made again
 /// if the daemon dies before it answers.
 pub fn turn_fields(prompt: String, turn: args::Turn) -> Result<Value> {
-    Ok(json!({
+    let more = more_settings(&turn)?;
+    let mut fields = json!({
         "overlay": input::object("--overlay", turn.overlay.as_deref())?,
         "env": input::variables(&turn.env)?,
         "prompt": input::prompt(prompt, &turn.attach)?,
@@ -33,12 +38,42 @@ pub fn turn_fields(prompt: String, turn: args::Turn) -> Result<Value> {
         "model": turn.model,
         "mode": turn.mode,
         "timeout": turn.timeout.map(|timeout| humantime::format_duration(timeout).to_string()),
-    }))
+    });
+    more.into_iter().for_each(|(name, value)| fields[name] = value);
+    Ok(fields)
+}
+
+/// Only the fields that are given, since a daemon of version 0.1 refuses those that it does not know.
+pub fn more_settings(turn: &args::Turn) -> Result<Vec<(&'static str, Value)>> {
+    let absolute = |dir: &PathBuf| {
+        let dir = std::path::absolute(os::disk::expand_home(dir)).ok();
+        let dir = dir.and_then(|dir| dir.into_os_string().into_string().ok());
+        dir.ok_or_else(|| Error::invalid("--add-dir takes a directory whose path is UTF-8"))
+    };
+    let dirs: Value = turn.add_dir.iter().map(absolute).collect::<Result<_>>()?;
+    let fields = [
+        (!turn.set.is_empty()).then(|| ("settings", turn.set.iter().cloned().collect())),
+        (!turn.add_dir.is_empty()).then_some(("add_dirs", dirs)),
+        turn.instructions.as_deref().map(|text| ("instructions", text.into())),
+    ];
+    Ok(fields.into_iter().flatten().collect())
+}
+
+/// A command that is made again after a lost connection repeats its own key, which is no news.
+fn note_repeat(shell: &Shell, key: Option<&String>, turn: &Turn) {
+    if let Some(key) = key.filter(|_| turn.repeated) {
+        let message = format!(
+            "the key `{key}` has been used, so nothing was sent: this is turn {} again",
+            turn.number
+        );
+        shell.out.note(&message);
+    }
 }
 
 pub async fn run(shell: &Shell, run: args::Run) -> Outcome {
     let detach = run.turn.detach || run.draft || !run.needs.is_empty();
     let context = input::object("--context", run.context.as_deref())?.unwrap_or_default();
+    let given_key = run.turn.key.clone();
     let mut body = turn_fields(run.prompt, run.turn)?;
     let key = body["key"].as_str().unwrap_or_default().to_owned();
     body["cwd"] = shell.dir()?.into();
@@ -81,6 +116,7 @@ pub async fn run(shell: &Shell, run: args::Run) -> Outcome {
         let turn = turn.or(turns.last()).cloned().ok_or_else(no_turn)?;
         let (name, place) = (&session.name, session.workspace.path.display());
         shell.out.note(&format!("session {name} · {} · {place}", session.agent));
+        note_repeat(shell, given_key.as_ref(), &turn);
         if detach {
             report_beginning(shell, &client, &session).await?;
         }
@@ -106,7 +142,13 @@ pub async fn run(shell: &Shell, run: args::Run) -> Outcome {
         (Err(exit), _)
             if exit.error.as_ref().is_some_and(|error| error.code == Code::NeedsPerson) =>
         {
-            let hint = "--once has stopped the run; choose a policy with --approve";
+            let is_question = exit.error.as_ref().is_some_and(|error| {
+                error.hint.as_ref().is_some_and(|hint| hint.starts_with("`hostler answer"))
+            });
+            let hint = match is_question {
+                true => "--once has stopped the run; answer it in the prompt, or say not to ask",
+                false => "--once has stopped the run; choose a policy with --approve",
+            };
             Err(Exit { error: exit.error.map(|error| error.with_hint(hint)), ..exit })
         }
         (Ok(exit::DONE), Err(error)) => Err(error.into()),
@@ -134,17 +176,61 @@ fn no_turn() -> Error {
 }
 
 pub async fn send(shell: &Shell, send: args::Send) -> Outcome {
-    let detach = send.turn.detach;
+    let (detach, given_key) = (send.turn.detach, send.turn.key.clone());
     let mut body = turn_fields(send.prompt, send.turn)?;
     body["interrupt"] = send.interrupt.into();
     body["fresh"] = send.fresh.into();
+    if send.steer {
+        body["steer"] = true.into();
+    }
     let interrupts = (!detach).then(Interrupts::catch).transpose()?;
     let client = Client::connect(shell).await?;
     body["environment"] = json!(client.environment());
     let call = Call::on(Method::POST, &send.session, &["turns"]).body(body).repeatable();
-    let turn: Turn = waits::call(&shell.out, &client, &send.session, call).await?;
+    let mut turn: Turn = waits::call(&shell.out, &client, &send.session, call).await?;
+    note_repeat(shell, given_key.as_ref(), &turn);
     let session = client.summary(&send.session).await?;
+    if send.steer && detach && !turn.repeated {
+        turn = report_steering(shell, &client, &session, turn).await?;
+    }
     finish(shell, &client, session, &turn, interrupts).await
+}
+
+/// Says whether the prompt went into the turn in progress, and returns its turn as it is then.
+async fn report_steering(
+    shell: &Shell,
+    client: &Client,
+    session: &Session,
+    turn: Turn,
+) -> Result<Turn> {
+    let mut events = EventStream::open(client, &session.id, turn.after_seq);
+    let outcome = async {
+        loop {
+            for event in events.next().await?.into_iter().map(|received| received.event) {
+                return Ok::<_, Error>(match event.kind {
+                    _ if event.turn != Some(turn.number) => continue,
+                    EventKind::Notice { code, message } if code == "not_steered" => message,
+                    EventKind::TurnEnded { stop_reason: Some(reason), .. }
+                        if reason == Turn::STEERED =>
+                    {
+                        "steered into the turn in progress".to_owned()
+                    }
+                    EventKind::TurnEnded { .. } => {
+                        "the agent has not said that it took the prompt".to_owned()
+                    }
+                    EventKind::RunStarted { .. } | EventKind::TurnStarted => {
+                        "no turn was in progress, so the prompt begins one".to_owned()
+                    }
+                    _ => continue,
+                });
+            }
+        }
+    };
+    let unknown = Ok("the prompt is accepted, and the agent has yet to take it".to_owned());
+    shell.out.note(&tokio::time::timeout(STEERING_PATIENCE, outcome).await.unwrap_or(unknown)?);
+    client
+        .call(Call::on(Method::GET, session.id.as_str(), &["turns", &turn.number.to_string()]))
+        .await
 }
 
 /// Follows the accepted turn, or with no `interrupts` only names it.

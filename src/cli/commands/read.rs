@@ -1,18 +1,16 @@
 //! The commands that only read.
 
 use reqwest::Method;
-use serde_json::{json, value::RawValue};
+use serde_json::json;
 
 use crate::{
     cli::{
         Shell, args,
         client::{Call, Client},
         exit::{DONE, Outcome},
-        operation,
-        stream::{EventStream, Received},
-        view::{self, Transcript},
+        operation, view,
     },
-    model::{Diff, EventKind, Operation, Page, Process, Result, Session, some_of},
+    model::{Diff, Operation, Page, Process, Result, Session, some_of},
 };
 
 /// Every page of a listing with these query parameters.
@@ -143,37 +141,5 @@ pub async fn diff(shell: &Shell, session: &str, turn: Option<u32>, stat: bool) -
     } else {
         out.print(&diff.patch)?;
     }
-    Ok(DONE)
-}
-
-pub async fn logs(shell: &Shell, logs: args::Logs) -> Outcome {
-    let client = Client::connect(shell).await?;
-    let session = client.summary(&logs.session).await?;
-    let out = &shell.out;
-    let mut transcript = Transcript::log(out, logs.verbose);
-    let mut show = |Received { event, json }| match (&event.kind, logs.text, out.json) {
-        (EventKind::Text { text }, true, false) => out.verbatim(text),
-        (EventKind::Text { .. }, true, true) | (_, false, true) => out.line(&json),
-        (_, true, _) => Ok(()),
-        (_, false, false) => transcript.show(&event),
-    };
-    if logs.follow {
-        let mut events = EventStream::open(&client, &session.id, logs.after);
-        loop {
-            events.next().await?.into_iter().try_for_each(&mut show)?;
-        }
-    }
-    let mut after = Some(logs.after);
-    while after.is_some() {
-        let call = Call::on(Method::GET, session.id.as_str(), &["events"]).query("after", after);
-        let page: Page<Box<RawValue>> = client.call(call).await?;
-        for json in page.items {
-            show(Received::parse(json.get())?)?;
-        }
-        // Without -f it ends, however fast the agent writes. A dropped tool snapshot has moved
-        // further on, so one more page is read than the session had.
-        after = page.next.filter(|_| after < Some(session.last_seq));
-    }
-    transcript.finish()?;
     Ok(DONE)
 }

@@ -1,6 +1,6 @@
 //! `archive`, `restore`, `rm`, `prune` and `export`.
 
-use std::{path::PathBuf, time::Duration};
+use std::{io::Write, path::PathBuf, time::Duration};
 
 use reqwest::Method;
 use serde_json::json;
@@ -161,11 +161,28 @@ pub async fn export(
         || output.as_ref().is_some_and(|file| file.extension().is_some_and(|end| end == "json"));
     let format = format.or(is_json.then_some(ExportFormat::Json)).unwrap_or_default();
     let call = Call::on(Method::GET, session, &["export"]).query("format", Some(word(&format)));
-    let document = Client::connect(shell).await?.text(call).await?;
-    match output.as_deref().map(crate::os::disk::expand_home) {
-        Some(file) => std::fs::write(&file, document)
-            .map_err(|error| Error::io(format_args!("write {}", file.display()), error))?,
-        None => shell.out.verbatim(&document)?,
+    let mut response = Client::connect(shell).await?.open(call).await?;
+    let path = output.as_deref().map(crate::os::disk::expand_home);
+    let failed = |error| {
+        Error::io(format_args!("write {}", path.clone().unwrap_or_default().display()), error)
+    };
+    let mut file = path.as_ref().map(std::fs::File::create).transpose().map_err(failed)?;
+    let cut_short =
+        |error| Error::new(Code::DaemonUnavailable, format!("the export was cut short: {error}"));
+    // A terminal gets whole lines, so that no character or escape is cut in two.
+    let mut line = Vec::new();
+    while let Some(part) = response.chunk().await.map_err(cut_short)? {
+        match &mut file {
+            Some(file) => file.write_all(&part).map_err(failed)?,
+            None if shell.out.is_terminal => {
+                let whole = memchr::memrchr(b'\n', &part).map(|end| line.len() + end + 1);
+                line.extend_from_slice(&part);
+                let lines: Vec<_> = line.drain(..whole.unwrap_or(0)).collect();
+                shell.out.verbatim(&String::from_utf8_lossy(&lines))?;
+            }
+            None => std::io::stdout().write_all(&part)?,
+        }
     }
+    shell.out.verbatim(&String::from_utf8_lossy(&line))?;
     Ok(DONE)
 }

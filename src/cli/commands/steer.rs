@@ -6,14 +6,12 @@ use serde_json::json;
 use super::{ops, wait};
 use crate::{
     cli::{
-        Shell, args, ask,
+        Shell, args,
         client::{Call, Client},
         exit::{DONE, Outcome},
         input, operation, view, waits,
     },
-    model::{
-        Code, Error, Operation, OperationStatus, OptionKind, Result, Session, TurnStatus, word,
-    },
+    model::{Code, Error, Operation, OperationStatus, Result, Session, TurnStatus, word},
 };
 
 pub async fn cancel(shell: &Shell, session: &str, turn: Option<u32>) -> Outcome {
@@ -35,7 +33,7 @@ pub async fn cancel(shell: &Shell, session: &str, turn: Option<u32>) -> Outcome 
     let call =
         Call::on(Method::POST, session.id.as_str(), &["cancel"]).body(json!({"turn": number}));
     let (session, turn) =
-        wait::until_ended(&client, client.call(call.repeatable()).await?, &[number], false).await?;
+        wait::until_ended(&client, client.call(call.repeatable()).await?, &[number]).await?;
     let status = turn.map(|turn| word(&turn.status)).unwrap_or_default();
     shell.out.result(&session, |session| format!("{}: turn {number} {status}", session.name))?;
     Ok(DONE)
@@ -112,50 +110,6 @@ pub async fn reprepare(shell: &Shell, how: args::Reprepare) -> Outcome {
     let call = Call::on(Method::POST, &how.session, &["reprepare"]).body(body);
     let session: Session = waits::call(&shell.out, &client, &how.session, call).await?;
     shell.out.result(&session, |session| format!("{} has a new run", session.name))?;
-    Ok(DONE)
-}
-
-pub async fn answer(
-    shell: &Shell,
-    session: &str,
-    request: Option<String>,
-    kind: OptionKind,
-) -> Outcome {
-    let client = Client::connect(shell).await?;
-    let session = client.session(session).await?;
-    let name = &session.name;
-    let request = match (request, session.pending.as_slice()) {
-        (Some(request), _) => request,
-        (None, [only]) => only.id.clone(),
-        (None, []) => {
-            return Err(Error::new(
-                Code::InvalidState,
-                format!("`{name}` has no approval waiting"),
-            )
-            .into());
-        }
-        (None, several) => {
-            let each = several.iter().map(|approval| {
-                format!("{} ({})", approval.id, view::one_line(&approval.tool.title, 60))
-            });
-            let error = Error::new(
-                Code::Ambiguous,
-                format!("`{name}` has {} approvals waiting", several.len()),
-            );
-            return Err(error
-                .with_hint(format!("name one: {}", each.collect::<Vec<_>>().join(", ")))
-                .into());
-        }
-    };
-    let answered = ask::answer(&client, &session, &request, kind).await?;
-    let asked = session.pending.iter().find(|approval| approval.id == answered.id);
-    let title = asked
-        .map(|approval| format!(": {}", view::one_line(view::tool::title(&approval.tool), 200)))
-        .unwrap_or_default();
-    let verb = if kind == OptionKind::RejectOnce { "denied" } else { "approved" };
-    shell
-        .out
-        .result(&answered, |answered| format!("{verb} request {} of {name}{title}", answered.id))?;
     Ok(DONE)
 }
 

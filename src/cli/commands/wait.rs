@@ -1,14 +1,18 @@
 //! `wait`.
 
-use tokio::task::JoinSet;
+use std::rc::Rc;
+
+use tokio::{sync::Mutex, task::JoinSet};
 
 use crate::{
     cli::{
-        Shell, args, ask, attach,
+        Shell, args,
+        ask::{self, Asker},
+        attach,
         client::Client,
         exit::{self, Outcome},
         stream::{EventStream, Received},
-        view,
+        view::{self, Output},
         waits::Reasons,
     },
     model::{Code, Error, EventKind, Result, Session, Turn},
@@ -16,7 +20,8 @@ use crate::{
 
 pub async fn wait(shell: &Shell, wait: args::Wait) -> Outcome {
     let client = Client::connect(shell).await?;
-    let mut waits = JoinSet::new();
+    // The sessions take turns at the terminal.
+    let (mut waits, asker) = (JoinSet::new(), Rc::new(Mutex::new(Asker::default())));
     for name in &wait.sessions {
         let (client, session) = (client.clone(), client.session(name).await?);
         let turns = session.turns.iter().flatten();
@@ -32,8 +37,11 @@ pub async fn wait(shell: &Shell, wait: args::Wait) -> Outcome {
             .into());
         }
         let (out, reasons) = (shell.out, Reasons::of_session(&client, session.id.as_str()));
+        let asker = asker.clone();
         waits.spawn_local(async move {
-            reasons.print_during(&out, until_ended(&client, session, &awaited, true)).await
+            reasons
+                .print_during(&out, follow(&client, session, awaited, Some((&asker, &out))))
+                .await
         });
     }
     let all = async {
@@ -78,16 +86,41 @@ fn describe(session: &Session, last: Option<&Turn>, palette: view::Palette) -> S
     }
 }
 
-/// Returns the session once the `awaited` turns have ended, and the last of them to end. With
-/// `unless_person_needed`, it fails as soon as they cannot end without one.
+/// Returns the session once the `awaited` turns have ended, and the last of them to end.
 pub async fn until_ended(
     client: &Client,
-    mut session: Session,
+    session: Session,
     awaited: &[u32],
-    unless_person_needed: bool,
+) -> Result<(Session, Option<Turn>)> {
+    follow(client, session, awaited.to_vec(), None).await
+}
+
+/// With a `terminal`, it asks there what needs a person, and fails as soon as that is not enough.
+async fn follow(
+    client: &Client,
+    mut session: Session,
+    mut awaited: Vec<u32>,
+    terminal: Option<(&Mutex<Asker>, &Output)>,
 ) -> Result<(Session, Option<Turn>)> {
     let mut events = None;
     loop {
+        if terminal.is_some() {
+            // A prompt that was steered is answered in the turn that took it.
+            let steered = session
+                .turns
+                .iter()
+                .flatten()
+                .filter(|turn| turn.stop_reason.as_deref() == Some(Turn::STEERED));
+            for turn in steered {
+                if let (Ok(index), Some(into)) =
+                    (awaited.binary_search(&turn.number), turn.steered_into)
+                {
+                    awaited[index] = into;
+                    awaited.sort_unstable();
+                    awaited.dedup();
+                }
+            }
+        }
         let turns = || {
             session
                 .turns
@@ -110,23 +143,46 @@ pub async fn until_ended(
             }
             return Ok((session, last));
         }
-        let asks = session.pending.first().map(|approval| ask::needs_person(&session, approval));
-        if let Some(error) =
-            asks.or_else(|| attach::blocked(&session)).filter(|_| unless_person_needed)
-        {
-            return Err(error);
-        }
         let events =
             events.get_or_insert_with(|| EventStream::open(client, &session.id, session.last_seq));
-        let matters = |kind: &EventKind| {
-            matches!(
-                kind,
-                EventKind::TurnEnded { .. }
-                    | EventKind::ApprovalRequested(_)
-                    | EventKind::Notice { .. }
-            )
-        };
-        while !events.next().await?.iter().any(|received| matters(&received.event.kind)) {}
+        match (terminal, ask::needs_person(&session), attach::blocked(&session)) {
+            (Some((asker, out)), Some(_), _) if Asker::can_ask(out) => {
+                let mut asker = asker.lock().await;
+                session = client.session(session.id.as_str()).await?;
+                ask_one(client, &mut session, events, &mut asker, out).await?;
+            }
+            (Some(_), Some(error), _) | (Some(_), _, Some(error)) => return Err(error),
+            _ => {
+                while !events.next().await?.iter().any(|received| matters(&received.event.kind)) {}
+            }
+        }
         session = client.session(session.id.as_str()).await?;
     }
+}
+
+fn matters(event: &EventKind) -> bool {
+    ask::concerns_person(event)
+        || matches!(event, EventKind::TurnEnded { .. } | EventKind::Notice { .. })
+}
+
+/// Returns once the first thing that waits for a person is answered, here or elsewhere.
+async fn ask_one(
+    client: &Client,
+    session: &mut Session,
+    events: &mut EventStream,
+    asker: &mut Asker,
+    out: &Output,
+) -> Result<()> {
+    let Some(unasked) = ask::needs_person(session) else { return Ok(()) };
+    out.note(&format!("{} asks:", session.name));
+    asker.ask(session, out);
+    while asker.is_asking() {
+        tokio::select! {
+            said = asker.said(out) => return said.ok_or(unasked)?.send(client, session).await,
+            batch = events.next() => {
+                batch?.iter().for_each(|received| asker.on_event(&received.event.kind, session, out));
+            }
+        }
+    }
+    Ok(())
 }

@@ -4,6 +4,7 @@ pub mod diff;
 pub mod operation;
 mod output;
 mod palette;
+pub mod question;
 pub mod session;
 mod spinner;
 mod table;
@@ -17,5 +18,5 @@ pub use self::{
     spinner::Spinner,
     table::Table,
     text::{ago, count, elapsed, local_time, one_line, plain, size},
-    transcript::{Transcript, rewound},
+    transcript::{Transcript, gap_after, rewound},
 };

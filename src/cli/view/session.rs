@@ -2,12 +2,14 @@
 
 use std::{collections::HashMap, time::Duration};
 
-use super::{Palette, Table, ago, elapsed, local_time, one_line, operation, plain, size, tool};
+use super::{
+    Palette, Table, ago, elapsed, local_time, one_line, operation, plain, question, size, tool,
+};
 use crate::{
     model::some_of,
     model::{
         ActivityKind, CheckStatus, Cleanup, Code, Overlap, Process, Proof, Run, Session,
-        SessionStatus, Turn, TurnStatus, WorkState, counted, word,
+        SessionStatus, Turn, TurnOrigin, TurnStatus, WorkState, counted, word,
     },
     os,
 };
@@ -52,6 +54,7 @@ fn status(session: &Session, palette: Palette) -> String {
     };
     let notes = [
         activity,
+        (!session.questions.is_empty()).then(|| "has a question".to_owned()),
         quiet.map(|quiet| format!("quiet for {}", elapsed(quiet))),
         (session.queued > said_by_status).then(|| format!("{} queued", session.queued)),
         session
@@ -199,11 +202,24 @@ pub fn details(session: &Session, palette: Palette) -> String {
             operation::activity(activity) + &palette.dim(&id.unwrap_or_default())
         }),
     );
+    fact("title", text(&session.agent_title));
     fact("agent", Some(one_line(&session.agent, 200)));
     fact("model", text(&session.model));
     fact("mode", text(&session.mode));
-    fact("approve", Some(word(&session.approve)));
+    let others =
+        session.settings.iter().filter(|(key, _)| !["mode", "model"].contains(&key.as_str()));
+    let others: Vec<_> = others.map(|(key, value)| format!("{key}={value}")).collect();
+    fact("settings", (!others.is_empty()).then(|| one_line(&others.join(" "), 400)));
+    let gap = session
+        .unenforced
+        .as_ref()
+        .map(|gap| palette.warning(&format!(", but {}", one_line(gap, 400))));
+    fact("approve", Some(word(&session.approve) + &gap.unwrap_or_default()));
+    fact("instructions", text(&session.instructions));
     fact("directory", Some(plain(&session.workspace.agent_dir().to_string_lossy())));
+    for dir in &session.add_dirs {
+        fact("also", Some(plain(&dir.to_string_lossy())));
+    }
     fact("branch", session.workspace.repos.first().and_then(|repo| text(&repo.branch)));
     fact("target", session.workspace.repos.first().and_then(|repo| text(&repo.target)));
     fact("work", work(session, palette));
@@ -243,10 +259,21 @@ pub fn details(session: &Session, palette: Palette) -> String {
     shown.extend(session.overlaps.iter().map(|overlap| warning(session, overlap, palette)));
     for approval in &session.pending {
         let id = &approval.id;
+        let option = |it: &crate::model::ApprovalOption| {
+            palette.dim(&format!(
+                "    --option {}: {}",
+                one_line(&it.id, 100),
+                one_line(&it.name, 200)
+            )) + "\n"
+        };
+        let options: String = approval.options.iter().map(option).collect();
         let how =
             palette.dim(&format!("  `hostler approve {name} {id}` or `hostler deny {name} {id}`"));
-        shown += &format!("\n{}{how}\n", tool::request(&approval.tool, palette));
+        shown += &format!("\n{}{how}\n{options}", tool::request(&approval.tool, palette));
     }
+    shown.extend(
+        session.questions.iter().map(|it| format!("\n{}", question::whole(name, it, palette))),
+    );
     shown
         + &turns(session.turns.as_deref().unwrap_or_default(), palette)
         + &runs(session.runs.as_deref().unwrap_or_default(), palette)
@@ -262,11 +289,18 @@ fn turns(turns: &[Turn], palette: Palette) -> String {
             turn.number.to_string(),
             if turn.retracted {
                 palette.dim("retracted")
+            } else if let Some(into) =
+                turn.steered_into.filter(|_| turn.status == TurnStatus::Completed)
+            {
+                palette.dim(&format!("steered into {into}"))
             } else {
                 turn_status(turn.status, palette)
             },
             took.unwrap_or_default(),
-            one_line(&turn.title, 72),
+            match turn.origin {
+                TurnOrigin::Agent => palette.dim("(the agent went on by itself)"),
+                _ => one_line(&turn.title, 72),
+            },
         ]);
         if let Some(error) = &turn.error {
             table.row([

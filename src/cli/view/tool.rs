@@ -18,14 +18,32 @@ pub fn outcome(tool: &Tool, whole: bool, palette: Palette) -> String {
         ToolStatus::Failed => (palette.bad("●"), " (failed)"),
         _ => (palette.warning("○"), " (unfinished)"),
     };
-    let prefix = if tool.kind == ToolKind::Execute { "$ " } else { "" };
+    let prefix = match tool.kind {
+        _ if tool.subagent => "Sub-agent: ",
+        ToolKind::Execute => "$ ",
+        _ => "",
+    };
     let heading = palette
         .bold(&format!("{prefix}{}", one_line(title(tool), if whole { 4096 } else { LINE_CHARS })));
     // What was read is for the agent, and what it says of a diff adds nothing.
     let has_diff = tool.content.iter().any(|content| matches!(content, ToolContent::Diff { .. }));
     let shows_text =
         whole || tool.status == ToolStatus::Failed || !(has_diff || tool.kind == ToolKind::Read);
-    format!("{mark} {heading}{}\n{}", palette.dim(note), body(tool, shows_text, whole, palette))
+    let body = body(tool, shows_text, whole || tool.subagent, palette);
+    nested(tool, format!("{mark} {heading}{}\n{body}", palette.dim(note)), palette)
+}
+
+/// A sub-agent that has just begun. Its calls follow, and then what it has said.
+pub fn beginning(tool: &Tool, palette: Palette) -> String {
+    let heading = palette.bold(&format!("Sub-agent: {}", one_line(title(tool), LINE_CHARS)));
+    nested(tool, format!("{} {heading}\n", palette.accent("◇")), palette)
+}
+
+fn nested(tool: &Tool, lines: String, palette: Palette) -> String {
+    match tool.parent {
+        Some(_) => indented(lines.lines().map(str::to_owned), palette),
+        None => lines,
+    }
 }
 
 /// All of what the agent asks to do: nothing that it could hide in a long command is cut.

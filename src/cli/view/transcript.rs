@@ -2,10 +2,10 @@
 
 use std::io;
 
-use super::{Output, Palette, count, elapsed, one_line, plain, session, size, tool};
+use super::{Output, Palette, count, elapsed, one_line, plain, question, session, size, tool};
 use crate::model::{
     Cost, Event, EventKind, OptionKind, PlanEntry, Time, TokenUsage, Tool, ToolContent, ToolStatus,
-    TurnStatus, counted,
+    Turn, TurnStatus, counted,
 };
 
 /// Unfinished tool calls held back until they end. Past this, the oldest is shown as it is.
@@ -33,6 +33,8 @@ pub struct Transcript {
     /// The call whose diff was shown when it was asked about.
     pub asked_about: Option<String>,
     turn_began: Option<Time>,
+    /// What goes between the reply so far and another message, if there is a reply so far.
+    gap: &'static str,
     context: Option<(u64, u64, Option<Cost>)>,
 }
 
@@ -54,6 +56,7 @@ impl Transcript {
             finished: None,
             asked_about: None,
             turn_began: None,
+            gap: "",
             context: None,
         }
     }
@@ -69,7 +72,41 @@ impl Transcript {
     pub fn show(&mut self, event: &Event) -> io::Result<()> {
         let palette = self.palette;
         match &event.kind {
-            EventKind::Text { text } => self.write(Voice::Reply, text),
+            EventKind::Text { text } => {
+                self.gap = gap_after(text);
+                self.write(Voice::Reply, text)
+            }
+            EventKind::MessageBreak => {
+                // On a terminal, whatever stands between two messages parts them already.
+                let is_apart =
+                    self.mid_line != Some(Voice::Reply) && (self.out.is_terminal || !self.is_live);
+                let gap = std::mem::take(&mut self.gap);
+                if is_apart { Ok(()) } else { self.write(Voice::Reply, gap) }
+            }
+            EventKind::Image { mime_type, data } => {
+                let bytes = size(data.len() as u64 / 4 * 3);
+                self.remark(&format!(
+                    "[{}, {bytes}; the dashboard shows it]",
+                    one_line(mime_type, 64)
+                ))
+            }
+            EventKind::Compaction { status, text, .. } => {
+                let text = text.as_ref().filter(|_| self.verbose || status == "failed");
+                let text = text.map(|text| format!(": {}", plain(text))).unwrap_or_default();
+                match status.as_str() {
+                    "in_progress" => self.remark("compacting the conversation"),
+                    status => self.remark(&format!("compaction {}{text}", one_line(status, 32))),
+                }
+            }
+            EventKind::QuestionAsked(asked) if !self.is_live => {
+                self.remark(&format!("question {}: {}", asked.id, one_line(&asked.summary(), 400)))
+            }
+            EventKind::QuestionAnswered { id, action, content, .. } => {
+                self.remark(&question::answered(id, *action, content))
+            }
+            EventKind::TurnEnded { stop_reason: Some(reason), .. } if reason == Turn::STEERED => {
+                self.remark("steered into the turn in progress")
+            }
             EventKind::Thought { text } => self.write(Voice::Thought, text),
             EventKind::Script { text, .. } => self.write(Voice::Script, text),
             EventKind::Checkpoint { files_changed: files @ 1.., commit } => {
@@ -103,7 +140,7 @@ impl Transcript {
                 )
             }
             EventKind::TurnStarted => {
-                self.turn_began = Some(event.at);
+                (self.turn_began, self.gap) = (Some(event.at), "");
                 Ok(())
             }
             EventKind::Tool { tool, first_seq } => self.on_tool(tool, *first_seq),
@@ -124,7 +161,16 @@ impl Transcript {
                 match (by.as_str(), allowed) {
                     ("policy", true) if self.is_live => Ok(()),
                     ("cancel", _) => self.remark(&format!("approval {id} was withdrawn")),
-                    (_, true) => self.remark(&format!("approval {id} was allowed by {}", who(by))),
+                    (_, true) => {
+                        let lasting =
+                            option.as_ref().filter(|it| it.kind == OptionKind::AllowAlways);
+                        let how = lasting.map(|it| format!(": {}", one_line(&it.name, 200)));
+                        self.remark(&format!(
+                            "approval {id} was allowed by {}{}",
+                            who(by),
+                            how.unwrap_or_default()
+                        ))
+                    }
                     (_, false) => self.remark(&format!("approval {id} was refused by {}", who(by))),
                 }
             }
@@ -169,8 +215,11 @@ impl Transcript {
     }
 
     fn on_tool(&mut self, tool: &Tool, first_seq: u64) -> io::Result<()> {
-        self.running.retain(|(began, _)| *began != first_seq);
-        if matches!(tool.status, ToolStatus::Completed | ToolStatus::Failed) {
+        let is_new = self.running.extract_if(.., |(began, _)| *began == first_seq).count() == 0;
+        if tool.subagent && is_new && !tool.has_ended() {
+            self.block(&tool::beginning(tool, self.palette))?;
+        }
+        if tool.has_ended() {
             let is_news = self.finished.replace(first_seq) != Some(first_seq);
             let mut tool = tool.clone();
             if self.asked_about.take_if(|id| *id == tool.id).is_some()
@@ -255,6 +304,11 @@ impl Transcript {
         }
         self.out.print(text)
     }
+}
+
+/// What makes a blank line after `text`.
+pub fn gap_after(text: &str) -> &'static str {
+    &"\n\n"[text.bytes().rev().take(2).take_while(|byte| *byte == b'\n').count()..]
 }
 
 pub fn rewound(from: u32, through: u32, kept: Option<&str>) -> String {

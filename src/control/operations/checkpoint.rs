@@ -21,6 +21,8 @@ pub(crate) struct Checkpoint {
     subject: Subject,
     turn: u32,
     moment: Moment,
+    /// The turn whose end stands for this one's beginning.
+    follows: Option<u32>,
     /// The workspace commits each completed turn.
     auto_commit: bool,
     /// Assumed until the workspace has been read.
@@ -59,6 +61,7 @@ impl Checkpoint {
             subject,
             turn,
             moment,
+            follows: None,
             auto_commit: false,
             is_worktree: true,
             pending,
@@ -72,7 +75,7 @@ impl Checkpoint {
 
     pub fn after(subject: Subject, unsaved: Unsaved, has_checkpointer: bool) -> Self {
         let moment = Moment::After { completed: unsaved.completed, has_checkpointer };
-        Self { moment, ..Self::before(subject, unsaved.turn) }
+        Self { moment, follows: unsaved.follows, ..Self::before(subject, unsaved.turn) }
     }
 
     pub fn is_before_turn(&self) -> bool {
@@ -150,7 +153,7 @@ impl Steps for Checkpoint {
             ),
             Stage::Save(checkout) => Step::new(
                 "saving the files",
-                Command::node(SaveAfterTurn { checkout, session, turn }),
+                Command::node(SaveAfterTurn { checkout, session, turn, follows: self.follows }),
             ),
             Stage::MarkUnlanded(Checkout { repository, .. }) => Step::update(
                 "saving the files",

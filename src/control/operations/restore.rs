@@ -62,7 +62,7 @@ impl Restore {
 /// The refs that may have the files as they last were. None has work that a rewind has retracted.
 pub(super) fn last_checkpoints(session: &Session) -> Vec<String> {
     let mut turns = Turn::in_run_order(session.turns.iter().flatten());
-    turns.retain(|turn| turn.delivered);
+    turns.retain(|turn| turn.has_run());
     let standing = turns.iter().rposition(|turn| !turn.retracted);
     let retracted = turns.get(standing.map_or(0, |last| last + 1));
     let own = standing.map(|last| turns[last].number).into_iter();

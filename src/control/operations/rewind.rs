@@ -16,8 +16,8 @@ use crate::{
     control::{Claim, Command, Detail, Facts, Mode, Reply, Subject, WorkspaceChange},
     lifecycle::{Request, unended_turn},
     model::{
-        ActivityKind, ApprovalPolicy, Code, Error, NewTurn, OperationKind, Prompt, Result, Rewound,
-        Session, Settings, Turn, Workspace,
+        ActivityKind, ApprovalPolicy, Code, Error, Extras, NewTurn, OperationKind, Prompt, Result,
+        Rewound, Session, Settings, Turn, TurnOrigin, Workspace,
         node::{Checkout, KeepFiles, PlanRewind, ResetFiles},
         refs,
     },
@@ -46,6 +46,8 @@ pub(crate) struct Replacement {
     pub key: String,
     pub approve: Option<ApprovalPolicy>,
     pub settings: Settings,
+    #[serde(default)]
+    pub extras: Extras,
     pub timeout: Option<Duration>,
 }
 
@@ -169,7 +171,7 @@ impl Rewind {
         }
         let mut standing: Vec<_> = Turn::in_run_order(turns)
             .into_iter()
-            .filter(|turn| turn.delivered && !turn.retracted)
+            .filter(|turn| turn.has_run() && !turn.retracted)
             .map(|turn| turn.number)
             .collect();
         self.from =
@@ -180,7 +182,7 @@ impl Rewind {
                 Some((number, Some(turn))) if turn.retracted => {
                     return Err(invalid(format!("turn {number} is retracted already")));
                 }
-                Some((number, _)) => number,
+                Some((number, Some(turn))) => turn.steered_into.unwrap_or(number),
                 None => *standing
                     .last()
                     .ok_or_else(|| invalid("the session has no turn to retract".into()))?,
@@ -192,11 +194,21 @@ impl Rewind {
             self.from = standing[first..].iter().copied().fold(self.from, u32::min);
             kept = first;
         }
+        let is_the_agents = |number: &u32| {
+            turns.iter().any(|turn| turn.number == *number && turn.origin == TurnOrigin::Agent)
+        };
+        let began_unsaved = standing[kept..].iter().copied().find(is_the_agents);
         let turns = standing.split_off(kept);
         if self.keep_files || turns.is_empty() {
             return Ok(Stage::Begin);
         }
         let workspace = &session.workspace;
+        // In the user's own directory, its changes cannot be told from the user's.
+        if let Some(number) = began_unsaved.filter(|_| !workspace.worktree) {
+            let message =
+                format!("the agent began turn {number} by itself, so nothing was saved before it");
+            return Err(self.suggest_keeping_files(invalid(message)));
+        }
         let checkout = workspace.check_not_archived().and_then(|()| workspace.checkout());
         let checkout = checkout.map_err(|error| self.suggest_keeping_files(error))?;
         let neighbours =
@@ -285,13 +297,20 @@ impl Steps for Rewind {
                     Request::Retract { from: self.from, through: self.through, kept },
                 )
             }
-            (Stage::Send, _, Some(Replacement { prompt, key, approve, settings, timeout })) => {
-                let Settings { mode, model } = settings;
+            (
+                Stage::Send,
+                _,
+                Some(Replacement { prompt, key, approve, settings, extras, timeout }),
+            ) => {
+                let Settings { mode, model, options } = settings;
                 let turn = NewTurn {
                     key: Some(key),
                     approve,
                     mode,
                     model,
+                    settings: options,
+                    add_dirs: extras.directories,
+                    instructions: extras.instructions,
                     timeout,
                     ..NewTurn::new(prompt)
                 };

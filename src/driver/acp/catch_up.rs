@@ -13,11 +13,13 @@ use crate::{
 const KEPT_BYTES: usize = limits::FRAME_BYTES;
 const REPORT_BYTES: usize = 256;
 /// How the messages begin that agents put in the user's mouth.
-const NOT_THE_USERS: [&str; 5] = [
+const NOT_THE_USERS: [&str; 7] = [
     "<session_context>",
     "<environment_context>",
     "<command-name>",
     "<local-command-",
+    "<task-notification>",
+    "<system-reminder>",
     "[Hostler] ",
 ];
 

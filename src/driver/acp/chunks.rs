@@ -32,6 +32,8 @@ struct Update<'a> {
     session_update: Speaker,
     #[serde(borrow)]
     content: Content<'a>,
+    #[serde(default)]
+    message_id: serde_json::Value,
 }
 
 #[derive(Deserialize)]
@@ -45,6 +47,7 @@ struct Content<'a> {
 pub struct FrameTemplate {
     pub session: String,
     pub speaker: Speaker,
+    pub message: Option<String>,
     /// What stands before the text and after it, unless that is long.
     around: Option<(String, String)>,
 }
@@ -60,8 +63,9 @@ impl FrameTemplate {
             (before.len() + after.len() <= LONGEST_TEMPLATE).then(|| (before.into(), after.into()))
         };
         let text = serde_json::from_str(literal).ok()?;
-        let speaker = update.session_update;
-        Some((Self { session: session_id.into_owned(), speaker, around: around() }, text))
+        let (speaker, message) =
+            (update.session_update, update.message_id.as_str().map(Into::into));
+        Some((Self { session: session_id.into_owned(), speaker, message, around: around() }, text))
     }
 
     pub fn text_of(&self, line: &[u8]) -> Option<String> {

@@ -15,11 +15,16 @@ use super::{
     frames::{self, METHOD_NOT_FOUND, Purpose},
     handshake::{Agreement, Phase, Setup},
     lines::{self, Line},
+    messages::Said,
+    questions,
     replay::Replay,
+    subagents::Subagent,
     tools::OpenTool,
 };
-use crate::model::{EventKind, Time, head, limits, report::Report, tail};
+use crate::model::{EventKind, Time, TurnStatus, head, limits, report::Report, tail};
 
+/// The shell agent's name for itself.
+const SHELL: &str = "hostler-shell";
 const STDERR_TAIL_BYTES: usize = 2048;
 const STRAY_LINE_BYTES: usize = 2048;
 
@@ -34,6 +39,13 @@ pub struct State {
     pub frames: u64,
     pub open_tools: VecDeque<OpenTool>,
     pub signs: Signs,
+    pub said: Said,
+    /// The newest first.
+    pub subagents: Vec<Subagent>,
+    /// How many updates of a replay have come.
+    pub replayed: u64,
+    /// The profile's way to log in has been tried.
+    pub has_authenticated: bool,
     /// The keeper was told to close, so no reply completes a turn any more.
     pub cut_off: bool,
     pub stderr_tail: String,
@@ -51,6 +63,8 @@ pub struct Connection {
     /// The requests in `reports` whose paths are still to be checked.
     pub(super) file_requests: Vec<FileRequest>,
     pub(super) last_chunk: Option<FrameTemplate>,
+    /// The answer to a load whose replay is late.
+    pub(super) loaded: Value,
 }
 
 #[derive(Deserialize)]
@@ -97,10 +111,16 @@ pub fn frame_in(line: &[u8]) -> Option<Value> {
     serde_json::from_str(&line[before.len()..line.len() - after.len()]).ok()
 }
 
+/// The JSON of a request's id as `$/cancel_request` is read, so that the two match.
+pub fn one_spelling(id: &str) -> String {
+    serde_json::from_str::<Value>(id).unwrap_or_default().to_string()
+}
+
 impl Connection {
     pub fn new(state: State, setup: Option<Setup>, replay: Option<Replay>, now: Time) -> Self {
         // No checkpoint falls inside a replay, so from a later phase none is to come.
-        let may_replay = matches!(state.phase, Phase::Silent | Phase::Greeting);
+        let may_replay =
+            matches!(state.phase, Phase::Silent | Phase::Greeting | Phase::Authenticating);
         let replay = replay.filter(|_| may_replay);
         let mut connection = Self {
             state,
@@ -111,6 +131,7 @@ impl Connection {
             outbox: Vec::new(),
             file_requests: Vec::new(),
             last_chunk: None,
+            loaded: Value::Null,
         };
         connection.greet();
         connection
@@ -118,7 +139,11 @@ impl Connection {
 
     /// What a replay has shown so far is only in memory, so nothing is committed during one.
     pub fn can_checkpoint(&self) -> bool {
-        self.state.phase != Phase::Resuming || self.replay.is_none()
+        match self.state.phase {
+            Phase::Resuming => self.replay.is_none(),
+            Phase::AwaitingReplay => false,
+            _ => true,
+        }
     }
 
     pub fn on_line(&mut self, line: Line<'_>) {
@@ -148,6 +173,9 @@ impl Connection {
             (Some("session/request_permission"), Some(id)) => {
                 self.on_permission_request(id, params)
             }
+            (Some(questions::METHOD), Some(id)) => self.on_elicitation(id, params),
+            (Some("elicitation/complete"), None) => self.on_elicitation_complete(params),
+            (Some("_claude/sdkMessage"), None) => self.on_claude_message(params),
             (Some(_), Some(id)) => self.refuse(id, METHOD_NOT_FOUND, "Method not found"),
             (None, Some(id)) => {
                 let result = match frame.error {
@@ -162,18 +190,37 @@ impl Connection {
     }
 
     fn on_response(&mut self, id: &str, result: Result<Value, RpcError>) {
-        match id.trim_matches('"').parse().map(Purpose::of) {
-            Ok(Purpose::Handshake(frame)) if frame == self.state.phase_frame => {
+        match Purpose::of(id) {
+            Some(Purpose::Handshake(frame)) if frame == self.state.phase_frame => {
                 self.on_handshake(result)
             }
-            Ok(Purpose::Prompt(turn)) if !self.state.cut_off => {
-                let signs = std::mem::take(&mut self.state.signs);
-                let outcome = Box::new(signs.outcome(result, self.login_hint(), self.now));
-                self.reports.extend(turn.try_into().map(|turn| Report::Answered { turn, outcome }));
+            Some(Purpose::Prompt(turn)) if !self.state.cut_off => self.on_answered(turn, result),
+            Some(Purpose::Set(setting, _)) => self.on_set(setting.key(), result),
+            Some(Purpose::SetOption(_)) => self.on_set("setting", result),
+            Some(Purpose::Steer(turn)) => {
+                let is_taken = |answer: Value| {
+                    matches!(answer["outcome"].as_str(), Some("injected" | "startedNewTurn"))
+                };
+                let taken = result.is_ok_and(is_taken);
+                self.reports.extend(turn.try_into().map(|turn| Report::Steered { turn, taken }));
             }
-            Ok(Purpose::Set(setting, _)) => self.on_set(setting, result),
             _ => {}
         }
+    }
+
+    fn on_answered(&mut self, turn: u64, result: Result<Value, RpcError>) {
+        self.state.said.message = None;
+        let signs = std::mem::take(&mut self.state.signs);
+        // Many commands print nothing, but a model always says something.
+        let is_empty = !signs.has_output && self.state.agreement.name != SHELL;
+        let outcome = Box::new(self.with_hint(signs.outcome(result, self.login_hint(), self.now)));
+        if is_empty && outcome.status == TurnStatus::Completed {
+            self.emit(EventKind::notice(
+                "empty_turn",
+                "the agent ended the turn without any output",
+            ));
+        }
+        self.reports.extend(turn.try_into().map(|turn| Report::Answered { turn, outcome }));
     }
 
     pub fn refuse(&mut self, id: &str, code: i64, message: &str) {

@@ -5,10 +5,11 @@ use jiff::tz::TimeZone;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::reset_time;
+use super::{connection::Connection, reset_time};
 use crate::model::{Code, Error, Time, TokenUsage, TurnStatus, head, record::Outcome};
 
 const AUTH_REQUIRED: i64 = -32000;
+const UNEXPLAINED: &str = "the agent reported a system error";
 const MESSAGE_BYTES: usize = 2048;
 
 /// Words, in lower case, by which agents and model services name a usage limit.
@@ -25,6 +26,29 @@ const LIMIT_PHRASES: [&str; 12] = [
     "hit your",
     "out of usage",
     "out of extra usage",
+];
+
+/// The same for a login that is missing or has expired, which some send as an internal error.
+const LOGIN_PHRASES: [&str; 10] = [
+    "401 unauthorized",
+    "status: 401",
+    "status 401",
+    "error: 401",
+    "authentication_error",
+    "authentication_failed",
+    "invalid api key",
+    "invalid_api_key",
+    "incorrect api key",
+    "token has expired",
+];
+
+/// The same for a conversation that no longer fits the model's context.
+const LENGTH_PHRASES: [&str; 5] = [
+    "prompt is too long",
+    "context_length_exceeded",
+    "context window",
+    "maximum context length",
+    "exceeds the maximum number of tokens",
 ];
 
 #[derive(Debug, Default, Deserialize)]
@@ -63,13 +87,21 @@ impl RpcError {
         head(text.trim().trim_start_matches("Internal error: "), MESSAGE_BYTES).to_owned()
     }
 
-    fn is_usage_limit(&self) -> bool {
+    fn says(&self, phrases: &[&str]) -> bool {
         let said = format!("{} {}", self.message, self.data).to_lowercase();
-        self.code == 429 || LIMIT_PHRASES.iter().any(|phrase| said.contains(phrase))
+        phrases.iter().any(|phrase| said.contains(phrase))
+    }
+
+    fn is_usage_limit(&self) -> bool {
+        self.code == 429 || self.says(&LIMIT_PHRASES)
     }
 
     pub fn asks_for_login(&self) -> bool {
-        (matches!(self.code, AUTH_REQUIRED | 401) && !self.is_usage_limit())
+        let has_status = self.describe().starts_with("401 ")
+            || self.data["details"].as_str().is_some_and(|it| it.starts_with("401 "));
+        let is_refused =
+            matches!(self.code, AUTH_REQUIRED | 401) || has_status || self.says(&LOGIN_PHRASES);
+        (is_refused && !self.is_usage_limit())
             || self.message.starts_with("Missing environment variable")
     }
 
@@ -98,6 +130,7 @@ pub struct Signs {
     error_text: Option<String>,
     /// Claude Code says that a limit is reached, and when it resets, with its usage.
     limit_resets_at: Option<Time>,
+    pub has_output: bool,
 }
 
 impl Signs {
@@ -119,6 +152,12 @@ impl Signs {
         if let Some(error) = &mut self.error_text {
             *error += head(text, MESSAGE_BYTES.saturating_sub(error.len()));
         }
+    }
+
+    /// The error that the agent has reported so far, if it has.
+    pub fn failure(&self, login_hint: impl FnOnce() -> String, now: Time) -> Option<Error> {
+        let text = Some(self.error_text.as_deref()?.trim()).filter(|text| !text.is_empty());
+        Some(RpcError::saying(text.unwrap_or(UNEXPLAINED)).classify(login_hint(), now))
     }
 
     pub fn outcome(
@@ -153,7 +192,7 @@ impl Signs {
             (Some("max_turn_requests"), _) => {
                 failed(Code::TokenLimit, "the agent reached its limit of requests for one turn")
             }
-            (_, Some("")) => fail(&RpcError::saying("the agent reported a system error")),
+            (_, Some("")) => fail(&RpcError::saying(UNEXPLAINED)),
             (_, Some(text)) => fail(&RpcError::saying(text)),
             (_, None) => Outcome::plain(TurnStatus::Completed),
         };
@@ -166,5 +205,24 @@ impl Signs {
             cached_write_tokens: usage.cached_write_tokens,
         });
         Outcome { stop_reason, usage, ..outcome }
+    }
+}
+
+impl Connection {
+    /// A retry cannot help a conversation that has grown too long.
+    pub(super) fn with_hint(&self, mut outcome: Outcome) -> Outcome {
+        let is_too_long = |error: &&mut Error| {
+            error.code == Code::AgentError && RpcError::saying(&error.message).says(&LENGTH_PHRASES)
+        };
+        if let (Some(error), Some(setup)) =
+            (outcome.error.as_mut().filter(is_too_long), &self.setup)
+        {
+            error.hint = Some(format!(
+                "`hostler send {0} /compact` shortens the conversation, and \
+                 `hostler send {0} --fresh PROMPT` begins a new one, with a recap",
+                setup.session_name
+            ));
+        }
+        outcome
     }
 }

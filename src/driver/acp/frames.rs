@@ -2,7 +2,10 @@
 
 use serde_json::{Value, json};
 
-use super::{handshake::Agreement, settings};
+use super::{
+    handshake::{Agreement, CODEX},
+    questions, settings,
+};
 use crate::{
     driver::Message,
     model::{Block, Code, Error, Prompt, Result, record::Setting},
@@ -18,25 +21,40 @@ pub enum Purpose {
     Handshake(u64),
     Prompt(u64),
     Set(Setting, u64),
+    SetOption(u64),
+    Steer(u64),
+    Pause(u64),
 }
 
 impl Purpose {
-    fn id(self) -> u64 {
+    /// The numbers are those of version 0.1, whose runs are adopted with requests still open.
+    fn id(self) -> Value {
         match self {
-            Self::Handshake(frame) => 4 * frame,
-            Self::Prompt(turn) => 4 * turn + 1,
-            Self::Set(Setting::Model, order) => 4 * order + 2,
-            Self::Set(Setting::Mode, order) => 4 * order + 3,
+            Self::Handshake(frame) => (4 * frame).into(),
+            Self::Prompt(turn) => (4 * turn + 1).into(),
+            Self::Set(Setting::Model, order) => (4 * order + 2).into(),
+            Self::Set(Setting::Mode, order) => (4 * order + 3).into(),
+            Self::SetOption(order) => format!("option-{order}").into(),
+            Self::Steer(turn) => format!("steer-{turn}").into(),
+            Self::Pause(order) => format!("pause-{order}").into(),
         }
     }
 
-    pub fn of(id: u64) -> Self {
-        match id % 4 {
-            0 => Self::Handshake(id / 4),
-            1 => Self::Prompt(id / 4),
-            2 => Self::Set(Setting::Model, id / 4),
-            _ => Self::Set(Setting::Mode, id / 4),
-        }
+    /// `id` is the JSON of an answer's id.
+    pub fn of(id: &str) -> Option<Self> {
+        let id = id.trim_matches('"');
+        let (word, number) = id.split_once('-').unwrap_or(("", id));
+        let number: u64 = number.parse().ok()?;
+        Some(match (word, number % 4) {
+            ("", 0) => Self::Handshake(number / 4),
+            ("", 1) => Self::Prompt(number / 4),
+            ("", 2) => Self::Set(Setting::Model, number / 4),
+            ("", _) => Self::Set(Setting::Mode, number / 4),
+            ("option", _) => Self::SetOption(number),
+            ("steer", _) => Self::Steer(number),
+            _ => return None,
+        })
+        .filter(|_| !id.starts_with('-'))
     }
 }
 
@@ -48,10 +66,14 @@ fn frame<const N: usize>(fields: [(&str, Value); N]) -> Vec<u8> {
 }
 
 pub fn request(purpose: Purpose, method: &str, params: Value) -> Vec<u8> {
-    frame([("id", purpose.id().into()), ("method", method.into()), ("params", params)])
+    frame([("id", purpose.id()), ("method", method.into()), ("params", params)])
 }
 
 /// `id` is the JSON of the agent's request's id.
+pub fn answer(id: &str, result: Value) -> Vec<u8> {
+    frame([("id", serde_json::from_str(id).unwrap_or_default()), ("result", result)])
+}
+
 pub fn refusal(id: &str, code: i64, message: &str) -> Vec<u8> {
     let id = serde_json::from_str(id).unwrap_or_default();
     frame([("id", id), ("error", json!({"code": code, "message": message}))])
@@ -73,8 +95,26 @@ pub fn of_message(number: u64, message: Message, agreement: &Agreement) -> Resul
                 Some(option) => json!({"outcome": "selected", "optionId": option}),
                 None => json!({"outcome": "cancelled"}),
             };
-            let id = serde_json::from_str(&request).unwrap_or_default();
-            frame([("id", id), ("result", json!({"outcome": outcome}))])
+            answer(&request, json!({"outcome": outcome}))
+        }
+        Message::Respond { request, form, response } => {
+            answer(&request, questions::result(&form, response))
+        }
+        Message::Steer { turn, prompt } => {
+            // Otherwise an agent that has just finished begins a turn that no answer ends.
+            let meta = json!({"steering": {"idleBehavior": "promptRequired"}});
+            let mut params = json!({"sessionId": session, "_meta": meta});
+            params["prompt"] = blocks(None, prompt, agreement)?.into();
+            request(Purpose::Steer(turn.into()), "_session/steering", params)
+        }
+        Message::Pause if agreement.name == CODEX => {
+            let params = json!({"sessionId": session, "action": "pause"});
+            request(Purpose::Pause(number), "_session/goal", params)
+        }
+        Message::Pause => Vec::new(),
+        Message::SetOption { key, value } => {
+            let params = settings::option_request(agreement, &key, &value)?;
+            request(Purpose::SetOption(number), "session/set_config_option", params)
         }
         Message::Set { setting, value } => {
             let (method, params) = settings::request(agreement, setting, &value)?;

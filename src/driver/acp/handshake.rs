@@ -16,13 +16,32 @@ use super::{
 use crate::{
     driver::Opening,
     model::{
-        Code, Error, EventKind, McpServer, Prepared, Settings,
+        Code, Error, EventKind, Extras, McpServer, Prepared, head,
         record::{Conversation, Evidence},
         report::Report,
     },
 };
 
 const PROTOCOL_VERSION: u64 = 1;
+const LOAD: &str = "session/load";
+/// What two adapters call themselves.
+pub const CODEX: &str = "@agentclientprotocol/codex-acp";
+const CLAUDE: &str = "@agentclientprotocol/claude-agent-acp";
+
+/// The parameters of `initialize`.
+pub fn hello() -> Value {
+    json!({
+        "protocolVersion": PROTOCOL_VERSION,
+        "clientInfo": {"name": "hostler", "version": env!("CARGO_PKG_VERSION")},
+        "clientCapabilities": {
+            "auth": {"terminal": true},
+            "elicitation": {"form": {}, "url": {}},
+            "session": {"notices": {}, "compaction": {}, "configOptions": {"boolean": {}}},
+            "subagents": {},
+            "_meta": {"terminal_output_delta": true},
+        },
+    })
+}
 
 /// What the handshake needs. It may hold secrets, so the keeper holds it in memory.
 #[derive(Clone, Default, Serialize, Deserialize)]
@@ -33,7 +52,10 @@ pub struct Setup {
     pub resume: Option<Conversation>,
     pub wants_replay: bool,
     pub login: Option<String>,
+    pub auth_method: Option<String>,
+    pub extras: Extras,
     pub session_name: String,
+    pub agent_name: String,
     pub launched: Launched,
 }
 
@@ -45,7 +67,10 @@ impl Setup {
             resume: opening.resume.clone(),
             wants_replay: opening.lost.is_some() || opening.known.is_some(),
             login: prepared.login.clone(),
+            auth_method: prepared.auth_method.clone(),
+            extras: opening.extras.clone(),
             session_name: opening.session_name.clone(),
+            agent_name: opening.agent_name.clone(),
             launched: Launched::new(prepared),
         }
     }
@@ -57,9 +82,12 @@ pub enum Phase {
     #[default]
     Silent,
     Greeting,
+    Authenticating,
     Creating,
     /// Whatever the agent says of the conversation now is a replay.
     Resuming,
+    /// The agent has answered a load without replaying anything, so its replay may be late.
+    AwaitingReplay,
     Ready,
     Failed,
 }
@@ -68,14 +96,22 @@ pub enum Phase {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Agreement {
+    /// Its name for itself.
+    pub name: String,
     pub conversation: String,
     pub takes_images: bool,
     pub takes_audio: bool,
     pub takes_resources: bool,
     pub takes_http_mcp: bool,
+    pub takes_directories: bool,
+    pub takes_instructions: bool,
     pub resumable: bool,
+    pub loads: bool,
+    pub resumes: bool,
     pub modes: Offer,
     pub models: Offer,
+    /// Its other settings, by key.
+    pub options: BTreeMap<String, Offer>,
     /// The names of the ways to log in that it lists.
     pub logins: Vec<String>,
 }
@@ -85,9 +121,7 @@ impl Connection {
         if self.state.phase != Phase::Silent {
             return;
         }
-        let client = json!({"name": "hostler", "version": env!("CARGO_PKG_VERSION")});
-        let params = json!({"protocolVersion": PROTOCOL_VERSION, "clientCapabilities": {}, "clientInfo": client});
-        self.ask(Phase::Greeting, "initialize", params);
+        self.ask(Phase::Greeting, "initialize", hello());
     }
 
     fn ask(&mut self, phase: Phase, method: &str, params: Value) {
@@ -110,26 +144,53 @@ impl Connection {
                 None => self.fail(Error::new(Code::AgentError, "the agent gave its session no id")),
             },
             (Phase::Resuming, Ok(answer)) => {
-                self.reports
-                    .extend(self.replay.take().into_iter().flat_map(|replay| replay.finish()));
-                self.become_ready(
-                    setup.resume.as_ref().map_or("", |known| &known.id),
-                    true,
-                    &answer,
-                );
+                self.loaded = answer;
+                if self.state.replayed == 0
+                    && self.state.agreement.method_to_resume(&setup) == Some(LOAD)
+                {
+                    self.state.phase = Phase::AwaitingReplay;
+                } else {
+                    self.end_replay();
+                }
             }
             (Phase::Resuming, Err(error)) if !error.asks_for_login() => {
                 self.on_resume_refused(&setup, &error.describe())
             }
+            (Phase::Creating | Phase::Resuming, Err(error))
+                if error.asks_for_login()
+                    && setup.auth_method.is_some()
+                    && !self.state.has_authenticated =>
+            {
+                self.state.has_authenticated = true;
+                self.ask(
+                    Phase::Authenticating,
+                    "authenticate",
+                    json!({"methodId": setup.auth_method}),
+                );
+            }
+            (Phase::Authenticating, Ok(_)) => self.open(&setup),
+            (Phase::Authenticating, Err(error)) => {
+                let message = format!("the agent could not log in: {}", error.describe());
+                self.fail(Error::new(Code::AuthRequired, message).with_hint(self.login_hint()));
+            }
             (Phase::Greeting | Phase::Creating | Phase::Resuming, Err(error)) => {
                 self.fail(error.classify(self.login_hint(), self.now));
             }
-            (Phase::Silent | Phase::Ready | Phase::Failed, _) => {}
+            (Phase::Silent | Phase::AwaitingReplay | Phase::Ready | Phase::Failed, _) => {}
         }
+    }
+
+    /// The conversation is resumed, and all of its replay has come.
+    pub(super) fn end_replay(&mut self) {
+        self.reports.extend(self.replay.take().into_iter().flat_map(|replay| replay.finish()));
+        let known = self.setup.as_ref().and_then(|setup| setup.resume.as_ref());
+        let (id, answer) = (known.map(|known| known.id.clone()), self.loaded.take());
+        self.become_ready(&id.unwrap_or_default(), true, &answer);
     }
 
     fn on_greeted(&mut self, setup: &Setup, answer: Value) {
         let version = answer["protocolVersion"].clone();
+        let steers = answer["_meta"]["steering"]["supported"] == true;
         let answer = serde_json::from_value::<InitializeResponse>(answer);
         let Some(answer) = answer.ok().filter(|_| version == PROTOCOL_VERSION) else {
             let message =
@@ -138,7 +199,15 @@ impl Connection {
         };
         let can = answer.agent_capabilities;
         let (loads, resumes) = (can.load_session, can.session_capabilities.resume.is_some());
+        let name =
+            answer.agent_info.map(|info| head(&info.name, 128).to_owned()).unwrap_or_default();
+        let takes_instructions = can.session_capabilities.system_prompt.is_some();
         self.state.agreement = Agreement {
+            name: name.clone(),
+            takes_directories: can.session_capabilities.additional_directories.is_some(),
+            takes_instructions,
+            loads,
+            resumes,
             takes_images: can.prompt_capabilities.image,
             takes_audio: can.prompt_capabilities.audio,
             takes_resources: can.prompt_capabilities.embedded_context,
@@ -153,6 +222,11 @@ impl Connection {
             ..Agreement::default()
         };
         self.reports.push(Report::Greeted);
+        self.reports.push(Report::Introduced { name, steers, takes_instructions });
+        if !setup.extras.directories.is_empty() && !self.state.agreement.takes_directories {
+            let message = "the further directories are left out: the agent takes none";
+            self.emit(EventKind::notice("launch", message));
+        }
         for (name, _) in setup
             .mcp
             .iter()
@@ -163,13 +237,15 @@ impl Connection {
                 format!("MCP server `{name}` is left out: the agent takes none over HTTP");
             self.emit(EventKind::notice("launch", message));
         }
+        self.open(setup);
+    }
+
+    fn open(&mut self, setup: &Setup) {
         let Some(known) = &setup.resume else { return self.create(setup) };
-        let method = match (loads, resumes) {
-            (true, _) if setup.wants_replay || !resumes => "session/load",
-            (_, true) => "session/resume",
-            _ => return self.on_resume_refused(setup, "it offers neither resume nor load"),
+        let Some(method) = self.state.agreement.method_to_resume(setup) else {
+            return self.on_resume_refused(setup, "it offers neither resume nor load");
         };
-        self.replay.take_if(|_| method != "session/load");
+        self.replay.take_if(|_| method != LOAD);
         let mut params = self.place(setup);
         params["sessionId"] = known.id.as_str().into();
         self.ask(Phase::Resuming, method, params);
@@ -194,7 +270,27 @@ impl Connection {
                 json!({"name": name, "command": command.first(), "args": args, "env": pairs(env)})
             }
         });
-        json!({"cwd": setup.cwd.to_string_lossy(), "mcpServers": servers.collect::<Value>()})
+        let mut place =
+            json!({"cwd": setup.cwd.to_string_lossy(), "mcpServers": servers.collect::<Value>()});
+        let (agreement, Extras { directories, instructions }) =
+            (&self.state.agreement, &setup.extras);
+        if agreement.takes_directories && !directories.is_empty() {
+            place["additionalDirectories"] =
+                directories.iter().map(|it| it.to_string_lossy()).collect();
+        }
+        if let Some(text) = instructions.as_ref().filter(|_| agreement.takes_instructions) {
+            place["systemPrompt"] =
+                json!({"mode": "append", "content": [{"type": "text", "text": text}]});
+        }
+        if agreement.name == CLAUDE {
+            place["_meta"] = json!({"claudeCode": {
+                // They say when it works without a prompt.
+                "emitRawSDKMessages": [{"type": "system", "subtype": "session_state_changed"}],
+                // A worktree of its own making is outside the session's workspace.
+                "options": {"disallowedTools": ["EnterWorktree", "ExitWorktree"]},
+            }});
+        }
+        place
     }
 
     /// A conversation that the agent is known to have had is never silently replaced.
@@ -211,12 +307,12 @@ impl Connection {
     fn become_ready(&mut self, conversation: &str, resumed: bool, answer: &Value) {
         self.state.phase = Phase::Ready;
         self.state.agreement.conversation = conversation.to_owned();
-        let (mode, model) = self.learn_settings(answer);
+        let current = self.learn_settings(answer);
         self.reports.push(Report::Ready {
             conversation: conversation.to_owned(),
             resumed,
             resumable: self.state.agreement.resumable,
-            current: Settings { mode, model },
+            current,
         });
     }
 
@@ -226,21 +322,30 @@ impl Connection {
     }
 
     pub(super) fn login_hint(&self) -> String {
-        let logins = &self.state.agreement.logins;
-        match self.setup.as_ref().and_then(|setup| setup.login.as_ref()) {
-            Some(command) => format!("log in with `{command}`, then try again"),
-            None if logins.is_empty() => {
-                "log in with the agent's own command, then try again".into()
-            }
-            None => format!(
-                "log in with the agent's own command ({}), then try again",
-                logins.join("; ")
-            ),
-        }
+        let name = self.setup.as_ref().map(|setup| &setup.agent_name).filter(|it| !it.is_empty());
+        let own = self.setup.as_ref().and_then(|setup| setup.login.as_ref());
+        let ours = name.map(|name| format!("`hostler login {name}`"));
+        let logins = self.state.agreement.logins.join("; ");
+        let how = match (ours, own) {
+            (Some(ours), Some(own)) => format!("{ours} or `{own}`"),
+            (None, Some(own)) => format!("`{own}`"),
+            (_, None) if logins.is_empty() => "the agent's own command".into(),
+            (Some(ours), None) => format!("{ours} ({logins})"),
+            (None, None) => format!("the agent's own command ({logins})"),
+        };
+        format!("log in with {how}, then try again")
     }
 }
 
 impl Agreement {
+    fn method_to_resume(&self, setup: &Setup) -> Option<&'static str> {
+        match (self.loads, self.resumes) {
+            (true, resumes) if setup.wants_replay || !resumes => Some(LOAD),
+            (_, true) => Some("session/resume"),
+            _ => None,
+        }
+    }
+
     fn takes(&self, server: &McpServer) -> bool {
         self.takes_http_mcp || !matches!(server, McpServer::Http { .. })
     }

@@ -4,6 +4,7 @@
 //! `frames` is what we send. The client-side `fs` and `terminal` capabilities are not offered:
 //! agents then use their own tools, inside the run's tree, and work on while the host is down.
 
+mod brief;
 mod catch_up;
 mod chunks;
 mod connection;
@@ -15,10 +16,14 @@ pub mod fuzz;
 mod handshake;
 mod lines;
 mod listing;
+mod login;
+mod messages;
 mod pump;
+mod questions;
 mod replay;
 mod reset_time;
 mod settings;
+mod subagents;
 #[cfg(test)]
 mod tests;
 mod tools;
@@ -28,6 +33,7 @@ pub(super) use self::{
     frames::of_message,
     handshake::{Agreement, Setup},
     listing::conversations,
+    login::log_in,
     pump::Pump,
     replay::Replay,
 };

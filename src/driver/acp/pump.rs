@@ -1,9 +1,12 @@
 //! Feeds a connection from its keeper's spool, and commits what comes of it.
 
-use std::{io, sync::Arc};
+use std::{io, sync::Arc, time::Duration};
 
 use serde::{Deserialize, Serialize};
-use tokio::sync::{oneshot, watch};
+use tokio::{
+    sync::{oneshot, watch},
+    time::{Instant, timeout_at},
+};
 
 use super::{
     connection::{Connection, State},
@@ -23,6 +26,10 @@ use crate::{
 
 /// A turn's end is synced anyway.
 const FREE_AT_END_BYTES: u64 = 64 * 1024;
+/// How long a replay that comes after the answer to a load may pause before it counts as over.
+const REPLAY_PAUSE: Duration = Duration::from_millis(500);
+/// A tool's output is committed no more often than this. Each commit writes several pages.
+const OUTPUT_INTERVAL: Duration = Duration::from_millis(100);
 
 #[derive(Default, Serialize, Deserialize)]
 struct Checkpoint<S> {
@@ -43,9 +50,21 @@ struct Reading {
     freed: u64,
     /// The last batch's commit. The next batch is parsed meanwhile, and handed over after it.
     committing: Option<oneshot::Receiver<()>>,
+    committed_at: Instant,
 }
 
 impl Reading {
+    /// When to commit the reports, if all that they have is more output of running tools.
+    fn output_due_at(&self) -> Option<Instant> {
+        let is_output = |report: &Report| {
+            matches!(report, Report::Tool(patch) if !patch.announces && !patch.ends_call()
+                && (patch.content.is_some() || !patch.appended.is_empty()))
+        };
+        let reports = &self.connection.reports;
+        let can_wait = !reports.is_empty() && self.connection.outbox.is_empty();
+        (can_wait && reports.iter().all(is_output)).then(|| self.committed_at + OUTPUT_INTERVAL)
+    }
+
     async fn await_commit(&mut self) {
         if let Some(commit) = self.committing.take()
             && commit.await.is_err()
@@ -110,6 +129,7 @@ impl Pump {
                     lines: Lines::from(position),
                     freed: 0,
                     committing: None,
+                    committed_at: Instant::now(),
                 });
                 self.context.report(first).await;
                 let trouble = self.read_to_end(&mut reading).await.err();
@@ -131,13 +151,33 @@ impl Pump {
     async fn read_to_end(&mut self, reading: &mut Lendable<Reading>) -> io::Result<()> {
         let mut spool = self.context.open_spool(reading.lines.position().resume).await?;
         self.send_frames(reading).await;
-        while let Some(link) = self.context.link.clone()
-            && let Some(end) = link.spooled_past(spool.offset()).await
-        {
+        let mut replay_ends_at = None;
+        while let Some(link) = self.context.link.clone() {
+            let more = link.spooled_past(spool.offset());
+            let more = match replay_ends_at.or(reading.output_due_at()) {
+                Some(deadline) => timeout_at(deadline, more).await,
+                None => Ok(more.await),
+            };
+            let Ok(more) = more else {
+                if replay_ends_at.take().is_some() {
+                    reading.connection.end_replay();
+                }
+                self.commit(reading, false).await;
+                continue;
+            };
+            let Some(end) = more else { break };
+            let replayed = reading.connection.state.replayed;
             if !read_batch(reading, &mut spool, Some(end)).await? {
                 return Err(io::Error::other("the spool is damaged"));
             }
-            self.commit(reading, spool.offset() < end).await;
+            if reading.connection.state.phase == Phase::AwaitingReplay
+                && (replay_ends_at.is_none() || reading.connection.state.replayed > replayed)
+            {
+                replay_ends_at = Some(Instant::now() + REPLAY_PAUSE);
+            }
+            if reading.output_due_at().is_none_or(|due| due <= Instant::now()) {
+                self.commit(reading, spool.offset() < end).await;
+            }
         }
         reading.await_commit().await;
         // The keeper has exited or cannot be reached. Either way the run is over.
@@ -153,6 +193,9 @@ impl Pump {
             })
             .await;
         reading.connection.replay = None;
+        if reading.connection.state.phase == Phase::AwaitingReplay {
+            reading.connection.state.phase = Phase::Failed;
+        }
         self.commit(reading, false).await;
         Ok(())
     }
@@ -169,6 +212,7 @@ impl Pump {
     async fn commit(&self, reading: &mut Reading, is_behind: bool) {
         reading.await_commit().await;
         self.send_frames(reading).await;
+        reading.committed_at = Instant::now();
         let Reading { connection, lines, freed, committing, .. } = reading;
         connection.check_file_requests().await;
         let position = lines.position();

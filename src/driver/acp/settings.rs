@@ -1,5 +1,7 @@
-//! Modes and models. Agents offer them as config options, or through the older `modes` and
-//! `models` fields, each with a method of its own.
+//! An agent's settings. It offers them as config options. Modes and models may also come in the
+//! older `modes` and `models` fields, each with a method of its own.
+
+use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
@@ -8,7 +10,8 @@ use super::{
     connection::Connection, failure::RpcError, frames::METHOD_NOT_FOUND, handshake::Agreement,
 };
 use crate::model::{
-    Choice, Choices, Code, Error, EventKind, Result, record::Setting, report::Report, word,
+    Choice, Choices, Code, Error, EventKind, OfferedSetting, Result, Settings, limits, nearest,
+    record::Setting, report::Report,
 };
 
 /// The checkpoint is rewritten with every commit, so it lists no more values than this.
@@ -23,6 +26,8 @@ pub struct Offer {
     values: Vec<String>,
     /// There are more values than are listed.
     partial: bool,
+    /// It takes a JSON boolean.
+    is_switch: bool,
 }
 
 impl Agreement {
@@ -77,16 +82,55 @@ pub fn request(
     })
 }
 
+/// The parameters that set the option with this key.
+pub fn option_request(agreement: &Agreement, key: &str, value: &str) -> Result<Value> {
+    let found = agreement.options.iter().find(|(known, _)| known.eq_ignore_ascii_case(key));
+    let Some((_, offer)) = found else {
+        let keys = || agreement.options.keys().map(String::as_str);
+        let hint = match nearest(key, keys()) {
+            Some(near) => format!("did you mean `{near}`?"),
+            None if agreement.options.is_empty() => "it offers none besides a mode or model".into(),
+            None => format!("it offers {}", keys().collect::<Vec<_>>().join(", ")),
+        };
+        let error = Error::new(Code::Unsupported, format!("the agent has no setting `{key}`"));
+        return Err(error.with_hint(hint));
+    };
+    let mut params = json!({"sessionId": agreement.conversation, "configId": offer.option});
+    // One agent's switch is another's choice between `on` and `off`.
+    let is_same = |listed: &&String| {
+        listed.eq_ignore_ascii_case(value)
+            || as_switch(listed).is_some_and(|is_on| as_switch(value) == Some(is_on))
+    };
+    match offer.values.iter().find(|listed| *listed == value).or(offer.values.iter().find(is_same))
+    {
+        Some(listed) if offer.is_switch => {
+            (params["type"], params["value"]) = ("boolean".into(), (listed == "true").into());
+        }
+        Some(listed) => params["value"] = listed.as_str().into(),
+        None if offer.partial => params["value"] = value.into(),
+        None => return Err(offer.refusal(format!("the agent's `{key}` cannot be `{value}`"))),
+    }
+    Ok(params)
+}
+
+fn as_switch(value: &str) -> Option<bool> {
+    match value.to_lowercase().as_str() {
+        "true" | "on" | "yes" => Some(true),
+        "false" | "off" | "no" => Some(false),
+        _ => None,
+    }
+}
+
 impl Connection {
-    /// Takes note of what `answer` offers, and returns the mode and model in force.
-    pub(super) fn learn_settings(&mut self, answer: &Value) -> (Option<String>, Option<String>) {
+    /// Takes note of what `answer` offers, and returns the settings in force.
+    pub(super) fn learn_settings(&mut self, answer: &Value) -> Settings {
         let agreement = &mut self.state.agreement;
         let learn = |offer: &mut Offer, found: Option<(Option<String>, Choices)>| {
             let (option, choices) = found?;
             let values =
                 choices.available.iter().take(LISTED_VALUES).map(|choice| choice.id.clone());
             let partial = choices.available.len() > LISTED_VALUES;
-            *offer = Offer { option, values: values.collect(), partial };
+            *offer = Offer { option, values: values.collect(), partial, is_switch: false };
             Some(choices)
         };
         let modes = || choices(&answer["modes"], "currentModeId", "availableModes", "id");
@@ -97,23 +141,79 @@ impl Connection {
             (learn(&mut agreement.modes, mode), learn(&mut agreement.models, model));
         let current =
             |choices: &Option<Choices>| choices.as_ref().map(|choices| choices.current.clone());
-        let in_force = (current(&mode), current(&model));
+        let in_force =
+            Settings { mode: current(&mode), model: current(&model), ..Settings::default() };
         if mode.is_some() || model.is_some() {
             self.emit(EventKind::Options { mode, model });
+        }
+        Settings { options: self.learn_options(answer), ..in_force }
+    }
+
+    /// The same for the settings other than the mode and the model.
+    fn learn_options(&mut self, answer: &Value) -> BTreeMap<String, String> {
+        let Some(listed) = answer["configOptions"].as_array() else { return BTreeMap::new() };
+        let agreement = &mut self.state.agreement;
+        let named = [&agreement.modes.option, &agreement.models.option];
+        let others = listed.iter().filter_map(other_option);
+        let others = others.filter(|(offer, _)| !named.contains(&&offer.option));
+        let others: Vec<_> = others.take(limits::SETTINGS).collect();
+        let offers = others.iter().map(|(offer, setting)| (setting.key.clone(), offer.clone()));
+        let had_any = !std::mem::replace(&mut agreement.options, offers.collect()).is_empty();
+        let settings: Vec<_> = others.into_iter().map(|(_, setting)| setting).collect();
+        let in_force = settings.iter().map(|it| (it.key.clone(), it.current.clone())).collect();
+        if had_any || !settings.is_empty() {
+            self.emit(EventKind::Settings { settings });
         }
         in_force
     }
 
-    pub(super) fn on_set(&mut self, setting: Setting, result: Result<Value, RpcError>) {
-        let name = word(&setting);
-        let result = result.map(|answer| drop(self.learn_settings(&answer))).map_err(|error| {
-            self.state.agreement.offer(setting).refusal(match error.code {
-                METHOD_NOT_FOUND => format!("the agent has no choice of {name}"),
-                _ => format!("the agent refused the {name}: {}", error.describe()),
-            })
-        });
-        self.reports.push(Report::Set(result));
+    pub(super) fn on_set(&mut self, name: &str, result: Result<Value, RpcError>) {
+        let answer = match result {
+            Ok(answer) => answer,
+            Err(error) => {
+                let none = Offer::default();
+                let offer =
+                    Setting::with_key(name).map_or(&none, |it| self.state.agreement.offer(it));
+                let refusal = offer.refusal(match error.code {
+                    METHOD_NOT_FOUND => format!("the agent has no choice of {name}"),
+                    _ => format!("the agent refused the {name}: {}", error.describe()),
+                });
+                return self.reports.push(Report::Set(Err(refusal)));
+            }
+        };
+        let in_force = self.learn_settings(&answer);
+        self.reports.push(Report::Set(Ok(())));
+        if answer["configOptions"].is_array() {
+            self.reports.push(Report::InForce(in_force));
+        }
     }
+}
+
+fn other_option(option: &Value) -> Option<(Offer, OfferedSetting)> {
+    let id = option["id"].as_str().filter(|id| id.len() <= limits::KEY_BYTES)?;
+    let (category, switch) = (option["category"].as_str(), option["currentValue"].as_bool());
+    let Choices { current, available } = match switch {
+        Some(is_on) => {
+            let choice = |(id, name): (&str, &str)| Choice { id: id.into(), name: name.into() };
+            let available = [("true", "On"), ("false", "Off")].map(choice).into();
+            Choices { current: is_on.to_string(), available }
+        }
+        None => choices(option, "currentValue", "options", "value")?,
+    };
+    let offer = Offer {
+        option: Some(id.to_owned()),
+        values: available.iter().take(LISTED_VALUES).map(|choice| choice.id.clone()).collect(),
+        partial: available.len() > LISTED_VALUES,
+        is_switch: switch.is_some(),
+    };
+    let setting = OfferedSetting {
+        key: Settings::key(category.filter(|it| *it == "thought_level").unwrap_or(id)),
+        name: option["name"].as_str().unwrap_or(id).to_owned(),
+        category: category.map(str::to_owned),
+        current,
+        available,
+    };
+    Some((offer, setting))
 }
 
 fn config_option(answer: &Value, category: &str) -> Option<(Option<String>, Choices)> {

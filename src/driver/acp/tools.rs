@@ -3,7 +3,12 @@
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::{connection::Connection, edit_check::FileRequest, frames::INVALID_PARAMS};
+use super::{
+    connection::{Connection, one_spelling},
+    edit_check::FileRequest,
+    frames::INVALID_PARAMS,
+    questions,
+};
 use crate::model::{
     ApprovalOption, Tool, ToolContent, ToolKind, ToolPatch, ToolStatus, deeper_than, head,
     report::Report,
@@ -84,6 +89,7 @@ pub fn patch(call: &mut Value, announces: bool) -> Option<ToolPatch> {
         content,
         locations,
         appended,
+        ..ToolPatch::default()
     })
 }
 
@@ -168,6 +174,7 @@ impl OpenTool {
 
 impl Connection {
     pub(super) fn on_tool(&mut self, patch: ToolPatch, has_readable_paths: bool) {
+        self.state.signs.has_output = true;
         self.remember(&patch, has_readable_paths);
         match self.reports.last_mut() {
             Some(Report::Tool(earlier)) if earlier.id == patch.id => earlier.absorb(patch),
@@ -207,8 +214,7 @@ impl Connection {
                 tool.has_more_paths |= is_new && !add_path(&mut tool.input_paths, path);
             }
         }
-        let has_ended = matches!(patch.status, Some(ToolStatus::Completed | ToolStatus::Failed));
-        if !has_ended && patch.id.len() <= REMEMBERED_BYTES {
+        if !patch.ends_call() && patch.id.len() <= REMEMBERED_BYTES {
             open.truncate(OPEN_TOOLS - 1);
             open.push_front(tool.clone());
         }
@@ -216,7 +222,10 @@ impl Connection {
     }
 
     pub(super) fn on_permission_request(&mut self, id: &str, params: &str) {
-        let mut params: Value = serde_json::from_str(params).unwrap_or_default();
+        let (bytes, mut params) = (params.len(), serde_json::from_str(params).unwrap_or_default());
+        if let Some(question) = questions::read_qwen(&params) {
+            return self.on_question(id, Some(question), bytes);
+        }
         let option = |option: &Value| {
             let id = option["optionId"].as_str()?.to_owned();
             let name = option["name"].as_str().unwrap_or(&id).to_owned();
@@ -232,8 +241,7 @@ impl Connection {
             return self.refuse(id, INVALID_PARAMS, "Invalid params");
         };
         let known = self.remember(&patch, is_readable);
-        // In one spelling, so that a later `$/cancel_request` matches it.
-        let request = serde_json::from_str::<Value>(id).unwrap_or_default().to_string();
+        let request = one_spelling(id);
         self.file_requests.extend(known.file_request(&request));
         let mut tool = Tool {
             title: known.title,

@@ -20,22 +20,35 @@ impl Connection {
     /// Handles a line that differs from the last chunk's only in its text. Returns whether it does.
     pub(super) fn on_templated_chunk(&mut self, line: &[u8]) -> bool {
         let template = self.last_chunk.as_ref().filter(|template| self.is_ours(&template.session));
-        let chunk = template.and_then(|template| Some((template.speaker, template.text_of(line)?)));
-        chunk.map(|(speaker, text)| self.on_text(speaker, &text)).is_some()
+        let text = template.and_then(|template| template.text_of(line));
+        text.map(|text| self.on_chunk(&text)).is_some()
+    }
+
+    /// The text of a line that fits `last_chunk`.
+    fn on_chunk(&mut self, text: &str) {
+        let Some(template) = self.last_chunk.take() else { return };
+        if template.speaker == Speaker::Agent && self.is_live() && !text.is_empty() {
+            self.note_message(template.message.as_deref());
+        }
+        self.on_text(template.speaker, text);
+        self.last_chunk = Some(template);
     }
 
     pub(super) fn on_update(&mut self, params: &str, line: &str) {
         if let Some((template, text)) = FrameTemplate::of(params, line)
             && self.is_ours(&template.session)
         {
-            let speaker = self.last_chunk.insert(template).speaker;
-            return self.on_text(speaker, &text);
+            self.last_chunk = Some(template);
+            return self.on_chunk(&text);
         }
         match serde_json::from_str::<Value>(params) {
             Ok(mut params) if params["update"].is_object() => {
                 let update = params["update"].take();
-                if self.is_ours(params["sessionId"].as_str().unwrap_or_default()) {
+                let session = params["sessionId"].as_str().unwrap_or_default();
+                if self.is_ours(session) {
                     self.on_other(update);
+                } else if self.is_subagent(session) {
+                    self.on_update_of_subagent(session, update);
                 } else {
                     self.keep_raw(update);
                 }
@@ -53,11 +66,12 @@ impl Connection {
 
     /// Whether what the agent says of the conversation is news, and not a replay.
     pub(super) fn is_live(&self) -> bool {
-        !matches!(self.state.phase, Phase::Resuming | Phase::Failed)
+        !matches!(self.state.phase, Phase::Resuming | Phase::AwaitingReplay | Phase::Failed)
     }
 
-    fn on_text(&mut self, speaker: Speaker, text: &str) {
+    pub(super) fn on_text(&mut self, speaker: Speaker, text: &str) {
         if !self.is_live() {
+            self.state.replayed += 1;
             return self.replay.iter_mut().for_each(|replay| replay.on_text(speaker, text));
         }
         if speaker == Speaker::Agent {
@@ -67,6 +81,7 @@ impl Connection {
             }
             self.state.signs.on_text(text);
         }
+        self.state.signs.has_output |= speaker != Speaker::User && !text.is_empty();
         match (speaker, self.reports.last_mut()) {
             // An echo of the prompt, which the transcript has.
             (Speaker::User, _) => {}
@@ -78,6 +93,15 @@ impl Connection {
             (Speaker::Agent, _) => self.emit(EventKind::Text { text: text.to_owned() }),
             (Speaker::Thought, _) => self.emit(EventKind::Thought { text: text.to_owned() }),
         }
+        if speaker == Speaker::Agent {
+            self.report_failure();
+        }
+    }
+
+    /// Work that the agent began by itself has no answer in which to fail.
+    fn report_failure(&mut self) {
+        let failure = self.state.signs.failure(|| self.login_hint(), self.now);
+        self.reports.extend(failure.map(Report::Failing));
     }
 
     fn on_other(&mut self, mut update: Value) {
@@ -91,6 +115,7 @@ impl Connection {
                 match tools::patch(&mut update, kind == "tool_call") {
                     Some(patch) if self.is_live() => self.on_tool(patch, is_readable),
                     Some(patch) => {
+                        self.state.replayed += 1;
                         if let Some(replay) = &mut self.replay {
                             replay.on_tool(patch);
                         }
@@ -99,20 +124,34 @@ impl Connection {
                 }
             }
             "config_option_update" => {
-                let (mode, _) = self.learn_settings(&update);
-                self.reports.extend(mode.map(Report::ModeChanged));
+                let in_force = self.learn_settings(&update);
+                self.reports.extend(in_force.mode.clone().map(Report::ModeChanged));
+                self.reports.push(Report::InForce(in_force));
+            }
+            "agent_message_chunk" if self.is_live() => self.on_content(update),
+            "notice" if self.state.phase != Phase::Failed => self.on_notice(update),
+            "compaction_update" if self.is_live() => self.on_compaction(update),
+            "subagent_update" if self.is_live() => self.on_subagent_update(None, update),
+            "session_info_update" if self.is_live() => {
+                self.on_session_info(&update);
+                self.report_failure();
+                self.keep_raw(update);
             }
             _ => match SessionUpdate::deserialize(&update).ok().and_then(report_of) {
                 Some(report @ Report::Event(EventKind::Commands { .. })) => {
                     self.reports.push(report)
                 }
-                Some(report) if self.is_live() => self.reports.push(report),
+                Some(report) if self.is_live() => {
+                    self.state.signs.has_output |=
+                        matches!(report, Report::Event(EventKind::Plan { .. }));
+                    self.reports.push(report)
+                }
                 _ => self.keep_raw(update),
             },
         }
     }
 
-    fn keep_raw(&mut self, update: Value) {
+    pub(super) fn keep_raw(&mut self, update: Value) {
         if self.is_live() {
             self.emit(EventKind::Raw { update: tools::storable(update) });
         }

@@ -69,7 +69,14 @@ impl Setup {
                 );
                 return Err(error.with_hint("put it in the profile's `command`"));
             }
-            _ => return Ok(Typing::Interrupt),
+            Message::Cancel => return Ok(Typing::Interrupt),
+            Message::SetOption { key, .. } => {
+                let message = format!("a terminal program offers no choice of {key}");
+                return Err(Error::new(Code::Unsupported, message));
+            }
+            _ => {
+                return Err(Error::new(Code::Unsupported, "a terminal program takes only prompts"));
+            }
         };
         // A preface is for a model. Only an agent has a resume form; a shell would run it.
         let text =

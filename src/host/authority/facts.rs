@@ -80,7 +80,12 @@ impl Host {
         let state = self.shared.store.snapshot(&own.id).await?;
         let policy = state.session.approve;
         let waits_for_person = matches!(policy, ApprovalPolicy::Ask | ApprovalPolicy::Edits);
-        let is_approved = match state.turns.first().filter(|_| waits_for_person) {
+        let is_approved = match state
+            .turns
+            .iter()
+            .find(|turn| turn.started_at.is_some())
+            .filter(|_| waits_for_person)
+        {
             Some(turn) => person_allowed_command(&self.recent_events(&own.id).await?, turn.number),
             None => false,
         };

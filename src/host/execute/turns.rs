@@ -46,7 +46,7 @@ impl Job {
     pub(super) async fn await_turn(&self, number: u32, attended: bool) -> Result<()> {
         let (host, subject) = (self.host(), self.subject()?);
         let id = &subject.session;
-        let mut events = host.follow(id, host.turn(id, number).await?.after_seq);
+        let mut events = host.follow(id, host.turn(id, number).await?.after_seq).in_pieces();
         loop {
             for event in events.next().await?.into_iter().filter(|event| event.turn == Some(number))
             {
@@ -56,6 +56,16 @@ impl Job {
                         return Err(
                             error.unwrap_or(Error::new(Code::Cancelled, "the fix was cancelled"))
                         );
+                    }
+                    EventKind::QuestionAsked(_)
+                        if !attended && !host.session(id).await?.questions.is_empty() =>
+                    {
+                        let hint = format!(
+                            "`hostler answer {0}` answers it; then `hostler merge {0}` again",
+                            subject.name
+                        );
+                        return Err(Error::new(Code::NeedsPerson, "the fix waits for an answer")
+                            .with_hint(hint));
                     }
                     EventKind::ApprovalRequested(_)
                         if !attended && !host.session(id).await?.pending.is_empty() =>

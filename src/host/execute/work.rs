@@ -109,7 +109,7 @@ impl Job {
         let turns = Turn::in_run_order(&nearby)
             .into_iter()
             .take_while(|earlier| earlier.number != turn)
-            .filter(|earlier| earlier.delivered && !earlier.retracted)
+            .filter(|earlier| earlier.has_run() && !earlier.retracted)
             .map(|earlier| earlier.number)
             .chain([turn])
             .collect();

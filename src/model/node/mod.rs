@@ -121,7 +121,8 @@ calls! {
     // Checkpoints.
 
     SaveBeforeTurn { checkout: Checkout, session: SessionId, turn: u32 } -> ();
-    SaveAfterTurn { checkout: Checkout, session: SessionId, turn: u32 } -> SavedTurn;
+    SaveAfterTurn { checkout: Checkout, session: SessionId, turn: u32, follows: Option<u32> }
+        -> SavedTurn;
     /// The commits that are due after the last of `turns`, oldest first.
     PlanCommits { checkout: Checkout, session: SessionId, turns: Vec<u32> } -> Vec<PlannedCommit>;
     /// Commits each tree with its message, through the user's hooks. Returns the last commit.
@@ -133,7 +134,8 @@ calls! {
     /// The work that has not landed.
     DiffWork { checkout: Checkout, with_patch: bool } -> Diff;
     /// What one turn changed. One that `is_open` has no checkpoint after it yet.
-    DiffTurn { checkout: Checkout, session: SessionId, turn: u32, is_open: bool, with_patch: bool }
+    DiffTurn { checkout: Checkout, session: SessionId, turn: u32, follows: Option<u32>, is_open: bool,
+        with_patch: bool }
         -> Diff;
     /// `at_work` says that an agent may be changing the files.
     MeasureWork { checkout: Checkout, at_work: bool } -> Measurement;

@@ -41,6 +41,11 @@ impl Serve for SaveAfterTurn {
             }
         };
         let before = refs::before(&self.session, self.turn);
+        if let Some(former) = self.follows
+            && let Some(commit) = git.commit(&refs::after(&self.session, former)).await?
+        {
+            git.keep(&before, &commit).await?;
+        }
         // The transcript has said so already if there is no checkpoint before the turn.
         let files_changed = workspace::changed_paths(&git, &before, &after.tree)
             .await

@@ -119,7 +119,11 @@ impl Serve for DiffTurn {
     async fn serve(self, job: &Job) -> Result<Diff> {
         let (turn, mut git) = (self.turn, job.source(&self.checkout));
         let missing = || Error::new(Code::InvalidState, format!("turn {turn} has no checkpoint"));
-        let before = git.commit(&refs::before(&self.session, turn)).await?.ok_or_else(missing)?;
+        let before = match (git.commit(&refs::before(&self.session, turn)).await?, self.follows) {
+            (None, Some(former)) => git.commit(&refs::after(&self.session, former)).await?,
+            (before, _) => before,
+        };
+        let before = before.ok_or_else(missing)?;
         let after = match git.commit(&refs::after(&self.session, turn)).await? {
             Some(after) => after,
             None if self.is_open => {

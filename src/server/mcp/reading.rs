@@ -24,6 +24,8 @@ const EXCERPT_BYTES: usize = 1024;
 
 pub fn summary(session: &Session) -> Value {
     let pending = session.pending.iter().map(|approval| head(&approval.tool.title, EXCERPT_BYTES));
+    let questions =
+        session.questions.iter().map(|it| head(&it.summary(), EXCERPT_BYTES).to_owned());
     json!({
         "id": session.id,
         "name": session.name,
@@ -36,6 +38,7 @@ pub fn summary(session: &Session) -> Value {
         "branch": session.workspace.repos.first().map(|repo| &repo.branch),
         "blocked": session.blocked.as_ref().map(|blocked| &blocked.message),
         "pending": pending.collect::<Vec<_>>(),
+        "questions": questions.collect::<Vec<_>>(),
     })
 }
 
@@ -95,6 +98,9 @@ fn outline(kind: &EventKind) -> Value {
         EventKind::Prompt { text, .. } => json!({"kind": "prompt", "text": cut(text)}),
         EventKind::Tool { tool, .. } => {
             json!({"kind": "tool", "text": cut(&tool.title), "status": tool.status})
+        }
+        EventKind::QuestionAsked(asked) => {
+            json!({"kind": "question", "text": cut(&asked.summary())})
         }
         EventKind::Notice { message, .. } => json!({"kind": "notice", "text": cut(message)}),
         EventKind::TurnEnded { status, error, .. } => {

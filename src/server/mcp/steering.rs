@@ -117,6 +117,9 @@ pub struct SendMessage {
     /// Cancel the turn in progress.
     #[serde(default)]
     interrupt: bool,
+    /// Put the prompt into the turn in progress, if the agent can take it there.
+    #[serde(default)]
+    steer: bool,
 }
 
 impl Tool for SendMessage {
@@ -127,6 +130,7 @@ impl Tool for SendMessage {
         let id = asker.session(Self::ACTION, &self.session).await?;
         let turn = NewTurn {
             interrupt: self.interrupt,
+            steer: self.steer,
             key: asker.key.clone(),
             environment: asker.environment(),
             ..NewTurn::new(self.prompt)
@@ -145,7 +149,7 @@ pub struct WaitForSession {
     session: String,
     /// Default: its last turn.
     turn: Option<u32>,
-    /// Default: 50.
+    /// Default: 50, which is also the most that a session's agent waits in one call.
     timeout_seconds: Option<u64>,
     /// Go on waiting while it needs a person.
     #[serde(default)]
@@ -161,13 +165,16 @@ impl Tool for WaitForSession {
         if matches!(&asker.bearer, Bearer::Run(scope) if scope.session == id) {
             return Err(Error::invalid("a session cannot wait for itself"));
         }
-        let seconds = self.timeout_seconds.unwrap_or(WAIT_SECONDS).min(LONGEST_WAIT_SECONDS);
+        let is_agent = matches!(asker.bearer, Bearer::Run(_));
+        let longest = if is_agent { WAIT_SECONDS } else { LONGEST_WAIT_SECONDS };
+        let seconds = self.timeout_seconds.unwrap_or(WAIT_SECONDS).min(longest);
         let deadline = tokio::time::Instant::now() + Duration::from_secs(seconds);
         let mut session = host.session(&id).await?;
-        let number = find_turn(&session, self.turn)?.number;
-        let mut follower = host.follow(&id, session.last_seq);
+        let mut number = find_turn(&session, self.turn)?.number;
+        let mut follower = host.follow(&id, session.last_seq).in_pieces();
         let mut is_late = false;
         let outcome = loop {
+            number = find_turn(&session, Some(number))?.steered_into.unwrap_or(number);
             let needs_person =
                 session.turn_needs_person() || session.status == SessionStatus::Draft;
             if find_turn(&session, Some(number))?.status.has_ended() {
@@ -200,7 +207,10 @@ fn find_turn(session: &Session, number: Option<u32>) -> Result<&Turn> {
 fn matters(kind: &EventKind) -> bool {
     matches!(
         kind,
-        EventKind::TurnEnded { .. } | EventKind::ApprovalRequested(_) | EventKind::Notice { .. }
+        EventKind::TurnEnded { .. }
+            | EventKind::ApprovalRequested(_)
+            | EventKind::QuestionAsked(_)
+            | EventKind::Notice { .. }
     )
 }
 

@@ -30,7 +30,15 @@ pub async fn compose(app: &App, news: &Announcement) -> Result<Option<(Vec<Occas
         "link": link,
         "session": about,
     });
-    let (event, occasion, needs_person, message) = match (&news.approval, news.turn) {
+    let (event, occasion, needs_person, message) = match (&news.approval, &news.question) {
+        (None, Some(id)) => {
+            let Some(question) = session.questions.iter().find(|question| question.id == *id)
+            else {
+                return Ok(None);
+            };
+            body["question"] = json!({"id": id, "message": head(&question.summary(), TEXT_BYTES)});
+            ("question_asked", Occasion::QuestionAsked, true, format!("{name} has a question"))
+        }
         (Some(id), _) => {
             let Some(approval) = session.pending.iter().find(|approval| approval.id == *id) else {
                 return Ok(None);
@@ -49,14 +57,14 @@ pub async fn compose(app: &App, news: &Announcement) -> Result<Option<(Vec<Occas
                 format!("{name} asks for permission"),
             )
         }
-        (None, number) => {
-            let turn = app.host.turn(&session.id, number.unwrap_or_default()).await?;
+        (None, None) => {
+            let turn = app.host.turn(&session.id, news.turn.unwrap_or_default()).await?;
             let reply = turn.reply.as_deref().map(|reply| head(reply, TEXT_BYTES));
             let error = turn.error.map(|error| Error {
                 message: head(&error.message, TEXT_BYTES).to_owned(),
                 ..error
             });
-            body["turn"] = json!({"number": turn.number, "status": turn.status, "error": error, "reply": reply});
+            body["turn"] = json!({"number": turn.number, "origin": turn.origin, "status": turn.status, "error": error, "reply": reply});
             let went_wrong = matches!(turn.status, TurnStatus::Failed | TurnStatus::Interrupted);
             (
                 "turn_ended",

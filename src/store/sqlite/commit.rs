@@ -132,6 +132,10 @@ impl<'a> Writer<'a> {
         match change {
             Change::Session(record) => self.put_session(record),
             Change::Turn(turn) => self.put_turn(turn),
+            Change::AgentTurn(turn) => {
+                self.add_turn(turn, &Prompt::default(), None)?;
+                self.put_turn(turn)
+            }
             Change::Run(run) => self.put_run(run),
             Change::Checkpoint { run, checkpoint } => {
                 let sql = "UPDATE runs SET checkpoint = ? WHERE session = ? AND number = ?";
@@ -226,8 +230,11 @@ impl<'a> Writer<'a> {
         self.transcript.append(Some(number), &EventKind::TurnQueued)
     }
 
-    fn put_turn(&self, turn: &TurnRecord) -> Fallible<()> {
-        let is_answered = turn.ended.is_some() && turn.delivered;
+    fn put_turn(&mut self, turn: &TurnRecord) -> Fallible<()> {
+        let is_answered = turn.ended.is_some() && turn.delivered && !turn.is_steered();
+        if is_answered {
+            self.transcript.fold_calls()?;
+        }
         let reply = is_answered.then(|| self.transcript.final_message(turn.number)).transpose()?;
         let sql = "UPDATE turns SET status = ?, state = ?, reply = ?, key = iif(?, NULL, key)
                    WHERE session = ? AND number = ?";

@@ -9,6 +9,7 @@ mod read;
 mod tail;
 #[cfg(test)]
 mod tests;
+mod tools;
 mod transcript;
 mod writer;
 
@@ -21,6 +22,7 @@ use serde_json::Value;
 use self::{
     connections::Connections,
     failure::{Fallible, from_json, to_json},
+    transcript::Output,
 };
 use super::{Candidate, Creation, Lookup, Shelving, Store};
 use crate::model::{
@@ -53,6 +55,25 @@ impl SqliteStore {
         };
         let connections = open().map_err(|failure| failure.at(path))?;
         Ok(Self { connections })
+    }
+
+    async fn read_events(
+        &self,
+        id: &SessionId,
+        after: u64,
+        limit: usize,
+        output: Output,
+    ) -> Result<Page<Event>> {
+        let few = |db: &_| {
+            transcript::is_near_end(db, id, after, output)?
+                .then(|| transcript::read(db, id, after, limit, output))
+                .transpose()
+        };
+        if let Some(Some(page)) = self.connections.peek(few) {
+            return Ok(page);
+        }
+        let id = id.clone();
+        self.connections.read(move |db| transcript::read(db, &id, after, limit, output)).await
     }
 
     /// Shrinking needs some disk space of its own, and a deletion must go on without it.
@@ -154,16 +175,16 @@ impl Store for SqliteStore {
     }
 
     async fn events(&self, id: &SessionId, after: u64, limit: usize) -> Result<Page<Event>> {
-        let few = |db: &_| {
-            transcript::is_near_end(db, id, after)?
-                .then(|| transcript::read(db, id, after, limit))
-                .transpose()
-        };
-        if let Some(Some(page)) = self.connections.peek(few) {
-            return Ok(page);
-        }
-        let id = id.clone();
-        self.connections.read(move |db| transcript::read(db, &id, after, limit)).await
+        self.read_events(id, after, limit, Output::Whole).await
+    }
+
+    async fn events_in_pieces(
+        &self,
+        id: &SessionId,
+        after: u64,
+        limit: usize,
+    ) -> Result<Page<Event>> {
+        self.read_events(id, after, limit, Output::InPieces).await
     }
 
     async fn events_before(

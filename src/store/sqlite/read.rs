@@ -7,7 +7,7 @@ use super::failure::{Fallible, from_json};
 use crate::{
     model::{
         Blocked, Cleanup, Code, Error, LaunchTotals, ListSessions, Page, Placement, Prompt, Run,
-        Session, SessionId, SessionStatus, Shelf, Time, Turn, Workspace,
+        Session, SessionId, SessionStatus, Settings, Shelf, Time, Turn, Workspace,
         record::{Header, RunRecord, SessionRecord, Snapshot, TurnRecord},
     },
     store::{Candidate, Lookup},
@@ -125,12 +125,21 @@ fn summary_of(row: &Row<'_>) -> Fallible<Session> {
             (SessionStatus::Failed, Some(Blocked { code, message, hint, until: None }))
         }
     };
+    let settings =
+        if record.in_force == Settings::default() { &record.settings } else { &record.in_force }
+            .clone();
     Ok(Session {
         status,
         live: run.is_some_and(|run| run.cleanup == Cleanup::Active),
         runtime: row.get::<_, Option<String>>("runtime")?.and_then(|json| from_json(&json).ok()),
         blocked,
         pending: record.pending.into_iter().map(|pending| pending.approval).collect(),
+        questions: record.questions.into_iter().map(|pending| pending.question).collect(),
+        unenforced: record.unenforced,
+        settings: settings.iter().map(|(key, value)| (key.to_owned(), value.clone())).collect(),
+        add_dirs: record.extras.directories,
+        instructions: record.extras.instructions,
+        agent_title: record.title,
         conversation_id: record.conversation.map(|conversation| conversation.id),
         context,
         approve: record.approve,
@@ -259,6 +268,8 @@ pub fn turn(db: &Connection, session: i64, number: u32) -> Fallible<Turn> {
 fn turn_of(row: &Row<'_>) -> Fallible<Turn> {
     let record: TurnRecord = json(row, "state")?;
     let status = record.status();
+    let steered_into =
+        record.steer.filter(|steer| steer.sent && status.has_ended()).map(|it| it.into);
     let (outcome, ended_at) = record.ended.unzip();
     let (stop_reason, error, usage) = outcome
         .map(|outcome| (outcome.stop_reason, outcome.error, outcome.usage))
@@ -273,7 +284,11 @@ fn turn_of(row: &Row<'_>) -> Fallible<Turn> {
         reply: row.get("reply")?,
         usage,
         delivered: record.delivered,
+        origin: record.origin,
         retry_of: record.retry_of,
+        ahead_of: record.ahead_of,
+        steered_into,
+        repeated: false,
         retracted: row.get("retracted")?,
         after_seq: row.get("after_seq")?,
         started_at: record.started_at,

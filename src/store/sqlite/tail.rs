@@ -25,8 +25,13 @@ pub fn read(db: &Connection, id: &SessionId, before: u64, limit: usize) -> Falli
             next = Some(seq);
             break;
         }
-        bytes += row.get::<_, usize>(1)?;
-        items.extend(transcript::at(db, id, session, seq)?);
+        let Some(event) = transcript::at(db, id, session, seq)? else { continue };
+        let Some(event) = transcript::whole(db, session, event)? else { continue };
+        bytes += match &event.kind {
+            EventKind::Tool { tool, .. } => tool.text_bytes().max(row.get(1)?),
+            _ => row.get(1)?,
+        };
+        items.push(event);
     }
     items.reverse();
     Ok(Page { items, next })
@@ -51,7 +56,7 @@ fn cut_by(db: &Connection, id: &SessionId, session: i64, cursor: u64) -> Fallibl
 pub fn standing(db: &Connection, id: &SessionId) -> Fallible<Vec<Event>> {
     // The list is that of the index `standing_events`, word for word, so that SQLite uses it.
     let sql = "SELECT max(seq) AS latest FROM events
-               WHERE session = ? AND kind IN ('plan', 'usage', 'commands', 'options')
+               WHERE session = ? AND kind IN ('plan', 'usage', 'commands', 'options', 'settings')
                GROUP BY kind ORDER BY latest";
     let session = read::ordinal(db, id)?;
     let latest: Vec<u64> = read::all(db, sql, [session], |row| Ok(row.get(0)?))?;

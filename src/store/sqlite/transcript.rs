@@ -4,15 +4,16 @@
 //!
 //! A row's `kind` is its event's, except that tool calls and prompts from format 1 have `json`.
 
-use rusqlite::{Connection, OptionalExtension, TransactionBehavior, params};
+use rusqlite::{Connection, TransactionBehavior, params};
 use serde::Deserialize;
 
 use super::{
     commit::execute,
     failure::{Fallible, from_json, to_json},
     read,
+    tools::{self, PIECE, Piece, ToolCall},
 };
-use crate::model::{Event, EventKind, Page, SessionId, Time, Tool, ToolPatch, head, limits};
+use crate::model::{Event, EventKind, Page, SessionId, Time, head, limits};
 
 /// A row of text grows up to this size, which fills one page. Each addition rewrites it.
 const MERGED_BYTES: usize = 4000;
@@ -32,9 +33,16 @@ pub fn jump_after_reboot(db: &mut Connection, boot_id: &str) -> Fallible<()> {
     Ok(transaction.commit()?)
 }
 
+/// How a reader gets the output of a running tool call.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Output {
+    Whole,
+    InPieces,
+}
+
 pub struct Transcript<'a> {
-    db: &'a Connection,
-    session: i64,
+    pub db: &'a Connection,
+    pub session: i64,
     at: Time,
     pub seq: u64,
 }
@@ -51,7 +59,9 @@ impl<'a> Transcript<'a> {
             EventKind::Thought { text } => ("thought", text),
             _ => {
                 let body = to_json(event)?;
-                return self.insert(turn, &from_json::<Tagged>(&body)?.kind, 1, &body, None);
+                let divides_at = (*event == EventKind::MessageBreak).then_some(self.seq + 1);
+                let kind = from_json::<Tagged>(&body)?.kind;
+                return self.insert(turn, &kind, 1, &body, None, divides_at);
             }
         };
         let merge = "UPDATE events SET body = body || ?, seq = ?
@@ -69,58 +79,35 @@ impl<'a> Transcript<'a> {
             self.seq = end;
             return Ok(());
         }
-        self.insert(turn, kind, text.len() as u64, text, None)
+        self.insert(turn, kind, text.len() as u64, text, None, None)
     }
 
-    /// Appends the call's whole state, and drops the snapshot that this one makes needless.
-    pub fn patch_tool(&mut self, turn: Option<u32>, patch: ToolPatch) -> Fallible<()> {
-        let sql = "SELECT rowid, turn, body FROM events WHERE session = ? AND tool = ?
-                   ORDER BY seq DESC LIMIT 1";
-        let row = |row: &rusqlite::Row<'_>| Ok((row.get(0)?, row.get(1)?, row.get(2)?));
-        let former: Option<(i64, Option<u32>, String)> = self
-            .db
-            .prepare_cached(sql)?
-            .query_row(params![self.session, patch.id], row)
-            .optional()?;
-        let (mut tool, mut first_seq, mut turn) = (Tool::default(), self.seq + 1, turn);
-        if let Some((rowid, its_turn, body)) = former
-            && (!patch.announces || its_turn == turn)
-            && let Ok(ToolCall { tool: state, first_seq: began }) = from_json(&body)
-        {
-            execute(self.db, "DELETE FROM events WHERE rowid = ?", [rowid])?;
-            (tool, first_seq, turn) = (state, began, its_turn);
-        }
-        patch.apply(&mut tool);
-        let id = tool.id.clone();
-        let body = to_json(&EventKind::Tool { tool, first_seq })?;
-        self.insert(turn, "tool", 1, &body, Some((&id, first_seq)))
-    }
-
-    fn insert(
+    pub fn insert(
         &mut self,
         turn: Option<u32>,
         kind: &str,
         span: u64,
         body: &str,
-        tool: Option<(&str, u64)>,
+        tool: Option<&str>,
+        first_seq: Option<u64>,
     ) -> Fallible<()> {
         self.seq += span;
         let sql = "INSERT INTO events (session, seq, at, turn, kind, tool, first_seq, body)
                    VALUES (?, ?, ?, ?, ?, ?, ?, ?)";
-        let (tool, first_seq) = tool.unzip();
         let values =
             params![self.session, self.seq, self.at.millis(), turn, kind, tool, first_seq, body];
         execute(self.db, sql, values).map(drop)
     }
 
-    /// The start of the last stretch of text that no tool call interrupted.
+    /// The start of the last stretch of text that no tool call or other message interrupted.
     pub fn final_message(&self, turn: u32) -> Fallible<String> {
         let sql = "WITH own AS NOT MATERIALIZED (
                        SELECT * FROM events WHERE session = ?1 AND turn = ?2 AND seq >
                            (SELECT after_seq FROM turns WHERE session = ?1 AND number = ?2))
                    SELECT body FROM own WHERE kind = 'text' AND seq > (
                        SELECT coalesce(max(first_seq), 0) FROM own
-                       WHERE first_seq < (SELECT max(seq) FROM own WHERE kind = 'text'))
+                       WHERE kind <> 'tool_output'
+                         AND first_seq < (SELECT max(seq) FROM own WHERE kind = 'text'))
                    ORDER BY seq";
         let mut select = self.db.prepare_cached(sql)?;
         let mut rows = select.query(params![self.session, turn])?;
@@ -135,28 +122,53 @@ impl<'a> Transcript<'a> {
 }
 
 /// Whether only a few small events follow `after`, as for a reader that keeps up.
-pub fn is_near_end(db: &Connection, id: &SessionId, after: u64) -> Fallible<bool> {
-    let sql = "SELECT count(*) < 32 AND total(bytes) < 65536 FROM (
-                   SELECT octet_length(body) AS bytes FROM events
-                   WHERE session = (SELECT ordinal FROM sessions WHERE id = ?) AND seq > ? LIMIT 32)";
-    let values = params![id.as_str(), after.min(i64::MAX as u64)];
+pub fn is_near_end(db: &Connection, id: &SessionId, after: u64, output: Output) -> Fallible<bool> {
+    let sql = "SELECT count(*) < 32 AND total(bytes) < 65536 AND (?3 OR NOT total(is_piece)) FROM (
+                   SELECT octet_length(body) AS bytes, kind = 'tool_output' AS is_piece FROM events
+                   WHERE session = (SELECT ordinal FROM sessions WHERE id = ?1) AND seq > ?2 LIMIT 32)";
+    let values = params![id.as_str(), after.min(i64::MAX as u64), output == Output::InPieces];
     Ok(db.prepare_cached(sql)?.query_row(values, |row| row.get(0))?)
 }
 
-pub fn read(db: &Connection, id: &SessionId, after: u64, limit: usize) -> Fallible<Page<Event>> {
+pub fn read(
+    db: &Connection,
+    id: &SessionId,
+    after: u64,
+    limit: usize,
+    output: Output,
+) -> Fallible<Page<Event>> {
     let sql =
         "SELECT seq, at, turn, kind, body FROM events WHERE session = ? AND seq > ? ORDER BY seq";
     let mut select = db.prepare_cached(sql)?;
-    let mut rows = select.query(params![read::ordinal(db, id)?, after.min(i64::MAX as u64)])?;
+    let session = read::ordinal(db, id)?;
+    let mut rows = select.query(params![session, after.min(i64::MAX as u64)])?;
     let (mut items, mut bytes) = (Vec::<Event>::new(), 0);
     while let Some(row) = rows.next()? {
         if items.len() >= limit.max(1) || bytes > PAGE_BYTES {
             return Ok(Page { next: items.last().map(|event| event.seq), items });
         }
-        bytes += row.get_ref(4)?.as_bytes().map_or(0, <[u8]>::len);
-        items.push(event(id, row, after)?);
+        let event = match event(id, row, after)? {
+            event if output == Output::InPieces => Some(event),
+            event => whole(db, session, event)?,
+        };
+        bytes += match &event {
+            Some(Event { kind: EventKind::Tool { tool, .. }, .. })
+                if row.get_ref(3)?.as_str() == Ok(PIECE) =>
+            {
+                tool.text_bytes()
+            }
+            Some(_) => row.get_ref(4)?.as_bytes().map_or(0, <[u8]>::len),
+            None => 0,
+        };
+        items.extend(event);
     }
     Ok(Page { items, next: None })
+}
+
+/// A call's last piece stands for its whole state, and its other pieces for nothing.
+pub fn whole(db: &Connection, session: i64, event: Event) -> Fallible<Option<Event>> {
+    let EventKind::ToolOutput { id, first_seq, .. } = &event.kind else { return Ok(Some(event)) };
+    Ok(tools::whole_at(db, session, event.seq, id, *first_seq)?.map(|kind| Event { kind, ..event }))
 }
 
 /// The whole event that ends at `seq`.
@@ -178,6 +190,8 @@ fn event(id: &SessionId, row: &rusqlite::Row<'_>, after: u64) -> Fallible<Event>
         Ok("tool") => {
             from_json(&body).map(|ToolCall { tool, first_seq }| EventKind::Tool { tool, first_seq })
         }
+        Ok(PIECE) => from_json(&body)
+            .map(|Piece { id, first_seq, text, .. }| EventKind::ToolOutput { id, first_seq, text }),
         _ => from_json(&body),
     };
     // One damaged event must not hide the rest.
@@ -195,11 +209,4 @@ fn event(id: &SessionId, row: &rusqlite::Row<'_>, after: u64) -> Fallible<Event>
 #[derive(Deserialize)]
 struct Tagged {
     kind: String,
-}
-
-/// A `tool` event. These come in floods, and serde reads a tagged enum by copying all its fields.
-#[derive(Deserialize)]
-struct ToolCall {
-    tool: Tool,
-    first_seq: u64,
 }

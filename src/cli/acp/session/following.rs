@@ -5,7 +5,7 @@ use std::io::Write;
 use reqwest::Method;
 use serde_json::{Value, json};
 
-use super::{Open, question_id};
+use super::Open;
 use crate::{
     cli::{
         acp::{settings::MODE, updates},
@@ -13,15 +13,21 @@ use crate::{
         client::Call,
         stream::Received,
     },
-    model::{Approval, Error, EventKind},
+    model::{Error, EventKind, Turn},
 };
 
 impl Open {
     pub(super) async fn on_events(&mut self, batch: Vec<Received>) {
-        let (mut is_stale, mut requested) = (false, Vec::new());
+        let (mut is_stale, mut requested, mut asked) = (false, Vec::new(), Vec::new());
+        let mut is_titled = false;
         for Received { event, .. } in batch {
             self.cursor = event.seq;
             let own_turn = event.turn.filter(|turn| self.prompts.contains_key(turn));
+            if let Some(turn) = event.turn.filter(|turn| self.steers.contains_key(turn))
+                && self.on_steering(turn, &event.kind).await
+            {
+                continue;
+            }
             match event.kind {
                 EventKind::Prompt { .. } if own_turn.is_some() => {}
                 EventKind::TurnEnded { status, stop_reason, error, .. } => {
@@ -32,11 +38,16 @@ impl Open {
                     }
                     self.fail_blocked_prompts().await;
                 }
-                EventKind::ApprovalRequested(approval) => requested.push(approval),
-                EventKind::ApprovalAnswered { id, .. } => {
-                    requested.retain(|approval| approval.id != id);
-                    self.withdraw_question(&id).await;
+                EventKind::ApprovalRequested(approval) => requested.push(approval.id),
+                EventKind::ApprovalAnswered { id, .. } => self.withdraw_approval(&id).await,
+                EventKind::QuestionAsked(question) => asked.push(question.id),
+                EventKind::QuestionAnswered { id, .. } => self.withdraw_question(&id).await,
+                EventKind::Settings { settings } => {
+                    self.settings.on_others(settings);
+                    is_stale = true;
                 }
+                // The session has the title, which is read from this.
+                EventKind::Raw { update } => is_titled |= update["title"].is_string(),
                 EventKind::Options { mode, model } => {
                     self.settings.on_offer(mode, model);
                     is_stale = true;
@@ -47,20 +58,49 @@ impl Open {
         }
         // A starting agent offers its defaults, before the choices are set again.
         let is_starting = !self.prompts.is_empty();
-        if (is_stale && !is_starting) || !requested.is_empty() {
+        if (is_stale && !is_starting) || is_titled || !requested.is_empty() || !asked.is_empty() {
             self.refresh().await;
         }
         // The policy may have answered, in an event that is still to come.
-        requested.retain(|approval| self.session.pending.iter().any(|open| open.id == approval.id));
         for approval in requested {
-            self.ask(&approval).await;
+            self.ask_approval(&approval).await;
         }
+        for question in asked {
+            self.ask_question(&question).await;
+        }
+    }
+
+    /// Answers the editor's request to steer once the event says how that went. Returns whether the
+    /// editor is to be spared the event.
+    async fn on_steering(&mut self, turn: u32, event: &EventKind) -> bool {
+        let outcome = match event {
+            EventKind::TurnEnded { stop_reason, .. }
+                if stop_reason.as_deref() == Some(Turn::STEERED) =>
+            {
+                "injected"
+            }
+            EventKind::TurnEnded { .. } => "failed",
+            EventKind::Notice { code, .. } if code == "not_steered" => "startedNewTurn",
+            EventKind::TurnStarted => "startedNewTurn",
+            other => return matches!(other, EventKind::Prompt { .. }),
+        };
+        if let Some(id) = self.steers.remove(&turn) {
+            self.face.respond(&id, Ok(json!({"outcome": outcome}))).await;
+        }
+        false
     }
 
     /// A stopping daemon still sends the turn's end, so a failure here is passed over.
     async fn refresh(&mut self) {
         if let Ok(session) = self.face.client.session(self.session.id.as_str()).await {
             self.settings.on_session(&session);
+            if let Some(title) = session
+                .agent_title
+                .as_ref()
+                .filter(|it| Some(*it) != self.session.agent_title.as_ref())
+            {
+                self.update(json!({"sessionUpdate": "session_info_update", "title": title})).await;
+            }
             self.session = session;
             self.show_settings().await;
         }
@@ -84,31 +124,17 @@ impl Open {
     }
 
     pub(super) async fn fail_prompts(&mut self, error: &Error) {
-        for id in std::mem::take(&mut self.prompts).into_values() {
+        let steers = std::mem::take(&mut self.steers).into_values();
+        for id in std::mem::take(&mut self.prompts).into_values().chain(steers) {
             self.face.respond(&id, Err(error.clone())).await;
         }
     }
 
-    pub(super) async fn ask(&mut self, approval: &Approval) {
-        if !self.asked.contains(&approval.id) {
-            self.asked.push(approval.id.clone());
-            let id = question_id(&self.name, &approval.id);
-            let question = updates::question(&self.name, approval);
-            self.face.peer.ask(&id, "session/request_permission", question).await;
-        }
-    }
-
-    async fn withdraw_question(&mut self, approval: &str) {
-        if let Some(index) = self.asked.iter().position(|asked| asked == approval) {
-            self.asked.remove(index);
-            let params = json!({"requestId": question_id(&self.name, approval)});
-            self.face.peer.notify("$/cancel_request", params).await;
-        }
-    }
-
     pub(super) async fn show(&mut self, event: &EventKind) {
-        if let Some(update) = self.updates.of(event) {
-            self.update(update).await;
+        for (subagent, update) in self.updates.of(event, self.face.editor.get()) {
+            let params =
+                json!({"sessionId": subagent.as_ref().unwrap_or(&self.name), "update": update});
+            self.face.peer.notify("session/update", params).await;
         }
     }
 
@@ -131,7 +157,7 @@ impl Open {
 
     /// An editor that takes no notices keeps stderr in its log.
     pub(super) async fn notice(&self, message: &str) {
-        if self.face.takes_notices.get() {
+        if self.face.editor.get().notices {
             self.update(
                 json!({"sessionUpdate": "notice", "severity": "warning", "title": message}),
             )

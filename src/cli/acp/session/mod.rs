@@ -1,6 +1,7 @@
 //! One open session. Its task takes the editor's messages and the transcript's events in turn, so
 //! a cancel cannot overtake its prompt, nor a turn's end the news that it was accepted.
 
+mod asking;
 mod following;
 mod opening;
 
@@ -10,15 +11,16 @@ use reqwest::Method;
 use serde_json::{Value, json};
 use tokio::sync::mpsc;
 
+pub use self::asking::read_response;
 use super::{
     Face,
     requests::Ask,
-    settings::{MODE, Settings},
+    settings::{APPROVE, MODE, Settings},
     updates::Updates,
 };
 use crate::{
     cli::{client::Call, stream::EventStream},
-    model::{Code, Error, McpServers, Prompt, Result, Session, Turn},
+    model::{Code, Error, McpServers, Prompt, Response, Result, Session, SessionStatus, Turn},
     os,
 };
 
@@ -29,6 +31,10 @@ pub enum Input {
     Answer {
         approval: String,
         option: String,
+    },
+    Respond {
+        question: String,
+        response: Response,
     },
 }
 
@@ -44,21 +50,14 @@ struct Open {
     cursor: u64,
     /// The editor's unanswered prompts, by turn.
     prompts: BTreeMap<u32, Value>,
-    /// The approvals that the editor has been asked about.
+    /// The same for the prompts that it has asked to have steered.
+    steers: BTreeMap<u32, Value>,
+    /// The ids of our requests to the editor that it has not answered.
     asked: Vec<String>,
     settings: Settings,
     /// The options as the editor has them.
     shown: Value,
     updates: Updates,
-}
-
-/// The id of a question says what it is about, which spares a table of them.
-fn question_id(session: &str, approval: &str) -> String {
-    format!("{session}/{approval}")
-}
-
-pub fn parse_question(id: &str) -> Option<(&str, &str)> {
-    id.split_once('/')
 }
 
 /// The first of `inbox` opens the session. If that fails, all of it is refused.
@@ -114,6 +113,7 @@ impl Open {
             events: None,
             cursor: 0,
             prompts: BTreeMap::new(),
+            steers: BTreeMap::new(),
             asked: Vec::new(),
             settings: Settings::default(),
             shown: Value::Null,
@@ -134,11 +134,8 @@ impl Open {
                 Ok(())
             }
             Input::Cancel => self.cancel().await,
-            Input::Answer { approval, option } => {
-                let call = self.call(Method::POST, &["approvals", &approval]);
-                self.asked.retain(|asked| *asked != approval);
-                self.face.client.call::<Value>(call.body(json!({"option": option}))).await.map(drop)
-            }
+            Input::Answer { approval, option } => self.answer(&approval, option).await,
+            Input::Respond { question, response } => self.respond(&question, response).await,
         };
         match told {
             Err(error) if error.code != Code::AlreadyAnswered => self.notice(&error.message).await,
@@ -150,7 +147,8 @@ impl Open {
     async fn on_stream_lost(&mut self, error: Error) {
         let (client, id) = (&self.face.client, &self.session.id);
         if error.code == Code::DaemonUnavailable && client.session(id.as_str()).await.is_ok() {
-            self.events = Some(EventStream::open(client, id, self.cursor));
+            self.events = None;
+            self.follow();
         } else {
             self.events = None;
             self.fail_prompts(&error).await;
@@ -162,9 +160,17 @@ impl Open {
         let result = match ask {
             Ask::Open(how, servers) => return self.open(id, how, servers).await,
             Ask::Prompt(prompt) => return self.prompt(id, prompt).await,
+            Ask::Steer(prompt) => return self.steer(id, prompt).await,
             Ask::SetMode(mode) => self.settings.choose(MODE, mode).map(|()| json!({}))?,
             Ask::SetOption { option, value } => {
-                self.settings.choose(&option, value)?;
+                self.settings.choose(&option, value.clone())?;
+                // A run's credential sets a policy only with a turn.
+                if option == APPROVE && !self.face.is_in_run {
+                    self.face.client.start_stopped_daemon().await?;
+                    let call = self.call(Method::PUT, &["policy"]).body(json!({"approve": value}));
+                    self.session = self.face.client.call(call).await?;
+                    self.settings.on_policy_set(&self.session);
+                }
                 json!({"configOptions": self.settings.config_options()})
             }
         };
@@ -183,8 +189,33 @@ impl Open {
         let turn: Turn = client.call(self.call(Method::POST, &["turns"]).body(body)).await?;
         self.settings.on_sent();
         self.prompts.insert(turn.number, id.clone());
-        self.events.get_or_insert_with(|| EventStream::open(client, &self.session.id, self.cursor));
+        self.follow();
         Ok(())
+    }
+
+    /// A prompt that the agent does not take stays queued, and the editor sees that turn as any other.
+    async fn steer(&mut self, id: &Value, prompt: Prompt) -> Result<()> {
+        let client = &self.face.client;
+        let status = client.summary(self.session.id.as_str()).await?.status;
+        if !matches!(
+            status,
+            SessionStatus::Running | SessionStatus::Waiting | SessionStatus::Queued
+        ) {
+            let idle = json!({"outcome": "promptRequired", "reason": "noRunningTurn"});
+            self.face.respond(id, Ok(idle)).await;
+            return Ok(());
+        }
+        let body = json!({"prompt": prompt, "steer": true, "key": os::random_hex(16)?});
+        let turn: Turn = client.call(self.call(Method::POST, &["turns"]).body(body)).await?;
+        self.steers.insert(turn.number, id.clone());
+        self.follow();
+        Ok(())
+    }
+
+    fn follow(&mut self) {
+        let (client, in_pieces) = (&self.face.client, self.face.editor.get().pieces);
+        let open = || EventStream::open_with(client, &self.session.id, self.cursor, in_pieces);
+        self.events.get_or_insert_with(open);
     }
 
     /// The editor's own turns, last first so that none starts; with none, the one that it watches.

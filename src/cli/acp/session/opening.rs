@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 
 use super::Open;
 use crate::{
-    cli::{acp::requests::Opening, stream::EventStream},
+    cli::acp::requests::Opening,
     model::{Event, EventKind, McpServers, Page, Result, Session},
 };
 
@@ -39,10 +39,12 @@ impl Open {
             }
         }
         for approval in self.session.pending.clone() {
-            self.ask(&approval).await;
+            self.ask_approval(&approval.id).await;
         }
-        let client = &self.face.client;
-        self.events.get_or_insert_with(|| EventStream::open(client, &self.session.id, self.cursor));
+        for question in self.session.questions.clone() {
+            self.ask_question(&question.id).await;
+        }
+        self.follow();
         Ok(())
     }
 
@@ -85,6 +87,7 @@ impl Open {
                 self.cursor = self.cursor.max(seq.min(end));
                 match kind {
                     EventKind::Options { mode, model } => self.settings.on_offer(mode, model),
+                    EventKind::Settings { settings } => self.settings.on_others(settings),
                     EventKind::Commands { .. } => commands = Some(kind),
                     EventKind::Notice { .. } if how == Opening::New => notices.push(kind),
                     _ if turn.is_some_and(|turn| retracted.contains(&turn)) => {}

@@ -81,6 +81,7 @@ impl Merge {
         &mut self,
         work: Work,
         mut candidate: Box<Candidate>,
+        context: &Context<'_>,
     ) -> Result<Flow> {
         let has_passed = (work.checkout.checked.as_ref())
             .is_some_and(|outcome| outcome.is_reusable && outcome.key == candidate.key);
@@ -105,7 +106,7 @@ impl Merge {
         let next = match is_due {
             true => Stage::Check(work, candidate, CheckStage::Create),
             false if self.dry_run || candidate.commit.is_none() => {
-                return self.after_check(work, candidate);
+                return self.after_check(work, candidate, context);
             }
             false => Stage::Advance(work, candidate),
         };
@@ -177,7 +178,7 @@ impl Merge {
     ) -> Result<Flow> {
         match error {
             Some(error) => Ok(self.fix_or_fail(work, error, context)),
-            None => self.after_check(work, candidate),
+            None => self.after_check(work, candidate, context),
         }
     }
 }

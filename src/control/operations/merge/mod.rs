@@ -176,7 +176,28 @@ impl Merge {
         })
     }
 
-    fn after_check(&mut self, work: Work, candidate: Box<Candidate>) -> Result<Flow> {
+    /// No prompt is let in during a merge, but an agent can go back to work by itself.
+    fn check_undisturbed(&self, context: &Context<'_>) -> Result<()> {
+        let Some(subject) = self.subject() else { return Ok(()) };
+        let mut workspaces = self.target_workspace.iter().chain([&subject.workspace]);
+        if !workspaces.any(|workspace| context.claims.has_had_turn(workspace)) {
+            return Ok(());
+        }
+        let message = format!(
+            "an agent went back to work by itself while `{}` was being merged",
+            subject.name
+        );
+        Err(Error::new(Code::SessionActive, message)
+            .with_hint(format!("`hostler wait {}` waits for it; then try again", subject.name)))
+    }
+
+    fn after_check(
+        &mut self,
+        work: Work,
+        candidate: Box<Candidate>,
+        context: &Context<'_>,
+    ) -> Result<Flow> {
+        self.check_undisturbed(context)?;
         let (dry_run, is_check, result) = (self.dry_run, self.is_check, self.result()?);
         match candidate.commit.clone() {
             Some(_) if !dry_run => return Ok(self.go(Stage::Advance(work, candidate))),
@@ -329,7 +350,8 @@ impl Steps for Merge {
                 if self.needs_other_claims(&work, &reply.facts()?.others)? {
                     return Ok(self.go(Stage::Read));
                 }
-                self.begin_check(work, candidate)?
+                self.check_undisturbed(context)?;
+                self.begin_check(work, candidate, context)?
             }
             Stage::Caution(warnings, next) => self.caution(warnings[1..].to_vec(), *next),
             Stage::Check(work, candidate, stage) => {
