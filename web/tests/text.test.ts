@@ -6,7 +6,7 @@ import { rowsOf } from "../src/transcript/rows";
 
 const common = { session: "s", at: "", turn: 1 };
 const textsOf = (entries: Placed[]) =>
-  entries.map((entry) => ("text" in entry ? entry.text : entry.kind));
+  entries.map((entry) => ("text" in entry && entry.text) || entry.kind);
 
 function streamed(chunks: string[]): Placed[] {
   const entries: Placed[] = [];
@@ -61,4 +61,19 @@ test("a patch gives one entry for each file, whatever its lines look like", () =
       { change: "added", text: "diff --git a/y b/y", new: 1 },
     ],
   ]);
+});
+
+test("pieces are added to their call once each, and only the end of a long output is kept", () => {
+  const entries: Placed[] = [];
+  const piece = (seq: number, text: string) =>
+    append(entries, { ...common, kind: "tool_output", seq, id: "a", first_seq: 1, text });
+  append(entries, { ...common, kind: "tool", seq: 1, first_seq: 1, tool: { id: "a" } });
+  piece(2, "one ");
+  piece(3, "two");
+  piece(2, "one ");
+  expect(entries).toMatchObject([{ seq: 3, tool: { content: [{ text: "one two" }] } }]);
+
+  for (let seq = 4; seq < 1004; seq += 1) piece(seq, `${"x".repeat(1000)} ${seq}`);
+  expect(JSON.stringify(entries)).toContain("x 1003");
+  expect(JSON.stringify(entries).length).toBeLessThan(300_000);
 });

@@ -20,7 +20,7 @@ export async function follow<T>(options: FollowOptions<T>): Promise<void> {
   let retryMs = FIRST_RETRY_MS;
   while (!options.signal.aborted) {
     try {
-      for await (const messages of read<T>(options.url(), options.signal)) {
+      for await (const messages of readEvents<T>(options.url(), options.signal)) {
         if (options.signal.aborted) return;
         await options.onMessages(messages);
         retryMs = FIRST_RETRY_MS;
@@ -36,15 +36,21 @@ export async function follow<T>(options: FollowOptions<T>): Promise<void> {
   }
 }
 
-/** Yields the messages of one connection, in one batch for each network read. */
-async function* read<T>(url: string, signal: AbortSignal): AsyncGenerator<T[]> {
+/** Yields one connection's messages, in a batch for each network read. `json` makes it a POST. */
+export async function* readEvents<T>(
+  url: string,
+  signal: AbortSignal,
+  json?: object,
+): AsyncGenerator<T[]> {
   const connection = new AbortController();
   const close = () => connection.abort();
   signal.addEventListener("abort", close);
   let watchdog = setTimeout(close, IDLE_TIMEOUT_MS);
   try {
-    const headers = { Accept: "text/event-stream" };
-    const { body } = await send(new Request(url, { headers, signal: connection.signal }));
+    const headers = new Headers({ Accept: "text/event-stream" });
+    if (json) headers.set("Content-Type", "application/json");
+    const post = json && { method: "POST", body: JSON.stringify(json) };
+    const { body } = await send(new Request(url, { ...post, headers, signal: connection.signal }));
     const reader = body?.pipeThrough(new TextDecoderStream()).getReader();
     const batch: T[] = [];
     const parser = createParser({ onEvent: ({ data }) => batch.push(JSON.parse(data) as T) });

@@ -1,58 +1,50 @@
-import { ArrowUp, Square, Zap } from "lucide-react";
-import { useState } from "react";
+import { ArrowUp, Navigation, Square, Zap } from "lucide-react";
 import { api, data, on } from "../api/client";
-import type { ApprovalPolicy, EventOf, Session } from "../api/types";
+import type { EventOf, Session } from "../api/types";
 import { compact, money } from "../lib/format";
 import { hasKeyboard, MOD } from "../lib/keys";
 import { useStore } from "../lib/store";
 import { cancel } from "../session/actions";
 import { isWorking } from "../state/stage";
 import type { Feed } from "../transcript/Feed";
-import { IconButton } from "../ui/Button";
-import { Picker } from "../ui/bits";
+import { Button, IconButton } from "../ui/Button";
 import { useSubmit } from "../ui/Dialog";
 import { Problem } from "../ui/Problem";
 import { Draft } from "./Draft";
 import { Plan } from "./Plan";
-import { PolicyPicker } from "./PolicyPicker";
 import { AttachButton, PromptField, useIsBlank } from "./PromptField";
 import { Queue } from "./Queue";
+import { Settings, Unenforced } from "./Settings";
+import { useChoices } from "./useChoices";
 
-/** Settings that go with the next prompt. */
-interface Choices {
-  model?: string;
-  mode?: string;
-  approve?: ApprovalPolicy;
+/** What a prompt does about a turn in progress. With neither, it is queued. */
+interface Urgency {
+  steer?: boolean;
+  interrupt?: boolean;
 }
 
 export function Composer({ session, feed }: { session: Session; feed: Feed }) {
   const draft = Draft.named(session.id);
-  const { plan, usage, commands, options } = useStore(feed.standing);
-  const [choices, setChoices] = useState<Choices>({});
+  const { plan, usage, commands } = useStore(feed.standing);
+  const choices = useChoices(session);
   const { isBusy, error, submit } = useSubmit();
   const [isBlank, working] = [useIsBlank(draft), isWorking(session)];
+  const canSteer = working && session.runtime === "acp";
 
-  const send = (interrupt: boolean) => {
+  const send = (urgency: Urgency = {}) => {
     if (isBlank) return;
     void submit(async () => {
       await draft.send((turn) => {
-        const body = { ...turn, ...choices, interrupt };
+        // A running turn keeps its settings, so what is picked waits for the next prompt.
+        const settings = urgency.steer ? {} : choices.settings;
+        const body = { ...turn, settings, ...urgency };
         return data(api.POST("/v1/sessions/{id}/turns", { ...on(session.id), body }));
       });
-      // A model or mode is the session's only once the agent has taken it.
-      setChoices(working ? choices : {});
+      // A setting is the session's only once the agent has taken it.
+      if (!working) choices.clear();
       await feed.follow();
     });
   };
-  const setting = (name: "model" | "mode", label: string) =>
-    options?.[name] && (
-      <Picker
-        label={label}
-        value={choices[name] ?? session[name] ?? options[name].current}
-        options={options[name].available}
-        onChange={(id) => setChoices({ ...choices, [name]: id })}
-      />
-    );
 
   return (
     <div className="composer-area column">
@@ -69,26 +61,33 @@ export function Composer({ session, feed }: { session: Session; feed: Feed }) {
           onEnter={(event) => {
             if (event.shiftKey || !hasKeyboard()) return;
             event.preventDefault();
-            send(event.metaKey || event.ctrlKey);
+            if (event.metaKey || event.ctrlKey) send({ interrupt: true });
+            else send({ steer: canSteer && event.altKey });
           }}
         />
         <div className="composer-bar">
           <AttachButton draft={draft} />
-          <div className="composer-settings">
-            {setting("model", "Model")}
-            {setting("mode", "Mode")}
-            <PolicyPicker
-              value={choices.approve ?? session.approve}
-              onChange={(approve) => setChoices({ ...choices, approve })}
-            />
-          </div>
+          <Settings session={session} feed={feed} choices={choices} />
           {usage && <Usage usage={usage} />}
+          {canSteer && !isBlank && (
+            <Button
+              look="quiet"
+              className="steer"
+              icon={Navigation}
+              aria-label="Steer"
+              title="Steer: put this into the running turn"
+              aria-keyshortcuts="Alt+Enter"
+              onClick={() => send({ steer: true })}
+            >
+              <span className="desk-only">Steer</span>
+            </Button>
+          )}
           {working && !isBlank && (
             <IconButton
               icon={Zap}
               label="Interrupt and send"
               aria-keyshortcuts={`${MOD === "⌘" ? "Meta" : "Control"}+Enter`}
-              onClick={() => send(true)}
+              onClick={() => send({ interrupt: true })}
             />
           )}
           {working && isBlank ? (
@@ -106,10 +105,11 @@ export function Composer({ session, feed }: { session: Session; feed: Feed }) {
               label={working ? "Queue" : "Send"}
               disabled={isBlank}
               isBusy={isBusy}
-              onClick={() => send(false)}
+              onClick={() => send()}
             />
           )}
         </div>
+        {session.unenforced && <Unenforced reason={session.unenforced} />}
       </div>
     </div>
   );

@@ -21,6 +21,8 @@ export function PolicyPicker({ value, onChange }: Props) {
     <Picker<ApprovalPolicy | "">
       label="Approvals"
       icon={Shield}
+      // The arrow keys would pass through "Allow all", which answers what waits.
+      isGuarded
       value={value ?? ""}
       options={[...unset, ...POLICIES]}
       onChange={(policy) => onChange(policy || undefined)}

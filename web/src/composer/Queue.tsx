@@ -2,11 +2,12 @@ import { CornerDownRight, Pencil, X } from "lucide-react";
 import { promptBlocks } from "../api/queries";
 import type { Session } from "../api/types";
 import { cancel } from "../session/actions";
+import { inRunOrder } from "../state/turns";
 import { IconButton } from "../ui/Button";
 import type { Draft } from "./Draft";
 
 export function Queue({ session, draft }: { session: Session; draft: Draft }) {
-  const queued = session.turns?.filter(({ status }) => status === "queued") ?? [];
+  const queued = inRunOrder(session.turns).filter(({ status }) => status === "queued");
   if (queued.length === 0) return null;
   const edit = async (turn: number) => {
     const blocks = await promptBlocks(session.id, turn);

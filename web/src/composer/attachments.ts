@@ -5,7 +5,7 @@ import { Store } from "../lib/store";
 /** Base64 takes this to just under the daemon's limit for a prompt. */
 const MOST_BYTES = 22 * 1024 * 1024;
 const MOST_FILES = 20;
-const PICTURES = ["image/png", "image/jpeg", "image/gif", "image/webp"];
+export const PICTURES = ["image/png", "image/jpeg", "image/gif", "image/webp"];
 
 export interface Attachment {
   name: string;

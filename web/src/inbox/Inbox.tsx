@@ -3,6 +3,7 @@ import { type ReactNode, useState } from "react";
 import { plural } from "../lib/format";
 import { Link, sessionPath } from "../lib/router";
 import { useStore } from "../lib/store";
+import { QuestionCard } from "../questions/QuestionCard";
 import { ApprovalCard } from "../session/ApprovalCard";
 import { PageHeader } from "../shell/PageHeader";
 import { openNewSession } from "../start/NewSession";
@@ -20,7 +21,7 @@ const ITEMS_AT_ONCE = 12;
 
 export function Inbox() {
   const all = useStore(sessions);
-  const { approvals, failed, blocked, finished, count } = useAttention();
+  const { approvals, questions, failed, blocked, finished, count } = useAttention();
   const running = all?.filter((session) => stageOf(session) === "running") ?? [];
   return (
     <>
@@ -41,7 +42,7 @@ export function Inbox() {
               <Empty icon={CheckCheck} title="Nothing needs you">
                 <p>
                   {running.length > 0 && `${plural(running.length, "session")} at work. `}
-                  Approvals, failures and finished work show up here.
+                  Approvals, questions, failures and finished work show up here.
                 </p>
                 <Button icon={Plus} onClick={openNewSession}>
                   New session <Keys keys="c" />
@@ -52,6 +53,13 @@ export function Inbox() {
               {approvals.map(({ session, approval }) => (
                 <Item key={`${session.id} ${approval.id}`} session={session}>
                   <ApprovalCard session={session} approval={approval} />
+                </Item>
+              ))}
+            </Group>
+            <Group title="Questions">
+              {questions.map(({ session, question }) => (
+                <Item key={`${session.id} ${question.id}`} session={session}>
+                  <QuestionCard session={session} question={question} />
                 </Item>
               ))}
             </Group>

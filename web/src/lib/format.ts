@@ -54,6 +54,12 @@ export function plainOutput(text: string): string {
   return lines.map((line) => line.slice(line.lastIndexOf("\r", line.length - 2) + 1)).join("\n");
 }
 
+/** Shows the characters that could make a command or an address look like another. */
+export function revealed(text: string): string {
+  const escaped = (mark: string) => `\\u{${mark.codePointAt(0)?.toString(16)}}`;
+  return text.replace(/(?![\n\t])[\p{Cc}\p{Cf}]/gu, escaped);
+}
+
 /** `crypto.randomUUID` is missing on a page that is served over plain HTTP. */
 export function randomId(): string {
   return Array.from(crypto.getRandomValues(new Uint32Array(4)), (n) => n.toString(36)).join("");

@@ -9,6 +9,7 @@ import { baseName, plural } from "../lib/format";
 import { navigate, sessionPath } from "../lib/router";
 import { useStore } from "../lib/store";
 import { isWorking } from "../state/stage";
+import { hasRun, inRunOrder, turnTitle } from "../state/turns";
 import { parsePatch } from "../text/patch";
 import { Button } from "../ui/Button";
 import { Empty, LineCounts, Picker } from "../ui/bits";
@@ -77,7 +78,7 @@ export function Review({ session }: { session: Session }) {
   const written = placed
     .map(({ comment, line }) => ({ ...comment, line: line ?? comment.line }))
     .filter(({ text }) => text.trim());
-  const turns = (session.turns ?? []).filter((one) => one.delivered && !one.retracted);
+  const turns = inRunOrder(session.turns).filter((one) => hasRun(one) && !one.retracted);
   const repo = session.workspace.repos[0];
 
   return (
@@ -91,7 +92,7 @@ export function Review({ session }: { session: Session }) {
             { id: "", name: "All changes" },
             ...turns.map((one) => ({
               id: String(one.number),
-              name: `Turn ${one.number}: ${one.title.slice(0, 40)}`,
+              name: `Turn ${one.number}: ${turnTitle(one).slice(0, 40)}`,
             })),
           ]}
           onChange={(value) => reviewedTurn.set({ session: id, turn: Number(value) || null })}

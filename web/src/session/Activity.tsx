@@ -4,8 +4,10 @@ import type { ReactNode } from "react";
 import { promptText } from "../api/queries";
 import type { Session } from "../api/types";
 import { useStore } from "../lib/store";
+import { QuestionCard } from "../questions/QuestionCard";
 import { WorkTrouble } from "../review/WorkFacts";
 import { conditionOf, labelOf } from "../state/stage";
+import { inRunOrder } from "../state/turns";
 import type { Feed } from "../transcript/Feed";
 import { Button } from "../ui/Button";
 import { Elapsed } from "../ui/bits";
@@ -24,6 +26,11 @@ export function Activity({ session, feed }: { session: Session; feed: Feed }) {
           <ApprovalCard session={session} approval={approval} />
         </section>
       ))}
+      {session.questions?.map((question) => (
+        <section key={question.id} className="card asking" aria-label="Question">
+          <QuestionCard session={session} question={question} />
+        </section>
+      ))}
       <State session={session} />
     </div>
   );
@@ -31,7 +38,7 @@ export function Activity({ session, feed }: { session: Session; feed: Feed }) {
 
 /** The next prompt, which is not in the transcript until it is delivered to the agent. */
 function Upcoming({ session, feed }: { session: Session; feed: Feed }) {
-  const turn = session.turns?.find(({ ended_at }) => !ended_at);
+  const turn = inRunOrder(session.turns).find(({ ended_at }) => !ended_at);
   const isInTranscript = useStore(feed.window)?.entries.some(
     (entry) => entry.kind === "prompt" && entry.turn === turn?.number,
   );
@@ -100,7 +107,8 @@ function State({ session }: { session: Session }) {
     case "queued":
     case "stopping": {
       const turn = session.turns?.find(({ status }) => status === "running");
-      const working = session.runtime === "pty" ? "Running in the terminal" : "Working";
+      const inChat = turn?.origin === "agent" ? "Working by itself" : "Working";
+      const working = session.runtime === "pty" ? "Running in the terminal" : inChat;
       const running = turn?.delivered === false ? `Starting ${session.agent}` : working;
       const label = { running, queued: labelOf(session), stopping: "Stopping" }[condition];
       return (

@@ -1,23 +1,27 @@
 import { useMemo, useState } from "react";
 import type { Approval, Session } from "../api/types";
-import { iconOf, revealed, ToolBody, titleOf, withNothingHidden } from "../transcript/ToolCall";
+import { revealed } from "../lib/format";
+import { iconOf, ToolBody, titleOf, withNothingHidden } from "../transcript/ToolCall";
 import { Button } from "../ui/Button";
 import { Keys } from "../ui/bits";
 import { answer } from "./actions";
+import { Denial } from "./Denial";
 
 const ORDER = ["allow_once", "allow_always", "reject_once", "reject_always", "other"];
 const KEYS: Record<string, string> = { allow_once: "a", reject_once: "d" };
 
 export function ApprovalCard({ session, approval }: { session: Session; approval: Approval }) {
   const [isAnswered, setAnswered] = useState(false);
+  const [isExplaining, setExplaining] = useState(false);
   const tool = useMemo(() => withNothingHidden(approval.tool), [approval.tool]);
   const [Icon, root] = [iconOf(tool), session.workspace.path];
   const options = approval.options.toSorted(
     (a, b) => ORDER.indexOf(a.kind) - ORDER.indexOf(b.kind),
   );
-  const choose = async (option: string) => {
-    await answer(session.id, approval.id, option);
+  const choose = async (option: string, reason?: string) => {
+    await answer(session.id, approval.id, option, reason);
     setAnswered(true);
+    setExplaining(false);
   };
   return (
     <div className="approval">
@@ -26,24 +30,36 @@ export function ApprovalCard({ session, approval }: { session: Session; approval
         <span>{revealed(titleOf(tool, root))}</span>
       </div>
       <ToolBody tool={tool} root={root} />
-      <div className="actions">
-        {options.map(({ id, name, kind }, index) => {
-          const key = options[index - 1]?.kind === kind ? undefined : KEYS[kind];
-          return (
-            <Button
-              key={id}
-              look={key === "a" ? "primary" : undefined}
-              data-key={key}
-              disabled={isAnswered}
-              // The second half of a double click would land on the next approval.
-              onClick={({ detail }) => detail < 2 && choose(id)}
-            >
-              <span className="clip">{name}</span>
-              {key && <Keys keys={key} />}
+      {isExplaining ? (
+        <Denial
+          onDeny={(reason) => choose("reject_once", reason)}
+          onClose={() => setExplaining(false)}
+        />
+      ) : (
+        <div className="actions">
+          {options.map(({ id, name, kind }, index) => {
+            const key = options[index - 1]?.kind === kind ? undefined : KEYS[kind];
+            return (
+              <Button
+                key={id}
+                look={key === "a" ? "primary" : undefined}
+                data-key={key}
+                disabled={isAnswered}
+                // The second half of a double click would land on the next approval.
+                onClick={({ detail }) => detail < 2 && choose(id)}
+              >
+                <span>{revealed(name)}</span>
+                {key && <Keys keys={key} />}
+              </Button>
+            );
+          })}
+          {options.some(({ kind }) => kind === "reject_once") && (
+            <Button look="quiet" disabled={isAnswered} onClick={() => setExplaining(true)}>
+              Deny with a reason…
             </Button>
-          );
-        })}
-      </div>
+          )}
+        </div>
+      )}
     </div>
   );
 }

@@ -6,14 +6,16 @@ import type { Session } from "../api/types";
 import { Draft } from "../composer/Draft";
 import { PromptField, useIsBlank } from "../composer/PromptField";
 import { navigate, sessionPath } from "../lib/router";
+import { turnTitle } from "../state/turns";
 import { Checkbox } from "../ui/bits";
 import { FormDialog } from "../ui/Dialog";
 
 export function RewindDialog({ id, turn }: { id: string; turn: number }) {
   const [keepFiles, setKeepFiles] = useState(false);
-  const title = useDetail(id).data?.turns?.find(({ number }) => number === turn)?.title;
+  const found = useDetail(id).data?.turns?.find(({ number }) => number === turn);
+  const hasPrompt = found?.origin !== "agent";
   const rewind = async () => {
-    const blocks = await promptBlocks(id, turn);
+    const blocks = hasPrompt ? await promptBlocks(id, turn) : [];
     const body = { turn, keep_files: keepFiles };
     await api.POST("/v1/sessions/{id}/rewind", { ...on(id), body });
     Draft.named(id).takeBack(blocks);
@@ -21,10 +23,11 @@ export function RewindDialog({ id, turn }: { id: string; turn: number }) {
   };
   return (
     <FormDialog title={`Rewind turn ${turn}`} action="Rewind" icon={Undo2} onSubmit={rewind}>
-      <div className="prompt-text">{title ?? "…"}</div>
+      <div className="prompt-text">{found ? turnTitle(found) : "…"}</div>
       <p className="muted">
-        This turn and all after it are retracted, and the files go back to how they were. The prompt
-        returns to the composer for you to edit. The retracted work is kept in git.
+        This turn and all after it are retracted, and the files go back to how they were.
+        {hasPrompt && " The prompt returns to the composer for you to edit."} The retracted work is
+        kept in git.
       </p>
       <Checkbox label="Leave the files as they are" value={keepFiles} onChange={setKeepFiles} />
     </FormDialog>

@@ -5,6 +5,7 @@ import {
   GitBranch,
   GitMerge,
   MessageSquare,
+  NotebookText,
   SearchX,
   SquareTerminal,
   TextCursor,
@@ -27,12 +28,13 @@ import { projectName, stageOf } from "../state/stage";
 import { Message } from "../text/Message";
 import { Feed } from "../transcript/Feed";
 import { Transcript } from "../transcript/Transcript";
-import { Button } from "../ui/Button";
+import { Button, IconButton } from "../ui/Button";
 import { Empty, LineCounts } from "../ui/bits";
 import { openDialog } from "../ui/Dialog";
 import { Menu } from "../ui/Menu";
 import { StatusIcon } from "../ui/Status";
 import { Activity } from "./Activity";
+import { ExtrasDialog, hasExtras } from "./ExtrasDialog";
 import { Progress } from "./Progress";
 import { sessionCommands } from "./sessionCommands";
 
@@ -110,6 +112,11 @@ const SessionView = memo((props: { session: Session; feed: Feed; chosen: Tab | n
         parent={projectName(session)}
         icon={<StatusIcon session={session} />}
       >
+        {session.agent_title && (
+          <span className="agent-title clip" title={`The agent's title: ${session.agent_title}`}>
+            {session.agent_title}
+          </span>
+        )}
         <nav className="tabs" aria-label="Views of the session">
           {tabs.map((one) => (
             <Link key={one} to={sessionPath(id, one)} aria-current={one === tab && "page"}>
@@ -123,6 +130,13 @@ const SessionView = memo((props: { session: Session; feed: Feed; chosen: Tab | n
           {repo?.branch && <GitBranch />}
           <span className="clip">{repo?.branch}</span>
         </span>
+        {hasExtras(session) && (
+          <IconButton
+            icon={NotebookText}
+            label="Instructions and directories"
+            onClick={() => openDialog(<ExtrasDialog session={session} />)}
+          />
+        )}
         {workspace.worktree && files.length > 0 && !session.archived_at && (
           <Button
             look={stageOf(session) === "review" ? "primary" : undefined}

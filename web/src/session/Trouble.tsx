@@ -1,10 +1,12 @@
-import { RotateCw } from "lucide-react";
+import { LogIn, RotateCw } from "lucide-react";
 import type { ReactNode } from "react";
 import type { Session } from "../api/types";
 import { Link, sessionPath } from "../lib/router";
 import { Button } from "../ui/Button";
+import { openDialog } from "../ui/Dialog";
 import { Problem } from "../ui/Problem";
 import { retry } from "./actions";
+import { LoginDialog } from "./LoginDialog";
 
 /** Why a session has come to a halt, and the way on. `session` is one with its turns. */
 export function Trouble({ session, children }: { session: Session; children?: ReactNode }) {
@@ -12,6 +14,7 @@ export function Trouble({ session, children }: { session: Session; children?: Re
   const isAboutRun = ["run_quarantined", "runtime_cleanup_pending"].includes(blocked?.code ?? "");
   const error = session.turns?.findLast((turn) => turn.error && turn.status !== "cancelled")?.error;
   const failure = (isAboutRun ? blocked : (error ?? blocked)) ?? {
+    code: null,
     message: "the turn failed",
     hint: null,
   };
@@ -20,6 +23,15 @@ export function Trouble({ session, children }: { session: Session; children?: Re
   const message = isHintNews ? `${failure.message}\n${failure.hint}` : failure.message;
   return (
     <Problem failure={{ message }}>
+      {failure.code === "auth_required" && (
+        <Button
+          look="primary"
+          icon={LogIn}
+          onClick={() => openDialog(<LoginDialog session={session} />)}
+        >
+          Log in
+        </Button>
+      )}
       {isAboutRun ? (
         <Link className="button" to={sessionPath(id, "runs")}>
           See the run

@@ -1,5 +1,5 @@
-import { api, data, on, send } from "../api/client";
-import type { Session } from "../api/types";
+import { api, data, failureOf, on, send } from "../api/client";
+import type { ApprovalPolicy, QuestionResponse, Session } from "../api/types";
 import { navigate, sessionPath } from "../lib/router";
 import { toast } from "../ui/Toasts";
 
@@ -22,9 +22,28 @@ export function stopWaiting(id: string) {
   return api.PUT("/v1/sessions/{id}/needs", { ...on(id), body: { needs: [] } });
 }
 
-export function answer(id: string, request: string, option: string) {
-  const params = { path: { id, request } };
-  return api.POST("/v1/sessions/{id}/approvals/{request}", { params, body: { option } });
+export function setPolicy(id: string, approve: ApprovalPolicy) {
+  return api.PUT("/v1/sessions/{id}/policy", { ...on(id), body: { approve } });
+}
+
+/** Another device or a terminal can answer first, and that is no failure. */
+async function unlessAnswered(answering: Promise<unknown>): Promise<void> {
+  try {
+    await answering;
+  } catch (error) {
+    if (failureOf(error).code !== "already_answered") throw error;
+    toast("That has been answered already.");
+  }
+}
+
+export function answer(id: string, request: string, option: string, reason?: string) {
+  const [params, body] = [{ path: { id, request } }, { option, reason }];
+  return unlessAnswered(api.POST("/v1/sessions/{id}/approvals/{request}", { params, body }));
+}
+
+export function respond(id: string, question: string, body: QuestionResponse) {
+  const params = { path: { id, question } };
+  return unlessAnswered(api.POST("/v1/sessions/{id}/questions/{question}", { params, body }));
 }
 
 export async function takeOver(id: string): Promise<void> {

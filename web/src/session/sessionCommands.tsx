@@ -19,6 +19,7 @@ import type { Session } from "../api/types";
 import { MergeDialog } from "../review/MergeDialog";
 import type { Command } from "../state/commands";
 import { conditionOf, isWorking } from "../state/stage";
+import { hasRun, inRunOrder } from "../state/turns";
 import { openDialog } from "../ui/Dialog";
 import { toast } from "../ui/Toasts";
 import {
@@ -40,7 +41,7 @@ import { ForkDialog, HandoffDialog, RewindDialog } from "./HistoryDialogs";
 export function sessionCommands(session: Session): Command[] {
   const { id, workspace } = session;
   const [condition, working] = [conditionOf(session), isWorking(session)];
-  const lastTurn = session.turns?.findLast((turn) => turn.delivered && !turn.retracted);
+  const lastTurn = inRunOrder(session.turns).findLast((turn) => hasRun(turn) && !turn.retracted);
   const exporting = { label: "Export transcript", icon: Download, run: () => download(session) };
   if (condition === "archived") {
     return [{ label: "Restore", icon: ArchiveRestore, run: () => restore(id) }, exporting];

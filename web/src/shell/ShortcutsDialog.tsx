@@ -16,6 +16,7 @@ const SHORTCUTS = {
     "Allow or deny": "a d",
     "Review or merge": "v m",
     Reply: "i",
+    "Send the answer to a question": `${MOD} ↵`,
     Retry: "r",
     Dismiss: "e",
   },
@@ -28,6 +29,7 @@ const SHORTCUTS = {
   "The composer": {
     "Send or queue": "↵",
     "New line": "Shift ↵",
+    "Steer the running turn": "Alt ↵",
     "Interrupt and send": `${MOD} ↵`,
     "Leave the field": "Esc",
   },

@@ -32,7 +32,7 @@ const closeDrawer = () => isDrawerOpen.set(false);
 
 export function Sidebar({ settings }: { settings: Command[] }) {
   const route = useRoute();
-  const { count, approvals } = useAttention();
+  const { count, urgent } = useAttention();
   const [search, setSearch] = useState("");
   const [isOpen, state] = [useStore(isDrawerOpen), useStore(connection)];
   return (
@@ -73,7 +73,7 @@ export function Sidebar({ settings }: { settings: Command[] }) {
               <Icon />
               <span className="grow">{label}</span>
               {page === "inbox" && count > 0 && (
-                <span className="count" data-urgent={approvals.length > 0}>
+                <span className="count" data-urgent={urgent > 0}>
                   {count}
                 </span>
               )}

@@ -17,6 +17,7 @@ import { Button } from "../ui/Button";
 import { Keys, Picker } from "../ui/bits";
 import { closeDialog, Dialog, openDialog, useSubmit } from "../ui/Dialog";
 import { Problem } from "../ui/Problem";
+import { clearExtras, Extras, extrasToSend } from "./Extras";
 import { Trust } from "./Trust";
 
 /** No branch or absolute path can have these names. */
@@ -75,12 +76,14 @@ export function NewSession() {
         name: name.trim() || null,
         approve,
         ...placement,
+        ...extrasToSend(),
       };
       const session = await draft.send((first) => {
         const body = { ...settings, ...(!isBlank && first), draft: isDraft };
         return data(api.POST("/v1/sessions", { body }));
       });
       lastUsed.set({ cwd, agent: agent?.name });
+      clearExtras();
       closeDialog();
       navigate(sessionPath(session.id));
     });
@@ -150,6 +153,7 @@ export function NewSession() {
           )}
           <PolicyPicker value={approve} onChange={setApprove} />
         </div>
+        <Extras />
         {error?.code === "untrusted" ? (
           <Trust cwd={cwd} onTrusted={() => create(wasDraft)} />
         ) : (

@@ -1,8 +1,8 @@
 import { ShieldQuestion } from "lucide-react";
 import { api, data } from "../api/client";
 import { useProject } from "../api/queries";
+import { revealed } from "../lib/format";
 import { Message } from "../text/Message";
-import { revealed } from "../transcript/ToolCall";
 import { Button } from "../ui/Button";
 
 /** Shows what a project's `.hostler.toml` would run, for a person to accept. */

@@ -22,22 +22,26 @@ export function undismiss(id: string): void {
   dismissed.update(({ [id]: _, ...rest }) => rest);
 }
 
-/** What waits for a person, by kind. Approvals are oldest first, and the rest newest first. */
+/** What waits for a person, by kind. What an agent asks is oldest first, the rest newest first. */
 export function useAttention() {
   const hidden = useStore(dismissed);
   const all = (useStore(sessions) ?? []).toSorted((a, b) =>
     b.updated_at.localeCompare(a.updated_at),
   );
   const shown = all.filter(({ id }) => !hidden[id]);
-  const asking = all.filter(({ pending }) => pending.length > 0).reverse();
+  const oldestFirst = all.toReversed();
   const failed = shown.filter((session) => conditionOf(session) === "failed");
   const blocked = shown.filter((session) => conditionOf(session) === "blocked");
   const finished = shown.filter((session) => conditionOf(session) === "finished");
-  const approvals = asking.flatMap((session) =>
+  const approvals = oldestFirst.flatMap((session) =>
     session.pending.map((approval) => ({ session, approval })),
   );
-  const count = approvals.length + failed.length + blocked.length + finished.length;
-  return { approvals, failed, blocked, finished, count };
+  const questions = oldestFirst.flatMap((session) =>
+    (session.questions ?? []).map((question) => ({ session, question })),
+  );
+  const urgent = approvals.length + questions.length;
+  const count = urgent + failed.length + blocked.length + finished.length;
+  return { approvals, questions, failed, blocked, finished, urgent, count };
 }
 
 /** A transcript also grows when an idle run is released, so only the turns can tell. */

@@ -18,6 +18,10 @@ export async function toggleNotifications(): Promise<void> {
 function news(before: Session | undefined, now: Session): string | null {
   const asked = now.pending.find(({ id }) => !before?.pending.some((old) => old.id === id));
   if (asked) return `Needs approval: ${asked.tool.title}`;
+  const question = now.questions?.find(
+    ({ id }) => !before?.questions?.some((old) => old.id === id),
+  );
+  if (question) return `Needs an answer: ${question.message}`;
   const condition = conditionOf(now);
   if (before && conditionOf(before) === condition) return null;
   if (condition === "failed") return `Failed: ${now.title}`;

@@ -83,6 +83,7 @@ export const stageOf = (session: Session) => CONDITIONS[conditionOf(session)].st
 export function labelOf(session: Session): string {
   const condition = conditionOf(session);
   if (session.activity && condition !== "approval") return ACTIVITY_LABELS[session.activity.kind];
+  if (condition === "approval" && session.pending.length === 0) return "Needs an answer";
   if (session.blocked?.code === "taken_over") return "Taken over in a terminal";
   if (condition === "held") return `After ${session.needs.map(({ name }) => name).join(", ")}`;
   if (session.blocked?.until) return `Paused until ${dateTime(session.blocked.until)}`;
@@ -97,8 +98,8 @@ export function projectName({ placement }: Session): string {
 }
 
 export function matches(session: Session, search: string): boolean {
-  const { name, title, agent, workspace } = session;
-  const words = [name, title, agent, projectName(session), labelOf(session)];
+  const { name, title, agent_title, agent, workspace } = session;
+  const words = [name, title, agent_title, agent, projectName(session), labelOf(session)];
   const text = [...words, workspace.repos[0]?.branch].join(" ").toLowerCase();
   return search
     .toLowerCase()

@@ -4,6 +4,7 @@ import type { EventOf, Failure, SessionEvent } from "../api/types";
 import { Store } from "../lib/store";
 import { isVisible } from "../state/connection";
 import { append, countWithin, insert, type Placed } from "./entries";
+import { readMissingCalls } from "./missingCalls";
 
 /** Limits on the window, in units of `weightOf`: while the reader follows the end, and otherwise. */
 const FOLLOWING_WEIGHT = 160_000;
@@ -23,8 +24,10 @@ export interface Window {
   hasLater: boolean;
 }
 
+const STANDING_KINDS = ["plan", "usage", "commands", "options", "settings"] as const;
+
 /** The latest event of each kind that replaces a whole value, such as the plan. */
-export type Standing = { [Kind in "plan" | "usage" | "commands" | "options"]?: EventOf<Kind> };
+export type Standing = { [Kind in (typeof STANDING_KINDS)[number]]?: EventOf<Kind> };
 
 /** A bounded window on one session's events, which can slide either way. */
 export class Feed {
@@ -139,8 +142,8 @@ export class Feed {
   }
 
   private noteStanding(event: SessionEvent): void {
-    const { kind } = event;
-    if (kind !== "plan" && kind !== "usage" && kind !== "commands" && kind !== "options") return;
+    const kind = STANDING_KINDS.find((one) => one === event.kind);
+    if (!kind) return;
     this.standing.update((all) =>
       event.seq > (all[kind]?.seq ?? 0) ? { ...all, [kind]: event } : all,
     );
@@ -151,10 +154,16 @@ export class Feed {
     this.stream = null;
     if (!this.isOpen || !this.isLoaded || this.isPaused || !isVisible.get()) return;
     this.stream = new AbortController();
+    const { signal } = this.stream;
     void follow<SessionEvent>({
-      url: () => `/v1/sessions/${this.id}/events?after=${this.end}`,
-      signal: this.stream.signal,
-      onMessages: (events) => this.receive(events),
+      url: () => `/v1/sessions/${this.id}/events?after=${this.end}&pieces=true`,
+      signal,
+      onMessages: async (events) => {
+        const calls = await readMissingCalls(this.id, events, this.entries, signal);
+        if (signal.aborted) return;
+        for (const call of calls) append(this.entries, call);
+        this.receive(events);
+      },
     });
   }
 

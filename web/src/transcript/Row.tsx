@@ -2,9 +2,8 @@ import {
   Brain,
   FileDiff,
   GitFork,
-  GitMerge,
-  Info,
   type LucideIcon,
+  Navigation,
   Paperclip,
   ScrollText,
   ShieldCheck,
@@ -12,25 +11,31 @@ import {
   SquareTerminal,
   Undo2,
 } from "lucide-react";
-import { memo, type ReactNode, useState } from "react";
+import { memo, useState } from "react";
 import type { EventOf, Turn } from "../api/types";
 import { baseName, bytes, compact, dateTime, duration, plural, sentence } from "../lib/format";
 import { Link, sessionPath } from "../lib/router";
+import { Exchange } from "../questions/Exchange";
 import { reviewedTurn } from "../review/scope";
 import { ForkDialog, RewindDialog } from "../session/HistoryDialogs";
+import { hasRun } from "../state/turns";
 import { Markdown } from "../text/Markdown";
 import { Message } from "../text/Message";
 import { Output } from "../text/Output";
 import { CopyButton, IconButton } from "../ui/Button";
 import { openDialog } from "../ui/Dialog";
-import type { Placed } from "./entries";
+import { Aside } from "./Aside";
+import { Compaction } from "./Compaction";
 import { Fold } from "./Fold";
-import { ToolCall } from "./ToolCall";
+import { Notice } from "./Notice";
+import { Picture } from "./Picture";
+import type { TranscriptRow } from "./rows";
+import { Call } from "./Subagent";
 
 const PROMPT_CHARS = 1200;
 
 interface Props {
-  entry: Placed;
+  entry: TranscriptRow;
   turn: Turn | undefined;
   root: string;
   hasFiles: boolean;
@@ -57,7 +62,15 @@ function Content({ entry, turn, root, hasFiles, isLatest }: Props) {
         </Fold>
       );
     case "tool":
-      return <ToolCall tool={entry.tool} root={root} isTurnOver={Boolean(turn?.ended_at)} />;
+      return <Call row={entry} root={root} isTurnOver={Boolean(turn?.ended_at)} />;
+    case "image":
+      return <Picture event={entry} />;
+    case "compaction":
+      return <Compaction event={entry} isTurnOver={Boolean(turn?.ended_at)} />;
+    case "question_asked":
+      return <Exchange question={entry} />;
+    case "question_answered":
+      return <Exchange question={entry.question} answer={entry} />;
     case "approval_answered": {
       const isAllowed = entry.option?.kind.startsWith("allow");
       const answer = `You answered: ${entry.option?.name ?? "Reject"}`;
@@ -78,11 +91,7 @@ function Content({ entry, turn, root, hasFiles, isLatest }: Props) {
         </Fold>
       );
     case "notice":
-      return (
-        <Aside icon={entry.code === "merged" ? GitMerge : Info}>
-          <Message text={sentence(entry.message)} />
-        </Aside>
-      );
+      return <Notice event={entry} />;
     case "checkpoint":
       return (
         <Aside icon={FileDiff}>
@@ -121,21 +130,17 @@ function heading(Icon: LucideIcon, name: string, text: string) {
   );
 }
 
-function Aside({ icon: Icon, children }: { icon: LucideIcon; children: ReactNode }) {
-  return (
-    <div className="aside">
-      <Icon />
-      <span>{children}</span>
-    </div>
-  );
-}
-
 function Prompt({ event, turn }: { event: EventOf<"prompt">; turn: Turn | undefined }) {
   const [isWhole, setWhole] = useState(event.text.length <= PROMPT_CHARS);
   const rewind = (turn: number) => openDialog(<RewindDialog id={event.session} turn={turn} />);
   return (
-    <div className="prompt">
+    <div className="prompt" data-steered={Boolean(turn?.steered_into)}>
       <div className="prompt-text">
+        {turn?.steered_into && (
+          <div className="note">
+            <Navigation /> Steered into turn {turn.steered_into}
+          </div>
+        )}
         {isWhole ? event.text : `${event.text.slice(0, PROMPT_CHARS)}… `}
         {!isWhole && (
           <button type="button" className="link" onClick={() => setWhole(true)}>
@@ -157,7 +162,7 @@ function Prompt({ event, turn }: { event: EventOf<"prompt">; turn: Turn | undefi
       <div className="prompt-actions">
         {turn?.retracted && <span className="note">Retracted</span>}
         <CopyButton text={event.text} label="Copy prompt" />
-        {turn?.delivered && !turn.retracted && (
+        {turn && hasRun(turn) && !turn.retracted && (
           <IconButton icon={Undo2} label="Rewind to here" onClick={() => rewind(turn.number)} />
         )}
       </div>
@@ -171,6 +176,7 @@ function TurnEnd(props: { event: EventOf<"turn_ended">; turn?: Turn; canFork: bo
   const isWithdrawn = event.status === "cancelled" && turn?.delivered === false;
   const facts = [
     `Turn ${event.turn} ${isWithdrawn ? "withdrawn" : event.status}`,
+    turn?.origin === "agent" && "begun by the agent",
     tookMs >= 1000 && duration(tookMs),
     event.usage && `${compact(event.usage.total_tokens)} tokens`,
   ];
@@ -181,7 +187,7 @@ function TurnEnd(props: { event: EventOf<"turn_ended">; turn?: Turn; canFork: bo
       )}
       <div className="turn-end">
         <span title={dateTime(event.at)}>{facts.filter(Boolean).join(" · ")}</span>
-        {props.canFork && turn?.delivered && !turn.retracted && (
+        {props.canFork && turn && hasRun(turn) && !turn.retracted && (
           <IconButton
             icon={GitFork}
             label="Fork from here"

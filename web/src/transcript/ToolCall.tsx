@@ -13,6 +13,7 @@ import {
 } from "lucide-react";
 import { useMemo } from "react";
 import type { Tool } from "../api/types";
+import { revealed } from "../lib/format";
 import { DiffView } from "../text/DiffView";
 import { Output } from "../text/Output";
 import { countLines, hunksBetween } from "../text/patch";
@@ -48,12 +49,6 @@ function inputOf({ input }: Tool): string {
   if (typeof command !== "string") return asText(input);
   const others = Object.entries(rest).map(([name, value]) => `\n${name}: ${asText(value)}`);
   return `$ ${command}${others.join("")}`;
-}
-
-/** Shows the characters that could make a command look like another. */
-export function revealed(text: string): string {
-  const escaped = (mark: string) => `\\u{${mark.codePointAt(0)?.toString(16)}}`;
-  return text.replace(/(?![\n\t])[\p{Cc}\p{Cf}]/gu, escaped);
 }
 
 /** Lines that end in CRLF are not marked. */

@@ -7,7 +7,7 @@ import { Button } from "../ui/Button";
 import { Problem } from "../ui/Problem";
 import type { Feed } from "./Feed";
 import { Row } from "./Row";
-import { rowsOf } from "./rows";
+import { rowsOf, type TranscriptRow } from "./rows";
 import { useScrolling } from "./useScrolling";
 
 interface Props {
@@ -17,12 +17,17 @@ interface Props {
   children: ReactNode;
 }
 
+/** A question that waits, or a call that waits for approval, is shown by its card at the end. */
+function hasCard(row: TranscriptRow, { pending, questions = [] }: Session): boolean {
+  if (row.kind === "question_asked") return questions.some(({ id }) => id === row.id);
+  return row.kind === "tool" && pending.some(({ tool }) => tool.id === row.tool.id);
+}
+
 export function Transcript({ session, feed, children }: Props) {
   const window = useStore(feed.window);
   const failure = useStore(feed.failure);
-  // A call that waits for approval is shown by its request.
   const rows = useMemo(() => rowsOf(window?.entries ?? []), [window]).filter(
-    (row) => row.kind !== "tool" || !session.pending.some(({ tool }) => tool.id === row.tool.id),
+    (row) => !hasCard(row, session),
   );
   const turns = useMemo(
     () => new Map(session.turns?.map((turn) => [turn.number, turn])),

@@ -1,4 +1,5 @@
 import type { EventOf, SessionEvent } from "../api/types";
+import { withPiece } from "./pieces";
 
 /** Only the piece that is growing gets parsed again, so a long reply is kept in pieces. */
 export const PIECE_CHARS = 4000;
@@ -13,7 +14,13 @@ const SHOWN_KINDS = new Set<SessionEvent["kind"]>([
   "text",
   "thought",
   "tool",
+  "tool_output",
+  "message_break",
+  "image",
+  "compaction",
   "approval_answered",
+  "question_asked",
+  "question_answered",
   "turn_ended",
   "checkpoint",
   "notice",
@@ -35,7 +42,8 @@ export type Placed = Entry & { position: number };
 /** Adds an event that is later than all of `entries`. */
 export function append(entries: Placed[], event: SessionEvent): void {
   if (!SHOWN_KINDS.has(event.kind)) return;
-  if (event.kind === "tool") insert(entries, { ...event, position: event.first_seq });
+  if (event.kind === "tool_output") appendOutput(entries, event);
+  else if (event.kind === "tool") insert(entries, { ...event, position: event.first_seq });
   else if (isProse(event)) appendProse(entries, event);
   else entries.push({ ...event, position: event.seq });
 }
@@ -46,6 +54,14 @@ export function insert(entries: Placed[], entry: Placed): void {
   const old = entries[before];
   if (old?.position !== entry.position) entries.splice(before + 1, 0, entry);
   else if (old.seq < entry.seq) entries[before] = entry;
+}
+
+function appendOutput(entries: Placed[], piece: EventOf<"tool_output">): void {
+  const index = entries.findLastIndex(({ position }) => position === piece.first_seq);
+  const call = entries[index];
+  // A stream that is resumed from further back repeats pieces that the call has.
+  if (call?.kind !== "tool" || call.seq >= piece.seq) return;
+  entries[index] = { ...call, seq: piece.seq, tool: withPiece(call.tool, piece) };
 }
 
 function appendProse(entries: Placed[], event: Prose): void {
@@ -77,16 +93,28 @@ function cutPoint(text: string): number {
   return /[\udc00-\udfff]/.test(text.charAt(longest)) ? longest - 1 : longest;
 }
 
-const toolWeights = new WeakMap<Entry, number>();
+const weights = new WeakMap<Entry, number>();
+
+/** About how many characters an entry holds. A call's output is not copied to be measured. */
+function sizeOf(entry: Entry): number {
+  if (entry.kind === "image") return entry.data.length;
+  if (entry.kind === "question_asked") return JSON.stringify(entry).length;
+  if (entry.kind === "question_answered") return JSON.stringify(entry.content).length;
+  if (entry.kind !== "tool") return "text" in entry ? (entry.text?.length ?? 0) : 0;
+  const { content = [], ...rest } = entry.tool;
+  const sizes = content.map(
+    (part) => (part.type === "text" ? part.text : JSON.stringify(part)).length,
+  );
+  return sizes.reduce((sum, size) => sum + size, JSON.stringify(rest).length);
+}
 
 /** What an entry costs to keep on the page, in characters of prose. Folded output costs less. */
 export function weightOf(entry: Entry): number {
   const ROW = 400;
   const FOLDED = 1 / 16;
   if (isProse(entry)) return ROW + entry.text.length;
-  if (entry.kind !== "tool") return ROW + ("text" in entry ? entry.text.length * FOLDED : 0);
-  const weight = toolWeights.get(entry) ?? ROW + JSON.stringify(entry.tool).length * FOLDED;
-  toolWeights.set(entry, weight);
+  const weight = weights.get(entry) ?? ROW + sizeOf(entry) * FOLDED;
+  weights.set(entry, weight);
   return weight;
 }
 

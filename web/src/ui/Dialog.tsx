@@ -59,7 +59,7 @@ export function useSubmit() {
     await action().catch((error: unknown) => setError(failureOf(error)));
     setBusy(false);
   };
-  return { isBusy, error, submit };
+  return { isBusy, error, submit, clearError: () => setError(undefined) };
 }
 
 interface FormProps extends Props {

@@ -1,5 +1,5 @@
 import { ChevronDown, type LucideIcon } from "lucide-react";
-import { type ReactNode, useEffect, useState } from "react";
+import { type KeyboardEvent, type ReactNode, useEffect, useState } from "react";
 import { age, dateTime, duration } from "../lib/format";
 
 export function Keys({ keys }: { keys: string }) {
@@ -58,9 +58,20 @@ export function Empty(props: { icon: LucideIcon; title: string; children?: React
 interface PickerProps<Id extends string> {
   label: string;
   icon?: LucideIcon;
+  /** For values that do not say what they are of, such as "On". */
+  showsLabel?: boolean;
+  /** A closed select changes with each arrow or letter. With this, such a key opens it instead. */
+  isGuarded?: boolean;
   value: Id;
   options: { id: Id; name: string; isDisabled?: boolean }[];
   onChange: (id: Id) => void;
+}
+
+function openInsteadOfChanging(event: KeyboardEvent<HTMLSelectElement>): void {
+  const changes = /^(\S|Arrow\w+|Page\w+|Home|End)$/.test(event.key);
+  if (!changes || event.ctrlKey || event.metaKey || event.altKey) return;
+  event.preventDefault();
+  event.currentTarget.showPicker?.();
 }
 
 /** A native select, which phones show well, laid invisibly over a label as wide as its value. */
@@ -69,12 +80,14 @@ export function Picker<Id extends string>({ icon: Icon, ...props }: PickerProps<
     <span className="picker" title={props.label}>
       {Icon && <Icon />}
       <span className="clip" aria-hidden>
+        {props.showsLabel && <span className="faint">{props.label} </span>}
         {props.options.find(({ id }) => id === props.value)?.name ?? (props.value || props.label)}
       </span>
       <ChevronDown className="picker-arrow" />
       <select
         aria-label={props.label}
         value={props.value}
+        onKeyDown={props.isGuarded ? openInsteadOfChanging : undefined}
         onChange={(event) => props.onChange(event.target.value as Id)}
       >
         {props.options.map(({ id, name, isDisabled }) => (

@@ -1,0 +1,41 @@
+import {
+  Bot,
+  CircleAlert,
+  CornerDownRight,
+  GitMerge,
+  Info,
+  type LucideIcon,
+  ShieldAlert,
+  TriangleAlert,
+} from "lucide-react";
+import type { EventOf } from "../api/types";
+import { sentence } from "../lib/format";
+import { Message } from "../text/Message";
+import { Aside } from "./Aside";
+
+const LOOKS = new Map<string, { icon: LucideIcon; tone?: "warning" | "bad" }>([
+  ["merged", { icon: GitMerge }],
+  ["began_by_itself", { icon: Bot }],
+  ["not_steered", { icon: CornerDownRight }],
+  ["policy_unenforced", { icon: ShieldAlert, tone: "warning" }],
+  ["empty_turn", { icon: TriangleAlert, tone: "warning" }],
+  ["agent_warning", { icon: TriangleAlert, tone: "warning" }],
+  ["agent_error", { icon: CircleAlert, tone: "bad" }],
+]);
+
+export function Notice({ event: { code, message } }: { event: EventOf<"notice"> }) {
+  const look = LOOKS.get(code) ?? { icon: Info };
+  if (code === "began_by_itself") {
+    return (
+      <div className="own-turn">
+        <Aside {...look}>{sentence(message)}</Aside>
+      </div>
+    );
+  }
+  return (
+    <Aside {...look}>
+      {/* The agent's words are marked as its own, so that they cannot pass for Hostler's. */}
+      {code.startsWith("agent_") ? `Agent: ${message}` : <Message text={sentence(message)} />}
+    </Aside>
+  );
+}
