@@ -22,12 +22,24 @@ export const say = (text: string) =>
 export const think = (text: string) =>
   update("agent_thought_chunk", { content: { type: "text", text } });
 
+export const question = (message: string, properties: object, required: string[] = []) => {
+  const requestedSchema = { type: "object", properties, required };
+  return `question ${JSON.stringify({ mode: "form", message, requestedSchema })}`;
+};
+/** A line that sends this update from the sub-agent with this id. */
+export const fromSubagent = (sessionId: string, sessionUpdate: string, fields: object) => {
+  const params = { sessionId, update: { sessionUpdate, ...fields } };
+  return `frame ${JSON.stringify({ jsonrpc: "2.0", method: "session/update", params })}`;
+};
+
 /** The real binary, with a home and a repository of its own and a cleared environment. */
 export class Hostler {
   readonly dir = mkdtempSync(join(tmpdir(), "hostler-web-"));
   readonly home = join(this.dir, "hostler");
   /** While this file exists, the scripted agent runs it ahead of each prompt. */
   readonly prelude = join(this.dir, "prelude");
+  /** An agent that is given `--login` and this file needs a login until the file exists. */
+  readonly login = join(this.dir, "login");
   readonly env = {
     PATH: "/usr/bin:/bin",
     HOME: this.dir,
@@ -42,12 +54,13 @@ export class Hostler {
     this.configure();
   }
 
-  /** Each of `agents` is the scripted agent under that name. */
-  configure({ agents = ["scripted", "other"], settings = "" } = {}): void {
+  /** Each of `agents` is the scripted agent under that name, with these further `flags`. */
+  configure({ agents = ["scripted", "other"], settings = "", flags = [] as string[] } = {}): void {
     const command = JSON.stringify([
       ...[PYTHON, "-B", join(ROOT, "tests/fixtures/scripted_agent.py")],
       ...["--state-dir", join(this.dir, "agent"), "--prelude", this.prelude, "--takes", "image"],
       ...["--models", "large,small", "--modes", "default,plan,read-only"],
+      ...flags,
     ]);
     const profiles = agents.map((name) => `[agents.${name}]\ncommand = ${command}\n`).join("");
     const chosen = agents[0] ? `default_agent = "${agents[0]}"` : "";
