@@ -1,9 +1,8 @@
-import { rmSync } from "node:fs";
-import { join } from "node:path";
 import { expect } from "@playwright/test";
-import type { Session } from "../../src/api/types";
+import { stageConversations } from "./demoConversations";
 import * as files from "./demoFiles";
 import { type Hostler, say, think, update } from "./Hostler";
+import { play } from "./play";
 
 let calls = 0;
 const tool = (kind: string, title: string, more: object = {}) =>
@@ -29,42 +28,17 @@ const ask = (toolCall: object) =>
     ],
   })}`;
 
-interface Scene {
-  name: string;
-  prompt: string;
-  script: string[];
-  until: Session["status"];
-  /** What the turn leaves in the worktree. */
-  files?: Record<string, string>;
-  agent?: string;
-  cwd?: string;
-  token?: string;
-}
-
-/** The agent plays the script, and never gets to the prompt. */
-async function play(hostler: Hostler, { name, prompt, script, until, ...scene }: Scene) {
-  const [reached, edited] = [hostler.gate(`${name}-reached`), hostler.gate(name)];
-  hostler.write(
-    hostler.prelude,
-    [`touch ${reached.path}`, edited.wait, ...script, "end end_turn"].join("\n"),
-  );
-  const how = { cwd: scene.cwd ?? hostler.repo, agent: scene.agent, environment: hostler.env };
-  const session = await hostler.api("sessions", { name, prompt, ...how }, scene.token);
-  await expect(() => rmSync(reached.path)).toPass({ intervals: [50] });
-  for (const [path, text] of Object.entries(scene.files ?? {})) {
-    hostler.write(join(session.workspace.path, path), text);
-  }
-  edited.open();
-  await hostler.until(name, until);
-  rmSync(hostler.prelude);
-}
-
 /** Sessions in every state, with the content of a working day. */
 export async function stageDemo(hostler: Hostler): Promise<void> {
   hostler.configure({
     agents: ["claude", "codex"],
     settings: 'public_url = "https://hostler.example.net"',
+    flags: [
+      ...["--steers", "--config-options", "--option", "effort=medium,high"],
+      ...["--login", hostler.login, "--offers", "additionalDirectories"],
+    ],
   });
+  hostler.write(hostler.login, "");
   hostler.write("shop/src/server.ts", files.SERVER);
   hostler.write("shop/.hostler.toml", 'check = "./scripts/test"\n');
   hostler.write("shop/scripts/test", `#!/bin/sh\ncat <<END\n${files.TEST_OUTPUT}END\n`);
@@ -214,6 +188,7 @@ export async function stageDemo(hostler: Hostler): Promise<void> {
     },
     until: "completed",
   });
+  await stageConversations(hostler, site);
   await hostler.run("old-banner", ["Remove the autumn sale banner."], ["--draft"]);
   await hostler.cli(["archive", "old-banner"]);
   await hostler.api("sessions", { name: "scratch", agent: "terminal", cwd: hostler.repo });

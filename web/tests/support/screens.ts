@@ -27,6 +27,8 @@ export async function tour(page: Page, hostler: Hostler, look: (name: string) =>
   await button(page, "New session").click();
   await expect(page.getByRole("combobox", { name: "Base" })).toBeAttached();
   await show("new", "Save draft");
+  await button(page, "Instructions and directories").click();
+  await show("new-extras", "Further directories");
   await visit("/board");
   await show("board", "Overlaps");
 
@@ -49,6 +51,22 @@ export async function tour(page: Page, hostler: Hostler, look: (name: string) =>
 
   await visitSession("upgrade-stripe");
   await show("approval", "Always allow");
+  await button(page, "Deny with a reason…").click();
+  await show("denial", "Deny and send");
+  await visitSession("newsletter");
+  await page.getByRole("radio", { name: /^Postgres/ }).check();
+  await show("question", "Days until a link expires");
+  await visitSession("page-speed");
+  await promptField(page).fill("Leave the logo alone");
+  await expect(page.getByText("This policy does not decide")).toBeVisible();
+  await show("delegation", "Steered into turn 1");
+  await button(page, "Instructions and directories").click();
+  await show("extras", "Measure before");
+  await visitSession("hero-image");
+  await show("own-turn", "Open preview.example.net");
+  await visitSession("changelog");
+  await button(page, "Log in").click();
+  await show("login", "Use the browser");
   await visitSession("search-index");
   await button(page, /^Plan/).click();
   await promptField(page).fill("And use the same index for SKUs");
