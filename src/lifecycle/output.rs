@@ -20,6 +20,11 @@ impl Machine {
         }
         let may_begin_turn = self.accepting().is_some() && output.reports.iter().any(shows_work);
         if may_begin_turn || !self.deferred.is_empty() {
+            // The run's credential does not outlast its end, whatever else has to wait.
+            let is_end = |report: &Report| matches!(report, Report::Closing | Report::Ended { .. });
+            if output.reports.iter().any(is_end) {
+                self.note_closing();
+            }
             return self.deferred.push((run, output));
         }
         for report in output.reports {

@@ -49,6 +49,25 @@ fn a_post_tells_of_an_approval_and_of_the_turns_end() {
 }
 
 #[test]
+fn a_question_and_the_agents_own_turn_are_told_of() {
+    let hook = Hook::new();
+    let sandbox = configured(&hook.entry());
+    let wake = sandbox.latch("wake");
+    start(
+        &sandbox,
+        "s",
+        &format!("later {} working yes ;; question ;; working no", wake.0.display()),
+    );
+    assert_eq!(hook.next().accept()["turn"]["origin"], "user");
+    wake.open();
+    let asked = hook.next().accept();
+    let facts = json!([asked["event"], asked["needs_person"], asked["question"]["message"]]);
+    assert_eq!(facts, json!(["question_asked", true, "Which database?"]));
+    sandbox.hostler(&["answer", "s", "pg"]).ok();
+    assert_eq!(hook.next().accept()["turn"]["origin"], "agent");
+}
+
+#[test]
 fn each_entry_gets_its_own_events_whatever_another_does() {
     let (failing, urgent) = (Hook::new(), Hook::new());
     let sandbox =

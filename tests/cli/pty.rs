@@ -71,6 +71,11 @@ impl Terminal {
         self
     }
 
+    pub fn echoes(&self) -> bool {
+        let modes = rustix::termios::tcgetattr(&self.master).unwrap().local_modes;
+        modes.contains(rustix::termios::LocalModes::ECHO)
+    }
+
     /// All that was shown.
     #[track_caller]
     pub fn exits(&mut self, status: i32) -> String {

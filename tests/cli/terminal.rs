@@ -84,3 +84,48 @@ fn colour_respects_no_color() {
         assert!(!Terminal::run(&sandbox, &[command, "s"]).exits(0).contains('\x1b'));
     }
 }
+
+#[test]
+fn questions_are_asked_inline() {
+    let sandbox = Sandbox::new();
+    let mut terminal =
+        Terminal::run(&sandbox, &["run", "--name", "s", "question\nquestion\nquestion"]);
+    terminal.wait_for("Which database?").wait_for("[2] SQLite").wait_for("declines)");
+    terminal.type_in("oracle\n").wait_for("must be one of pg, lite").wait_for("declines)");
+    terminal.type_in("2\n").wait_for(r#""db": "lite""#).wait_for("declines)");
+    terminal.type_in("/decline\n").wait_for(r#""action": "decline""#).wait_for("declines)");
+    sandbox.hostler(&["answer", "s", "pg"]).ok();
+    terminal.wait_for(r#""db": "pg""#).exits(0);
+}
+
+#[test]
+fn wait_logs_and_answer_ask_inline_too() {
+    let sandbox = Sandbox::new();
+    sandbox.hostler(&["run", "--name", "s", "question\nask\nquestion\nask\nquestion"]).exits(5);
+    let mut following = Terminal::run(&sandbox, &["logs", "-f", "s"]);
+    following.wait_for("declines)").type_in("1\n").wait_for("[n] no: ").type_in("y\n");
+    following.wait_for("declines)").type_in("\x03").exits(130);
+    Terminal::run(&sandbox, &["answer", "s"]).wait_for("declines)").type_in("sqlite\n").exits(0);
+    let mut waiting = Terminal::run(&sandbox, &["wait", "s"]);
+    waiting.wait_for("[n] no: ").type_in("n\n").wait_for("declines)").type_in("pg\n").exits(0);
+    let said = sandbox.text("s");
+    assert!(said.contains("permission: allow") && said.contains("lite"), "{said}");
+}
+
+#[test]
+fn a_secret_is_not_shown_and_ctrl_c_turns_the_echo_back_on() {
+    let sandbox = Sandbox::new();
+    let field = r#"{"key": {"type": "string", "format": "password"}}"#;
+    let prompt =
+        format!(r#"question {{"message": "Key?", "requestedSchema": {{"properties": {field}}}}}"#);
+    sandbox.hostler(&["run", "--name", "s", &prompt]).exits(5);
+    for command in [&["answer", "s"][..], &["wait", "s"], &["logs", "-f", "s"]] {
+        let mut terminal = Terminal::run(&sandbox, command);
+        assert!(!terminal.wait_for("declines)").echoes());
+        terminal.type_in("\x03").exits(130);
+        assert!(terminal.echoes(), "{command:?}");
+    }
+    let mut terminal = Terminal::run(&sandbox, &["answer", "s"]);
+    let shown = terminal.wait_for("declines)").type_in("hunter2\n").exits(0);
+    assert!(!shown.contains("hunter2"), "{shown}");
+}

@@ -30,8 +30,11 @@ impl DerefMut for Editor {
 impl Editor {
     /// Initialized, with no session.
     pub fn start(sandbox: &Sandbox, agent: &str) -> Self {
+        Self::that_can(sandbox, agent, json!({"session": {"notices": {}}}))
+    }
+
+    pub fn that_can(sandbox: &Sandbox, agent: &str, can: Value) -> Self {
         let mut client = sandbox.drive("acp.ts", &["hostler", "acp", "--agent", agent]);
-        let can = json!({"session": {"notices": {}}});
         let greeting =
             client.call("initialize", json!({"protocolVersion": 1, "clientCapabilities": can}));
         assert_eq!(greeting["protocolVersion"], 1);

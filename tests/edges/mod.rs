@@ -3,6 +3,7 @@
 //!
 //! The first run installs them from npm.
 
+mod acp_features;
 mod acp_sessions;
 mod acp_turns;
 mod acpx;

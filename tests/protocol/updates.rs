@@ -89,7 +89,7 @@ fn plans_commands_usage_and_cost_are_kept() {
 }
 
 #[test]
-fn updates_outside_a_turn_are_stored_and_shown() {
+fn updates_outside_a_prompt_are_stored_and_shown() {
     let rig = Rig::new(&[]);
     let frame = json!({"jsonrpc": "2.0", "method": "session/update",
                        "params": {"update": chunk("agent_message", "early.")}});
@@ -104,9 +104,9 @@ fn updates_outside_a_turn_are_stored_and_shown() {
 
     let texts = rig.events_of("text");
     let texts: Vec<_> = texts.iter().map(|event| json!([event["turn"], event["text"]])).collect();
-    assert_eq!(texts, [json!([null, "early."]), json!([1, "reply."]), json!([null, "late."])]);
+    assert_eq!(texts, [json!([null, "early."]), json!([1, "reply."]), json!([2, "late."])]);
     assert_eq!(rig.turn(1)["reply"], "reply.");
-    assert_eq!(rig.session()["status"], "completed");
+    assert_eq!(rig.turn(2)["origin"], "agent");
     rig.act("logs").ok().stdout_has("early.").stdout_has("late.");
 }
 

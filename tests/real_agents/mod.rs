@@ -4,13 +4,16 @@
 //! Prompts are directives to the mock model, listed in its `--help`.
 
 mod agent;
+mod asking;
 mod conversation;
 mod delegation;
 mod failures;
 mod handoff;
 mod import;
+mod login;
 mod mocked;
 mod overlay;
+mod own_work;
 mod settings;
 mod survival;
 mod takeover;
@@ -21,6 +24,8 @@ macro_rules! suite {
     ($name:ident: $agent:ident $(, $module:ident::$scenario:ident)*) => {
         mod $name {
             suite!(@tests $agent,
+                asking::a_prompt_is_steered_or_said_to_be_queued,
+                settings::it_takes_instructions_and_says_what_else_it_has,
                 conversation::a_command_writes_a_file,
                 conversation::approvals_reach_the_user,
                 conversation::cancel_ends_the_turn_and_keeps_the_run,
@@ -42,6 +47,10 @@ macro_rules! suite {
 }
 
 suite!(codex: Codex,
+    asking::a_question_is_answered_after_a_kill,
+    own_work::its_own_work_is_seen_kept_from_merging_and_cancelled,
+    settings::effort_survives_a_stop,
+    settings::a_copied_profile_is_held_to_the_policy,
     terminal::its_own_interface_is_a_session,
     import::its_own_conversation_is_adopted,
     survival::a_turn_outlives_a_killed_daemon,
@@ -49,6 +58,12 @@ suite!(codex: Codex,
     failures::a_rate_limit_is_a_usage_limit
 );
 suite!(claude: Claude,
+    asking::a_question_is_answered_after_a_kill,
+    own_work::its_own_work_is_seen_kept_from_merging_and_cancelled,
+    own_work::a_sub_agent_is_nested,
+    own_work::it_cannot_leave_for_a_worktree_of_its_own,
+    settings::effort_survives_a_stop,
+    settings::what_its_commands_set_survives_a_stop,
     terminal::its_own_interface_is_a_session,
     import::its_own_conversation_is_adopted,
     survival::a_turn_outlives_a_killed_daemon,
@@ -56,15 +71,18 @@ suite!(claude: Claude,
     settings::edits_stop_at_the_workspace
 );
 suite!(gemini: Gemini,
+    asking::it_offers_its_model_no_way_to_ask,
     settings::model_and_mode_survive_a_stop,
     settings::edits_stop_at_the_workspace
 );
 suite!(opencode: OpenCode,
+    asking::it_offers_its_model_no_way_to_ask,
     import::its_own_conversation_is_adopted,
     settings::edits_stop_at_the_workspace,
     settings::the_users_own_rules_still_hold
 );
 suite!(qwen: Qwen,
+    asking::a_question_is_answered_after_a_kill,
     import::its_own_conversation_is_adopted,
     settings::edits_stop_at_the_workspace
 );

@@ -3,13 +3,73 @@
 use std::fs;
 use std::path::Path;
 
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::{
     agent::Agent,
     mocked::{Mocked, shell},
 };
 use crate::support::{NEEDS_A_PERSON, SESSION, json_lines, write_file};
+
+/// The last request to the model that was no side call.
+fn last_request(rig: &Mocked) -> Value {
+    let log = json_lines(&fs::read_to_string(rig.sandbox.root.join("model.jsonl")).unwrap());
+    log.into_iter().rfind(|request| request["body"]["tools"][0].is_object()).unwrap()
+}
+
+pub fn effort_survives_a_stop(rig: &Mocked) {
+    let (model, field) = match rig.agent {
+        Agent::Claude => ("opus", "/body/output_config/effort"),
+        _ => ("gpt-6.2-sol", "/body/reasoning/effort"),
+    };
+    rig.run(&["--model", model, "--set", "effort=low"], "SAY one").ok();
+    rig.act("stop").ok();
+    rig.send(&[], "SAY two").ok();
+    assert_eq!(last_request(rig).pointer(field), Some(&json!("low")));
+    assert_eq!(rig.session()["settings"]["effort"], "low");
+}
+
+pub fn what_its_commands_set_survives_a_stop(rig: &Mocked) {
+    rig.run(&[], "/model sonnet").ok();
+    rig.send(&[], "/effort low").ok();
+    rig.act("stop").ok();
+    rig.send(&[], "SAY two").ok();
+    let request = last_request(rig)["body"].take();
+    assert!(request["model"].to_string().contains("sonnet"), "{}", request["model"]);
+    assert_eq!(request["output_config"]["effort"], "low");
+    assert_eq!(rig.session()["settings"]["effort"], "low");
+}
+
+pub fn it_takes_instructions_and_says_what_else_it_has(rig: &Mocked) {
+    let extra = rig.root.join("extra");
+    fs::create_dir(&extra).unwrap();
+    let flags = ["--instructions", "Answer in rhyme.", "--add-dir", extra.to_str().unwrap()];
+    let run = rig.run(&flags, "TOOLS").ok();
+
+    assert!(last_request(rig).to_string().contains("Answer in rhyme."));
+    println!(
+        "{run}\n{}\n{}",
+        rig.session()["settings"],
+        last_request(rig).to_string().contains("/extra")
+    );
+    let mut login = crate::support::Running::spawn(rig.command("hostler").args([
+        "login",
+        rig.agent.name(),
+        "--method",
+        "zzz",
+    ]));
+    println!("{}", login.finish());
+    println!("{}", rig.act("logs"));
+    panic!();
+}
+
+pub fn a_copied_profile_is_held_to_the_policy(rig: &Mocked) {
+    rig.configure("[agents.codex-work]\ncommand = ['codex-acp']");
+    let prompt = "RUN echo unasked > unasked.txt";
+    rig.hostler(&["run", "-a", "codex-work", "-n", SESSION, "--approve", "deny", prompt]).ok();
+    assert!(!rig.workspace(SESSION).join("unasked.txt").exists());
+    assert_eq!(rig.session()["settings"]["mode"], "read-only");
+}
 
 pub fn model_and_mode_survive_a_stop(rig: &Mocked) {
     // In its usual mode, each would ask about the command below.
@@ -24,8 +84,7 @@ pub fn model_and_mode_survive_a_stop(rig: &Mocked) {
     rig.send(&[], &shell("mkdir unasked")).ok();
 
     assert!(rig.sandbox.workspace(SESSION).join("unasked").is_dir());
-    let log = json_lines(&fs::read_to_string(rig.sandbox.root.join("model.jsonl")).unwrap());
-    let request = log.iter().rfind(|request| request["body"]["tools"][0].is_object()).unwrap();
+    let request = last_request(rig);
     let addressed = format!("{} {}", request["path"], request["body"]["model"]);
     assert!(addressed.contains(model), "{addressed}");
     let text = rig.sandbox.hostler(&["logs", SESSION, "--text"]).ok().stdout;

@@ -94,6 +94,14 @@ impl Response {
         })
     }
 
+    /// Reads little further than `needle`, however long the line that has it.
+    pub fn until_bytes(&mut self, needle: &str) {
+        let mut seen = Vec::new();
+        while !seen.ends_with(needle.as_bytes()) {
+            seen.push(self.body.by_ref().bytes().next().unwrap().unwrap());
+        }
+    }
+
     /// Reads a stream until the daemon ends it.
     pub fn wait_for_end(mut self) {
         assert_eq!(self.status, 200);

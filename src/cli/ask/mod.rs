@@ -11,6 +11,8 @@ use tokio::task::JoinHandle;
 use self::form::Form;
 use super::{
     client::{Call, Client},
+    exit::{CANCELLED, Outcome},
+    interrupts::Interrupts,
     view::{self, Output},
 };
 use crate::{
@@ -36,6 +38,18 @@ pub fn needs_person(session: &Session) -> Option<Error> {
         Error::new(Code::NeedsPerson, message)
             .with_hint(format!("{hint}, then `hostler wait {name}`")),
     )
+}
+
+/// Runs a command that may ask. Ctrl-C unwinds it, which turns the echo back on after a secret.
+pub async fn interruptible(out: &Output, command: impl Future<Output = Outcome>) -> Outcome {
+    if !Asker::can_ask(out) {
+        return command.await;
+    }
+    let mut interrupts = Interrupts::catch()?;
+    tokio::select! {
+        outcome = command => outcome,
+        () = interrupts.next() => Ok(CANCELLED),
+    }
 }
 
 pub fn approval_call(session: &Session, request: &str, body: Value) -> Call {

@@ -27,6 +27,7 @@ mod watch;
 use super::{
     Shell,
     args::{AgentsCommand, Command, DaemonCommand},
+    ask,
     exit::{DONE, Exit, Outcome},
     interrupts::Interrupts,
 };
@@ -41,7 +42,7 @@ pub async fn run(command: Command, shell: Shell) -> Outcome {
         Command::Retry { session, at, follow } => {
             prompt::retry(shell, &session, at.as_deref(), follow).await
         }
-        Command::Wait(wait) => wait::wait(shell, wait).await,
+        Command::Wait(wait) => ask::interruptible(&shell.out, wait::wait(shell, wait)).await,
 
         Command::Cancel { session, turn } => steer::cancel(shell, &session, turn).await,
         Command::Stop { sessions } => {
@@ -55,7 +56,7 @@ pub async fn run(command: Command, shell: Shell) -> Outcome {
         Command::Deny { session, request, reason } => {
             answer::settle(shell, &session, request, "reject_once", reason).await
         }
-        Command::Answer(how) => answer::answer(shell, how).await,
+        Command::Answer(how) => ask::interruptible(&shell.out, answer::answer(shell, how)).await,
         Command::Policy { session, policy } => answer::policy(shell, &session, policy).await,
         Command::Needs { session, others, .. } => steer::needs(shell, &session, others).await,
 
@@ -100,7 +101,7 @@ pub async fn run(command: Command, shell: Shell) -> Outcome {
         Command::Show { session } => read::show(shell, &session).await,
         Command::Ps { session, args } => read::processes(shell, &session, args).await,
         Command::Path { session } => read::path(shell, &session).await,
-        Command::Logs(logs) => logs::run(shell, logs).await,
+        Command::Logs(logs) => ask::interruptible(&shell.out, logs::run(shell, logs)).await,
         Command::Diff { session, turn, stat } => read::diff(shell, &session, turn, stat).await,
 
         Command::Agents { command: None } => agents::list(shell).await,

@@ -1,5 +1,6 @@
 // The official ACP client, as an editor. Its arguments are the agent's command. It reports what the
-// agent sends as the SDK has parsed it. The call `choose` answers the latest request for permission.
+// agent sends as the SDK has parsed it. The call `choose` answers the latest request for permission,
+// and `fill` the latest question.
 
 import { spawn } from "node:child_process";
 import { once } from "node:events";
@@ -15,6 +16,7 @@ const stream = acp.ndJsonStream(
 );
 
 let choose: ((optionId: string) => void) | undefined;
+let fill: ((response: acp.CreateElicitationResponse) => void) | undefined;
 const connection = acp
   .client({ name: "tests" })
   .onNotification(acp.methods.client.session.update, ({ params }) => report(params))
@@ -25,10 +27,18 @@ const connection = acp
       choose = (optionId) => resolve({ outcome: { outcome: "selected", optionId } });
     });
   })
+  .onRequest(acp.methods.client.elicitation.create, ({ params, signal }) => {
+    report({ form: params });
+    signal.addEventListener("abort", () => report({ withdrawn: params.message }));
+    return new Promise<acp.CreateElicitationResponse>((resolve) => {
+      fill = resolve;
+    });
+  })
   .connect(stream);
 
 await serve(async ({ method, params }) => {
   if (method === "choose") return choose?.(String(params.option));
+  if (method === "fill") return fill?.(params as acp.CreateElicitationResponse);
   if (method === "session/cancel") return connection.agent.notify(method as string, params);
   return connection.agent.request(method, params);
 });

@@ -1,0 +1,55 @@
+//! What an agent goes on to do after its answer.
+
+use serde_json::json;
+
+use super::{agent::Agent, mocked::Mocked};
+use crate::support::{REFUSED, SESSION, write_file};
+
+pub fn its_own_work_is_seen_kept_from_merging_and_cancelled(rig: &Mocked) {
+    rig.run(&["--approve", "all"], "RUN echo first > first.txt").ok();
+    let (wake, mut events) = (rig.latch("wake"), rig.follow(SESSION));
+    // The model reads the description, or the goal, when the agent calls it unasked.
+    let prompt = match rig.agent {
+        Agent::Claude => {
+            let call = json!({"command": wake.script(), "run_in_background": true, "description": "x\nSLOW 600\n"});
+            format!("MCP Bash {call}")
+        }
+        _ => "/goal keep going".into(),
+    };
+    rig.send(&[], &prompt).ok();
+    wake.open();
+
+    let turn = events.until(|event| event["code"] == "began_by_itself")["turn"].take();
+    events.until(|event| event["kind"] == "text" && event["turn"] == turn);
+    write_file(&rig.workspace(SESSION).join("half.txt"), "");
+    assert_eq!(
+        json!([rig.session()["status"], rig.turn(3)["origin"]]),
+        json!(["running", "agent"])
+    );
+    rig.act("merge").exits(REFUSED);
+
+    rig.act("cancel").ok();
+
+    let ended = events.until_kind("turn_ended");
+    assert_eq!(json!([ended["turn"], ended["status"]]), json!([3, "cancelled"]));
+    assert!(rig.notices("cancel_escalated").is_empty());
+    rig.act("merge").exits(REFUSED).stderr_has("cancelled");
+    // A goal that had only been interrupted would take this turn over, or follow it.
+    assert_eq!(rig.reply(SESSION, "SAY over"), "over");
+    assert_eq!(rig.statuses(SESSION), ["completed", "completed", "cancelled", "completed"]);
+}
+
+pub fn a_sub_agent_is_nested(rig: &Mocked) {
+    let task = json!({"description": "look", "prompt": "RUN echo from-inside", "subagent_type": "general-purpose"});
+    rig.run(&["--approve", "all"], &format!("MCP Agent {task}")).ok();
+    let is_done = |event: &serde_json::Value| {
+        event["tool"]["subagent"] == true && event["tool"]["status"] == "completed"
+    };
+    let subagent = rig.follow(SESSION).until(is_done)["tool"].take();
+    assert!(subagent["content"].to_string().contains("RESULT from-inside"), "{subagent}");
+    assert!(rig.events_of("tool").iter().any(|event| event["tool"]["parent"] == subagent["id"]));
+}
+
+pub fn it_cannot_leave_for_a_worktree_of_its_own(rig: &Mocked) {
+    rig.run(&["--approve", "all"], "MCP EnterWorktree").ok().stdout_has("NO_SUCH_TOOL");
+}
