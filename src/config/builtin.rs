@@ -137,7 +137,8 @@ pub const AGENTS: [Builtin; 8] = [
     Builtin {
         name: "qwen",
         title: "Qwen Code",
-        command: &["qwen", "--acp"],
+        // A worktree of its own making would be outside the session's workspace.
+        command: &["qwen", "--acp", "--exclude-tools=enter_worktree,exit_worktree"],
         package: Some(("@qwen-code/qwen-code", "0.24.4")),
         login: ("qwen", ""),
         takeover: &["qwen", "--resume", CONVERSATION],

@@ -72,7 +72,7 @@ pub const REQUESTS: [(usize, MakeRequest); 16] = [
         let id = world.dice.one_in(2).then(|| id.to_string());
         Request::Respond { id, response: Response::default() }
     }),
-    (1, |world, _| Request::Policy(world.dice.pick(&POLICIES))),
+    (2, |world, _| Request::Policy(world.dice.pick(&POLICIES))),
     (2, |_, _| Request::Ensure),
     (1, |world, at| {
         let run = world.recent(world.sessions[at].store.session.counts.runs);

@@ -106,9 +106,9 @@ impl World {
             .preparations
             .insert(launch, Preparation { context, is_cleaned_up: false });
         check!(CleanedUpOnce, former.is_none(), "launch {launch} is prepared again");
-        let oversight = self.dice.one_in(4).then(|| Oversight {
+        let oversight = self.dice.one_in(3).then(|| Oversight {
             asking_modes: vec!["ask".into()],
-            keeps_mode_for_turn: self.dice.one_in(2),
+            keeps_mode_for_turn: !self.dice.one_in(4),
             gap: None,
         });
         let prepared = Prepared {
@@ -118,9 +118,9 @@ impl World {
                 mode: oversight.as_ref().map(|_| "ask".into()),
                 ..Settings::default()
             },
+            editing_mode: oversight.as_ref().map(|_| "edit".into()),
             oversight,
             quiet_after: Some(Duration::from_secs(1)),
-            editing_mode: self.dice.one_in(5).then(|| "edit".into()),
             max_memory: self.dice.one_in(5).then_some(MAX_MEMORY),
             ..Prepared::default()
         };

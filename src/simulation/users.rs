@@ -20,8 +20,8 @@ use crate::{
     },
     lifecycle::{Request, Submission},
     model::{
-        Environment, Merge, Need, OperationId, Overlay, Placement, Prompt, Repo, Result, Secrets,
-        Settings, TurnStatus, Workspace, WorkspaceState,
+        ApprovalPolicy, Environment, Merge, Need, OperationId, Overlay, Placement, Prompt, Repo,
+        Result, Secrets, Settings, TurnStatus, Workspace, WorkspaceState,
         node::{Seed, Start},
         record::{Conversation, Evidence, Header, Outcome, Snapshot, TurnRecord},
         refs,
@@ -224,6 +224,9 @@ impl World {
         };
         self.sessions.push(SimSession::new(header.clone()));
         let (mut snapshot, mut overlay) = (Snapshot::default(), None);
+        if self.dice.one_in(3) {
+            snapshot.session.approve = ApprovalPolicy::All;
+        }
         if !self.dice.one_in(4) {
             overlay = self.dice.one_in(8).then(|| Overlay::new(context(LENT, "first".into())));
             snapshot.turns.push(TurnRecord {

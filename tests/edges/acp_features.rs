@@ -126,12 +126,12 @@ fn a_login_is_offered_and_run_by_the_editor() {
     let hello = json!({"protocolVersion": 1, "clientCapabilities": {"auth": {"terminal": true}}});
     let mut editor = Editor::that_can(&sandbox, "mine", hello["clientCapabilities"].clone());
     let method = editor.call("initialize", hello)["authMethods"][0].take();
-    editor.create(json!([]));
-    let turn = editor.send("say never");
-    assert_eq!(editor.error(turn)["code"], -32000);
+    let place = json!({"cwd": sandbox.repo, "mcpServers": []});
+    assert_eq!(editor.refused("session/new", place)["code"], -32000);
 
     sandbox.hostler(&["acp", "--agent", "mine", method["args"][0].as_str().unwrap()]).ok();
     editor.call("authenticate", json!({"methodId": method["id"]}));
 
+    editor.create(json!([]));
     assert_eq!(editor.prompt("say in"), "in");
 }

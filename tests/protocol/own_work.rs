@@ -57,6 +57,7 @@ fn it_can_be_cancelled_and_rewound() {
 
     assert_eq!(until_ended(&rig, 2)["status"], "cancelled");
     assert_eq!(rig.checkpointed(SESSION)["live"], true);
+    rig.hostler(&["merge", SESSION, "--dry-run"]).ok().stderr_has("may be half done");
     rig.act("rewind").ok();
     let workspace = rig.workspace(SESSION);
     assert!(workspace.join("first.txt").exists() && !workspace.join("own.txt").exists());

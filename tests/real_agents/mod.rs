@@ -50,6 +50,7 @@ suite!(codex: Codex,
     asking::a_question_is_answered_after_a_kill,
     own_work::its_own_work_is_seen_kept_from_merging_and_cancelled,
     settings::effort_survives_a_stop,
+    own_work::a_sub_agent_is_nested,
     settings::a_copied_profile_is_held_to_the_policy,
     terminal::its_own_interface_is_a_session,
     import::its_own_conversation_is_adopted,
@@ -71,17 +72,22 @@ suite!(claude: Claude,
     settings::edits_stop_at_the_workspace
 );
 suite!(gemini: Gemini,
+    own_work::a_sub_agent_is_one_tool_call,
     asking::it_offers_its_model_no_way_to_ask,
     settings::model_and_mode_survive_a_stop,
     settings::edits_stop_at_the_workspace
 );
 suite!(opencode: OpenCode,
+    own_work::a_sub_agent_is_one_tool_call,
     asking::it_offers_its_model_no_way_to_ask,
     import::its_own_conversation_is_adopted,
     settings::edits_stop_at_the_workspace,
     settings::the_users_own_rules_still_hold
 );
 suite!(qwen: Qwen,
+    own_work::its_own_work_is_seen_kept_from_merging_and_cancelled,
+    own_work::a_sub_agent_is_nested,
+    own_work::it_cannot_leave_for_a_worktree_of_its_own,
     asking::a_question_is_answered_after_a_kill,
     import::its_own_conversation_is_adopted,
     settings::edits_stop_at_the_workspace

@@ -33,23 +33,47 @@ pub fn its_own_work_is_seen_kept_from_merging_and_cancelled(rig: &Mocked) {
     let ended = events.until_kind("turn_ended");
     assert_eq!(json!([ended["turn"], ended["status"]]), json!([3, "cancelled"]));
     assert!(rig.notices("cancel_escalated").is_empty());
-    rig.act("merge").exits(REFUSED).stderr_has("cancelled");
+    rig.hostler(&["merge", SESSION, "--dry-run"]).ok().stderr_has("may be half done");
     // A goal that had only been interrupted would take this turn over, or follow it.
     assert_eq!(rig.reply(SESSION, "SAY over"), "over");
     assert_eq!(rig.statuses(SESSION), ["completed", "completed", "cancelled", "completed"]);
 }
 
 pub fn a_sub_agent_is_nested(rig: &Mocked) {
-    let task = json!({"description": "look", "prompt": "RUN echo from-inside", "subagent_type": "general-purpose"});
-    rig.run(&["--approve", "all"], &format!("MCP Agent {task}")).ok();
+    let task = "RUN echo from-inside";
+    let call = match rig.agent {
+        Agent::Qwen => {
+            let task = json!({"description": "look", "prompt": task, "run_in_background": false});
+            format!("MCP agent {task}")
+        }
+        Agent::Codex => format!("MCP spawn_agent {}", json!({"message": task})),
+        _ => {
+            let task =
+                json!({"description": "look", "prompt": task, "subagent_type": "general-purpose"});
+            format!("MCP Agent {task}")
+        }
+    };
+    rig.run(&["--approve", "all"], &call).ok();
     let is_done = |event: &serde_json::Value| {
         event["tool"]["subagent"] == true && event["tool"]["status"] == "completed"
     };
     let subagent = rig.follow(SESSION).until(is_done)["tool"].take();
-    assert!(subagent["content"].to_string().contains("RESULT from-inside"), "{subagent}");
+    assert!(subagent["content"].to_string().contains("from-inside"), "{subagent}");
     assert!(rig.events_of("tool").iter().any(|event| event["tool"]["parent"] == subagent["id"]));
 }
 
 pub fn it_cannot_leave_for_a_worktree_of_its_own(rig: &Mocked) {
-    rig.run(&["--approve", "all"], "MCP EnterWorktree").ok().stdout_has("NO_SUCH_TOOL");
+    let tools = rig.run(&[], "TOOLS").ok().stdout_has("TOOLS [").stdout.to_lowercase();
+    assert!(!tools.contains("worktree"), "{tools}");
+}
+
+pub fn a_sub_agent_is_one_tool_call(rig: &Mocked) {
+    let task = "SAY from-inside";
+    let (tool, call) = match rig.agent {
+        Agent::Gemini => ("invoke_agent", json!({"agent_name": "generalist", "prompt": task})),
+        _ => ("task", json!({"description": "look", "prompt": task, "subagent_type": "general"})),
+    };
+    rig.run(&["--approve", "all"], &format!("MCP {tool} {call}")).ok().stdout_has("RESULT");
+    let calls = rig.events_of("tool");
+    assert!(!calls.is_empty() && calls.iter().all(|event| event["tool"]["subagent"].is_null()));
 }

@@ -11,16 +11,21 @@ use super::{
 };
 use crate::support::{NEEDS_A_PERSON, SESSION, json_lines, write_file};
 
+/// Codex offers an effort only for a model that it knows.
+const CODEX_MODEL: &str = "gpt-6.2-sol";
+
 /// The last request to the model that was no side call.
 fn last_request(rig: &Mocked) -> Value {
     let log = json_lines(&fs::read_to_string(rig.sandbox.root.join("model.jsonl")).unwrap());
-    log.into_iter().rfind(|request| request["body"]["tools"][0].is_object()).unwrap()
+    // Codex lists a model's tools elsewhere if it knows the model, and asks another for a title.
+    let is_main = |body: &Value| body["tools"][0].is_object() || body["model"] == CODEX_MODEL;
+    log.into_iter().rfind(|request| is_main(&request["body"])).unwrap()
 }
 
 pub fn effort_survives_a_stop(rig: &Mocked) {
     let (model, field) = match rig.agent {
         Agent::Claude => ("opus", "/body/output_config/effort"),
-        _ => ("gpt-6.2-sol", "/body/reasoning/effort"),
+        _ => (CODEX_MODEL, "/body/reasoning/effort"),
     };
     rig.run(&["--model", model, "--set", "effort=low"], "SAY one").ok();
     rig.act("stop").ok();
@@ -44,23 +49,21 @@ pub fn it_takes_instructions_and_says_what_else_it_has(rig: &Mocked) {
     let extra = rig.root.join("extra");
     fs::create_dir(&extra).unwrap();
     let flags = ["--instructions", "Answer in rhyme.", "--add-dir", extra.to_str().unwrap()];
-    let run = rig.run(&flags, "TOOLS").ok();
+    let run = rig.run(&flags, "SAY one").ok();
 
     assert!(last_request(rig).to_string().contains("Answer in rhyme."));
-    println!(
-        "{run}\n{}\n{}",
-        rig.session()["settings"],
-        last_request(rig).to_string().contains("/extra")
-    );
-    let mut login = crate::support::Running::spawn(rig.command("hostler").args([
-        "login",
-        rig.agent.name(),
-        "--method",
-        "zzz",
-    ]));
-    println!("{}", login.finish());
-    println!("{}", rig.act("logs"));
-    panic!();
+    let (takes_directories, settings, login): (_, &[&str], _) = match rig.agent {
+        Agent::Codex => (true, &["collaboration_mode", "mode", "model"], "api-key"),
+        Agent::Claude => (true, &["effort", "fast", "mode", "model", "ultracode"], "console-login"),
+        Agent::Gemini => (false, &["mode", "model"], "gemini-api-key"),
+        Agent::OpenCode => (false, &["mode", "model"], "opencode-login"),
+        Agent::Qwen => (false, &["mode", "model"], "openai"),
+    };
+    assert_eq!(last_request(rig).to_string().contains("/extra"), takes_directories);
+    assert_eq!(run.stderr.contains("further directories are left out"), !takes_directories);
+    assert_eq!(Vec::from_iter(rig.session()["settings"].as_object().unwrap().keys()), settings);
+    rig.hostler(&["login", rig.agent.name(), "--method", "?"])
+        .stderr_has(&format!("--method {login} "));
 }
 
 pub fn a_copied_profile_is_held_to_the_policy(rig: &Mocked) {

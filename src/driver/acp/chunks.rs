@@ -34,6 +34,8 @@ struct Update<'a> {
     content: Content<'a>,
     #[serde(default)]
     message_id: serde_json::Value,
+    #[serde(default, rename = "_meta")]
+    meta: serde_json::Value,
 }
 
 #[derive(Deserialize)]
@@ -56,6 +58,9 @@ impl FrameTemplate {
     /// The template and the text of an update that is a chunk. Its `params` are a part of `line`.
     pub fn of(params: &str, line: &str) -> Option<(Self, String)> {
         let Notification { session_id, update } = serde_json::from_str(params).ok()?;
+        if super::subagents::calling_tool(&update.meta).is_some() {
+            return None;
+        }
         let literal = update.content.text.get();
         let around = || {
             let start = literal.as_ptr().addr().checked_sub(line.as_ptr().addr())?;

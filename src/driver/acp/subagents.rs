@@ -27,7 +27,38 @@ fn patch_for(session: &str) -> ToolPatch {
     ToolPatch { id: call_of(session), subagent: true, ..ToolPatch::default() }
 }
 
+/// Qwen Code's sub-agents have no session. Their updates name the call that started them instead.
+pub fn calling_tool(meta: &Value) -> Option<&str> {
+    meta["parentToolCallId"].as_str().filter(|id| id.len() <= ID_BYTES)
+}
+
 impl Connection {
+    pub(super) fn on_update_under_call(&mut self, call: String, update: Value) {
+        let kind = update["sessionUpdate"].as_str().unwrap_or_default().to_owned();
+        let caller = ToolPatch { id: call.clone(), subagent: true, ..ToolPatch::default() };
+        match (kind.as_str(), update["content"]["text"].as_str()) {
+            _ if !self.is_live() => {}
+            ("agent_message_chunk", Some(text)) => {
+                self.on_tool(ToolPatch { appended: text.into(), ..caller }, true);
+            }
+            ("tool_call" | "tool_call_update", _) => {
+                if kind == "tool_call" {
+                    self.on_tool(caller, true);
+                }
+                self.on_call_of(call, &kind, update);
+            }
+            _ => self.keep_raw(update),
+        }
+    }
+
+    fn on_call_of(&mut self, parent: String, kind: &str, mut update: Value) {
+        let is_readable = tools::has_readable_paths(&update);
+        match tools::patch(&mut update, kind == "tool_call") {
+            Some(patch) => self.on_tool(ToolPatch { parent: Some(parent), ..patch }, is_readable),
+            None => self.keep_raw(update),
+        }
+    }
+
     pub(super) fn is_subagent(&self, session: &str) -> bool {
         self.state.subagents.iter().any(|known| known.session == session)
     }
@@ -61,20 +92,11 @@ impl Connection {
         self.on_tool(patch, true);
     }
 
-    pub(super) fn on_update_of_subagent(&mut self, session: &str, mut update: Value) {
+    pub(super) fn on_update_of_subagent(&mut self, session: &str, update: Value) {
         let kind = update["sessionUpdate"].as_str().unwrap_or_default().to_owned();
         match kind.as_str() {
             "subagent_update" => self.on_subagent_update(Some(session), update),
-            "tool_call" | "tool_call_update" => {
-                let is_readable = tools::has_readable_paths(&update);
-                match tools::patch(&mut update, kind == "tool_call") {
-                    Some(patch) => self.on_tool(
-                        ToolPatch { parent: Some(call_of(session)), ..patch },
-                        is_readable,
-                    ),
-                    None => self.keep_raw(update),
-                }
-            }
+            "tool_call" | "tool_call_update" => self.on_call_of(call_of(session), &kind, update),
             "agent_message_chunk" if update["content"]["text"].is_string() => {
                 let text = update["content"]["text"].as_str().unwrap_or_default();
                 let known = self.state.subagents.iter_mut().find(|known| known.session == session);

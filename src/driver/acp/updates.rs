@@ -8,7 +8,7 @@ use super::{
     chunks::{FrameTemplate, Speaker},
     connection::Connection,
     handshake::Phase,
-    tools,
+    subagents, tools,
 };
 use crate::model::{Command, Cost, EventKind, PlanEntry, report::Report, word};
 
@@ -45,7 +45,10 @@ impl Connection {
             Ok(mut params) if params["update"].is_object() => {
                 let update = params["update"].take();
                 let session = params["sessionId"].as_str().unwrap_or_default();
-                if self.is_ours(session) {
+                let caller = subagents::calling_tool(&update["_meta"]);
+                if let Some(call) = caller.filter(|call| update["toolCallId"] != *call) {
+                    self.on_update_under_call(call.to_owned(), update);
+                } else if self.is_ours(session) {
                     self.on_other(update);
                 } else if self.is_subagent(session) {
                     self.on_update_of_subagent(session, update);

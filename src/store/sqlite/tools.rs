@@ -69,6 +69,12 @@ fn append(tool: &mut Tool, appended: String) {
     ToolPatch { id: tool.id.clone(), appended, ..ToolPatch::default() }.apply(tool);
 }
 
+pub fn has_piece_after(db: &Connection, session: i64, first_seq: u64, seq: u64) -> Fallible<bool> {
+    let sql = "SELECT 1 FROM events INDEXED BY tool_output
+               WHERE session = ? AND first_seq = ? AND kind = 'tool_output' AND seq > ?";
+    Ok(db.prepare_cached(sql)?.exists(params![session, first_seq, seq])?)
+}
+
 /// The call's whole state as of the piece at `seq`, unless a later piece will give that.
 pub fn whole_at(
     db: &Connection,
@@ -77,9 +83,7 @@ pub fn whole_at(
     id: &str,
     first_seq: u64,
 ) -> Fallible<Option<EventKind>> {
-    let later = "SELECT 1 FROM events INDEXED BY tool_output
-                 WHERE session = ? AND first_seq = ? AND kind = 'tool_output' AND seq > ?";
-    if db.prepare_cached(later)?.exists(params![session, first_seq, seq])? {
+    if has_piece_after(db, session, first_seq, seq)? {
         return Ok(None);
     }
     let Some(Stored { call: ToolCall { mut tool, first_seq }, .. }) = find(db, session, id)? else {
@@ -123,7 +127,8 @@ impl Transcript<'_> {
             && keeps(&patch.locations, Some(&tool.locations))
             && keeps(&patch.input, tool.input.as_ref())
             && keeps(&patch.output, tool.output.as_ref())
-            && keeps(&patch.parent, tool.parent.as_ref());
+            && keeps(&patch.parent, tool.parent.as_ref())
+            && (tool.subagent || !patch.subagent);
         Ok(match (patch.content.as_deref(), tool.content.as_slice()) {
             _ if !keeps_the_rest => None,
             (None, _) => Some(std::mem::take(&mut patch.appended)).filter(|text| !text.is_empty()),
@@ -180,9 +185,7 @@ impl Transcript<'_> {
     }
 
     fn fold_if_in_pieces(&mut self, stored: Stored) -> Fallible<()> {
-        let sql = "SELECT 1 FROM events INDEXED BY tool_output
-                   WHERE session = ? AND first_seq = ? AND kind = 'tool_output'";
-        match self.db.prepare_cached(sql)?.exists(params![self.session, stored.call.first_seq])? {
+        match has_piece_after(self.db, self.session, stored.call.first_seq, 0)? {
             true => self.fold(stored, None),
             false => Ok(()),
         }

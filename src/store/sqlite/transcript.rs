@@ -149,6 +149,11 @@ pub fn read(
         }
         let event = match event(id, row, after)? {
             event if output == Output::InPieces => Some(event),
+            Event { kind: EventKind::Tool { tool, first_seq }, .. }
+                if !tool.has_ended() && tools::has_piece_after(db, session, first_seq, 0)? =>
+            {
+                None
+            }
             event => whole(db, session, event)?,
         };
         bytes += match &event {

@@ -10,7 +10,7 @@ use crate::{
     },
     model::{
         ActivityKind, CheckOutcome, Code, Error, Result,
-        node::{Candidate, CreateWorktree, RemoveWorktree, Seed},
+        node::{Candidate, CreateWorktree, RemoveWorktree, Seed, Warning},
     },
 };
 
@@ -101,6 +101,8 @@ impl Merge {
         }
         if candidate.commit.is_some() && !self.is_check {
             warnings.append(&mut candidate.commit_warnings);
+            let message = "its last turn did not complete, so its work may be half done";
+            warnings.extend(work.is_cut_short.then(|| Warning::new("cut_short", message.into())));
         }
         self.result()?.warnings = warnings.iter().map(|it| it.message.clone()).collect();
         let next = match is_due {

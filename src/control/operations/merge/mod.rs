@@ -69,6 +69,9 @@ struct Work {
     target: String,
     title: String,
     is_completed: bool,
+    /// Its last turn ended before the agent had finished.
+    #[serde(default)]
+    is_cut_short: bool,
     can_fix: bool,
 }
 
@@ -171,6 +174,10 @@ impl Merge {
             checkout,
             target,
             is_completed: session.status == SessionStatus::Completed,
+            is_cut_short: matches!(
+                session.status,
+                SessionStatus::Cancelled | SessionStatus::Failed | SessionStatus::Interrupted
+            ),
             can_fix: session.agent != self.shell_agent && session.runtime != Some(Runtime::Pty),
             title: session.title,
         })

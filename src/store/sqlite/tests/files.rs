@@ -91,7 +91,19 @@ async fn tiny_chunks_take_little_more_room_than_their_text() {
 
 #[tokio::test]
 async fn a_growing_tool_call_takes_little_more_room_than_its_last_state() {
-    let grown = growth((0..200).map(|_| vec![tool_output(1, "a", &"x".repeat(1000))])).await;
+    let piece = |call: u32| vec![tool_output(1, &call.to_string(), &"x".repeat(1000))];
+    // While it runs it is a row for each piece, and only three of these fit a page.
+    let grown = growth((0..200).map(|_| piece(0))).await;
+    assert!(grown < 200_000 * 3 / 2, "{grown} bytes for 200,000");
+
+    // Once it has ended it is one row, and the next call uses the pages of its pieces.
+    let end = |call: u32| {
+        let (id, status) = (call.to_string(), Some(crate::model::ToolStatus::Completed));
+        let patch = Arc::new(ToolPatch { id, status, ..ToolPatch::default() });
+        vec![Change::Tool { turn: Some(1), patch }]
+    };
+    let calls = (0..10).flat_map(|call| (0..20).map(move |_| piece(call)).chain([end(call)]));
+    let grown = growth(calls).await;
     assert!(grown < 200_000 * 5 / 4, "{grown} bytes for 200,000");
 }
 
