@@ -39,7 +39,8 @@ impl Machine {
 
     /// Sees every report before anything else is made of it.
     pub(super) fn watch_for_work(&mut self, report: &Report) {
-        let has_turn = self.delivered_turn().is_some();
+        // A prompt that is being handed off may yet be refused.
+        let has_turn = self.delivered_turn().is_some() && self.attempt.is_none();
         let Some(run) = &mut self.run else { return };
         if let Report::Working(is_working) = report {
             run.record.agent.working = Some(*is_working);

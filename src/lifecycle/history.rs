@@ -88,7 +88,10 @@ impl Machine {
         self.accept_offer(caller);
         // Models and modes are each agent's own. The other settings are tried on the next one.
         (self.session.settings.mode, self.session.settings.model) = (None, None);
-        (self.session.in_force, self.session.unenforced) = (Settings::default(), None);
+        if !std::mem::take(&mut self.session.in_force).options.is_empty() {
+            self.tell(EventKind::Settings { settings: Vec::new() });
+        }
+        (self.session.last_agent, self.session.unenforced) = (None, None);
         self.turns.iter_mut().for_each(|turn| turn.settings = Settings::default());
         self.session.limit_waits = 0;
         self.tell(EventKind::notice("handed_off", format!("`{agent}` takes over from here")));

@@ -9,7 +9,7 @@ use super::{
 };
 use crate::model::{
     Code, EventKind, Settings, ToolPatch, TurnStatus,
-    record::{Change, Conversation, Evidence, Outcome},
+    record::{Change, Conversation, Evidence, LastAgent, Outcome},
     report::{Output, Report},
 };
 
@@ -115,6 +115,11 @@ impl Machine {
     fn on_ready(&mut self, id: String, resumed: bool, resumable: bool, current: Settings) {
         let Some(run) = &mut self.run else { return };
         run.record.resumable = Some(resumable);
+        if !run.record.run.takeover {
+            let (oversight, mode) = (&run.record.agent.oversight, &run.record.defaults.mode);
+            self.session.last_agent =
+                Some(LastAgent { oversight: oversight.clone(), mode: mode.clone() });
+        }
         self.session.in_force.clone_from(&current);
         run.record.applied = current;
         run.answer_by = None;

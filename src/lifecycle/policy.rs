@@ -4,7 +4,8 @@
 
 use super::{Caller, Machine, Reply, attempt::Stage, run::LiveRun};
 use crate::model::{
-    ApprovalPolicy, Code, Error, EventKind, Settings, TurnStatus, head, record::Outcome, word,
+    ApprovalPolicy, Code, Error, EventKind, Oversight, Settings, TurnStatus, head, record::Outcome,
+    word,
 };
 
 impl Machine {
@@ -64,7 +65,10 @@ impl Machine {
             self.attempt.as_ref().is_some_and(|it| !matches!(it.stage, Stage::HandingOff));
         let gap = match self.attentive_run().filter(|_| !is_readying) {
             _ if self.session.approve == ApprovalPolicy::All => None,
-            Some(run) if !run.record.run.takeover => self.gap_in(run),
+            Some(run) if !run.record.run.takeover => {
+                self.gap(run.record.agent.oversight.as_ref(), self.session.in_force.mode.as_ref())
+            }
+            None if self.run.is_none() && self.session.last_agent.is_some() => self.next_gap(),
             _ => return false,
         };
         if gap == self.session.unenforced {
@@ -80,15 +84,21 @@ impl Machine {
         true
     }
 
-    fn gap_in(&self, run: &LiveRun) -> Option<String> {
+    /// The gap that the next run will have.
+    fn next_gap(&self) -> Option<String> {
+        let agent = self.session.last_agent.as_ref()?;
+        let chosen = self.session.settings.mode.as_ref().filter(|_| !self.session.tightening);
+        self.gap(agent.oversight.as_ref(), chosen.or(agent.mode.as_ref()))
+    }
+
+    fn gap(&self, oversight: Option<&Oversight>, mode: Option<&String>) -> Option<String> {
         // Only one who relies on a refusal needs to be told what holds for a shell, a
         // terminal program and every unknown agent.
         let is_relied_on = self.session.approve == ApprovalPolicy::Deny;
-        let Some(oversight) = &run.record.agent.oversight else {
+        let Some(oversight) = oversight else {
             return is_relied_on.then(|| "nothing makes it ask before it acts".to_owned());
         };
         let modes = &oversight.asking_modes;
-        let mode = self.session.in_force.mode.as_ref();
         let mode = mode.filter(|mode| !modes.is_empty() && !modes.contains(mode));
         let mode = mode.map(|mode| head(mode, 64));
         oversight

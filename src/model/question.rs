@@ -137,6 +137,15 @@ impl Question {
         Self { message, fields: fields_of(&schema), schema, ..Self::default() }
     }
 
+    /// Puts the fields in the order of these names, which a parsed schema has lost.
+    pub(crate) fn in_order(mut self, names: &[String]) -> Self {
+        self.fields.sort_by_cached_key(|field| {
+            let main = field.free_text_for.as_ref().unwrap_or(&field.name);
+            names.iter().position(|name| name == main)
+        });
+        self
+    }
+
     /// A question that sends the person to a page.
     pub fn link(message: String, url: String) -> Self {
         Self { message, url: Some(url), ..Self::default() }
@@ -213,7 +222,13 @@ impl Field {
             let values = self.options.iter().map(|option| option.value.as_str());
             values.collect::<Vec<_>>().join(", ")
         };
+        let listed = list(&schema["enum"]);
         let (size, bounds, unit) = match (self.kind, value) {
+            (FieldKind::Number | FieldKind::Integer, _)
+                if !listed.is_empty() && listed.iter().all(|it| it.as_f64() != value.as_f64()) =>
+            {
+                return Err(format!("must be one of {}", schema["enum"]));
+            }
             (FieldKind::Boolean, Value::Bool(_)) => return Ok(()),
             (FieldKind::String, Value::String(text)) if offers(value) => {
                 (text.chars().count() as f64, ["minLength", "maxLength"], " characters long")
@@ -306,6 +321,7 @@ mod tests {
             "db_note": {"type": "string", "maxLength": 2},
             "extras": {"type": "array", "items": {"enum": ["a", "b"]}, "minItems": 1},
             "tls": {"type": "boolean", "default": true},
+            "version": {"type": "integer", "enum": [1, 2]},
         });
         Question::form(String::new(), json!({"properties": properties, "required": ["port", "db"]}))
     }
@@ -318,7 +334,7 @@ mod tests {
     #[test]
     fn required_fields_come_first_each_with_its_free_text() {
         let names: Vec<_> = question().fields.into_iter().map(|field| field.name).collect();
-        assert_eq!(names, ["port", "db", "db_note", "extras", "tls"]);
+        assert_eq!(names, ["port", "db", "db_note", "extras", "tls", "version"]);
     }
 
     #[test]
@@ -334,6 +350,7 @@ mod tests {
             ("extras", json!(["c"]), "`extras` must be a list out of a, b"),
             ("extras", json!([]), "`extras` must be at least 1 values"),
             ("tls", json!("yes"), "`tls` must be true or false"),
+            ("version", json!(9), "`version` must be one of [1,2]"),
             ("prot", json!(1), "question  has no field `prot`"),
         ] {
             let mut content = json!({"port": 80, "db": "pg"});

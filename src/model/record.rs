@@ -70,6 +70,8 @@ pub struct SessionRecord {
     pub tightening: bool,
     /// Why its policy does not decide all that its agent does.
     pub unenforced: Option<String>,
+    /// What its last run showed of whether its agent asks.
+    pub last_agent: Option<LastAgent>,
     /// The agent's title for the conversation.
     pub title: Option<String>,
     /// The agent's conversation.
@@ -231,6 +233,17 @@ pub struct PendingApproval {
     pub request: String,
     /// It only reads or edits, and only inside the workspace.
     pub within_workspace: bool,
+}
+
+/// What a session remembers of its agent, to say whether a policy will hold in its next run.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+#[non_exhaustive]
+pub struct LastAgent {
+    /// Whether it asks before it acts.
+    pub oversight: Option<Oversight>,
+    /// The mode that it is given unless the session has chosen one.
+    pub mode: Option<String>,
 }
 
 /// A question, with what is needed to answer it.

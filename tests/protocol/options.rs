@@ -59,6 +59,9 @@ fn a_hand_off_keeps_the_settings_that_the_next_agent_has() {
     rig.run(&["--set", "effort=low", "--set", "fast=on", "--model", "b"], "say hi").ok();
     let sent = rig.hostler(&["handoff", SESSION, "--agent", "other", "settings"]).ok();
     sent.stdout_has("reasoning_effort=low").stderr_has("fast was not set");
+
+    rig.hostler(&["handoff", SESSION, "--agent", "scripted", "say hi"]).ok();
+    assert_eq!(rig.events_of("settings").pop().unwrap()["settings"], json!([]));
 }
 
 #[test]

@@ -122,6 +122,11 @@ fn a_known_agent_is_made_to_ask_under_any_profile() {
 fn a_policy_that_cannot_be_enforced_says_so() {
     let unknown = Rig::new(&[]);
     unknown.run(&["--approve", "deny"], "say hi").ok().stderr_has("nothing makes it ask");
+    unknown.act("stop").ok();
+    for (policy, is_said) in [("ask", false), ("all", false), ("deny", true)] {
+        assert_eq!(unknown.json(&["policy", SESSION, policy])["unenforced"].is_string(), is_said);
+    }
+
     let wrapped = Rig::new(&["--name", "OpenCode"]);
     wrapped.run(&[], "say hi").ok().stderr_has("extends = \"opencode\"");
     wrapped.hostler(&["policy", SESSION, "all"]).ok();

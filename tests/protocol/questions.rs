@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::support::{Api, BAD_USAGE, NEEDS_A_PERSON, REFUSED, Rig, SESSION, count};
+use crate::support::{Api, BAD_USAGE, NEEDS_A_PERSON, REFUSED, Rig, SESSION, column, count};
 
 const ACCEPTED: &str = r#"answer: {"action": "accept", "content": {"db": "pg"}}"#;
 
@@ -147,4 +147,13 @@ fn only_so_many_questions_wait() {
     assert_eq!(refused["message"]["id"], 16);
     assert_eq!(count(&rig.session()["questions"]), 16);
     rig.hostler(&["answer", SESSION, "--accept"]).stderr_has("has 16 questions waiting");
+}
+
+#[test]
+fn fields_keep_the_agents_order() {
+    let properties = r#"{"zeta": {}, "q_2": {}, "q_10": {}}"#;
+    let params =
+        format!(r#"{{"message": "?", "requestedSchema": {{"properties": {properties}}}}}"#);
+    let rig = asking(&[], &format!("question {params}"));
+    assert_eq!(column(&rig.session()["questions"][0]["fields"], "name"), ["zeta", "q_2", "q_10"]);
 }

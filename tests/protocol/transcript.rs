@@ -83,3 +83,25 @@ fn a_sub_agent_is_nested_with_its_text() {
     assert_eq!(call["parent"], subagent["id"]);
     rig.act("logs").ok().stdout_has("Look").stdout_has("Found it.").stdout_has("List files");
 }
+
+#[test]
+fn two_sub_agents_may_give_their_calls_one_id() {
+    let rig = Rig::new(&[]);
+    let of = |child: &str, kind: &str, output: &str| {
+        let meta = json!({"terminal_output_delta": {"data": output}});
+        let update = json!({"sessionUpdate": kind, "toolCallId": "1", "_meta": meta});
+        let params = json!({"sessionId": child, "update": update});
+        format!("frame {}\nsleep 0.15\n", json!({"method": "session/update", "params": params}))
+    };
+    let script = [
+        updates(&["a", "b"].map(|id| json!({"sessionUpdate": "subagent_update", "sessionId": id}))),
+        of("a", "tool_call", "a1"),
+        of("b", "tool_call", "b1"),
+        of("a", "tool_call_update", "a2"),
+        of("b", "tool_call_update", "b2"),
+    ];
+    rig.run(&[], &script.concat()).ok();
+    let calls = rig.events_of("tool").into_iter().filter(|event| event["tool"]["id"] == "1");
+    let outputs: Vec<_> = calls.map(|event| event["tool"]["content"][0]["text"].clone()).collect();
+    assert_eq!(outputs, ["a1a2", "b1b2"]);
+}

@@ -1,6 +1,7 @@
 //! Questions. ACP calls them elicitations; Qwen Code sends its own as requests for permission.
 
-use serde_json::{Map, Value, json};
+use indexmap::IndexMap;
+use serde_json::{Map, Value, json, value::RawValue};
 
 use super::{
     connection::{Connection, one_spelling},
@@ -32,6 +33,14 @@ pub fn read(params: &Value) -> Option<(Value, Question)> {
         }
         Some(_) => None,
     }
+}
+
+/// The names of a form's fields, in the agent's order.
+fn field_names(params: &str) -> Option<Vec<String>> {
+    type Object<'a> = IndexMap<String, &'a RawValue>;
+    let object = |json| serde_json::from_str::<Object<'_>>(json).ok();
+    let schema = object(object(params)?.get("requestedSchema")?.get())?;
+    Some(object(schema.get("properties")?.get())?.into_keys().collect())
 }
 
 fn form_of_link(params: &Value) -> Value {
@@ -73,7 +82,8 @@ pub fn read_qwen(params: &Value) -> Option<(Value, Question)> {
         _ => "Please answer these questions.",
     };
     let schema = json!({"type": "object", "properties": properties});
-    Some((form, Question::form(message.to_owned(), schema)))
+    let names: Vec<_> = (0..asked.len()).map(|index| format!("question_{index}")).collect();
+    Some((form, Question::form(message.to_owned(), schema).in_order(&names)))
 }
 
 /// The result that gives the agent this response.
@@ -107,8 +117,11 @@ pub fn result(form: &Value, Response { action, content }: Response) -> Value {
 
 impl Connection {
     pub(super) fn on_elicitation(&mut self, id: &str, params: &str) {
-        let parsed = serde_json::from_str(params).unwrap_or_default();
-        self.on_question(id, read(&parsed), params.len());
+        let fitting = if params.len() <= limits::QUESTION_BYTES { params } else { "" };
+        let parsed = serde_json::from_str(fitting).unwrap_or_default();
+        let names = field_names(fitting).unwrap_or_default();
+        let read = read(&parsed).map(|(form, question)| (form, question.in_order(&names)));
+        self.on_question(id, read, params.len());
     }
 
     pub(super) fn on_question(&mut self, id: &str, read: Option<(Value, Question)>, bytes: usize) {

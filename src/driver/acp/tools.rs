@@ -177,7 +177,11 @@ impl Connection {
         self.state.signs.has_output = true;
         self.remember(&patch, has_readable_paths);
         match self.reports.last_mut() {
-            Some(Report::Tool(earlier)) if earlier.id == patch.id => earlier.absorb(patch),
+            Some(Report::Tool(earlier))
+                if (&earlier.id, &earlier.parent) == (&patch.id, &patch.parent) =>
+            {
+                earlier.absorb(patch)
+            }
             _ => self.reports.push(Report::Tool(patch)),
         }
     }

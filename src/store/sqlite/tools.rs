@@ -40,13 +40,23 @@ struct Stored {
     call: ToolCall,
 }
 
-fn find(db: &Connection, session: i64, id: &str) -> Fallible<Option<Stored>> {
+/// The latest call with this id that `is_it`. Sub-agents, and later turns, may use an id again.
+fn find(
+    db: &Connection,
+    session: i64,
+    id: &str,
+    is_it: impl Fn(&ToolCall) -> bool,
+) -> Fallible<Option<Stored>> {
     let sql = "SELECT rowid, turn, body FROM events WHERE session = ? AND tool = ?
-               ORDER BY seq DESC LIMIT 1";
-    let row = |row: &rusqlite::Row<'_>| Ok((row.get(0)?, row.get(1)?, row.get::<_, String>(2)?));
-    let found = db.prepare_cached(sql)?.query_row(params![session, id], row).optional()?;
-    Ok(found
-        .and_then(|(rowid, turn, body)| Some(Stored { rowid, turn, call: from_json(&body).ok()? })))
+               ORDER BY seq DESC LIMIT 64";
+    let mut select = db.prepare_cached(sql)?;
+    let mut rows = select.query(params![session, id])?;
+    while let Some(row) = rows.next()? {
+        if let Some(call) = from_json(&row.get::<_, String>(2)?).ok().filter(&is_it) {
+            return Ok(Some(Stored { rowid: row.get(0)?, turn: row.get(1)?, call }));
+        }
+    }
+    Ok(None)
 }
 
 /// The pieces of the call that began at `first_seq`, as one text.
@@ -86,18 +96,24 @@ pub fn whole_at(
     if has_piece_after(db, session, first_seq, seq)? {
         return Ok(None);
     }
-    let Some(Stored { call: ToolCall { mut tool, first_seq }, .. }) = find(db, session, id)? else {
-        return Ok(None);
-    };
+    let stored = find(db, session, id, |call| call.first_seq == first_seq)?;
+    let Some(mut tool) = stored.map(|stored| stored.call.tool) else { return Ok(None) };
     append(&mut tool, joined_pieces(db, session, first_seq)?);
     Ok(Some(EventKind::Tool { tool, first_seq }))
 }
 
 impl Transcript<'_> {
     pub fn patch_tool(&mut self, turn: Option<u32>, mut patch: ToolPatch) -> Fallible<()> {
-        let former = find(self.db, self.session, &patch.id)?;
+        let has_its_parent = |call: &ToolCall| {
+            call.tool
+                .parent
+                .as_ref()
+                .zip(patch.parent.as_ref())
+                .is_none_or(|(one, other)| one == other)
+        };
+        let former = find(self.db, self.session, &patch.id, has_its_parent)?;
         let former = match former {
-            // The id now names another call, so this is the last chance to find the earlier one.
+            // The id now names another call, so the earlier one gets no more output.
             Some(earlier) if patch.announces && earlier.turn != turn => {
                 self.fold_if_in_pieces(earlier)?;
                 None
@@ -174,10 +190,12 @@ impl Transcript<'_> {
 
     /// Folds every call that has pieces. A reader that was spared some of them then has them all.
     pub fn fold_calls(&mut self) -> Fallible<()> {
-        let sql = "SELECT body ->> '$.id' FROM events INDEXED BY tool_output
+        let sql = "SELECT body ->> '$.id', first_seq FROM events INDEXED BY tool_output
                    WHERE session = ? AND kind = 'tool_output' GROUP BY first_seq";
-        for id in read::all(self.db, sql, [self.session], |row| Ok(row.get::<_, String>(0)?))? {
-            if let Some(stored) = find(self.db, self.session, &id)? {
+        let call = |row: &rusqlite::Row<'_>| Ok((row.get::<_, String>(0)?, row.get::<_, u64>(1)?));
+        for (id, first_seq) in read::all(self.db, sql, [self.session], call)? {
+            if let Some(stored) = find(self.db, self.session, &id, |it| it.first_seq == first_seq)?
+            {
                 self.fold(stored, None)?;
             }
         }
