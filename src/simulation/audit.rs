@@ -271,7 +271,9 @@ impl World {
         let retracted = self.git.tree(&self.sessions[at].header.workspace.path).retracted;
         let landed = commit & retracted & !before.iter().fold(0, |all, tip| all | tip);
         check!(RetractedNeverLands, landed == 0, "{id} lands the retracted edits {landed}");
-        for SimSession { edits, store, .. } in &self.sessions {
+        // A fork of a session at work has a copy of its edits, which is the fork's own to land.
+        for SimSession { edits, store, .. } in self.users_of(&self.sessions[at].header.workspace.id)
+        {
             let mut unfinished = edits.iter().filter(|it| store.turn(it.0).record.ended.is_none());
             let landed = unfinished.find(|edit| commit & edit.1 != 0);
             check!(OnlyFinishedLands, landed.is_none(), "{id} lands {landed:?}");

@@ -72,12 +72,14 @@ suite!(claude: Claude,
     settings::edits_stop_at_the_workspace
 );
 suite!(gemini: Gemini,
+    own_work::it_has_no_goals,
     own_work::a_sub_agent_is_one_tool_call,
     asking::it_offers_its_model_no_way_to_ask,
     settings::model_and_mode_survive_a_stop,
     settings::edits_stop_at_the_workspace
 );
 suite!(opencode: OpenCode,
+    own_work::it_has_no_goals,
     own_work::a_sub_agent_is_one_tool_call,
     asking::it_offers_its_model_no_way_to_ask,
     import::its_own_conversation_is_adopted,

@@ -3,7 +3,7 @@
 use serde_json::json;
 
 use super::{agent::Agent, mocked::Mocked};
-use crate::support::{REFUSED, SESSION, write_file};
+use crate::support::{REFUSED, SESSION, column, write_file};
 
 pub fn its_own_work_is_seen_kept_from_merging_and_cancelled(rig: &Mocked) {
     rig.run(&["--approve", "all"], "RUN echo first > first.txt").ok();
@@ -37,6 +37,12 @@ pub fn its_own_work_is_seen_kept_from_merging_and_cancelled(rig: &Mocked) {
     // A goal that had only been interrupted would take this turn over, or follow it.
     assert_eq!(rig.reply(SESSION, "SAY over"), "over");
     assert_eq!(rig.statuses(SESSION), ["completed", "completed", "cancelled", "completed"]);
+}
+
+pub fn it_has_no_goals(rig: &Mocked) {
+    let tools = rig.run(&[], "TOOLS").ok().stdout_has("TOOLS [").stdout;
+    let commands = rig.follow(SESSION).until_kind("commands")["commands"].take();
+    assert!(!tools.contains("goal") && !column(&commands, "name").contains(&"goal".into()));
 }
 
 pub fn a_sub_agent_is_nested(rig: &Mocked) {
