@@ -76,10 +76,10 @@ fn check_turn(run: Run, turn: &TurnRequest, session: Powers) -> Result<()> {
         add_dirs,
         env,
         overlay,
+        instructions,
         prompt: _,
         key: _,
         model: _,
-        instructions: _,
         timeout: _,
         interrupt: _,
         steer: _,
@@ -89,6 +89,8 @@ fn check_turn(run: Run, turn: &TurnRequest, session: Powers) -> Result<()> {
         ("a mode", mode.is_some()),
         ("`settings`", !settings.is_empty()),
         ("`add_dirs`", !add_dirs.is_empty()),
+        // They would replace the user's.
+        ("`instructions`", instructions.is_some()),
         ("variables", !env.0.is_empty()),
         ("an overlay", overlay.is_some()),
     ])?;

@@ -104,12 +104,32 @@ pub async fn follow(
     }
 }
 
+/// Whether the event ends a turn whose prompt another turn may answer.
+pub fn may_go_on(event: &EventKind) -> bool {
+    let EventKind::TurnEnded { stop_reason, error, .. } = event else { return false };
+    stop_reason.as_deref() == Some(Turn::STEERED)
+        || error.as_ref().is_some_and(|error| error.code == Code::PolicyChanged)
+}
+
+/// Waits for [`Session::answering_turn`] to be known.
+pub async fn answering_turn(client: &Client, session: &mut Session, turn: u32) -> Result<u32> {
+    loop {
+        if let Some(number) = session.answering_turn(turn) {
+            return Ok(number);
+        }
+        // A stop ends the wait with no event.
+        let mut events = EventStream::open(client, &session.id, session.last_seq);
+        tokio::time::timeout(Duration::from_secs(1), events.next()).await.ok().transpose()?;
+        *session = client.session(session.id.as_str()).await?;
+    }
+}
+
 impl Attached<'_> {
     async fn on_events(&mut self, batch: Vec<Received>) -> Result<Option<u8>, Exit> {
         self.spinner.clear();
         let mut batch = batch.into_iter();
         while let Some(received) = batch.next() {
-            let Some(received) = self.follow_steering(received).await? else { continue };
+            let Some(received) = self.follow_prompt(received).await? else { continue };
             if let Some(outcome) = self.on_event(received).transpose() {
                 self.after_end = batch.collect();
                 return outcome.map(Some);
@@ -146,19 +166,19 @@ impl Attached<'_> {
         }
     }
 
-    /// A prompt that is steered is answered in the turn that took it, so that one is followed from
-    /// there on. Returns the event to handle in this one's place.
-    async fn follow_steering(&mut self, received: Received) -> Result<Option<Received>, Exit> {
-        let is_steered = matches!(&received.event.kind, EventKind::TurnEnded { stop_reason, .. }
-            if stop_reason.as_deref() == Some(Turn::STEERED));
-        if !is_steered || received.event.turn != Some(self.turn) {
+    /// A prompt may be answered in another turn than its own, which is then followed. Returns the
+    /// event to handle in this one's place.
+    async fn follow_prompt(&mut self, received: Received) -> Result<Option<Received>, Exit> {
+        if received.event.turn != Some(self.turn) || !may_go_on(&received.event.kind) {
             return Ok(Some(received));
         }
-        self.cursor = received.event.seq;
+        let mut session = self.client.session(self.session.id.as_str()).await?;
+        let next = answering_turn(self.client, &mut session, self.turn).await?;
+        if next == self.turn {
+            return Ok(Some(received));
+        }
         self.show(&received)?;
-        let call =
-            Call::on(Method::GET, self.session.id.as_str(), &["turns", &self.turn.to_string()]);
-        self.turn = self.client.call::<Turn>(call).await?.steered_into.unwrap_or(self.turn);
+        (self.cursor, self.turn) = (received.event.seq, next);
         (self.has_started, self.reasons, self.is_stale) = (true, None, true);
         Ok(self.other_end.take().filter(|end| end.event.turn == Some(self.turn)))
     }
@@ -208,7 +228,7 @@ impl Attached<'_> {
             if batch.iter().any(goes_on) {
                 let name = &self.session.name;
                 self.out.note(&format!(
-                    "the agent goes on by itself; `hostler logs {name} -f` follows it"
+                    "the agent goes on by itself, as `hostler logs {name} -f` shows"
                 ));
             }
             for Received { event, .. } in

@@ -159,7 +159,7 @@ pub enum Message {
     Respond { request: String, form: Value, response: Response },
     /// Put this `turn`'s `prompt` into the turn in progress, and report `Steered`.
     Steer { turn: u32, prompt: Prompt },
-    /// Begin no further work unasked. Only a run that has reported `Working` gets this.
+    /// Begin no further work unasked. Only an agent that has reported `Working` gets this.
     Pause,
 }
 

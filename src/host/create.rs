@@ -336,15 +336,18 @@ impl Host {
             ..SessionRecord::default()
         };
         session.counts.turns = turn.iter().count() as u32;
+        let mut chosen =
+            Settings::chosen(new.mode.clone(), new.model.clone(), new.settings.clone());
         if let Some(source) = source {
-            let SessionRecord { settings, extras, .. } =
+            let SessionRecord { settings, extras, tightening, .. } =
                 self.shared.store.snapshot(&source.id).await?.session;
             (session.settings.options, session.extras) = (settings.options, extras);
+            // A mode that it inherits gives way to a stricter policy. One that it is given does not.
+            let is_stricter = tightening.is_some() || session.approve < source.approve;
+            session.tightening = (is_stricter && chosen.mode.is_none()).then_some(1);
         }
         session.extras.add(&self.extras(new.add_dirs.clone(), new.instructions.clone()).await?);
         let same_agent = source.filter(|source| source.agent == agent);
-        let mut chosen =
-            Settings::chosen(new.mode.clone(), new.model.clone(), new.settings.clone());
         chosen.mode = chosen.mode.or(same_agent.and_then(|source| source.mode.clone()));
         chosen.model = chosen.model.or(same_agent.and_then(|source| source.model.clone()));
         // With a turn, the settings become the session's only once the agent has taken them.

@@ -14,6 +14,7 @@ use crate::{
     model::{
         ActivityKind, CheckState, CheckStatus, Diff, Result, Session, SessionId, TurnOrigin,
         node::{DiffTurn, DiffWork, MeasureWork},
+        record::Follows,
     },
     os,
 };
@@ -101,6 +102,8 @@ impl Host {
         let follows = self.shared.store.snapshot(id).await?.session.last_saved;
         let follows =
             follows.filter(|_| stored.origin == TurnOrigin::Agent && !stored.status.has_ended());
+        let follows =
+            follows.zip(stored.started_at).map(|(turn, began_at)| Follows { turn, began_at });
         let session = id.clone();
         self.call_for(id, DiffTurn { checkout, session, turn, follows, is_open, with_patch }).await
     }

@@ -103,6 +103,8 @@ impl Machine {
             number: self.session.counts.turns,
             origin: TurnOrigin::Agent,
             ahead_of: self.turns.front().map(|turn| turn.number),
+            // Otherwise a prompt that only sets a goal would escape its timeout.
+            timeout: self.session.last.and_then(|last| last.timeout),
             started_at: Some(self.now),
             shown: true,
             delivered: true,

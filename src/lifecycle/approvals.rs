@@ -129,8 +129,14 @@ pub(super) fn find_waiting(
         (None, _) => Err(Error::new(Code::Ambiguous, format!("several {what}s are waiting"))
             .with_hint(format!("name one of {}", ids.join(", ")))),
         (Some(id), _) => ids.iter().position(|waiting| *waiting == id).ok_or_else(|| {
-            if id.parse().is_ok_and(|number| (1..=count).contains(&number)) {
-                Error::new(Code::AlreadyAnswered, format!("{what} {id} has been answered"))
+            if id
+                .parse()
+                .is_ok_and(|number: u32| (1..=count).contains(&number) && number.to_string() == id)
+            {
+                Error::new(
+                    Code::AlreadyAnswered,
+                    format!("{what} {id} has been answered or withdrawn"),
+                )
             } else {
                 Error::new(Code::NotFound, format!("there is no {what} {id}"))
             }

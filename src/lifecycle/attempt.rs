@@ -154,6 +154,13 @@ impl Machine {
             return;
         }
         let turn = attempt.goal.turn();
+        let is_outdated =
+            |run: &LiveRun| run.close.is_none() && run.record.agent.extras != self.session.extras;
+        if !reuses && self.run.as_ref().is_some_and(is_outdated) {
+            let message = "the agent is restarted to give it the new directories or instructions, \
+                           which ends anything that it has left running";
+            self.tell_of(turn, EventKind::notice("restarted", message));
+        }
         let overlay_lost = turn.is_some() && self.turns[0].lent && self.lent.is_none() && !reuses;
         let lost = Error::new(Code::OverlayLost, "the turn's overlay was lost in a restart")
             .with_hint("send the prompt again, with the overlay");

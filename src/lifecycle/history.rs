@@ -7,8 +7,8 @@ use super::{
     requests::{Work, fenced},
 };
 use crate::model::{
-    Code, Error, EventKind, Result, Settings, TurnOrigin, TurnStatus,
-    record::{Change, Evidence, RewindStage, Unsaved},
+    Code, Error, EventKind, Result, Settings, TurnOrigin,
+    record::{Change, Evidence, Follows, RewindStage, TurnRecord, Unsaved},
 };
 
 /// Why a session cannot be rewound now.
@@ -18,11 +18,14 @@ pub(crate) fn unended_turn(name: &str) -> Error {
 }
 
 impl Machine {
-    pub(super) fn checkpoint(&mut self, turn: u32, origin: TurnOrigin, status: TurnStatus) {
+    pub(super) fn checkpoint(&mut self, ended: &TurnRecord, completed: bool) {
         if self.rules.checkpoints {
+            let turn = ended.number;
+            let former = self.session.last_saved.replace(turn);
             let follows =
-                self.session.last_saved.replace(turn).filter(|_| origin == TurnOrigin::Agent);
-            let unsaved = Unsaved { turn, completed: status == TurnStatus::Completed, follows };
+                former.filter(|_| ended.origin == TurnOrigin::Agent).zip(ended.started_at);
+            let follows = follows.map(|(turn, began_at)| Follows { turn, began_at });
+            let unsaved = Unsaved { turn, completed, follows };
             self.session.unsaved = Some(unsaved);
             self.effects.push(Effect::Checkpoint(unsaved));
         }
@@ -91,6 +94,7 @@ impl Machine {
         if !std::mem::take(&mut self.session.in_force).options.is_empty() {
             self.tell(EventKind::Settings { settings: Vec::new() });
         }
+        self.session.unapplied = Settings::default();
         (self.session.last_agent, self.session.unenforced) = (None, None);
         self.turns.iter_mut().for_each(|turn| turn.settings = Settings::default());
         self.session.limit_waits = 0;

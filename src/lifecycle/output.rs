@@ -9,7 +9,7 @@ use super::{
 };
 use crate::model::{
     Code, EventKind, Settings, ToolPatch, TurnStatus,
-    record::{Change, Conversation, Evidence, LastAgent, Outcome},
+    record::{Change, Conversation, Evidence, LastAgent, Order, Outcome},
     report::{Output, Report},
 };
 
@@ -126,9 +126,10 @@ impl Machine {
         run.idle_since = self.now;
         self.session.cut_short = None;
         self.session.behind &= run.record.run.takeover;
-        if resumed {
-            return;
+        if !run.record.run.takeover && std::mem::take(&mut self.session.owes_pause) && resumed {
+            self.order(Order::Pause);
         }
+        let Some(run) = self.run.as_mut().filter(|_| !resumed) else { return };
         let its_turn = self.turns.front_mut().filter(|turn| Some(turn.number) == run.record.turn);
         let fresh = its_turn.is_some_and(|turn| std::mem::take(&mut turn.fresh));
         let former = self.session.conversation.take();

@@ -4,14 +4,16 @@
 
 use super::{Caller, Machine, Reply, attempt::Stage, run::LiveRun};
 use crate::model::{
-    ApprovalPolicy, Code, Error, EventKind, Oversight, Settings, TurnStatus, head, record::Outcome,
-    word,
+    ApprovalPolicy, Code, Error, EventKind, Oversight, Settings, TurnOrigin, TurnStatus, head,
+    record::Outcome, word,
 };
 
 impl Machine {
     pub(super) fn set_policy(&mut self, caller: Caller, policy: ApprovalPolicy) {
         // Naming the policy that it has is how a person takes back a mode that does not ask.
-        self.session.tightening |= policy <= self.session.approve;
+        if policy <= self.session.approve {
+            self.session.tightening = Some(self.session.counts.turns);
+        }
         self.session.approve = policy;
         self.reply(caller, Ok(Reply::Done));
     }
@@ -33,16 +35,20 @@ impl Machine {
 
     /// Takes the agent out of a mode that does not ask, once the policy has become stricter.
     pub(super) fn tighten(&mut self) -> bool {
-        let Some(run) = self.attentive_run().filter(|_| self.session.tightening) else {
+        let Some((run, through)) = self.attentive_run().zip(self.session.tightening) else {
             return false;
         };
         let oversight = run.record.agent.oversight.clone().unwrap_or_default();
-        self.session.tightening = false;
+        self.session.tightening = None;
         if self.session.approve == ApprovalPolicy::All || oversight.asking_modes.is_empty() {
             return true;
         }
         let asks = |mode: &String| oversight.asking_modes.contains(mode);
         self.session.settings.mode.take_if(|mode| !asks(mode));
+        self.session.unapplied.mode.take_if(|mode| !asks(mode));
+        for turn in self.turns.iter_mut().filter(|turn| turn.number <= through) {
+            turn.settings.mode.take_if(|mode| !asks(mode));
+        }
         let is_lax = self.session.in_force.mode.as_ref().is_some_and(|mode| !asks(mode));
         let Some(mode) = self.wanted_settings().mode.filter(|mode| is_lax && asks(mode)) else {
             return true;
@@ -53,6 +59,13 @@ impl Machine {
                 "the policy became stricter, and this agent keeps its mode for a whole turn";
             let hint = format!("`hostler wait {}` waits for the turn that carries on", self.name);
             let error = Error::new(Code::PolicyChanged, message).with_hint(hint);
+            if self.turns.front().is_some_and(|turn| turn.origin == TurnOrigin::Agent) {
+                let message = format!(
+                    "this pauses any goal of the agent's; `hostler send {} '/goal resume'` resumes it",
+                    self.name
+                );
+                self.tell(EventKind::notice("goal_paused", message));
+            }
             self.condemn_running(Outcome::because(TurnStatus::Interrupted, error));
         }
         true
@@ -87,7 +100,8 @@ impl Machine {
     /// The gap that the next run will have.
     fn next_gap(&self) -> Option<String> {
         let agent = self.session.last_agent.as_ref()?;
-        let chosen = self.session.settings.mode.as_ref().filter(|_| !self.session.tightening);
+        let chosen =
+            self.session.settings.mode.as_ref().filter(|_| self.session.tightening.is_none());
         self.gap(agent.oversight.as_ref(), chosen.or(agent.mode.as_ref()))
     }
 

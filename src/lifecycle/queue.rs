@@ -49,7 +49,12 @@ impl Acceptance {
         session.rewind.take_if(|_| self.ends_rewind);
         session.launch.add(&self.secrets);
         session.extras.add(&self.extras);
-        session.tightening |= self.approve.is_some_and(|policy| policy < session.approve);
+        if self.approve.is_some_and(|policy| policy < session.approve) {
+            session.tightening = Some(self.turn.number - 1);
+        }
+        if self.turn.retry_of.is_some() {
+            session.tightening = session.tightening.map(|_| self.turn.number);
+        }
         session.approve = self.approve.unwrap_or(session.approve);
         if self.turn.fresh && session.moved_to.take().is_some() {
             session.conversation = None;
@@ -128,7 +133,7 @@ impl Machine {
         let first_waiting = self.turns.get(self.first_waiting());
         let turn = TurnRecord {
             number: self.session.counts.turns + 1,
-            settings: submission.settings,
+            settings: retried.map_or(submission.settings, |_| self.session.unapplied.clone()),
             effort: Settings::effort_in(&submission.prompt),
             ahead_of: first_waiting.filter(|_| is_next).map(|turn| turn.number),
             steer: steer.map(|turn| Steer { into: turn.number, sent: false }),
@@ -313,9 +318,20 @@ impl Machine {
             timeout: turn.timeout,
             origin,
         };
-        // The turn that has paused the queue stays the one to retry.
+        // Only a person moves on from a turn that was cut short. Whatever the agent adds by itself,
+        // that turn stays the session's status and the one to retry, and its files stay uncommitted.
         let is_paused = self.session.pause.is_some() && origin == TurnOrigin::Agent;
-        self.session.last = Some(last).filter(|_| !is_paused).or(self.session.last);
+        let follows_cut = origin == TurnOrigin::Agent
+            && status == TurnStatus::Completed
+            && self.session.last.is_some_and(|last| last.status != TurnStatus::Completed);
+        if !is_paused && !follows_cut {
+            self.session.last = Some(last);
+            // A setting that the agent has refused would only fail the retry too.
+            let is_refused = failure.as_ref().is_some_and(|error| error.code == Code::Unsupported);
+            let is_owed = !delivered && !is_refused;
+            self.session.unapplied =
+                if is_owed { turn.settings.clone() } else { Settings::default() };
+        }
         if status == TurnStatus::Completed {
             self.session.limit_waits = 0;
         }
@@ -324,7 +340,7 @@ impl Machine {
             run.idle_since = self.now;
         }
         if delivered {
-            self.checkpoint(number, origin, status);
+            self.checkpoint(&turn, status == TurnStatus::Completed && !follows_cut);
         }
         match failure {
             _ if self.session.stopping || is_paused => {}

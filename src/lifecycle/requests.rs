@@ -231,6 +231,8 @@ impl Machine {
     /// Nothing here waits: the credential dies, and the driver is told, in this very step.
     fn stop(&mut self, caller: Caller, closer: Closer) {
         self.session.stopping = true;
+        self.session.owes_pause |= self.delivered_turn().is_some()
+            && self.run.as_ref().is_some_and(|run| run.record.agent.working.is_some());
         self.session.draft = false;
         self.session.needs.clear();
         self.session.pause = None;

@@ -94,8 +94,11 @@ impl Machine {
             if let Some(turn) = self.turns.front_mut().filter(is_command) {
                 return turn.effort = None;
             }
-            let whose = if is_kept { "session" } else { "profile" };
-            let message = format!("the {whose}'s {key} was not set: {error}");
+            let message = match is_kept {
+                true => format!("the session's {key} was not set, and is dropped: {error}"),
+                false => format!("the profile's {key} was not set: {error}"),
+            };
+            self.session.settings.options.remove(&key);
             self.tell(EventKind::notice("setting_refused", message));
         } else {
             self.session.in_force.set(&key, Some(value.clone()));
@@ -115,6 +118,14 @@ impl Machine {
         let kept = &mut self.session.settings;
         kept.options.extend(turn.effort.clone().map(|it| (Settings::EFFORT.into(), it)));
         kept.update(&turn.settings);
+    }
+
+    /// The agent has taken a command that sets its effort, and will not report that.
+    pub(super) fn keep_effort(&mut self, effort: String) {
+        if self.session.in_force.get(Settings::EFFORT).is_some() {
+            self.session.in_force.set(Settings::EFFORT, Some(effort.clone()));
+            self.session.settings.set(Settings::EFFORT, Some(effort));
+        }
     }
 
     /// A setting that changes during a turn was changed by the user's command, such as `/model`.

@@ -41,6 +41,10 @@ impl Machine {
         if !is_taken {
             return self.queue_instead(number, TOO_LATE);
         }
+        let effort = self.turns.iter().find(|turn| turn.number == number).map(|it| &it.effort);
+        if let Some(effort) = effort.cloned().flatten() {
+            self.keep_effort(effort);
+        }
         let stop_reason = Some(Turn::STEERED.to_owned());
         self.finish_steered(
             number,

@@ -219,7 +219,9 @@ impl Field {
             value.as_str().is_some_and(|text| self.options.is_empty() || is_listed(text))
         };
         let offered = || {
-            let values = self.options.iter().map(|option| option.value.as_str());
+            let values = self.options.iter().map(|FieldOption { value, title, .. }| {
+                if title == value { value.clone() } else { format!("{value} ({title})") }
+            });
             values.collect::<Vec<_>>().join(", ")
         };
         let listed = list(&schema["enum"]);
@@ -345,7 +347,7 @@ mod tests {
             ("port", json!(null), "`port` needs a value"),
             ("port", json!(1.5), "`port` must be a whole number"),
             ("port", json!(0), "`port` must be at least 1"),
-            ("db", json!("Postgres"), "`db` must be one of pg"),
+            ("db", json!("Postgres"), "`db` must be one of pg (Postgres)"),
             ("db_note", json!("abc"), "`db_note` must be at most 2 characters long"),
             ("extras", json!(["c"]), "`extras` must be a list out of a, b"),
             ("extras", json!([]), "`extras` must be at least 1 values"),

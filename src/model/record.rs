@@ -62,16 +62,21 @@ pub struct SessionRecord {
     pub approve: ApprovalPolicy,
     /// The settings that were chosen for it.
     pub settings: Settings,
+    /// Those of the last turn, if it ended before its agent could take them. A retry has them.
+    pub unapplied: Settings,
     /// The settings as its agent last reported them.
     pub in_force: Settings,
     /// What its agent is given when the conversation is opened.
     pub extras: Extras,
-    /// Its policy has become stricter, and its agent may still be in a mode that does not ask.
-    pub tightening: bool,
+    /// Its policy has become stricter since this turn was accepted. A mode that does not ask may
+    /// still be in force, or chosen for the session or for a turn up to this one.
+    pub tightening: Option<u32>,
     /// Why its policy does not decide all that its agent does.
     pub unenforced: Option<String>,
     /// What its last run showed of whether its agent asks.
     pub last_agent: Option<LastAgent>,
+    /// A stop has cancelled a turn with no word to the agent, which may have saved a goal to go on with.
+    pub owes_pause: bool,
     /// The agent's title for the conversation.
     pub title: Option<String>,
     /// The agent's conversation.
@@ -139,9 +144,19 @@ pub struct Unsaved {
     pub turn: u32,
     /// Only a completed turn is committed.
     pub completed: bool,
-    /// For a turn that the agent began, which nothing was saved before: the turn that it follows.
+    /// For a turn that the agent began.
     #[serde(default)]
-    pub follows: Option<u32>,
+    pub follows: Option<Follows>,
+}
+
+/// What stands in for the checkpoint before a turn that the agent began, since none could be made.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Follows {
+    /// The last turn that was saved before it.
+    pub turn: u32,
+    /// Commits that were made by this time are not its work.
+    pub began_at: Time,
 }
 
 /// The highest number that a session has given to each kind of thing.
@@ -664,6 +679,11 @@ impl SessionRecord {
                 Code::TakenOver,
                 "its agent's own interface is open".to_owned(),
                 format!("`hostler attach {name}` returns to it; leaving it releases the queue"),
+            ),
+            (_, Some(Pause { turn, code: Code::PolicyChanged, until: Some(_) })) => (
+                Code::PolicyChanged,
+                format!("turn {turn} is about to be carried on under the new policy"),
+                format!("`hostler wait {name}` waits for that"),
             ),
             (_, Some(pause)) => (
                 pause.code,

@@ -140,6 +140,30 @@ impl Session {
             || (is_idle && self.work.as_ref().is_some_and(WorkState::needs_person))
     }
 
+    /// The turn that answers the prompt of turn `number`. That is another if the prompt was steered,
+    /// or is carried on under a new policy; and none for the moment until that one is accepted.
+    pub fn answering_turn(&self, mut number: u32) -> Option<u32> {
+        let turns = || self.turns.iter().flatten();
+        while let Some(turn) = turns().rfind(|turn| turn.number == number) {
+            let next = match (turn.stop_reason.as_deref(), turn.error.as_ref().map(|it| it.code)) {
+                (Some(Turn::STEERED), _) => turn.steered_into,
+                (_, Some(Code::PolicyChanged)) => {
+                    let retry = turns().find(|retry| retry.retry_of == Some(number));
+                    let is_due =
+                        self.blocked.as_ref().is_some_and(|it| it.code == Code::PolicyChanged);
+                    if retry.is_none() && is_due {
+                        return None;
+                    }
+                    retry.map(|retry| retry.number)
+                }
+                _ => None,
+            };
+            let Some(next) = next else { break };
+            number = next;
+        }
+        Some(number)
+    }
+
     /// Whether its turns are held up by an approval, a question or a failure.
     pub(crate) fn turn_needs_person(&self) -> bool {
         match &self.blocked {

@@ -23,7 +23,7 @@ pub fn file(home: &Home, name: &str) -> PathBuf {
     home.agent_dir(name).join("agent.json")
 }
 
-/// A profile of the user's with the same name changes the keys that it sets.
+/// A profile of the user's that has the same name, and extends it, changes the keys that it sets.
 pub fn add_profiles(home: &Home, config: &mut Config) {
     for entry in fs::read_dir(home.agent_dir("")).into_iter().flatten().flatten() {
         let name = entry.file_name().to_string_lossy().into_owned();
@@ -40,7 +40,8 @@ pub fn add_profiles(home: &Home, config: &mut Config) {
                         .collect(),
                     ..Profile::default()
                 };
-                let own = config.agents.remove(&name).unwrap_or_default();
+                let mut own = config.agents.remove(&name).unwrap_or_default();
+                own.extends.take_if(|base| *base == name);
                 config.agents.insert(name, own.inherit(&profile));
             }
             _ => tracing::warn!("the installed agent `{name}` is damaged, and is left out"),

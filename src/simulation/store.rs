@@ -133,7 +133,7 @@ impl Store {
             }),
             Change::Retract { from, through } => {
                 for row in &mut self.turns[from as usize - 1..through as usize] {
-                    row.retracted = true;
+                    row.retracted |= row.record.steer.is_none_or(|steer| steer.into >= from);
                 }
                 let overtaken = self.turns.len() > through as usize;
                 check!(RetractedNeverLands, !overtaken, "a turn was accepted during the rewind");

@@ -91,7 +91,10 @@ fn questions_are_asked_inline() {
     let mut terminal =
         Terminal::run(&sandbox, &["run", "--name", "s", "question\nquestion\nquestion"]);
     terminal.wait_for("Which database?").wait_for("[2] SQLite").wait_for("declines)");
-    terminal.type_in("oracle\n").wait_for("must be one of pg, lite").wait_for("declines)");
+    terminal
+        .type_in("oracle\n")
+        .wait_for("must be one of pg (Postgres), lite (SQLite)")
+        .wait_for("declines)");
     terminal.type_in("2\n").wait_for(r#""db": "lite""#).wait_for("declines)");
     terminal.type_in("/decline\n").wait_for(r#""action": "decline""#).wait_for("declines)");
     sandbox.hostler(&["answer", "s", "pg"]).ok();

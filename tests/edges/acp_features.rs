@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use super::editor::Editor;
-use crate::support::{Sandbox, column, each, read, updates};
+use crate::support::{CANCELLED, Sandbox, column, each, read, updates};
 
 /// With a new session of a scripted agent that has these flags.
 fn capable_editor(sandbox: &Sandbox, flags: &[&str]) -> Editor {
@@ -37,6 +37,12 @@ fn a_question_is_put_to_the_editor_and_withdrawn_if_answered_elsewhere() {
     sandbox.hostler(&["answer", &editor.session, "pg"]).ok();
     editor.until(|report| report["withdrawn"] == "Which database?");
     editor.result(turn);
+
+    editor.seen.clear();
+    editor.send("question");
+    editor.until(|report| report["form"].is_object());
+    editor.call("fill", json!({"action": "cancel"}));
+    editor.until_text("Answer with `hostler answer");
     assert_eq!(sandbox.responses().len(), 2);
     editor.quit();
 }
@@ -71,11 +77,33 @@ fn steering_settings_and_the_agents_own_work_pass_through() {
     let choice = json!({"sessionId": session, "configId": "effort", "value": "low"});
     let options = editor.call("session/set_config_option", choice);
     assert!(column(&options["configOptions"], "id").contains(&"effort".into()));
-    let script = format!("later {} say unasked\nsettings", wake.0.display());
+    let script =
+        format!("later {} working yes ;; say unasked ;; sleep 600\nsettings", wake.0.display());
     assert_eq!(editor.prompt(&script), "effort=low");
     wake.open();
     editor.until_text("unasked");
+    let queued = editor.send("say never");
+    editor.call("session/cancel", json!({"sessionId": session}));
+    assert_eq!(editor.result(queued)["stopReason"], "cancelled");
+    sandbox.hostler(&["wait", &session]).exits(CANCELLED);
     editor.quit();
+}
+
+#[test]
+fn a_prompt_stays_open_while_a_stricter_policy_carries_it_on() {
+    let sandbox = Sandbox::with_clients();
+    let codex =
+        ["--name", "@agentclientprotocol/codex-acp", "--modes", "read-only,workspace-write"];
+    let (mut editor, gate) = (capable_editor(&sandbox, &codex), sandbox.latch("gate"));
+    let session = editor.session.clone();
+    let policy = |value| json!({"sessionId": session, "configId": "approve", "value": value});
+    editor.call("session/set_config_option", policy("all"));
+    let turn = editor.send(&format!("settings\nawait {}", gate.0.display()));
+    editor.until_text("mode=workspace-write");
+    editor.call("session/set_config_option", policy("ask"));
+    editor.until_text("mode=read-only");
+    gate.open();
+    assert_eq!(editor.result(turn)["stopReason"], "end_turn");
 }
 
 #[test]
@@ -111,7 +139,7 @@ fn a_projects_worktree_sessions_are_listed() {
     let mut editor = Editor::start(&sandbox, "scripted");
     let listed = editor.call("session/list", json!({"cwd": sandbox.repo}));
     let id = sandbox.show("elsewhere")["id"].take();
-    assert_eq!(each(&listed["sessions"], "sessionId"), [id.clone()]);
+    assert_eq!(each(&listed["sessions"], "sessionId"), [id.as_str().unwrap()]);
     editor.open("session/load", id.as_str().unwrap(), json!([]));
     assert_eq!(editor.prompt("write b.txt b"), "wrote b.txt");
     assert_eq!(read(sandbox.workspace("elsewhere").join("b.txt")), "b");

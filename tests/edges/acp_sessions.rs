@@ -46,14 +46,15 @@ fn resume_replays_nothing_and_keeps_the_conversation() {
 }
 
 #[test]
-fn the_list_has_this_agents_sessions_in_the_directory() {
+fn the_list_has_this_agents_sessions_in_the_directory_and_its_worktrees() {
     let sandbox = Sandbox::with_clients();
     sandbox.hostler(&["run", "--here", "--agent", "scripted", "--name", "here", "say hi"]).ok();
     sandbox.hostler(&["run", "--agent", "scripted", "--name", "apart", "say hi"]).ok();
     sandbox.hostler(&["run", "--here", "--agent", "shell", "echo hi"]).ok();
     let mut editor = Editor::start(&sandbox, "scripted");
     let mut titles = |params| each(&editor.call("session/list", params)["sessions"], "title");
-    assert_eq!(titles(json!({"cwd": sandbox.repo})), ["here: say hi"]);
+    assert_eq!(titles(json!({"cwd": sandbox.repo})), ["apart: say hi", "here: say hi"]);
+    assert_eq!(titles(json!({"cwd": sandbox.workspace("apart")})), ["apart: say hi"]);
     assert_eq!(titles(json!({})), ["apart: say hi", "here: say hi"]);
     assert_eq!(titles(json!({"cwd": sandbox.root.join("nowhere")})), [""; 0]);
 }

@@ -72,3 +72,15 @@ fn a_failure_that_a_retry_cannot_mend_says_what_can() {
     rig.send(&[], "sleep 0").ok().stderr_has("without any output");
     assert_eq!(rig.statuses(SESSION)[4], "completed");
 }
+
+#[test]
+fn the_retry_after_a_login_has_the_turns_settings() {
+    let rig = Rig::new(&[]);
+    let offers = ["--config-options", "--modes", "auto,plan", "--option", "effort=low,high"];
+    rig.reconfigure("", &[&offers[..], &["--login", &rig.file("login")]].concat(), "");
+    rig.run(&["--mode", "plan", "--set", "effort=high"], "settings").stderr_has("needs a login");
+    rig.hostler(&["login", "mine", "--method", "key"]).ok();
+    rig.act("retry").ok();
+    rig.act("wait").ok();
+    assert_eq!(rig.text(), "mode=plan effort=high");
+}

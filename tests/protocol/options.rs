@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use crate::support::{BAD_USAGE, Rig, SESSION, column};
+use crate::support::{Api, BAD_USAGE, Rig, SESSION, column};
 
 const OFFERS: [&str; 7] = [
     "--config-options",
@@ -61,6 +61,7 @@ fn a_hand_off_keeps_the_settings_that_the_next_agent_has() {
     sent.stdout_has("reasoning_effort=low").stderr_has("fast was not set");
 
     rig.hostler(&["handoff", SESSION, "--agent", "scripted", "say hi"]).ok();
+    assert_eq!(rig.notices("setting_refused").len(), 2);
     assert_eq!(rig.events_of("settings").pop().unwrap()["settings"], json!([]));
 }
 
@@ -77,7 +78,9 @@ fn directories_and_instructions_are_given_to_every_run() {
     let rig = Rig::new(&["--offers", "additionalDirectories", "--offers", "systemPrompt"]);
     rig.run(&["--add-dir", "../missing"], "say no").exits(BAD_USAGE).stderr_has("missing");
     rig.run(&["--add-dir", "../home", "--instructions", "Be brief."], "say one").ok();
-    rig.send(&["--add-dir", "../bin"], "say two").ok();
+    rig.send(&["-C", &rig.file("bin"), "--add-dir", "."], "say two")
+        .ok()
+        .stderr_has("is restarted");
     rig.send(&[], "say three").ok();
 
     let (new, resumed) = (rig.received("session/new"), rig.received("session/resume"));
@@ -98,4 +101,19 @@ fn an_agent_that_takes_neither_gets_the_instructions_with_its_first_prompt() {
     assert!(rig.last_prompt().contains("Be brief."));
     rig.send(&[], "say two").ok();
     assert_eq!(rig.last_prompt(), "say two");
+}
+
+#[test]
+fn a_run_cannot_change_what_its_session_was_given() {
+    let rig = Rig::new(&OFFERS);
+    let said = rig.run(&["--instructions", "Be brief."], "env HOSTLER_CREDENTIAL").ok().stdout;
+    let run = Api::of(&rig).with_token(said.split_once("CREDENTIAL=").unwrap().1.trim());
+    for (field, value) in [
+        ("instructions", json!("")),
+        ("settings", json!({"mode": "any"})),
+        ("add_dirs", json!([rig.home])),
+    ] {
+        run.post("/v1/sessions/s/turns", &json!({"prompt": "say hi", field: value})).expect(403);
+    }
+    run.post("/v1/sessions/s/turns", &json!({"prompt": "say hi"})).expect(200);
 }

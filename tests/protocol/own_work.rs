@@ -64,6 +64,37 @@ fn it_can_be_cancelled_and_rewound() {
 }
 
 #[test]
+fn what_was_committed_before_it_began_is_not_its_work() {
+    for merges in [false, true] {
+        let rig = waking("", &HALF_DONE);
+        let workspace = rig.workspace(SESSION);
+        if merges {
+            rig.commit("mine.txt", "mine");
+            rig.act("merge").ok();
+        } else {
+            rig.sh(&workspace, "echo mine > mine.txt; git add mine.txt; git commit -m mine");
+        }
+        let before = rig.git_in(&workspace, &["rev-parse", "HEAD"]);
+        let has_only_its_own = || {
+            let diff = rig.hostler(&["diff", SESSION, "--turn", "2"]).ok().stdout;
+            diff.contains("own.txt") && !diff.contains("mine.txt")
+        };
+        rig.touch("wake");
+        rig.until_text("wrote own.txt");
+        assert!(has_only_its_own());
+        rig.touch("gate");
+        rig.act("wait").ok();
+        rig.checkpointed(SESSION);
+        assert!(has_only_its_own());
+        assert!(rig.git_in(&workspace, &["log", "-1", "--format=%s"]).starts_with("later "));
+
+        rig.act("rewind").ok();
+        assert_eq!(rig.git_in(&workspace, &["rev-parse", "HEAD"]), before);
+        assert!(workspace.join("mine.txt").exists() && !workspace.join("own.txt").exists());
+    }
+}
+
+#[test]
 fn an_agent_that_goes_on_after_a_cancel_loses_its_run() {
     let rig = waking("cancel_grace = '300ms'", &["working yes", "say deaf", "block GATE"]);
     rig.touch("wake");
@@ -151,4 +182,39 @@ fn a_late_replay_begins_no_turn_and_is_not_stored_again() {
     rig.act("stop").ok();
     assert_eq!(rig.reply(SESSION, "say two."), "two.");
     assert_eq!(rig.said(SESSION), ["say one.", "one.", "say two.", "two."]);
+}
+
+#[test]
+fn once_waits_for_the_work_that_a_command_sets_going_within_its_timeout() {
+    let goal = |rig: &Rig, work: &str| {
+        let wake = rig.file("wake");
+        format!(
+            "/goal\nlater {wake} sleep 0.2 ;; working yes ;; {work} ;; working no\ntouch {wake}"
+        )
+    };
+    let rig = Rig::new(&[]);
+    rig.run(&["--once", "--here"], &goal(&rig, "sleep 1 ;; say met")).ok().stdout_has("met");
+    assert_eq!(rig.statuses(SESSION), ["completed"; 2]);
+
+    let rig = Rig::new(&[]);
+    rig.reconfigure("cancel_grace = '300ms'", &[], "");
+    rig.run(&["--once", "--timeout", "3s"], &goal(&rig, "sleep 600")).exits(124);
+    assert_eq!(rig.statuses(SESSION), ["completed", "cancelled"]);
+}
+
+#[test]
+fn it_does_not_make_a_turn_that_was_cut_short_a_finished_one() {
+    for (ending, status, exit) in
+        [("end cancelled", "cancelled", 130), ("fail -32603 no", "failed", 1)]
+    {
+        let rig = Rig::new(&[]);
+        let later = format!("later {} working yes ;; say late ;; working no", rig.file("wake"));
+        rig.run(&[], &format!("{later}\nwrite half.txt half\n{ending}")).exits(exit);
+        rig.touch("wake");
+        assert_eq!(until_ended(&rig, 2)["status"], "completed");
+
+        assert_eq!(rig.checkpointed(SESSION)["status"], status);
+        rig.act("wait").exits(exit).stdout_has("turn 1");
+        assert_eq!(rig.git_in(&rig.workspace(SESSION), &["status", "--short"]), "?? half.txt");
+    }
 }

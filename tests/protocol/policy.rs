@@ -94,17 +94,45 @@ fn a_stricter_policy_reaches_the_turn_in_progress() {
 #[test]
 fn an_agent_that_keeps_its_mode_for_a_turn_carries_on_in_another() {
     let rig = Rig::new(&CODEX);
-    rig.run(&["--detach", "--approve", "all"], &format!("settings\nawait {}", rig.file("gate")))
-        .ok();
+    let script = format!("settings\nawait {}\nsay .done", rig.file("gate"));
+    let attached = rig.spawn(&["run", "-a", "mine", "-n", SESSION, "--approve", "all", &script]);
+    rig.until_traced(|entry| entry["message"]["method"] == "session/prompt");
     rig.until_text("mode=workspace-write");
 
     rig.hostler(&["policy", SESSION, "deny"]).ok();
 
+    let waiting = rig.spawn(&["wait", SESSION, "--turn", "1"]);
     rig.until_text("mode=read-only");
     rig.touch("gate");
-    rig.act("wait").ok();
+    attached.finish().ok().stdout_has("mode=read-only.done");
+    waiting.finish().ok().stdout_has("turn 2 completed");
     assert_eq!(each(&rig.session()["turns"], "status"), ["interrupted", "completed"]);
     assert_eq!(rig.turn(1)["error"]["code"], "policy_changed");
+}
+
+#[test]
+fn a_mode_that_a_stricter_policy_took_back_does_not_return() {
+    let rig = Rig::new(&CLAUDE);
+    let asks = |args: &[&str]| {
+        let reply = rig.hostler(args).ok().stdout_has("mode=").stdout;
+        reply.trim_end().ends_with("mode=default")
+    };
+    rig.run(&["--approve", "all", "--mode", "auto"], "say hi").ok();
+    assert!(!asks(&["fork", SESSION, "settings"]));
+    assert!(asks(&["fork", SESSION, "--approve", "deny", "settings"]));
+    assert!(!asks(&["fork", SESSION, "--approve", "deny", "--mode", "auto", "settings"]));
+
+    rig.enqueue(SESSION, &format!("await {}", rig.file("gate")));
+    rig.send(&["--detach", "--mode", "acceptEdits"], "settings").ok();
+    rig.hostler(&["policy", SESSION, "ask"]).ok();
+    rig.touch("gate");
+    rig.act("wait").ok();
+    assert_eq!(rig.turn(3)["reply"], "mode=default");
+
+    assert!(!asks(&["send", SESSION, "--approve", "deny", "--mode", "auto", "settings"]));
+    rig.act("stop").ok();
+    rig.hostler(&["policy", SESSION, "deny"]).ok();
+    assert!(asks(&["run", "--follow-up", SESSION, "settings"]));
 }
 
 #[test]

@@ -74,6 +74,9 @@ fn an_archive_is_fetched_checked_and_run() {
 
     rig.hostler(&["agents"]).ok().stdout_has("acme");
     rig.hostler(&["run", "--agent", "acme", "env FROM"]).ok().stdout_has("FROM={{index}}");
+    let own = "[agents.acme]\nextends = 'acme'\nenv = { FROM = 'me' }";
+    rig.configure(&format!("agent_registry = '{url}/registry.json'\n{own}"));
+    rig.hostler(&["run", "--agent", "acme", "env FROM"]).ok().stdout_has("FROM=me");
 
     let local = format!("file://{}/acme.tar.gz", registry.dir.display());
     registry.list_archive(&local, "./bin/acme", None);
@@ -116,10 +119,10 @@ fn a_package_is_installed_with_npm_or_uv() {
 
     let npm = format!(
         r#"#!/bin/sh
-        mkdir -p $5/node_modules/.bin $5/node_modules/@acme/agent && cd $5
+        mkdir -p $5/node_modules/@acme/agent && cd $5
         echo '{{"dependencies": {{"@acme/agent": "1"}}}}' > package.json
         echo '{{"bin": {{"acme": "cli.js"}}}}' > node_modules/@acme/agent/package.json
-        cp {program} node_modules/.bin/"#
+        cp {program} node_modules/@acme/agent/cli.js"#
     );
     rig.script("npm", &npm);
     registry.list(json!({"npx": {"package": "--global"}}));

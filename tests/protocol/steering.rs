@@ -32,6 +32,15 @@ fn a_steered_prompt_joins_the_turn_in_progress() {
 }
 
 #[test]
+fn a_steered_command_that_sets_the_effort_is_kept() {
+    let rig = at_work(&["--steers", "--config-options", "--option", "effort=high,low"]);
+    rig.send(&["--steer", "--detach"], "/effort low").ok();
+    rig.follow(SESSION).until_kind("turn_ended");
+    rig.act("stop").ok();
+    assert_eq!(rig.reply(SESSION, "settings"), "effort=low");
+}
+
+#[test]
 fn an_agent_that_cannot_be_steered_says_so_and_gets_the_prompt_next() {
     let rig = at_work(&[]);
     let mut steering = rig.spawn(&["send", SESSION, "--steer", "say queued."]);
@@ -105,4 +114,18 @@ fn a_repeated_key_says_that_it_is_one() {
     rig.send(&["--key", "nightly"], "say two").ok().stdout_has("two").stderr_has("nightly");
     rig.run(&["--key", "first"], "say one").ok().stdout_has("one").stderr_has("first");
     assert_eq!(rig.prompts().len(), 2);
+}
+
+#[test]
+fn a_rewind_leaves_a_prompt_that_was_steered_into_a_turn_that_stands() {
+    let rig = at_work(&["--steers"]);
+    rig.enqueue(SESSION, "say queued.");
+    rig.send(&["--steer", "--detach"], "say steered.").ok();
+    rig.until_text("steered.");
+    rig.touch("gate");
+    rig.act("wait").ok();
+    rig.act("rewind").ok();
+    assert_eq!(each(&rig.session()["turns"], "retracted"), [false, true, false]);
+    rig.act("rewind").ok();
+    assert_eq!(each(&rig.session()["turns"], "retracted"), [true; 3]);
 }

@@ -39,6 +39,21 @@ pub fn its_own_work_is_seen_kept_from_merging_and_cancelled(rig: &Mocked) {
     assert_eq!(rig.statuses(SESSION), ["completed", "completed", "cancelled", "completed"]);
 }
 
+pub fn a_stop_pauses_its_goal(rig: &Mocked) {
+    rig.run(&["--approve", "all"], "/goal keep going").ok();
+    let mut events = rig.follow(SESSION);
+    events.until(|event| event["kind"] == "text" && event["turn"] == 2);
+    rig.act("stop").ok();
+
+    for prompt in ["SLOW 1", "SLOW 1"] {
+        rig.send(&[], prompt).ok();
+    }
+    assert_eq!(rig.statuses(SESSION), ["completed", "cancelled", "completed", "completed"]);
+
+    rig.send(&[], "/goal resume").ok();
+    events.until(|event| event["code"] == "began_by_itself");
+}
+
 pub fn it_has_no_goals(rig: &Mocked) {
     let tools = rig.run(&[], "TOOLS").ok().stdout_has("TOOLS [").stdout;
     let commands = rig.follow(SESSION).until_kind("commands")["commands"].take();

@@ -149,10 +149,10 @@ pub struct Turn {
     /// Any setting that the agent offers, such as effort=high, from now on
     #[arg(long, value_name = "KEY=VALUE", value_parser = setting)]
     pub set: Vec<(String, String)>,
-    /// A further directory that the agent may use, from now on
+    /// A further directory that the agent may use, from now on; it restarts the agent
     #[arg(long, value_name = "DIR")]
     pub add_dir: Vec<PathBuf>,
-    /// Text to add to the agent's system prompt, from now on
+    /// Text to add to the agent's system prompt, from now on; it restarts the agent
     #[arg(long, value_name = "TEXT", allow_hyphen_values = true)]
     pub instructions: Option<String>,
     /// Lend these context values to this turn alone; they are never stored

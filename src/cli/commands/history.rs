@@ -17,13 +17,13 @@ use crate::{
 };
 
 /// The body of the turn to send, if there is a prompt. Without one, its flags would do nothing.
-fn turn_if_any(prompt: Option<String>, turn: args::Turn) -> Result<Option<Value>> {
+fn turn_if_any(shell: &Shell, prompt: Option<String>, turn: args::Turn) -> Result<Option<Value>> {
     match prompt {
-        Some(prompt) => turn_fields(prompt, turn).map(Some),
+        Some(prompt) => turn_fields(shell, prompt, turn).map(Some),
         None if turn.approve.is_some() || turn.model.is_some() || turn.mode.is_some() => {
             Err(Error::invalid("`--approve`, `--model` and `--mode` need a prompt here"))
         }
-        None if !more_settings(&turn)?.is_empty() => {
+        None if !more_settings(shell, &turn)?.is_empty() => {
             Err(Error::invalid("`--set`, `--add-dir` and `--instructions` need a prompt here"))
         }
         None => check_promptless(&turn).map(|()| None),
@@ -41,7 +41,7 @@ fn check_promptless(turn: &args::Turn) -> Result<()> {
 pub async fn rewind(shell: &Shell, rewind: args::Rewind) -> Outcome {
     let interrupts = (!rewind.turn.detach).then(Interrupts::catch).transpose()?;
     let mut while_rewinding = Interrupts::catch()?;
-    let mut send = turn_if_any(rewind.prompt, rewind.turn)?;
+    let mut send = turn_if_any(shell, rewind.prompt, rewind.turn)?;
     let client = Client::connect(shell).await?;
     send.iter_mut().for_each(|send| send["environment"] = json!(client.environment()));
     let body = json!({"turn": rewind.from, "keep_files": rewind.keep_files, "send": send});
@@ -64,10 +64,10 @@ pub async fn fork(shell: &Shell, fork: args::Fork) -> Outcome {
     let interrupts = (!fork.turn.detach).then(Interrupts::catch).transpose()?;
     let mut while_creating = Interrupts::catch()?;
     let mut body = match fork.prompt {
-        Some(prompt) => turn_fields(prompt, fork.turn)?,
+        Some(prompt) => turn_fields(shell, prompt, fork.turn)?,
         None => {
             check_promptless(&fork.turn)?;
-            let more = more_settings(&fork.turn)?;
+            let more = more_settings(shell, &fork.turn)?;
             let args::Turn { approve, model, mode, key, .. } = fork.turn;
             let key = key.map_or_else(|| crate::os::random_hex(12), Ok)?;
             let mut body = json!({"approve": approve, "model": model, "mode": mode, "key": key});
@@ -100,7 +100,7 @@ pub async fn fork(shell: &Shell, fork: args::Fork) -> Outcome {
 
 pub async fn hand_off(shell: &Shell, to: args::Handoff) -> Outcome {
     let interrupts = (!to.turn.detach).then(Interrupts::catch).transpose()?;
-    let send = turn_if_any(to.prompt, to.turn)?;
+    let send = turn_if_any(shell, to.prompt, to.turn)?;
     let client = Client::connect(shell).await?;
     let body = json!({"agent": to.agent, "environment": client.environment()});
     let call = Call::on(Method::POST, &to.session, &["handoff"]).body(body);

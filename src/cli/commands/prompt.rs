@@ -15,20 +15,22 @@ use crate::{
         input,
         interrupts::Interrupts,
         operation::Expected,
-        stream::EventStream,
+        stream::{EventStream, Received},
         view, waits,
     },
-    model::{Code, Error, Event, EventKind, Page, Result, Session, Turn},
+    model::{Code, Error, Event, EventKind, Page, Result, Session, SessionId, Turn, TurnOrigin},
     os,
 };
 
 const STEERING_PATIENCE: Duration = Duration::from_secs(5);
+/// A command such as `/goal` returns at once. The work that it sets going begins within this time.
+const COMMAND_PAUSE: Duration = Duration::from_secs(2);
 const TERMINATION: [SignalKind; 2] = [SignalKind::terminate(), SignalKind::hangup()];
 
 /// The fields that `run` and `send` share. Every call has a key, so that it can be made again
 /// if the daemon dies before it answers.
-pub fn turn_fields(prompt: String, turn: args::Turn) -> Result<Value> {
-    let more = more_settings(&turn)?;
+pub fn turn_fields(shell: &Shell, prompt: String, turn: args::Turn) -> Result<Value> {
+    let more = more_settings(shell, &turn)?;
     let mut fields = json!({
         "overlay": input::object("--overlay", turn.overlay.as_deref())?,
         "env": input::variables(&turn.env)?,
@@ -44,11 +46,12 @@ pub fn turn_fields(prompt: String, turn: args::Turn) -> Result<Value> {
 }
 
 /// Only the fields that are given, since a daemon of version 0.1 refuses those that it does not know.
-pub fn more_settings(turn: &args::Turn) -> Result<Vec<(&'static str, Value)>> {
+pub fn more_settings(shell: &Shell, turn: &args::Turn) -> Result<Vec<(&'static str, Value)>> {
     let absolute = |dir: &PathBuf| {
-        let dir = std::path::absolute(os::disk::expand_home(dir)).ok();
-        let dir = dir.and_then(|dir| dir.into_os_string().into_string().ok());
-        dir.ok_or_else(|| Error::invalid("--add-dir takes a directory whose path is UTF-8"))
+        let dir = PathBuf::from(shell.dir()?).join(os::disk::expand_home(dir));
+        dir.into_os_string()
+            .into_string()
+            .map_err(|_| Error::invalid("--add-dir takes a directory whose path is UTF-8"))
     };
     let dirs: Value = turn.add_dir.iter().map(absolute).collect::<Result<_>>()?;
     let fields = [
@@ -74,7 +77,7 @@ pub async fn run(shell: &Shell, run: args::Run) -> Outcome {
     let detach = run.turn.detach || run.draft || !run.needs.is_empty();
     let context = input::object("--context", run.context.as_deref())?.unwrap_or_default();
     let given_key = run.turn.key.clone();
-    let mut body = turn_fields(run.prompt, run.turn)?;
+    let mut body = turn_fields(shell, run.prompt, run.turn)?;
     let key = body["key"].as_str().unwrap_or_default().to_owned();
     body["cwd"] = shell.dir()?.into();
     body["context"] = context.into();
@@ -120,7 +123,11 @@ pub async fn run(shell: &Shell, run: args::Run) -> Outcome {
         if detach {
             report_beginning(shell, &client, &session).await?;
         }
-        finish(shell, &client, session, &turn, interrupts).await
+        let id = session.id.clone();
+        match finish(shell, &client, session, &turn, interrupts).await? {
+            exit::DONE if run.once => follow_own_work(shell, &client, &id, turn).await,
+            status => Ok(status),
+        }
     };
     let Some(mut termination) = termination else { return first_turn.await };
     let outcome = tokio::select! {
@@ -159,6 +166,33 @@ pub async fn run(shell: &Shell, run: args::Run) -> Outcome {
     }
 }
 
+/// Follows the turns that the agent begins after `turn`, which `--once` would otherwise cut off.
+async fn follow_own_work(
+    shell: &Shell,
+    client: &Client,
+    id: &SessionId,
+    mut turn: Turn,
+) -> Outcome {
+    if turn.title.starts_with('/') {
+        let mut events = EventStream::open(client, id, turn.after_seq);
+        let is_next = |received: &Received| received.event.turn > Some(turn.number);
+        let begun = async { while events.next().await.is_ok_and(|it| !it.iter().any(is_next)) {} };
+        let _ = tokio::time::timeout(COMMAND_PAUSE, begun).await;
+    }
+    loop {
+        let (interrupts, session) = (Interrupts::catch()?, client.session(id.as_str()).await?);
+        let is_next = |it: &&Turn| it.origin == TurnOrigin::Agent && it.number > turn.number;
+        let Some(next) = session.turns.iter().flatten().find(is_next).cloned() else {
+            return Ok(exit::DONE);
+        };
+        turn = next;
+        match finish(shell, client, session, &turn, Some(interrupts)).await? {
+            exit::DONE => {}
+            status => return Ok(status),
+        }
+    }
+}
+
 /// What a client that follows the turn would be told at its start.
 async fn report_beginning(shell: &Shell, client: &Client, session: &Session) -> Result<()> {
     let call = Call::on(Method::GET, session.id.as_str(), &["events"]).query("limit", Some(4));
@@ -177,7 +211,7 @@ fn no_turn() -> Error {
 
 pub async fn send(shell: &Shell, send: args::Send) -> Outcome {
     let (detach, given_key) = (send.turn.detach, send.turn.key.clone());
-    let mut body = turn_fields(send.prompt, send.turn)?;
+    let mut body = turn_fields(shell, send.prompt, send.turn)?;
     body["interrupt"] = send.interrupt.into();
     body["fresh"] = send.fresh.into();
     if send.steer {

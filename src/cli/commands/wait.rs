@@ -15,7 +15,7 @@ use crate::{
         view::{self, Output},
         waits::Reasons,
     },
-    model::{Code, Error, EventKind, Result, Session, Turn},
+    model::{Code, Error, EventKind, Result, Session, SessionStatus, Turn, TurnOrigin, TurnStatus},
 };
 
 pub async fn wait(shell: &Shell, wait: args::Wait) -> Outcome {
@@ -105,21 +105,10 @@ async fn follow(
     let mut events = None;
     loop {
         if terminal.is_some() {
-            // A prompt that was steered is answered in the turn that took it.
-            let steered = session
-                .turns
-                .iter()
-                .flatten()
-                .filter(|turn| turn.stop_reason.as_deref() == Some(Turn::STEERED));
-            for turn in steered {
-                if let (Ok(index), Some(into)) =
-                    (awaited.binary_search(&turn.number), turn.steered_into)
-                {
-                    awaited[index] = into;
-                    awaited.sort_unstable();
-                    awaited.dedup();
-                }
+            for number in &mut awaited {
+                *number = attach::answering_turn(client, &mut session, *number).await?;
             }
+            awaited.sort_unstable();
         }
         let turns = || {
             session
@@ -129,7 +118,17 @@ async fn follow(
                 .filter(|turn| awaited.binary_search(&turn.number).is_ok())
         };
         if turns().all(|turn| turn.status.has_ended()) {
-            let last = turns().max_by_key(|turn| (turn.ended_at, turn.number)).cloned();
+            // What the agent adds by itself does not mend a turn that was cut short.
+            let is_cut_short = matches!(
+                session.status,
+                SessionStatus::Failed | SessionStatus::Cancelled | SessionStatus::Interrupted
+            );
+            let counts = |turn: &Turn| {
+                !is_cut_short
+                    || turn.origin == TurnOrigin::User
+                    || turn.status != TurnStatus::Completed
+            };
+            let last = turns().max_by_key(|it| (counts(it), it.ended_at, it.number)).cloned();
             if session.checkpointing {
                 let mut events = EventStream::open(client, &session.id, session.last_seq);
                 let is_saved = |received: &Received| {

@@ -11,7 +11,7 @@ use crate::{
     model::{
         ActivityKind, Code, Error, EventKind, OperationKind, RefusedCommit, Result, limits,
         node::{Checkout, SaveAfterTurn, SaveBeforeTurn},
-        record::Unsaved,
+        record::{Follows, Unsaved},
         some_of,
     },
 };
@@ -21,8 +21,7 @@ pub(crate) struct Checkpoint {
     subject: Subject,
     turn: u32,
     moment: Moment,
-    /// The turn whose end stands for this one's beginning.
-    follows: Option<u32>,
+    follows: Option<Follows>,
     /// The workspace commits each completed turn.
     auto_commit: bool,
     /// Assumed until the workspace has been read.

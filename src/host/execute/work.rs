@@ -6,7 +6,7 @@ use super::Job;
 use crate::{
     control::Script,
     model::{
-        Code, Error, EventKind, Result, Turn, head, limits,
+        Code, Error, EventKind, Result, Turn, TurnOrigin, head, limits,
         node::{
             Checkout, CommitTurn, Layer, NodeCall, PlanCommits, PlannedCommit, RunScript, ScriptEnd,
         },
@@ -123,11 +123,27 @@ impl Job {
         for PlannedCommit { tree, turn, is_before_turn } in planned {
             let message = match is_before_turn {
                 true => format!("Keep the edits made before turn {turn}"),
-                false => commit_message(&store.prompt(session, turn).await?.text(), &header, turn),
+                false => {
+                    let prompt = self.task_of(turn).await?;
+                    commit_message(&prompt, &header, turn)
+                }
             };
             commits.push(Layer { tree, message });
         }
         self.call(CommitTurn { checkout, session: session.clone(), turn, commits }).await
+    }
+
+    /// The turn's prompt or, if the agent began it, the last prompt that it goes on from.
+    async fn task_of(&self, turn: u32) -> Result<String> {
+        let (store, session) = (&self.shared.store, &self.subject()?.session);
+        let mut number = turn;
+        if store.turn(session, turn).await?.origin == TurnOrigin::Agent {
+            let turns = store.session(session).await?.turns.unwrap_or_default();
+            let earlier = Turn::in_run_order(&turns).into_iter().take_while(|it| it.number != turn);
+            let prompted = earlier.filter(|it| it.origin == TurnOrigin::User && it.has_run());
+            number = prompted.last().map_or(turn, |it| it.number);
+        }
+        Ok(store.prompt(session, number).await?.text())
     }
 
     /// It is the embedder's own code, so a stop does not interrupt it.

@@ -12,7 +12,7 @@ use serde::{Deserialize, Serialize};
 pub use self::values::*;
 use super::{
     Allow, Code, Diff, Environment, Error, Project, Pushed, RepoSettings, Result, Service,
-    ServiceLog, SessionId, Strategy, Trusted, Workspace,
+    ServiceLog, SessionId, Strategy, Trusted, Workspace, record::Follows,
 };
 
 /// One kind of call, with the type of its answer.
@@ -121,7 +121,7 @@ calls! {
     // Checkpoints.
 
     SaveBeforeTurn { checkout: Checkout, session: SessionId, turn: u32 } -> ();
-    SaveAfterTurn { checkout: Checkout, session: SessionId, turn: u32, follows: Option<u32> }
+    SaveAfterTurn { checkout: Checkout, session: SessionId, turn: u32, follows: Option<Follows> }
         -> SavedTurn;
     /// The commits that are due after the last of `turns`, oldest first.
     PlanCommits { checkout: Checkout, session: SessionId, turns: Vec<u32> } -> Vec<PlannedCommit>;
@@ -134,8 +134,8 @@ calls! {
     /// The work that has not landed.
     DiffWork { checkout: Checkout, with_patch: bool } -> Diff;
     /// What one turn changed. One that `is_open` has no checkpoint after it yet.
-    DiffTurn { checkout: Checkout, session: SessionId, turn: u32, follows: Option<u32>, is_open: bool,
-        with_patch: bool }
+    DiffTurn { checkout: Checkout, session: SessionId, turn: u32, follows: Option<Follows>,
+        is_open: bool, with_patch: bool }
         -> Diff;
     /// `at_work` says that an agent may be changing the files.
     MeasureWork { checkout: Checkout, at_work: bool } -> Measurement;

@@ -3,12 +3,44 @@
 use super::{Job, Serve};
 use crate::{
     model::{
-        Result,
+        Result, SessionId,
         node::{CommitTurn, PlanCommits, PlannedCommit, SaveAfterTurn, SaveBeforeTurn, SavedTurn},
+        record::Follows,
         refs,
     },
-    workspace::{self, Saved, Skip},
+    workspace::{self, Git, Saved, Skip},
 };
+
+/// The files before a turn that the agent began, as near as they are known.
+pub(super) enum Beginning {
+    /// As the turn before left them.
+    Checkpoint(String),
+    /// The branch had moved on to this commit since then, as by a merge or by the user's own work.
+    Commit(String),
+}
+
+impl Beginning {
+    pub async fn find(
+        git: &Git,
+        session: &SessionId,
+        Follows { turn, began_at }: Follows,
+        head: Option<&str>,
+    ) -> Result<Option<Self>> {
+        let Some(former) = Saved::find(git, &refs::after(session, turn)).await? else {
+            return Ok(None);
+        };
+        if let Some((left_at, head)) = former.head.as_deref().zip(head) {
+            let until = format!("--min-age={}", began_at.millis() / 1000);
+            let range = format!("{left_at}..{head}");
+            let latest =
+                git.line(&["rev-list", "-1", "--first-parent", &until, &range, "--"]).await?;
+            if !latest.is_empty() {
+                return Ok(Some(Self::Commit(latest)));
+            }
+        }
+        Ok(Some(Self::Checkpoint(former.commit)))
+    }
+}
 
 impl Serve for SaveBeforeTurn {
     async fn serve(self, job: &Job) -> Result<()> {
@@ -16,8 +48,7 @@ impl Serve for SaveBeforeTurn {
         if !self.checkout.path.is_dir() {
             return Ok(());
         }
-        let (git, message) =
-            (job.whole_root(&self.checkout).await?, format!("Before turn {}", self.turn));
+        let (git, message) = (job.whole_root(&self.checkout).await?, message_before(self.turn));
         let (saved, _) = Saved::take(&git, &self.checkout.private, Skip::Large, &message).await?;
         git.keep(&refs::before(&self.session, self.turn), &saved.commit).await
     }
@@ -41,10 +72,18 @@ impl Serve for SaveAfterTurn {
             }
         };
         let before = refs::before(&self.session, self.turn);
-        if let Some(former) = self.follows
-            && let Some(commit) = git.commit(&refs::after(&self.session, former)).await?
-        {
-            git.keep(&before, &commit).await?;
+        if let Some(follows) = self.follows {
+            let commit =
+                match Beginning::find(&git, &self.session, follows, after.head.as_deref()).await? {
+                    Some(Beginning::Commit(head)) => {
+                        Some(Saved::of_clean(&git, &head, &message_before(self.turn)).await?.commit)
+                    }
+                    Some(Beginning::Checkpoint(commit)) => Some(commit),
+                    None => None,
+                };
+            if let Some(commit) = commit {
+                git.keep(&before, &commit).await?;
+            }
         }
         // The transcript has said so already if there is no checkpoint before the turn.
         let files_changed = workspace::changed_paths(&git, &before, &after.tree)
@@ -111,6 +150,10 @@ impl Serve for CommitTurn {
         }
         Ok(Some(commit))
     }
+}
+
+fn message_before(turn: u32) -> String {
+    format!("Before turn {turn}")
 }
 
 fn message_after(turn: u32) -> String {

@@ -3,7 +3,7 @@
 
 use std::time::Duration;
 
-use super::{Job, Serve};
+use super::{Job, Serve, checkpoints::Beginning};
 use crate::{
     model::{
         CheckState, CheckStatus, Code, Diff, Error, Result, WorkState,
@@ -120,7 +120,11 @@ impl Serve for DiffTurn {
         let (turn, mut git) = (self.turn, job.source(&self.checkout));
         let missing = || Error::new(Code::InvalidState, format!("turn {turn} has no checkpoint"));
         let before = match (git.commit(&refs::before(&self.session, turn)).await?, self.follows) {
-            (None, Some(former)) => git.commit(&refs::after(&self.session, former)).await?,
+            (None, Some(follows)) => {
+                let head = job.root(&self.checkout)?.commit("HEAD").await?;
+                let found = Beginning::find(&git, &self.session, follows, head.as_deref()).await?;
+                found.map(|(Beginning::Checkpoint(commit) | Beginning::Commit(commit))| commit)
+            }
             (before, _) => before,
         };
         let before = before.ok_or_else(missing)?;

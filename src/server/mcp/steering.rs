@@ -174,10 +174,11 @@ impl Tool for WaitForSession {
         let mut follower = host.follow(&id, session.last_seq).in_pieces();
         let mut is_late = false;
         let outcome = loop {
-            number = find_turn(&session, Some(number))?.steered_into.unwrap_or(number);
+            let answering = session.answering_turn(number);
+            number = answering.unwrap_or(number);
             let needs_person =
                 session.turn_needs_person() || session.status == SessionStatus::Draft;
-            if find_turn(&session, Some(number))?.status.has_ended() {
+            if answering.is_some() && find_turn(&session, Some(number))?.status.has_ended() {
                 break "ended";
             } else if needs_person && !self.wait_for_person {
                 break "needs_person";
@@ -210,6 +211,7 @@ fn matters(kind: &EventKind) -> bool {
         EventKind::TurnEnded { .. }
             | EventKind::ApprovalRequested(_)
             | EventKind::QuestionAsked(_)
+            | EventKind::TurnQueued
             | EventKind::Notice { .. }
     )
 }

@@ -159,8 +159,10 @@ impl<'a> Writer<'a> {
                 self.transcript.append(Some(*turn), &EventKind::Prompt { text, attachments })
             }
             Change::Retract { from, through } => {
-                let sql =
-                    "UPDATE turns SET retracted = 1 WHERE session = ? AND number BETWEEN ? AND ?";
+                // A prompt that was steered into a turn that stands is part of that turn.
+                let sql = "UPDATE turns SET retracted = 1
+                           WHERE session = ?1 AND number BETWEEN ?2 AND ?3
+                           AND coalesce(state ->> '$.steer.into', number) >= ?2";
                 execute(db, sql, params![session, from, through]).map(drop)
             }
             Change::Announce(news) => {

@@ -27,7 +27,7 @@ pub fn read_response(id: &Value, result: Value) -> Option<(&str, Input)> {
             Response::accept(result["content"].as_object().cloned().unwrap_or_default())
         }
         ResponseAction::Decline => Response::decline(),
-        _ => return None,
+        _ => Response::cancel(),
     };
     Some((session, Input::Respond { question: question.to_owned(), response }))
 }
@@ -58,7 +58,14 @@ impl Open {
             let params = updates::elicitation(&self.name, &id, question);
             return self.ask(id, "elicitation/create", params).await;
         }
-        // The turn waits, so this must be seen even by an editor that takes no notices.
+        self.say_where_to_answer(&question.id.clone()).await;
+    }
+
+    /// The turn waits, so this must be seen even by an editor that takes no notices.
+    async fn say_where_to_answer(&mut self, question: &str) {
+        let Some(question) = self.session.questions.iter().find(|it| it.id == question) else {
+            return;
+        };
         let (summary, name) = (question.summary(), &self.session.name);
         let text = format!(
             "\n\n{summary}\n\nAnswer with `hostler answer {name}`, or in the dashboard.\n\n"
@@ -97,13 +104,16 @@ impl Open {
     pub(super) async fn respond(&mut self, question: &str, response: Response) -> Result<()> {
         let id = self.question_id(question);
         self.asked.retain(|asked| *asked != id);
+        // An editor dismisses a form when it closes too, and the question must outlive that.
+        if response.action == ResponseAction::Cancel {
+            self.say_where_to_answer(question).await;
+            return Ok(());
+        }
         let call = self.call(Method::POST, &["questions", question]);
         let sent = self.face.client.call::<Value>(call.body(json!(response))).await.map(drop);
-        sent.map_err(|mut error| {
-            if error.code == Code::InvalidRequest {
-                error.message += &format!("; `hostler answer {}` answers it", self.session.name);
-            }
-            error
-        })
+        if sent.as_ref().is_err_and(|error| error.code == Code::InvalidRequest) {
+            self.say_where_to_answer(question).await;
+        }
+        sent
     }
 }

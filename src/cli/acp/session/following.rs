@@ -28,6 +28,11 @@ impl Open {
             {
                 continue;
             }
+            if let Some(turn) = own_turn.filter(|_| attach::may_go_on(&event.kind))
+                && self.follow_prompt(turn).await
+            {
+                continue;
+            }
             match event.kind {
                 EventKind::Prompt { .. } if own_turn.is_some() => {}
                 EventKind::TurnEnded { status, stop_reason, error, .. } => {
@@ -68,6 +73,16 @@ impl Open {
         for question in asked {
             self.ask_question(&question).await;
         }
+    }
+
+    /// Leaves the editor's prompt open if another turn carries it on, and says whether one does.
+    async fn follow_prompt(&mut self, turn: u32) -> bool {
+        let client = &self.face.client;
+        let Ok(mut session) = client.session(self.session.id.as_str()).await else { return false };
+        let next = attach::answering_turn(client, &mut session, turn).await.unwrap_or(turn);
+        let id = self.prompts.remove(&turn);
+        self.prompts.extend(id.map(|id| (next, id)));
+        next != turn
     }
 
     /// Answers the editor's request to steer once the event says how that went. Returns whether the

@@ -20,7 +20,9 @@ use super::{
 };
 use crate::{
     cli::{client::Call, stream::EventStream},
-    model::{Code, Error, McpServers, Prompt, Response, Result, Session, SessionStatus, Turn},
+    model::{
+        Code, Error, McpServers, Prompt, Response, Result, Session, SessionStatus, Turn, TurnOrigin,
+    },
     os,
 };
 
@@ -219,12 +221,19 @@ impl Open {
     }
 
     /// The editor's own turns, last first so that none starts; with none, the one that it watches.
+    /// An editor offers to cancel only its own prompt, so that also ends the agent's own work.
     async fn cancel(&self) -> Result<()> {
         let own = self.prompts.keys().rev().map(Some);
         for turn in own.chain(self.prompts.is_empty().then_some(None)) {
             let call = Call::on(Method::POST, self.session.id.as_str(), &["cancel"]);
             let call = if turn.is_some() { call.repeatable() } else { call };
             self.face.client.call::<Session>(call.body(json!({"turn": turn}))).await?;
+        }
+        let session = self.face.client.session(self.session.id.as_str()).await?;
+        let is_own_work = |it: &&Turn| it.origin == TurnOrigin::Agent && !it.status.has_ended();
+        if let Some(turn) = session.turns.iter().flatten().find(is_own_work) {
+            let call = self.call(Method::POST, &["cancel"]).body(json!({"turn": turn.number}));
+            self.face.client.call::<Session>(call.repeatable()).await?;
         }
         Ok(())
     }

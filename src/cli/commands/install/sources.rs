@@ -64,14 +64,15 @@ pub fn npm_program(shell: &Shell, spec: &str, dir: &Path) -> Result<PathBuf> {
     let find = || {
         let package = manifest(dir)?["dependencies"].as_object()?.keys().next()?.clone();
         let (modules, own_name) = (dir.join("node_modules"), package.rsplit('/').next()?);
-        let name = match &manifest(&modules.join(&package))?["bin"] {
-            Value::Object(programs) if !programs.contains_key(own_name) => {
-                let (name, path) = programs.iter().next()?;
-                programs.values().all(|other| other == path).then(|| name.clone())?
-            }
-            _ => own_name.to_owned(),
+        // Not by way of `.bin`, where another package's program may have taken the name.
+        let path = match &manifest(&modules.join(&package))?["bin"] {
+            Value::Object(programs) => programs.get(own_name).cloned().or_else(|| {
+                let path = programs.values().next()?;
+                programs.values().all(|other| other == path).then(|| path.clone())
+            })?,
+            path => path.clone(),
         };
-        Some(modules.join(".bin").join(Path::new(&name).file_name()?)).filter(|path| path.is_file())
+        executable_in(&modules.join(&package), path.as_str()?)
     };
     find().ok_or_else(|| no_program(spec))
 }
@@ -141,7 +142,7 @@ pub async fn unpack(
             "unpack it",
             "install unzip",
         )?;
-    } else if ends_with(&[".tar.gz", ".tgz", ".tar.bz2", ".tbz2"]) {
+    } else if ends_with(&[".tar", ".gz", ".tgz", ".bz2", ".tbz2", ".xz", ".txz", ".zst"]) {
         let mut tar = Command::new("tar");
         run(
             shell,
@@ -154,16 +155,15 @@ pub async fn unpack(
         fs::copy(&download, into.join(name)).map_err(failed)?;
     }
     fs::remove_file(&download).map_err(failed)?;
-    // With links followed, since this is about to be made executable.
-    let (root, program) = (into.canonicalize().map_err(failed)?, into.join(&archive.cmd));
-    let is_inside =
-        program.canonicalize().is_ok_and(|real| real.starts_with(root) && real.is_file());
-    if !is_inside {
-        return Err(Error::new(
-            Code::LaunchFailed,
-            format!("{url} has no program {:?}", archive.cmd),
-        ));
-    }
-    fs::set_permissions(&program, fs::Permissions::from_mode(0o755)).map_err(failed)?;
-    Ok(program.components().collect())
+    executable_in(&into, &archive.cmd).ok_or_else(|| {
+        Error::new(Code::LaunchFailed, format!("{url} has no program {:?}", archive.cmd))
+    })
+}
+
+/// Makes the file at `path` executable, if it is in `dir` even with links followed.
+fn executable_in(dir: &Path, path: &str) -> Option<PathBuf> {
+    let (root, program) = (dir.canonicalize().ok()?, dir.join(path));
+    program.canonicalize().ok().filter(|real| real.starts_with(root) && real.is_file())?;
+    fs::set_permissions(&program, fs::Permissions::from_mode(0o755)).ok()?;
+    Some(program.components().collect())
 }
