@@ -136,8 +136,6 @@ pub enum Code {
     TimedOut,
     /// A person has to act.
     NeedsPerson,
-    /// The turn was cut short so that a stricter policy applies. It is retried unasked.
-    PolicyChanged,
     /// Some of the run's processes could not be ended.
     CloseFailed,
     /// The run's processes are gone, but that is not on record yet.
@@ -165,9 +163,15 @@ pub enum Code {
     Busy,
     /// A fault in Hostler or the system.
     Internal,
+
+    // A caller may cast a code to its number, so `Unknown` keeps the one that it was released with.
+    // It must also come last, so new codes go here, and count on from it.
+    /// The turn was cut short so that a stricter policy applies. It is retried unasked.
+    PolicyChanged = 62,
+
     /// A code from a later version.
     #[serde(other)]
-    Unknown,
+    Unknown = 61,
 }
 
 impl Error {

@@ -20,12 +20,14 @@ pub mod record;
 pub(crate) mod refs;
 pub mod report;
 mod request;
+mod run;
 mod secrets;
 mod service;
 mod session;
 mod settings;
 mod time;
 mod tool;
+mod turn;
 mod work;
 
 pub(crate) use context::deeper_than;
@@ -52,13 +54,13 @@ pub use request::{
     Answer, ContextSwap, Environment, Import, ListSessions, NewSession, NewTurn, Reprepare, Shelf,
 };
 pub(crate) use request::{check_name, check_words, duration};
+pub use run::{Cleanup, Ensured, LaunchTotals, Process, Proof, Run};
 pub use secrets::LaunchSpec;
 pub(crate) use secrets::{GIT_LOCATION_VARIABLES, Secrets};
 pub use service::{NewService, Service, ServiceLog, ServiceStatus};
 pub use session::{
-    AgentInfo, AgentState, Blocked, Cleanup, Ensured, LaunchTotals, Need, Page, Placement,
-    PlacementKind, Process, Proof, Run, Session, SessionId, SessionStatus, TokenUsage, Turn,
-    TurnOrigin, TurnStatus,
+    AgentInfo, AgentState, Blocked, Need, Page, Placement, PlacementKind, Session, SessionId,
+    SessionStatus,
 };
 pub use settings::{Extras, KnownAgent, OfferedSetting, Oversight, Settings};
 #[cfg(feature = "server")]
@@ -68,6 +70,7 @@ pub use tool::{
     Approval, ApprovalOption, ApprovalPolicy, OptionKind, Tool, ToolContent, ToolKind, ToolPatch,
     ToolStatus,
 };
+pub use turn::{TokenUsage, Turn, TurnOrigin, TurnStatus};
 pub use work::{
     Diff, ExportFormat, FileChange, Fork, Overlap, Repo, RepoSettings, Rewind, Rewound, Shelved,
     Trusted, Workspace, WorkspaceState,

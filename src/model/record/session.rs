@@ -1,0 +1,344 @@
+//! A session's own record.
+
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use super::{RunRecord, TurnRecord};
+use crate::model::{
+    Approval, ApprovalPolicy, Blocked, Cleanup, Code, Context, Extras, LaunchSpec, Need, Oversight,
+    Placement, Question, Run, SessionId, SessionStatus, Settings, Time, TurnOrigin, TurnStatus,
+    Workspace,
+};
+
+/// Who a session is, and where it works.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct Header {
+    /// The session.
+    pub id: SessionId,
+    /// Its name.
+    pub name: String,
+    /// Its profile.
+    pub agent: String,
+    /// Its group.
+    pub placement: Placement,
+    /// The session whose agent started it.
+    pub parent: Option<SessionId>,
+    /// Where it works.
+    pub workspace: Workspace,
+}
+
+/// Everything about a session that its lifecycle needs. The transcript is not part of it.
+#[derive(Clone, Debug, Default, PartialEq)]
+#[non_exhaustive]
+pub struct Snapshot {
+    /// The session's own state.
+    pub session: SessionRecord,
+    /// Its context.
+    pub context: Context,
+    /// The turns that have not ended, by number.
+    pub turns: Vec<TurnRecord>,
+    /// The run that has not ended.
+    pub run: Option<RunRecord>,
+    /// It takes no work until it is restored.
+    pub archived: bool,
+}
+
+/// A session's own state.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+#[non_exhaustive]
+pub struct SessionRecord {
+    /// Its turns wait for a start.
+    pub draft: bool,
+    /// Its turns wait until these sessions are merged.
+    pub needs: Vec<Need>,
+    /// Who answers its approvals.
+    pub approve: ApprovalPolicy,
+    /// The settings that were chosen for it.
+    pub settings: Settings,
+    /// Those of the last turn, if it ended before its agent could take them. A retry has them.
+    pub unapplied: Settings,
+    /// The settings as its agent last reported them.
+    pub in_force: Settings,
+    /// What its agent is given when the conversation is opened.
+    pub extras: Extras,
+    /// Its policy has become stricter since this turn was accepted. A mode that does not ask may
+    /// still be in force, or chosen for the session or for a turn up to this one.
+    pub tightening: Option<u32>,
+    /// Why its policy does not decide all that its agent does.
+    pub unenforced: Option<String>,
+    /// What its last run showed of whether its agent asks.
+    pub last_agent: Option<LastAgent>,
+    /// A stop has cancelled a turn with no word to the agent, which may have saved a goal to go on with.
+    pub owes_pause: bool,
+    /// The agent's title for the conversation.
+    pub title: Option<String>,
+    /// The agent's conversation.
+    pub conversation: Option<Conversation>,
+    /// Its next conversation is a new one that opens with a recap.
+    pub begins_anew: bool,
+    /// The turn whose checkpoint is still to be made.
+    pub unsaved: Option<Unsaved>,
+    /// The last turn that was given a checkpoint.
+    pub last_saved: Option<u32>,
+    /// The session whose conversation it has yet to take over.
+    pub follows: Option<SessionId>,
+    /// The session that took its conversation over.
+    pub moved_to: Option<SessionId>,
+    /// Its history is being rewritten, so no prompt is delivered.
+    pub fenced: bool,
+    /// How far a rewind has got. Until it ends, the session takes no other work.
+    pub rewind: Option<RewindStage>,
+    /// The key of the last notice that an operation added, so that a retry adds no second one.
+    pub last_notice: Option<String>,
+    /// What callers have given it to launch with.
+    pub launch: LaunchSpec,
+    /// A stop is not yet complete.
+    pub stopping: bool,
+    /// Its queue is paused.
+    pub pause: Option<Pause>,
+    /// Usage limits waited out since the last completed turn.
+    pub limit_waits: u32,
+    /// The start of the error of the latest turns, and how many in a row have failed with it.
+    pub repeated_error: Option<(String, u32)>,
+    /// The last turn to end.
+    pub last: Option<LastTurn>,
+    /// The turn whose run was lost, if the agent may know more of it than was stored.
+    pub cut_short: Option<u32>,
+    /// The conversation has gone on outside Hostler, so its next run replays it.
+    pub behind: bool,
+    /// The approvals that wait for an answer.
+    pub pending: Vec<PendingApproval>,
+    /// The questions that wait for an answer.
+    pub questions: Vec<PendingQuestion>,
+    /// The launch that has no outcome yet.
+    pub open_launch: Option<u32>,
+    /// The launches whose preparation has not been cleaned up.
+    pub prepared: Vec<u32>,
+    /// The highest numbers given out.
+    pub counts: Counts,
+}
+
+/// How far a rewind has got with a session's history.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum RewindStage {
+    /// The turns still stand.
+    Begun,
+    /// The turns are retracted.
+    Retracted,
+}
+
+/// A turn that has ended, and whose files are still to be saved.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Unsaved {
+    /// Its number.
+    pub turn: u32,
+    /// Only a completed turn is committed.
+    pub completed: bool,
+    /// For a turn that the agent began.
+    #[serde(default)]
+    pub follows: Option<Follows>,
+}
+
+/// What stands in for the checkpoint before a turn that the agent began, since none could be made.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Follows {
+    /// The last turn that was saved before it.
+    pub turn: u32,
+    /// Commits that were made by this time are not its work.
+    pub began_at: Time,
+}
+
+/// The highest number that a session has given to each kind of thing.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+#[non_exhaustive]
+#[expect(missing_docs, reason = "the names say it")]
+pub struct Counts {
+    pub turns: u32,
+    pub runs: u32,
+    pub launches: u32,
+    pub approvals: u32,
+    pub questions: u32,
+}
+
+/// An agent's conversation, and what is known of it.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Conversation {
+    /// The agent's id for it.
+    pub id: String,
+    /// The session that began it. Agents' ids alone need not be unique.
+    pub origin: SessionId,
+    /// Whether the agent can be expected to have it.
+    pub evidence: Evidence,
+    /// Its first prompt has to bring a recap of what came before.
+    pub owes_recap: bool,
+}
+
+impl Conversation {
+    /// Unique in the home.
+    pub fn key(&self) -> String {
+        format!("{}:{}", self.origin, self.id)
+    }
+}
+
+/// An id proves nothing by itself: most agents save a conversation with its first answer.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Evidence {
+    /// No prompt was delivered.
+    None,
+    /// A prompt was delivered.
+    Prompted,
+    /// A prompt was answered, other than as cancelled.
+    Answered,
+}
+
+/// A queue paused by a failed turn.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Pause {
+    /// The turn that failed.
+    pub turn: u32,
+    /// The kind of failure.
+    pub code: Code,
+    /// When to retry unasked.
+    pub until: Option<Time>,
+}
+
+/// The last turn to end.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct LastTurn {
+    /// Its number.
+    pub number: u32,
+    /// How it ended.
+    pub status: TurnStatus,
+    /// Whether the agent got its prompt.
+    pub delivered: bool,
+    /// Whether it had an overlay.
+    pub lent: bool,
+    /// Whether it had yet to begin a new conversation.
+    pub fresh: bool,
+    /// How long it was allowed.
+    pub timeout: Option<Duration>,
+    /// Who began it.
+    #[serde(default)]
+    pub origin: TurnOrigin,
+}
+
+/// An approval, with what is needed to answer it.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct PendingApproval {
+    /// What the person sees.
+    pub approval: Approval,
+    /// The driver's name for the request.
+    pub request: String,
+    /// It only reads or edits, and only inside the workspace.
+    pub within_workspace: bool,
+}
+
+/// What a session remembers of its agent, to say whether a policy will hold in its next run.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+#[non_exhaustive]
+pub struct LastAgent {
+    /// Whether it asks before it acts.
+    pub oversight: Option<Oversight>,
+    /// The mode that it is given unless the session has chosen one.
+    pub mode: Option<String>,
+}
+
+/// A question, with what is needed to answer it.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct PendingQuestion {
+    /// What the person sees.
+    pub question: Question,
+    /// The driver's name for the request.
+    pub request: String,
+    /// How the driver is to word the answer. Only the driver reads this.
+    pub form: Value,
+}
+
+impl SessionRecord {
+    /// Whether an approval or a question waits.
+    pub fn awaits_person(&self) -> bool {
+        !self.pending.is_empty() || !self.questions.is_empty()
+    }
+
+    /// The state of the work, given the turns that have not ended. It is derived and never
+    /// stored, so it cannot be stale.
+    pub fn status(&self, running: bool, queued: bool) -> SessionStatus {
+        match self.last.map(|last| last.status) {
+            _ if self.stopping => SessionStatus::Stopping,
+            _ if self.awaits_person() => SessionStatus::Waiting,
+            _ if running => SessionStatus::Running,
+            _ if self.draft || !self.needs.is_empty() => SessionStatus::Draft,
+            _ if self.pause.is_some() => SessionStatus::Failed,
+            _ if queued => SessionStatus::Queued,
+            Some(TurnStatus::Completed) => SessionStatus::Completed,
+            Some(TurnStatus::Failed) => SessionStatus::Failed,
+            Some(TurnStatus::Interrupted) => SessionStatus::Interrupted,
+            Some(_) => SessionStatus::Cancelled,
+            None if self
+                .conversation
+                .as_ref()
+                .is_some_and(|known| known.evidence == Evidence::Answered) =>
+            {
+                SessionStatus::Completed
+            }
+            None => SessionStatus::Draft,
+        }
+    }
+
+    /// Why the queue is not moving, given the `run` that has not ended.
+    pub fn blocked(&self, name: &str, run: Option<&Run>) -> Option<Blocked> {
+        let cause = run.and_then(|run| run.error.as_deref()).unwrap_or_default();
+        let (code, message, hint) = match (run.map(|run| run.cleanup), &self.pause) {
+            (Some(Cleanup::Quarantined), _) => {
+                (Code::RunQuarantined, cause.to_owned(), "see `hostler doctor`".to_owned())
+            }
+            (Some(Cleanup::Failed), _) => (
+                Code::RuntimeCleanupPending,
+                cause.to_owned(),
+                format!("Hostler keeps trying; `hostler stop {name}` tries now"),
+            ),
+            _ if run.is_some_and(|run| run.takeover) => (
+                Code::TakenOver,
+                "its agent's own interface is open".to_owned(),
+                format!("`hostler attach {name}` returns to it; leaving it releases the queue"),
+            ),
+            (_, Some(Pause { turn, code: Code::PolicyChanged, until: Some(_) })) => (
+                Code::PolicyChanged,
+                format!("turn {turn} is about to be carried on under the new policy"),
+                format!("`hostler wait {name}` waits for that"),
+            ),
+            (_, Some(pause)) => (
+                pause.code,
+                format!("the queue is paused because turn {} failed", pause.turn),
+                format!("`hostler retry {name}` or a new `hostler send {name}` releases it"),
+            ),
+            (_, None) if self.needs.is_empty() => return None,
+            (_, None) => {
+                let names: Vec<_> = self.needs.iter().map(|need| need.name.as_str()).collect();
+                (
+                    Code::NeedsUnmet,
+                    format!("it waits for `{}` to be merged", names.join("`, `")),
+                    format!("`hostler needs {name} --none` lets it go ahead without"),
+                )
+            }
+        };
+        let until = self.pause.as_ref().and_then(|pause| pause.until);
+        Some(Blocked { code, message, hint: Some(hint), until })
+    }
+}
