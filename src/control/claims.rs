@@ -78,13 +78,11 @@ impl Claims {
     pub(super) fn request(&mut self, holder: &Holder, claim: &Claim, waits: bool) -> Verdict {
         match claim {
             Claim::Workspace(id, mode) => {
-                let needs_all_facts =
-                    matches!(mode, Mode::Exclusive | Mode::Read | Mode::Disconnect);
-                let loading = self.loading.first().filter(|_| needs_all_facts).cloned();
+                let loading = self.loading_blocker(claim);
                 let workspace = self.workspaces.entry(id.clone()).or_default();
-                let Some(session) = loading else { return workspace.request(holder, *mode) };
+                let Some(blocker) = loading else { return workspace.request(holder, *mode) };
                 workspace.enqueue(holder, *mode);
-                Verdict::Queued(Holder::Session(session))
+                Verdict::Queued(blocker)
             }
             Claim::Lock(lock) => {
                 let queue = self.locks.entry(lock.clone()).or_default();
@@ -133,6 +131,13 @@ impl Claims {
 
     pub(super) fn launch_blocker(&self, workspace: &str, session: &SessionId) -> Option<&Holder> {
         self.workspaces.get(workspace)?.blocker(&Holder::Session(session.clone()), Mode::Launch)
+    }
+
+    /// A session that is still loading, if the claim depends on knowing of every turn.
+    pub(super) fn loading_blocker(&self, claim: &Claim) -> Option<Holder> {
+        let depends =
+            matches!(claim, Claim::Workspace(_, Mode::Exclusive | Mode::Read | Mode::Disconnect));
+        self.loading.first().filter(|_| depends).cloned().map(Holder::Session)
     }
 
     pub(super) fn can_measure(&self, workspace: &str) -> bool {

@@ -98,9 +98,15 @@ impl Coordinator {
         {
             return self.request_claim(index, claim);
         }
-        match running.needs_saving() {
-            true => self.save(index),
-            false => self.execute(index),
+        // It got its claims back at a restart, but an agent may have begun a turn under them.
+        let loading = record.held.iter().find_map(|claim| self.claims.loading_blocker(claim));
+        match loading {
+            _ if running.needs_saving() => self.save(index),
+            None => self.execute(index),
+            Some(session) => {
+                self.show(index, Some(self.waiting_for(ActivityKind::AwaitingWorkspace, &session)));
+                return false;
+            }
         }
         true
     }

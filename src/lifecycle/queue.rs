@@ -375,6 +375,9 @@ impl Machine {
         if turn.is_steered() {
             let overtaken = self.turns.iter().take(index).find(|other| !other.delivered);
             (turn.delivered, turn.ahead_of) = (true, overtaken.map(|other| other.number));
+        } else {
+            // Never sent, so it is no part of the turn that it was meant for.
+            turn.steer = None;
         }
         let number = turn.number;
         if !std::mem::replace(&mut turn.shown, true) {

@@ -51,7 +51,7 @@ pub type MakeRequest = fn(&mut World, usize) -> Request;
 
 /// The requests that go straight to a session, with their weights. The rest come from `users`.
 pub const REQUESTS: [(usize, MakeRequest); 16] = [
-    (8, |world, _| world.random_send()),
+    (8, |world, _| Request::Send(Box::new(world.random_submission()))),
     (2, World::random_reprepare),
     (2, |world, _| Request::Start { await_delivery: world.dice.one_in(2) }),
     (2, |world, _| Request::Retry {
@@ -101,11 +101,11 @@ impl World {
         (highest + 1).saturating_sub(self.dice.pick(&[0, 1, 1, 1, 2, 3]))
     }
 
-    fn random_send(&mut self) -> Request {
+    pub fn random_submission(&mut self) -> Submission {
         let (text, dice) = (self.next_serial().to_string(), &mut self.dice);
         let (is_lent, interrupt) = (dice.one_in(5), dice.one_in(6));
         let effort = dice.one_in(10).then(|| (Settings::EFFORT.to_owned(), "high".to_owned()));
-        Request::Send(Box::new(Submission {
+        Submission {
             overlay: is_lent.then(|| Overlay::new(context(LENT, text.clone()))),
             prompt: prompt(text),
             key: dice.one_in(5).then(|| "key".into()),
@@ -126,7 +126,16 @@ impl World {
             fresh: dice.one_in(8),
             ends_rewind: false,
             await_delivery: dice.one_in(2),
-        }))
+        }
+    }
+
+    /// By chance alone, a stricter policy would almost never meet a running turn in a lax mode.
+    pub fn tighten_during_a_turn(&mut self, at: usize) {
+        let approve = Some(ApprovalPolicy::All);
+        let send = Submission { approve, await_delivery: true, ..self.random_submission() };
+        self.request_then(at, Request::Send(Box::new(send)), move |world, _| {
+            world.request(at, Request::Policy(ApprovalPolicy::Ask));
+        });
     }
 
     fn random_reprepare(&mut self, at: usize) -> Request {

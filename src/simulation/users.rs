@@ -39,13 +39,14 @@ pub enum Habit {
 }
 
 /// Each with its weight outside a project, and in one.
-const ACTS: [([usize; 2], Act); 15] = [
+const ACTS: [([usize; 2], Act); 16] = [
     ([2, 2], |world, at| world.stop_family(at, Reason::Stop, Box::new(|_, _| {}))),
     ([1, 1], |world, at| {
         let raised = world.dice.one_in(2);
         world.fence(at, raised);
     }),
     ([1, 1], World::set_needs),
+    ([2, 1], World::tighten_during_a_turn),
     ([1, 1], |world, _| world.shut_down()),
     ([1, 5], World::rewind),
     ([1, 4], World::archive),
@@ -354,7 +355,7 @@ impl World {
         }
     }
 
-    fn merge(&mut self, at: usize) {
+    pub fn merge(&mut self, at: usize) {
         let second = self.dice.one_in(3).then(|| self.dice.index(self.sessions.len()));
         let named = [at].into_iter().chain(second).map(|at| &self.sessions[at]);
         let named = named.filter(|session| session.can_load() && session.header.workspace.worktree);

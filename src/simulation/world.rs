@@ -109,6 +109,8 @@ impl SimSession {
     }
 }
 
+const WARM_UP_MOVES: usize = 150;
+
 pub struct World {
     pub dice: Dice,
     pub now: Time,
@@ -203,6 +205,9 @@ impl World {
             moves *= 4;
         }
         let habits = self.choose_habits(has_project);
+        if has_project && self.dice.can_strike(Fault::OwnWork) && self.dice.one_in(4) {
+            self.warm_up(coverage);
+        }
         for _ in 0..moves {
             self.now = self.now + Duration::from_millis(1);
             if self.dice.one_in(8) {
@@ -212,6 +217,12 @@ impl World {
                 && self.dice.strikes(Fault::CrashInOperation)
             {
                 self.crash();
+            } else if let Some(at) = self.idle_agent()
+                && has_project
+                && self.dice.one_in(2)
+                && self.dice.strikes(Fault::OwnWork)
+            {
+                self.race_own_work(at);
             } else if self.dice.one_in(calm) || !self.progress() {
                 self.act_as_user(&habits);
             }
@@ -224,6 +235,32 @@ impl World {
 
     fn is_in_a_recorded_step(&self) -> bool {
         self.operations.values().any(|record| matches!(record, Record::Open(_)))
+    }
+
+    /// Lets a turn run to its end. Few do in a project, where operations take most of the moves.
+    fn warm_up(&mut self, coverage: &mut Coverage) {
+        let at = self.dice.index(self.sessions.len());
+        let send = Request::Send(Box::new(self.random_submission()));
+        self.request(at, send);
+        for _ in 0..WARM_UP_MOVES {
+            if !self.progress() && self.idle_agent().is_some() {
+                return;
+            }
+            coverage.observe(self);
+        }
+    }
+
+    fn idle_agent(&self) -> Option<usize> {
+        self.sessions.iter().position(|session| session.keepers.last().is_some_and(Keeper::is_idle))
+    }
+
+    /// An agent is idle only briefly here, so by chance alone it would seldom wake during a merge.
+    fn race_own_work(&mut self, at: usize) {
+        if !self.is_in_a_recorded_step() {
+            self.merge(at);
+        } else if self.dice.one_in(4) {
+            self.sessions[at].keepers.last_mut().unwrap().go_back_to_work();
+        }
     }
 
     fn disturb(&mut self) {

@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use crate::support::{NEEDS_A_PERSON, REFUSED, Rig, SESSION, count, eventually, read};
+use crate::support::{FAILED, NEEDS_A_PERSON, REFUSED, Rig, SESSION, count, eventually, read};
 
 /// After a first turn that writes a file, the agent runs `commands` once the file `wake` exists.
 fn waking(settings: &str, commands: &[&str]) -> Rig {
@@ -106,22 +106,47 @@ fn an_agent_that_goes_on_after_a_cancel_loses_its_run() {
 }
 
 #[test]
-fn work_that_begins_during_a_merge_keeps_it_from_landing() {
+fn an_archive_or_a_removal_loses_none_of_it() {
     let rig = waking("", &HALF_DONE);
-    let latch = rig.latch("check");
-    rig.repo_settings(&format!("check = \"{}\"", latch.script()));
-    let (before, merging) = (rig.main_tip(), rig.spawn(&["merge", SESSION]));
-    latch.reached();
+    rig.act("merge").ok();
     rig.touch("wake");
     rig.until_text("wrote own.txt");
 
-    latch.open();
+    rig.act("rm").exits(REFUSED);
+    assert_eq!(rig.session()["status"], "running");
 
-    merging.finish().exits(REFUSED).stderr_has("went back to work by itself");
-    assert_eq!(
-        (rig.main_tip(), read(rig.workspace(SESSION).join("own.txt"))),
-        (before, "half".into())
-    );
+    rig.act("archive").ok();
+    rig.hostler(&["prune"]).ok();
+    rig.act("restore").ok();
+    assert_eq!(read(rig.workspace(SESSION).join("own.txt")), "half");
+}
+
+#[test]
+fn work_that_begins_during_a_merge_keeps_it_from_landing() {
+    let cases: [(&[&str], _, _); 3] = [
+        (&[], "true", REFUSED),
+        (&["--into", "other"], "true", REFUSED),
+        (&["--fix"], "false", FAILED),
+    ];
+    for (flags, verdict, status) in cases {
+        let rig = waking("", &HALF_DONE);
+        let (latch, workspace) = (rig.latch("check"), rig.workspace(SESSION));
+        rig.repo_settings(&format!("check = \"{}; {verdict}\"", latch.script()));
+        rig.commit("theirs.txt", "theirs");
+        rig.git(&["branch", "other"]);
+        let tips = || rig.git(&["for-each-ref", "refs/heads"]);
+        let (before, merging) = (tips(), rig.spawn(&[&["merge", SESSION], flags].concat()));
+        latch.reached();
+        rig.touch("wake");
+        rig.until_text("wrote own.txt");
+
+        latch.open();
+
+        merging.finish().exits(status).stderr_has("went back to work by itself");
+        assert_eq!((tips(), read(workspace.join("own.txt"))), (before, "half".into()));
+        assert!(!workspace.join("theirs.txt").exists());
+        assert_eq!(rig.json(&["ops"]), json!([]));
+    }
 }
 
 #[test]

@@ -20,7 +20,8 @@ use crate::{
         view::{Output, Transcript},
     },
     model::{
-        Event, EventKind, Operation, OperationId, OperationKind, Result, Session, SessionId, head,
+        Event, EventKind, Operation, OperationId, OperationKind, Result, Session, SessionId, Turn,
+        head,
     },
 };
 
@@ -219,7 +220,10 @@ impl<'a> Watcher<'a> {
     async fn follow_fix(&self, queued: &Event) -> Result<(), Exit> {
         let session = self.client.session(queued.session.as_str()).await?;
         let turn = session.turns.iter().flatten().find(|turn| Some(turn.number) == queued.turn);
-        let Some(turn) = turn.cloned() else { return Ok(()) };
+        // Someone else's prompt, or the agent itself, may begin a turn meanwhile.
+        let is_the_fix =
+            |turn: &&Turn| turn.key.as_ref().is_some_and(|key| key.contains(self.id.as_str()));
+        let Some(turn) = turn.filter(is_the_fix).cloned() else { return Ok(()) };
         self.out.note(&format!("asking {} to fix it", session.name));
         let ending =
             attach::follow(self.client, self.out, session, &turn, Interrupts::catch()?).await;

@@ -138,7 +138,7 @@ impl Merge {
             CheckStage::Remove(Verdict::Passed) => None,
             CheckStage::Remove(Verdict::Failed(error)) => Some(error),
             CheckStage::Store(outcome) => {
-                return self.after_verdict(work, candidate, outcome.error, context);
+                return Ok(self.after_verdict(work, candidate, outcome.error, context));
             }
         };
         // A check that was stopped says nothing of the work. Nor does one on another branch's tree,
@@ -148,7 +148,7 @@ impl Merge {
             .is_none_or(|it| matches!(it.code, Code::CheckFailed | Code::SetupFailed));
         let is_own = work.checkout.target.as_ref().is_none_or(|own| *own == work.target);
         if !has_ended || !(self.is_check || (is_own && self.dry_run_tips.is_empty())) {
-            return self.after_verdict(work, candidate, error, context);
+            return Ok(self.after_verdict(work, candidate, error, context));
         }
         let (key, is_reusable) = (candidate.key.clone(), self.is_check && error.is_none());
         let outcome = CheckOutcome { key, at: context.now, error, is_reusable };
@@ -171,16 +171,19 @@ impl Merge {
         }
     }
 
+    /// It returns no error, since one would be taken for the last step's, and that step retried.
     fn after_verdict(
         &mut self,
         work: Work,
         candidate: Box<Candidate>,
         error: Option<Error>,
         context: &Context<'_>,
-    ) -> Result<Flow> {
+    ) -> Flow {
         match error {
-            Some(error) => Ok(self.fix_or_fail(work, error, context)),
-            None => self.after_check(work, candidate, context),
+            Some(error) => self.fix_or_fail(work, error, context),
+            None => self
+                .after_check(work, candidate, context)
+                .unwrap_or_else(|error| self.fail(error, context)),
         }
     }
 }

@@ -280,6 +280,9 @@ impl Merge {
         } else if !work.can_fix {
             // It would run the request, and the check's output in it, as commands.
             Some("a shell or a terminal program cannot be asked for a fix; `hostler handoff` changes it".into())
+        } else if self.check_undisturbed(context).is_err() {
+            // A fix begins by merging the target in, which would change the files under that turn.
+            Some("no fix was asked for, because an agent went back to work by itself".into())
         } else {
             return self.go(Stage::MergeTargetIn(work, error));
         };
