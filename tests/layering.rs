@@ -24,7 +24,10 @@ const REEXPORTS: [(&str, &str); 5] = [
     ("config", "Config OnLimit"),
     ("home", "Home"),
     ("keeper", "KeeperOptions keeper_main"),
-    ("host", "Changes Checkpointer Disconnected Follower Host HostBuilder Load Operations Scope"),
+    (
+        "host",
+        "Changes Checkpointer Disconnected Export Follower Host HostBuilder Load Operations Scope",
+    ),
 ];
 
 fn sources(path: &Path) -> Vec<PathBuf> {

@@ -133,6 +133,46 @@ fn output_comes_once_and_messages_keep_their_bounds() {
 }
 
 #[test]
+fn a_sub_agent_is_a_session_of_its_own_only_to_an_editor_that_takes_them() {
+    let state = |state| json!({"sessionUpdate": "subagent_update", "sessionId": "kid", "title": "Look", "state": {"state": state}});
+    let of_child = |update: Value| {
+        let params = json!({"sessionId": "kid", "update": update});
+        format!("frame {}\n", json!({"method": "session/update", "params": params}))
+    };
+    let text = json!({"type": "text", "text": "Found it."});
+    let script = [
+        updates(&[state("running")]),
+        of_child(json!({"sessionUpdate": "tool_call", "toolCallId": "t", "title": "List files", "status": "completed"})),
+        of_child(json!({"sessionUpdate": "agent_message_chunk", "content": text})),
+        updates(&[state("idle")]),
+        "say Done.".into(),
+    ]
+    .concat();
+    let sandbox = Sandbox::with_clients();
+
+    let mut plain = Editor::new(&sandbox);
+    assert_eq!(plain.prompt(&script), "Done.");
+    assert!(plain.updates("subagent_update").is_empty());
+    assert!(json!(plain.seen).to_string().contains("Found it."));
+    plain.quit();
+
+    let mut editor = Editor::that_can(&sandbox, "scripted", json!({"subagents": {}}));
+    editor.create(json!([]));
+    editor.prompt(&script);
+    let states = editor.updates("subagent_update");
+    let child = &states[0]["sessionId"];
+    assert_eq!(states.last().unwrap()["state"]["state"], "idle");
+    let place_of = |text: &str| {
+        let has_it = |report: &&Value| report["update"].to_string().contains(text);
+        editor.seen.iter().find(has_it).map(|report| report["sessionId"].clone())
+    };
+    assert_eq!(place_of("List files").as_ref(), Some(child));
+    assert_eq!(place_of("Found it.").as_ref(), Some(child));
+    assert_eq!(place_of("Done."), Some(json!(editor.session)));
+    editor.quit();
+}
+
+#[test]
 fn a_projects_worktree_sessions_are_listed() {
     let sandbox = Sandbox::with_clients();
     sandbox.worked_with("elsewhere", &[], "write a.txt a");

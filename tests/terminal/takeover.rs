@@ -1,7 +1,7 @@
 //! `takeover`, with the scripted terminal as the scripted agent's interface.
 
 use super::profiles::terminals;
-use crate::support::{Api, Tmux, write_file};
+use crate::support::{Api, Tmux, read, write_file};
 
 fn take_over<'a>(tmux: &'a Tmux<'a>) -> &'a Tmux<'a> {
     tmux.run("hostler takeover s").shows("scripted terminal")
@@ -70,6 +70,23 @@ fn it_waits_for_the_turn_and_outlives_a_detach_and_the_daemon() {
 
     assert_eq!(rig.show("s")["turns"][0]["status"], "completed");
     assert_eq!(rig.said("s")[2..], ["by hand", "got 7 bytes", "say queued", "queued"]);
+}
+
+#[test]
+fn it_waits_for_a_turn_that_the_agent_began_and_for_its_question() {
+    let rig = terminals("");
+    let own_work = "working yes ;; question ;; write own.txt whole ;; working no";
+    rig.run_piped("acp", &format!("later {} {own_work}\nsay one", rig.file("wake"))).ok();
+    rig.touch("wake");
+    rig.follow("s").until(|event| event["kind"] == "question_asked");
+    let tmux = Tmux::start(&rig);
+
+    tmux.run("hostler takeover s").shows("waiting for the turn");
+    rig.hostler(&["answer", "s", "pg"]).ok();
+    leave(tmux.shows("scripted terminal"));
+
+    assert_eq!(rig.statuses("s"), ["completed"; 2]);
+    assert_eq!(read(rig.workspace("s").join("own.txt")), "whole");
 }
 
 #[test]
