@@ -60,3 +60,31 @@ test("a new session takes instructions and further directories, and shows them",
   await button(page.getByRole("dialog"), "Instructions and directories").click();
   await expect(directories).toHaveValue("");
 });
+
+test("a new session offers the settings that its agent last had", async ({
+  page,
+  hostler,
+  open,
+}) => {
+  const flags = ["--config-options", "--models", "small,large", "--option", "effort=low,high"];
+  hostler.configure({ flags });
+  await hostler.run("earlier", ["say hello"]);
+  await open("earlier");
+  await expect(transcript(page)).toContainText("Turn 1 completed");
+  await button(page, "New session").click();
+  const dialog = page.getByRole("dialog");
+  const picker = (name: string) => dialog.getByRole("combobox", { name, exact: true });
+  await picker("Effort").selectOption("high");
+  await picker("Model").selectOption("large");
+
+  const agent = await picker("Agent").inputValue();
+  await picker("Agent").selectOption("shell");
+  await expect(picker("Effort")).toBeHidden();
+  await picker("Agent").selectOption(agent);
+  await expect(picker("Effort")).toHaveValue("high");
+
+  await dialog.getByPlaceholder("What should the agent do?").fill("settings");
+  await button(dialog, "Start").click();
+  await expect(transcript(page)).toContainText("effort=high");
+  await expect(transcript(page)).toContainText("model=large");
+});

@@ -19,6 +19,7 @@ import { closeDialog, Dialog, openDialog, useSubmit } from "../ui/Dialog";
 import { Problem } from "../ui/Problem";
 import { clearExtras, Extras, extrasToSend } from "./Extras";
 import { Trust } from "./Trust";
+import { useAgentSettings } from "./useAgentSettings";
 
 /** No branch or absolute path can have these names. */
 const [ELSEWHERE, IN_PLACE] = [":elsewhere", ":in-place"];
@@ -58,6 +59,7 @@ export function NewSession() {
   const [chosenBase, setBase] = useState({ cwd, branch: "" });
   const base = chosenBase.cwd === cwd ? chosenBase.branch : "";
   const [approve, setApprove] = useState<ApprovalPolicy>();
+  const { settings, pickers } = useAgentSettings(agent?.name);
   const [name, setName] = useState("");
   const [dir, setDir] = useState("");
   const [wasDraft, setWasDraft] = useState(false);
@@ -70,16 +72,17 @@ export function NewSession() {
         base === IN_PLACE
           ? { worktree: false }
           : { base: base || null, dir: (project?.path && dir.trim()) || null };
-      const settings = {
+      const fields = {
         cwd,
         agent: agent?.name,
         name: name.trim() || null,
         approve,
+        settings,
         ...placement,
         ...extrasToSend(),
       };
       const session = await draft.send((first) => {
-        const body = { ...settings, ...(!isBlank && first), draft: isDraft };
+        const body = { ...fields, ...(!isBlank && first), draft: isDraft };
         return data(api.POST("/v1/sessions", { body }));
       });
       lastUsed.set({ cwd, agent: agent?.name });
@@ -152,6 +155,7 @@ export function NewSession() {
             />
           )}
           <PolicyPicker value={approve} onChange={setApprove} />
+          {pickers}
         </div>
         <Extras />
         {error?.code === "untrusted" ? (

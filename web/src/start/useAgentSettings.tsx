@@ -1,0 +1,56 @@
+import { useQuery } from "@tanstack/react-query";
+import { useState } from "react";
+import { api, data, on } from "../api/client";
+import type { Choices, SessionEvent } from "../api/types";
+import { useStore } from "../lib/store";
+import { sessions } from "../state/sessions";
+import { Picker } from "../ui/bits";
+
+type Offer = Choices & { key: string; name: string };
+
+function offersIn(event: SessionEvent): Offer[] {
+  if (event.kind === "settings") return event.settings;
+  if (event.kind !== "options") return [];
+  const { model, mode } = event;
+  return [
+    ...(model ? [{ ...model, key: "model", name: "Model" }] : []),
+    ...(mode ? [{ ...mode, key: "mode", name: "Mode" }] : []),
+  ];
+}
+
+/** An agent names its settings only once it runs, so these are the ones of its newest session. */
+function useOffers(agent: string | undefined): Offer[] {
+  const id = useStore(sessions)?.find((one) => one.agent === agent && one.conversation_id)?.id;
+  const standing = useQuery({
+    // Not keyed by the session, or one that starts meanwhile would empty the open form.
+    queryKey: ["offers", agent],
+    queryFn: ({ signal }) =>
+      data(api.GET("/v1/sessions/{id}/standing", { ...on(id ?? ""), signal })),
+    enabled: id !== undefined,
+    select: (events) => events.flatMap(offersIn),
+  });
+  return standing.data ?? [];
+}
+
+/** The pickers for a new session's settings, and the values that have been picked for `agent`. */
+export function useAgentSettings(agent: string | undefined) {
+  const offers = useOffers(agent);
+  const [picked, setPicked] = useState({ agent, values: new Map<string, string>() });
+  const values = picked.agent === agent ? picked.values : new Map<string, string>();
+  const shown = ({ key, available }: Offer) =>
+    available.find(({ id }) => id === values.get(key))?.id ?? "";
+
+  return {
+    settings: Object.fromEntries(offers.filter(shown).map((offer) => [offer.key, shown(offer)])),
+    pickers: offers.map((offer) => (
+      <Picker
+        key={offer.key}
+        label={offer.name}
+        showsLabel
+        value={shown(offer)}
+        options={[{ id: "", name: "Default" }, ...offer.available]}
+        onChange={(value) => setPicked({ agent, values: new Map(values).set(offer.key, value) })}
+      />
+    )),
+  };
+}
