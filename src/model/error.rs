@@ -2,7 +2,7 @@ use std::{fmt, io};
 
 use serde::{Deserialize, Serialize};
 
-use super::Time;
+use super::{Allow, Time};
 
 /// The result of every operation.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
@@ -26,6 +26,9 @@ pub struct Error {
     /// The files of a conflict.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub files: Vec<String>,
+    /// The value of a request's `allow` that overrides this refusal, if one does.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub allow: Option<Allow>,
     /// The error that led to this one. `message` has its words too.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[cfg_attr(feature = "server", schema(no_recursion))]
@@ -200,6 +203,7 @@ impl Error {
             hint: None,
             resets_at: None,
             files: Vec::new(),
+            allow: None,
             cause: None,
         }
     }

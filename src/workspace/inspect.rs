@@ -58,9 +58,8 @@ impl Inspection<'_> {
             match found {
                 Some(error) if self.destination == Destination::Commit => return Err(error),
                 Some(error) => {
-                    return Err(
-                        error.and_hint(&format!("`--allow {}` overrides this", word(&kind)))
-                    );
+                    let hint = format!("`--allow {}` overrides this", word(&kind));
+                    return Err(Error { allow: Some(kind), ..error.and_hint(&hint) });
                 }
                 None => {}
             }

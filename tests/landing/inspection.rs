@@ -27,6 +27,7 @@ fn a_conflict_of_any_type_stays_one_until_the_agent_deals_with_it() {
         let tip = sandbox.main_tip();
         let first = sandbox.hostler(&["merge", "s", "--json"]).exits(FAILED).json();
         assert!(first[0]["error"]["files"].as_array().unwrap().contains(&json!(path)), "{first}");
+        assert!(first[0]["error"]["allow"].is_null(), "no flag resolves a conflict: {first}");
 
         let fixed = sandbox.hostler(&["merge", "s", "--fix", "--json"]).exits(FAILED).json();
         assert_eq!(
@@ -113,6 +114,8 @@ fn a_file_that_really_holds_markers_lands() {
 
     sandbox.works_on("s", &format!("{MARKERS} >> README.md"));
     sandbox.hostler(&["merge", "s"]).exits(FAILED).stderr_has("README.md");
+    let refused = sandbox.hostler(&["merge", "s", "--json"]).exits(FAILED).json();
+    assert_eq!(refused[0]["error"]["allow"], "conflicts");
     sandbox.hostler(&["merge", "s", "--allow", "conflicts"]).ok();
     assert!(read(sandbox.repo.join("README.md")).contains("<<<<<<< a"));
 }

@@ -2,7 +2,7 @@ import { Archive, CircleCheck, GitMerge, TriangleAlert, Wrench, X } from "lucide
 import { useEffect, useState } from "react";
 import { useChangedFiles, useProject } from "../api/queries";
 import { follow } from "../api/stream";
-import type { Allow, Failure, Merged, Session, SessionEvent, Strategy } from "../api/types";
+import type { Allow, Merged, Session, SessionEvent, Strategy } from "../api/types";
 import { capitalised, plural, randomId, sentence } from "../lib/format";
 import { navigate, sessionPath } from "../lib/router";
 import { saved } from "../lib/saved";
@@ -28,8 +28,6 @@ const STRATEGIES: { id: Strategy; name: string }[] = [
   { id: "rebase", name: "Rebase" },
   { id: "merge", name: "Merge commit" },
 ];
-
-const ALLOWABLE: Allow[] = ["conflicts", "unfinished", "private", "nested", "branch"];
 
 const preferredStrategy = saved<Strategy>("strategy", "squash");
 
@@ -109,7 +107,7 @@ export function MergeDialog({ session: opened }: { session: Session }) {
   const outcome = hasLanded && outcomeOf(result);
   const failure = isBusy ? undefined : (error ?? result?.error);
   const isFixable = result?.status === "conflict" || result?.status === "check_failed";
-  const override = overrideFor(failure);
+  const override = failure?.allow;
   const check = project?.settings?.check;
   const branches = [...new Set([into, ...(project?.branches ?? [])])];
   return (
@@ -242,11 +240,6 @@ export function MergeDialog({ session: opened }: { session: Session }) {
       </footer>
     </Dialog>
   );
-}
-
-/** The kind of refusal that the failure's hint offers to override. */
-function overrideFor(failure: Pick<Failure, "hint"> | null | undefined): Allow | undefined {
-  return ALLOWABLE.find((kind) => failure?.hint?.includes(`\`--allow ${kind}\``));
 }
 
 function checkCondition(isChecking: boolean, result: Merged | undefined) {
