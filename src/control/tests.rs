@@ -3,16 +3,20 @@
 
 use std::time::Duration;
 
-use super::{Claim, Coordinator, Effect, Identity, Input, Lock, Mode, Rules, Waiter};
+use super::{
+    Claim, Coordinator, Effect, Identity, Input, Lock, Mode, Record, Rules, Subject, Waiter,
+    operations::Merge,
+};
 use crate::{
     lifecycle::{Demand, Ticket},
-    model::{SessionId, Time},
+    model::{OperationId, SessionId, Time},
 };
 
 const IDLE: Demand =
     Demand { launch: None, turn: None, is_running: false, awaits_person: false, is_unsaved: false };
 const LAUNCHING: Demand = Demand { launch: Some(Ticket(1)), turn: Some(1), ..IDLE };
 const RUNNING: Demand = Demand { turn: Some(1), is_running: true, ..IDLE };
+const RULES: Rules = Rules { max_running: 1, grace: Duration::from_secs(1) };
 const NOBODY: [&str; 0] = [];
 
 fn id(name: &str) -> SessionId {
@@ -24,8 +28,7 @@ struct Rig(Coordinator);
 
 impl Rig {
     fn new(loading: Vec<SessionId>) -> Self {
-        let rules = Rules { max_running: 1, grace: Duration::from_secs(1) };
-        Self(Coordinator::recover(rules, 0, Vec::new(), loading, Time::default()))
+        Self(Coordinator::recover(RULES, 0, Vec::new(), loading, Time::default()))
     }
 
     fn step(&mut self, input: Input) -> Vec<String> {
@@ -106,6 +109,25 @@ fn after_a_restart_an_exclusive_claim_waits_for_the_busy_sessions() {
     let mut rig = Rig::new(vec![id("a")]);
     assert_eq!(rig.acquire_workspace(1, "a", Mode::Exclusive), NOBODY);
     assert_eq!(rig.demand("a", RUNNING), ["lease 1 refused"]);
+}
+
+#[test]
+fn after_a_restart_a_merge_that_has_its_claims_waits_for_them_too() {
+    let (name, workspace, placement) = ("a".into(), "a".into(), String::new());
+    let subject = Subject { session: id("a"), name, workspace, placement };
+    let held = vec![Claim::Lock(subject.lock()), subject.claim(Mode::Exclusive)];
+    let merge = Merge::new(&Default::default(), vec![(subject, None)], "shell");
+    let operation = OperationId::from("merge".to_owned());
+    let record = Record::adopted(operation.clone(), merge.into(), held, Time::default());
+    let mut coordinator =
+        Coordinator::recover(RULES, 0, vec![record], vec![id("a")], Time::default());
+    let mut executes = |input| {
+        let effects = coordinator.step(input, Time::default());
+        effects.iter().any(|effect| matches!(effect, Effect::Execute(it) if it.id == operation))
+    };
+    assert!(!executes(Input::Tick));
+    assert!(!executes(Input::Saved(operation.clone(), Ok(()))));
+    assert!(executes(Input::NotLoaded(id("a"))));
 }
 
 #[test]

@@ -209,6 +209,13 @@ impl World {
         );
     }
 
+    pub fn check_workspace_is_free(&self, at: usize, does: &str) {
+        let path = &self.sessions[at].header.workspace.path;
+        let mut steps = self.audit.in_flight.iter();
+        let clash = steps.find(|other| other.2 != Use::Shared && other.1 == *path);
+        check!(Exclusive, clash.is_none(), "s{at} {does} beside {clash:?}");
+    }
+
     pub fn check_agent_may_work(&mut self, at: usize) {
         let session = &self.sessions[at];
         check!(WorktreesMatchRecords, session.is_current(), "s{at} works while it is archived");
@@ -216,12 +223,7 @@ impl World {
         if workspace.repos.is_empty() {
             return;
         }
-        let clash = self
-            .audit
-            .in_flight
-            .iter()
-            .find(|other| other.2 != Use::Shared && other.1 == workspace.path);
-        check!(Exclusive, clash.is_none(), "s{at} works beside {clash:?}");
+        self.check_workspace_is_free(at, "works");
         let tree = self.git.tree(&workspace.path);
         check!(
             WorktreesMatchRecords,

@@ -143,6 +143,7 @@ impl World {
             Effect::Grant(id, ticket) => {
                 let at = self.index_of(&id).unwrap();
                 self.check_grant(at);
+                self.check_workspace_is_free(at, "is let in");
                 self.daemon.jobs.push(Job::Report(at, lifecycle::Input::Granted(ticket)));
             }
             Effect::Save(id, record) => self.daemon.jobs.push(Job::Save(id, record)),
