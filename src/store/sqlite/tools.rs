@@ -15,6 +15,7 @@ use super::{
 use crate::model::{EventKind, Tool, ToolContent, ToolPatch, limits, tail};
 
 pub const PIECE: &str = "tool_output";
+const LEFT_OUT: &str = "[the start of the output is left out]\n";
 
 /// A `tool` event. These come in floods, and serde reads a tagged enum by copying all its fields.
 #[derive(Deserialize)]
@@ -67,12 +68,11 @@ fn joined_pieces(db: &Connection, session: i64, first_seq: u64) -> Fallible<Stri
     let (mut rows, mut joined) = (select.query(params![session, first_seq])?, None);
     while let Some(row) = rows.next()? {
         let Ok(Piece { offset, text, .. }) = from_json(&row.get::<_, String>(0)?) else { continue };
-        *joined.get_or_insert_with(|| match offset {
-            0 => String::new(),
-            dropped => format!("\n[{dropped} bytes of output are left out]\n"),
-        }) += &text;
+        *joined.get_or_insert_with(|| if offset == 0 { "" } else { LEFT_OUT }.to_owned()) += &text;
     }
-    Ok(joined.unwrap_or_default())
+    let mut joined = joined.unwrap_or_default();
+    keep_end(&mut joined);
+    Ok(joined)
 }
 
 fn append(tool: &mut Tool, appended: String) {
@@ -176,12 +176,15 @@ impl Transcript<'_> {
         let text = tail(&text, limits::TOOL_OUTPUT_BYTES).to_owned();
         let piece = Piece { id, first_seq, offset: end - text.len(), text };
         self.insert(of.turn, PIECE, 1, &to_json(&piece)?, None, Some(first_seq))?;
-        // The end of a command's output says how it went, so the start makes room.
+        // The end of a command's output says how it went, so the start makes room. A piece can be
+        // megabytes long, so it goes only once the later ones fill the limit.
         let oldest = "DELETE FROM events WHERE rowid = (
                           SELECT rowid FROM events INDEXED BY tool_output
-                          WHERE session = ? AND first_seq = ? AND kind = 'tool_output'
+                          WHERE session = ?1 AND first_seq = ?2 AND kind = 'tool_output'
                           ORDER BY seq LIMIT 1)
-                      AND body ->> '$.offset' < ?";
+                      AND (SELECT body ->> '$.offset' FROM events INDEXED BY tool_output
+                           WHERE session = ?1 AND first_seq = ?2 AND kind = 'tool_output'
+                           ORDER BY seq LIMIT 1 OFFSET 1) <= ?3";
         if let Some(kept_from) = end.checked_sub(limits::TOOL_OUTPUT_BYTES) {
             while execute(self.db, oldest, params![self.session, first_seq, kept_from])? > 0 {}
         }
@@ -248,7 +251,6 @@ impl Transcript<'_> {
 }
 
 fn keep_end(text: &mut String) {
-    const LEFT_OUT: &str = "[the start of the output is left out]\n";
     if text.len() > limits::TOOL_OUTPUT_BYTES {
         *text = [LEFT_OUT, tail(text, limits::TOOL_OUTPUT_BYTES - LEFT_OUT.len())].concat();
     }

@@ -113,6 +113,24 @@ async fn a_long_reply_is_cut_between_characters() {
 }
 
 #[tokio::test]
+async fn how_output_is_divided_does_not_change_what_is_kept_of_it() {
+    const LIMIT: usize = limits::TOOL_OUTPUT_BYTES;
+    let db = Fixture::new();
+    for (case, lengths) in [[1, LIMIT, 1], [1, LIMIT / 2, LIMIT / 2 + 1]].into_iter().enumerate() {
+        let id = db.session(&case.to_string()).await;
+        db.write(&id, [tool_output(1, "a", "")]).await;
+        for length in lengths {
+            db.write(&id, [tool_output(1, "a", &"x".repeat(length))]).await;
+        }
+        let last = db.events_after(&id, 0, 10).await.pop().unwrap();
+        let EventKind::Tool { tool, .. } = last.kind else { panic!("no call") };
+        let [ToolContent::Text { text }] = &*tool.content else { panic!("no output") };
+        let notice = text.trim_end_matches('x');
+        assert_eq!((notice, text.len()), ("[the start of the output is left out]\n", LIMIT));
+    }
+}
+
+#[tokio::test]
 async fn a_tool_id_that_a_later_turn_announces_again_is_another_call() {
     let db = Fixture::new();
     let id = db.session("one").await;
