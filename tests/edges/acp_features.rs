@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use super::editor::Editor;
-use crate::support::{CANCELLED, Sandbox, column, each, read, updates};
+use crate::support::{CANCELLED, Sandbox, column, each, read, update_of, updates};
 
 /// With a new session of a scripted agent that has these flags.
 fn capable_editor(sandbox: &Sandbox, flags: &[&str]) -> Editor {
@@ -135,15 +135,11 @@ fn output_comes_once_and_messages_keep_their_bounds() {
 #[test]
 fn a_sub_agent_is_a_session_of_its_own_only_to_an_editor_that_takes_them() {
     let state = |state| json!({"sessionUpdate": "subagent_update", "sessionId": "kid", "title": "Look", "state": {"state": state}});
-    let of_child = |update: Value| {
-        let params = json!({"sessionId": "kid", "update": update});
-        format!("frame {}\n", json!({"method": "session/update", "params": params}))
-    };
     let text = json!({"type": "text", "text": "Found it."});
     let script = [
         updates(&[state("running")]),
-        of_child(json!({"sessionUpdate": "tool_call", "toolCallId": "t", "title": "List files", "status": "completed"})),
-        of_child(json!({"sessionUpdate": "agent_message_chunk", "content": text})),
+        update_of("kid", json!({"sessionUpdate": "tool_call", "toolCallId": "t", "title": "List files", "status": "completed"})),
+        update_of("kid", json!({"sessionUpdate": "agent_message_chunk", "content": text})),
         updates(&[state("idle")]),
         "say Done.".into(),
     ]

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::support::{Rig, updates};
+use crate::support::{Rig, update_of, updates};
 
 fn text(text: &str) -> Value {
     json!({"type": "text", "text": text})
@@ -60,16 +60,12 @@ fn a_sub_agent_is_nested_with_its_text() {
             json!({"sessionUpdate": "subagent_update", "sessionId": "kid", "title": "Look", "state": {"state": state}}),
         ])
     };
-    let of_child = |update: Value| {
-        let params = json!({"sessionId": "kid", "update": update});
-        format!("frame {}\n", json!({"method": "session/update", "params": params}))
-    };
     let call = json!({"sessionUpdate": "tool_call", "toolCallId": "t", "title": "List files", "status": "completed"});
     let script = [
         state("running"),
-        of_child(message("a", "Looking.")),
-        of_child(call),
-        of_child(message("b", "Found it.")),
+        update_of("kid", message("a", "Looking.")),
+        update_of("kid", call),
+        update_of("kid", message("b", "Found it.")),
         state("idle"),
         "say Done.".into(),
     ];
@@ -90,8 +86,7 @@ fn two_sub_agents_may_give_their_calls_one_id() {
     let of = |child: &str, kind: &str, output: &str| {
         let meta = json!({"terminal_output_delta": {"data": output}});
         let update = json!({"sessionUpdate": kind, "toolCallId": "1", "_meta": meta});
-        let params = json!({"sessionId": child, "update": update});
-        format!("frame {}\nsleep 0.15\n", json!({"method": "session/update", "params": params}))
+        update_of(child, update) + "sleep 0.15\n"
     };
     let script = [
         updates(&["a", "b"].map(|id| json!({"sessionUpdate": "subagent_update", "sessionId": id}))),

@@ -41,7 +41,7 @@ pub use repository::*;
 pub use rig::{Rig, SESSION};
 pub use running::Running;
 pub use sandbox::Sandbox;
-pub use scripted::updates;
+pub use scripted::{update_of, updates};
 pub use sessions::{Tree, assert_sound};
 pub use tmux::Tmux;
 pub use transcript::assert_same_transcript;

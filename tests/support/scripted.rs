@@ -79,3 +79,9 @@ impl Sandbox {
 pub fn updates(updates: &[Value]) -> String {
     updates.iter().map(|update| format!("update {update}\n")).collect()
 }
+
+/// A line of script that sends `update` as the sub-agent whose session has the id `child`.
+pub fn update_of(child: &str, update: Value) -> String {
+    let params = json!({"sessionId": child, "update": update});
+    format!("frame {}\n", json!({"method": "session/update", "params": params}))
+}

@@ -1,11 +1,12 @@
 import { ShieldAlert } from "lucide-react";
-import type { ApprovalPolicy, Choices, Session } from "../api/types";
+import type { ApprovalPolicy, Session } from "../api/types";
 import { useStore } from "../lib/store";
 import { setPolicy } from "../session/actions";
 import { Message } from "../text/Message";
 import type { Feed } from "../transcript/Feed";
 import { Picker } from "../ui/bits";
 import { attempt } from "../ui/Toasts";
+import { type Offer, offersIn } from "./offers";
 import { PolicyPicker } from "./PolicyPicker";
 import type { ChosenSettings } from "./useChoices";
 
@@ -18,13 +19,13 @@ interface Props {
 /** The approval policy changes at once. The agent's own settings go with the next prompt. */
 export function Settings({ session, feed, choices }: Props) {
   const { options, settings } = useStore(feed.standing);
-  const picker = (key: string, label: string, offer: Choices, showsLabel = false) => (
+  const picker = ({ key, name, current, available }: Offer, showsLabel: boolean) => (
     <Picker
       key={key}
-      label={label}
+      label={name}
       showsLabel={showsLabel}
-      value={choices.valueFor(key) ?? offer.current}
-      options={offer.available}
+      value={choices.valueFor(key) ?? current}
+      options={available}
       onChange={(value) => choices.choose(key, value)}
     />
   );
@@ -39,9 +40,8 @@ export function Settings({ session, feed, choices }: Props) {
         value={session.approve}
         onChange={(policy) => policy && attempt(() => changePolicy(policy))}
       />
-      {options?.model && picker("model", "Model", options.model)}
-      {options?.mode && picker("mode", "Mode", options.mode)}
-      {settings?.settings.map((offer) => picker(offer.key, offer.name, offer, true))}
+      {offersIn(options).map((offer) => picker(offer, false))}
+      {offersIn(settings).map((offer) => picker(offer, true))}
     </div>
   );
 }

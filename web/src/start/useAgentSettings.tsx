@@ -1,22 +1,10 @@
 import { useQuery } from "@tanstack/react-query";
 import { useState } from "react";
 import { api, data, on } from "../api/client";
-import type { Choices, SessionEvent } from "../api/types";
+import { type Offer, offersIn } from "../composer/offers";
 import { useStore } from "../lib/store";
 import { sessions } from "../state/sessions";
 import { Picker } from "../ui/bits";
-
-type Offer = Choices & { key: string; name: string };
-
-function offersIn(event: SessionEvent): Offer[] {
-  if (event.kind === "settings") return event.settings;
-  if (event.kind !== "options") return [];
-  const { model, mode } = event;
-  return [
-    ...(model ? [{ ...model, key: "model", name: "Model" }] : []),
-    ...(mode ? [{ ...mode, key: "mode", name: "Mode" }] : []),
-  ];
-}
 
 /** An agent names its settings only once it runs, so these are the ones of its newest session. */
 function useOffers(agent: string | undefined): Offer[] {
