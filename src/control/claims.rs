@@ -133,7 +133,8 @@ impl Claims {
         self.workspaces.get(workspace)?.blocker(&Holder::Session(session.clone()), Mode::Launch)
     }
 
-    /// A session that is still loading, if the claim depends on knowing of every turn.
+    /// The session that `claim` must wait for after a restart. Until a session has loaded, nobody
+    /// knows whether it has a turn running.
     pub(super) fn loading_blocker(&self, claim: &Claim) -> Option<Holder> {
         let depends =
             matches!(claim, Claim::Workspace(_, Mode::Exclusive | Mode::Read | Mode::Disconnect));

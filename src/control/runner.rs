@@ -98,7 +98,8 @@ impl Coordinator {
         {
             return self.request_claim(index, claim);
         }
-        // It got its claims back at a restart, but an agent may have begun a turn under them.
+        // After a restart an operation has its claims at once. It must still wait for the sessions
+        // to load, because one of their agents may have begun a turn meanwhile.
         let loading = record.held.iter().find_map(|claim| self.claims.loading_blocker(claim));
         match loading {
             _ if running.needs_saving() => self.save(index),

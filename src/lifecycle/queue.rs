@@ -376,7 +376,7 @@ impl Machine {
             let overtaken = self.turns.iter().take(index).find(|other| !other.delivered);
             (turn.delivered, turn.ahead_of) = (true, overtaken.map(|other| other.number));
         } else {
-            // Never sent, so it is no part of the turn that it was meant for.
+            // A steered prompt that was never sent is no part of the turn that it was meant for.
             turn.steer = None;
         }
         let number = turn.number;

@@ -220,7 +220,7 @@ impl<'a> Watcher<'a> {
     async fn follow_fix(&self, queued: &Event) -> Result<(), Exit> {
         let session = self.client.session(queued.session.as_str()).await?;
         let turn = session.turns.iter().flatten().find(|turn| Some(turn.number) == queued.turn);
-        // Someone else's prompt, or the agent itself, may begin a turn meanwhile.
+        // A person or the agent may begin another turn. Only the fix has the merge's id in its key.
         let is_the_fix =
             |turn: &&Turn| turn.key.as_ref().is_some_and(|key| key.contains(self.id.as_str()));
         let Some(turn) = turn.filter(is_the_fix).cloned() else { return Ok(()) };

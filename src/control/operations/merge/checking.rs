@@ -171,7 +171,8 @@ impl Merge {
         }
     }
 
-    /// It returns no error, since one would be taken for the last step's, and that step retried.
+    /// A refusal here fails the session's merge. If it were returned as an error, the runner would
+    /// blame the step that has just succeeded, and might retry that step for ever.
     fn after_verdict(
         &mut self,
         work: Work,
