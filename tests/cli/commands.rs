@@ -237,7 +237,8 @@ fn once_leaves_nothing_however_the_turn_ends() {
 
     sandbox.hostler(&["ls"]).ok();
     sandbox.hostler(&["run", "--once", "say done"]).ok();
-    assert_eq!(sandbox.processes(), [sandbox.daemon()], "a daemon that it did not start stays");
+    assert!(sandbox.daemon().is_alive(), "a daemon that it did not start stays");
+    sandbox.assert_only_the_daemon_runs();
 }
 
 #[test]

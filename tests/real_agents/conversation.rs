@@ -66,12 +66,12 @@ pub fn stop_ends_a_detached_job(rig: &Mocked) {
     rig.run(&["--approve", "all"], &prompt).ok().stdout_has("detached");
     assert_eq!(sandbox.tagged().len(), 1, "the job should outlive its turn");
 
-    let (daemon, keeper) = (sandbox.daemon(), Process::of(&rig.session()["runs"][0]["keeper_pid"]));
+    let keeper = Process::of(&rig.session()["runs"][0]["keeper_pid"]);
     rig.act("stop").ok();
 
     // The keeper exits after its receipt, so it may outlast the stop by a moment.
-    let mut left = sandbox.processes();
-    left.retain(|process| !ours.contains(process) && ![daemon, keeper].contains(process));
+    let mut left = sandbox.left_running();
+    left.retain(|process| !ours.contains(process) && *process != keeper);
     let left: Vec<_> = left.into_iter().map(Process::arguments).collect();
     assert!(left.is_empty(), "still running: {left:#?}");
     keeper.wait_gone();

@@ -31,8 +31,15 @@ impl Process {
     }
 
     pub(super) fn all() -> impl Iterator<Item = Self> {
-        let entries = fs::read_dir("/proc").unwrap().flatten();
-        entries.filter_map(|entry| Self::find(entry.file_name().to_str()?.parse().ok()?))
+        Self::all_with_parents().map(|(process, _)| process)
+    }
+
+    /// Each with its parent's pid, which cannot be read once the process has exited.
+    pub(super) fn all_with_parents() -> impl Iterator<Item = (Self, u32)> {
+        fs::read_dir("/proc").unwrap().flatten().filter_map(|entry| {
+            let pid = entry.file_name().to_str()?.parse().ok()?;
+            Stat::read(pid).map(|stat| (Self { pid, start_ticks: stat.start_ticks }, stat.parent))
+        })
     }
 
     /// A zombie counts as dead: in a container nothing may ever reap it.

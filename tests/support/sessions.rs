@@ -1,6 +1,6 @@
 //! Starting sessions in a sandbox, and reading what became of them.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use serde_json::Value;
@@ -157,10 +157,33 @@ impl Sandbox {
 
     #[track_caller]
     pub fn assert_only_the_daemon_runs(&self) {
-        let daemon = self.daemon();
-        let left = self.processes().into_iter().filter(|process| *process != daemon);
-        let left: Vec<_> = left.map(Process::arguments).collect();
+        let left: Vec<_> = self.left_running().into_iter().map(Process::describe).collect();
         assert!(left.is_empty(), "left running: {left:#?}");
+    }
+
+    /// The live processes at this moment, besides the daemon. The daemon's own git commands are
+    /// waited for instead, since a stop does not wait for the checkpoint of the turn that it ends.
+    #[track_caller]
+    pub fn left_running(&self) -> Vec<Process> {
+        let daemon = self.daemon();
+        let kept = ["runs", "services"].map(|dir| self.hostler_home.join(dir));
+        let is_keeper = |process: Process| {
+            let names = |dir| process.arguments().iter().any(|it| Path::new(it).starts_with(dir));
+            kept.iter().any(names)
+        };
+        let all: Vec<_> = Process::all_with_parents().collect();
+        let parent_of = |child: &Process| {
+            let (_, parent) = all.iter().find(|entry| entry.0 == *child)?;
+            all.iter().map(|entry| entry.0).find(|process| process.pid == *parent)
+        };
+        let is_git = |process: &Process| {
+            let mut ancestors = std::iter::successors(Some(*process), parent_of);
+            ancestors.find(|it| parent_of(it) == Some(daemon)).is_some_and(|top| !is_keeper(top))
+        };
+        let ours = all.iter().map(|entry| entry.0).filter(|it| it.is_alive() && self.owns(*it));
+        let (git, left): (Vec<_>, Vec<_>) = ours.filter(|it| *it != daemon).partition(is_git);
+        git.into_iter().for_each(Process::wait_gone);
+        left
     }
 }
 

@@ -75,7 +75,7 @@ fn it_outlives_runs_and_daemons_and_ends_on_archive() {
     assert_eq!(answering(&sandbox, "s", &web), server);
 
     sandbox.hostler(&["archive", "s"]).ok();
-    assert_eq!(sandbox.processes(), [sandbox.daemon()]);
+    sandbox.assert_only_the_daemon_runs();
     sandbox.hostler(&["service", "start", "s", "web", "--", "sleep", "9"]).exits(3);
 }
 

@@ -29,7 +29,7 @@ fn a_restore_brings_back_the_same_bytes_at_the_same_path_and_the_conversation() 
     assert_eq!(sandbox.show("s")["live"], true);
     sandbox.hostler(&["archive", "s"]).ok().stderr_has("new dir/debug.log");
     assert!(!dir.exists());
-    assert_eq!(sandbox.processes(), [sandbox.daemon()]);
+    sandbox.assert_only_the_daemon_runs();
     assert_eq!(sandbox.json(&["ls"]), json!([]));
     assert!(sandbox.changed(&["s"]).contains(&"tool".to_owned()));
     sandbox.hostler(&["send", "s", "say hi"]).exits(3).stderr_has("restore");

@@ -45,7 +45,7 @@ fn rm_refuses_unmerged_work_and_with_force_keeps_it() {
     assert!(!path.exists());
     assert_eq!(sandbox.git(&["branch", "--format=%(refname:short)"]), "main");
     sandbox.hostler(&["show", "s"]).exits(4);
-    assert_eq!(sandbox.processes(), [sandbox.daemon()]);
+    sandbox.assert_only_the_daemon_runs();
 }
 
 #[test]
