@@ -31,6 +31,7 @@ pub mod cli;
 mod config;
 mod control;
 pub mod driver;
+mod forge;
 #[cfg(any(test, fuzzing))]
 #[doc(hidden)]
 pub mod fuzz;
@@ -41,6 +42,8 @@ mod lifecycle;
 pub mod model;
 mod node;
 mod os;
+#[cfg(feature = "http")]
+mod outbound;
 pub mod prepare;
 #[cfg(feature = "server")]
 pub mod server;

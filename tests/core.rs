@@ -9,5 +9,6 @@ mod landing;
 mod lifecycle;
 mod protocol;
 mod release;
+mod remotes;
 mod survival;
 mod work;

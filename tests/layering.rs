@@ -6,12 +6,13 @@ use std::{
 };
 
 /// From the bottom up. A module may use those on the rows before its own.
-const LAYERS: [&[&str]; 9] = [
+const LAYERS: [&[&str]; 10] = [
     &["model"],
-    &["authority", "lifecycle", "os"],
+    &["authority", "lifecycle", "os", "outbound"],
     &["config", "control", "home", "keeper", "store"],
     &["driver", "prepare", "workspace"],
     &["node"],
+    &["forge"],
     &["host", "fuzz", "simulation"],
     &["server"],
     &["cli"],
@@ -164,8 +165,9 @@ fn the_host_reaches_files_and_processes_only_through_its_ports() {
 
 #[test]
 fn every_task_of_the_host_is_tracked() {
-    for (path, _, code) in
-        modules().into_iter().filter(|(_, module, _)| ["host", "node"].contains(&module.as_str()))
+    for (path, _, code) in modules()
+        .into_iter()
+        .filter(|(_, module, _)| ["host", "forge", "node"].contains(&module.as_str()))
     {
         for word in ["tokio::spawn", "task::spawn", "thread::spawn"] {
             assert!(!code.contains(word), "{} has {word}", path.display());

@@ -67,7 +67,7 @@ pub enum Action {
     UseTerminal,
     /// Set a session's needs, MCP servers or history fence, or forget its quarantined run.
     ConfigureSession,
-    /// Push a session's branch.
+    /// Push or describe a session's work, or open or update its pull request.
     Push,
     /// Retract a session's turns.
     Rewind,
@@ -87,6 +87,10 @@ pub enum Action {
     SetPolicy,
     /// Log an agent in, or ask whether it needs that.
     LogIn,
+    /// Bring sessions up to date with their remotes, or undo that.
+    Sync,
+    /// Give an outsider's comment to a session's agent, or drop it.
+    SettleComments,
 }
 
 /// Which people may take an action. The owner always may.
@@ -174,6 +178,8 @@ impl Action {
             Self::UseTerminal => (Token(Full), Runs::Never),
             Self::ConfigureSession => (Token(Full), Runs::Never),
             Self::Push => (Token(Full), Runs::Never),
+            Self::Sync => (Token(Full), Runs::Never),
+            Self::SettleComments => (Token(Approve), Runs::Never),
             Self::Rewind => (Token(Full), Runs::Never),
             Self::Archive => (Token(Full), Runs::Never),
             Self::Restore => (Token(Full), Runs::Never),

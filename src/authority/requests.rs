@@ -29,6 +29,8 @@ pub struct ChildRequest {
     pub(crate) fork: Option<Fork>,
     pub(crate) needs: Vec<SessionId>,
     pub(crate) base: Option<String>,
+    /// It names a target, an issue or a pull request, which no run may.
+    pub(crate) uses_remote: bool,
     pub(crate) branch: Option<String>,
     pub(crate) dir: Option<PathBuf>,
     pub(crate) include_changes: bool,
@@ -59,6 +61,10 @@ impl From<NewSession> for ChildRequest {
             workspace,
             fork,
             needs,
+            target,
+            issue,
+            pull_request,
+            accept: _,
             base,
             branch,
             dir,
@@ -75,6 +81,7 @@ impl From<NewSession> for ChildRequest {
             environment: _,
         } = request;
         Self {
+            uses_remote: target.or(issue).or(pull_request).is_some(),
             agent,
             cwd,
             worktree,
@@ -108,6 +115,7 @@ impl From<NewSession> for ChildRequest {
 impl From<ChildRequest> for NewSession {
     fn from(request: ChildRequest) -> Self {
         let ChildRequest {
+            uses_remote: _,
             agent,
             cwd,
             worktree,

@@ -108,6 +108,7 @@ fn check_child(run: Run, child: &ChildRequest, facts: &Facts) -> Result<()> {
         context,
         overlay,
         base,
+        uses_remote,
         branch,
         dir,
         auto_commit,
@@ -129,6 +130,7 @@ fn check_child(run: Run, child: &ChildRequest, facts: &Facts) -> Result<()> {
         instructions: _,
         timeout: _,
     } = child;
+    require(!uses_remote, "only a person may name a target, an issue or a pull request")?;
     child.named_sessions().try_for_each(|id| check_scope(id, facts))?;
     if child.source().is_none() {
         let refusal = "`cwd` is in the worktree of a session outside this credential's scope";

@@ -22,8 +22,9 @@ use crate::{
     Home,
     host::CREDENTIAL_VARIABLE,
     model::{Code, Error, Result, Session},
+    outbound,
     server::{
-        ErrorBody, outbound,
+        ErrorBody,
         presence::{self, Presence},
     },
 };
@@ -55,6 +56,7 @@ struct Connection {
     recent_hang: RecentHang,
 }
 
+#[derive(Clone)]
 pub struct Call {
     method: Method,
     segments: Vec<String>,

@@ -44,17 +44,32 @@ fn decode(bytes: Vec<u8>, what: &str) -> Result<String> {
     text::decode_typed(bytes).map_err(|why| Error::invalid(format!("{what}: {why}")))
 }
 
-pub fn prompt(typed: String, attachments: &[PathBuf]) -> Result<Prompt> {
-    let text = match typed.as_str() {
-        "-" => decode(read(std::io::stdin(), "the prompt", limits::PROMPT_BYTES)?, "the prompt")?,
-        _ => typed,
+/// The text of a file, or of standard input for `-`.
+pub fn description(path: &Path) -> Result<String> {
+    // In UTF-16 it is twice as long.
+    let (what, limit) = ("the description", 2 * limits::DESCRIPTION_BYTES);
+    let bytes = match path == Path::new("-") {
+        true => read(std::io::stdin(), what, limit)?,
+        false => read_file(&expand_home(path), limit)?,
+    };
+    Ok(decode(bytes, what)?.replace("\r\n", "\n"))
+}
+
+/// None if nothing was typed or attached.
+pub fn prompt(typed: Option<String>, attachments: &[PathBuf]) -> Result<Option<Prompt>> {
+    let text = match typed.as_deref() {
+        None if attachments.is_empty() => return Ok(None),
+        Some("-") => {
+            decode(read(std::io::stdin(), "the prompt", limits::PROMPT_BYTES)?, "the prompt")?
+        }
+        _ => typed.unwrap_or_default(),
     };
     let mut prompt = Prompt::from(text);
     prompt.0.retain(|block| !matches!(block, Block::Text { text } if text.trim().is_empty()));
     for path in attachments {
         prompt.0.push(attachment(&expand_home(path))?);
     }
-    prompt.check().map(|()| prompt)
+    prompt.check().map(|()| Some(prompt))
 }
 
 fn attachment(path: &Path) -> Result<Block> {

@@ -2,7 +2,7 @@
 
 use crate::model::Pty;
 
-pub const SHELL: &str = "shell";
+pub const SHELL: &str = crate::model::SHELL_AGENT;
 pub const SHELL_SUBCOMMAND: &str = "shell-agent";
 const PROMPT: &str = Pty::PROMPT;
 const CONVERSATION: &str = Pty::CONVERSATION;

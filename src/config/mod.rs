@@ -1,6 +1,7 @@
 //! `config.toml`. Every key is optional, and a mistake is reported with its line.
 
 pub(crate) mod builtin;
+mod forge;
 mod notify;
 mod profile;
 mod repo;
@@ -15,6 +16,7 @@ use serde::Deserialize;
 #[cfg(feature = "server")]
 pub(crate) use self::notify::{Channel, Occasion};
 pub(crate) use self::{
+    forge::ForgeEntry,
     notify::Notify,
     profile::{CommandLine, McpEntry, Profile},
     repo::{REPO_FILE, RepoFile},
@@ -59,6 +61,12 @@ pub struct Config {
     /// How long one git command may take, its hooks included.
     #[serde(deserialize_with = "values::positive_duration")]
     pub git_timeout: Duration,
+    /// How long a new session waits for the fetch of its target.
+    #[serde(deserialize_with = "values::positive_duration")]
+    pub fetch_timeout: Duration,
+    /// The least time between two looks at an open pull request.
+    #[serde(deserialize_with = "values::positive_duration")]
+    pub forge_poll: Duration,
     /// How long a repository's set-up or check may take.
     #[serde(deserialize_with = "values::positive_duration")]
     pub script_timeout: Duration,
@@ -75,6 +83,8 @@ pub struct Config {
     pub force_sweep: bool,
     pub(crate) agents: BTreeMap<String, Profile>,
     pub(crate) notify: Vec<Notify>,
+    /// By host, as git remotes name it.
+    pub(crate) forges: BTreeMap<String, ForgeEntry>,
 }
 
 /// What a session does at a usage limit.
@@ -104,6 +114,8 @@ impl Default for Config {
             cancel_grace: Duration::from_secs(5),
             close_grace: Duration::from_secs(5),
             git_timeout: Duration::from_secs(10 * 60),
+            fetch_timeout: Duration::from_secs(15),
+            forge_poll: Duration::from_secs(60),
             script_timeout: Duration::from_secs(60 * 60),
             auto_commit: true,
             max_running: const { std::num::NonZeroU16::new(16).unwrap() },
@@ -112,6 +124,7 @@ impl Default for Config {
             force_sweep: false,
             agents: BTreeMap::new(),
             notify: Vec::new(),
+            forges: BTreeMap::new(),
         }
     }
 }
@@ -186,7 +199,7 @@ impl Config {
         let Self {
             default_agent, builtin_agents, approve, auto_commit, max_memory, agents, ..
         } = Self::default();
-        let rest = Self { agent_registry: None, ..self.clone() };
+        let rest = Self { agent_registry: None, forges: BTreeMap::new(), ..self.clone() };
         let at_startup = Self {
             default_agent,
             builtin_agents,

@@ -34,7 +34,7 @@ pub enum Occasion {
     TurnEnded,
     ApprovalRequested,
     QuestionAsked,
-    /// An approval, a question, or a turn that failed or was interrupted.
+    /// An approval, a question, a turn that failed or was interrupted, or a pull request that waits.
     NeedsPerson,
 }
 

@@ -2,7 +2,7 @@
 //!
 //! All of it is derived from the queues themselves, so a reason is never stale.
 
-use super::{Coordinator, claims::Holder};
+use super::{Coordinator, claims::Holder, running::Phase};
 use crate::model::{
     Activity, ActivityKind, Code, Error, Operation, OperationId, OperationKind, SessionId, word,
 };
@@ -48,7 +48,8 @@ impl Coordinator {
             Holder::Lease(_) => None,
         };
         if let Some(running) = running {
-            let what = format!("the {}", running.kind().as_ref().map(word).unwrap_or_default());
+            let what = format!("the {}", running.kind().as_ref().map(word).unwrap_or_default())
+                .replace('_', " ");
             let of = running.subject().map(|subject| format!(" of `{}`", subject.name));
             return (what + &of.unwrap_or_default(), Some(running.id().clone()));
         }
@@ -93,6 +94,8 @@ impl Coordinator {
             return launch;
         }
         let own = self.operations.iter().filter(|running| running.is_about(session));
+        // An operation's child says more of what is being done.
+        let own = own.filter(|running| !matches!(running.phase, Phase::AwaitingChild(_)));
         let mut own: Vec<_> = own.filter_map(|running| running.activity.clone()).collect();
         // What is at work explains why the rest wait.
         own.sort_by_key(|activity| {

@@ -44,6 +44,13 @@ impl Running {
         }
     }
 
+    /// A watch that a shutdown cancels goes on under the next host. One that a person ends does not.
+    fn stop_watch(&mut self) {
+        if let Kind::Track(track) = &mut self.record.state {
+            track.stop();
+        }
+    }
+
     fn store_cancel(&mut self) {
         // One that has an outcome is being stored with that.
         if !self.has_outcome() {
@@ -63,7 +70,7 @@ impl Running {
             Phase::Executing { .. } if can_abort => self.interrupt_after = Some(Duration::ZERO),
             _ => self.interrupt_after = self.interrupt_after.or(Some(grace)),
         }
-        if matches!(self.phase, Phase::Paused { .. }) && can_abort {
+        if matches!(self.phase, Phase::Paused { .. } | Phase::Sleeping { .. }) && can_abort {
             self.phase = Phase::Ready;
         }
     }
@@ -73,6 +80,7 @@ impl Coordinator {
     pub(super) fn on_cancel(&mut self, waiter: Waiter, id: &OperationId) {
         if let Some(index) = self.index_of(id) {
             let running = &mut self.operations[index];
+            running.stop_watch();
             running.cancel(self.rules.grace);
             running.gives_up = running.is_stuck();
             if running.gives_up && matches!(running.phase, Phase::Paused { .. }) {
@@ -100,12 +108,21 @@ impl Coordinator {
                     (running.is_for_a_launch() && running.record.cancelled, false)
                 }
                 _ if running.is_for_a_launch() => (false, false),
-                (Kind::Merge(_) | Kind::Push(_), Reason::Stop | Reason::Cancel) => (true, false),
+                (
+                    Kind::Merge(_)
+                    | Kind::Push(_)
+                    | Kind::Syncing(_)
+                    | Kind::Describe(_)
+                    | Kind::Publish(_),
+                    Reason::Stop | Reason::Cancel,
+                ) => (true, false),
+                (Kind::Track(_), Reason::Stop | Reason::Removal) => (true, false),
                 (Kind::Checkpoint(_), Reason::Stop | Reason::Removal) => (false, true),
                 (_, Reason::Stop) => (false, running.kind().is_some()),
                 _ => (false, false),
             };
             if cancels {
+                running.stop_watch();
                 running.cancel(grace);
             } else if hurries {
                 running.interrupt_after = running.interrupt_after.or(Some(grace));

@@ -1,7 +1,7 @@
 //! All that is held at one moment: each workspace's machine, and the locks on shared names.
 //!
 //! Whoever needs several claims takes them in the order in which this file and [`Mode`] are used
-//! by every operation: key, name, branch, conversation, directory, session, then the workspace
+//! by every operation: key, name, branch, conversation, directory, pull request or comments, session, then the workspace
 //! (members, files, services; of two workspaces, the lower id first), then target or children, and the workspace's record last. So no two
 //! can wait for each other.
 
@@ -45,6 +45,10 @@ pub(crate) enum Lock {
     Conversation(String),
     /// A directory of the user's that is being made a workspace.
     Directory(PathBuf),
+    /// A workspace whose pull request is being opened or updated.
+    PullRequest(String),
+    /// A workspace whose held comments are being settled.
+    Comments(String),
     /// A session that an operation is working on.
     Session(SessionId),
     /// A repository, and a branch of it that is being moved. No check runs under this lock.

@@ -2,17 +2,18 @@
 //!
 //! Every command is safe to repeat, since a crash may come between a command and its record.
 
-use std::{path::PathBuf, time::Duration};
+use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Measured, Survey};
+use super::{Measured, Order, Survey, WorkspaceChange};
 use crate::{
     lifecycle::Request,
     model::{
-        CheckOutcome, Code, Error, EventKind, Need, NewTurn, Overlay, Prompt, RefusedCommit,
-        Result, Session, SessionId, SessionName, Turn, Workspace, WorkspaceState,
-        node::{Answer, Call, Checkout, Copies, NodeCall},
+        Code, Error, EventKind, Need, NewTurn, Overlay, Prompt, Result, Session, SessionId,
+        SessionName, Time, Turn, Workspace,
+        forge::{self, ForgeCall},
+        node::{Answer, Call, Checkout, NodeCall, Push},
         record::{Header, Snapshot},
     },
 };
@@ -61,6 +62,10 @@ impl From<&Session> for Subject {
 pub(crate) enum Command {
     /// Gives `Node`.
     Node(Box<Call>),
+    /// Gives `Forge`.
+    Forge(Box<forge::Call>),
+    /// As `Node`, with git's output in the transcript.
+    Push(Box<Push>),
     /// Runs a script with its output in the transcript. It fails unless the script exits with 0.
     RunScript {
         script: Script,
@@ -116,7 +121,10 @@ pub(crate) enum Command {
         turn: Box<NewTurn>,
         ends_rewind: bool,
     },
-    /// Waits for a turn to complete. Unless it is `attended`, an approval fails it.
+    /// As `Send`, but the session does not get the environment of the operation's caller, which may
+    /// have a forge's token.
+    Prompt(Box<NewTurn>),
+    /// Gives the `Turn` once it has completed. Unless it is `attended`, an approval fails it.
     AwaitTurn {
         turn: u32,
         attended: bool,
@@ -131,11 +139,21 @@ pub(crate) enum Command {
     SaveMeasured(Box<Measured>),
     /// Gives `Needs`.
     ReadNeeds,
+
+    // The runner carries these out itself.
+    /// Waits until then, or until the operation is woken.
+    Sleep(Time),
+    Child(Box<Order>),
+    Fail(Error),
 }
 
 impl Command {
     pub fn node(call: impl NodeCall) -> Self {
         Self::Node(Box::new(call.into()))
+    }
+
+    pub fn forge(call: impl ForgeCall) -> Self {
+        Self::Forge(Box::new(call.into()))
     }
 
     /// Adds a notice to the transcript, once for each `key`.
@@ -191,92 +209,11 @@ pub(crate) struct NewRecord {
     pub has_new_workspace: bool,
 }
 
-/// A change to a workspace's record. A checkout is named by its repository.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub(crate) enum WorkspaceChange {
-    State(WorkspaceState),
-    Landed {
-        repository: PathBuf,
-        landed: bool,
-    },
-    /// The worktree now begins at `base`, and with a `landed_on` its work is on that branch.
-    Rebased {
-        repository: PathBuf,
-        base: String,
-        landed_on: Option<String>,
-    },
-    Restored {
-        repository: PathBuf,
-        branch: Option<String>,
-        copies: Copies,
-        state: WorkspaceState,
-    },
-    Checked {
-        repository: PathBuf,
-        outcome: CheckOutcome,
-    },
-    Committed {
-        repository: PathBuf,
-        refused: Option<RefusedCommit>,
-    },
-    /// The session that it is stacked on has landed, so its target goes `from` that one's branch
-    /// `to` that one's target.
-    Retargeted {
-        repository: PathBuf,
-        from: String,
-        to: String,
-    },
-}
-
-impl WorkspaceChange {
-    pub fn apply(self, workspace: &mut Workspace) {
-        let Workspace { repos, state: stored_state, .. } = workspace;
-        let mut repos = repos.iter_mut();
-        let mut repo_of = |repository: PathBuf| repos.find(|repo| repo.source == repository);
-        match self {
-            Self::State(state) => *stored_state = state,
-            Self::Landed { repository, landed } => {
-                if let Some(repo) = repo_of(repository) {
-                    repo.landed = landed;
-                }
-            }
-            Self::Rebased { repository, base, landed_on } => {
-                if let Some(repo) = repo_of(repository) {
-                    repo.base_commit = Some(base);
-                    repo.landed |= landed_on.is_some();
-                    repo.target = landed_on.or(repo.target.take());
-                }
-            }
-            Self::Restored { repository, branch, copies, state } => {
-                *stored_state = state;
-                if let Some(repo) = repo_of(repository) {
-                    repo.branch = branch;
-                }
-                copies.add_to(workspace);
-            }
-            Self::Checked { repository, outcome } => {
-                if let Some(repo) = repo_of(repository) {
-                    repo.checked = Some(outcome);
-                }
-            }
-            Self::Committed { repository, refused } => {
-                if let Some(repo) = repo_of(repository) {
-                    repo.refused_commit = refused;
-                }
-            }
-            Self::Retargeted { repository, from, to } => {
-                if let Some(repo) = repo_of(repository).filter(|repo| repo.target == Some(from)) {
-                    repo.target = Some(to);
-                }
-            }
-        }
-    }
-}
-
 #[derive(Debug)]
 pub(crate) enum Reply {
     Done,
     Node(Box<Answer>),
+    Forge(Box<forge::Answer>),
     Facts(Box<Facts>),
     Workspace(Box<Workspace>),
     Session(Option<Box<Session>>),
@@ -284,8 +221,8 @@ pub(crate) enum Reply {
     Commit(Option<String>),
     Projects(Vec<String>),
     Survey(Survey),
-    /// The sessions that the subject waits for, each with whether its work has landed.
-    Needs(Vec<(Need, bool)>, Box<Workspace>),
+    /// The sessions that the subject waits for, each with the targets that have its work, if it has landed.
+    Needs(Vec<(Need, Option<Vec<String>>)>, Box<Workspace>),
 }
 
 impl Reply {
@@ -293,6 +230,13 @@ impl Reply {
     pub fn of<C: NodeCall>(self) -> Result<C::Answer> {
         match self {
             Self::Node(answer) => C::unpack(*answer),
+            other => Err(other.unexpected()),
+        }
+    }
+
+    pub fn of_forge<C: ForgeCall>(self) -> Result<C::Answer> {
+        match self {
+            Self::Forge(answer) => C::unpack(*answer),
             other => Err(other.unexpected()),
         }
     }

@@ -12,13 +12,17 @@
 //! | `start` | whether a request begins an operation, or joins one |
 //! | `record`, `running` | what is stored of an operation, and what is kept in memory |
 //! | `runner` | when an operation's step is stored and carried out |
+//! | `children` | how a step waits for a time, or for another operation |
 //! | `cancel` | what a cancel, a stop or a shutdown does to an operation |
 //! | `operations` | the steps of each kind of operation |
 //! | `reconciler` | when the state of the work is measured, and who may then start |
+//! | `tracking` | which pull requests are followed, and when that is woken |
 //! | `activity` | what clients are shown |
 
 mod activity;
 mod cancel;
+mod change;
+mod children;
 mod claims;
 mod command;
 pub(crate) mod operations;
@@ -32,16 +36,16 @@ mod scheduler;
 mod start;
 #[cfg(test)]
 mod tests;
+mod tracking;
 mod workspace;
 
 use std::{collections::VecDeque, time::Duration};
 
 pub(crate) use self::{
     cancel::Reason,
+    change::WorkspaceChange,
     claims::{Claim, Lock},
-    command::{
-        Command, Detail, Facts, NewRecord, Reply, Script, Shelving, Subject, WorkspaceChange,
-    },
+    command::{Command, Detail, Facts, NewRecord, Reply, Script, Shelving, Subject},
     operations::{Kind, Output},
     reconciler::{Measured, Survey, Watched, overlaps},
     record::Record,
@@ -68,6 +72,8 @@ pub(crate) struct Rules {
     pub max_running: usize,
     /// How long a step that is better finished than cut short gets, once it is told to end.
     pub grace: Duration,
+    /// The least time between two looks at a pull request.
+    pub forge_poll: Duration,
 }
 
 /// Whoever waits for the answer to an input. Each is answered once, unless it leaves first.

@@ -1,17 +1,34 @@
 //! What the simulation may see of the coordinator's private state.
 
-use super::{Coordinator, Record, claims::Claims, operations::Context};
+use super::{
+    Coordinator, Record,
+    claims::Claims,
+    operations::Context,
+    running::{Phase, Running},
+};
 use crate::model::Time;
 
+fn is_asleep(running: &Running) -> bool {
+    matches!(running.phase, Phase::Sleeping { .. })
+}
+
 impl Coordinator {
-    /// Whether nothing is held, queued or in progress.
+    /// Whether nothing is held, queued or in progress, but for the pull requests that are followed.
     pub fn is_at_rest(&self) -> bool {
-        self.claims.is_empty() && self.operations.is_empty() && self.scheduler.sessions.is_empty()
+        self.claims.is_empty()
+            && self.operations.iter().all(is_asleep)
+            && self.scheduler.sessions.is_empty()
     }
 
-    /// As [`deadline`](Self::deadline), without the reconciler's poll, which never ends.
+    /// As [`deadline`](Self::deadline), without the polls, which never end.
     pub fn operation_deadline(&self) -> Option<Time> {
-        self.operations.iter().filter_map(|running| running.deadline(self.is_halted)).min()
+        let awake = self.operations.iter().filter(|running| !is_asleep(running));
+        awake.filter_map(|running| running.deadline(self.is_halted)).min()
+    }
+
+    pub fn sleep_deadline(&self) -> Option<Time> {
+        let asleep = self.operations.iter().filter(|running| is_asleep(running));
+        asleep.filter_map(|running| running.deadline(self.is_halted)).min()
     }
 }
 
@@ -27,6 +44,7 @@ impl Record {
             gives_up: false,
             has_acted: false,
             landings: 0,
+            load: Default::default(),
             claims,
         };
         Some(record.state.steps().step(&context).name)

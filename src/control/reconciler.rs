@@ -56,6 +56,8 @@ pub(crate) struct Watched {
     /// When one of its sessions last changed.
     pub updated_at: Time,
     pub measured: Option<Measured>,
+    /// The session through which its pull request is followed, while it has one that is not over.
+    pub tracker: Option<Subject>,
 }
 
 /// What the store says of a project.
@@ -78,7 +80,8 @@ impl Survey {
         let (name, updated_at) = (subject.session_name(), session.updated_at);
         let index = index.unwrap_or_else(|| {
             self.worktrees.push(Watched {
-                subject,
+                subject: subject.clone(),
+                tracker: None,
                 sessions: Vec::new(),
                 checkout,
                 updated_at,
@@ -86,7 +89,12 @@ impl Survey {
             });
             self.worktrees.len() - 1
         });
-        let sessions = &mut self.worktrees[index].sessions;
+        let Watched { sessions, tracker, .. } = &mut self.worktrees[index];
+        let tracking = session.workspace.own_repo().and_then(|repo| repo.tracking.as_ref());
+        if tracking.is_some_and(|it| !it.is_over && (tracker.is_none() || it.session == session.id))
+        {
+            *tracker = Some(subject);
+        }
         if session.archived_at.is_none() && !sessions.contains(&name) {
             sessions.push(name);
         }
@@ -233,6 +241,7 @@ impl Coordinator {
         } else if project.needs_stamps || project.poll_at <= self.now {
             if project.survey.worktrees.is_empty() {
                 self.reconciler.projects.remove(placement);
+                self.keep_trackers(placement);
                 return true;
             }
             Query::Stamps(
@@ -246,7 +255,9 @@ impl Coordinator {
             return true;
         } else {
             return std::mem::take(&mut project.needs_unblocking)
-                && (self.unblock(placement) | self.retarget(placement));
+                && (self.unblock(placement)
+                    | self.retarget(placement)
+                    | self.keep_trackers(placement));
         };
         let id = self.begin(query.into()).id().clone();
         if let Some(project) = self.reconciler.projects.get_mut(placement) {
@@ -349,7 +360,7 @@ impl Coordinator {
                 self.on_measured(subject, result, record.cancelled)
             }
             // It is tried again at the next poll, and not in a loop.
-            (Kind::Unblock(_) | Kind::Retarget(_), _) if result.is_err() => {}
+            (Kind::Unblock(_) | Kind::Retarget(_) | Kind::Track(_), _) if result.is_err() => {}
             (state, Some(subject)) if state.steps().changes_work() => {
                 self.reconciler.note_change(&subject.placement, Some(&subject.workspace));
             }
@@ -430,6 +441,11 @@ impl Coordinator {
                 self.reconciler.settling.push((waiter, placement, until));
             }
         }
+    }
+
+    pub(super) fn pull_requests_of(&self, placement: &str) -> Vec<Subject> {
+        let worktrees = self.reconciler.projects.get(placement).map(|it| &it.survey.worktrees);
+        worktrees.into_iter().flatten().filter_map(|watched| watched.tracker.clone()).collect()
     }
 
     /// The worktrees of a project, each with its last measurement.

@@ -11,7 +11,7 @@
 use std::time::Duration;
 
 use super::{
-    Coordinator, Effect, Execution, Kind, Output, Record, Reply, Until, activity,
+    Command, Coordinator, Effect, Execution, Kind, Output, Record, Reply, Until, activity,
     claims::{Claim, Holder, Lock, Verdict},
     operations::{Context, Flow},
     record::OpenRecord,
@@ -41,6 +41,7 @@ impl Coordinator {
             gives_up: false,
             has_acted: false,
             landings: self.landings,
+            load: self.load_for(record),
             claims: &self.claims,
         }
     }
@@ -63,7 +64,7 @@ impl Coordinator {
         let running = &mut self.operations[index];
         match running.phase {
             _ if running.cancel_write == CancelWrite::InFlight => return false,
-            Phase::Executing { .. } | Phase::Paused { .. }
+            Phase::Executing { .. } | Phase::Paused { .. } | Phase::AwaitingChild(_)
                 if running.cancel_write == CancelWrite::Due && running.is_stored =>
             {
                 self.write_record(index);
@@ -71,6 +72,19 @@ impl Coordinator {
                 return true;
             }
             Phase::Paused { until } if until <= self.now => running.phase = Phase::Ready,
+            Phase::Sleeping { until } if until <= self.now => {
+                self.end_wait(index, Ok(()));
+                return true;
+            }
+            Phase::AwaitingChild(ref child) if running.record.cancelled => {
+                let child = child.clone();
+                return self.cancel_child(&child);
+            }
+            Phase::ChildEnded(ref mut error) => {
+                let result = error.take().map_or(Ok(()), |error| Err(*error));
+                self.end_wait(index, result);
+                return true;
+            }
             Phase::Ready => {}
             _ => return false,
         }
@@ -231,16 +245,26 @@ impl Coordinator {
         let running = &self.operations[index];
         let step = running.record.state.steps().step(&self.context(&running.record));
         let running = &mut self.operations[index];
-        running.phase = Phase::Executing { since: self.now, is_interrupted: false };
         running.may_have_acted = true;
+        let command = match step.command {
+            Command::Sleep(until) => return self.sleep(index, until),
+            Command::Fail(error) => return self.take_result(index, Err(error)),
+            Command::Child(order) => {
+                self.run_child(index, *order);
+                return self.show_step(index);
+            }
+            command => command,
+        };
+        running.phase = Phase::Executing { since: self.now, is_interrupted: false };
         self.effects.push(Effect::Execute(Box::new(Execution {
             id: running.id().clone(),
             name: running.record.state.name(),
             step: step.name,
-            is_listed: running.kind().is_some(),
+            // A watch looks at its pull request all day, and that is no news for the log.
+            is_listed: running.kind().is_some_and(|kind| kind != OperationKind::Watch),
             subject: running.subject().cloned(),
             secrets: running.secrets.clone(),
-            command: step.command,
+            command,
         })));
         self.show_step(index);
     }
@@ -258,8 +282,9 @@ impl Coordinator {
         }
     }
 
-    fn take_result(&mut self, index: usize, result: Result<Reply>) {
+    pub(super) fn take_result(&mut self, index: usize, result: Result<Reply>) {
         self.withdraw_request(index);
+        let load = self.load_for(&self.operations[index].record);
         let running = &mut self.operations[index];
         let OpenRecord { id, cancelled, state, .. } = &mut running.record;
         let context = Context {
@@ -269,6 +294,7 @@ impl Coordinator {
             gives_up: std::mem::take(&mut running.gives_up),
             has_acted: running.may_have_acted,
             landings: self.landings,
+            load,
             claims: &self.claims,
         };
         let steps = state.steps_mut();
@@ -329,10 +355,16 @@ impl Coordinator {
         self.show(index, None);
         let running = self.operations.remove(index);
         let view = running.ended_view();
-        let Running { record, waiters, is_stored, outcome: Some((result, _)), .. } = running else {
+        let Running { record, secrets, waiters, is_stored, outcome: Some((result, _)), .. } =
+            running
+        else {
             unreachable!("only an operation with an outcome is finished")
         };
         self.reconcile_after(&record, &result);
+        self.answer_parents(&record.id, &result);
+        if result.is_ok() {
+            self.wake_tracker(&record, secrets);
+        }
         for (waiter, until) in waiters {
             let ended = view.clone().filter(|_| until != Until::Output);
             self.reply(
@@ -347,8 +379,10 @@ impl Coordinator {
             is_listed,
             result: result.map(drop),
         });
-        // A push is never stored, and can be watched all the same.
-        self.ended.extend(view.filter(|view| is_stored || view.kind == OperationKind::Push));
+        // These are never stored, and can be waited for all the same.
+        let is_kept =
+            |kind| is_stored || matches!(kind, OperationKind::Push | OperationKind::Watch);
+        self.ended.extend(view.filter(|view| is_kept(view.kind)));
         while self.ended.len() > limits::ENDED_OPERATIONS {
             self.effects.extend(self.ended.pop_front().map(|oldest| Effect::Forget(oldest.id)));
         }

@@ -23,6 +23,13 @@ pub(super) enum Phase {
     Paused {
         until: Time,
     },
+    /// Its step is to wait until then.
+    Sleeping {
+        until: Time,
+    },
+    AwaitingChild(OperationId),
+    /// With the child's error, which it has yet to take.
+    ChildEnded(Option<Box<Error>>),
 }
 
 /// A cancel is stored at once, beside the command or the pause. The command may take long to end,
@@ -52,6 +59,8 @@ pub(super) struct Running {
     pub cancel_write: CancelWrite,
     /// It was cancelled while it kept failing, so its step gets one more try and no more.
     pub gives_up: bool,
+    /// There is news that it has not seen, so its next sleep ends at once.
+    pub is_woken: bool,
     /// When to interrupt its command, counted from the start of the command.
     pub interrupt_after: Option<Duration>,
     /// The failures in a row of its command or its write, and the last of them.
@@ -84,6 +93,21 @@ impl Running {
         matches!(&self.record.state, Kind::Merge(merge) if merge.is_yet_to_reach(session))
     }
 
+    pub fn wake(&mut self) {
+        match &mut self.phase {
+            Phase::Sleeping { until } => *until = Time::default(),
+            _ => self.is_woken = true,
+        }
+    }
+
+    /// Whoever started it is back, with values that a restart has lost.
+    pub fn rejoin(&mut self, secrets: &Secrets) {
+        self.secrets = std::mem::take(&mut self.secrets).with(secrets);
+        if matches!(self.phase, Phase::Paused { .. }) {
+            self.phase = Phase::Ready;
+        }
+    }
+
     pub fn has_outcome(&self) -> bool {
         self.outcome.is_some()
     }
@@ -95,7 +119,9 @@ impl Running {
 
     pub fn deadline(&self, is_halted: bool) -> Option<Time> {
         match self.phase {
-            Phase::Paused { until } if !is_halted && self.cancel_write != CancelWrite::InFlight => {
+            Phase::Paused { until } | Phase::Sleeping { until }
+                if !is_halted && self.cancel_write != CancelWrite::InFlight =>
+            {
                 Some(until)
             }
             Phase::Executing { since, is_interrupted: false } => {
@@ -118,6 +144,7 @@ impl Running {
             cancelling: self.record.cancelled,
             error: self.failures.as_ref().map(|failures| failures.1.clone()),
             merged: steps.merged(),
+            synced: steps.synced(),
             created_at: self.record.created_at,
             ended_at: None,
         })

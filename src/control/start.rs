@@ -18,7 +18,7 @@ const AWAIT_ENVIRONMENT: Duration = Duration::from_secs(3);
 #[derive(Debug)]
 pub(crate) struct Order {
     pub kind: Kind,
-    /// A merge or a rewind with the key of an earlier one joins that.
+    /// If its kind allows, one with the key of an earlier one joins that.
     pub key: Option<String>,
     pub secrets: Secrets,
 }
@@ -56,7 +56,7 @@ impl Coordinator {
                 self.claims.hold(&Holder::Operation(record.id.clone()), claim);
             }
             record.state.steps_mut().resume();
-            let awaits_client = record.had_environment && matches!(record.state, Kind::Merge(_));
+            let awaits_client = record.had_environment && record.state.is_joined_by_key();
             let until = self.now + AWAIT_ENVIRONMENT;
             let interrupt_after = record.cancelled.then_some(self.rules.grace);
             let running = self.add(record, Secrets::default());
@@ -84,6 +84,7 @@ impl Coordinator {
             is_dirty: true,
             cancel_write: CancelWrite::NotDue,
             gives_up: false,
+            is_woken: false,
             interrupt_after: None,
             failures: None,
             activity: None,
@@ -143,7 +144,7 @@ impl Coordinator {
             operation.key.as_ref() == Some(key) && Some(operation.kind) == steps.listed_as()
         };
         match order.kind {
-            Kind::Merge(_) => self.list(true).into_iter().find(has_key),
+            _ if order.kind.is_joined_by_key() => self.list(true).into_iter().find(has_key),
             // A turn's key is its session's own. Once the rewind has ended, its turn has the key.
             Kind::Rewind(_) => {
                 let same = |first: &Operation| has_key(first) && first.sessions == steps.sessions();
@@ -169,10 +170,7 @@ impl Coordinator {
             return self.reply(waiter, Err(error));
         }
         if let Some(running) = running {
-            running.secrets = std::mem::take(&mut running.secrets).with(&order.secrets);
-            if matches!(running.phase, Phase::Paused { .. }) {
-                running.phase = Phase::Ready;
-            }
+            running.rejoin(&order.secrets);
         }
         self.wait_for(&first.id, waiter, until);
     }

@@ -16,7 +16,8 @@ const IDLE: Demand =
     Demand { launch: None, turn: None, is_running: false, awaits_person: false, is_unsaved: false };
 const LAUNCHING: Demand = Demand { launch: Some(Ticket(1)), turn: Some(1), ..IDLE };
 const RUNNING: Demand = Demand { turn: Some(1), is_running: true, ..IDLE };
-const RULES: Rules = Rules { max_running: 1, grace: Duration::from_secs(1) };
+const RULES: Rules =
+    Rules { max_running: 1, grace: Duration::from_secs(1), forge_poll: Duration::from_secs(60) };
 const NOBODY: [&str; 0] = [];
 
 fn id(name: &str) -> SessionId {
@@ -116,7 +117,7 @@ fn after_a_restart_a_merge_that_has_its_claims_waits_for_them_too() {
     let (name, workspace, placement) = ("a".into(), "a".into(), String::new());
     let subject = Subject { session: id("a"), name, workspace, placement };
     let held = vec![Claim::Lock(subject.lock()), subject.claim(Mode::Exclusive)];
-    let merge = Merge::new(&Default::default(), vec![(subject, None)], "shell");
+    let merge = Merge::new(&Default::default(), vec![(subject, None)]);
     let operation = OperationId::from("merge".to_owned());
     let record = Record::adopted(operation.clone(), merge.into(), held, Time::default());
     let mut coordinator =

@@ -13,6 +13,7 @@ use crate::{
     config::{Config, OnLimit},
     control::{self, Coordinator, Input},
     driver::{Driver, KeeperDriver},
+    forge::Forges,
     home::Home,
     keeper::KeeperOptions,
     lifecycle::{Request, Rules},
@@ -138,12 +139,14 @@ impl HostBuilder {
             control::Rules {
                 max_running: config.max_running.get().into(),
                 grace: config.close_grace,
+                forge_poll: config.forge_poll,
             },
             os::random_number()?,
             recovery::stored_operations(&*store).await?,
             busy.clone(),
             os::now(),
         );
+        let node = Arc::new(LocalNode::new(&home, &self.keeper, &config, tasks.clone())?);
         let shared = Arc::new(Shared {
             home_lock: Mutex::new(Some(home_lock)),
             rules: Rules {
@@ -154,7 +157,8 @@ impl HostBuilder {
                 checkpoints: self.checkpointer.is_some(),
                 announces: !config.notify.is_empty(),
             },
-            node: Arc::new(LocalNode::new(&home, &self.keeper, &config, tasks.clone())?),
+            forge: Arc::new(Forges(node.clone())),
+            node,
             store,
             driver: self
                 .driver

@@ -9,7 +9,7 @@ use crate::{
     model::{
         self, Code, Error, EventKind, Importable, NewSession, NewTurn, Placement, Repo,
         RepoSettings, Result, Session, SessionId, Settings, Workspace, limits,
-        node::{FindStart, Locate, Location, ReadSettings, ResolveDirectory, Seed},
+        node::{FindStart, Locate, Location, ReadSettings, ResolveDirectory, Seed, Start},
         record::{Conversation, Evidence, Header, SessionRecord, Snapshot, TurnRecord, title_of},
         slug,
     },
@@ -103,10 +103,15 @@ impl Host {
         };
         let asked = new.agent.as_deref().or(source.as_ref().map(|source| source.agent.as_str()));
         let agent = self.shared.preparer.choose_agent(asked, &self.environment().await).await?;
-        let Plan { site, workspace, placement, events, leaves_changes_in } =
-            self.plan_site(new).await?;
-        let placement = parent.as_ref().map_or(placement, |parent| parent.placement.clone());
         let id = SessionId::from(os::random_hex(ID_BYTES)?);
+        let mut topic = self.read_topic(new, &agent, &id).await?;
+        let prompt = topic.as_ref().map(|topic| topic.prompt.clone()).or(new.prompt.clone());
+        let (new, start) =
+            (&NewSession { prompt, ..new.clone() }, topic.as_mut().and_then(|it| it.start.take()));
+        let Plan { site, workspace, placement, mut events, leaves_changes_in } =
+            self.plan_site(new, start, parent.is_some()).await?;
+        events.extend(topic.iter().flat_map(|topic| topic.events.clone()));
+        let placement = parent.as_ref().map_or(placement, |parent| parent.placement.clone());
 
         let mut snapshot = self.first_state(new, source.as_ref(), &agent).await?;
         snapshot.session.needs = self.check_needs(&id, &placement, &new.needs).await?;
@@ -129,7 +134,9 @@ impl Host {
 
         let title = imported.as_ref().and_then(|imported| imported.title.as_ref());
         let otherwise = title.or(source.as_ref().map(|source| &source.name)).unwrap_or(&agent);
-        let stem = slug(&new.prompt.as_ref().map_or(otherwise.clone(), title_of), NAME_WORDS);
+        let title =
+            topic.as_ref().map(|topic| topic.title.clone()).or(new.prompt.as_ref().map(title_of));
+        let stem = slug(title.as_ref().unwrap_or(otherwise), NAME_WORDS);
         let (name, parent) = (new.name.clone().unwrap_or_default(), parent.map(|parent| parent.id));
         let record = NewRecord {
             header: Header { id, name, agent, placement, parent, workspace },
@@ -142,13 +149,19 @@ impl Host {
         };
         let imports = imported.map(|imported| imported.id);
         let is_name_chosen = new.name.is_none();
-        Ok((Draft { record, site, is_name_chosen, imports, leaves_changes_in }, stem))
+        let changes = topic.map(|topic| topic.changes).unwrap_or_default();
+        Ok((Draft { record, site, is_name_chosen, imports, leaves_changes_in, changes }, stem))
     }
 
     /// The session that the key was first used for. If its prompt failed before delivery, and so
     /// freed the key, it is sent again.
     async fn repeat(&self, first: &SessionId, new: NewSession) -> Result<Session> {
-        let NewSession { prompt, key, overlay, model, mode, settings, timeout, .. } = new;
+        let from_forge = new.is_from_forge();
+        let NewSession { mut prompt, key, overlay, model, mode, settings, timeout, .. } = new;
+        // The forge's text may have changed since.
+        if from_forge {
+            prompt = Some(self.shared.store.prompt(first, 1).await?);
+        }
         let Some(prompt) = prompt else { return self.session(first).await };
         let turn = NewTurn { key, overlay, model, mode, settings, timeout, ..NewTurn::new(prompt) };
         let sent = self.send(first, turn).await?;
@@ -159,7 +172,13 @@ impl Host {
         Ok(session)
     }
 
-    async fn plan_site(&self, new: &NewSession) -> Result<Plan> {
+    /// A new worktree begins at the `pull` request, if one is given.
+    async fn plan_site(
+        &self,
+        new: &NewSession,
+        pull: Option<(Start, Seed)>,
+        is_child: bool,
+    ) -> Result<Plan> {
         let (store, id) = (&self.shared.store, os::random_hex(ID_BYTES)?);
         if let Some(other) = new.follow_up.as_ref().or(new.workspace.as_ref()) {
             let Header { workspace, placement, .. } = store.header(other).await?;
@@ -209,6 +228,7 @@ impl Host {
         let settings = self.settings_for(new, placement.project.as_deref()).await?;
         let wants_worktree = new.worktree == Some(true)
             || new.base.is_some()
+            || new.target.is_some()
             || new.branch.is_some()
             || new.dir.is_some();
         let mut plan = Plan {
@@ -237,12 +257,18 @@ impl Host {
                 }
             }
             Some(location) => {
-                let start = self
-                    .call(FindStart { location: location.clone(), base: new.base.clone() })
-                    .await?;
-                if !new.include_changes && new.base.is_none() && !location.is_bare {
-                    plan.leaves_changes_in = Some(location.root.clone());
-                }
+                let origin = match pull {
+                    Some((start, seed)) => Origin::Start(start, seed),
+                    None => {
+                        let is_stacked = is_child
+                            || store
+                                .workspace_at(&location.root)
+                                .await?
+                                .is_some_and(|it| it.worktree);
+                        let usual = settings.target.clone().filter(|_| !is_stacked);
+                        self.find_start(new, &location, usual, &mut plan).await?
+                    }
+                };
                 let below = plan.workspace.path.strip_prefix(&location.root).ok();
                 if let Some(below) =
                     below.filter(|it| new.dir.is_none() && it.file_name().is_some())
@@ -253,13 +279,8 @@ impl Host {
                     );
                     plan.events.push(EventKind::notice("starts_at_root", message));
                 }
-                let seed = if new.include_changes && !location.is_bare {
-                    Seed::ChangesIn(location.root)
-                } else {
-                    Seed::Nothing
-                };
                 plan.site = Site::Worktree {
-                    origin: Origin::Start(start, seed),
+                    origin,
                     branch: new.branch.clone(),
                     dir: new
                         .dir
@@ -270,6 +291,30 @@ impl Host {
             }
         }
         Ok(plan)
+    }
+
+    /// The project's `usual` target gives way to any other that the request names.
+    async fn find_start(
+        &self,
+        new: &NewSession,
+        location: &Location,
+        usual: Option<String>,
+        plan: &mut Plan,
+    ) -> Result<Origin> {
+        let usual = usual.filter(|usual| new.base.as_ref().is_none_or(|base| base == usual));
+        let (target, brings_changes) =
+            (new.target.clone().or(usual), new.include_changes && !location.is_bare);
+        if !new.include_changes && new.base.is_none() && target.is_none() && !location.is_bare {
+            plan.leaves_changes_in = Some(location.root.clone());
+        }
+        // Uncommitted changes are changes to HEAD.
+        let base = new.base.clone().or((brings_changes && target.is_some()).then(|| "HEAD".into()));
+        let (start, warnings) =
+            self.call(FindStart { location: location.clone(), base, target }).await?;
+        plan.events.extend(warnings.into_iter().map(|it| EventKind::notice(&it.code, it.message)));
+        let seed =
+            if brings_changes { Seed::ChangesIn(location.root.clone()) } else { Seed::Nothing };
+        Ok(Origin::Start(start, seed))
     }
 
     async fn settings_for(
@@ -321,6 +366,7 @@ impl Host {
         let turn = new.prompt.as_ref().map(|prompt| TurnRecord {
             number: 1,
             effort: Settings::effort_in(prompt),
+            is_command: prompt.text().starts_with('/'),
             timeout: new.timeout,
             lent: new.overlay.is_some(),
             ..TurnRecord::default()

@@ -89,11 +89,11 @@ impl Actor {
                     Done::Nothing
                 });
             }
-            Effect::HandOff { run, number, order, instructions } => {
+            Effect::HandOff { run, number, order, instructions, news } => {
                 let owned = self.owned(run);
                 let (handle, unwind) = (owned.handle.clone(), Unwind(owned.unwind.subscribe()));
                 self.spawn(async move {
-                    let message = read_message(&shared, &header.id, order, instructions);
+                    let message = read_message(&shared, &header.id, order, instructions, news);
                     let result = hand_off(&*handle, number, message, unwind).await;
                     Input::HandedOff { run, order: number, result }
                 });
@@ -362,6 +362,7 @@ async fn read_message(
     id: &SessionId,
     order: Order,
     instructions: Option<String>,
+    news: Vec<String>,
 ) -> Result<Message> {
     Ok(match order {
         Order::Prompt { turn, preface } => {
@@ -371,7 +372,8 @@ async fn read_message(
                 None => None,
             };
             let parts = [instructions.map(|text| history::instructions(&text)), preface];
-            let preface = parts.into_iter().flatten().reduce(|all, part| all + &part);
+            let news = news.iter().map(|news| history::news(news));
+            let preface = news.chain(parts.into_iter().flatten()).reduce(|all, part| all + &part);
             Message::Prompt { turn, preface, prompt: shared.store.prompt(id, turn).await? }
         }
         Order::Steer { turn } => {

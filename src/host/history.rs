@@ -25,6 +25,11 @@ pub fn instructions(text: &str) -> String {
     format!("[Hostler] The user gives these instructions for the whole conversation:\n{text}\n\n")
 }
 
+/// What has happened to the session's files since the agent's last turn.
+pub fn news(text: &str) -> String {
+    format!("[Hostler] Since your last turn, {text}. Read a file again before you change it.\n\n")
+}
+
 /// What a new conversation opens with. None if there is nothing to tell.
 pub async fn recap(store: &dyn Store, id: &SessionId) -> Result<Option<String>> {
     let said = what_was_said(store, id, u32::MAX).await?;

@@ -22,10 +22,12 @@ mod needs;
 mod operations;
 mod recovery;
 mod registry;
+mod remotes;
 mod runs;
 mod secrets;
 mod services;
 mod shutdown;
+mod topic;
 mod turns;
 pub(crate) mod weak_map;
 mod work_state;
@@ -54,11 +56,12 @@ pub use self::{
 use crate::{
     config::Config,
     driver::Driver,
+    forge::Forge,
     home::{Home, HomeLock},
     lifecycle::{Reply, Request, Rules},
     model::{
         Code, Environment, Error, Event, EventKind, ListSessions, Page, Result, Secrets, Session,
-        SessionId, node::NodeCall, record::Header,
+        SessionId, forge::ForgeCall, node::NodeCall, record::Header,
     },
     node::{CallContext, Node},
     os::{self, lock, tasks::Tasks},
@@ -110,6 +113,7 @@ struct Shared {
     driver: Arc<dyn Driver>,
     preparer: Arc<dyn Preparer>,
     node: Arc<dyn Node>,
+    forge: Arc<dyn Forge>,
     checkpointer: Option<Arc<dyn Checkpointer>>,
 
     tasks: Tasks,
@@ -202,6 +206,16 @@ impl Host {
     /// Calls the node with the caller's environment, or else the host's.
     async fn call<C: NodeCall>(&self, call: C) -> Result<C::Answer> {
         self.shared.call(call, self.environment().await).await
+    }
+
+    /// Calls a forge with the caller's environment, or else the host's.
+    async fn ask_forge<C: ForgeCall>(&self, call: C) -> Result<C::Answer> {
+        let (env, interrupt) = (self.environment().await, self.shared.tasks.child_token());
+        let (context, config) = (
+            CallContext { env, interrupt, ..CallContext::default() },
+            self.shared.current_config().await?,
+        );
+        C::unpack(self.shared.forge.call(call.into(), context, &config).await?)
     }
 
     /// Calls the node with a session's environment.

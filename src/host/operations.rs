@@ -4,7 +4,6 @@ use std::time::Duration;
 
 use super::{Host, secrets::secrets_of};
 use crate::{
-    config::builtin::SHELL,
     control::{
         Input, Order, Output, Subject, Until, Waiter,
         operations::{self, Fate, Prune, Replacement, Restore, Shelve},
@@ -20,7 +19,7 @@ use crate::{
 
 /// The operations of a host: those in progress, and the latest that have ended.
 #[derive(Clone, Copy)]
-pub struct Operations<'a>(&'a Host);
+pub struct Operations<'a>(pub(super) &'a Host);
 
 impl Operations<'_> {
     /// Those in progress, oldest first.
@@ -70,22 +69,23 @@ impl Operations<'_> {
             host.call(ReadSettings { project: checkout.repository }).await?;
             sessions.push((Subject::from(&header), checkout.target));
         }
-        let merge = operations::Merge::new(&how, sessions, SHELL);
+        let merge = operations::Merge::new(&how, sessions);
         let kind = if is_check { merge.into_check() } else { merge }.into();
         let order = Box::new(Order { kind, key: how.key, secrets: host.offered });
         self.ask(|waiter| Input::Start(waiter, order, until)).await
     }
 
-    async fn ask(self, input: impl FnOnce(Waiter) -> Input) -> Result<Operation> {
+    pub(super) async fn ask(self, input: impl FnOnce(Waiter) -> Input) -> Result<Operation> {
         let operation = match self.0.shared.ask_control(input).await? {
             Output::Operation(operation) => *operation,
             other => return Err(other.unexpected()),
         };
         // So that the caller's next read has the sessions that a merge has let go.
-        if let Some(session) = operation.merged.first().filter(|_| operation.ended_at.is_some())
-            && let Ok(header) = self.0.shared.store.header(&session.session).await
+        let has_moved = !operation.merged.is_empty() || !operation.synced.is_empty();
+        if let Some(placement) =
+            operation.placement.as_ref().filter(|_| has_moved && operation.ended_at.is_some())
         {
-            self.0.shared.settle_after_change(&header.placement.key).await;
+            self.0.shared.settle_after_change(placement).await;
         }
         Ok(operation)
     }
@@ -266,8 +266,8 @@ fn check_merge(how: &Merge, is_check: bool) -> Result<()> {
         _ if how.sessions.is_empty() || how.sessions.len() > limits::SESSIONS_NAMED => {
             Err(Error::invalid(format!("name 1 to {} sessions", limits::SESSIONS_NAMED)))
         }
-        _ if how.fix && how.dry_run && !is_check => {
-            Err(Error::invalid("a dry run changes nothing, so it cannot fix"))
+        _ if (how.fix || how.describe) && how.dry_run && !is_check => {
+            Err(Error::invalid("a dry run changes nothing, so it cannot fix or describe"))
         }
         Some(message) if message.len() > limits::MESSAGE_BYTES => {
             Err(Error::too_large("the message", message.len(), limits::MESSAGE_BYTES))

@@ -48,6 +48,11 @@ impl Shared {
         self.control.read(|coordinator| {
             for session in sessions.iter_mut() {
                 session.activity = coordinator.activity_of(&session.id);
+                for repo in &mut session.workspace.repos {
+                    repo.tracking = None;
+                    session.pull_request.clone_from(&repo.pull_request);
+                    session.held_comments.clone_from(&repo.held_comments);
+                }
                 if has_files(session) && !projects.contains_key(&session.placement.key) {
                     projects.insert(
                         session.placement.key.clone(),

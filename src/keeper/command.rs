@@ -6,6 +6,8 @@ use std::{
     process::{ExitStatus, Output},
 };
 
+use tokio::sync::mpsc;
+
 use super::{Job, Keepers, Record, Wiring};
 use crate::{
     model::{Code, Error, Prepared, Result},
@@ -34,11 +36,13 @@ impl Drop for EndOnDrop<'_> {
 
 impl Keepers {
     /// Returns once every process of `command` is gone: after it has exited, or after `interrupt`.
+    /// What it prints also goes to `live` as it comes.
     pub async fn run_command(
         &self,
         name: &str,
         command: Prepared,
         stdout_bytes: usize,
+        live: Option<&mpsc::Sender<String>>,
         interrupt: impl Future<Output = ()>,
     ) -> Result<Ending> {
         let (job, link) = self.start_wired(name, (), command, Wiring::Pipes).await?;
@@ -49,13 +53,25 @@ impl Keepers {
                 None => std::future::pending().await,
             }
         };
+        let mut relayed = 0;
+        let relay = async {
+            while let Some(live) = live
+                && link.spooled_past(relayed).await.is_some()
+                && relay_output(&job, &mut relayed, live).await
+            {}
+            std::future::pending().await
+        };
         let early = tokio::select! {
+            () = relay => None,
             () = job.exit() => None,
             () = interrupt => Some(Ending::Interrupted),
             ending = too_much => Some(ending),
         };
         job.close().await?;
         drop(guard);
+        while let Some(live) = live
+            && relay_output(&job, &mut relayed, live).await
+        {}
         os::tasks::blocking(move || {
             // It may have exited by itself just as it was interrupted.
             let ending = match (job.exit_code(), early) {
@@ -67,6 +83,31 @@ impl Keepers {
         })
         .await
     }
+}
+
+/// Sends on the next output after `offset`, and says whether there was any.
+async fn relay_output(job: &Job<()>, offset: &mut u64, live: &mpsc::Sender<String>) -> bool {
+    // With the room taken first, the offset and the text move together even if this is dropped.
+    let (Ok(room), Ok(mut spool)) = (live.reserve().await, job.keeper.spool(*offset)) else {
+        return false;
+    };
+    let read = os::tasks::blocking(move || {
+        let (mut bytes, mut end) = (Vec::new(), None);
+        let keep = |span: std::ops::Range<u64>, record: Record<'_>| {
+            if let Record::Stdout(more) | Record::Stderr(more) = record {
+                bytes.extend_from_slice(more);
+            }
+            end = Some(span.end);
+        };
+        spool.read(None, keep).map_err(|error| Error::io("read a command's output", error))?;
+        Ok(end.map(|end| (bytes, end)))
+    });
+    let Ok(Some((bytes, end))) = read.await else { return false };
+    *offset = end;
+    if !bytes.is_empty() {
+        room.send(String::from_utf8_lossy(&bytes).into_owned());
+    }
+    true
 }
 
 fn read_output(job: &Job<()>, exit_code: i32, stdout_bytes: usize) -> Result<Ending> {

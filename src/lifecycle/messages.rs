@@ -147,6 +147,13 @@ pub(crate) enum Request {
         kind: Box<EventKind>,
         key: Option<String>,
     },
+    /// As `Tell` with a key, for a notice that someone else is to get too.
+    Report {
+        key: String,
+        code: &'static str,
+        message: String,
+        to: Audience,
+    },
     /// The store has restored the session.
     Restored,
     /// Give the conversation up to a follow-up session.
@@ -162,6 +169,15 @@ pub(crate) enum Request {
     },
     /// Close the run, and leave the queue to the next host.
     Shutdown,
+}
+
+/// Who gets a notice, besides the readers of the transcript.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Audience {
+    /// With its next prompt.
+    Agent,
+    /// As a notification.
+    Person,
 }
 
 #[derive(Debug, Default)]
@@ -284,6 +300,7 @@ pub(crate) enum Effect {
         order: Order,
         /// To go ahead of a prompt, for an agent that has no system prompt to add them to.
         instructions: Option<String>,
+        news: Vec<String>,
     },
     /// Make the hand-off in flight return.
     Unwind {

@@ -48,8 +48,8 @@ mod timers;
 use std::{cmp::Reverse, collections::VecDeque, sync::Arc, time::Duration};
 
 pub(crate) use self::messages::{
-    Caller, Effect, Input, Opening, Preparation, Recovery, Reply, Request, Submission, Ticket,
-    Usage,
+    Audience, Caller, Effect, Input, Opening, Preparation, Recovery, Reply, Request, Submission,
+    Ticket, Usage,
 };
 use self::{
     attempt::Attempt,
@@ -293,7 +293,8 @@ impl Machine {
     fn announce(&mut self, turn: Option<u32>, about: impl FnOnce(Announcement) -> Announcement) {
         if self.rules.announces {
             let (session, at) = (self.id.clone(), self.now);
-            let news = Announcement { session, at, turn, approval: None, question: None };
+            let news =
+                Announcement { session, at, turn, approval: None, question: None, notice: None };
             self.journal.push(Change::Announce(about(news)));
         }
     }

@@ -7,7 +7,7 @@ use super::{
 };
 use crate::model::{
     Code, Error, EventKind, Result,
-    record::{Change, Evidence, LaunchOutcome, Order, Preface},
+    record::{Change, Evidence, LaunchOutcome, Order, Preface, TurnRecord},
 };
 
 impl Machine {
@@ -32,7 +32,10 @@ impl Machine {
         let instructs =
             matches!(order, Order::Prompt { turn, .. } if agent.instructed_in == Some(turn));
         let instructions = agent.extras.instructions.clone().filter(|_| instructs);
-        self.effects.push(Effect::HandOff { run: run.number(), number, order, instructions });
+        let is_its_turn = |record: &&TurnRecord| matches!(order, Order::Prompt { turn, .. } if turn == record.number);
+        let news = self.turns.iter().find(is_its_turn).map(|turn| turn.news.clone());
+        let (run, news) = (run.number(), news.unwrap_or_default());
+        self.effects.push(Effect::HandOff { run, number, order, instructions, news });
         true
     }
 
@@ -50,6 +53,9 @@ impl Machine {
         };
         run.record.first_prompt_at.get_or_insert(self.now);
         turn.delivered = true;
+        if !turn.is_command {
+            turn.news.append(&mut self.session.news);
+        }
         let number = turn.number;
         if !std::mem::replace(&mut turn.shown, true) {
             self.journal.push(Change::ShowPrompt { turn: number });
@@ -101,6 +107,7 @@ impl Machine {
     pub(super) fn take_back_delivery(&mut self, refusal: Option<Error>) {
         let (Some(turn), Some(run)) = (self.turns.front_mut(), &mut self.run) else { return };
         turn.delivered = false;
+        self.session.news.splice(..0, turn.news.drain(..));
         run.record.agent.instructed_in.take_if(|number| *number == turn.number);
         let run_ends = run.close.is_some();
         self.enter(Stage::Readying);

@@ -135,6 +135,7 @@ impl Machine {
             number: self.session.counts.turns + 1,
             settings: retried.map_or(submission.settings, |_| self.session.unapplied.clone()),
             effort: Settings::effort_in(&submission.prompt),
+            is_command: submission.prompt.text().starts_with('/'),
             ahead_of: first_waiting.filter(|_| is_next).map(|turn| turn.number),
             steer: steer.map(|turn| Steer { into: turn.number, sent: false }),
             timeout: retried.map_or(submission.timeout, |last| last.timeout),

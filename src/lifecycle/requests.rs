@@ -1,16 +1,20 @@
 //! What a caller's request means in the state that it meets.
 
 use super::{
-    Caller, Effect, Machine, Reply, Request, Submission,
+    Audience, Caller, Effect, Machine, Reply, Request, Submission,
     attempt::{Goal, Stage},
     closing::Closer,
     journal::Proposed,
     run::LiveRun,
 };
 use crate::model::{
-    Code, ContextSwap, Error, Overlay, Result, Secrets, SessionId, Time, TurnStatus, limits,
-    record::{Outcome, Pause, RewindStage},
+    Code, ContextSwap, Error, EventKind, Overlay, Result, Secrets, SessionId, Time, TurnStatus,
+    limits,
+    record::{Announcement, Outcome, Pause, RewindStage},
 };
+
+/// How many of the latest notices for the agent are kept until its next prompt.
+const NEWS: usize = 5;
 
 /// A request that waits in memory, for a run to finish closing or for the next commit.
 pub(super) struct Parked {
@@ -74,6 +78,7 @@ impl Machine {
                 | Request::Needs(_)
                 | Request::NeedsMet { .. }
                 | Request::Tell { .. }
+                | Request::Report { .. }
                 | Request::Yield { .. }
         );
         let is_refused_in_rewind = match request {
@@ -174,6 +179,13 @@ impl Machine {
                 }
                 self.journal.hold(Effect::Reply(caller, Ok(Reply::Done)));
             }
+            Request::Report { key, code, message, to } => {
+                if self.session.last_notice.replace(key.clone()).as_ref() != Some(&key) {
+                    self.tell_of(None, EventKind::notice(code, &message));
+                    self.pass_on(to, (key, code.to_owned()), message);
+                }
+                self.journal.hold(Effect::Reply(caller, Ok(Reply::Done)));
+            }
             Request::Restored => {
                 self.archived = false;
                 self.removal.take_if(|removal| *removal == Removal::Done);
@@ -195,6 +207,19 @@ impl Machine {
             Request::Shutdown => self.shut_down(caller),
         }
         Ok(())
+    }
+
+    fn pass_on(&mut self, to: Audience, key_and_code: (String, String), message: String) {
+        match to {
+            Audience::Agent => {
+                let news = &mut self.session.news;
+                news.drain(..news.len().saturating_sub(NEWS - 1));
+                news.push(message);
+            }
+            Audience::Person => {
+                self.announce(None, |news| Announcement { notice: Some(key_and_code), ..news });
+            }
+        }
     }
 
     fn start(&mut self, caller: Caller, await_delivery: bool) -> Result<()> {

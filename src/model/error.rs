@@ -20,7 +20,7 @@ pub struct Error {
     pub retryable: bool,
     /// What to do next.
     pub hint: Option<String>,
-    /// When a usage limit resets, if the agent said.
+    /// When a usage limit or a rate limit resets, if the agent or the forge said.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub resets_at: Option<Time>,
     /// The files of a conflict.
@@ -29,6 +29,9 @@ pub struct Error {
     /// The value of a request's `allow` that overrides this refusal, if one does.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub allow: Option<Allow>,
+    /// The value of a request's `accept` that approves the text which this refusal quotes.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub accept: Option<String>,
     /// The error that led to this one. `message` has its words too.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[cfg_attr(feature = "server", schema(no_recursion))]
@@ -171,6 +174,12 @@ pub enum Code {
     // It must also come last, so new codes go here, and count on from it.
     /// The turn was cut short so that a stricter policy applies. It is retried unasked.
     PolicyChanged = 62,
+    /// The forge refused the request, or could not be reached.
+    ForgeFailed = 63,
+    /// The forge needs a login, or the login has expired.
+    ForgeLoginRequired = 64,
+    /// The forge takes no request until `resets_at`.
+    RateLimited = 65,
 
     /// A code from a later version.
     #[serde(other)]
@@ -195,6 +204,7 @@ impl Error {
                 | Code::DiskFull
                 | Code::DaemonUnavailable
                 | Code::Busy
+                | Code::RateLimited
         );
         Self {
             code,
@@ -204,6 +214,7 @@ impl Error {
             resets_at: None,
             files: Vec::new(),
             allow: None,
+            accept: None,
             cause: None,
         }
     }

@@ -44,6 +44,9 @@ pub struct Merge {
     /// Someone will answer the approvals of a fix. Otherwise the first one ends the queue.
     #[serde(default)]
     pub attended: bool,
+    /// First have the agent describe the work, for the commit's message.
+    #[serde(default)]
+    pub describe: bool,
     /// Go on past a session that cannot land.
     #[serde(default)]
     pub keep_going: bool,
@@ -115,6 +118,15 @@ pub struct Pushed {
     pub message: String,
     /// The worktree has changes that are in no commit, and so were not pushed.
     pub uncommitted: bool,
+    /// The first of the files that have such changes.
+    #[serde(default)]
+    pub left_out: Vec<String>,
+    /// Why they are in no commit, if an automatic commit was refused.
+    #[serde(default)]
+    pub refusal: Option<Error>,
+    /// The commit that the remote's branch is now at.
+    #[serde(default)]
+    pub commit: String,
 }
 
 /// What Hostler refuses to land or push, unless the request allows it.
@@ -134,6 +146,8 @@ pub enum Allow {
     Nested,
     /// A worktree that has left the session's branch.
     Branch,
+    /// A target that is a remote's branch, which a merge moves by pushing to it.
+    Push,
 }
 
 /// Sessions to run the repository's check on, each merged with its target. Nothing lands.

@@ -65,3 +65,13 @@ pub const OPERATIONS: usize = 1024;
 pub const ENDED_OPERATIONS: usize = 256;
 /// A commit message.
 pub const MESSAGE_BYTES: usize = 64 * KIB;
+/// The title of a session's work. No forge takes a longer one.
+pub const TITLE_BYTES: usize = 240;
+/// The description of a session's work.
+pub const DESCRIPTION_BYTES: usize = 60 * KIB;
+/// A comment from a forge. The rest of a longer one is left out.
+pub const COMMENT_BYTES: usize = 8 * KIB;
+/// Outsiders' comments that wait for a person, in one session. Further ones are dropped.
+pub const HELD_COMMENTS: usize = 20;
+/// Rounds of a watch, unless its caller says otherwise.
+pub const ROUNDS: u32 = 10;

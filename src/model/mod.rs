@@ -3,10 +3,13 @@
 //! The types re-exported from this module are what callers send and read, in the library and as
 //! JSON. [`record`] holds what the store keeps, and [`report`] what a driver says.
 
+mod calls;
 mod context;
+mod description;
 mod error;
 mod event;
 mod excerpt;
+pub(crate) mod forge;
 mod landing;
 mod launch;
 pub mod limits;
@@ -15,6 +18,7 @@ pub(crate) mod node;
 mod operation;
 mod project;
 mod prompt;
+mod pull_request;
 mod question;
 pub mod record;
 pub(crate) mod refs;
@@ -25,6 +29,7 @@ mod secrets;
 mod service;
 mod session;
 mod settings;
+mod sync;
 mod time;
 mod tool;
 mod turn;
@@ -32,6 +37,8 @@ mod work;
 
 pub(crate) use context::deeper_than;
 pub use context::{Context, Overlay};
+pub(crate) use description::check_text;
+pub use description::{Describe, DescribedBy, Description};
 pub use error::{Code, Error, Result};
 pub use event::{Choice, Choices, Command, Cost, Event, EventKind, PlanEntry};
 pub(crate) use excerpt::Excerpt;
@@ -47,6 +54,10 @@ pub use operation::{
 };
 pub use project::Project;
 pub use prompt::{Attachment, Block, Media, Prompt, Resource};
+pub use pull_request::{
+    ChecksStatus, Comment, OpenPullRequest, PullRequest, PullRequestState, ReviewStatus,
+    SettleComments, Watch,
+};
 pub use question::{Field, FieldKind, FieldOption, Question, Response, ResponseAction};
 #[cfg(feature = "cli")]
 pub(crate) use request::parse_duration;
@@ -63,6 +74,7 @@ pub use session::{
     SessionStatus,
 };
 pub use settings::{Extras, KnownAgent, OfferedSetting, Oversight, Settings};
+pub use sync::{BeforeSync, RemoteBranch, SyncSessions, SyncStatus, SyncStrategy, Synced};
 #[cfg(feature = "server")]
 pub(crate) use time::Span;
 pub use time::Time;
@@ -75,6 +87,9 @@ pub use work::{
     Diff, ExportFormat, FileChange, Fork, Overlap, Repo, RepoSettings, Rewind, Rewound, Shelved,
     Trusted, Workspace, WorkspaceState,
 };
+
+/// The built-in agent that runs its prompt as a command.
+pub(crate) const SHELL_AGENT: &str = "shell";
 
 /// The longest start of `text` that fits in `max_bytes`.
 pub(crate) fn head(text: &str, max_bytes: usize) -> &str {

@@ -4,7 +4,7 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-use super::{CheckState, CheckStatus, Error, Merged, SessionId, Time};
+use super::{CheckState, CheckStatus, Error, Merged, SessionId, Synced, Time};
 
 /// An operation's id.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
@@ -57,6 +57,9 @@ pub struct Operation {
     pub error: Option<Error>,
     /// For a merge or a check, the result of each session so far.
     pub merged: Vec<Merged>,
+    /// For a sync, the result of each session so far.
+    #[serde(default)]
+    pub synced: Vec<Synced>,
     /// When it was started.
     pub created_at: Time,
     /// When it ended.
@@ -106,6 +109,14 @@ pub enum OperationKind {
     Prune,
     /// Brings the work that a session waited for into its worktree, and lets it start.
     Unblock,
+    /// Brings sessions up to date with their targets and their remote branches.
+    Sync,
+    /// Writes the title and description of a session's work.
+    Describe,
+    /// Pushes a session's branch, and opens or updates its pull request.
+    PullRequest,
+    /// Hands a pull request's failed checks, comments and conflicts to the agent.
+    Watch,
     /// A kind from a later version.
     #[serde(other)]
     Unknown,
@@ -166,7 +177,7 @@ pub enum ActivityKind {
     Merging,
     /// The repository's check is running on the merged result.
     Checking,
-    /// The agent is fixing a merge that failed.
+    /// The agent is fixing a merge or a sync that failed.
     Fixing,
     /// The branch is being pushed.
     Pushing,
@@ -180,6 +191,10 @@ pub enum ActivityKind {
     Pruning,
     /// The worktree is being brought up to its target.
     Syncing,
+    /// The work is being given a title and a description.
+    Describing,
+    /// The pull request is being opened or updated.
+    Publishing,
     /// A kind from a later version.
     #[serde(other)]
     Unknown,

@@ -18,6 +18,9 @@ pub struct Project {
     pub branch: Option<String>,
     /// Its local branches, those with the latest commits first.
     pub branches: Vec<String>,
+    /// The branches of its remotes as last fetched, such as `origin/main`, in the same order.
+    #[serde(default)]
+    pub remote_branches: Vec<String>,
     /// What its `.hostler.toml` says, accepted or not.
     pub settings: Option<RepoSettings>,
 }

@@ -43,3 +43,23 @@ pub fn landings(workspace: &str) -> String {
 pub fn removed_as_merged(workspace: &str) -> String {
     format!("{}/removed-as-merged", of_workspace(workspace))
 }
+
+/// The last commit that a workspace had of its remote branch: pushed by it, or taken in by a sync.
+pub fn had(workspace: &str) -> String {
+    format!("{}/remote/had", of_workspace(workspace))
+}
+
+/// The last commit that it began to push, which may or may not have arrived.
+pub fn pushing(workspace: &str) -> String {
+    format!("{}/remote/pushing", of_workspace(workspace))
+}
+
+/// Its remote branch as last fetched.
+pub fn fetched(workspace: &str) -> String {
+    format!("{}/remote/fetched", of_workspace(workspace))
+}
+
+/// The files as a sync, or the undo of one, found them.
+pub fn synced(workspace: &str, id: &str) -> String {
+    format!("{}/synced/{id}", of_workspace(workspace))
+}

@@ -111,6 +111,16 @@ pub struct NewSession {
     pub needs: Vec<SessionId>,
     /// What the worktree starts from. A branch is its target too. Default: `HEAD`.
     pub base: Option<String>,
+    /// The branch that the work is meant for, and starts from unless there is a `base`. A remote's,
+    /// such as `origin/main`, is fetched first. Default: the project's, or else the current branch.
+    pub target: Option<String>,
+    /// Start from this issue on the project's forge: its number or its URL.
+    pub issue: Option<String>,
+    /// Start from this pull request's branch, and make it the session's: its number or its URL.
+    pub pull_request: Option<String>,
+    /// Approves an issue or a pull request from someone without write access. The refusal of a first
+    /// request has the text to read, and this value.
+    pub accept: Option<String>,
     /// The worktree's new branch. Default: `hostler/NAME`.
     pub branch: Option<String>,
     /// The directory of the new worktree in which the agent starts, from its root.
@@ -153,9 +163,14 @@ impl NewSession {
         Self { cwd: cwd.into(), ..Self::default() }
     }
 
+    /// Whether its first prompt is made from an issue or a pull request.
+    pub(crate) fn is_from_forge(&self) -> bool {
+        self.issue.is_some() || self.pull_request.is_some()
+    }
+
     pub(crate) fn check(&self) -> Result<()> {
         let waits = self.draft || !self.needs.is_empty();
-        if self.overlay.is_some() && (waits || self.prompt.is_none()) {
+        if self.overlay.is_some() && (waits || (self.prompt.is_none() && !self.is_from_forge())) {
             return Err(Error::invalid("an overlay is lent to a turn that starts now"));
         }
         let shares = self.follow_up.is_some() || self.workspace.is_some();
@@ -164,6 +179,7 @@ impl NewSession {
             ("workspace", self.workspace.is_some()),
             ("fork", self.fork.is_some()),
             ("base", self.base.is_some()),
+            ("pull_request", self.pull_request.is_some()),
             ("include_changes", self.include_changes),
             ("worktree", self.worktree == Some(false) && !shares),
         ];
@@ -174,6 +190,18 @@ impl NewSession {
         if self.branch.is_some() && (shares || self.worktree == Some(false)) {
             return Err(Error::invalid("`branch` is for a new worktree"));
         }
+        let is_on_its_own = !shares && self.fork.is_none() && self.worktree != Some(false);
+        for (name, value) in [("target", &self.target), ("issue", &self.issue)] {
+            if value.is_some() && (!is_on_its_own || self.pull_request.is_some()) {
+                let message = format!("`{name}` is for a new worktree that starts from a branch");
+                return Err(Error::invalid(message));
+            }
+        }
+        check_words([
+            ("target", &self.target),
+            ("issue", &self.issue),
+            ("pull request", &self.pull_request),
+        ])?;
         if let Some(dir) = &self.dir {
             if shares || self.worktree == Some(false) {
                 return Err(Error::invalid("`dir` is for a new worktree"));

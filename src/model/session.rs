@@ -5,8 +5,8 @@ use std::{collections::BTreeMap, fmt, path::PathBuf};
 use serde::{Deserialize, Serialize};
 
 use super::{
-    Activity, Approval, ApprovalPolicy, Code, Context, LaunchTotals, Overlap, Question, Run,
-    Runtime, Time, Turn, WorkState, Workspace,
+    Activity, Approval, ApprovalPolicy, Code, Comment, Context, LaunchTotals, Overlap, PullRequest,
+    Question, Run, Runtime, Time, Turn, WorkState, Workspace,
 };
 
 /// A session's id.
@@ -119,6 +119,12 @@ pub struct Session {
     /// How its worktree stands to its target, once that has been measured.
     #[serde(default)]
     pub work: Option<WorkState>,
+    /// Its latest pull request.
+    #[serde(default)]
+    pub pull_request: Option<PullRequest>,
+    /// Comments from the forge that wait for a person, because their authors have no write access.
+    #[serde(default)]
+    pub held_comments: Vec<Comment>,
     /// Its turns, by number. Not in listings.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub turns: Option<Vec<Turn>>,
@@ -136,7 +142,10 @@ impl Session {
         // An agent at work, or an operation, may yet mend what is wrong with the work.
         let is_idle = matches!(self.status, SessionStatus::Completed | SessionStatus::Cancelled)
             && self.activity.is_none();
+        let has_forge_trouble = !self.held_comments.is_empty()
+            || self.pull_request.as_ref().is_some_and(PullRequest::needs_person);
         self.turn_needs_person()
+            || (has_forge_trouble && self.archived_at.is_none())
             || (is_idle && self.work.as_ref().is_some_and(WorkState::needs_person))
     }
 

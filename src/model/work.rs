@@ -4,7 +4,10 @@ use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
-use super::{CheckOutcome, NewTurn, RefusedCommit, SessionId, Turn};
+use super::{
+    BeforeSync, CheckOutcome, Comment, Description, NewTurn, PullRequest, RefusedCommit,
+    RemoteBranch, SessionId, SyncStrategy, Turn, forge::Tracking,
+};
 
 /// A directory that agents work in.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -85,7 +88,7 @@ pub struct Repo {
     pub branch: Option<String>,
     /// The commit that the work began from.
     pub base_commit: Option<String>,
-    /// The branch that the work is meant for.
+    /// The branch that the work is meant for: a local one, or a remote's such as `origin/main`.
     pub target: Option<String>,
     /// Whether the target had all of the work when it was last measured.
     pub landed: bool,
@@ -96,6 +99,28 @@ pub struct Repo {
     /// that still matters.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub refused_commit: Option<RefusedCommit>,
+    /// What is published of the work that has not landed.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub description: Option<Description>,
+    /// The branch that its pull request comes from.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub upstream: Option<RemoteBranch>,
+    /// Set while its last sync can be undone.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub before_sync: Option<BeforeSync>,
+    /// The issue that it was started from, as a pull request refers to it: `#12`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub issue: Option<String>,
+    /// Its latest pull request.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub pull_request: Option<PullRequest>,
+    /// Comments that wait for a person, because their authors have no write access.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub held_comments: Vec<Comment>,
+    /// It is stored, and taken out of the sessions that callers read.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[cfg_attr(feature = "server", schema(ignore, value_type = Option<Object>))]
+    pub(crate) tracking: Option<Box<Tracking>>,
 }
 
 impl Repo {
@@ -105,8 +130,22 @@ impl Repo {
         base_commit: Option<String>,
         target: Option<String>,
     ) -> Self {
-        let (landed, checked, refused_commit) = Default::default();
-        Self { source, branch, base_commit, target, landed, checked, refused_commit }
+        Self {
+            source,
+            branch,
+            base_commit,
+            target,
+            landed: false,
+            checked: None,
+            refused_commit: None,
+            description: None,
+            upstream: None,
+            before_sync: None,
+            issue: None,
+            pull_request: None,
+            held_comments: Vec::new(),
+            tracking: None,
+        }
     }
 }
 
@@ -249,6 +288,15 @@ pub struct RepoSettings {
     pub copy: Vec<String>,
     /// Whether to commit after each completed turn. Default: as the home's configuration says.
     pub auto_commit: Option<bool>,
+    /// The target of new sessions, such as `origin/main`. Default: the branch that the user is on.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub target: Option<String>,
+    /// How a sync takes in new commits.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub sync: Option<SyncStrategy>,
+    /// Logins on the forge, such as bots, whose text reaches an agent without approval.
+    #[serde(default, deserialize_with = "one_or_many", skip_serializing_if = "Vec::is_empty")]
+    pub trusted_authors: Vec<String>,
 }
 
 /// A `.hostler.toml` that has been accepted.

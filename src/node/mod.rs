@@ -30,6 +30,6 @@ pub struct CallContext {
     pub workspace: Option<String>,
     /// Ends the call's script, or its git with the hooks. The call then fails with `cancelled`.
     pub interrupt: CancellationToken,
-    /// Where a script's output goes.
+    /// Where the output of a script or a push goes.
     pub output: Option<mpsc::Sender<String>>,
 }

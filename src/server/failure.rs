@@ -66,7 +66,9 @@ impl Code {
             | CheckFailed => StatusCode::UNPROCESSABLE_ENTITY,
             LaunchFailed | StartTimeout | AuthRequired | ResumeFailed | AgentExited
             | AgentError | Refusal | TokenLimit | UsageLimit | MemoryLimit | Interrupted
-            | PolicyChanged | TimedOut => StatusCode::BAD_GATEWAY,
+            | PolicyChanged | TimedOut | ForgeFailed | ForgeLoginRequired | RateLimited => {
+                StatusCode::BAD_GATEWAY
+            }
             StoreLocked | DaemonUnavailable | Busy => StatusCode::SERVICE_UNAVAILABLE,
             DiskFull => StatusCode::INSUFFICIENT_STORAGE,
             CloseFailed | CleanupUnconfirmed | StoreFailed | StoreTooNew | Internal | Unknown => {

@@ -17,8 +17,8 @@ mod mcp;
 mod metrics;
 mod notify;
 mod operations;
-pub(crate) mod outbound;
 pub(crate) mod presence;
+mod remotes;
 mod runs;
 mod services;
 mod sessions;
@@ -94,6 +94,10 @@ const ROUTES: &[(Action, Route)] = &[
     (Action::ReadOperations, || routes!(operations::show)),
     (Action::CancelOperation, || routes!(operations::cancel)),
     (Action::Push, || routes!(work::push)),
+    (Action::Sync, || routes!(remotes::sync)),
+    (Action::Push, || routes!(remotes::describe)),
+    (Action::Push, || routes!(remotes::pull_request)),
+    (Action::SettleComments, || routes!(remotes::settle_comments)),
     (Action::Rewind, || routes!(work::rewind)),
     (Action::Trust, || routes!(work::trust)),
     (Action::Archive, || routes!(shelf::archive)),

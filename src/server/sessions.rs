@@ -75,7 +75,7 @@ pub struct Listing {
     #[param(value_type = Option<String>)]
     cwd: Option<PathBuf>,
     /// Only sessions that wait for a person: for an approval, or with a failed turn, a conflict, a
-    /// failed check or another `work.problem`.
+    /// failed check, another `work.problem`, a held comment or a watch that has paused.
     needs_me: Option<bool>,
     /// Whether to list archived or removed sessions. Default: `current`.
     #[param(inline)]

@@ -72,7 +72,7 @@ pub async fn check(
 pub struct Push {
     /// The name of a remote. Default: the usual one.
     remote: Option<String>,
-    /// Replace what was last seen there.
+    /// Replace the remote's branch, unless it has commits that the session has never had.
     #[serde(default)]
     force: bool,
     /// What not to refuse.

@@ -79,21 +79,27 @@ fn use_of(execution: &Execution) -> Option<Use> {
         execution.subject.as_ref().is_some_and(|it| it.workspace == checkout.workspace)
     };
     Some(match &execution.command {
-        Command::CommitTurn { .. } => Use::Shared,
+        Command::CommitTurn { .. } | Command::Push(_) => Use::Shared,
         Command::RunScript { checkout, .. } if is_own(checkout) => Use::Shared,
         Command::Node(call) => match &**call {
             Call::SaveBeforeTurn(_)
             | Call::SaveAfterTurn(_)
             | Call::FindForkPoint(_)
-            | Call::Push(_) => Use::Shared,
+            | Call::ReadConventions(_)
+            | Call::CheckMessages(_) => Use::Shared,
             Call::BuildMerge(_)
             | Call::PlanRewind(_)
             | Call::SaveWorktree(_)
             | Call::PlanRestore(_)
+            | Call::PlanSync(_)
+            | Call::UndoSync(_)
+            | Call::CommitDescribed(_)
+            | Call::FindLanding(_)
             | Call::FastForward(_) => Use::Begins,
-            Call::AdvanceTarget(_) | Call::FollowTarget(_) | Call::MergeTargetIn(_) => {
-                Use::Continues
-            }
+            Call::AdvanceTarget(_)
+            | Call::ApplySync(_)
+            | Call::FollowTarget(_)
+            | Call::MergeTargetIn(_) => Use::Continues,
             Call::KeepFiles(_) | Call::ResetFiles(_) | Call::RestoreWorktree(_) => Use::Continues,
             Call::RemoveWorktree(call)
                 if is_own(&call.checkout) && execution.name != "creation" =>
@@ -119,6 +125,8 @@ fn is_lasting(command: &Command) -> bool {
                 | FollowTarget(_)
                 | MergeTargetIn(_)
                 | FastForward(_)
+                | ApplySync(_)
+                | UndoSync(_)
                 | ResetFiles(_)
                 | RestoreWorktree(_)
                 | DeleteRefs(_)
@@ -134,7 +142,14 @@ impl World {
     pub fn check_execution(&mut self, execution: &Execution) {
         let Execution { id, step, subject, command, .. } = execution;
         let Some(subject) = subject else { return };
-        self.audit.has_news = true;
+        let is_a_look = [
+            "reading the session",
+            "reading the project's settings",
+            "looking at the pull request",
+        ];
+        if execution.name != "watch" || !is_a_look.contains(step) {
+            self.note_news();
+        }
         self.seen.insert(("a step is", step));
         // A creation that fails before its first record tidies up all the same, and finds nothing.
         let has_made_nothing = *step == "undoing the creation"
@@ -434,9 +449,10 @@ impl World {
         };
         self.seen.insert((how, name));
         let Some(session) = progress.at.map(|at| &self.sessions[at]) else { return };
-        // A merge may have landed its earlier sessions, or made its fix, and is checked by what it reports.
+        // A merge or a sync may have done its earlier sessions, or made its fix, and is checked by what it reports.
         // A prune deletes the sessions that it does not spare.
-        let has_changed = progress.has_changed && !matches!(name, "merge" | "creation" | "prune");
+        let has_changed =
+            progress.has_changed && !matches!(name, "merge" | "sync" | "creation" | "prune");
         check!(
             RefusalChangesNothing,
             !(is_refused && has_changed),

@@ -33,7 +33,13 @@ fn cancelled() -> Error {
 fn starts_a_process(command: &Command) -> bool {
     match command {
         Command::Node(call) => !matches!(**call, Call::StampRefs(_)),
-        other => matches!(other, Command::RunScript { .. } | Command::CommitTurn { .. }),
+        other => matches!(
+            other,
+            Command::RunScript { .. }
+                | Command::CommitTurn { .. }
+                | Command::Push(_)
+                | Command::Forge(_)
+        ),
     }
 }
 
@@ -77,6 +83,13 @@ impl World {
                 self.check_landing(&id, at, targets);
                 answer.map(|answer| Reply::Node(Box::new(answer)))
             }
+            Command::Push(call) => {
+                self.call_node((*call).into(), fails).map(|answer| Reply::Node(Box::new(answer)))
+            }
+            Command::Forge(call) => {
+                self.call_forge(&id, *call, fails).map(|answer| Reply::Forge(Box::new(answer)))
+            }
+            Command::Prompt(turn) => return self.send(id, at.unwrap(), *turn, false),
             Command::RunScript { script, checkout, .. } => {
                 let code =
                     if script == Script::Check { Code::CheckFailed } else { Code::SetupFailed };
@@ -164,12 +177,14 @@ impl World {
         let Self { daemon, sessions, .. } = self;
         daemon.awaited_turns.retain(|AwaitedTurn { id, at, turn, attended }| {
             let store = &sessions[*at].store;
-            let turn = &store.turn(*turn).record;
+            let (row, turn) = (store.turn(*turn), &store.turn(*turn).record);
             let result = match &turn.ended {
                 _ if !sessions[*at].can_load() => {
                     Err(Error::new(Code::NotFound, "the session was removed"))
                 }
-                Some((outcome, _)) if outcome.status == TurnStatus::Completed => Ok(Reply::Done),
+                Some((outcome, _)) if outcome.status == TurnStatus::Completed => {
+                    Ok(Reply::Turn(Box::new(row.view())))
+                }
                 Some((outcome, _)) => Err(outcome.error.clone().unwrap_or_else(cancelled)),
                 None if !attended && turn.delivered && !store.session.pending.is_empty() => {
                     Err(Error::new(Code::NeedsPerson, "the fix waits for an approval"))

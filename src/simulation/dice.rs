@@ -34,6 +34,8 @@ pub enum Fault {
     ForeignCommit,
     /// A command that writes a worktree's files fails, though git otherwise works.
     Checkout,
+    /// A request to the forge fails, before or after its effect.
+    Forge,
     SlowAgent,
     /// A busy session is slow to load after a restart.
     SlowLoad,
@@ -53,7 +55,7 @@ pub struct Dice {
 impl Dice {
     /// Each schedule has faults of its own: with all of them at once, few would get far.
     pub fn new(seed: u64) -> Self {
-        let mut dice = Self { rng: fastrand::Rng::with_seed(seed), percent: Default::default() };
+        let mut dice = Self { rng: fastrand::Rng::with_seed(seed), percent: [0; _] };
         dice.percent = dice.percent.map(|_| dice.pick(&[0, 0, 0, 0, 5, 15, 40]));
         // These have few chances to strike.
         use Fault::*;

@@ -91,6 +91,7 @@ impl Git {
             check: dice.one_in(2).then(|| "check".into()),
             copy: Vec::new(),
             auto_commit: Some(dice.one_in(2)),
+            ..RepoSettings::default()
         };
         let (trees, refs, checked, half_moved) = Default::default();
         let mut git = Self {
@@ -127,6 +128,7 @@ impl Git {
     }
 
     pub fn target(&mut self, name: &str) -> &mut u64 {
+        let name = name.trim_start_matches("origin/");
         &mut self.targets[TARGETS.iter().position(|target| *target == name).unwrap()]
     }
 

@@ -19,6 +19,7 @@
 //! | `records`, `store` | the store: the whole home, and one session's rows |
 //! | `ports`, `keeper` | the preparer, the driver, a keeper and its agent |
 //! | `node`, `git` | the node's calls, and a repository |
+//! | `forge` | a remote, its forge and the people there |
 //!
 //! `checks` and `audit` hold the invariants of sessions and of operations.
 
@@ -36,6 +37,7 @@ mod commands;
 mod coverage;
 mod daemon;
 mod dice;
+mod forge;
 mod git;
 mod keeper;
 mod node;
@@ -116,6 +118,11 @@ enum Invariant {
     WorktreesMatchRecords,
     /// At rest, what is shown of the work is what git has, and nobody waits for landed work.
     WorkStateIsTrue,
+    /// No pull request is opened beside an open one of its branch, or twice for one request.
+    OnePullRequest,
+    /// A comment reaches an agent at most once, a stranger's only if it was accepted, and under a
+    /// watch a reviewer's is never left out.
+    FeedbackOnce,
 }
 
 fn setting(name: &str) -> Option<u64> {

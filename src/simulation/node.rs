@@ -9,7 +9,7 @@ use super::{
     world::World,
 };
 use crate::model::{
-    CheckKey, Code, Error, Pushed, Repo, Result, Workspace, WorkspaceState,
+    CheckKey, Code, Error, Repo, Result, Workspace, WorkspaceState,
     node::{
         Answer, Archived, BuildMerge, Call, Candidate, Checkout, Copies, Followed, PlanRewind,
         Restored, SavedTurn, Seed, Snapshot, Start, Warning,
@@ -202,7 +202,9 @@ impl World {
                 })
             }
             Call::MergeTargetIn(call) => {
-                let (tip, tree) = (*git.target(&call.target), git.tree(&call.checkout.path));
+                let tip =
+                    call.commit.as_deref().map_or_else(|| *git.target(&call.target), commit_named);
+                let tree = git.tree(&call.checkout.path);
                 tree.put(Saved::clean(tree.state()?.files | tip));
                 Answer::MergeTargetIn(())
             }
@@ -214,10 +216,6 @@ impl World {
                 }
                 tree.put(Saved { files: now.files | tip, head: tip });
                 Answer::FastForward(Some(Followed { base: name_of(tip), error: None }))
-            }
-            Call::Push(_) => {
-                let (remote, branch, message) = Default::default();
-                Answer::Push(Pushed { remote, branch, message, uncommitted: false })
             }
 
             Call::PlanRewind(call) => Answer::PlanRewind(self.plan_rewind(&call)?.name()),
@@ -274,7 +272,7 @@ impl World {
                 git.kept_edits &= git.reachable();
                 Answer::DeleteRefs(())
             }
-            other => unreachable!("no operation calls {}", other.name()),
+            other => return self.serve_remotes(other),
         })
     }
 
@@ -304,6 +302,7 @@ impl World {
             },
             settings: self.git.settings.clone(),
             key: CheckKey { tree: name_of(merged), settings: String::new() },
+            target_warnings: Vec::new(),
             check_warnings: Vec::new(),
             commit_warnings: Vec::from_iter(
                 self.dice.one_in(4).then(|| Warning::new("injected", String::new())),

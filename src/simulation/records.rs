@@ -23,7 +23,8 @@ impl TurnRow {
             key: self.key.clone(),
             stop_reason: None,
             error: None,
-            reply: None,
+            reply: (self.record.number % 3 != 0)
+                .then(|| "<title>a</title>\n<commit>b</commit>".into()),
             usage: None,
             delivered: self.record.delivered,
             origin: self.record.origin,
@@ -89,7 +90,7 @@ impl World {
             status: store.session.status(has_turn(true), has_turn(false)),
             live: false,
             runtime: None,
-            blocked: None,
+            blocked: store.session.blocked(&header.name, store.open_run().map(|it| &it.run)),
             pending: Vec::new(),
             questions: Vec::new(),
             unenforced: None,
@@ -105,7 +106,7 @@ impl World {
             title: String::new(),
             placement: header.placement.clone(),
             parent: header.parent.clone(),
-            queued: 0,
+            queued: store.open_turns().filter(|turn| turn.started_at.is_none()).count() as u32,
             last_seq: 0,
             quiet_since: None,
             created_at: Default::default(),
@@ -121,6 +122,8 @@ impl World {
             overlaps: Vec::new(),
             activity: None,
             work: None,
+            pull_request: None,
+            held_comments: Vec::new(),
             turns: None,
             runs: None,
             launches: None,
@@ -200,8 +203,9 @@ impl World {
             }
             Command::ReadNeeds => {
                 let needs = self.sessions[stored?].store.session.needs.iter();
-                let judged =
-                    needs.map(|need| (need.clone(), self.has_landed(&need.session))).collect();
+                let judged = needs
+                    .map(|need| (need.clone(), self.has_landed(&need.session).then(Vec::new)))
+                    .collect();
                 Reply::Needs(judged, Box::new(self.workspace(workspace)?.clone()))
             }
             other => unreachable!("{other:?} is not for the store"),

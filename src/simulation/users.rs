@@ -23,7 +23,7 @@ use crate::{
         ApprovalPolicy, Environment, Merge, Need, OperationId, Overlay, Placement, Prompt, Repo,
         Result, Secrets, Settings, TurnStatus, Workspace, WorkspaceState,
         node::{Seed, Start},
-        record::{Conversation, Evidence, Header, Outcome, Snapshot, TurnRecord},
+        record::{Conversation, Evidence, Header, LastTurn, Outcome, Snapshot, TurnRecord},
         refs,
     },
 };
@@ -39,7 +39,7 @@ pub enum Habit {
 }
 
 /// Each with its weight outside a project, and in one.
-const ACTS: [([usize; 2], Act); 16] = [
+const ACTS: [([usize; 2], Act); 19] = [
     ([2, 2], |world, at| world.stop_family(at, Reason::Stop, Box::new(|_, _| {}))),
     ([1, 1], |world, at| {
         let raised = world.dice.one_in(2);
@@ -68,6 +68,9 @@ const ACTS: [([usize; 2], Act); 16] = [
         });
     }),
     ([0, 1], World::disconnect),
+    ([0, 5], World::use_remote),
+    ([0, 4], |world, _| world.act_on_forge()),
+    ([0, 3], |world, _| _ = world.await_look()),
     ([0, 1], |world, _| {
         let patience = Duration::from_secs(2);
         world.ask_control(|waiter| Input::Settle { waiter, placement: None, patience }, None);
@@ -145,6 +148,9 @@ impl World {
             self.git.targets[0] |= self.git.new_edit();
         }
         let last = self.sessions.len() - 1;
+        if has_project && self.sessions[0].store.session.last.is_some() && self.dice.one_in(4) {
+            self.add_pull_request(0);
+        }
         if self.sessions[last].store.turns.first().is_some_and(|row| row.record.ended.is_some())
             && self.dice.one_in(3)
         {
@@ -195,6 +201,16 @@ impl World {
         session.store.add_turn(turn, prompt("earlier".into()), None);
         session.store.events.insert(Once::TurnEnded(Some(number)));
         session.store.session.counts.turns = number;
+        let (status, origin) = (TurnStatus::Completed, Default::default());
+        session.store.session.last = Some(LastTurn {
+            number,
+            status,
+            delivered: true,
+            lent: false,
+            fresh: false,
+            timeout: None,
+            origin,
+        });
         let (id, origin, evidence) =
             ("earlier".into(), session.header.id.clone(), Evidence::Answered);
         session.store.session.conversation =
@@ -314,7 +330,8 @@ impl World {
         }
         let (is_name_chosen, leaves_changes_in) =
             (self.dice.one_in(2), self.dice.one_in(2).then(|| REPOSITORY.into()));
-        let draft = Draft { record, site, is_name_chosen, imports, leaves_changes_in };
+        let draft =
+            Draft { record, site, is_name_chosen, imports, leaves_changes_in, changes: Vec::new() };
         self.start(Create::new(draft).into());
         Some(new)
     }
@@ -345,7 +362,7 @@ impl World {
     }
 
     /// Waits for its output, its end or its record, or gives up waiting.
-    fn start(&mut self, order: Order) {
+    pub fn start(&mut self, order: Order) {
         let is_merge = matches!(order.kind, operations::Kind::Merge(_));
         let until =
             if is_merge { self.dice.pick(&[Until::Recorded, Until::Ended]) } else { Until::Output };
@@ -376,7 +393,7 @@ impl World {
             Secrets { environment, ..Secrets::default() },
         );
         if !sessions.is_empty() {
-            let merge = operations::Merge::new(&how, sessions, "shell");
+            let merge = operations::Merge::new(&how, sessions);
             self.start(Order {
                 kind: if is_check { merge.into_check() } else { merge }.into(),
                 key,

@@ -11,6 +11,7 @@ use super::{
     coverage::Coverage,
     daemon::Daemon,
     dice::{Dice, Fault},
+    forge::Forge,
     git::Git,
     keeper::Keeper,
     store::Store,
@@ -109,6 +110,7 @@ impl SimSession {
     }
 }
 
+const LOOKS_TO_REST: u32 = 12;
 const WARM_UP_MOVES: usize = 150;
 
 pub struct World {
@@ -121,6 +123,7 @@ pub struct World {
     pub operations: BTreeMap<OperationId, Record>,
     pub measured: BTreeMap<String, Measured>,
     pub git: Git,
+    pub forge: Forge,
     /// What a crash wipes out.
     pub daemon: Daemon,
     pub audit: Audit,
@@ -156,9 +159,14 @@ impl World {
             announces: true,
         };
         let max_running = dice.pick(&[1, 2]);
-        let control_rules = control::Rules { max_running, grace: Duration::from_secs(2) };
+        let control_rules = control::Rules {
+            max_running,
+            grace: Duration::from_secs(2),
+            forge_poll: Duration::from_secs(1),
+        };
         Self {
             git: Git::new(&mut dice),
+            forge: Forge::default(),
             agents_delegate: dice.one_in(4),
             daemon: Daemon::new(control_rules, 0, Vec::new(), Vec::new(), Time::default()),
             dice,
@@ -230,6 +238,7 @@ impl World {
         }
         self.settle(coverage);
         self.check_settled();
+        self.check_pull_requests();
         coverage.count(&self);
     }
 
@@ -422,10 +431,21 @@ impl World {
         true
     }
 
+    /// Lets each pull request be looked at, until several looks have found nothing to do.
+    fn look(&mut self) -> bool {
+        let Some(left) = self.forge.looks_due.checked_sub(1) else { return false };
+        self.forge.looks_due = left;
+        self.await_look()
+    }
+
+    pub fn note_news(&mut self) {
+        (self.audit.has_news, self.forge.looks_due) = (true, LOOKS_TO_REST);
+    }
+
     fn settle(&mut self, coverage: &mut Coverage) {
         self.trace(format_args!("the faults stop"));
         self.dice.stop_faults();
-        self.audit.has_news = true;
+        self.note_news();
         let settled = (0..MOVES_TO_SETTLE).any(|_| {
             self.now = self.now + Duration::from_millis(1);
             coverage.observe(self);
@@ -435,7 +455,8 @@ impl World {
                 || self.lift_fence()
                 || self.wait_for_deadline()
                 || self.cancel_stalled_fix()
-                || self.poll())
+                || self.poll()
+                || self.look())
         });
         check!(Settles, settled, "the world never comes to rest");
     }

@@ -11,6 +11,7 @@ use super::{
     git::Git,
     landing::Landing,
     merged::{is_in, merge_from, three_way, was_taken},
+    remote::TargetRef,
 };
 use crate::model::{
     Result,
@@ -179,6 +180,12 @@ impl Base {
         {
             start = shared;
         }
+        if start != *head
+            && let Some(shared) = shared_with_upstream(git, checkout, tips).await?
+            && git.is_ancestor(&start, &shared).await?
+        {
+            start = shared;
+        }
         for record in &records {
             if !record.is_on(git, target).await? {
                 start = record.taken_out_of(git, &start).await?;
@@ -224,6 +231,21 @@ impl Base {
         });
         Ok(paths)
     }
+}
+
+/// The last commit that the work has of its target's upstream, if the target is behind that. Those
+/// commits are the team's, although the target lacks them.
+async fn shared_with_upstream(
+    git: &Git,
+    checkout: &Checkout,
+    tips: &[String],
+) -> Result<Option<String>> {
+    let Some(target) = &checkout.target else { return Ok(None) };
+    let Some(target) = TargetRef::find(git, target).await? else { return Ok(None) };
+    let Some(upstream) = target.newer_upstream_tip(git).await? else { return Ok(None) };
+    let mut merge_base = vec!["merge-base", &upstream];
+    merge_base.extend(tips.iter().map(String::as_str));
+    git.ask(&merge_base).await
 }
 
 /// Whether the checkout began from another session's work, which has landed and is now in none of

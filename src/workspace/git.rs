@@ -49,6 +49,7 @@ pub struct Git {
     timeout: Duration,
     supervisor: Option<Arc<Supervisor>>,
     ignores_interrupt: bool,
+    shows_output: bool,
     /// Where new objects go instead of the repository. It is deleted with the last clone of this.
     scratch_objects: Option<Arc<TempDir>>,
 }
@@ -72,6 +73,7 @@ impl Git {
             timeout: TIMEOUT,
             supervisor: None,
             ignores_interrupt: false,
+            shows_output: false,
             scratch_objects: None,
         }
     }
@@ -121,6 +123,11 @@ impl Git {
             true => Self { ignores_interrupt: true, ..self.clone().within(TIDY_TIMEOUT) },
             false => self.clone(),
         }
+    }
+
+    /// Git whose output, with that of its hooks, also goes to the caller of the node as it comes.
+    pub fn showing_output(&self) -> Self {
+        Self { shows_output: true, ..self.clone() }
     }
 
     pub fn has_scratch_index(&self) -> bool {
@@ -213,9 +220,16 @@ impl Git {
             Place::Root => env.confine_git_to(dir),
             Place::Anywhere => {}
         }
-        let (timeout, ignores_interrupt) = (self.timeout, self.ignores_interrupt);
-        let invocation =
-            Invocation { options: &options, args, dir, env: &env, timeout, ignores_interrupt };
+        let Self { timeout, ignores_interrupt, shows_output, .. } = *self;
+        let invocation = Invocation {
+            options: &options,
+            args,
+            dir,
+            env: &env,
+            timeout,
+            ignores_interrupt,
+            shows_output,
+        };
         let log = |error: &Error| tracing::warn!(dir = %self.dir.display(), "{error}");
         let mut tries = 1;
         loop {

@@ -7,7 +7,8 @@ use super::{
     conflicts::{conflict, untouched},
     files::Files,
     git::{Git, failure},
-    merged::{merge_tree, three_way},
+    history::{commit, replay},
+    merged::merge_tree,
     state::State,
     switch::Journal,
     target::Target,
@@ -185,49 +186,4 @@ pub async fn merge_in(git: &Git, checkout: &Checkout, target: &Target) -> Result
         tracing::warn!("the undo is left to the worktree's next use: {error}");
     }
     Err(error)
-}
-
-/// A commit for a branch of the user's, signed if the user's commits are.
-async fn commit(git: &Git, tree: &str, parents: &[&str], message: &str) -> Result<String> {
-    let signs = git.is_set("commit.gpgSign").await?;
-    let mut args = vec![
-        "commit-tree",
-        if signs { "--gpg-sign" } else { "--no-gpg-sign" },
-        "-m",
-        message,
-        tree,
-    ];
-    args.extend(parents.iter().flat_map(|parent| ["-p", parent]));
-    git.line(&args).await
-}
-
-/// Replays each commit of `range` on `onto`, keeping its author and message.
-async fn replay(git: &Git, range: &str, onto: &str) -> Result<Result<String, Vec<String>>> {
-    let mut tip = onto.to_owned();
-    for line in git
-        .run(&["rev-list", "--reverse", "--topo-order", "--no-merges", "--parents", range])
-        .await?
-        .lines()
-    {
-        let Some((own, parent)) = line.split_once(' ') else { continue };
-        if parent == tip {
-            tip = own.to_owned();
-            continue;
-        }
-        let tree = match three_way(git, parent, &tip, own).await? {
-            Ok(tree) if tree == git.tree_of(&tip).await? => continue,
-            Ok(tree) => tree,
-            Err(files) => return Ok(Err(files)),
-        };
-        let show =
-            ["rev-list", "--max-count=1", "--no-commit-header", "--format=%an%n%ae%n%aI%n%B", own];
-        let shown = git.run(&show).await?;
-        let mut fields = shown.splitn(4, '\n');
-        let author =
-            ["GIT_AUTHOR_NAME", "GIT_AUTHOR_EMAIL", "GIT_AUTHOR_DATE"].iter().zip(&mut fields);
-        let as_author = author.fold(git.clone(), |git, (name, value)| git.with(name, value));
-        tip = commit(&as_author, &tree, &[&tip], fields.next().unwrap_or_default().trim_end())
-            .await?;
-    }
-    Ok(Ok(tip))
 }

@@ -75,6 +75,10 @@ pub fn stamp_of(checkout: &Checkout) -> u64 {
     let common = repository_dir(&checkout.repository).unwrap_or(checkout.repository.clone());
     let branches =
         checkout.branch.iter().chain(&checkout.target).map(|branch| format!("refs/heads/{branch}"));
+    // A target is a remote's branch, or most likely follows the one of its name on `origin`.
+    let on_remote =
+        |target| [format!("refs/remotes/{target}"), format!("refs/remotes/origin/{target}")];
+    let branches = branches.chain(checkout.target.iter().flat_map(on_remote));
     let refs = branches.chain(["packed-refs", "reftable/tables.list"].map(str::to_owned));
     let others = [checkout.repository.join(REPO_FILE), own_dir(&checkout.path).join("commondir")];
     let mut hasher = DefaultHasher::new();

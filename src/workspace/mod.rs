@@ -9,21 +9,25 @@ mod conflicts;
 mod diff;
 mod files;
 mod git;
+mod history;
 mod inspect;
 mod landing;
 mod layout;
 mod locate;
 mod merged;
+mod message;
 mod nested;
 mod populate;
 mod process;
 mod push;
+pub mod remote;
 mod saved;
 mod settings;
 mod shelf;
 mod state;
 mod submodules;
 mod switch;
+mod sync;
 mod target;
 mod verify;
 mod warnings;
@@ -44,6 +48,7 @@ pub use self::{
     landing::{Landing, catch_up, merge_in},
     layout::{Layout, is_repository, layout_of, stamp_of},
     locate::{directory, locate, main_checkout},
+    message::{ask_message_hook, commit_described, read_conventions, through_message_hook},
     nested::check_keepable,
     populate::populate,
     process::Supervisor,
@@ -53,6 +58,7 @@ pub use self::{
     shelf::{discard_if_unchanged, empty_trash, ignored_paths, mark_saving, put_back},
     submodules::update_submodules,
     switch::Journal,
+    sync::{apply_sync, plan_sync},
     target::Target,
     verify::{Damage, examine, verify},
     warnings::{before_check, before_landing},

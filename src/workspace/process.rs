@@ -12,6 +12,7 @@ use std::{
     time::Duration,
 };
 
+use tokio::sync::mpsc;
 use tokio_util::sync::CancellationToken;
 
 use crate::{
@@ -66,6 +67,8 @@ pub struct Supervisor {
     /// Ends the command that is running, and refuses further ones that would need a keeper. Those
     /// that only read still run, so the caller can find out how far it got.
     pub interrupt: CancellationToken,
+    /// Where the output goes that is to be shown.
+    pub output: Option<mpsc::Sender<String>>,
     pub started: AtomicU64,
     /// A hash of the last `PATH` whose git was recent enough. All calls to the node share it.
     pub checked_path: Arc<AtomicU64>,
@@ -79,6 +82,7 @@ pub(super) struct Invocation<'a> {
     pub env: &'a Environment,
     pub timeout: Duration,
     pub ignores_interrupt: bool,
+    pub shows_output: bool,
 }
 
 impl Invocation<'_> {
@@ -125,7 +129,7 @@ impl Invocation<'_> {
     }
 
     async fn run_under_keeper(&self, supervisor: &Supervisor) -> Result<Output> {
-        let Supervisor { keepers, prefix, interrupt, started, .. } = supervisor;
+        let Supervisor { keepers, prefix, interrupt, output, started, .. } = supervisor;
         let interrupt = if self.ignores_interrupt { &CancellationToken::new() } else { interrupt };
         let stopped =
             || Error::new(Code::Cancelled, format!("`git {}` was stopped", verb_of(self.args)));
@@ -144,7 +148,8 @@ impl Invocation<'_> {
         let command = Prepared::new(command, self.dir.to_owned(), self.env.clone());
         let deadline = tokio::time::Instant::now() + self.timeout;
         let ends = async { drop(tokio::time::timeout_at(deadline, interrupt.cancelled()).await) };
-        match keepers.run_command(&name, command, limits::DIFF_BYTES, ends).await? {
+        let output = output.as_ref().filter(|_| self.shows_output);
+        match keepers.run_command(&name, command, limits::DIFF_BYTES, output, ends).await? {
             Ending::Exited(output) => Ok(output),
             Ending::TooMuchOutput => Err(self.printed_too_much()),
             Ending::Interrupted if tokio::time::Instant::now() >= deadline => Err(self.timed_out()),

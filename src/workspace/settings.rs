@@ -2,7 +2,7 @@
 
 use sha2::{Digest, Sha256};
 
-use super::{git::Git, locate::main_checkout};
+use super::{git::Git, locate::main_checkout, remote::TargetRef};
 use crate::{
     config::{REPO_FILE, RepoFile},
     model::{CheckKey, RepoSettings, Result},
@@ -14,7 +14,10 @@ use crate::{
 /// obeys the one that is committed on its `target`.
 pub async fn find_settings(repository: &Git, target: Option<&str>) -> Result<Option<RepoFile>> {
     let committed_on_target = async || match target {
-        Some(target) => committed(repository, &format!("refs/heads/{target}")).await,
+        Some(target) => match TargetRef::find(repository, target).await? {
+            Some(found) => committed(repository, &found.name).await,
+            None => Ok(None),
+        },
         None => Ok(None),
     };
     let Some(main) = main_checkout(repository).await? else {
@@ -44,7 +47,8 @@ async fn committed(repository: &Git, commit: &str) -> Result<Option<RepoFile>> {
 }
 
 pub fn check_key(tree: String, settings: &RepoSettings) -> CheckKey {
-    let RepoSettings { check, setup, copy, auto_commit: _ } = settings;
+    let RepoSettings { check, setup, copy, auto_commit: _, target: _, sync: _, trusted_authors: _ } =
+        settings;
     let digest = Sha256::digest(serde_json::json!([check, setup, copy]).to_string());
     CheckKey { tree, settings: hex::encode(&digest[..16]) }
 }

@@ -9,7 +9,10 @@
 
 use std::path::PathBuf;
 
-use super::{files::in_the_way, git::Git, locate::checkout_of, state::State, switch::Journal};
+use super::{
+    files::in_the_way, git::Git, locate::checkout_of, remote::TargetRef, state::State,
+    switch::Journal,
+};
 use crate::model::{Code, Error, Result, node::Checkout, some_of};
 
 /// A branch to land on, and the commit that it was seen at.
@@ -25,7 +28,8 @@ impl Target {
             Error::new(Code::NotFound, format!("there is no branch `{branch}`"))
                 .with_hint("name one with `--into`")
         };
-        Ok(Self { branch: branch.to_owned(), tip: git.tip(branch).await?.ok_or_else(missing)? })
+        let tip = TargetRef::find(git, branch).await?.ok_or_else(missing)?.tip;
+        Ok(Self { branch: branch.to_owned(), tip })
     }
 
     /// The commit that the checkout's work is measured against. If its target has been deleted, as a
@@ -34,8 +38,8 @@ impl Target {
         let (git, Some(target)) = (git.at(&checkout.repository), &checkout.target) else {
             return Ok(None);
         };
-        if let Some(tip) = git.tip(target).await? {
-            return Ok(Some(tip));
+        if let Some(found) = TargetRef::find(&git, target).await? {
+            return Ok(Some(found.tip));
         }
         match git.branch().await?.filter(|branch| Some(branch) != checkout.branch.as_ref()) {
             Some(branch) => git.tip(&branch).await,

@@ -21,6 +21,7 @@ mod running;
 mod sandbox;
 mod scripted;
 mod sessions;
+mod team;
 mod teardown;
 mod tmux;
 mod transcript;
@@ -43,6 +44,7 @@ pub use running::Running;
 pub use sandbox::Sandbox;
 pub use scripted::{update_of, updates};
 pub use sessions::{Tree, assert_sound};
+pub use team::*;
 pub use tmux::Tmux;
 pub use transcript::assert_same_transcript;
 

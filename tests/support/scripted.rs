@@ -17,6 +17,8 @@ impl Sandbox {
             json!(self.root.join("scripted")),
             json!("--trace"),
             json!(self.trace_path()),
+            json!("--rules"),
+            json!(self.rules_path()),
         ];
         command.extend(flags.iter().map(|flag| json!(flag)));
         // A JSON array of strings is TOML too.

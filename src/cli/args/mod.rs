@@ -2,6 +2,7 @@
 
 mod mistakes;
 mod prompt;
+mod remotes;
 mod work;
 
 use std::{path::PathBuf, time::Duration};
@@ -11,6 +12,7 @@ use clap::{Args, Parser, Subcommand};
 pub use self::{
     mistakes::parse,
     prompt::{Fork, Handoff, Rewind, Run, Send, Turn},
+    remotes::{Comments, Describe, Pr, Sync, Text},
     work::{Check, Landing, Merge, Ops, OpsCommand, ServiceCommand},
 };
 use crate::{
@@ -164,7 +166,16 @@ pub enum Command {
     /// List the operations in progress, such as merges; follow or cancel one
     #[command(alias = "operations")]
     Ops(Ops),
-    /// Push a session's branch, for a pull request
+    /// Fetch, and bring sessions up to date with their targets and their remote branches
+    Sync(Sync),
+    /// Show the title and description of a session's work, which its agent writes; or change them
+    Describe(Describe),
+    /// Push a session's branch, and open or update its pull request
+    #[command(aliases = ["mr", "pull-request"])]
+    Pr(Pr),
+    /// Read the comments that are held because their authors have no write access; accept or drop them
+    Comments(Comments),
+    /// Push a session's branch
     Push {
         session: String,
         /// Default: the usual one

@@ -38,6 +38,19 @@ pub struct Run {
     /// Start from this branch or commit, not from HEAD; a branch is the target too
     #[arg(long, value_name = "REF", conflicts_with = "here")]
     pub base: Option<String>,
+    /// The branch to start from and land on; a remote's, such as origin/main, is fetched first
+    #[arg(long, value_name = "BRANCH", conflicts_with_all = ["here", "follow_up", "workspace"])]
+    pub target: Option<String>,
+    /// Start from this issue, with its comments
+    #[arg(long, value_name = "N|URL", group = "topic", conflicts_with_all = ["here", "follow_up", "workspace"])]
+    pub issue: Option<String>,
+    /// Start from this pull request's branch, and make it the session's
+    #[arg(long, value_name = "N|URL", group = "topic")]
+    #[arg(conflicts_with_all = ["here", "follow_up", "workspace", "base", "target", "include_changes"])]
+    pub pr: Option<String>,
+    /// Approve an outsider's issue or pull request, with the code that a first try prints
+    #[arg(long, value_name = "CODE", requires = "topic")]
+    pub accept: Option<String>,
     /// The worktree's new branch. Default: hostler/NAME
     #[arg(long, conflicts_with = "here")]
     pub branch: Option<String>,
@@ -54,7 +67,8 @@ pub struct Run {
     #[arg(long)]
     pub trust: bool,
     /// What to ask; `-` reads it from standard input
-    pub prompt: String,
+    #[arg(required_unless_present = "topic")]
+    pub prompt: Option<String>,
     #[command(flatten)]
     pub turn: Turn,
 }

@@ -34,6 +34,9 @@ pub struct Merge {
     /// Hand a conflict or a failed check to the session's agent, and try once more
     #[arg(long, conflicts_with = "dry_run")]
     pub fix: bool,
+    /// First have the agent describe the work, for the commit's message
+    #[arg(long, conflicts_with_all = ["dry_run", "message"])]
+    pub describe: bool,
     /// Go on past a session that cannot land
     #[arg(short, long)]
     pub keep_going: bool,

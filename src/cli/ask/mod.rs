@@ -52,6 +52,17 @@ pub async fn interruptible(out: &Output, command: impl Future<Output = Outcome>)
     }
 }
 
+/// Fails with `cancelled` unless the user says yes.
+pub async fn confirm(out: &Output, question: &str) -> Result<()> {
+    out.aside(&format!("{question} [y/N] "));
+    // On a thread, so that Ctrl-C is seen meanwhile.
+    let line = tokio::task::spawn_blocking(|| std::io::stdin().lines().next()?.ok()).await;
+    match line.ok().flatten().unwrap_or_default().trim().to_lowercase().as_str() {
+        "y" | "yes" => Ok(()),
+        _ => Err(Error::new(Code::Cancelled, "nothing was changed")),
+    }
+}
+
 pub fn approval_call(session: &Session, request: &str, body: Value) -> Call {
     Call::on(Method::POST, session.id.as_str(), &["approvals", request]).body(body)
 }

@@ -1,5 +1,7 @@
 //! `push` and `trust`.
 
+use std::convert::Infallible;
+
 use reqwest::Method;
 use serde_json::{Value, json};
 
@@ -10,9 +12,10 @@ use crate::{
         exit::{DONE, Outcome},
         interrupts::Interrupts,
         operation::Expected,
+        stream::EventStream,
         view::{self, Table, one_line},
     },
-    model::{Code, OperationKind, Push, Pushed, Result, Trusted},
+    model::{Code, EventKind, OperationKind, Push, Pushed, Result, Session, Trusted, some_of},
 };
 
 pub async fn trust_project(client: &Client, cwd: String, target: Option<&str>) -> Result<Trusted> {
@@ -45,9 +48,15 @@ pub async fn trust(shell: &Shell) -> Outcome {
         let Some(file) = file else { return "this project has no .hostler.toml".to_owned() };
         let mut table = Table::new(&[], shell.out.palette);
         let copy = Some(settings.copy.join(", ")).filter(|copy| !copy.is_empty());
-        for (label, value) in
-            [("setup", &settings.setup), ("check", &settings.check), ("copy", &copy)]
-        {
+        let authors =
+            Some(settings.trusted_authors.join(", ")).filter(|authors| !authors.is_empty());
+        for (label, value) in [
+            ("setup", &settings.setup),
+            ("check", &settings.check),
+            ("copy", &copy),
+            ("target", &settings.target),
+            ("trusted_authors", &authors),
+        ] {
             value.iter().for_each(|value| table.row([format!("  {label}"), one_line(value, 4096)]));
         }
         format!("trusted {}\n{table}", view::plain(&file.to_string_lossy()))
@@ -60,16 +69,40 @@ pub async fn push(shell: &Shell, session: &str, how: Push) -> Outcome {
     let body =
         json!({"remote": how.remote, "force": how.force, "environment": client.environment()});
     let body = with_new_fields(body, [("allow", json!(how.allow))]);
-    let id = client.summary(session).await?.id;
+    let Session { id, last_seq, .. } = client.summary(session).await?;
     let call = Call::on(Method::POST, id.as_str(), &["push"]).body(body).repeatable();
     let expected = Expected::new(OperationKind::Push, Some(id.as_str()));
-    let pushed: Pushed =
-        expected.call(&shell.out, &client, call, &mut Interrupts::catch()?).await?;
+    let interrupts = &mut Interrupts::catch()?;
+    let pushed: Pushed = tokio::select! {
+        pushed = expected.call(&shell.out, &client, call, interrupts) => pushed?,
+        never = show_hook_output(shell, EventStream::open(&client, &id, last_seq)) => match never {},
+    };
     shell.out.result(&pushed, |pushed| {
         view::plain(&format!("pushed {} to {}\n{}", pushed.branch, pushed.remote, pushed.message))
     })?;
     if pushed.uncommitted && !shell.out.json {
-        shell.out.warn("the worktree has uncommitted changes, which were not pushed");
+        let files = one_line(&some_of(&pushed.left_out, 5), 400);
+        shell
+            .out
+            .warn(&format!("the worktree has uncommitted changes, which were not pushed: {files}"));
+        pushed.refusal.iter().for_each(|refusal| shell.out.warn(&refusal.message));
     }
     Ok(DONE)
+}
+
+/// What the remote says is part of the result, so it is left out here.
+async fn show_hook_output(shell: &Shell, mut events: EventStream) -> Infallible {
+    while !shell.out.json
+        && let Ok(batch) = events.next().await
+    {
+        for received in batch {
+            if let EventKind::Script { script, text } = received.event.kind
+                && script == "push"
+            {
+                let own = text.split_inclusive('\n').filter(|line| !line.starts_with("remote:"));
+                shell.out.aside(&view::plain(&own.collect::<String>()));
+            }
+        }
+    }
+    std::future::pending().await
 }

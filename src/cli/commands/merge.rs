@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 
 use super::{
     land::{trust_project, with_new_fields},
-    watch::{Watcher, start},
+    watch::{Start, Watcher},
 };
 use crate::{
     cli::{
@@ -31,7 +31,10 @@ pub async fn run(shell: &Shell, merge: args::Merge) -> Outcome {
         "dry_run": merge.dry_run,
         "fix": merge.fix,
     });
-    let request = with_new_fields(request, [("keep_going", merge.keep_going.into())]);
+    let request = with_new_fields(
+        request,
+        [("keep_going", merge.keep_going.into()), ("describe", merge.describe.into())],
+    );
     follow(shell, OperationKind::Merge, &merge.sessions, request, merge.common).await
 }
 
@@ -62,27 +65,16 @@ async fn follow(
     request["attended"] = (!how.detach && Asker::can_ask(out)).into();
     request["key"] = os::random_hex(12)?.into();
     request["environment"] = json!(client.environment());
+    let route = if kind == OperationKind::Check { "checks" } else { "merges" };
+    let start = Start::new(kind, Call::new(Method::POST, &[route, "start"]), request.clone());
     if how.detach {
-        let started = start(&client, kind, &request).await?;
-        if started.error.is_some() && started.ended_at.is_some() {
-            out.result(&started, |refused| describe(refused, out.palette))?;
-            return exit_status(out, started);
-        }
-        out.result(&started, |started| started.id.to_string())?;
-        out.note(&format!("`hostler ops wait {}` follows it", started.id));
-        return Ok(DONE);
+        let Some(refused) = start.detached(out, &client).await? else { return Ok(DONE) };
+        out.result(&refused, |refused| describe(refused, out.palette))?;
+        return exit_status(out, refused);
     }
 
     let mut interrupts = Interrupts::catch()?;
-    let mut starting = std::pin::pin!(start(&client, kind, &request));
-    let (started, is_interrupted) = tokio::select! {
-        started = &mut starting => (started, false),
-        // It may be on record already, and only the answer tells its id.
-        () = interrupts.next() => tokio::select! {
-            started = starting => (started, true),
-            () = interrupts.next() => return Err(operation::left_running(kind).into()),
-        },
-    };
+    let (started, is_interrupted) = start.attached(&client, &mut interrupts).await?;
     let started = match started {
         Err(error)
             if error.code == Code::NotFound && !is_interrupted && kind == OperationKind::Merge =>
@@ -91,8 +83,9 @@ async fn follow(
         }
         started => started?,
     };
-    let mut watcher = Watcher::new(out, &client, &started, &sessions, Some(request.clone()));
-    (watcher.follows_fixes, watcher.is_verbose) = (request["fix"] == true, how.verbose);
+    let mut watcher = Watcher::new(out, &client, &started, &sessions, Some(start));
+    (watcher.follows_fixes, watcher.is_verbose) =
+        (request["fix"] == true || request["describe"] == true, how.verbose);
     if is_interrupted {
         watcher.cancel()?;
     }
@@ -127,7 +120,8 @@ pub fn exit_status(out: &Output, ended: Operation) -> Outcome {
     let explain = |error| Exit::from(operation::explain_cancel(ended.kind, error));
     let failures =
         ended.merged.iter().filter_map(|result| Some((&result.name, result.error.clone()?)));
-    let mut failures: Vec<_> = failures.collect();
+    let of_syncs = ended.synced.iter().filter_map(|it| Some((&it.name, it.error.clone()?)));
+    let mut failures: Vec<_> = failures.chain(of_syncs).collect();
     if failures.len() < 2 {
         let error = failures.pop().map(|failure| failure.1).or(ended.error.clone());
         return error.map_or(Ok(DONE), |error| Err(explain(error)));

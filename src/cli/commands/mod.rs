@@ -16,6 +16,7 @@ mod open;
 mod ops;
 mod prompt;
 mod read;
+mod remotes;
 mod service;
 mod shelf;
 mod steer;
@@ -66,6 +67,10 @@ pub async fn run(command: Command, shell: Shell) -> Outcome {
         Command::Push { session, remote, force, allow } => {
             land::push(shell, &session, Push { remote, force, allow }).await
         }
+        Command::Sync(sync) => remotes::sync(shell, sync).await,
+        Command::Describe(describe) => remotes::describe(shell, describe).await,
+        Command::Pr(pr) => remotes::pull_request(shell, pr).await,
+        Command::Comments(comments) => remotes::comments(shell, comments).await,
         Command::Trust => land::trust(shell).await,
         Command::Rewind(rewind) => history::rewind(shell, rewind).await,
         Command::Fork(fork) => history::fork(shell, fork).await,

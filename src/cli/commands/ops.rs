@@ -83,6 +83,7 @@ async fn wait(shell: &Shell, client: &Client, id: &str, timeout: Option<Duration
     };
     shell.out.result(&ended, |ended| match ended.kind {
         OperationKind::Merge | OperationKind::Check => merge::describe(ended, shell.out.palette),
+        _ if !ended.synced.is_empty() => view::remotes::synced(&ended.synced, shell.out.palette),
         _ => view::operation::summary(ended),
     })?;
     merge::exit_status(&shell.out, ended)

@@ -9,7 +9,9 @@ use tokio::signal::unix::SignalKind;
 use super::{daemon, land};
 use crate::{
     cli::{
-        Shell, args, attach,
+        Shell, args,
+        ask::{self, Asker},
+        attach,
         client::{Call, Client},
         exit::{self, Exit, Outcome},
         input,
@@ -29,12 +31,16 @@ const TERMINATION: [SignalKind; 2] = [SignalKind::terminate(), SignalKind::hangu
 
 /// The fields that `run` and `send` share. Every call has a key, so that it can be made again
 /// if the daemon dies before it answers.
-pub fn turn_fields(shell: &Shell, prompt: String, turn: args::Turn) -> Result<Value> {
+pub fn turn_fields(
+    shell: &Shell,
+    prompt: impl Into<Option<String>>,
+    turn: args::Turn,
+) -> Result<Value> {
     let more = more_settings(shell, &turn)?;
     let mut fields = json!({
         "overlay": input::object("--overlay", turn.overlay.as_deref())?,
         "env": input::variables(&turn.env)?,
-        "prompt": input::prompt(prompt, &turn.attach)?,
+        "prompt": input::prompt(prompt.into(), &turn.attach)?,
         "key": turn.key.map_or_else(|| os::random_hex(12), Ok)?,
         "approve": turn.approve,
         "model": turn.model,
@@ -91,8 +97,15 @@ pub async fn run(shell: &Shell, run: args::Run) -> Outcome {
     body["base"] = run.base.into();
     body["branch"] = run.branch.into();
     // A daemon of version 0.1 refuses a field that it does not know.
-    if let Some(dir) = run.start_in {
-        body["dir"] = dir.into();
+    let newer = [
+        ("dir", run.start_in),
+        ("target", run.target),
+        ("issue", run.issue),
+        ("pull_request", run.pr),
+        ("accept", run.accept),
+    ];
+    for (name, value) in newer.into_iter().filter(|field| field.1.is_some()) {
+        body[name] = value.into();
     }
     body["include_changes"] = run.include_changes.into();
     body["auto_commit"] = run.no_auto_commit.then_some(false).into();
@@ -107,9 +120,7 @@ pub async fn run(shell: &Shell, run: args::Run) -> Outcome {
         land::trust_project(&client, shell.dir()?, None).await?;
     }
 
-    let call = Call::new(Method::POST, &["sessions"]).body(body).repeatable();
-    let created: Result<Session> =
-        Expected::creation(Some(&key)).call(&shell.out, &client, call, &mut while_creating).await;
+    let created = create(shell, &client, body, &key, &mut while_creating).await;
     let id = created.as_ref().ok().map(|session| session.id.clone());
     let first_turn = async {
         let session = created?;
@@ -166,6 +177,27 @@ pub async fn run(shell: &Shell, run: args::Run) -> Outcome {
     }
 }
 
+/// On a terminal, the user is shown an outsider's text and asked, and need not type the command again.
+async fn create(
+    shell: &Shell,
+    client: &Client,
+    mut body: Value,
+    key: &str,
+    interrupts: &mut Interrupts,
+) -> Result<Session> {
+    loop {
+        let call = Call::new(Method::POST, &["sessions"]).body(body.clone()).repeatable();
+        match Expected::creation(Some(key)).call(&shell.out, client, call, interrupts).await {
+            Err(Error { accept: Some(code), message, .. }) if Asker::can_ask(&shell.out) => {
+                shell.out.aside(&format!("{}\n", view::plain(&message)));
+                interrupts.guard(ask::confirm(&shell.out, "Give it to the agent?")).await?;
+                body["accept"] = code.into();
+            }
+            created => return created,
+        }
+    }
+}
+
 /// Follows the turns that the agent begins after `turn`, which `--once` would otherwise cut off.
 async fn follow_own_work(
     shell: &Shell,
@@ -195,7 +227,7 @@ async fn follow_own_work(
 
 /// What a client that follows the turn would be told at its start.
 async fn report_beginning(shell: &Shell, client: &Client, session: &Session) -> Result<()> {
-    let call = Call::on(Method::GET, session.id.as_str(), &["events"]).query("limit", Some(4));
+    let call = Call::on(Method::GET, session.id.as_str(), &["events"]).query("limit", Some(8));
     for event in client.call::<Page<Event>>(call).await?.items {
         if let EventKind::Notice { message, .. } = event.kind {
             shell.out.note(&message);

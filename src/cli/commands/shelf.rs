@@ -8,7 +8,7 @@ use serde_json::json;
 use crate::{
     cli::{
         Shell,
-        ask::Asker,
+        ask::{self, Asker},
         client::{Call, Client},
         exit::{DONE, Outcome},
         interrupts::Interrupts,
@@ -38,13 +38,7 @@ async fn name_ignored(
         some_of(&preview.ignored, IGNORED_SHOWN)
     ));
     if asks && Asker::can_ask(&shell.out) {
-        shell.out.aside("Go on? [y/N] ");
-        // On a thread, so that Ctrl-C is seen meanwhile.
-        let line = tokio::task::spawn_blocking(|| std::io::stdin().lines().next()?.ok()).await;
-        let answer = line.ok().flatten().unwrap_or_default();
-        if !matches!(answer.trim().to_lowercase().as_str(), "y" | "yes") {
-            return Err(Error::new(Code::Cancelled, "nothing was changed"));
-        }
+        ask::confirm(&shell.out, "Go on?").await?;
     }
     Ok(preview)
 }

@@ -2,7 +2,6 @@
 
 use std::time::Duration;
 
-use reqwest::Method;
 use serde_json::Value;
 use tokio::{
     sync::{mpsc, watch},
@@ -11,6 +10,7 @@ use tokio::{
 
 use crate::{
     cli::{
+        ask::Asker,
         attach,
         client::{Call, Client},
         exit::{self, Exit},
@@ -31,11 +31,52 @@ const LONG_POLL_SECONDS: u64 = 50;
 /// How much of a check's output is shown as it comes. If it fails, the error has its end.
 const LINES_SHOWN: usize = 12;
 const BYTES_SHOWN: usize = 2048;
+/// The codes of the notices that say what the command's own result says.
+const RESULTS: [&str; 3] = ["merged", "synced", "pull_request"];
 
-/// Starts a merge or a check, or joins the one that has the request's key.
-pub async fn start(client: &Client, kind: OperationKind, request: &Value) -> Result<Operation> {
-    let route = if kind == OperationKind::Check { "checks" } else { "merges" };
-    client.call(Call::new(Method::POST, &[route, "start"]).body(request.clone()).repeatable()).await
+/// A request that starts an operation. It has a key, so a repeat joins that operation.
+#[derive(Clone)]
+pub struct Start {
+    kind: OperationKind,
+    call: Call,
+}
+
+impl Start {
+    pub fn new(kind: OperationKind, call: Call, body: Value) -> Self {
+        Self { kind, call: call.body(body).repeatable() }
+    }
+
+    async fn send(&self, client: &Client) -> Result<Operation> {
+        client.call(self.call.clone()).await
+    }
+
+    /// Prints the operation's id. It returns the operation only if that was refused at once.
+    pub async fn detached(&self, out: &Output, client: &Client) -> Result<Option<Operation>, Exit> {
+        let started = self.send(client).await?;
+        if started.error.is_some() && started.ended_at.is_some() {
+            return Ok(Some(started));
+        }
+        out.result(&started, |started| started.id.to_string())?;
+        out.note(&format!("`hostler ops wait {}` follows it", started.id));
+        Ok(None)
+    }
+
+    /// The daemon's answer, and whether an interrupt came before it.
+    pub async fn attached(
+        &self,
+        client: &Client,
+        interrupts: &mut Interrupts,
+    ) -> Result<(Result<Operation>, bool)> {
+        let mut starting = std::pin::pin!(self.send(client));
+        tokio::select! {
+            started = &mut starting => Ok((started, false)),
+            // It may be on record already, and only the answer tells its id.
+            () = interrupts.next() => tokio::select! {
+                started = starting => Ok((started, true)),
+                () = interrupts.next() => Err(operation::left_running(self.kind)),
+            },
+        }
+    }
 }
 
 /// Shows an operation's activity, and the output of a merge's checks, on stderr.
@@ -66,13 +107,13 @@ pub struct Watcher<'a> {
 }
 
 impl<'a> Watcher<'a> {
-    /// `request` is what started the merge, if this command did.
+    /// `request` is what started the operation, if this command did.
     pub fn new(
         out: &'a Output,
         client: &'a Client,
         operation: &Operation,
         sessions: &'a [Session],
-        request: Option<Value>,
+        request: Option<Start>,
     ) -> Self {
         let (mut readers, mut endings) = (JoinSet::new(), JoinSet::new());
         let ((event_sender, events), (sender, activity)) =
@@ -145,6 +186,7 @@ impl<'a> Watcher<'a> {
                     let ended = ended?;
                     // The end can overtake the events.
                     let warnings = ended.merged.iter().flat_map(|result| &result.warnings);
+                    let warnings = warnings.chain(ended.synced.iter().flat_map(|it| &it.warnings));
                     warnings.for_each(|warning| self.warn_once(warning));
                     return Ok(Some(ended));
                 }
@@ -176,10 +218,15 @@ impl<'a> Watcher<'a> {
 
     async fn on_event(&mut self, event: &Event) -> Result<(), Exit> {
         match &event.kind {
-            EventKind::Notice { code, message } if event.turn.is_none() && code != "merged" => {
+            EventKind::Notice { code, message }
+                if event.turn.is_none() && !RESULTS.contains(&code.as_str()) =>
+            {
                 self.transcript.end_line()?;
                 self.warn_once(message);
                 Ok(())
+            }
+            EventKind::Script { script, .. } if script == "push" => {
+                Ok(self.transcript.show(event)?)
             }
             EventKind::Script { script, text } if event.turn.is_none() => {
                 if self.checking.replace(event.session.clone()).as_ref() != Some(&event.session) {
@@ -216,15 +263,32 @@ impl<'a> Watcher<'a> {
         }
     }
 
+    /// Its reply is no part of the command's output, so it is followed only where a person may have
+    /// to answer an approval.
+    async fn await_description(&self, session: Session, turn: &Turn) -> Result<(), Exit> {
+        if Asker::can_ask(self.out) && self.out.is_terminal {
+            attach::follow(self.client, self.out, session, turn, Interrupts::catch()?).await.ok();
+        }
+        Ok(())
+    }
+
     /// However the fix ends, the merge's own result says so.
     async fn follow_fix(&self, queued: &Event) -> Result<(), Exit> {
         let session = self.client.session(queued.session.as_str()).await?;
         let turn = session.turns.iter().flatten().find(|turn| Some(turn.number) == queued.turn);
-        // A person or the agent may begin another turn. Only the fix has the merge's id in its key.
+        // A person or the agent may begin another turn. Only the operation's own have its id in their keys.
         let is_the_fix =
             |turn: &&Turn| turn.key.as_ref().is_some_and(|key| key.contains(self.id.as_str()));
         let Some(turn) = turn.filter(is_the_fix).cloned() else { return Ok(()) };
-        self.out.note(&format!("asking {} to fix it", session.name));
+        let describes = turn.key.as_ref().is_some_and(|key| key.contains("describe"));
+        self.out.note(&format!(
+            "asking {} to {}",
+            session.name,
+            if describes { "describe its work" } else { "fix it" }
+        ));
+        if describes {
+            return self.await_description(session, &turn).await;
+        }
         let ending =
             attach::follow(self.client, self.out, session, &turn, Interrupts::catch()?).await;
         // Into a pipe, the reply ends as the agent ended it, and the results follow.
@@ -266,7 +330,7 @@ async fn poll_activity(
     out: Output,
     client: Client,
     id: OperationId,
-    request: Option<Value>,
+    request: Option<Start>,
     activity: watch::Sender<Option<String>>,
 ) {
     let daemon_pid = || client.daemon().map(|daemon| daemon.pid);
@@ -280,7 +344,7 @@ async fn poll_activity(
         if std::mem::replace(&mut joined, daemon_pid()) != joined
             && operation.ended_at.is_none()
             && let Some(request) = &request
-            && let Err(error) = start(&client, operation.kind, request).await
+            && let Err(error) = request.send(&client).await
         {
             out.warn(&format!("it goes on without this command's environment: {error}"));
         }

@@ -5,6 +5,7 @@ pub mod operation;
 mod output;
 mod palette;
 pub mod question;
+pub mod remotes;
 pub mod session;
 mod spinner;
 mod table;

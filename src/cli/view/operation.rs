@@ -13,6 +13,8 @@ pub fn noun(kind: OperationKind) -> String {
         OperationKind::Setup => "set-up".to_owned(),
         OperationKind::Remove => "removal".to_owned(),
         OperationKind::Unblock => "start".to_owned(),
+        OperationKind::Describe => "description".to_owned(),
+        OperationKind::PullRequest => "pull request".to_owned(),
         OperationKind::Unknown => "operation".to_owned(),
         other => word(&other),
     }

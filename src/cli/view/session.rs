@@ -3,7 +3,8 @@
 use std::{collections::HashMap, time::Duration};
 
 use super::{
-    Palette, Table, ago, elapsed, local_time, one_line, operation, plain, question, size, tool,
+    Palette, Table, ago, elapsed, local_time, one_line, operation, plain, question, remotes, size,
+    tool,
 };
 use crate::{
     model::some_of,
@@ -106,6 +107,10 @@ fn work(session: &Session, palette: Palette) -> Option<String> {
     (!parts.is_empty()).then(|| parts.join(", "))
 }
 
+fn pull_request(session: &Session, palette: Palette) -> Option<String> {
+    session.pull_request.as_ref().map(|pull| remotes::pull_request(pull, palette))
+}
+
 fn check_status(status: CheckStatus, prefix: &str, palette: Palette) -> String {
     let paint = match status {
         CheckStatus::Running => Palette::accent,
@@ -150,7 +155,11 @@ pub fn list(sessions: &[Session], with_project: bool, palette: Palette) -> Strin
             palette.bold(&session.name),
             one_line(&session.agent, 24),
             status(session, palette),
-            work(session, palette).unwrap_or_else(|| palette.dim("-")),
+            [work(session, palette), pull_request(session, palette)]
+                .into_iter()
+                .flatten()
+                .reduce(|work, pull| format!("{work}; {pull}"))
+                .unwrap_or_else(|| palette.dim("-")),
             if session.live { "yes" } else { "no" }.to_owned(),
             ago(session.updated_at),
             palette.dim(session.id.as_str()),
@@ -159,6 +168,7 @@ pub fn list(sessions: &[Session], with_project: bool, palette: Palette) -> Strin
     }
     let mut shown = table.to_string();
     shown.extend(sessions.iter().filter_map(|session| problem(session, palette)));
+    shown.extend(sessions.iter().map(|session| remotes::waiting(session, palette)));
     for (index, session) in sessions.iter().enumerate() {
         let is_told =
             |overlap: &&Overlap| sessions[..index].iter().any(|other| other.id == overlap.session);
@@ -242,6 +252,14 @@ pub fn details(session: &Session, palette: Palette) -> String {
             fact("", error.and_then(|error| error.hint.as_deref()).map(|hint| one_line(hint, 400)));
         }
     }
+    let description = session.workspace.repos.first().and_then(|repo| repo.description.as_ref());
+    fact("described", description.map(|it| one_line(&it.title, 200)));
+    fact("pull request", pull_request(session, palette));
+    fact("", session.pull_request.as_ref().map(|pull| one_line(&pull.url, 400)));
+    for error in remotes::troubles(session) {
+        fact("", Some(palette.warning(&one_line(&error.message, 400))));
+        fact("", text(&error.hint));
+    }
     fact("conversation", text(&session.conversation_id));
     fact("parent", session.parent.as_ref().map(ToString::to_string));
     fact("created", Some(local_time(session.created_at)));
@@ -274,6 +292,9 @@ pub fn details(session: &Session, palette: Palette) -> String {
     shown.extend(
         session.questions.iter().map(|it| format!("\n{}", question::whole(name, it, palette))),
     );
+    if !session.held_comments.is_empty() {
+        shown += &format!("\n{}\n", remotes::held(session, palette));
+    }
     shown
         + &turns(session.turns.as_deref().unwrap_or_default(), palette)
         + &runs(session.runs.as_deref().unwrap_or_default(), palette)

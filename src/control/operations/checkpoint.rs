@@ -157,7 +157,7 @@ impl Steps for Checkpoint {
             Stage::MarkUnlanded(Checkout { repository, .. }) => Step::update(
                 "saving the files",
                 &self.subject,
-                WorkspaceChange::Landed { repository, landed: false },
+                WorkspaceChange::Edited { repository, is_retracted: false },
             ),
             Stage::Commit(checkout) => Step::new(
                 "committing the turn",

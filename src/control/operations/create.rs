@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{Context, Flow, Output, Step, Steps, is_transient, missing};
 use crate::{
-    control::{Claim, Command, Detail, Lock, Mode, NewRecord, Reply, Subject},
+    control::{Claim, Command, Detail, Lock, Mode, NewRecord, Reply, Subject, WorkspaceChange},
     lifecycle::Request,
     model::{
         ActivityKind, Code, Error, EventKind, OperationKind, RepoSettings, Result, SessionId,
@@ -35,6 +35,8 @@ pub(crate) struct Draft {
     pub imports: Option<String>,
     /// The user's working tree, if its uncommitted changes stay behind and so call for a notice.
     pub leaves_changes_in: Option<PathBuf>,
+    /// What a new worktree's record begins with, such as the pull request that it starts from.
+    pub changes: Vec<WorkspaceChange>,
 }
 
 /// Where a new session is to work.
@@ -376,6 +378,7 @@ impl Steps for Create {
                         WorkspaceState::Ready
                     };
                 }
+                self.draft()?.changes.drain(..).for_each(|change| change.apply(&mut workspace));
                 self.worktree = Some(workspace.own_worktree()?);
                 self.use_workspace(workspace).map(|()| Stage::CreateWorktree)?
             }

@@ -4,17 +4,24 @@
 //! A new capability is a new kind here. It gets storage, recovery, claims, cancelling, retries and
 //! its place in `hostler ops` from the runner.
 
+mod ask;
 mod background;
 mod checkpoint;
 mod create;
+mod describe;
 mod merge;
+mod merged_upstream;
 mod prune;
+mod publish;
 mod push;
 mod restore;
 mod rewind;
 mod set_up;
+mod settle;
 mod shelve;
 pub(super) mod stack;
+mod sync;
+mod track;
 mod unblock;
 
 use serde::{Deserialize, Serialize};
@@ -23,19 +30,25 @@ pub(crate) use self::{
     background::{Measure, Query, Retarget},
     checkpoint::Checkpoint,
     create::{Create, Draft, Origin, Site},
+    describe::{Describe, Wish},
     merge::Merge,
+    merged_upstream::MergedUpstream,
     prune::Prune,
+    publish::Publish,
     push::Push,
     restore::Restore,
     rewind::{LegacyRewind, Replacement, Rewind},
     set_up::SetUp,
+    settle::Settle,
     shelve::{Fate, Shelve},
+    sync::Syncing,
+    track::{Load, Track},
     unblock::Unblock,
 };
-use super::{Claim, Command, Lock, Measured, Mode, Reply, Subject, Survey, claims::Claims};
+use super::{Claim, Command, Lock, Measured, Mode, Order, Reply, Subject, Survey, claims::Claims};
 use crate::model::{
     ActivityKind, Code, Error, EventKind, Merged, Operation, OperationId, OperationKind, Pushed,
-    Result, Rewound, Session, SessionId, SessionName, Shelved, Time,
+    Result, Rewound, Session, SessionId, SessionName, Shelved, Synced, Time,
 };
 
 pub(crate) trait Steps {
@@ -56,6 +69,10 @@ pub(crate) trait Steps {
     }
 
     fn merged(&self) -> Vec<Merged> {
+        Vec::new()
+    }
+
+    fn synced(&self) -> Vec<Synced> {
         Vec::new()
     }
 
@@ -89,6 +106,7 @@ pub(crate) struct Context<'a> {
     pub has_acted: bool,
     /// How often this host has moved a target.
     pub landings: u64,
+    pub load: Load,
     pub claims: &'a Claims,
 }
 
@@ -163,6 +181,18 @@ impl Step {
             on_cancel,
             must_be_free: None,
         }
+    }
+
+    /// A step that runs another operation to its end, and fails if that does. It may hold no claim
+    /// that the other needs.
+    fn child(name: &'static str, kind: impl Into<Kind>, key: String) -> Self {
+        let order = Order { key: Some(key), ..Order::from(kind.into()) };
+        Self::new(name, Command::Child(Box::new(order)))
+    }
+
+    /// For a state that lacks what its step needs.
+    fn failing(error: Error) -> Self {
+        Self::new("giving up", Command::Fail(error))
     }
 
     fn shown_as(self, activity: ActivityKind) -> Self {
@@ -270,6 +300,12 @@ kinds! {
     Checkpoint "checkpoint",
     Merge "merge",
     Push "push",
+    Syncing "sync",
+    Describe "description",
+    Publish "pull request",
+    Track "watch",
+    MergedUpstream "sync",
+    Settle "settling of comments",
     Rewind "rewind",
     Shelve "archive",
     Restore "restore",
@@ -281,6 +317,11 @@ kinds! {
 }
 
 impl Kind {
+    /// Whether its client starts it with a key, and repeats that to each new daemon.
+    pub fn is_joined_by_key(&self) -> bool {
+        matches!(self, Self::Merge(_) | Self::Syncing(_) | Self::Describe(_) | Self::Publish(_))
+    }
+
     /// Whether a request with this one's key is a repeat of it.
     pub fn asks_the_same_as(&self, other: &Self) -> bool {
         match (self, other) {

@@ -287,7 +287,7 @@ impl Steps for Rewind {
             )
             .must_finish(),
             (Stage::MarkUnlanded, Some(Files { checkout: Checkout { repository, .. }, .. }), _) => {
-                let change = WorkspaceChange::Landed { repository, landed: false };
+                let change = WorkspaceChange::Edited { repository, is_retracted: true };
                 Step::update("retracting the turns", &self.subject, change)
             }
             (Stage::Retract, files, _) => {

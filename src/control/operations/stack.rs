@@ -46,6 +46,11 @@ pub(crate) fn target_of(
     Some(target)
 }
 
+/// As [`target_of`], by what the records say has landed.
+pub(crate) fn current_target(checkout: &Checkout, others: &[Session]) -> Option<String> {
+    target_of(checkout, others, |parent| parent.workspace.repos.iter().all(|repo| repo.landed))
+}
+
 /// The branches of `others` that may have the checkout's commits, and would land without them. Only
 /// a fork, which has the same base, takes them along.
 pub(crate) fn unsafe_branches(checkout: &Checkout, others: &[Session]) -> Vec<String> {

@@ -26,7 +26,8 @@ pub(crate) struct Unblock {
 #[serde(rename_all = "snake_case")]
 enum Stage {
     Read,
-    FastForward(Checkout),
+    /// With the targets that have the work which it waited for.
+    FastForward(Checkout, Vec<String>),
     Rebase(Checkout, String),
     Warn,
     Release,
@@ -60,10 +61,10 @@ impl Steps for Unblock {
         let files = [self.subject.claim(Mode::Exclusive)];
         let step = match self.stage.clone() {
             Stage::Read => Step::new("reading what it waits for", Command::ReadNeeds),
-            Stage::FastForward(checkout) => {
+            Stage::FastForward(checkout, landed_on) => {
                 let step = Step::new(
                     "bringing in the work that it waited for",
-                    Command::node(FastForward { checkout }),
+                    Command::node(FastForward { checkout, landed_on }),
                 );
                 step.holding(files).recorded().decisive().shown_as(ActivityKind::Syncing)
             }
@@ -92,16 +93,20 @@ impl Steps for Unblock {
             Stage::Read => {
                 let Reply::Needs(needs, workspace) = reply else { return Err(reply.unexpected()) };
                 self.had = needs.iter().map(|need| need.0.clone()).collect();
-                self.unmet = needs.into_iter().filter(|need| !need.1).map(|need| need.0).collect();
+                let landed_on = needs.iter().filter_map(|need| need.1.clone()).flatten().collect();
+                self.unmet =
+                    needs.into_iter().filter(|need| need.1.is_none()).map(|need| need.0).collect();
                 if self.unmet == self.had {
                     return Ok(Flow::End(Ok(Output::Done)));
                 }
                 match workspace.own_worktree() {
-                    Ok(checkout) if self.unmet.is_empty() => Stage::FastForward(checkout),
+                    Ok(checkout) if self.unmet.is_empty() => {
+                        Stage::FastForward(checkout, landed_on)
+                    }
                     _ => Stage::Release,
                 }
             }
-            Stage::FastForward(checkout) => match reply.of::<FastForward>()? {
+            Stage::FastForward(checkout, _) => match reply.of::<FastForward>()? {
                 Some(followed) => {
                     self.trouble = followed.error;
                     Stage::Rebase(checkout, followed.base)
@@ -119,8 +124,8 @@ impl Steps for Unblock {
         self.stage = match self.stage {
             Stage::Read => return Flow::End(Err(error)),
             // The session goes on waiting, and the next poll tries again.
-            Stage::FastForward(_) if context.cancelled => return Flow::End(Err(error)),
-            Stage::FastForward(_) => {
+            Stage::FastForward(..) if context.cancelled => return Flow::End(Err(error)),
+            Stage::FastForward(..) => {
                 self.trouble = Some(error);
                 Stage::Warn
             }

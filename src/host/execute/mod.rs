@@ -33,6 +33,14 @@ impl Job {
         let done = |()| Reply::Done;
         match command {
             Command::Node(call) => Ok(Reply::Node(Box::new(self.call_node(*call).await?))),
+            Command::Forge(call) => {
+                tracing::debug!("calling the forge: {}", call.name());
+                let (context, config) = (self.context().await, self.shared.current_config().await?);
+                Ok(Reply::Forge(Box::new(self.shared.forge.call(*call, context, &config).await?)))
+            }
+            Command::Push(call) => {
+                Ok(Reply::Node(Box::new(self.call_aloud("push", (*call).into(), None).await.0?)))
+            }
             Command::RunScript { script, command, checkout, turn } => {
                 self.run_script(script, command, *checkout, turn).await.map(done)
             }
@@ -75,8 +83,13 @@ impl Job {
             Command::Send { turn, ends_rewind } => {
                 Ok(Reply::Turn(Box::new(self.send(*turn, ends_rewind).await?)))
             }
+            Command::Prompt(turn) => {
+                let host = Host::borrowing(&self.shared, Secrets::default());
+                Ok(Reply::Turn(Box::new(host.send(&self.subject()?.session, *turn).await?)))
+            }
             Command::AwaitTurn { turn, attended } => {
-                self.interruptible(self.await_turn(turn, attended)).await.map(done)
+                self.interruptible(self.await_turn(turn, attended)).await?;
+                Ok(Reply::Turn(Box::new(self.host().turn(&self.subject()?.session, turn).await?)))
             }
 
             Command::ListProjects => self.list_projects().await.map(Reply::Projects),
@@ -85,6 +98,10 @@ impl Job {
             }
             Command::SaveMeasured(measured) => self.save_measured(*measured).await.map(done),
             Command::ReadNeeds => self.read_needs().await,
+
+            Command::Sleep(_) | Command::Child(_) | Command::Fail(_) => {
+                Err(Error::new(Code::Internal, "the runner has passed on a step of its own"))
+            }
         }
     }
 

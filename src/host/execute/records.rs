@@ -20,6 +20,8 @@ const MEASURED_NOTE: &str = "measured";
 /// How many of a project's most recently active worktrees are measured, besides those that other
 /// sessions wait for.
 const MEASURED_WORKTREES: usize = 64;
+/// Those with an open pull request are measured and followed up to this many.
+const FOLLOWED_WORKTREES: usize = 256;
 
 impl Shared {
     /// A session as a listing has it, even if it is removed.
@@ -219,9 +221,12 @@ impl Job {
         let mut judged = Vec::new();
         for need in needs {
             let needed = self.shared.listed(&need.session).await?;
-            let has_landed =
-                needed.is_some_and(|needed| needed.workspace.repos.iter().all(|repo| repo.landed));
-            judged.push((need, has_landed));
+            let repos = needed.map(|needed| needed.workspace.repos);
+            let landed = repos.filter(|repos| repos.iter().all(|repo| repo.landed));
+            judged.push((
+                need,
+                landed.map(|repos| repos.into_iter().filter_map(|it| it.target).collect()),
+            ));
         }
         Ok(Reply::Needs(judged, Box::new(workspace)))
     }
@@ -249,7 +254,13 @@ pub async fn survey(shared: &Shared, placement: &str) -> Result<Survey> {
     sessions.sort_by_key(|session| std::cmp::Reverse(session.updated_at));
     let mut survey = Survey::default();
     for session in &sessions {
-        if survey.worktrees.len() < MEASURED_WORKTREES {
+        let tracking = session.workspace.own_repo().and_then(|repo| repo.tracking.as_ref());
+        let room = if tracking.is_some_and(|it| !it.is_over) {
+            FOLLOWED_WORKTREES
+        } else {
+            MEASURED_WORKTREES
+        };
+        if survey.worktrees.len() < room {
             survey.watch(session);
         }
     }

@@ -53,29 +53,33 @@ impl Job {
                 match event.kind {
                     EventKind::TurnEnded { status: TurnStatus::Completed, .. } => return Ok(()),
                     EventKind::TurnEnded { error, .. } => {
-                        return Err(
-                            error.unwrap_or(Error::new(Code::Cancelled, "the fix was cancelled"))
-                        );
+                        return Err(error.unwrap_or(Error::new(
+                            Code::Cancelled,
+                            "the agent's turn was cancelled",
+                        )));
                     }
                     EventKind::QuestionAsked(_)
                         if !attended && !host.session(id).await?.questions.is_empty() =>
                     {
                         let hint = format!(
-                            "`hostler answer {0}` answers it; then `hostler merge {0}` again",
+                            "`hostler answer {}` answers it; then give this command again",
                             subject.name
                         );
-                        return Err(Error::new(Code::NeedsPerson, "the fix waits for an answer")
+                        return Err(Error::new(Code::NeedsPerson, "the agent waits for an answer")
                             .with_hint(hint));
                     }
                     EventKind::ApprovalRequested(_)
                         if !attended && !host.session(id).await?.pending.is_empty() =>
                     {
                         let hint = format!(
-                            "`hostler approve {0}` answers it; then `hostler merge {0}` again",
+                            "`hostler approve {}` answers it; then give this command again",
                             subject.name
                         );
-                        return Err(Error::new(Code::NeedsPerson, "the fix waits for an approval")
-                            .with_hint(hint));
+                        return Err(Error::new(
+                            Code::NeedsPerson,
+                            "the agent waits for an approval",
+                        )
+                        .with_hint(hint));
                     }
                     _ => {}
                 }

@@ -8,19 +8,58 @@ use crate::{
     model::{
         Code, Error, EventKind, Result, Turn, TurnOrigin, head, limits,
         node::{
-            Checkout, CommitTurn, Layer, NodeCall, PlanCommits, PlannedCommit, RunScript, ScriptEnd,
+            Answer, Call, Checkout, CommitTurn, Layer, NodeCall, PlanCommits, PlannedCommit,
+            RunScript, ScriptEnd,
         },
         record::Header,
+        some_of,
     },
     node::CallContext,
 };
 
 /// How many earlier turns without a commit are told apart when one is made.
 const TURNS_APART: u32 = 20;
-const SUBJECT_BYTES: usize = 72;
+const SUBJECT_CHARS: usize = 72;
+/// A shorter start of a prompt is a greeting, or ends in an abbreviation.
+const SHORTEST_SENTENCE: usize = 15;
 const BODY_BYTES: usize = 2000;
 
 impl Job {
+    async fn say(&self, script: &str, turn: Option<u32>, text: String) {
+        if let Some(subject) = &self.subject {
+            self.shared
+                .tell(&subject.session, turn, EventKind::Script { script: script.into(), text })
+                .await;
+        }
+    }
+
+    /// Calls the node with its output in the transcript, and also returns how many bytes that was.
+    pub(super) async fn call_aloud(
+        &self,
+        script: &str,
+        call: Call,
+        turn: Option<u32>,
+    ) -> (Result<Answer>, usize) {
+        let (output, mut printed) = mpsc::channel::<String>(1);
+        let context = CallContext { output: Some(output), ..self.context().await };
+        let mut bytes = 0;
+        let relay = async {
+            while let Some(text) = printed.recv().await {
+                let had_room = bytes < limits::SCRIPT_BYTES;
+                bytes += text.len();
+                match bytes {
+                    ..limits::SCRIPT_BYTES => self.say(script, turn, text).await,
+                    _ if had_room => {
+                        self.say(script, turn, text + "\n(the rest is not stored)\n").await
+                    }
+                    _ => {}
+                }
+            }
+        };
+        let (answer, ()) = tokio::join!(self.shared.node.call(call, context), relay);
+        (answer, bytes)
+    }
+
     pub(super) async fn run_script(
         &self,
         script: Script,
@@ -33,11 +72,6 @@ impl Job {
             Script::Setup => ("setup", "set-up", Code::SetupFailed),
             Script::Check => ("check", "check", Code::CheckFailed),
         };
-        let say = async |text| {
-            shared
-                .tell(&subject.session, turn, EventKind::Script { script: key.into(), text })
-                .await
-        };
         let launch = shared.store.snapshot(&subject.session).await?.session.launch;
         if let Err(lost) = launch.check_supplied(&self.all_secrets(), &subject.name) {
             let notice = EventKind::notice(
@@ -46,24 +80,10 @@ impl Job {
             );
             shared.tell(&subject.session, turn, notice).await;
         }
-        say(format!("$ {command}\n")).await;
+        self.say(key, turn, format!("$ {command}\n")).await;
 
-        let (output, mut printed) = mpsc::channel::<String>(1);
-        let context = CallContext { output: Some(output), ..self.context().await };
         let call = RunScript { command: command.clone(), checkout };
-        let mut stored = 0;
-        let relay = async {
-            while let Some(text) = printed.recv().await {
-                let had_room = stored < limits::SCRIPT_BYTES;
-                stored += text.len();
-                match stored {
-                    ..limits::SCRIPT_BYTES => say(text).await,
-                    _ if had_room => say(text + "\n(the rest is not stored)\n").await,
-                    _ => {}
-                }
-            }
-        };
-        let (ended, ()) = tokio::join!(shared.node.call(call.into(), context), relay);
+        let (ended, stored) = self.call_aloud(key, call.into(), turn).await;
         let ScriptEnd { exit_code, excerpt, lines } = match ended.and_then(RunScript::unpack) {
             Err(error) if error.code == Code::Cancelled => {
                 return Err(Error::new(Code::Cancelled, format!("the {name} was stopped")));
@@ -120,12 +140,12 @@ impl Job {
             return Ok(None);
         }
         let (header, mut commits) = (store.header(session).await?, Vec::new());
-        for PlannedCommit { tree, turn, is_before_turn } in planned {
+        for PlannedCommit { tree, turn, is_before_turn, files } in planned {
             let message = match is_before_turn {
                 true => format!("Keep the edits made before turn {turn}"),
                 false => {
                     let prompt = self.task_of(turn).await?;
-                    commit_message(&prompt, &header, turn)
+                    commit_message(&prompt, &files, &header, turn)
                 }
             };
             commits.push(Layer { tree, message });
@@ -162,16 +182,24 @@ impl Job {
     }
 }
 
-/// The prompt's first line is the subject. If that is not all of the prompt, the body has more.
-fn commit_message(prompt: &str, session: &Header, turn: u32) -> String {
+/// The subject is the prompt's first line or sentence. One that is too long for that would be cut in
+/// the middle, so the subject names the files instead. The body has the start of the prompt.
+fn commit_message(prompt: &str, files: &[String], session: &Header, turn: u32) -> String {
     let prompt =
         head(prompt.trim(), BODY_BYTES).replace(|c: char| c.is_control() && c != '\n', " ");
     let line = prompt.lines().next().unwrap_or_default().trim();
-    let subject = match head(line, SUBJECT_BYTES) {
-        "" => format!("Turn {turn}"),
-        whole if whole == line => whole.to_owned(),
-        start => start.rsplit_once(' ').map_or(start, |(words, _)| words).to_owned(),
-    };
+    let ends = [". ", "? ", "! ", "。"].into_iter().flat_map(|end| line.match_indices(end));
+    let sentence = ends
+        .map(|(at, _)| &line[..at])
+        .filter(|it| it.len() > SHORTEST_SENTENCE)
+        .min_by_key(|it| it.len());
+    let names: Vec<_> = files.iter().filter_map(|path| path.rsplit('/').next()).collect();
+    let by_files = [3, 1]
+        .map(|most| format!("Update {}", some_of(&names, most)).replace(char::is_control, " "));
+    let by_files = by_files.iter().filter(|_| !names.is_empty()).map(String::as_str);
+    let fits = |subject: &&str| (1..=SUBJECT_CHARS).contains(&subject.chars().count());
+    let subject = [line].into_iter().chain(sentence).chain(by_files).find(fits);
+    let subject = subject.map_or(format!("Turn {turn}"), str::to_owned);
     let body = if subject == prompt { String::new() } else { format!("{prompt}\n\n") };
     format!("{subject}\n\n{body}Hostler-Session: {} ({}), turn {turn}", session.name, session.agent)
 }

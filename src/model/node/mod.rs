@@ -3,72 +3,21 @@
 //! Calls are coarse, and their arguments and answers are plain values, so that they can cross a
 //! byte stream. A call that changes anything is safe to repeat after a crash.
 
+mod remotes;
 mod values;
 
 use std::path::PathBuf;
 
-use serde::{Deserialize, Serialize};
-
-pub use self::values::*;
+pub use self::{remotes::*, values::*};
 use super::{
-    Allow, Code, Diff, Environment, Error, Project, Pushed, RepoSettings, Result, Service,
-    ServiceLog, SessionId, Strategy, Trusted, Workspace, record::Follows,
+    Allow, BeforeSync, Description, Diff, Environment, Error, Project, Pushed, RepoSettings,
+    Service, ServiceLog, SessionId, Strategy, SyncStrategy, Trusted, Workspace, calls::calls,
+    record::Follows,
 };
 
-/// One kind of call, with the type of its answer.
-pub trait NodeCall: Into<Call> {
-    type Answer;
-
-    /// Fails if `answer` is that of another kind of call.
-    fn unpack(answer: Answer) -> Result<Self::Answer>;
-}
-
-macro_rules! calls {
-    ($($(#[$doc:meta])* $name:ident { $($field:ident: $type:ty),* $(,)? } -> $answer:ty;)*) => {
-        #[derive(Clone, Debug, Serialize, Deserialize)]
-        #[allow(clippy::large_enum_variant, reason = "a call is made once and moved once")]
-        pub enum Call { $($name($name)),* }
-
-        #[derive(Clone, Debug, Serialize, Deserialize)]
-        #[allow(clippy::large_enum_variant, reason = "an answer is made once and moved once")]
-        pub enum Answer { $($name($answer)),* }
-
-        impl Call {
-            pub fn name(&self) -> &'static str {
-                match self { $(Self::$name(_) => stringify!($name)),* }
-            }
-        }
-
-        $(
-            $(#[$doc])*
-            #[derive(Clone, Debug, Serialize, Deserialize)]
-            pub struct $name { $(pub $field: $type),* }
-
-            impl From<$name> for Call {
-                fn from(call: $name) -> Self {
-                    Self::$name(call)
-                }
-            }
-
-            impl NodeCall for $name {
-                type Answer = $answer;
-
-                fn unpack(answer: Answer) -> Result<$answer> {
-                    match answer {
-                        Answer::$name(answer) => Ok(answer),
-                        _ => Err(wrong_answer(stringify!($name))),
-                    }
-                }
-            }
-        )*
-    };
-}
-
-fn wrong_answer(call: &str) -> Error {
-    Error::new(Code::Internal, format!("the node gave the wrong kind of answer to {call}"))
-}
-
 calls! {
+    NodeCall:
+
     // The node itself.
 
     /// Adopts the services that an earlier host left, and ends its scripts and git commands.
@@ -92,8 +41,10 @@ calls! {
     ReadSettings { project: PathBuf } -> RepoSettings;
     /// With a `target`, it accepts the file that a merge into that branch would use.
     TrustSettings { project: PathBuf, target: Option<String> } -> Trusted;
-    /// Where a worktree would start: at `base`, or else at the working tree's HEAD.
-    FindStart { location: Location, base: Option<String> } -> Start;
+    /// Where a worktree would start: at `base`, or else at `target`, or else at the working tree's
+    /// HEAD. A target on a remote is fetched first.
+    FindStart { location: Location, base: Option<String>, target: Option<String> }
+        -> (Start, Vec<Warning>);
     ListUncommitted { dir: PathBuf } -> Vec<String>;
     /// The full ref name of `revision`, which is empty if it has none. Then the branches and tags
     /// that contain its commit, with `HEAD` if that does.
@@ -171,11 +122,45 @@ calls! {
     /// Records that the target has the `work` since it moved `from` one commit to `landed`, and
     /// moves the worktree on to that.
     FollowTarget { checkout: Checkout, work: Snapshot, from: String, landed: String } -> Followed;
-    /// Commits the work and begins to merge `target` into it, for the agent to finish.
-    MergeTargetIn { checkout: Checkout, target: String } -> ();
-    /// Fast-forwards a worktree with no work yet to its target.
-    FastForward { checkout: Checkout } -> Option<Followed>;
-    Push { checkout: Checkout, how: super::Push } -> Pushed;
+    /// Commits the work and begins to merge `target` into it, for the agent to finish. With a
+    /// `commit`, `target` is only its name.
+    MergeTargetIn { checkout: Checkout, target: String, commit: Option<String> } -> ();
+    /// Fast-forwards a worktree with no work yet to its target, or to a remote's branch among those
+    /// that its needs have `landed_on`, if the target lacks that.
+    FastForward { checkout: Checkout, landed_on: Vec<String> } -> Option<Followed>;
+
+    // Remotes.
+
+    /// Fetches the checkout's target and its own remote branch.
+    Fetch { checkout: Checkout } -> Fetched;
+    /// Builds a sync as objects. It first commits a merge whose conflicts have been resolved.
+    PlanSync { checkout: Checkout, fetched: Fetched, strategy: Option<SyncStrategy>, when: SyncWhen }
+        -> SyncPlan;
+    /// Moves the branch and the files, or fails and leaves them. It returns why a submodule was
+    /// not updated.
+    ApplySync { checkout: Checkout, plan: Box<SyncMove> } -> Option<Error>;
+    /// Keeps the files in the ref `kept`, and puts the worktree back as it was `before`.
+    UndoSync { checkout: Checkout, before: BeforeSync, kept: String } -> ();
+    ReadConventions { checkout: Checkout } -> Conventions;
+    /// What the `commit-msg` hook says against the first of the `messages` that it refuses.
+    CheckMessages { checkout: Checkout, messages: Vec<String> } -> Option<String>;
+    /// Gives the work that has not been pushed the `description`'s message, in place of automatic
+    /// ones. Work that is in no commit is committed.
+    CommitDescribed { checkout: Checkout, description: Description } -> ();
+    /// Streams git's output to the caller. If it `replaces_own`, it also replaces commits that the
+    /// session pushed before, but none of anyone else's.
+    Push { checkout: Checkout, how: super::Push, replaces_own: bool } -> Pushed;
+    /// Where a pull request of the checkout would come from, and go `into`.
+    FindEnds { checkout: Checkout, into: Option<String>, remote: Option<String> } -> Ends;
+    /// The names and URLs of the remotes, with the one that pull requests go to first.
+    ListRemotes { project: PathBuf } -> Vec<(String, String)>;
+    /// Fetches a pull request's `head` ref and its `base` branch, and returns where a worktree of it
+    /// starts. It starts at `commit`, whatever has been pushed since.
+    FetchPull { project: PathBuf, remote: String, head: String, commit: String, base: String }
+        -> (Start, Seed);
+    /// For a pull request whose `head` the forge has merged as the commit `landed`: the work that
+    /// this has put on the checkout's target, and where the target was. None if it has lost that.
+    FindLanding { checkout: Checkout, head: String, landed: String } -> Option<(Snapshot, String)>;
 
     // Rewinding.
 
@@ -221,6 +206,8 @@ calls! {
 
     /// Runs a shell command in `dir` to its end, and streams its output to the caller.
     RunScript { command: String, checkout: Checkout } -> ScriptEnd;
+    /// Runs a program from the `PATH`. With an `input`, its last argument is a file that has that.
+    RunProgram { command: Vec<String>, input: Option<String> } -> ProgramOutput;
     ListServices { workspace: String } -> Vec<Service>;
     /// Starts `command`. With none, it restarts the service of that name.
     StartService { workspace: String, dir: PathBuf, name: String, command: Option<Vec<String>> }

@@ -5,8 +5,8 @@ use std::{collections::BTreeSet, path::PathBuf};
 use serde::{Deserialize, Serialize};
 
 use crate::model::{
-    CheckKey, CheckOutcome, Code, Error, RefusedCommit, RepoSettings, Result, WorkState, Workspace,
-    WorkspaceState,
+    CheckKey, CheckOutcome, Code, Error, RefusedCommit, RemoteBranch, Repo, RepoSettings, Result,
+    WorkState, Workspace, WorkspaceState,
 };
 
 /// One repository's working tree in a workspace.
@@ -29,6 +29,7 @@ pub struct Checkout {
     pub private: Vec<String>,
     pub checked: Option<CheckOutcome>,
     pub refused_commit: Option<RefusedCommit>,
+    pub upstream: Option<RemoteBranch>,
 }
 
 impl Checkout {
@@ -53,6 +54,7 @@ impl Workspace {
             private: [&self.private[..], &self.copied].concat(),
             checked: repo.checked.clone(),
             refused_commit: repo.refused_commit.clone(),
+            upstream: repo.upstream.clone(),
         })
     }
 
@@ -73,6 +75,11 @@ impl Workspace {
             );
             Error::new(Code::InvalidState, message)
         })
+    }
+
+    /// The record of the checkout that [`own_worktree`](Self::own_worktree) gives.
+    pub(crate) fn own_repo(&self) -> Option<&Repo> {
+        self.repos.first().filter(|_| self.worktree)
     }
 
     pub(crate) fn check_not_archived(&self) -> Result<()> {
@@ -172,6 +179,8 @@ pub struct PlannedCommit {
     pub turn: u32,
     /// It holds what a person edited before the turn, not the turn's own work.
     pub is_before_turn: bool,
+    /// The files that it changes.
+    pub files: Vec<String>,
 }
 
 /// The files at some moment, and the commit message for the step that led there.
@@ -194,6 +203,8 @@ pub struct Measurement {
 pub struct MergeMessage {
     /// The caller's own message, which wins.
     pub given: Option<String>,
+    /// The session's description, which has to pass the `commit-msg` hook.
+    pub described: Option<String>,
     pub session_name: String,
     pub session_title: String,
 }
@@ -208,7 +219,9 @@ pub struct Candidate {
     pub work: Snapshot,
     pub settings: RepoSettings,
     pub key: CheckKey,
-    /// What to say before the check runs, and before the commit lands.
+    /// What to say in any case, before the check runs, and before the commit lands.
+    #[serde(default)]
+    pub target_warnings: Vec<Warning>,
     pub check_warnings: Vec<Warning>,
     pub commit_warnings: Vec<Warning>,
     /// The worktree in which to check `commit`. It is not made yet.

@@ -66,11 +66,14 @@ pub struct Announcement {
     pub at: Time,
     /// The turn that ended, or that asks.
     pub turn: Option<u32>,
-    /// The id of the approval that waits. With neither this nor a question, the turn has ended.
+    /// The id of the approval that waits. With no approval, question or notice, the turn has ended.
     pub approval: Option<String>,
     /// The id of the question that waits.
     #[serde(default)]
     pub question: Option<String>,
+    /// The key and the code of a notice that calls for a person.
+    #[serde(default)]
+    pub notice: Option<(String, String)>,
 }
 
 impl Announcement {
@@ -79,9 +82,10 @@ impl Announcement {
 
     /// Unique in the home.
     pub fn id(&self) -> String {
-        match (&self.approval, &self.question) {
-            (Some(approval), _) => format!("{}-approval-{approval}", self.session),
-            (_, Some(question)) => format!("{}-question-{question}", self.session),
+        match (&self.approval, &self.question, &self.notice) {
+            (Some(approval), ..) => format!("{}-approval-{approval}", self.session),
+            (_, Some(question), _) => format!("{}-question-{question}", self.session),
+            (.., Some((key, _))) => format!("{}-{}", self.session, key.replace('/', "-")),
             _ => format!("{}-turn-{}", self.session, self.turn.unwrap_or_default()),
         }
     }

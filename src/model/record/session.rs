@@ -94,6 +94,8 @@ pub struct SessionRecord {
     pub rewind: Option<RewindStage>,
     /// The key of the last notice that an operation added, so that a retry adds no second one.
     pub last_notice: Option<String>,
+    /// What has happened to its files, to be told to its agent with the next prompt.
+    pub news: Vec<String>,
     /// What callers have given it to launch with.
     pub launch: LaunchSpec,
     /// A stop is not yet complete.

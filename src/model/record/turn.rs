@@ -29,6 +29,10 @@ pub struct TurnRecord {
     pub settings: Settings,
     /// The effort that its prompt sets by a command, which the agent may or may not know.
     pub effort: Option<String>,
+    /// Its prompt begins with a slash, and would be no command with other text ahead of it.
+    pub is_command: bool,
+    /// The session's news that goes ahead of its prompt.
+    pub news: Vec<String>,
     /// The queued turn that it goes ahead of.
     pub ahead_of: Option<u32>,
     /// Its prompt goes into another turn, if the agent takes it there.

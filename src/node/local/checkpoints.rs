@@ -124,12 +124,17 @@ impl Serve for PlanCommits {
             let name = if is_before_turn { refs::before } else { refs::after }(&self.session, turn);
             match Saved::find(&git, &name).await?.filter(|saved| saved.head == head) {
                 Some(Saved { tree, .. }) if tree != committed || planned.is_empty() => {
-                    planned.push(PlannedCommit { tree, turn, is_before_turn });
+                    planned.push(PlannedCommit { tree, turn, is_before_turn, files: Vec::new() });
                 }
                 _ => break,
             }
         }
         planned.reverse();
+        let mut before = committed;
+        for PlannedCommit { tree, files, .. } in &mut planned {
+            *files = workspace::changed_paths(&git, &before, tree).await?;
+            before.clone_from(tree);
+        }
         Ok(planned)
     }
 }

@@ -3,13 +3,16 @@
 use super::{Job, Serve};
 use crate::{
     model::{
-        Code, Error, Pushed, Result, Strategy, head,
+        Allow, Code, Error, Result, Strategy, head,
         node::{
             AdvanceTarget, BuildMerge, Candidate, FastForward, FollowTarget, Followed,
-            MergeMessage, MergeTargetIn, Push, RepairTarget, RunMergeHook,
+            MergeMessage, MergeTargetIn, RepairTarget, RunMergeHook,
         },
     },
-    workspace::{self, Damage, Destination, Journal, Landing, Target, Work, Worktree},
+    workspace::{
+        self, Destination, Git, Journal, Landing, Target, Work, Worktree,
+        remote::{self, TargetRef},
+    },
 };
 
 const SUBJECT_BYTES: usize = 72;
@@ -19,6 +22,17 @@ impl Serve for BuildMerge {
         let worktree = Worktree::of(&self.checkout, &job.git)?;
         let (checkout, source) = (&self.checkout, &worktree.source);
         let git = job.whole_root(checkout).await?;
+        if !self.allow.contains(&Allow::Push)
+            && remote::remote_branch(source, &self.target).await?.is_some()
+        {
+            let message =
+                format!("`{}` is a remote's branch, so a merge would push to it", self.target);
+            let hint = "`hostler pr` goes through a pull request, and `--allow push` does not";
+            let error = Error::new(Code::InvalidState, message).with_hint(hint);
+            return Err(Error { allow: Some(Allow::Push), ..error });
+        }
+        let fetch_warning = remote::refresh_target(source, &self.target).await?;
+        let behind = TargetRef::find(source, &self.target).await?.and_then(|found| found.warning());
         let mut target = Target::find(source, &self.target).await?;
         target.tip = self.onto.unwrap_or(target.tip);
         let settings = job.trusted_settings(&checkout.repository, Some(&self.target)).await;
@@ -33,7 +47,7 @@ impl Serve for BuildMerge {
         };
         work.inspect(checkout, destination, &self.allow).await?;
         let landing = Landing::of(work).await?;
-        let message = message_of(self.message, self.strategy, &landing).await?;
+        let message = message_of(&git, self.message, self.strategy, &landing).await?;
         let commit = landing.result(&target, self.strategy, &message).await?;
         let checked = commit.as_deref().unwrap_or(&target.tip);
         let work = landing.snapshot().await?;
@@ -46,6 +60,7 @@ impl Serve for BuildMerge {
             ),
             check_warnings: workspace::before_check(source).await?,
             commit_warnings: workspace::before_landing(&git, &work).await?,
+            target_warnings: fetch_warning.into_iter().chain(behind).collect(),
             tip: target.tip,
             commit,
             work,
@@ -54,10 +69,17 @@ impl Serve for BuildMerge {
     }
 }
 
-async fn message_of(from: MergeMessage, strategy: Strategy, landing: &Landing) -> Result<String> {
-    let MergeMessage { given, session_name: name, session_title: title } = from;
+async fn message_of(
+    git: &Git,
+    from: MergeMessage,
+    strategy: Strategy,
+    landing: &Landing,
+) -> Result<String> {
+    let MergeMessage { given, described, session_name: name, session_title: title } = from;
     if let Some(message) = given {
         return Ok(message);
+    } else if let Some(message) = described {
+        return workspace::through_message_hook(git, &message).await;
     }
     let title = if title.is_empty() { &name } else { head(&title, SUBJECT_BYTES) };
     let mut subjects = landing.subjects().await?;
@@ -73,6 +95,10 @@ async fn message_of(from: MergeMessage, strategy: Strategy, landing: &Landing) -
 impl Serve for AdvanceTarget {
     async fn serve(self, job: &Job) -> Result<bool> {
         let git = job.git.at(&self.repository);
+        if let Some(at) = remote::remote_branch(&git, &self.target).await? {
+            return remote::advance_remote(&git, &at, (&self.from, &self.to), self.is_cancelled)
+                .await;
+        }
         let target =
             Target { branch: Target::real_name(&git, &self.target).await?, tip: self.from };
         let journal = Journal::of_branch(&git, &target.branch).await?;
@@ -123,7 +149,10 @@ impl Serve for FollowTarget {
 impl Serve for MergeTargetIn {
     async fn serve(self, job: &Job) -> Result<()> {
         let source = job.source(&self.checkout);
-        let target = Target::find(&source, &self.target).await?;
+        let target = match self.commit {
+            Some(tip) => Target { branch: self.target, tip },
+            None => Target::find(&source, &self.target).await?,
+        };
         workspace::merge_in(&job.whole_root(&self.checkout).await?, &self.checkout, &target)
             .await?;
         if let Err(error) = workspace::update_submodules(&source, &self.checkout.path).await {
@@ -139,7 +168,15 @@ impl Serve for FastForward {
         let (Some(target), Some(branch)) = (&checkout.target, &checkout.branch) else {
             return Ok(None);
         };
-        let Some(tip) = git.tip(target).await? else { return Ok(None) };
+        let Some(found) = TargetRef::find(&git, target).await? else { return Ok(None) };
+        let (mut tip, upstream) = (found.tip.clone(), found.fuller_upstream());
+        for other in upstream.into_iter().chain(self.landed_on.iter().map(String::as_str)) {
+            if let Some(found) = TargetRef::find(&git, other).await?.filter(TargetRef::is_remote)
+                && !git.is_ancestor(&found.tip, &tip).await?
+            {
+                tip = found.tip;
+            }
+        }
         let (own, journal) = (Target::find(&git, branch).await?, Journal::of_worktree(&git));
         if !git.is_ancestor(&tip, &own.tip).await? {
             if !(git.is_ancestor(&own.tip, &tip).await?
@@ -154,20 +191,5 @@ impl Serve for FastForward {
         }
         let error = workspace::update_submodules(&job.source(checkout), &checkout.path).await.err();
         Ok(Some(Followed { base: tip, error }))
-    }
-}
-
-impl Serve for Push {
-    async fn serve(self, job: &Job) -> Result<Pushed> {
-        let checkout = &self.checkout;
-        match workspace::examine(checkout) {
-            Ok(_) => {
-                workspace::push(&job.whole_root(checkout).await?, checkout, true, &self.how).await
-            }
-            Err(Damage::NoFiles) => {
-                workspace::push(&job.source(checkout), checkout, false, &self.how).await
-            }
-            Err(damage) => Err(damage.explain(checkout)),
-        }
     }
 }

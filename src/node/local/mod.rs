@@ -5,6 +5,7 @@ mod checkpoints;
 mod landing;
 mod projects;
 mod reading;
+mod remotes;
 mod rewind;
 mod scripts;
 mod services;
@@ -113,6 +114,7 @@ impl Node for LocalNode {
             keepers: node.git.clone(),
             prefix: name.clone(),
             interrupt: context.interrupt.clone(),
+            output: context.output.clone(),
             started: AtomicU64::new(0),
             checked_path: node.checked_git_path.clone(),
         };
@@ -129,11 +131,14 @@ impl Node for LocalNode {
             SaveBeforeTurn SaveAfterTurn PlanCommits CommitTurn
             DiffWork DiffTurn MeasureWork StampRefs
             BuildMerge AdvanceTarget RunMergeHook RepairTarget FollowTarget MergeTargetIn
-            FastForward Push
+            FastForward
+            Fetch PlanSync ApplySync UndoSync ReadConventions CheckMessages CommitDescribed Push
+            FindEnds ListRemotes FetchPull FindLanding
             PlanRewind KeepFiles ResetFiles
             FindUnmerged WasRemovedAsMerged CheckKeepable ListIgnored SaveWorktree
             PlanRestore RestoreWorktree DeleteRefs
-            RunScript ListServices StartService StopService ReadServiceLog EndServices HasRunningService
+            RunScript RunProgram
+            ListServices StartService StopService ReadServiceLog EndServices HasRunningService
         )
     }
 }

@@ -6,14 +6,17 @@ use super::{Job, Serve};
 use crate::{
     config::RepoFile,
     model::{
-        Project, RepoSettings, Result, Trusted,
+        Code, Error, Project, RepoSettings, Result, Trusted,
         node::{
             DescribeProject, FindProject, FindRefs, FindStart, ListUncommitted, Locate, Location,
-            ReadSettings, ResolveDirectory, Start, TrustSettings,
+            ReadSettings, ResolveDirectory, Start, TrustSettings, Warning,
         },
     },
     os::tasks::blocking,
-    workspace::{self, Layout},
+    workspace::{
+        self, Layout,
+        remote::{self, TargetRef},
+    },
 };
 
 const BRANCHES: usize = 200;
@@ -56,11 +59,16 @@ impl Serve for DescribeProject {
         let (count, name) = (format!("--count={BRANCHES}"), "--format=%(refname:lstrip=2)");
         let list = ["for-each-ref", "--sort=-committerdate", &count, name, "refs/heads"];
         let branches = job.git.at(&root).run(&list).await?.lines().map(str::to_owned).collect();
+        let list = ["for-each-ref", "--sort=-committerdate", &count, name, "refs/remotes"];
+        let listed = job.git.at(&root).run(&list).await?;
+        let remote_branches =
+            listed.lines().filter(|it| !it.ends_with("/HEAD")).map(str::to_owned).collect();
         let file = workspace::find_settings(&job.git.at(&project), self.target.as_deref()).await?;
         Ok(Project {
             path: Some(project),
             branch,
             branches,
+            remote_branches,
             settings: file.map(|file| file.settings),
         })
     }
@@ -98,8 +106,32 @@ impl Serve for TrustSettings {
 }
 
 impl Serve for FindStart {
-    async fn serve(self, job: &Job) -> Result<Start> {
-        Start::of(&job.git.at(&self.location.root), &self.location, self.base.as_deref()).await
+    async fn serve(self, job: &Job) -> Result<(Start, Vec<Warning>)> {
+        let (git, mut warnings) = (job.git.at(&self.location.root), Vec::new());
+        if let Some(target) = &self.target {
+            let hurried = git.clone().within(job.node.config.fetch_timeout);
+            warnings.extend(remote::refresh_target(&hurried, target).await?);
+        }
+        let mut start = Start::of(&git, &self.location, self.base.as_deref()).await?;
+        let is_named = self.target.is_some();
+        start.target = self.target.or(start.target);
+        let Some(target) = &start.target else { return Ok((start, warnings)) };
+        match TargetRef::find(&git, target).await? {
+            Some(found) => {
+                // With a base of its own, the session does not start from the stale commit.
+                warnings.extend(
+                    found.warning().filter(|_| self.base.is_none() || start.commit == found.tip),
+                );
+                if is_named && self.base.is_none() {
+                    start.commit = found.tip;
+                }
+            }
+            None if is_named => {
+                return Err(Error::new(Code::NotFound, format!("there is no branch `{target}`")));
+            }
+            None => {}
+        }
+        Ok((start, warnings))
     }
 }
 

@@ -1,18 +1,20 @@
-//! Shell commands: a repository's set-up and check, each under a keeper, and the login shell.
+//! Other programs than git: a repository's set-up and check, a forge's client, and the login shell.
 
-use std::{process::Command, sync::Arc, time::Duration};
+use std::{io::Write, path::Path, process::Command, sync::Arc, time::Duration};
 
 use super::{Job, Serve};
 use crate::{
+    keeper::Ending,
     model::{
         Code, Environment, Error, Excerpt, Prepared, Result, limits,
-        node::{LoginEnvironment, RunScript, ScriptEnd},
+        node::{LoginEnvironment, ProgramOutput, RunProgram, RunScript, ScriptEnd},
     },
     os::{self, tasks::blocking},
     workspace::{self, Git},
 };
 
 const LOGIN_SHELL_TIMEOUT: Duration = Duration::from_secs(10);
+const PROGRAM_TIMEOUT: Duration = Duration::from_secs(60);
 
 impl Serve for RunScript {
     async fn serve(self, job: &Job) -> Result<ScriptEnd> {
@@ -73,6 +75,45 @@ impl Serve for RunScript {
                 Ok(ScriptEnd { exit_code, excerpt, lines })
             }
         }
+    }
+}
+
+impl Serve for RunProgram {
+    async fn serve(self, job: &Job) -> Result<ProgramOutput> {
+        let (mut command, env, root) = (self.command, job.context.env.clone(), Path::new("/"));
+        let name = command.first().cloned().unwrap_or_default();
+        if os::program::find(&name, env.get("PATH").unwrap_or_default(), root).is_none() {
+            return Err(Error::new(Code::ProgramNotFound, format!("`{name}` is not on the PATH")));
+        }
+        let write = |text: String| {
+            let mut file = tempfile::NamedTempFile::new()?;
+            file.write_all(text.as_bytes()).map(|()| file)
+        };
+        let input = self.input.map(write).transpose();
+        let input = input.map_err(|error| Error::io("write a temporary file", error))?;
+        command.extend(input.as_ref().map(|file| file.path().to_string_lossy().into_owned()));
+        let interrupt = &job.context.interrupt;
+        let ends =
+            async { drop(tokio::time::timeout(PROGRAM_TIMEOUT, interrupt.cancelled()).await) };
+        let command = Prepared::new(command, root.to_owned(), env);
+        let (code, what) = match job
+            .node
+            .git
+            .run_command(&job.name, command, limits::DIFF_BYTES, None, ends)
+            .await?
+        {
+            Ending::Exited(output) => {
+                return Ok(ProgramOutput {
+                    exit_code: output.status.code().unwrap_or(-1),
+                    stdout: String::from_utf8_lossy(&output.stdout).into_owned(),
+                    stderr: String::from_utf8_lossy(&output.stderr).into_owned(),
+                });
+            }
+            Ending::TooMuchOutput => (Code::TooLarge, "printed too much"),
+            Ending::Interrupted if interrupt.is_cancelled() => (Code::Cancelled, "was stopped"),
+            Ending::Interrupted => (Code::TimedOut, "did not finish in a minute"),
+        };
+        Err(Error::new(code, format!("`{name}` {what}")))
     }
 }
 

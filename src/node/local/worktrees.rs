@@ -10,7 +10,7 @@ use crate::{
         },
         refs,
     },
-    workspace::{self, Saved, Skip, Worktree},
+    workspace::{self, Saved, Skip, Worktree, remote::TargetRef},
 };
 
 impl Serve for FindForkPoint {
@@ -39,10 +39,12 @@ impl Serve for FindForkPoint {
             (Some(base), _) if checkout.is_worktree && source.is_ancestor(base, &head).await? => {
                 base.clone()
             }
-            (_, Some(target)) => source
-                .ask(&["merge-base", &head, &format!("refs/heads/{target}")])
-                .await?
-                .unwrap_or(head),
+            (_, Some(target)) => match TargetRef::find(&source, target).await? {
+                Some(target) => {
+                    source.ask(&["merge-base", &head, &target.tip]).await?.unwrap_or(head)
+                }
+                None => head,
+            },
             (_, None) => head,
         };
         Ok((

@@ -13,8 +13,7 @@ use serde_json::Value;
 use crate::{
     config::{Channel, template::Template},
     model::{Context, Environment, head},
-    os,
-    server::outbound,
+    os, outbound,
 };
 
 const TIMEOUT: Duration = Duration::from_secs(15);

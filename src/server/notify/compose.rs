@@ -31,6 +31,12 @@ pub async fn compose(app: &App, news: &Announcement) -> Result<Option<(Vec<Occas
         "session": about,
     });
     let (event, occasion, needs_person, message) = match (&news.approval, &news.question) {
+        _ if news.notice.is_some() => {
+            body["reason"] = json!(news.notice.as_ref().map(|(_, code)| code));
+            body["pull_request"] = json!(session.pull_request);
+            let message = format!("{name}: its pull request needs you");
+            ("pull_request", Occasion::NeedsPerson, true, message)
+        }
         (None, Some(id)) => {
             let Some(question) = session.questions.iter().find(|question| question.id == *id)
             else {

@@ -158,6 +158,8 @@ fn summary_of(row: &Row<'_>) -> Fallible<Session> {
         overlaps: Vec::new(),
         activity: None,
         work: None,
+        pull_request: None,
+        held_comments: Vec::new(),
         id,
         name,
         agent,

@@ -9,8 +9,7 @@ use url::Url;
 
 use crate::{
     model::{Code, Error, Result},
-    os,
-    server::outbound,
+    os, outbound,
 };
 
 const INDEX_BYTES: u64 = 16 << 20;

@@ -95,7 +95,7 @@ impl Merge {
             None => false,
             Some(_) => self.is_check || (candidate.commit.is_some() && !has_passed),
         };
-        let mut warnings = Vec::new();
+        let mut warnings = std::mem::take(&mut candidate.target_warnings);
         if candidate.settings.check.is_some() && (is_due || candidate.commit.is_some()) {
             warnings.append(&mut candidate.check_warnings);
         }

@@ -21,12 +21,12 @@ use std::path::PathBuf;
 use serde::{Deserialize, Serialize};
 
 use self::checking::CheckStage;
-use super::{Context, Flow, Step, Steps, is_transient, stack};
+use super::{Context, Flow, Step, Steps, ask::can_be_asked, is_transient, stack};
 use crate::{
     control::{Facts, Lock, Reply, Subject},
     model::{
-        self, Allow, Code, Error, MergeStatus, Merged, OperationKind, Result, Runtime, Session,
-        SessionName, SessionStatus, Strategy,
+        self, Allow, Code, DescribedBy, Description, Error, MergeStatus, Merged, OperationKind,
+        Result, Session, SessionName, SessionStatus, Strategy,
         node::{AdvanceTarget, BuildMerge, Candidate, Checkout, FollowTarget, Followed, Warning},
     },
 };
@@ -45,8 +45,8 @@ pub(crate) struct Merge {
     keep_going: bool,
     fix: bool,
     attended: bool,
-    /// The agent that runs its prompt as a command, and so is never asked for a fix.
-    shell_agent: String,
+    #[serde(default)]
+    describes: bool,
     queue: Vec<(Subject, Merged)>,
     /// The index of the session that is being landed.
     current: usize,
@@ -73,11 +73,14 @@ struct Work {
     #[serde(default)]
     is_cut_short: bool,
     can_fix: bool,
+    #[serde(default)]
+    described: Option<String>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 enum Stage {
+    Describe,
     Read,
     Build(Work),
     /// The target exists, as the build shows. Has it become a new session's branch since the read?
@@ -101,11 +104,7 @@ enum Stage {
 
 impl Merge {
     /// Each of the `sessions` comes with its own target.
-    pub fn new(
-        how: &model::Merge,
-        sessions: Vec<(Subject, Option<String>)>,
-        shell_agent: &str,
-    ) -> Self {
+    pub fn new(how: &model::Merge, sessions: Vec<(Subject, Option<String>)>) -> Self {
         let entry = |(subject, target): (Subject, Option<String>)| {
             let result = Merged {
                 session: subject.session.clone(),
@@ -124,12 +123,13 @@ impl Merge {
             into: how.into.clone(),
             message: how.message.clone(),
             strategy: how.strategy,
-            allow: how.allow.clone(),
+            // A dry run pushes nothing.
+            allow: how.allow.iter().copied().chain(how.dry_run.then_some(Allow::Push)).collect(),
             keep_going: how.keep_going,
             dry_run: how.dry_run,
             fix: how.fix,
             attended: how.attended,
-            shell_agent: shell_agent.to_owned(),
+            describes: how.describe,
             queue: sessions.into_iter().map(entry).collect(),
             current: 0,
             dry_run_tips: Vec::new(),
@@ -137,7 +137,7 @@ impl Merge {
             builds: 0,
             foreign_moves: 0,
             landings_seen: 0,
-            stage: Stage::Read,
+            stage: if how.describe { Stage::Describe } else { Stage::Read },
         }
     }
 
@@ -178,7 +178,10 @@ impl Merge {
                 session.status,
                 SessionStatus::Cancelled | SessionStatus::Failed | SessionStatus::Interrupted
             ),
-            can_fix: session.agent != self.shell_agent && session.runtime != Some(Runtime::Pty),
+            can_fix: can_be_asked(&session),
+            described: (session.workspace.own_repo().and_then(|repo| repo.description.as_ref()))
+                .filter(|it| it.by != DescribedBy::Commits && !self.is_check)
+                .map(Description::message),
             title: session.title,
         })
     }
@@ -334,6 +337,7 @@ impl Steps for Merge {
 
     fn on_reply(&mut self, reply: Reply, context: &Context<'_>) -> Result<Flow> {
         Ok(match self.stage.clone() {
+            Stage::Describe => self.go(Stage::Read),
             Stage::Read => {
                 let Facts { session, others } = reply.facts()?;
                 let work = self.work_of(session, &others)?;

@@ -60,7 +60,7 @@ impl Merge {
             return Flow::End(failure.map_or(Ok(Output::Done), Err));
         }
         (self.current, self.foreign_moves, self.target_workspace) = (self.current + 1, 0, None);
-        self.go(Stage::Read)
+        self.go(if self.describes { Stage::Describe } else { Stage::Read })
     }
 
     /// Unless it is to keep going, the queue ends at the first session that cannot land.

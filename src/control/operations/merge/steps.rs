@@ -6,7 +6,7 @@ use super::{Merge, Stage, Work};
 use crate::{
     control::{
         Claim, Command, Detail, Lock, Mode, Subject, WorkspaceChange,
-        operations::{Context, Step},
+        operations::{Context, Describe, Step, Wish},
     },
     lifecycle::Request,
     model::{
@@ -29,6 +29,17 @@ impl Merge {
         };
         let target = result.target.as_deref().unwrap_or_default();
         let step = match self.stage.clone() {
+            Stage::Describe => {
+                let wish = Wish {
+                    attended: self.attended,
+                    key_prefix: Some(key("describe")),
+                    ..Wish::default()
+                };
+                let describe = Describe::new(subject.clone(), wish);
+                return Step::child("describing the work", describe, key("describe"))
+                    .recorded()
+                    .shown_as(ActivityKind::Describing);
+            }
             Stage::Read => Step::new("reading the session", Command::Read(Detail::Project)),
             Stage::Confirm(..) => Step::new("building the merge", Command::Read(Detail::Project)),
             Stage::Build(work) => {
@@ -89,7 +100,7 @@ impl Merge {
             .must_finish(),
             Stage::MergeTargetIn(Work { checkout, target, .. }, _) => Step::new(
                 "merging the target into the worktree",
-                Command::node(MergeTargetIn { checkout, target }),
+                Command::node(MergeTargetIn { checkout, target, commit: None }),
             )
             .decisive(),
             Stage::AskForFix(work, failure) => {
@@ -130,7 +141,7 @@ impl Merge {
     }
 
     fn build(&self, subject: &Subject, work: Work, context: &Context<'_>) -> BuildMerge {
-        let Work { checkout, target, title, .. } = work;
+        let Work { checkout, target, title, described, .. } = work;
         let is_its_target =
             |tip: &&(PathBuf, String, String)| tip.0 == checkout.repository && tip.1 == target;
         BuildMerge {
@@ -141,6 +152,7 @@ impl Merge {
             allow: self.allow.clone(),
             message: MergeMessage {
                 given: self.message.clone(),
+                described,
                 session_name: subject.name.clone(),
                 session_title: title,
             },

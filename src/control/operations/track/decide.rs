@@ -1,0 +1,314 @@
+//! The next actions for a pull request, from its record and the last look at it.
+
+use std::time::Duration;
+
+use super::{
+    Action, Track,
+    round::{News, is_ready_to_merge},
+};
+use crate::{
+    control::{
+        Lock,
+        operations::{Context, MergedUpstream, Publish, Syncing, ask::can_be_asked},
+    },
+    model::{
+        ChecksStatus, Code, Error, PullRequest, PullRequestState, Repo, Session, SessionStatus,
+        SyncSessions, Watch, counted,
+        forge::{
+            CommentFilter, EditPull, MergePull, Observation, Observe, PullChange, ReadLogs, Round,
+            Tracking,
+        },
+        limits,
+        node::{Checkout, ReadSettings, SyncWhen},
+        some_of,
+    },
+};
+
+/// How long a failed check waits for the others to end, so that one round has all of the failures.
+const AWAIT_CHECKS: Duration = Duration::from_secs(600);
+
+/// A session with a pull request that is not over.
+struct Case<'a> {
+    session: &'a Session,
+    record: &'a Repo,
+    view: &'a PullRequest,
+    tracking: &'a Tracking,
+    /// With the pull request's base as its target.
+    checkout: Checkout,
+    seen: Option<Observation>,
+}
+
+impl Case<'_> {
+    /// Whether a round may begin, or be pushed. After a failed turn the session has a person's
+    /// attention already. The work of a cancelled one may be half done.
+    fn is_idle(&self) -> bool {
+        let is_described = self.record.description.as_ref().is_some_and(|it| !it.stale);
+        self.session.queued == 0
+            && self.session.blocked.is_none()
+            && (self.session.status == SessionStatus::Completed
+                || (self.session.status == SessionStatus::Cancelled && is_described))
+    }
+
+    /// The base that the session's target calls for. None while it is stacked on another session.
+    fn wanted_base(&self) -> Option<&str> {
+        self.record.target.as_ref()?.strip_prefix(&self.tracking.remote)?.strip_prefix('/')
+    }
+}
+
+impl Track {
+    /// None once nothing is left to follow.
+    pub(super) fn decide(
+        &mut self,
+        session: &Session,
+        context: &Context<'_>,
+    ) -> Option<Vec<Action>> {
+        let record = session.workspace.own_repo()?;
+        let (view, tracking) =
+            (record.pull_request.as_ref()?, record.tracking.as_deref().filter(|it| !it.is_over)?);
+        let target = Some(format!("{}/{}", tracking.remote, view.base));
+        let checkout = Checkout { target, ..session.workspace.own_worktree().ok()? };
+        let is_own = tracking.session == session.id && session.archived_at.is_none();
+        let watch = view.watch.as_ref().filter(|_| is_own);
+        self.is_watching = watch.is_some();
+
+        let memory = &mut self.memory;
+        memory.forge.clone_from(&tracking.repo.url);
+        (memory.serial, memory.problem) = (tracking.serial, view.problem.clone());
+        memory.limited_until = memory
+            .limited_until
+            .max(view.problem.as_ref().and_then(|it| it.resets_at).unwrap_or_default());
+        let seen = memory
+            .seen
+            .as_ref()
+            .filter(|seen| seen.0 == tracking.serial)
+            .map(|seen| (*seen.1).clone());
+        let case = Case { session, record, view, tracking, checkout, seen };
+        if let Some(actions) = self.take_note(&case) {
+            return Some(actions);
+        }
+
+        let limited_until = self.memory.limited_until.max(context.load.limited_until);
+        let (look_at, act_at) =
+            (self.memory.pace.next_at.max(limited_until), self.memory.retry_at.max(limited_until));
+        if look_at <= context.now {
+            let filter =
+                |_| CommentFilter { handled: tracking.handled.clone(), trusted: Vec::new() };
+            let (repo, cache) = (tracking.repo.clone(), self.memory.cache.clone());
+            let look = Action::Observe(Observe {
+                repo,
+                number: view.number,
+                comments: watch.map(filter),
+                cache,
+            });
+            let settings = watch
+                .map(|_| Action::ReadSettings(ReadSettings { project: record.source.clone() }));
+            return Some(settings.into_iter().chain([look]).collect());
+        }
+        let acts = act_at <= context.now && view.problem.is_none();
+        let actions =
+            acts.then(|| self.act(&case, watch.filter(|watch| watch.paused.is_none()), context));
+        let wake_at = if act_at > context.now { look_at.min(act_at) } else { look_at };
+        Some(actions.flatten().unwrap_or(vec![Action::Sleep(wake_at)]))
+    }
+
+    /// Brings the record up to the last look.
+    fn take_note(
+        &self,
+        Case { view, tracking, record, seen, .. }: &Case<'_>,
+    ) -> Option<Vec<Action>> {
+        if view.state == PullRequestState::Closed {
+            let message = format!("{} was closed, and not merged", view.url);
+            let tell = Action::Tell {
+                key: self.key("closed"),
+                code: "pull_request_closed",
+                message,
+                calls: true,
+            };
+            return Some(vec![tell, Action::Change(PullChange::Over)]);
+        }
+        let seen @ Observation { pull, review, comments, .. } = seen.as_ref()?;
+        let checks = seen.checks_status();
+        if (view.state, view.draft, view.checks, view.review)
+            != (pull.state, pull.draft, checks, *review)
+            || (&view.head, &view.base, &view.problem) != (&pull.commit, &pull.base, &None)
+        {
+            let (pull, review, serial) = (Box::new(pull.clone()), *review, tracking.serial);
+            return Some(vec![Action::Change(PullChange::Seen { pull, checks, review, serial })]);
+        }
+        let held: Vec<_> = comments
+            .untrusted
+            .iter()
+            .filter(|it| !tracking.handled.contains(&it.id))
+            .cloned()
+            .collect();
+        let key = format!("held/{}", held.first()?.id);
+        let mut message = format!(
+            "{} from outside the project waits for you: `hostler comments {}`",
+            counted(held.len(), "comment"),
+            self.subject.name
+        );
+        if record.held_comments.len() + held.len() > limits::HELD_COMMENTS {
+            message += &format!(
+                ". It holds {} at most, so read the rest on the forge",
+                limits::HELD_COMMENTS
+            );
+        }
+        Some(vec![
+            Action::Tell { key, code: "comments_held", message, calls: true },
+            Action::Change(PullChange::Held(held)),
+        ])
+    }
+
+    fn act(
+        &mut self,
+        case: &Case<'_>,
+        watch: Option<&Watch>,
+        context: &Context<'_>,
+    ) -> Option<Vec<Action>> {
+        let Case { view, tracking, seen, .. } = case;
+        if view.state == PullRequestState::Merged {
+            let land = MergedUpstream::new(self.subject.clone(), &seen.as_ref()?.pull);
+            return Some(vec![Action::Land(land.into(), self.key("merged"))]);
+        }
+        if let (Some(_), Some(round)) = (watch, &tracking.round) {
+            return self.go_on_with(round, case);
+        }
+        // A person is pushing, and what was seen is about to be void.
+        if context.claims.is_locked(&Lock::PullRequest(self.subject.workspace.clone())) {
+            return None;
+        }
+        let seen = seen.as_ref()?;
+        if let Some(base) = case.wanted_base().filter(|base| *base != seen.pull.base) {
+            let (repo, pull) = (tracking.repo.clone(), seen.pull.clone());
+            return Some(vec![Action::Retarget(EditPull {
+                repo,
+                pull,
+                text: None,
+                base: Some(base.to_owned()),
+            })]);
+        }
+        self.answer(seen, watch.filter(|_| case.is_idle())?, case, context)
+    }
+
+    /// Each step may have been taken before a restart, and does no harm if it is taken again.
+    fn go_on_with(&self, round: &Round, case: &Case<'_>) -> Option<Vec<Action>> {
+        let (subject, round_key) = (self.subject.clone(), Some(&round.key));
+        if self.memory.pushed.as_ref() == round_key {
+            let mut actions = Vec::new();
+            if round.failed_at.is_some() && round.failed_at == case.tracking.pushed {
+                let message = "a check has failed, and the agent has changed nothing";
+                actions = self.pause(Error::new(Code::CheckFailed, message), Vec::new());
+            }
+            actions.push(Action::Change(PullChange::RoundEnded));
+            return Some(actions);
+        } else if round.turn.is_some() && case.session.status == SessionStatus::Cancelled {
+            return Some(
+                self.pause(
+                    Error::new(Code::Cancelled, "the agent's turn was cancelled"),
+                    Vec::new(),
+                ),
+            );
+        } else if !case.is_idle() {
+            return None;
+        }
+        Some(vec![match (round.turn, round.prompt.clone()) {
+            (None, _) if self.memory.synced.as_ref() != round_key => {
+                let how = SyncSessions { fix: true, attended: true, ..SyncSessions::default() };
+                let (ends, key) = (
+                    case.checkout.target.clone().zip(case.checkout.upstream.clone())?,
+                    self.key("sync"),
+                );
+                let sync = Syncing::new(&how, vec![subject]).for_pull_request(
+                    ends,
+                    SyncWhen::InConflict,
+                    key.clone(),
+                );
+                Action::Sync(sync.into(), key, round.key.clone())
+            }
+            (None, Some(prompt)) => Action::Send { prompt, key: round.key.clone() },
+            _ => {
+                let key = self.key("push");
+                Action::Push(
+                    Publish::for_round(subject, key.clone()).into(),
+                    key,
+                    round.key.clone(),
+                )
+            }
+        }])
+    }
+
+    fn answer(
+        &mut self,
+        seen: &Observation,
+        watch: &Watch,
+        case: &Case<'_>,
+        context: &Context<'_>,
+    ) -> Option<Vec<Action>> {
+        let (tracking, memory, mut news) =
+            (case.tracking, &mut self.memory, News::of(seen, case.tracking));
+        let is_running = seen.checks.iter().any(|check| check.status == ChecksStatus::Pending);
+        memory.failed_since =
+            (!news.failures.is_empty()).then(|| memory.failed_since.unwrap_or(context.now));
+        if is_running
+            && news.comments.is_empty()
+            && memory.failed_since.is_some_and(|since| context.now < since + AWAIT_CHECKS)
+        {
+            news.failures.clear();
+        }
+        // Git can judge only a head that the session has.
+        if let Some(id) =
+            news.conflict.clone().filter(|_| tracking.pushed.as_ref() == Some(&seen.pull.commit))
+        {
+            match memory.probed.as_ref().filter(|probed| probed.0 == id) {
+                Some((_, is_real)) => news.conflict = is_real.then_some(id),
+                None => {
+                    return Some(vec![
+                        Action::Fetch(case.checkout.clone()),
+                        Action::Probe(case.checkout.clone(), id),
+                    ]);
+                }
+            }
+        }
+        let (ids, repo) = (news.ids(), tracking.repo.clone());
+        if ids.is_empty() {
+            let strategy =
+                watch.merge.filter(|_| is_ready_to_merge(seen) && case.wanted_base().is_some())?;
+            let (number, commit) = (seen.pull.number, seen.pull.commit.clone());
+            return Some(vec![Action::Merge(MergePull { repo, number, commit, strategy })]);
+        }
+        let logs = match memory.logs.take().filter(|logs| logs.0 == ids) {
+            Some((_, logs)) => logs,
+            None if news.failures.is_empty() => Vec::new(),
+            None => {
+                return Some(vec![Action::ReadLogs(
+                    ReadLogs { repo, checks: news.checks() },
+                    news,
+                )]);
+            }
+        };
+        let (failure, prompt) = (news.failure_digest(&logs), news.prompt(seen.pull.number, &logs));
+        if watch.rounds >= watch.max_rounds {
+            let message = format!("it has had its {}", counted(watch.max_rounds, "round"));
+            return Some(self.pause(Error::new(Code::LimitReached, message), Vec::new()));
+        } else if failure.is_some() && failure == tracking.last_failure {
+            let (ids, names): (_, Vec<_>) =
+                news.failures.into_iter().map(|(id, check)| (id, check.name)).unzip();
+            let message =
+                format!("{} failed in the same way after the agent's fix", some_of(&names, 5));
+            return Some(self.pause(Error::new(Code::CheckFailed, message), ids));
+        } else if prompt.is_some() && !can_be_asked(case.session) {
+            let message =
+                "a shell or a terminal program cannot be given a comment or a failed check";
+            return Some(self.pause(Error::new(Code::InvalidState, message), ids));
+        }
+        let failed_at = failure.as_ref().map(|_| seen.pull.commit.clone());
+        let key = format!("watch/{}/{}", seen.pull.number, tracking.serial);
+        let round = Round { prompt, key, turn: None, failed_at };
+        Some(vec![Action::Change(PullChange::RoundBegun {
+            round,
+            handled: ids,
+            failure,
+            serial: tracking.serial,
+        })])
+    }
+}
