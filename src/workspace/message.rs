@@ -97,8 +97,9 @@ pub async fn read_conventions(git: &Git, checkout: &Checkout) -> Result<Conventi
         recent: subjects(&[target]).await?,
         subjects: subjects(&["--reverse", head, "--not", base, target]).await?,
         has_changes: began != work.tree,
+        // A rebase makes copies of the pushed commits, which no remote has.
         is_pushed: own.parse::<usize>().is_ok_and(|own| own > unpushed.len())
-            || checkout.upstream.is_some(),
+            || (checkout.upstream.is_some() && unpushed.iter().any(|it| !it.is_automatic)),
         needs_message: committed != work.tree || unpushed.iter().any(Unpushed::needs_message),
     })
 }

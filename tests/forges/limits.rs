@@ -88,6 +88,25 @@ fn a_watch_outlives_a_daemon_stop_and_ends_with_the_sessions() {
 }
 
 #[test]
+fn a_token_that_only_the_caller_had_is_asked_for_after_a_restart() {
+    let forge = &Forge::start("gitea");
+    let profile = forge.home.join(".profile");
+    let exports = fs::read_to_string(&profile).unwrap();
+    fs::write(profile, exports.replace("GITEA_TOKEN", "UNUSED")).unwrap();
+    let pull = watched(forge, &[]);
+    forge.on_prompt("A comment", "write b two");
+
+    forge.daemon().kill();
+    forge.comment(&pull, "reviewer", "meanwhile");
+
+    forge.until("s", "the problem", |it| !it["pull_request"]["problem"].is_null());
+    forge.hostler(&["show", "s"]).ok().stdout_has("`hostler pr s` gives it again");
+    assert_eq!(forge.needing_me(), ["s"]);
+    forge.hostler(&["pr", "s"]).ok();
+    forge.until_pushed("hostler/s", "b", "two");
+}
+
+#[test]
 fn a_push_never_takes_a_teammates_branch_or_erases_a_reviewers_commit() {
     let forge = &Forge::start("gitea");
     forge.as_teammate(

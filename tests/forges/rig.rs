@@ -1,6 +1,6 @@
 //! One forge in an offline sandbox, whose repository has it as `origin`.
 
-use std::{cell::RefCell, ops::Deref, path::PathBuf, sync::LazyLock};
+use std::{cell::RefCell, fs, ops::Deref, path::PathBuf, sync::LazyLock};
 
 use serde_json::{Value, json};
 
@@ -36,9 +36,14 @@ impl Forge {
         command.arg(TOOLS.join("bin/python")).arg("-B").arg(fixture("forge.py")).arg(kind);
         let mut server = Running::spawn(command.arg(sandbox.root.join("forge")).arg(&*TOOLS));
         let facts: Value = serde_json::from_str(&server.line()).unwrap();
+        // A daemon that has restarted has only what the login shell sets.
+        let profile = sandbox.home.join(".profile");
+        let mut exports = fs::read_to_string(&profile).unwrap();
         for (name, value) in facts["env"].as_object().unwrap() {
             sandbox.set_env(name, value.as_str().unwrap());
+            exports += &format!("export {name}='{}'\n", value.as_str().unwrap());
         }
+        fs::write(profile, exports).unwrap();
         sandbox.configure("forge_poll = '400ms'");
         sandbox.git(&["remote", "add", "origin", facts["url"].as_str().unwrap()]);
         sandbox.git(&["push", "--set-upstream", "origin", "main"]);

@@ -369,8 +369,10 @@ impl Publish {
             }
             Stage::Reread => read.holding(files),
             Stage::Commit => {
+                // The branch has no upstream until the first push.
+                let upstream = self.work()?.1.upstream.clone();
                 let call = CommitDescribed {
-                    checkout: checkout()?,
+                    checkout: Checkout { upstream, ..checkout()? },
                     description: self.description()?.clone(),
                 };
                 Step::new("committing the work", Command::node(call)).holding(files)

@@ -144,7 +144,14 @@ impl Track {
         memory.seen = Some((memory.serial, seen));
     }
 
-    fn on_unreachable(&mut self, error: Error, context: &Context<'_>) {
+    fn on_unreachable(&mut self, mut error: Error, context: &Context<'_>) {
+        if error.code == Code::ForgeLoginRequired {
+            let name = &self.subject.name;
+            error = error.and_hint(&format!(
+                "a token from your shell is forgotten when the daemon restarts, and `hostler pr \
+                 {name}` gives it again"
+            ));
+        }
         let (key, memory) =
             (self.key(&format!("unreachable-{}", context.now.millis())), &mut self.memory);
         (memory.seen, memory.look_failures) = (None, memory.look_failures + 1);
