@@ -216,6 +216,7 @@ fn adoption(
     let text = pull.text.clone();
     let description = Description::new(text.title.clone(), text.body.clone(), DescribedBy::Person);
     let published = PullChange::Published {
+        round: None,
         repo,
         remote,
         pull: Box::new(pull.clone()),

@@ -119,6 +119,7 @@ impl World {
         let index = self.forge.open(id.clone(), None);
         let merge = self.dice.one_in(3).then_some(Strategy::Squash);
         let published = PullChange::Published {
+            round: None,
             repo: repo(),
             remote: REMOTE.into(),
             pull: Box::new(self.forge.view(index, self.git.targets[0])),

@@ -258,7 +258,9 @@ pub fn details(session: &Session, palette: Palette) -> String {
     fact("", session.pull_request.as_ref().map(|pull| one_line(&pull.url, 400)));
     for error in remotes::troubles(session) {
         fact("", Some(palette.warning(&one_line(&error.message, 400))));
-        fact("", text(&error.hint));
+        for step in error.hint.iter().flat_map(|hint| hint.split("; ")) {
+            fact("", Some(one_line(step, 400)));
+        }
     }
     fact("conversation", text(&session.conversation_id));
     fact("parent", session.parent.as_ref().map(ToString::to_string));

@@ -32,6 +32,8 @@ pub(crate) struct Publish {
     subject: Subject,
     draft: bool,
     watch: Option<Watch>,
+    /// The key of the round that this ends.
+    round: Option<String>,
     into: Option<String>,
     remote: Option<String>,
     fix: bool,
@@ -114,6 +116,7 @@ impl Publish {
             subject,
             draft,
             watch,
+            round: None,
             into,
             remote,
             fix,
@@ -130,14 +133,19 @@ impl Publish {
     }
 
     /// The push that ends a round of a watch.
-    pub fn for_round(subject: Subject, key_prefix: String) -> Self {
+    pub fn for_round(subject: Subject, round: String, key_prefix: String) -> Self {
         let wish = Wish {
             keeps_text: true,
             attended: true,
             key_prefix: Some(key_prefix),
             ..Wish::default()
         };
-        Self { wish, fix: true, ..Self::new(subject, &OpenPullRequest::default()) }
+        Self {
+            wish,
+            round: Some(round),
+            fix: true,
+            ..Self::new(subject, &OpenPullRequest::default())
+        }
     }
 
     pub fn watches(&self) -> bool {
@@ -318,6 +326,7 @@ impl Publish {
             text: text.is_same_as(&pull.text).then_some(text),
             pushed: self.pushed.clone(),
             watch: self.watch.clone(),
+            round: self.round.clone(),
             pull: Box::new(pull.clone()),
         };
         Ok(change.into())

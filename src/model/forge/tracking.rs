@@ -51,6 +51,7 @@ pub struct Round {
     pub turn: Option<u32>,
     /// The head whose failed checks the prompt has.
     pub failed_at: Option<String>,
+    pub is_pushed: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -68,6 +69,8 @@ pub enum PullChange {
         pushed: Option<String>,
         /// None leaves the watch as it is.
         watch: Option<Watch>,
+        /// The key of the round whose push this was.
+        round: Option<String>,
     },
     Seen {
         pull: Box<Pull>,
@@ -114,6 +117,7 @@ impl PullChange {
                 text,
                 pushed,
                 watch,
+                round,
             } => {
                 let is_known = record.pull_request.as_ref().is_some_and(|it| it.url == pull.url);
                 if !is_known {
@@ -136,6 +140,11 @@ impl PullChange {
                 tracking.published = text.or(tracking.published.take());
                 (tracking.pushed, tracking.is_over) = (pushed, false);
                 (tracking.base, tracking.serial) = (pull.base, tracking.serial + 1);
+                if let Some(own) =
+                    tracking.round.as_mut().filter(|it| Some(&it.key) == round.as_ref())
+                {
+                    own.is_pushed = true;
+                }
                 if let Some(watch) = watch {
                     // A prompt that the agent has not had yet is still due.
                     tracking.round.take_if(|round| round.turn.is_some());

@@ -193,7 +193,7 @@ impl Track {
     /// Each step may have been taken before a restart, and does no harm if it is taken again.
     fn go_on_with(&self, round: &Round, case: &Case<'_>) -> Option<Vec<Action>> {
         let (subject, round_key) = (self.subject.clone(), Some(&round.key));
-        if self.memory.pushed.as_ref() == round_key {
+        if round.is_pushed {
             let mut actions = Vec::new();
             if round.failed_at.is_some() && round.failed_at == case.tracking.pushed {
                 let message = "a check has failed, and the agent has changed nothing";
@@ -229,9 +229,8 @@ impl Track {
             _ => {
                 let key = self.key("push");
                 Action::Push(
-                    Publish::for_round(subject, key.clone()).into(),
+                    Publish::for_round(subject, round.key.clone(), key.clone()).into(),
                     key,
-                    round.key.clone(),
                 )
             }
         }])
@@ -303,7 +302,7 @@ impl Track {
         }
         let failed_at = failure.as_ref().map(|_| seen.pull.commit.clone());
         let key = format!("watch/{}/{}", seen.pull.number, tracking.serial);
-        let round = Round { prompt, key, turn: None, failed_at };
+        let round = Round { prompt, key, turn: None, failed_at, is_pushed: false };
         Some(vec![Action::Change(PullChange::RoundBegun {
             round,
             handled: ids,

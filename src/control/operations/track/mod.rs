@@ -67,9 +67,8 @@ struct Memory {
     probed: Option<(String, bool)>,
     /// The logs that have been read, with the ids of their failures.
     logs: Option<(Vec<String>, Vec<Option<String>>)>,
-    /// The keys of the last round that has been synced, and of the last that has been pushed.
+    /// The key of the last round that has been synced.
     synced: Option<String>,
-    pushed: Option<String>,
     /// With none, it reads the record.
     actions: VecDeque<Action>,
 }
@@ -99,7 +98,7 @@ enum Action {
     },
     /// Runs another operation, under a key. The second key is that of the round.
     Sync(Kind, String, String),
-    Push(Kind, String, String),
+    Push(Kind, String),
     Land(Kind, String),
 }
 
@@ -246,7 +245,7 @@ impl Steps for Track {
             Action::Merge(call) => Step::new("merging the pull request", Command::forge(call)),
             Action::Send { prompt, key } => Ask::sending(prompt, key),
             Action::Sync(kind, key, _) => Step::child("syncing", kind, key),
-            Action::Push(kind, key, _) => Step::child("pushing", kind, key),
+            Action::Push(kind, key) => Step::child("pushing", kind, key),
             Action::Land(kind, key) => Step::child("following the merge", kind, key),
         }
     }
@@ -283,7 +282,7 @@ impl Steps for Track {
                 .actions
                 .push_back(Action::Change(PullChange::RoundSent(reply.turn()?.number))),
             Action::Sync(.., round) => (memory.synced, memory.failures) = (Some(round), 0),
-            Action::Push(.., round) => (memory.pushed, memory.failures) = (Some(round), 0),
+            Action::Push(..) => memory.failures = 0,
             Action::Retarget(_) | Action::Merge(_) | Action::Land(..) => {
                 memory.retry_at = context.now + context.load.interval.min(AFTER_CHANGE);
                 (memory.seen, memory.failures, memory.pace.next_at) = (None, 0, context.now);
