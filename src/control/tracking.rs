@@ -54,8 +54,17 @@ impl Coordinator {
         }
         self.interrupt_overdue();
         for subject in wanted {
-            if !self.operations.iter().any(|running| running.tracks(&subject.workspace)) {
+            let Some(running) = self.operations.iter_mut().find(|it| it.tracks(&subject.workspace))
+            else {
                 self.begin(Track::new(subject, false).into());
+                has_moved = true;
+                continue;
+            };
+            // The session that has the watch was restored, or another has taken the watch over.
+            if let Kind::Track(track) = &mut running.record.state
+                && track.move_to(subject)
+            {
+                running.wake();
                 has_moved = true;
             }
         }
@@ -73,7 +82,7 @@ impl Coordinator {
             // The forge's token may be in that caller's environment, which the session does not get.
             (Kind::Publish(_), Some(tracker)) => {
                 if let Kind::Track(track) = &mut tracker.record.state {
-                    track.refresh(subject);
+                    track.refresh();
                 }
                 tracker.secrets = std::mem::take(&mut tracker.secrets).with(&secrets);
                 tracker.wake();

@@ -107,9 +107,15 @@ impl Track {
         Self { subject, is_watching, is_stopped: false, memory: Box::default() }
     }
 
-    /// A person has just pushed to it through this session, so the forge is asked at once.
-    pub fn refresh(&mut self, subject: &Subject) {
-        self.subject = subject.clone();
+    /// Goes on through another session of the workspace, and says whether it is another.
+    pub fn move_to(&mut self, subject: Subject) -> bool {
+        let is_another = subject.session != self.subject.session;
+        self.subject = subject;
+        is_another
+    }
+
+    /// A person has just pushed to it, so the forge is asked at once.
+    pub fn refresh(&mut self) {
         let memory = &mut self.memory;
         (memory.pace.next_at, memory.retry_at) = (Time::default(), Time::default());
     }
