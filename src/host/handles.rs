@@ -4,10 +4,11 @@ use super::{Export, Follower, Host};
 use crate::{
     driver::Terminal,
     model::{
-        Answer, ApprovalOption, ApprovalPolicy, Check, Diff, Ensured, Environment, Event,
-        ExportFormat, McpServers, Merge, Merged, NewService, NewTurn, Page, Process, Prompt, Push,
-        Pushed, Reprepare, Response, Result, Rewind, Rewound, Service, ServiceLog, Session,
-        SessionId, Shelved, Time, Turn,
+        Answer, ApprovalOption, ApprovalPolicy, Check, Describe, Description, Diff, Ensured,
+        Environment, Event, ExportFormat, McpServers, Merge, Merged, NewService, NewTurn,
+        OpenPullRequest, Page, Process, Prompt, PullRequest, Push, Pushed, Reprepare, Response,
+        Result, Rewind, Rewound, Service, ServiceLog, Session, SessionId, SettleComments, Shelved,
+        Time, Turn,
     },
 };
 
@@ -141,6 +142,12 @@ handle! {
     push(remote: Option<&str>, force: bool) -> Pushed as push;
     /// The same with every option.
     push_with(how: Push) -> Pushed as push_with;
+    /// Gives the work a title and a description.
+    describe(how: Describe) -> Description as describe;
+    /// Pushes the branch, and opens or updates its pull request.
+    open_pull_request(how: OpenPullRequest) -> PullRequest as open_pull_request;
+    /// Gives held comments to the agent, or drops them.
+    settle_comments(how: SettleComments) -> () as settle_comments;
     /// Retracts turns, and puts the files back.
     rewind(how: Rewind) -> Rewound as rewind;
     /// Archives the session.

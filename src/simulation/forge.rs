@@ -31,6 +31,7 @@ use crate::{
 };
 
 const REMOTE: &str = "origin";
+const OPENING_MOVES: usize = 300;
 const URL: &str = "https://forge.test/team/app";
 
 struct SimPull {
@@ -216,6 +217,25 @@ impl World {
             }
         };
         self.start(order);
+    }
+
+    /// Goes straight to where a pull request has just been opened, and may crash before that is noted.
+    /// It takes so many steps that chance alone would seldom get there.
+    pub fn open_pull_request(&mut self, at: usize) {
+        let session = &self.sessions[at];
+        if !session.can_load() || !session.header.workspace.worktree {
+            return;
+        }
+        let how = OpenPullRequest { watch: true, attended: true, ..Default::default() };
+        let before = self.forge.pulls.len();
+        self.start(Publish::new(session.subject(), &how).into());
+        for _ in 0..OPENING_MOVES {
+            if self.forge.pulls.len() > before && self.dice.one_in(2) {
+                return self.crash();
+            } else if self.forge.pulls.len() > before || !self.progress() {
+                return;
+            }
+        }
     }
 
     /// A call that fails does so before or after its effect.

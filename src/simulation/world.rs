@@ -215,6 +215,8 @@ impl World {
         let habits = self.choose_habits(has_project);
         if has_project && self.dice.can_strike(Fault::OwnWork) && self.dice.one_in(4) {
             self.warm_up(coverage);
+        } else if has_project && self.dice.one_in(16) {
+            self.open_pull_request(0);
         }
         for _ in 0..moves {
             self.now = self.now + Duration::from_millis(1);
