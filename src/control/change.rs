@@ -19,6 +19,8 @@ pub(crate) enum WorkspaceChange {
     Edited {
         repository: PathBuf,
         is_retracted: bool,
+        /// The turn is one that a watch has asked for, and it has completed.
+        is_for_watch: bool,
     },
     /// With a `before`, that is what an undo goes back to from now on.
     Synced {
@@ -77,11 +79,12 @@ impl WorkspaceChange {
         let mut repos = repos.iter_mut();
         let mut repo_of = |repository: PathBuf| repos.find(|repo| repo.source == repository);
         match self {
-            Self::Edited { repository, is_retracted } => {
+            Self::Edited { repository, is_retracted, is_for_watch } => {
                 if let Some(repo) = repo_of(repository) {
                     (repo.landed, repo.before_sync) = (false, None);
                     repo.description.take_if(|it| is_retracted && it.by != DescribedBy::Person);
                     repo.description.iter_mut().for_each(|description| description.stale = true);
+                    repo.tracking.iter_mut().for_each(|it| it.has_other_work |= !is_for_watch);
                 }
             }
             Self::Synced { repository, base, before, is_undone } => {
@@ -120,6 +123,7 @@ impl WorkspaceChange {
                     repo.before_sync = None;
                     if landed_on.is_some() {
                         (repo.description, repo.issue) = (None, None);
+                        PullChange::Unwatched.apply(repo);
                     }
                     repo.target = landed_on.or(repo.target.take());
                 }

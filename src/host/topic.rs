@@ -72,6 +72,7 @@ impl Host {
                     .await?,
                 );
                 changes = adoption(&project, repo, remote, upstream, pull, id);
+                changes.extend((!topic.is_trusted).then(|| PullChange::ByOutsider.into()));
             }
             None if index == 0 => changes.push(WorkspaceChange::FromIssue(format!("#{number}"))),
             None => changes.push(WorkspaceChange::FromIssue(format!("{}#{number}", repo.path))),

@@ -161,29 +161,30 @@ pub async fn commit_described(
     let tree = Files::read(git, &checkout.private).await?.tree;
     let layer = Layer { tree, message: message.clone().unwrap_or(description.title.clone()) };
     let committed = commit_layers(git, checkout, vec![layer]).await?;
-    let Some(message) = message.filter(|_| description.by != DescribedBy::Commits) else {
-        return Ok(());
-    };
     let mut commits = Unpushed::list(&read_work(git, checkout).await?, checkout).await?;
     if !commits.iter().any(|commit| commit.is_automatic) {
         return Ok(());
     }
     commits.iter_mut().for_each(|it| it.is_automatic |= Some(&it.id) == committed.as_ref());
-    let (git, message) = (git.as_user().await?, through_message_hook(git, &message).await?);
+    let message = match message.filter(|_| description.by != DescribedBy::Commits) {
+        Some(message) => Some(through_message_hook(git, &message).await?),
+        None => None,
+    };
+    let git = git.as_user().await?;
     let (Some(first), Some(last)) = (commits.first(), commits.last()) else { return Ok(()) };
     let mut tip = first.parents.first().cloned().unwrap_or_default();
     for (index, own) in commits.iter().enumerate() {
         let tree = git.tree_of(&own.id).await?;
         let others = own.parents.iter().skip(1).map(String::as_str);
         let parents: Vec<_> = [tip.as_str()].into_iter().chain(others).collect();
-        tip = if own.needs_message() {
+        tip = if let Some(message) = message.as_ref().filter(|_| own.needs_message()) {
             let goes_on = commits.get(index + 1).is_some_and(Unpushed::needs_message);
             if goes_on || git.tree_of(&tip).await? == tree {
                 continue;
             }
-            commit(&git, &tree, &parents, &message).await?
+            commit(&git, &tree, &parents, message).await?
         } else if own.is_automatic {
-            // The body of a merge that resolves a conflict is the prompt that asked for that.
+            // Its body is a prompt, which may quote a private log.
             commit(&git, &tree, &parents, &own.subject).await?
         } else if own.parents == parents {
             own.id.clone()

@@ -112,6 +112,7 @@ pub async fn plan_sync(
         Ok(_) if sync.tip == from && sync.base == checkout.base => return Ok(SyncPlan::UpToDate),
         built => built,
     };
+    check_submodules_committed(git, &from, &files.tree).await?;
     let saved = Saved::take_exactly(git, &checkout.private, "Before a sync", None).await?;
     git.keep(&refs::synced(&checkout.workspace, head(&saved.commit, 12)), &saved.commit).await?;
     let (base, remote_tip) = (checkout.base.clone(), fetched.remote_tip.clone());
@@ -139,6 +140,17 @@ pub async fn plan_sync(
         files: changed,
         landing,
     })))
+}
+
+/// A sync checks out the submodules' commits that the branch names, so it would drop any other.
+async fn check_submodules_committed(git: &Git, head: &str, files: &str) -> Result<()> {
+    let changes = git
+        .list(&["diff-tree", "-r", "-z", "--no-renames", "--ignore-submodules=none", head, files])
+        .await?;
+    let moved = changes.as_chunks().0.iter().find(|[modes, _]| modes.starts_with(":160000 160000"));
+    let Some([_, path]) = moved else { return Ok(()) };
+    let message = format!("the submodule `{path}` is at a commit that the branch does not name");
+    Err(Error::new(Code::InvalidState, message).with_hint("commit that in the worktree first"))
 }
 
 impl Builder<'_> {
@@ -177,7 +189,9 @@ impl Builder<'_> {
         target: Option<&str>,
     ) -> Result<()> {
         let (git, ours) = (self.git.clone(), self.tip.clone());
-        if git.is_ancestor(theirs, &ours).await? || is_in(&git, theirs, had).await? {
+        // Someone has taken commits off it, which the next push must not bring back.
+        let is_cut = theirs != ours && had != Some(theirs) && is_in(&git, theirs, had).await?;
+        if !is_cut && (had == Some(theirs) || git.is_ancestor(theirs, &ours).await?) {
             return Ok(());
         }
         let upstream = self.checkout.upstream.as_ref().map(|at| at.branch.as_str());
@@ -193,8 +207,11 @@ impl Builder<'_> {
         }
         let tree =
             three_way(&git, had, &ours, theirs).await?.map_err(|files| self.conflict(files))?;
+        if is_cut && tree == git.tree_of(&ours).await? {
+            return Ok(());
+        }
         let rebase = match git.is_ancestor(had, &ours).await? {
-            _ if self.strategy == Some(SyncStrategy::Merge) => None,
+            _ if self.strategy == Some(SyncStrategy::Merge) && !is_cut => None,
             true => Some((format!("{had}..{ours}"), theirs)),
             false => Some((format!("{had}..{theirs}"), ours.as_str())),
         };

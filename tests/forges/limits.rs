@@ -12,15 +12,6 @@ fn watched(forge: &Forge, flags: &[&str]) -> Value {
     forge.json(&[&["pr", "s", "--watch"], flags].concat())
 }
 
-fn until_paused(forge: &Forge, why: &str) {
-    let paused = |session: &Value| {
-        session["pull_request"]["watch"]["paused"]["message"].as_str().map(str::to_owned)
-    };
-    let message = paused(&forge.until("s", "the pause", |it| paused(it).is_some())).unwrap();
-    assert!(message.contains(why), "{message}");
-    assert_eq!(forge.needing_me(), ["s"]);
-}
-
 #[test]
 fn the_same_failure_twice_no_fix_and_too_many_rounds_each_go_to_a_person() {
     let forge = &Forge::start("gitea");
@@ -37,7 +28,7 @@ fn the_same_failure_twice_no_fix_and_too_many_rounds_each_go_to_a_person() {
     forge.status("hostler/s", "failure", "billing failed after 12s", None);
     forge.until_pushed("hostler/s", "fix", "first");
     forge.status("hostler/s", "failure", "billing failed after 31s", None);
-    until_paused(forge, "in the same way");
+    forge.until_paused("s", "in the same way");
     eventually("the notification", || {
         fs::read_to_string(&sent).ok().filter(|it| it.contains("watch_paused"))
     });
@@ -46,14 +37,14 @@ fn the_same_failure_twice_no_fix_and_too_many_rounds_each_go_to_a_person() {
     forge.works_on("s", "write b two");
     forge.hostler(&["pr", "s", "--watch"]).ok();
     forge.status("hostler/s", "failure", "no runner", None);
-    until_paused(forge, "has changed nothing");
+    forge.until_paused("s", "has changed nothing");
 
     forge.on_prompt("A comment", &fixing("second"));
     forge.hostler(&["pr", "s", "--watch", "--max-rounds", "1"]).ok();
     forge.comment(&pull, "reviewer", "one more");
     forge.until_pushed("hostler/s", "fix", "second");
     forge.comment(&pull, "reviewer", "yet another");
-    until_paused(forge, "its 1 round");
+    forge.until_paused("s", "its 1 round");
     assert_eq!(forge.prompts_with("A check has failed").len(), 2);
 
     forge.on_prompt("A comment", &fixing("third"));

@@ -4,6 +4,7 @@ mod contract;
 mod journey;
 mod limits;
 mod rig;
+mod unattended;
 
 /// Runs each of these tests on each forge.
 macro_rules! on_each_forge {

@@ -104,6 +104,16 @@ impl Forge {
         })
     }
 
+    #[track_caller]
+    pub fn until_paused(&self, name: &str, why: &str) {
+        let paused = |session: &Value| {
+            session["pull_request"]["watch"]["paused"]["message"].as_str().map(str::to_owned)
+        };
+        let message = paused(&self.until(name, "the pause", |it| paused(it).is_some())).unwrap();
+        assert!(message.contains(why), "{message}");
+        assert!(self.needing_me().iter().any(|it| it == name));
+    }
+
     /// Waits until the remote's branch has a file with this text, and no round is going on.
     #[track_caller]
     pub fn until_pushed(&self, branch: &str, path: &str, text: &str) {

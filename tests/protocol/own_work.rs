@@ -86,7 +86,8 @@ fn what_was_committed_before_it_began_is_not_its_work() {
         rig.act("wait").ok();
         rig.checkpointed(SESSION);
         assert!(has_only_its_own());
-        assert!(rig.git_in(&workspace, &["log", "-1", "--format=%s"]).starts_with("later "));
+        let message = rig.git_in(&workspace, &["log", "-1", "--format=%B"]);
+        assert!(message.starts_with("Update ") && message.contains("\n\nlater "), "{message}");
 
         rig.act("rewind").ok();
         assert_eq!(rig.git_in(&workspace, &["rev-parse", "HEAD"]), before);

@@ -141,3 +141,38 @@ fn a_sync_is_refused_during_a_turn_and_finished_after_a_kill() {
     assert_eq!(sandbox.git_in(&dir, &["status", "--porcelain"]), "");
     assert_eq!(sandbox.changed(&["s"]), ["a"]);
 }
+
+#[test]
+fn a_commit_that_someone_took_off_the_remote_branch_is_not_pushed_back() {
+    let sandbox = Sandbox::with_origin();
+    let dir = sandbox.worked("s", "echo a > a");
+    sandbox.works_on("s", "echo key > secret");
+    sandbox.hostler(&["push", "s"]).ok();
+    sandbox.as_teammate("hostler/s", "git push -qf $url HEAD^:refs/heads/hostler/s");
+    sandbox.works_on("s", "echo b > b");
+
+    sandbox.hostler(&["sync", "s", "--merge"]).ok();
+    sandbox.hostler(&["push", "s"]).ok();
+
+    assert!(!dir.join("secret").exists());
+    assert_eq!(sandbox.pushed_subjects("hostler/s"), ["echo b > b", "echo a > a"]);
+    sandbox.hostler(&["sync", "s", "--undo"]).ok();
+    assert!(dir.join("secret").exists());
+}
+
+#[test]
+fn a_submodules_own_commit_is_not_dropped() {
+    let sandbox = Sandbox::with_origin();
+    let add = "git init -q ../lib; git -C ../lib commit -q --allow-empty -m One
+        git -c protocol.file.allow=always submodule -q add \"$PWD/../lib\" lib; git commit -qm Lib; git push -q";
+    sandbox.sh(&sandbox.repo, add);
+    let dir = sandbox.worked_with("s", &["--agent", "shell", "--target", "origin/main"], "true");
+    sandbox.sh(&dir.join("lib"), "echo x > new; git add new; git commit -qm Two");
+    sandbox.teammate_pushes("main", "theirs", "x");
+
+    sandbox.hostler(&["sync", "s"]).exits(3).stderr_has("the submodule `lib`");
+    sandbox.git_in(&dir, &["commit", "-qam", "Move lib"]);
+    sandbox.hostler(&["sync", "s"]).ok();
+
+    assert!(dir.join("lib/new").exists() && dir.join("theirs").exists());
+}

@@ -5,9 +5,9 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Context, Flow, Output, Step, Steps, is_transient};
+use super::{Context, Flow, Output, Step, Steps, is_transient, track::is_for_watch};
 use crate::{
-    control::{Command, Mode, Reply, Subject, WorkspaceChange},
+    control::{Command, Detail, Mode, Reply, Subject, WorkspaceChange},
     model::{
         ActivityKind, Code, Error, EventKind, OperationKind, RefusedCommit, Result, limits,
         node::{Checkout, SaveAfterTurn, SaveBeforeTurn},
@@ -26,6 +26,8 @@ pub(crate) struct Checkpoint {
     auto_commit: bool,
     /// Assumed until the workspace has been read.
     is_worktree: bool,
+    /// A round of a watch is in progress, so it matters whether the turn is that round's.
+    has_round: bool,
     /// The checkouts that are still to be saved.
     pending: Vec<Checkout>,
     files_changed: usize,
@@ -46,7 +48,8 @@ enum Moment {
 enum Stage {
     Read,
     Save(Checkout),
-    MarkUnlanded(Checkout),
+    ReadTurn(Checkout),
+    MarkUnlanded { checkout: Checkout, is_for_watch: bool },
     Commit(Checkout),
     MarkCommitted(Checkout, Option<RefusedCommit>),
     RunCheckpointer,
@@ -63,6 +66,7 @@ impl Checkpoint {
             follows: None,
             auto_commit: false,
             is_worktree: true,
+            has_round: false,
             pending,
             files_changed: 0,
             head: None,
@@ -154,11 +158,14 @@ impl Steps for Checkpoint {
                 "saving the files",
                 Command::node(SaveAfterTurn { checkout, session, turn, follows: self.follows }),
             ),
-            Stage::MarkUnlanded(Checkout { repository, .. }) => Step::update(
-                "saving the files",
-                &self.subject,
-                WorkspaceChange::Edited { repository, is_retracted: false },
-            ),
+            Stage::ReadTurn(_) => Step::new("saving the files", Command::Read(Detail::History)),
+            Stage::MarkUnlanded { checkout: Checkout { repository, .. }, is_for_watch } => {
+                Step::update(
+                    "saving the files",
+                    &self.subject,
+                    WorkspaceChange::Edited { repository, is_retracted: false, is_for_watch },
+                )
+            }
             Stage::Commit(checkout) => Step::new(
                 "committing the turn",
                 Command::CommitTurn { checkout: Box::new(checkout), turn },
@@ -181,6 +188,8 @@ impl Steps for Checkpoint {
             Stage::Read => {
                 let workspace = reply.workspace()?;
                 (self.auto_commit, self.is_worktree) = (workspace.auto_commit, workspace.worktree);
+                let tracking = workspace.own_repo().and_then(|repo| repo.tracking.as_ref());
+                self.has_round = tracking.is_some_and(|it| it.round.is_some());
                 self.pending = workspace.checkouts().collect();
                 self.next_checkout()
             }
@@ -203,10 +212,21 @@ impl Steps for Checkpoint {
                 if saved.files_changed == 0 || !checkout.is_worktree {
                     return Ok(self.after_saving(checkout, context));
                 }
-                self.stage = Stage::MarkUnlanded(checkout);
+                self.stage = match self.moment {
+                    Moment::After { completed: true, .. } if self.has_round => {
+                        Stage::ReadTurn(checkout)
+                    }
+                    _ => Stage::MarkUnlanded { checkout, is_for_watch: false },
+                };
                 Flow::Next
             }
-            Stage::MarkUnlanded(checkout) => self.after_saving(checkout, context),
+            Stage::ReadTurn(checkout) => {
+                let turns = reply.facts()?.session.turns.unwrap_or_default();
+                self.stage =
+                    Stage::MarkUnlanded { checkout, is_for_watch: is_for_watch(&turns, self.turn) };
+                Flow::Next
+            }
+            Stage::MarkUnlanded { checkout, .. } => self.after_saving(checkout, context),
             Stage::Commit(checkout) => {
                 let Reply::Commit(commit) = reply else { return Err(reply.unexpected()) };
                 self.commit = commit.or(self.commit.take());
@@ -219,8 +239,14 @@ impl Steps for Checkpoint {
 
     fn on_error(&mut self, error: Error, _: &Context<'_>) -> Flow {
         let (code, what) = match self.stage.clone() {
-            Stage::MarkUnlanded(_) | Stage::MarkCommitted(..) if is_transient(&error) => {
+            Stage::ReadTurn(_) | Stage::MarkUnlanded { .. } | Stage::MarkCommitted(..)
+                if is_transient(&error) =>
+            {
                 return Flow::Retry(error);
+            }
+            Stage::ReadTurn(checkout) => {
+                self.stage = Stage::MarkUnlanded { checkout, is_for_watch: false };
+                return Flow::Next;
             }
             Stage::Read if error.code == Code::StoreLocked && !self.is_before_turn() => {
                 return Flow::Retry(error);

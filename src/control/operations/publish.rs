@@ -74,6 +74,8 @@ enum Stage {
     FindEnds(Option<String>),
     FindRepo(Ends),
     ReadPull(u64),
+    /// Has one that was given up as closed followed again, and then fails.
+    Reopen(Error),
     Sync,
     Describe,
     Reread,
@@ -209,6 +211,18 @@ impl Publish {
             );
             return Err(error.with_hint(format!("`hostler wait {}` waits for it", session.name)));
         }
+        let url = session.pull_request.as_ref().map(|pull| &pull.url).filter(|_| self.watches());
+        let watches_it = |other: &&Session| {
+            let theirs = other.pull_request.as_ref().filter(|it| Some(&it.url) == url);
+            other.workspace.id != session.workspace.id
+                && other.archived_at.is_none()
+                && theirs.is_some_and(|it| it.watch.is_some())
+        };
+        if let Some(Session { name, .. }) = others.iter().find(watches_it) {
+            let error =
+                Error::new(Code::InvalidState, format!("`{name}` watches that pull request"));
+            return Err(error.with_hint(format!("`hostler stop {name}` ends its watch")));
+        }
         let target = self.into.clone().or(stack::current_target(&checkout, &others));
         let parent = target.as_ref().and_then(|target| stack::owner_of(target, &checkout, &others));
         let Some(parent) = parent.filter(|parent| parent.removed_at.is_none()) else {
@@ -285,7 +299,14 @@ impl Publish {
                 ("is closed", "reopen it there, or `hostler fork` the session for a new one")
             }
         };
-        Err(Error::new(Code::InvalidState, format!("{} {message}", pull.url)).with_hint(hint))
+        let error =
+            Error::new(Code::InvalidState, format!("{} {message}", pull.url)).with_hint(hint);
+        let is_over = self.work()?.1.tracking.as_ref().is_some_and(|it| it.is_over);
+        if is_over && pull.state == PullRequestState::Merged {
+            Ok(Stage::Reopen(error))
+        } else {
+            Err(error)
+        }
     }
 
     /// What a person has written on the forge stays, unless a person has written other text here since.
@@ -352,6 +373,9 @@ impl Publish {
             Stage::ReadPull(number) => {
                 Step::new("asking the forge", Command::forge(ReadPull { repo: repo()?, number }))
             }
+            Stage::Reopen(_) => {
+                Step::update("noting the pull request", subject, PullChange::Reopened.into())
+            }
             Stage::Sync => {
                 let how = SyncSessions {
                     fix: self.fix,
@@ -417,7 +441,12 @@ impl Publish {
             Stage::Note => Step::update("noting the pull request", subject, self.change()?),
             Stage::Announce => {
                 let pull = self.pull()?;
-                let verb = if self.is_known(pull) { "pushed to" } else { "opened" };
+                let former = self.work()?.1.tracking.as_ref().and_then(|it| it.pushed.as_ref());
+                let verb = match self.is_known(pull) {
+                    true if former == self.pushed.as_ref() => "had no new commit for",
+                    true => "pushed to",
+                    false => "opened",
+                };
                 let notice = Command::notice(
                     format!("pr/{}", context.id),
                     None,
@@ -453,10 +482,16 @@ impl Steps for Publish {
                 self.after_finding_repo(ends, reply.of_forge::<FindRepo>()?)?
             }
             Stage::ReadPull(_) => self.after_reading_pull(reply.of_forge::<ReadPull>()?)?,
+            Stage::Reopen(error) => return Ok(Flow::End(Err(error))),
             Stage::Sync => Stage::Describe,
             Stage::Describe => Stage::Reread,
             Stage::Reread => {
                 self.take_session(&reply.facts()?.session)?;
+                if let Some(tracking) =
+                    self.work()?.1.tracking.as_ref().filter(|_| self.round.is_some())
+                {
+                    tracking.check_no_other_work()?;
+                }
                 if self.description()?.stale {
                     let message = format!(
                         "`{}` went on working after its work was described",

@@ -287,7 +287,8 @@ impl Steps for Rewind {
             )
             .must_finish(),
             (Stage::MarkUnlanded, Some(Files { checkout: Checkout { repository, .. }, .. }), _) => {
-                let change = WorkspaceChange::Edited { repository, is_retracted: true };
+                let change =
+                    WorkspaceChange::Edited { repository, is_retracted: true, is_for_watch: false };
                 Step::update("retracting the turns", &self.subject, change)
             }
             (Stage::Retract, files, _) => {

@@ -60,6 +60,8 @@ enum Stage {
     Plan {
         checkout: Checkout,
         can_fix: bool,
+        /// Others' commits on its branch are an outsider's, and nobody has asked for them.
+        is_guarded: bool,
     },
     Apply(Checkout, Box<SyncMove>),
     MergeIn {
@@ -148,7 +150,11 @@ impl Syncing {
         }
         Ok(match self.fetched {
             None => Stage::Fetch(checkout),
-            Some(_) => Stage::Plan { checkout, can_fix: can_be_asked(&session) },
+            Some(_) => {
+                let tracking = session.workspace.own_repo().and_then(|it| it.tracking.as_ref());
+                let is_guarded = self.ends.is_some() && tracking.is_some_and(|it| it.is_outsiders);
+                Stage::Plan { checkout, can_fix: can_be_asked(&session), is_guarded }
+            }
         })
     }
 
@@ -258,6 +264,13 @@ impl Syncing {
     }
 }
 
+/// Their code would run in hooks and in the agent's tests, and what was accepted was an earlier commit.
+pub(super) fn outsiders_commits(session: &str) -> Error {
+    let message = "the pull request is by someone without write access, and has new commits";
+    Error::new(Code::NeedsPerson, message)
+        .with_hint(format!("read them there, and `hostler sync {session}` takes them in"))
+}
+
 fn request_for_fix(checkout: &Checkout, name: &str, conflict: &Error) -> String {
     // The first line becomes the subject of the merge commit.
     let own = checkout.branch.as_deref().unwrap_or_default();
@@ -360,7 +373,7 @@ impl Steps for Syncing {
                 self.fetched = Some(fetched);
                 Stage::Read
             }
-            Stage::Plan { checkout, can_fix } => {
+            Stage::Plan { checkout, can_fix, is_guarded } => {
                 let plan = reply.of::<PlanSync>()?;
                 if let Some(subject) =
                     self.subject().filter(|it| context.claims.has_had_turn(&it.workspace))
@@ -368,6 +381,9 @@ impl Steps for Syncing {
                     let message =
                         format!("the agent of `{}` went back to work by itself", subject.name);
                     return Err(Error::new(Code::SessionActive, message));
+                }
+                if is_guarded && plan.takes_others_commits() {
+                    return Err(outsiders_commits(&self.result()?.name));
                 }
                 self.after_planning(checkout, can_fix, plan)?
             }

@@ -7,8 +7,8 @@ use serde::{Deserialize, Serialize};
 
 use super::{ForgeRepo, Head, Pull, PullText};
 use crate::model::{
-    ChecksStatus, Comment, Error, PullRequest, PullRequestState, RemoteBranch, Repo, ReviewStatus,
-    SessionId, Watch, limits,
+    ChecksStatus, Code, Comment, Error, PullRequest, PullRequestState, RemoteBranch, Repo, Result,
+    ReviewStatus, SessionId, Watch, limits,
 };
 
 /// More than the comments that are ever read of one pull request.
@@ -37,6 +37,11 @@ pub struct Tracking {
     pub serial: u32,
     /// A digest of the last failure that the agent was given, until the checks pass.
     pub last_failure: Option<String>,
+    /// Since a person last pushed, files were changed by something else than a completed turn of a
+    /// round. A watch neither pushes that work, nor merges without it.
+    pub has_other_work: bool,
+    /// Its author has no write access, and can push to its branch.
+    pub is_outsiders: bool,
     /// Nothing is left to follow: it is closed, or it is merged and the worktree has gone on.
     pub is_over: bool,
 }
@@ -49,8 +54,8 @@ pub struct Round {
     pub key: String,
     /// Set once the turn is accepted.
     pub turn: Option<u32>,
-    /// The head whose failed checks the prompt has.
-    pub failed_at: Option<String>,
+    /// The head at which it began, if a person has to look should it change nothing.
+    pub must_move: Option<String>,
     pub is_pushed: bool,
 }
 
@@ -79,6 +84,10 @@ pub enum PullChange {
         serial: u32,
     },
     Unreachable(Error),
+    /// Its author has no write access.
+    ByOutsider,
+    /// It was seen closed, and has been reopened since.
+    Reopened,
     /// The comments with these ids are in the session's first prompt.
     Handled(Vec<String>),
     /// Marks these as handled, and holds as many as there is room for.
@@ -145,6 +154,7 @@ impl PullChange {
                 {
                     own.is_pushed = true;
                 }
+                tracking.has_other_work &= round.is_some();
                 if let Some(watch) = watch {
                     // A prompt that the agent has not had yet is still due.
                     tracking.round.take_if(|round| round.turn.is_some());
@@ -183,6 +193,10 @@ impl PullChange {
             other => {
                 if let Some((view, tracking)) = record.tracked() {
                     other.apply_to_tracked(view, tracking);
+                    // With no watch, no round would ever deliver these.
+                    let stranded =
+                        view.watch.is_none().then(|| std::mem::take(&mut tracking.accepted));
+                    record.held_comments.extend(stranded.into_iter().flatten());
                 }
             }
         }
@@ -200,6 +214,8 @@ impl PullChange {
                 (tracking.round, tracking.serial) = (Some(round), tracking.serial + 1);
                 watch.rounds += 1;
             }
+            (Self::ByOutsider, _) => tracking.is_outsiders = true,
+            (Self::Reopened, _) => (view.state, tracking.is_over) = (PullRequestState::Open, false),
             (Self::Handled(ids), _) => ids.iter().for_each(|id| _ = tracking.handle(id)),
             (Self::RoundSent(turn), _) => {
                 tracking.round.iter_mut().for_each(|round| round.turn = Some(turn));
@@ -212,7 +228,6 @@ impl PullChange {
             (Self::Unwatched, watch) => *watch = None,
             (Self::Over, watch) => {
                 (*watch, tracking.round, tracking.is_over) = (None, None, true);
-                tracking.accepted.clear();
             }
             _ => {}
         }
@@ -235,6 +250,13 @@ fn view_of(pull: &Pull) -> PullRequest {
 }
 
 impl Tracking {
+    /// Fails if a watch may not push or merge by itself.
+    pub fn check_no_other_work(&self) -> Result<()> {
+        let message =
+            "the session has work that is not on its pull request, and that no round has finished";
+        if self.has_other_work { Err(Error::new(Code::NeedsPerson, message)) } else { Ok(()) }
+    }
+
     fn new(repo: ForgeRepo, remote: &str, pull: &Pull, session: SessionId) -> Self {
         Self {
             repo,
@@ -249,6 +271,8 @@ impl Tracking {
             round: None,
             serial: 0,
             last_failure: None,
+            has_other_work: false,
+            is_outsiders: false,
             is_over: false,
         }
     }

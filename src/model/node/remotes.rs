@@ -74,6 +74,16 @@ pub struct SyncMove {
     pub landing: Option<Snapshot>,
 }
 
+impl SyncPlan {
+    pub fn takes_others_commits(&self) -> bool {
+        match self {
+            Self::UpToDate => false,
+            Self::Move(plan) => plan.from_others > 0,
+            Self::Conflict { is_target, .. } => !is_target,
+        }
+    }
+}
+
 /// What a message has to follow, and what there is to describe.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Conventions {

@@ -3,17 +3,19 @@
 use std::time::Duration;
 
 use super::{
-    Action, Track,
+    Action, KEY_PREFIX, Track,
     round::{News, is_ready_to_merge},
 };
 use crate::{
     control::{
         Lock,
-        operations::{Context, MergedUpstream, Publish, Syncing, ask::can_be_asked},
+        operations::{
+            Context, MergedUpstream, Publish, Syncing, ask::can_be_asked, sync::outsiders_commits,
+        },
     },
     model::{
-        ChecksStatus, Code, Error, PullRequest, PullRequestState, Repo, Session, SessionStatus,
-        SyncSessions, Watch, counted,
+        CheckStatus, ChecksStatus, Code, Error, PullRequest, PullRequestState, Repo, Result,
+        Session, SessionStatus, SyncSessions, Watch, counted,
         forge::{
             CommentFilter, EditPull, MergePull, Observation, Observe, PullChange, ReadLogs, Round,
             Tracking,
@@ -36,17 +38,29 @@ struct Case<'a> {
     /// With the pull request's base as its target.
     checkout: Checkout,
     seen: Option<Observation>,
+    /// It was read with no checkpoint or rewind under way, and none can begin before the next action.
+    is_settled: bool,
 }
 
 impl Case<'_> {
-    /// Whether a round may begin, or be pushed. After a failed turn the session has a person's
-    /// attention already. The work of a cancelled one may be half done.
+    /// After a failed or interrupted turn it is not: the session has a person's attention already.
     fn is_idle(&self) -> bool {
-        let is_described = self.record.description.as_ref().is_some_and(|it| !it.stale);
-        self.session.queued == 0
-            && self.session.blocked.is_none()
-            && (self.session.status == SessionStatus::Completed
-                || (self.session.status == SessionStatus::Cancelled && is_described))
+        use SessionStatus::*;
+        let Session { queued, blocked, status, .. } = self.session;
+        *queued == 0 && blocked.is_none() && matches!(status, Completed | Cancelled | Draft)
+    }
+
+    /// Fails if the head is not all that the session means to land, or has more.
+    fn check_may_merge(&self, head: &str) -> Result<()> {
+        self.tracking.check_no_other_work()?;
+        let check = self.session.work.as_ref().and_then(|work| work.check.as_ref());
+        if check.is_some_and(|check| check.status == CheckStatus::Failed) {
+            Err(Error::new(Code::CheckFailed, "the project's own check has failed on this work"))
+        } else if self.tracking.is_outsiders && self.tracking.pushed.as_deref() != Some(head) {
+            Err(outsiders_commits(&self.session.name))
+        } else {
+            Ok(())
+        }
     }
 
     /// The base that the session's target calls for. None while it is stacked on another session.
@@ -62,6 +76,7 @@ impl Track {
         session: &Session,
         context: &Context<'_>,
     ) -> Option<Vec<Action>> {
+        let is_settled = std::mem::take(&mut self.memory.waits_for_files);
         let record = session.workspace.own_repo()?;
         let (view, tracking) =
             (record.pull_request.as_ref()?, record.tracking.as_deref().filter(|it| !it.is_over)?);
@@ -82,7 +97,7 @@ impl Track {
             .as_ref()
             .filter(|seen| seen.0 == tracking.serial)
             .map(|seen| (*seen.1).clone());
-        let case = Case { session, record, view, tracking, checkout, seen };
+        let case = Case { session, record, view, tracking, checkout, seen, is_settled };
         if let Some(actions) = self.take_note(&case) {
             return Some(actions);
         }
@@ -195,21 +210,24 @@ impl Track {
         let (subject, round_key) = (self.subject.clone(), Some(&round.key));
         if round.is_pushed {
             let mut actions = Vec::new();
-            if round.failed_at.is_some() && round.failed_at == case.tracking.pushed {
-                let message = "a check has failed, and the agent has changed nothing";
+            if round.must_move.is_some() && round.must_move == case.tracking.pushed {
+                let message = "the agent has changed nothing for a failed check or a comment";
                 actions = self.pause(Error::new(Code::CheckFailed, message), Vec::new());
             }
             actions.push(Action::Change(PullChange::RoundEnded));
             return Some(actions);
-        } else if round.turn.is_some() && case.session.status == SessionStatus::Cancelled {
-            return Some(
-                self.pause(
-                    Error::new(Code::Cancelled, "the agent's turn was cancelled"),
-                    Vec::new(),
-                ),
-            );
+        }
+        use SessionStatus::*;
+        let Session { status, queued, blocked, .. } = case.session;
+        let will_go_on = *queued > 0 || blocked.as_ref().is_some_and(|it| it.until.is_some());
+        if round.turn.is_some() && matches!(status, Cancelled | Failed | Interrupted) && !will_go_on
+        {
+            let error = Error::new(Code::NeedsPerson, "the agent's turn has not completed");
+            return Some(self.pause(error, Vec::new()));
         } else if !case.is_idle() {
             return None;
+        } else if let Err(error) = case.tracking.check_no_other_work() {
+            return Some(self.pause(error, Vec::new()));
         }
         Some(vec![match (round.turn, round.prompt.clone()) {
             (None, _) if self.memory.synced.as_ref() != round_key => {
@@ -273,7 +291,14 @@ impl Track {
             let strategy =
                 watch.merge.filter(|_| is_ready_to_merge(seen) && case.wanted_base().is_some())?;
             let (number, commit) = (seen.pull.number, seen.pull.commit.clone());
-            return Some(vec![Action::Merge(MergePull { repo, number, commit, strategy })]);
+            memory.waits_for_files = !case.is_settled;
+            return Some(match case.check_may_merge(&commit) {
+                _ if !case.is_settled => Vec::new(),
+                Ok(()) => vec![Action::Merge(MergePull { repo, number, commit, strategy })],
+                Err(error) => self.pause(error, Vec::new()),
+            });
+        } else if let Err(error) = tracking.check_no_other_work() {
+            return Some(self.pause(error, Vec::new()));
         }
         let logs = match memory.logs.take().filter(|logs| logs.0 == ids) {
             Some((_, logs)) => logs,
@@ -300,9 +325,11 @@ impl Track {
                 "a shell or a terminal program cannot be given a comment or a failed check";
             return Some(self.pause(Error::new(Code::InvalidState, message), ids));
         }
-        let failed_at = failure.as_ref().map(|_| seen.pull.commit.clone());
-        let key = format!("watch/{}/{}", seen.pull.number, tracking.serial);
-        let round = Round { prompt, key, turn: None, failed_at, is_pushed: false };
+        // A comment that the agent has turned down may be an objection to the merge.
+        let must_move = failure.is_some() || (watch.merge.is_some() && !news.comments.is_empty());
+        let must_move = must_move.then(|| seen.pull.commit.clone());
+        let key = format!("{KEY_PREFIX}{}/{}", seen.pull.number, tracking.serial);
+        let round = Round { prompt, key, turn: None, must_move, is_pushed: false };
         Some(vec![Action::Change(PullChange::RoundBegun {
             round,
             handled: ids,

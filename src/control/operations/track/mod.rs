@@ -19,10 +19,10 @@ pub(crate) use self::pace::Load;
 use self::{pace::Pace, round::News};
 use super::{Context, Flow, Kind, Output, Step, Steps, ask::Ask, is_transient};
 use crate::{
-    control::{Command, Detail, Reply, Subject},
+    control::{Command, Detail, Mode, Reply, Subject},
     lifecycle::{Audience, Request},
     model::{
-        Code, Error, OperationKind, Result, Time,
+        Code, Error, OperationKind, Result, Time, Turn,
         forge::{Cache, EditPull, MergePull, Observation, Observe, PullChange, ReadLogs},
         node::{Checkout, Fetch, MeasureWork, ReadSettings},
     },
@@ -32,6 +32,16 @@ use crate::{
 const TRIES: u32 = 3;
 /// How long a forge gets to show a change that it has accepted, before that is asked for again.
 const AFTER_CHANGE: Duration = Duration::from_secs(5);
+
+/// How the keys begin of all turns that a watch asks for.
+const KEY_PREFIX: &str = "watch/";
+
+/// Whether a watch has asked for this turn, or for the one that it retries.
+pub(super) fn is_for_watch(turns: &[Turn], number: u32) -> bool {
+    let find = |number: u32| turns.iter().find(|turn| turn.number == number);
+    std::iter::successors(find(number), |turn| find(turn.retry_of?))
+        .any(|turn| turn.key.as_ref().is_some_and(|key| key.starts_with(KEY_PREFIX)))
+}
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct Track {
@@ -69,6 +79,8 @@ struct Memory {
     logs: Option<(Vec<String>, Vec<Option<String>>)>,
     /// The key of the last round that has been synced.
     synced: Option<String>,
+    /// It is about to merge, so the next read waits for any checkpoint or rewind that is under way.
+    waits_for_files: bool,
     /// With none, it reads the record.
     actions: VecDeque<Action>,
 }
@@ -130,7 +142,7 @@ impl Track {
     }
 
     fn key(&self, what: &str) -> String {
-        format!("watch/{}/{}/{what}", self.subject.workspace, self.memory.serial)
+        format!("{KEY_PREFIX}{}/{}/{what}", self.subject.workspace, self.memory.serial)
     }
 
     /// The notice goes first. After a crash between the two, its key keeps it from being repeated.
@@ -183,8 +195,9 @@ impl Track {
         // A person's turn or a rate limit passes by itself.
         memory.failures +=
             u32::from(!matches!(error.code, Code::SessionActive | Code::RateLimited));
-        let (failures, is_final) =
-            (memory.failures, matches!(error.code, Code::Cancelled | Code::MergeConflict));
+        let is_final =
+            matches!(error.code, Code::Cancelled | Code::MergeConflict | Code::NeedsPerson);
+        let failures = memory.failures;
         memory.retry_at = context.now + pace::pause(failures, context.load);
         self.memory.actions = match action {
             Action::Merge(_) | Action::Land(..) | Action::Retarget(_) if failures != TRIES => {
@@ -221,7 +234,8 @@ impl Steps for Track {
 
     fn step(&self, _: &Context<'_>) -> Step {
         let Some(action) = self.memory.actions.front().cloned() else {
-            return Step::new("reading the session", Command::Read(Detail::Summary));
+            let files = self.memory.waits_for_files.then(|| self.subject.claim(Mode::Read));
+            return Step::new("reading the session", Command::Read(Detail::Summary)).holding(files);
         };
         match action {
             Action::Sleep(until) => Step::new("waiting", Command::Sleep(until)),
@@ -248,7 +262,8 @@ impl Steps for Track {
             Action::Retarget(call) => {
                 Step::new("changing the pull request's base", Command::forge(call))
             }
-            Action::Merge(call) => Step::new("merging the pull request", Command::forge(call)),
+            Action::Merge(call) => Step::new("merging the pull request", Command::forge(call))
+                .holding([self.subject.claim(Mode::Read)]),
             Action::Send { prompt, key } => Ask::sending(prompt, key),
             Action::Sync(kind, key, _) => Step::child("syncing", kind, key),
             Action::Push(kind, key) => Step::child("pushing", kind, key),
