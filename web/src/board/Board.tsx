@@ -4,10 +4,12 @@ import type { Session } from "../api/types";
 import { Link, sessionPath } from "../lib/router";
 import { useStore } from "../lib/store";
 import { useIsLasting } from "../lib/useIsLasting";
+import { PullRequestFacts } from "../remotes/PullRequestFacts";
 import { WorkFacts } from "../review/WorkFacts";
 import { start } from "../session/actions";
 import { PageHeader } from "../shell/PageHeader";
 import { openNewSession } from "../start/NewSession";
+import { stallOf } from "../state/pullRequests";
 import { sessions } from "../state/sessions";
 import {
   type Condition,
@@ -23,6 +25,9 @@ import { Age, LineCounts, Picker } from "../ui/bits";
 import { ConditionIcon, StatusIcon } from "../ui/Status";
 
 const CARDS_AT_ONCE = 50;
+
+/** The column, or the pull request's own tags, say all that a label would. */
+const PLAIN: Condition[] = ["running", "finished", "merged", "draft", "forge"];
 
 const COLUMNS: { stage: Stage; title: string; icon: Condition }[] = [
   { stage: "backlog", title: "Backlog", icon: "draft" },
@@ -97,7 +102,8 @@ function Card({ session }: { session: Session }) {
   const others = session.overlaps.map(({ name }) => name);
   const { activity, work } = session;
   const isBusy = useIsLasting(activity?.since);
-  const isPlain = !isBusy && ["running", "finished", "merged", "draft"].includes(condition);
+  const isPlain = !isBusy && PLAIN.includes(condition);
+  const stall = stallOf(session);
   return (
     <article className="card board-card">
       <header>
@@ -113,6 +119,8 @@ function Card({ session }: { session: Session }) {
       {session.title && <p>{session.title}</p>}
       {!isPlain && <span className={`tag is-${condition}`}>{labelOf(session)}</span>}
       {activity && isBusy && <Message className="reason" text={activity.message} />}
+      <PullRequestFacts session={session} />
+      {stall && <Message className="reason" text={stall.failure.message} />}
       <WorkFacts session={session} />
       {others.length > 0 && (
         <span className="tag is-approval">

@@ -4,6 +4,7 @@ import { plural } from "../lib/format";
 import { Link, sessionPath } from "../lib/router";
 import { useStore } from "../lib/store";
 import { QuestionCard } from "../questions/QuestionCard";
+import { HeldComment } from "../remotes/HeldComment";
 import { ApprovalCard } from "../session/ApprovalCard";
 import { PageHeader } from "../shell/PageHeader";
 import { openNewSession } from "../start/NewSession";
@@ -14,14 +15,15 @@ import { stageOf } from "../state/stage";
 import { Button } from "../ui/Button";
 import { Empty, Keys } from "../ui/bits";
 import { StatusIcon } from "../ui/Status";
-import { Failed, Finished, Item } from "./items";
+import { Failed, Finished, Item, Stalled } from "./items";
 
 /** Each item reads its session and its diff, so a long list comes in parts. */
 const ITEMS_AT_ONCE = 12;
 
 export function Inbox() {
   const all = useStore(sessions);
-  const { approvals, questions, failed, blocked, finished, count } = useAttention();
+  const { approvals, questions, comments, stalled, failed, blocked, finished, count } =
+    useAttention();
   const running = all?.filter((session) => stageOf(session) === "running") ?? [];
   return (
     <>
@@ -61,6 +63,18 @@ export function Inbox() {
                 <Item key={`${session.id} ${question.id}`} session={session}>
                   <QuestionCard session={session} question={question} />
                 </Item>
+              ))}
+            </Group>
+            <Group title="Held comments">
+              {comments.map(({ session, comment }) => (
+                <Item key={`${session.id} ${comment.id}`} session={session}>
+                  <HeldComment session={session} comment={comment} />
+                </Item>
+              ))}
+            </Group>
+            <Group title="Pull requests">
+              {stalled.map((session) => (
+                <Stalled key={session.id} session={session} />
               ))}
             </Group>
             <Group title="Failures">

@@ -1,4 +1,4 @@
-import { ArrowUp, Check, FileDiff, GitMerge, Reply } from "lucide-react";
+import { ArrowUp, Check, FileDiff, Reply } from "lucide-react";
 import { type ReactNode, useState } from "react";
 import { api, on } from "../api/client";
 import { useDetail, useWorkSize, versionOf } from "../api/queries";
@@ -8,16 +8,19 @@ import { PromptField, useIsBlank } from "../composer/PromptField";
 import { plural } from "../lib/format";
 import { hasKeyboard } from "../lib/keys";
 import { Link, navigate, sessionPath } from "../lib/router";
-import { MergeDialog } from "../review/MergeDialog";
+import { PullRequestFacts } from "../remotes/PullRequestFacts";
+import { PullRequestTrouble } from "../remotes/PullRequestTrouble";
+import { LandButton } from "../review/LandButton";
 import { Overlaps } from "../review/Overlaps";
 import { WorkFacts, WorkTrouble } from "../review/WorkFacts";
 import { Trouble } from "../session/Trouble";
 import { dismiss, undismiss } from "../state/attention";
+import { descriptionOf, withoutDescription } from "../state/descriptions";
 import { projectName } from "../state/stage";
 import { Markdown } from "../text/Markdown";
 import { Button, IconButton } from "../ui/Button";
 import { Age, LineCounts } from "../ui/bits";
-import { openDialog, useSubmit } from "../ui/Dialog";
+import { useSubmit } from "../ui/Dialog";
 import { Problem } from "../ui/Problem";
 import { StatusIcon } from "../ui/Status";
 import { toast } from "../ui/Toasts";
@@ -76,6 +79,15 @@ export function Failed({ session }: Props) {
   );
 }
 
+export function Stalled({ session }: Props) {
+  return (
+    <Item session={session}>
+      <PullRequestFacts session={session} />
+      <PullRequestTrouble session={session} />
+    </Item>
+  );
+}
+
 /** The start of a reply, cut between paragraphs where it can be. */
 function excerpt(reply: string): string {
   if (reply.length <= REPLY_CHARS) return reply;
@@ -87,12 +99,16 @@ export function Finished({ session }: Props) {
   const detail = useDetail(session.id, versionOf(session)).data;
   const { count, lines } = useWorkSize(session);
   const [isReplying, setReplying] = useState(false);
-  const reply = detail?.turns?.findLast((turn) => turn.reply && !turn.retracted)?.reply;
+  const reply = detail?.turns
+    ?.map((turn) => (turn.retracted ? "" : (turn.reply ?? "")))
+    .map((text) => (descriptionOf(session) ? withoutDescription(text) : text))
+    .findLast(Boolean);
   return (
     <Item session={session} extra={<Dismiss session={session} detail={detail} />}>
       <div className="item-reply">
         <Markdown text={excerpt(reply ?? session.title)} />
       </div>
+      <PullRequestFacts session={session} />
       <WorkFacts session={session} />
       <WorkTrouble session={session} />
       <Overlaps session={session} />
@@ -102,15 +118,7 @@ export function Finished({ session }: Props) {
             <FileDiff /> Review {plural(count, "file")} <LineCounts of={lines} />
           </Link>
         )}
-        {count > 0 && session.workspace.worktree && (
-          <Button
-            icon={GitMerge}
-            data-key="m"
-            onClick={() => openDialog(<MergeDialog session={session} />)}
-          >
-            Merge
-          </Button>
-        )}
+        {count > 0 && session.workspace.worktree && <LandButton session={session} />}
         <Button
           look="quiet"
           icon={Reply}

@@ -25,3 +25,10 @@ export function arrowStep(key: string, index: number, length: number): number | 
   if (key === "ArrowDown") return (index + 1) % length;
   return key === "ArrowUp" ? (Math.max(index, 0) - 1 + length) % length : null;
 }
+
+/** A handler that submits on Ctrl Enter or ⌘ Enter. */
+export function onModEnter(submit: () => unknown) {
+  return ({ key, metaKey, ctrlKey }: Pick<KeyboardEvent, "key" | "metaKey" | "ctrlKey">) => {
+    if (key === "Enter" && (metaKey || ctrlKey)) submit();
+  };
+}

@@ -1,60 +1,30 @@
-import { Archive, CircleCheck, GitMerge, TriangleAlert, Wrench, X } from "lucide-react";
+import { Archive, GitMerge, Upload, Wrench } from "lucide-react";
 import { useEffect, useState } from "react";
 import { useChangedFiles, useProject } from "../api/queries";
-import { follow } from "../api/stream";
-import type { Allow, Merged, Session, SessionEvent, Strategy } from "../api/types";
-import { capitalised, plural, randomId, sentence } from "../lib/format";
+import type { Allow, Merged, Session } from "../api/types";
+import { plural, randomId } from "../lib/format";
 import { navigate, sessionPath } from "../lib/router";
-import { saved } from "../lib/saved";
 import { useStore } from "../lib/store";
 import { archive } from "../session/archive";
+import { CancelButton, CurrentStep, Success, Warnings } from "../session/OperationStatus";
+import { useScriptOutput } from "../session/useScriptOutput";
 import { Trust } from "../start/Trust";
+import { descriptionOf } from "../state/descriptions";
 import { followMerge, forgetMerge, outcomeOf, startMerge, useMerge } from "../state/merges";
-import { cancelOperation } from "../state/operations";
-import { sessions } from "../state/sessions";
+import { useLatest } from "../state/sessions";
 import { Message } from "../text/Message";
 import { Output } from "../text/Output";
 import { Button } from "../ui/Button";
-import { Elapsed, LineCounts, Picker } from "../ui/bits";
+import { Checkbox, LineCounts, Picker } from "../ui/bits";
 import { closeDialog, Dialog, useSubmit } from "../ui/Dialog";
 import { Problem } from "../ui/Problem";
 import { ConditionIcon } from "../ui/Status";
 import { TextArea } from "../ui/TextArea";
 import { Overlaps } from "./Overlaps";
-
-const OUTPUT_CHARS = 64 * 1024;
-const STRATEGIES: { id: Strategy; name: string }[] = [
-  { id: "squash", name: "Squash" },
-  { id: "rebase", name: "Rebase" },
-  { id: "merge", name: "Merge commit" },
-];
-
-const preferredStrategy = saved<Strategy>("strategy", "squash");
-
-/** What the repository's scripts print after the cursor `after`. */
-function useScriptOutput(id: string, after: number | null): string {
-  const [output, setOutput] = useState("");
-  useEffect(() => {
-    if (after === null) return;
-    setOutput("");
-    const stream = new AbortController();
-    let cursor = after;
-    void follow<SessionEvent>({
-      url: () => `/v1/sessions/${id}/events?after=${cursor}`,
-      signal: stream.signal,
-      onMessages: (events) => {
-        cursor = events.at(-1)?.seq ?? cursor;
-        const text = events.map((event) => (event.kind === "script" ? event.text : "")).join("");
-        setOutput((old) => (old + text).slice(-OUTPUT_CHARS));
-      },
-    });
-    return () => stream.abort();
-  }, [id, after]);
-  return output;
-}
+import { preferredStrategy, STRATEGIES } from "./strategies";
 
 export function MergeDialog({ session: opened }: { session: Session }) {
-  const session = useStore(sessions)?.find(({ id }) => id === opened.id) ?? opened;
+  const session = useLatest(opened);
   const repo = session.workspace.repos[0];
   const [into, setInto] = useState(repo?.target ?? "");
   const files = useChangedFiles(session);
@@ -62,6 +32,12 @@ export function MergeDialog({ session: opened }: { session: Session }) {
   const strategy = useStore(preferredStrategy);
   const [allowed, setAllowed] = useState<Allow[]>([]);
   const [message, setMessage] = useState("");
+  const [wantsDescription, setWantsDescription] = useState(false);
+  const takesDescription = strategy !== "rebase" && !message.trim();
+  const describe = wantsDescription && takesDescription;
+  const description = descriptionOf(session);
+  const described = description?.by === "commits" ? undefined : description;
+  const pushes = project?.remote_branches?.includes(into) ?? false;
   const { running, isRunning, result, after } = useMerge(session);
   const output = useScriptOutput(session.id, after);
   const { isBusy: isStarting, error, submit } = useSubmit();
@@ -81,9 +57,10 @@ export function MergeDialog({ session: opened }: { session: Session }) {
       into: target === repo?.target ? null : target,
       allow,
       strategy,
+      describe,
       message: message.trim() || null,
     };
-    await startMerge(session, { ...how, fix, attended: fix, key });
+    await startMerge(session, { ...how, fix, attended: fix || describe, key });
     setKey(randomId());
   };
   const merge = () => submit(() => start(false));
@@ -98,6 +75,8 @@ export function MergeDialog({ session: opened }: { session: Session }) {
       closeDialog();
       navigate(sessionPath(session.id, "chat"));
     });
+  const allowPush = (isAllowed: boolean) =>
+    setAllowed(isAllowed ? [...allowed, "push"] : allowed.filter((kind) => kind !== "push"));
   const finish = () => {
     forgetMerge(session.id);
     closeDialog();
@@ -109,7 +88,9 @@ export function MergeDialog({ session: opened }: { session: Session }) {
   const isFixable = result?.status === "conflict" || result?.status === "check_failed";
   const override = failure?.allow;
   const check = project?.settings?.check;
-  const branches = [...new Set([into, ...(project?.branches ?? [])])];
+  const branches = [
+    ...new Set([into, ...(project?.branches ?? []), ...(project?.remote_branches ?? [])]),
+  ];
   return (
     <Dialog title={`Merge ${session.name}`} isWide>
       <div className="dialog-body" data-shows-merge={session.id}>
@@ -130,7 +111,10 @@ export function MergeDialog({ session: opened }: { session: Session }) {
                 options={branches
                   .filter((id) => id !== repo?.branch)
                   .map((id) => ({ id, name: id }))}
-                onChange={setInto}
+                onChange={(branch) => {
+                  setInto(branch);
+                  allowPush(false);
+                }}
               />
               <span className="grow" />
               {files && <span className="muted">{plural(files.length, "file")}</span>}
@@ -140,10 +124,41 @@ export function MergeDialog({ session: opened }: { session: Session }) {
               <TextArea
                 className="field"
                 aria-label="Commit message"
-                placeholder="Commit message (optional)"
+                placeholder={described?.title ?? "Commit message (optional)"}
                 value={message}
                 onChange={(event) => setMessage(event.target.value)}
               />
+            )}
+            {takesDescription && described && (
+              <p className="note-text">
+                With no message of yours, the session's description is used.
+              </p>
+            )}
+            {takesDescription && (!described || (described.stale && described.by === "agent")) && (
+              <Checkbox
+                label={
+                  described
+                    ? "Have the agent bring it up to date first"
+                    : "Have the agent write the message"
+                }
+                value={wantsDescription}
+                onChange={setWantsDescription}
+              />
+            )}
+            {pushes && (
+              <div className="callout is-warning">
+                <Upload />
+                <div className="callout-text">
+                  <Message
+                    text={`\`${into}\` is a remote's branch. This merge pushes to it at once, with no pull request.`}
+                  />
+                  <Checkbox
+                    label={`Push to ${into}`}
+                    value={allowed.includes("push")}
+                    onChange={allowPush}
+                  />
+                </div>
+              </div>
             )}
             <Overlaps session={session} />
           </fieldset>
@@ -164,13 +179,7 @@ export function MergeDialog({ session: opened }: { session: Session }) {
             />
           </div>
         )}
-        {running?.activity && (
-          <div className="aside working">
-            <ConditionIcon condition="running" />
-            <Message text={capitalised(running.activity.message)} />
-            <Elapsed since={running.activity.since} />
-          </div>
-        )}
+        <CurrentStep session={session} running={running} />
         {output && <Output text={output} label="Check output" isLive />}
         {failure?.code === "untrusted" && repo ? (
           <Trust cwd={repo.source} target={into} onTrusted={merge} />
@@ -186,7 +195,7 @@ export function MergeDialog({ session: opened }: { session: Session }) {
                   )}
                   {override && (
                     <Button look="quiet" onClick={() => mergeAnyway(override)}>
-                      Merge anyway
+                      {override === "push" ? "Merge and push" : "Merge anyway"}
                     </Button>
                   )}
                 </>
@@ -194,18 +203,8 @@ export function MergeDialog({ session: opened }: { session: Session }) {
             </Problem>
           )
         )}
-        {result?.warnings?.map((warning) => (
-          <div key={warning} className="callout is-warning">
-            <TriangleAlert />
-            <Message className="callout-text" text={sentence(warning)} />
-          </div>
-        ))}
-        {outcome && (
-          <div className="callout is-good" role="status">
-            <CircleCheck />
-            <Message text={outcome} />
-          </div>
-        )}
+        <Warnings of={result?.warnings} />
+        {outcome && <Success text={outcome} />}
       </div>
       <footer>
         {outcome ? (
@@ -223,19 +222,16 @@ export function MergeDialog({ session: opened }: { session: Session }) {
             {isBusy ? "Hide" : "Cancel"}
           </Button>
         )}
-        {running && (
-          <Button icon={X} isBusy={running.cancelling} onClick={() => cancelOperation(running)}>
-            Cancel merge
-          </Button>
-        )}
+        <CancelButton operation={running} />
         <Button
           look="primary"
           icon={outcome ? undefined : GitMerge}
           data-focus
           isBusy={isBusy}
+          disabled={pushes && !allowed.includes("push") && !outcome && !isBusy}
           onClick={outcome ? finish : merge}
         >
-          {outcome ? "Done" : isBusy ? "Merging…" : "Merge"}
+          {outcome ? "Done" : isBusy ? "Merging…" : pushes ? "Merge and push" : "Merge"}
         </Button>
       </footer>
     </Dialog>

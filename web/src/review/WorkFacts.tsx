@@ -1,5 +1,7 @@
 import { CircleCheck, ListChecks, TriangleAlert, Wrench } from "lucide-react";
 import type { Session } from "../api/types";
+import { SyncDialog } from "../remotes/SyncDialog";
+import { useLandingRoute } from "../remotes/useLandingRoute";
 import { restore, runCheck } from "../session/actions";
 import { conditionOf } from "../state/stage";
 import { Button } from "../ui/Button";
@@ -47,9 +49,7 @@ export function WorkTrouble({ session }: { session: Session }) {
     const message = `it conflicts with \`${workspace.repos[0]?.target}\``;
     return (
       <Problem failure={{ message, files: work.conflicts }}>
-        <Button icon={Wrench} onClick={() => openDialog(<MergeDialog session={session} />)}>
-          Resolve…
-        </Button>
+        <ResolveButton session={session} />
       </Problem>
     );
   }
@@ -62,5 +62,15 @@ export function WorkTrouble({ session }: { session: Session }) {
         Check again
       </Button>
     </Problem>
+  );
+}
+
+/** Work that lands through a pull request takes its target in, since a merge would push. */
+function ResolveButton({ session }: { session: Session }) {
+  const Resolving = useLandingRoute(session) === "merge" ? MergeDialog : SyncDialog;
+  return (
+    <Button icon={Wrench} onClick={() => openDialog(<Resolving session={session} />)}>
+      Resolve…
+    </Button>
   );
 }

@@ -5,7 +5,9 @@ import { promptText } from "../api/queries";
 import type { Session } from "../api/types";
 import { useStore } from "../lib/store";
 import { QuestionCard } from "../questions/QuestionCard";
+import { HeldComment } from "../remotes/HeldComment";
 import { WorkTrouble } from "../review/WorkFacts";
+import { heldOf } from "../state/pullRequests";
 import { conditionOf, labelOf } from "../state/stage";
 import { inRunOrder } from "../state/turns";
 import type { Feed } from "../transcript/Feed";
@@ -31,6 +33,12 @@ export function Activity({ session, feed }: { session: Session; feed: Feed }) {
           <QuestionCard session={session} question={question} />
         </section>
       ))}
+      {!session.archived_at &&
+        heldOf(session).map((comment) => (
+          <section key={comment.id} className="card asking" aria-label="Held comment">
+            <HeldComment session={session} comment={comment} />
+          </section>
+        ))}
       <State session={session} />
     </div>
   );

@@ -2,16 +2,19 @@ import { X } from "lucide-react";
 import type { Session } from "../api/types";
 import { capitalised } from "../lib/format";
 import { useIsLasting } from "../lib/useIsLasting";
+import { RequestResult } from "../remotes/RequestResult";
 import { MergeDialog } from "../review/MergeDialog";
 import { forgetMerge, outcomeOf, useMerge } from "../state/merges";
-import { cancelOperation, isAbout, nounOf, useOperations } from "../state/operations";
+import { isAbout, useOperations } from "../state/operations";
+import { REQUEST_KINDS } from "../state/requests";
 import { Message } from "../text/Message";
 import { Button, IconButton } from "../ui/Button";
 import { Elapsed } from "../ui/bits";
 import { openDialog } from "../ui/Dialog";
 import { ConditionIcon, StatusIcon } from "../ui/Status";
+import { CancelButton } from "./OperationStatus";
 
-/** Above every view of a session: what Hostler does for it or why it waits, and a merge's result. */
+/** Above every view of a session: what Hostler does for it or why it waits, and the results. */
 export function Progress({ session }: { session: Session }) {
   const { id, activity } = session;
   const { result, isRunning } = useMerge(session);
@@ -25,7 +28,12 @@ export function Progress({ session }: { session: Session }) {
     </Button>
   );
   return (
-    <section className="progress" aria-label="Progress" data-shows-merge={id}>
+    <section
+      className="progress"
+      aria-label="Progress"
+      data-shows-merge={id}
+      data-shows-requests={id}
+    >
       {activity && isShown && (
         <div>
           <StatusIcon session={session} />
@@ -33,15 +41,7 @@ export function Progress({ session }: { session: Session }) {
           <Elapsed since={activity.since} />
           <span className="grow" />
           {isRunning && details}
-          {operation && (
-            <Button
-              icon={X}
-              isBusy={operation.cancelling}
-              onClick={() => cancelOperation(operation)}
-            >
-              Cancel {nounOf(operation)}
-            </Button>
-          )}
+          <CancelButton operation={operation} />
         </div>
       )}
       {result && (
@@ -52,6 +52,9 @@ export function Progress({ session }: { session: Session }) {
           <IconButton icon={X} label="Dismiss the result" onClick={() => forgetMerge(id)} />
         </div>
       )}
+      {REQUEST_KINDS.map((kind) => (
+        <RequestResult key={kind} kind={kind} session={session} />
+      ))}
     </section>
   );
 }

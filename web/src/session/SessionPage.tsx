@@ -3,7 +3,6 @@ import {
   Ellipsis,
   FileDiff,
   GitBranch,
-  GitMerge,
   MessageSquare,
   NotebookText,
   SearchX,
@@ -18,17 +17,19 @@ import { Composer } from "../composer/Composer";
 import { sentence } from "../lib/format";
 import { Link, navigate, sessionPath, type Tab } from "../lib/router";
 import { useStore } from "../lib/store";
-import { MergeDialog } from "../review/MergeDialog";
+import { PullRequestBar } from "../remotes/PullRequestBar";
+import { LandButton } from "../review/LandButton";
 import { Review } from "../review/Review";
 import { Runs } from "../runs/Runs";
 import { PageHeader } from "../shell/PageHeader";
 import { useCommands } from "../state/commands";
+import { openPullOf } from "../state/pullRequests";
 import { sessions } from "../state/sessions";
 import { projectName, stageOf } from "../state/stage";
 import { Message } from "../text/Message";
 import { Feed } from "../transcript/Feed";
 import { Transcript } from "../transcript/Transcript";
-import { Button, IconButton } from "../ui/Button";
+import { IconButton } from "../ui/Button";
 import { Empty, LineCounts } from "../ui/bits";
 import { openDialog } from "../ui/Dialog";
 import { Menu } from "../ui/Menu";
@@ -138,16 +139,14 @@ const SessionView = memo((props: { session: Session; feed: Feed; chosen: Tab | n
           />
         )}
         {workspace.worktree && files.length > 0 && !session.archived_at && (
-          <Button
-            look={stageOf(session) === "review" ? "primary" : undefined}
-            icon={GitMerge}
-            onClick={() => openDialog(<MergeDialog session={session} />)}
-          >
-            Merge
-          </Button>
+          <LandButton
+            session={session}
+            look={stageOf(session) === "review" && !openPullOf(session) ? "primary" : undefined}
+          />
         )}
         <Menu label="Session actions" icon={Ellipsis} commands={commands} />
       </PageHeader>
+      <PullRequestBar session={session} />
       <Progress session={session} />
       {tab === "chat" && (
         <>

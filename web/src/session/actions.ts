@@ -1,6 +1,7 @@
 import { api, data, failureOf, on, send } from "../api/client";
-import type { ApprovalPolicy, QuestionResponse, Session } from "../api/types";
+import type { ApprovalPolicy, QuestionResponse, Session, SettleComments } from "../api/types";
 import { navigate, sessionPath } from "../lib/router";
+import { cancelOperation, isAbout } from "../state/operations";
 import { toast } from "../ui/Toasts";
 
 const LONG_POLL_SECONDS = 50;
@@ -55,6 +56,18 @@ export async function push(id: string): Promise<void> {
   const pushed = await data(api.POST("/v1/sessions/{id}/push", { ...on(id), body: {} }));
   const caveat = pushed.uncommitted ? " Uncommitted changes were left out." : "";
   toast(`Pushed \`${pushed.branch}\` to \`${pushed.remote}\`.${caveat}`);
+}
+
+export function settleComments(id: string, body: SettleComments) {
+  return api.POST("/v1/sessions/{id}/comments", { ...on(id), body });
+}
+
+export async function stopWatching({ id, name }: Session): Promise<void> {
+  const operations = await data(api.GET("/v1/operations"));
+  const watch = operations.find((one) => one.kind === "watch" && isAbout(one, id));
+  if (!watch) throw new Error(`\`${name}\` has no watch of its own to stop`);
+  await cancelOperation(watch);
+  toast(`The pull request of \`${name}\` is no longer watched.`);
 }
 
 /** The session shows its progress and a failed check. A toast says what else became of it. */

@@ -5,10 +5,14 @@ import {
   CircleStop,
   Copy,
   Download,
+  EyeOff,
+  FilePen,
   GitFork,
   GitMerge,
+  GitPullRequest,
   ListChecks,
   Play,
+  RefreshCw,
   RotateCw,
   Square,
   SquareTerminal,
@@ -16,8 +20,12 @@ import {
   Upload,
 } from "lucide-react";
 import type { Session } from "../api/types";
+import { DescriptionDialog } from "../remotes/DescriptionDialog";
+import { PullRequestDialog } from "../remotes/PullRequestDialog";
+import { SyncDialog } from "../remotes/SyncDialog";
 import { MergeDialog } from "../review/MergeDialog";
 import type { Command } from "../state/commands";
+import { openPullOf } from "../state/pullRequests";
 import { conditionOf, isWorking } from "../state/stage";
 import { hasRun, inRunOrder } from "../state/turns";
 import { openDialog } from "../ui/Dialog";
@@ -32,6 +40,7 @@ import {
   runCheck,
   start,
   stop,
+  stopWatching,
   takeOver,
 } from "./actions";
 import { archive } from "./archive";
@@ -42,6 +51,7 @@ export function sessionCommands(session: Session): Command[] {
   const { id, workspace } = session;
   const [condition, working] = [conditionOf(session), isWorking(session)];
   const lastTurn = inRunOrder(session.turns).findLast((turn) => hasRun(turn) && !turn.retracted);
+  const pull = openPullOf(session);
   const exporting = { label: "Export transcript", icon: Download, run: () => download(session) };
   if (condition === "archived") {
     return [{ label: "Restore", icon: ArchiveRestore, run: () => restore(id) }, exporting];
@@ -79,6 +89,28 @@ export function sessionCommands(session: Session): Command[] {
       keys: "m",
       startsGroup: true,
       run: () => openDialog(<MergeDialog session={session} />),
+    },
+    workspace.worktree && {
+      label: pull ? "Update the pull request…" : "Open a pull request…",
+      icon: GitPullRequest,
+      keys: "p",
+      run: () => openDialog(<PullRequestDialog session={session} />),
+    },
+    Boolean(pull?.watch) && {
+      label: "Stop watching",
+      icon: EyeOff,
+      run: () => stopWatching(session),
+    },
+    workspace.worktree && {
+      label: "Sync…",
+      icon: RefreshCw,
+      keys: "s",
+      run: () => openDialog(<SyncDialog session={session} />),
+    },
+    workspace.worktree && {
+      label: "Description…",
+      icon: FilePen,
+      run: () => openDialog(<DescriptionDialog session={session} />),
     },
     workspace.worktree && {
       label: "Run the check",

@@ -12,6 +12,7 @@ import { useCommands } from "../state/commands";
 import { connection } from "../state/connection";
 import { MergeFollowers } from "../state/merges";
 import { announceChanges } from "../state/notifications";
+import { RequestFollowers } from "../state/requests";
 import { watchSessions } from "../state/sessions";
 import { Empty } from "../ui/bits";
 import { DialogOutlet } from "../ui/Dialog";
@@ -62,7 +63,12 @@ function SignedIn() {
 /** A component of its own, so that a change to a session does not render the whole app again. */
 function BackgroundTasks() {
   useDismissalExpiry();
-  return <MergeFollowers />;
+  return (
+    <>
+      <MergeFollowers />
+      <RequestFollowers />
+    </>
+  );
 }
 
 function ConnectionBanner() {

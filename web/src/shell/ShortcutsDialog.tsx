@@ -14,10 +14,12 @@ const SHORTCUTS = {
   "Needs you": {
     "Next or previous item": "j k",
     "Allow or deny": "a d",
+    "Accept or dismiss a held comment": "a d",
     "Review or merge": "v m",
+    "Pull request": "p",
     Reply: "i",
     "Send the answer to a question": `${MOD} ↵`,
-    Retry: "r",
+    "Retry, or resume a watch": "r",
     Dismiss: "e",
   },
   "A session": {
@@ -25,6 +27,8 @@ const SHORTCUTS = {
     "Write a prompt": "i",
     "Allow or deny": "a d",
     Merge: "m",
+    "Pull request": "p",
+    Sync: "s",
   },
   "The composer": {
     "Send or queue": "↵",

@@ -4,6 +4,8 @@ import {
   ArrowUp,
   Bell,
   BellOff,
+  CircleDot,
+  GitPullRequest,
   Inbox,
   Keyboard,
   LogOut,
@@ -17,7 +19,7 @@ import {
 } from "lucide-react";
 import { navigate } from "../lib/router";
 import { useStore } from "../lib/store";
-import { openNewSession } from "../start/NewSession";
+import { openNewSession, openNewSessionFrom } from "../start/NewSession";
 import type { Command } from "../state/commands";
 import { toggleNotifications, wantsNotifications } from "../state/notifications";
 import { signOut } from "../state/signIn";
@@ -38,6 +40,12 @@ const focusSearch = () => document.querySelector<HTMLElement>(".search input")?.
 
 export const NAVIGATION: Command[] = [
   { label: "New session", icon: SquarePen, keys: "c", run: openNewSession },
+  { label: "Start from an issue…", icon: CircleDot, run: () => openNewSessionFrom("issue") },
+  {
+    label: "Start from a pull request…",
+    icon: GitPullRequest,
+    run: () => openNewSessionFrom("pull_request"),
+  },
   { label: "Go to Needs you", icon: Inbox, keys: "g i", run: () => navigate("/") },
   { label: "Go to the board", icon: SquareKanban, keys: "g b", run: () => navigate("/board") },
   { label: "Go to the archive", icon: Archive, keys: "g a", run: () => navigate("/archive") },

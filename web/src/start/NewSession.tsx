@@ -1,4 +1,4 @@
-import { Bot, Folder, GitBranch, PencilLine, Play } from "lucide-react";
+import { Bot, Folder, PencilLine, Play } from "lucide-react";
 import { useState } from "react";
 import { api, data } from "../api/client";
 import { useAgents, useProject } from "../api/queries";
@@ -18,18 +18,23 @@ import { Keys, Picker } from "../ui/bits";
 import { closeDialog, Dialog, openDialog, useSubmit } from "../ui/Dialog";
 import { Problem } from "../ui/Problem";
 import { clearExtras, Extras, extrasToSend } from "./Extras";
+import { OutsideTopic } from "./OutsideTopic";
 import { Trust } from "./Trust";
 import { useAgentSettings } from "./useAgentSettings";
+import { useBranches } from "./useBranches";
+import { type Source, useTopic } from "./useTopic";
 
-/** No branch or absolute path can have these names. */
-const [ELSEWHERE, IN_PLACE] = [":elsewhere", ":in-place"];
+/** No absolute path can have this name. */
+const ELSEWHERE = ":elsewhere";
 
 const lastUsed = saved<{ cwd?: string; agent?: string }>("last-used", {});
 
-export function openNewSession(): void {
+export const openNewSession = () => openNewSessionFrom("prompt");
+
+export function openNewSessionFrom(source: Source): void {
   openDialog(
     <Dialog title="New session" isWide>
-      <NewSession />
+      <NewSession source={source} />
     </Dialog>,
   );
 }
@@ -43,7 +48,7 @@ function useDirectories(): string[] {
   return [...new Set(likely)].filter((one): one is string => Boolean(one));
 }
 
-export function NewSession() {
+export function NewSession({ source = "prompt" }: { source?: Source }) {
   const draft = Draft.named("new");
   const isBlank = useIsBlank(draft);
   const directories = useDirectories();
@@ -56,29 +61,36 @@ export function NewSession() {
   const ready = agents.filter(({ state }) => state === "ready");
   const [chosenAgent, setAgent] = useState(lastUsed.get().agent);
   const agent = ready.find(({ name }) => name === chosenAgent) ?? ready.find((one) => one.default);
-  const [chosenBase, setBase] = useState({ cwd, branch: "" });
-  const base = chosenBase.cwd === cwd ? chosenBase.branch : "";
   const [approve, setApprove] = useState<ApprovalPolicy>();
   const { settings, pickers } = useAgentSettings(agent?.name);
   const [name, setName] = useState("");
   const [dir, setDir] = useState("");
-  const [wasDraft, setWasDraft] = useState(false);
-  const { isBusy, error, submit } = useSubmit();
+  // Kept for the next try, since one refusal can follow another.
+  const [last, setLast] = useState<{ draft: boolean; accept?: string | null }>({ draft: false });
+  const { isBusy, error, submit, clearError } = useSubmit();
+  const topic = useTopic(source, {
+    onChange: () => {
+      clearError();
+      setLast({ draft: false });
+    },
+    onEnter: () => canStart && create(false),
+  });
+  const branches = useBranches(cwd, project, topic.source);
+  const hasWorktree = Boolean(project?.path) && !branches.isInPlace;
 
-  const create = (isDraft: boolean) =>
+  const create = (isDraft: boolean, accept = last.accept): Promise<void> =>
     submit(async () => {
-      setWasDraft(isDraft);
-      const placement =
-        base === IN_PLACE
-          ? { worktree: false }
-          : { base: base || null, dir: (project?.path && dir.trim()) || null };
+      setLast({ draft: isDraft, accept });
       const fields = {
         cwd,
         agent: agent?.name,
         name: name.trim() || null,
         approve,
         settings,
-        ...placement,
+        ...branches.request,
+        dir: (hasWorktree && dir.trim()) || null,
+        ...topic.request,
+        accept,
         ...extrasToSend(),
       };
       const session = await draft.send((first) => {
@@ -90,17 +102,21 @@ export function NewSession() {
       closeDialog();
       navigate(sessionPath(session.id));
     });
-  const canStart = Boolean(cwd && agent) && !isBlank;
+  const canSave: boolean = Boolean(cwd && agent) && !topic.isMissing;
+  const canStart: boolean = canSave && !(isBlank && topic.source === "prompt");
+  const hasRemote = Boolean(project?.remote_branches?.length);
   const isAmbiguous = (one: string) =>
     directories.some((other) => other !== one && baseName(other) === baseName(one));
-  const otherBranches = project?.branches.filter((branch) => branch !== project.branch) ?? [];
 
   return (
     <div className="new-session">
       <div className="dialog-body">
+        {topic.field}
         <PromptField
           draft={draft}
-          placeholder="What should the agent do?"
+          placeholder={
+            topic.source === "prompt" ? "What should the agent do?" : "Anything to add? (optional)"
+          }
           onEnter={({ metaKey, ctrlKey }) => (metaKey || ctrlKey) && canStart && create(false)}
         />
         {picked === ELSEWHERE && (
@@ -141,25 +157,16 @@ export function NewSession() {
             ]}
             onChange={setAgent}
           />
-          {project?.path && (
-            <Picker
-              label="Base"
-              icon={GitBranch}
-              value={base}
-              options={[
-                { id: "", name: project.branch ?? "HEAD" },
-                ...otherBranches.map((id) => ({ id, name: id })),
-                { id: IN_PLACE, name: "In place, with no worktree" },
-              ]}
-              onChange={(branch) => setBase({ cwd, branch })}
-            />
-          )}
+          {(hasRemote || topic.source !== "prompt") && topic.picker}
+          {branches.pickers}
           <PolicyPicker value={approve} onChange={setApprove} />
           {pickers}
         </div>
         <Extras />
         {error?.code === "untrusted" ? (
-          <Trust cwd={cwd} onTrusted={() => create(wasDraft)} />
+          <Trust cwd={cwd} onTrusted={() => create(last.draft)} />
+        ) : error?.accept ? (
+          <OutsideTopic refusal={error} onAccept={() => create(last.draft, error.accept)} />
         ) : (
           error && <Problem failure={error} />
         )}
@@ -175,7 +182,7 @@ export function NewSession() {
           value={name}
           onChange={(event) => setName(event.target.value)}
         />
-        {project?.path && base !== IN_PLACE && (
+        {hasWorktree && (
           <input
             className="name-field desk-only"
             aria-label="Subdirectory to start in"
@@ -186,14 +193,14 @@ export function NewSession() {
             onChange={(event) => setDir(event.target.value)}
           />
         )}
-        <Button icon={PencilLine} disabled={!cwd || !agent} onClick={() => create(true)}>
+        <Button icon={PencilLine} disabled={!canSave} onClick={() => create(true)}>
           Save draft
         </Button>
         <Button
           look="primary"
           icon={Play}
           disabled={!canStart}
-          isBusy={isBusy && !wasDraft}
+          isBusy={isBusy && !last.draft}
           onClick={() => create(false)}
         >
           Start <Keys keys={`${MOD} ↵`} />

@@ -3,6 +3,7 @@ import { api, data, on } from "../api/client";
 import type { Session } from "../api/types";
 import { saved } from "../lib/saved";
 import { useStore } from "../lib/store";
+import { heldOf, stallOf } from "./pullRequests";
 import { sessions } from "./sessions";
 import { conditionOf } from "./stage";
 
@@ -39,9 +40,14 @@ export function useAttention() {
   const questions = oldestFirst.flatMap((session) =>
     (session.questions ?? []).map((question) => ({ session, question })),
   );
+  const comments = oldestFirst.flatMap((session) =>
+    heldOf(session).map((comment) => ({ session, comment })),
+  );
+  const stalled = all.filter(stallOf);
   const urgent = approvals.length + questions.length;
-  const count = urgent + failed.length + blocked.length + finished.length;
-  return { approvals, questions, failed, blocked, finished, urgent, count };
+  const others = [comments, stalled, failed, blocked, finished];
+  const count = others.reduce((sum, items) => sum + items.length, urgent);
+  return { approvals, questions, comments, stalled, failed, blocked, finished, urgent, count };
 }
 
 /** A transcript also grows when an idle run is released, so only the turns can tell. */

@@ -1,12 +1,10 @@
-import { useQuery } from "@tanstack/react-query";
-import { useEffect } from "react";
-import { api, data, failureOf } from "../api/client";
+import { api, data } from "../api/client";
 import { useDetail } from "../api/queries";
 import type { Merge, Merged, Operation, Session } from "../api/types";
 import { saved } from "../lib/saved";
 import { useStore } from "../lib/store";
 import { toast } from "../ui/Toasts";
-import { isAbout, POLL_WHILE_RUNNING_MS, refreshOperations, useOperations } from "./operations";
+import { isAbout, OperationFollower, refreshOperations, useOperations } from "./operations";
 
 const MOST_REMEMBERED = 20;
 
@@ -83,22 +81,13 @@ export function useMerge(session: Session) {
 export function MergeFollowers() {
   const open = Object.entries(useStore(merges)).filter(([, { ended }]) => !ended);
   return open.map(([session, { operation }]) => (
-    <Follower key={session + operation} session={session} operation={operation} />
+    <OperationFollower
+      key={session + operation}
+      operation={operation}
+      onRead={(found) => storeResult(session, found)}
+      onGone={() => forgetMerge(session)}
+    />
   ));
-}
-
-function Follower({ session, operation }: { session: string; operation: string }) {
-  const params = { path: { operation } };
-  const { data: found, error } = useQuery({
-    queryKey: ["operations", operation],
-    queryFn: ({ signal }) => data(api.GET("/v1/operations/{operation}", { params, signal })),
-    refetchInterval: POLL_WHILE_RUNNING_MS,
-  });
-  useEffect(() => {
-    if (found) storeResult(session, found);
-    if (error && failureOf(error).code === "not_found") forgetMerge(session);
-  }, [session, found, error]);
-  return null;
 }
 
 function storeResult(session: string, { id, ended_at: at, merged }: Operation): void {

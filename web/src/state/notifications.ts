@@ -2,6 +2,7 @@ import type { Session } from "../api/types";
 import { navigate, sessionPath } from "../lib/router";
 import { saved } from "../lib/saved";
 import { toast } from "../ui/Toasts";
+import { heldOf, stallOf } from "./pullRequests";
 import { isWatcher, sessions } from "./sessions";
 import { conditionOf } from "./stage";
 
@@ -22,10 +23,19 @@ function news(before: Session | undefined, now: Session): string | null {
     ({ id }) => !before?.questions?.some((old) => old.id === id),
   );
   if (question) return `Needs an answer: ${question.message}`;
+  // Its text is an outsider's, so it is shown only where it can be read whole.
+  const held = heldOf(now).find(({ id }) => !before?.held_comments?.some((old) => old.id === id));
+  if (held) return `A comment by ${held.author} is held for you`;
+  const stall = stallOf(now);
+  if (stall && stall.label !== (before && stallOf(before)?.label)) {
+    return `${stall.label}: ${stall.failure.message.split("\n")[0]}`;
+  }
   const condition = conditionOf(now);
   if (before && conditionOf(before) === condition) return null;
   if (condition === "failed") return `Failed: ${now.title}`;
   if (condition === "blocked") return `Cannot land: ${now.title}`;
+  // Settling what the forge held up finishes nothing.
+  if (before && conditionOf(before) === "forge") return null;
   return condition === "finished" ? `Finished: ${now.title}` : null;
 }
 

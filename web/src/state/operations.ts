@@ -1,16 +1,19 @@
 import { useQuery } from "@tanstack/react-query";
-import { api, data } from "../api/client";
+import { useEffect, useEffectEvent } from "react";
+import { api, data, failureOf } from "../api/client";
 import { refresh } from "../api/queryClient";
 import type { Operation } from "../api/types";
 import { toast } from "../ui/Toasts";
 
 /** The stream of changes does not tell of a cancel that is under way. */
-export const POLL_WHILE_RUNNING_MS = 2000;
+const POLL_WHILE_RUNNING_MS = 2000;
 
 const NOUNS: Partial<Record<Operation["kind"], string>> = {
   create: "creation",
   setup: "set-up",
   remove: "removal",
+  describe: "description",
+  pull_request: "publishing",
   unknown: "operation",
 };
 
@@ -25,11 +28,14 @@ export function titleOf(operation: Operation): string {
 export const isAbout = (operation: Operation, session: string) =>
   operation.sessions.some(({ id }) => id === session);
 
-/** The operations in progress, oldest first. */
+/** The operations in progress, oldest first. A watch lasts for days, so it is not among them. */
 export function useOperations(): Operation[] {
   const query = useQuery({
     queryKey: ["operations"],
-    queryFn: ({ signal }) => data(api.GET("/v1/operations", { signal })),
+    queryFn: async ({ signal }) => {
+      const all = await data(api.GET("/v1/operations", { signal }));
+      return all.filter(({ kind }) => kind !== "watch");
+    },
     refetchOnMount: false,
     refetchInterval: ({ state }) => Boolean(state.data?.length) && POLL_WHILE_RUNNING_MS,
   });
@@ -43,4 +49,28 @@ export async function cancelOperation({ id }: Operation): Promise<void> {
   const ended = await data(api.POST("/v1/operations/{operation}/cancel", { params }));
   refreshOperations();
   if (ended.status === "succeeded") toast(`It was too late to cancel the ${titleOf(ended)}.`);
+}
+
+interface FollowerProps {
+  operation: string;
+  onRead: (operation: Operation) => void;
+  /** The daemon no longer knows it. */
+  onGone: () => void;
+}
+
+/** Keeps reading one operation for as long as it is on the page. */
+export function OperationFollower({ operation, onRead, onGone }: FollowerProps) {
+  const params = { path: { operation } };
+  const { data: found, error } = useQuery({
+    queryKey: ["operations", operation],
+    queryFn: ({ signal }) => data(api.GET("/v1/operations/{operation}", { params, signal })),
+    refetchInterval: POLL_WHILE_RUNNING_MS,
+  });
+  const read = useEffectEvent(onRead);
+  const gone = useEffectEvent(onGone);
+  useEffect(() => {
+    if (found) read(found);
+    if (error && failureOf(error).code === "not_found") gone();
+  }, [found, error]);
+  return null;
 }

@@ -2,13 +2,18 @@ import { listSessions, MAX_SESSIONS } from "../api/queries";
 import { refresh } from "../api/queryClient";
 import { follow } from "../api/stream";
 import type { Change, Session } from "../api/types";
-import { Store } from "../lib/store";
+import { Store, useStore } from "../lib/store";
 import { toast } from "../ui/Toasts";
 import { connection, isVisible } from "./connection";
 import { refreshOperations } from "./operations";
 
 /** The sessions that are not archived, newest first. Null until they have been listed. */
 export const sessions = new Store<Session[] | null>(null);
+
+/** A dialog is given its session once, and has to keep up with it. */
+export function useLatest(session: Session): Session {
+  return useStore(sessions)?.find(({ id }) => id === session.id) ?? session;
+}
 
 /** Whether this tab holds the lock that lets one tab keep its stream open while hidden. */
 export const isWatcher = new Store(!navigator.locks);

@@ -1,5 +1,6 @@
 import type { Activity, Session } from "../api/types";
 import { baseName, dateTime } from "../lib/format";
+import { heldOf, stallOf } from "./pullRequests";
 
 /** The board's columns. */
 export type Stage = "backlog" | "running" | "needs_you" | "review" | "merged";
@@ -13,6 +14,7 @@ export type Condition =
   | "stopping"
   | "paused"
   | "approval"
+  | "forge"
   | "failed"
   | "blocked"
   | "finished"
@@ -30,6 +32,7 @@ const CONDITIONS: Record<Condition, { stage: Stage; label: string }> = {
   stopping: { stage: "running", label: "Stopping" },
   paused: { stage: "running", label: "Paused" },
   approval: { stage: "needs_you", label: "Needs approval" },
+  forge: { stage: "needs_you", label: "Comments held" },
   failed: { stage: "needs_you", label: "Failed" },
   blocked: { stage: "needs_you", label: "Cannot land" },
   finished: { stage: "review", label: "Finished" },
@@ -55,6 +58,8 @@ const ACTIVITY_LABELS: Record<Activity["kind"], string> = {
   restoring: "Restoring",
   pruning: "Pruning",
   syncing: "Catching up with its target",
+  describing: "Describing its work",
+  publishing: "Publishing its pull request",
   unknown: "Busy",
 };
 
@@ -74,6 +79,7 @@ export function conditionOf(session: Session): Condition {
   if (session.runtime === "pty" && session.live) return "running";
   if (status === "draft") return session.queued > 0 ? "draft" : "idle";
   if (!session.activity && isWorkBlocked(session)) return "blocked";
+  if (stallOf(session) || heldOf(session).length > 0) return "forge";
   if (session.workspace.repos.some((repo) => repo.landed)) return "merged";
   return status === "cancelled" ? "cancelled" : "finished";
 }
@@ -88,6 +94,7 @@ export function labelOf(session: Session): string {
   if (condition === "held") return `After ${session.needs.map(({ name }) => name).join(", ")}`;
   if (session.blocked?.until) return `Paused until ${dateTime(session.blocked.until)}`;
   if (condition === "failed" && session.status === "interrupted") return "Interrupted";
+  if (condition === "forge") return stallOf(session)?.label ?? CONDITIONS.forge.label;
   return CONDITIONS[condition].label;
 }
 
@@ -100,7 +107,8 @@ export function projectName({ placement }: Session): string {
 export function matches(session: Session, search: string): boolean {
   const { name, title, agent_title, agent, workspace } = session;
   const words = [name, title, agent_title, agent, projectName(session), labelOf(session)];
-  const text = [...words, workspace.repos[0]?.branch].join(" ").toLowerCase();
+  const pull = session.pull_request && `#${session.pull_request.number}`;
+  const text = [...words, workspace.repos[0]?.branch, pull].join(" ").toLowerCase();
   return search
     .toLowerCase()
     .split(/\s+/)

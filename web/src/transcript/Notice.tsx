@@ -1,10 +1,17 @@
 import {
   Bot,
   CircleAlert,
+  Clock,
+  CloudOff,
   CornerDownRight,
   GitMerge,
+  GitPullRequest,
+  GitPullRequestClosed,
   Info,
   type LucideIcon,
+  MessageSquareWarning,
+  Pause,
+  RefreshCw,
   ShieldAlert,
   TriangleAlert,
 } from "lucide-react";
@@ -15,6 +22,13 @@ import { Aside } from "./Aside";
 
 const LOOKS = new Map<string, { icon: LucideIcon; tone?: "warning" | "bad" }>([
   ["merged", { icon: GitMerge }],
+  ["synced", { icon: RefreshCw }],
+  ["pull_request", { icon: GitPullRequest }],
+  ["pull_request_closed", { icon: GitPullRequestClosed, tone: "warning" }],
+  ["pull_request_held_up", { icon: Clock, tone: "warning" }],
+  ["comments_held", { icon: MessageSquareWarning, tone: "warning" }],
+  ["watch_paused", { icon: Pause, tone: "warning" }],
+  ["forge_unreachable", { icon: CloudOff, tone: "bad" }],
   ["began_by_itself", { icon: Bot }],
   ["not_steered", { icon: CornerDownRight }],
   ["policy_unenforced", { icon: ShieldAlert, tone: "warning" }],

@@ -13,7 +13,16 @@ import {
 } from "lucide-react";
 import { memo, useState } from "react";
 import type { EventOf, Turn } from "../api/types";
-import { baseName, bytes, compact, dateTime, duration, plural, sentence } from "../lib/format";
+import {
+  baseName,
+  bytes,
+  capitalised,
+  compact,
+  dateTime,
+  duration,
+  plural,
+  sentence,
+} from "../lib/format";
 import { Link, sessionPath } from "../lib/router";
 import { Exchange } from "../questions/Exchange";
 import { reviewedTurn } from "../review/scope";
@@ -77,7 +86,7 @@ function Content({ entry, turn, root, hasFiles, isLatest }: Props) {
       return <Aside icon={isAllowed ? ShieldCheck : ShieldX}>{answer}</Aside>;
     }
     case "script": {
-      const name = entry.script === "setup" ? "Set-up" : "Check";
+      const name = entry.script === "setup" ? "Set-up" : capitalised(entry.script);
       return (
         <Fold heading={heading(SquareTerminal, name, entry.text)} isOpen={isLatest}>
           {() => <Output text={entry.text} label={`${name} output`} isLive />}

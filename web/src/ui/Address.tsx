@@ -3,7 +3,7 @@ import { revealed } from "../lib/format";
 import { CopyButton } from "./Button";
 
 /** The site that a browser would go to, which an address can disguise. Null unless it is the web. */
-function hostOf(url: string): string | null {
+export function hostOf(url: string): string | null {
   try {
     const { protocol, host } = new URL(url);
     return protocol === "https:" || protocol === "http:" ? host : null;
@@ -22,12 +22,13 @@ export function Address({ url }: { url: string }) {
   );
 }
 
-export function OpenLink({ url, onOpen }: { url: string; onOpen?: () => void }) {
+export function OpenLink(props: { url: string; isPlain?: boolean; onOpen?: () => void }) {
+  const { url, isPlain, onOpen } = props;
   const host = hostOf(url);
   if (!host) return null;
   return (
     <a
-      className="button primary"
+      className={isPlain ? "button" : "button primary"}
       href={url}
       target="_blank"
       rel="noopener noreferrer"

@@ -34,6 +34,7 @@ const SHAPES: Record<Condition, ReactNode> = {
   stopping: spinner,
   paused: ringed("M6.6 6v4M9.4 6v4"),
   approval: disc("M8 4.9v3.4M8 10.9v.1"),
+  forge: ringed("M8 4.9v3.4M8 10.9v.1"),
   failed: disc("M6 6l4 4M10 6l-4 4"),
   blocked: ringed("M8 4.9v3.4M8 10.9v.1"),
   finished: ringed(TICK),
