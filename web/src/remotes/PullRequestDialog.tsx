@@ -52,7 +52,8 @@ export function PullRequestDialog({ session: opened }: { session: Session }) {
   };
 
   const override = failure?.allow;
-  const isFixable = failure?.code === "merge_conflict" && !overrides.fix;
+  // Markers left in a file have the same code, but there is no merge to hand over.
+  const isFixable = failure?.code === "merge_conflict" && !override && !overrides.fix;
   const goal = pull ? `updates #${pull.number}` : `proposes it for \`${repo?.target}\``;
   const action = pull ? "Push and update" : "Push and open";
   return (

@@ -1,12 +1,21 @@
 import { execFile, execFileSync } from "node:child_process";
-import { mkdirSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+import {
+  chmodSync,
+  mkdirSync,
+  mkdtempSync,
+  readFileSync,
+  renameSync,
+  rmSync,
+  writeFileSync,
+} from "node:fs";
 import { tmpdir } from "node:os";
 import { dirname, join, resolve } from "node:path";
 import { promisify } from "node:util";
 import { expect } from "@playwright/test";
 import type { Session } from "../../src/api/types";
+import { Network } from "./Network";
 
-const ROOT = resolve(import.meta.dirname, "../../..");
+export const ROOT = resolve(import.meta.dirname, "../../..");
 const BINARY =
   process.env.HOSTLER_BINARY ??
   resolve(ROOT, process.env.CARGO_TARGET_DIR ?? "target", "debug/hostler");
@@ -47,6 +56,8 @@ export class Hostler {
     SHELL: "/bin/sh",
   };
   readonly repo: string;
+  private readonly rules: [text: string, script: string][] = [];
+  private network?: Network;
 
   constructor() {
     this.write(".gitconfig", "[user]\nname = Test\nemail = test@example.com\n");
@@ -60,6 +71,7 @@ export class Hostler {
       ...[PYTHON, "-B", join(ROOT, "tests/fixtures/scripted_agent.py")],
       ...["--state-dir", join(this.dir, "agent"), "--prelude", this.prelude, "--takes", "image"],
       ...["--models", "large,small", "--modes", "default,plan,read-only"],
+      ...["--rules", join(this.dir, "rules.json")],
       ...flags,
     ]);
     const profiles = agents.map((name) => `[agents.${name}]\ncommand = ${command}\n`).join("");
@@ -70,13 +82,39 @@ export class Hostler {
     this.write("hostler/config.toml", [settings, chosen, profiles, terminal].join("\n"));
   }
 
+  /** Runs the daemon and every later command in namespaces of their own. It comes before them. */
+  async goOffline(settings: string): Promise<Network> {
+    this.network = await Network.start(this.dir);
+    this.configure({ settings: `listen = "127.0.0.1:${this.network.port}"\n${settings}` });
+    return this.network;
+  }
+
+  private command(cwd: string, words: string[]): [string, string[]] {
+    const [program = "", ...args] = [...(this.network?.enter(cwd) ?? []), ...words];
+    return [program, args];
+  }
+
+  /** From now on the agent runs `script` in place of a prompt with `text`. The latest rule wins. */
+  onPrompt(text: string, script: string[]): void {
+    this.rules.unshift([text, script.join("\n")]);
+    this.write("rules.new", JSON.stringify(this.rules));
+    renameSync(join(this.dir, "rules.new"), join(this.dir, "rules.json"));
+  }
+
+  installHook(name: string, script: string): void {
+    const path = join(this.repo, ".git/hooks", name);
+    this.write(path, `#!/bin/sh\n${script}\n`);
+    chmodSync(path, 0o755);
+  }
+
   write(path: string, text: string): void {
     mkdirSync(dirname(resolve(this.dir, path)), { recursive: true });
     writeFileSync(resolve(this.dir, path), text);
   }
 
   git(repo: string, ...args: string[]): string {
-    return execFileSync("git", args, { cwd: repo, env: this.env }).toString();
+    const how = { cwd: repo, env: this.env, stdio: "pipe" as const };
+    return execFileSync(...this.command(repo, ["git", ...args]), how).toString();
   }
 
   makeRepo(name: string, files: Record<string, string>): string {
@@ -90,7 +128,9 @@ export class Hostler {
 
   async cli(args: string[], env: Record<string, string> = {}): Promise<string> {
     const how = { cwd: this.repo, env: { ...this.env, ...env } };
-    return (await promisify(execFile)(BINARY, args, how)).stdout.trim();
+    return (
+      await promisify(execFile)(...this.command(this.repo, [BINARY, ...args]), how)
+    ).stdout.trim();
   }
 
   get daemon(): { url: string; pid: number } {
@@ -132,6 +172,7 @@ export class Hostler {
     // Only a running daemon ends the runs, and the test may have killed it.
     await this.cli(["ls"]);
     await this.cli(["daemon", "stop"]);
+    await this.network?.dispose();
     rmSync(this.dir, { recursive: true, force: true, maxRetries: 3 });
   }
 }

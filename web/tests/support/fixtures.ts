@@ -1,4 +1,5 @@
 import { test as base, expect, type Page } from "@playwright/test";
+import { Forge } from "./Forge";
 import { Hostler } from "./Hostler";
 import { preferLocalBundle } from "./localBundle";
 
@@ -21,6 +22,8 @@ function watchForFaults(page: Page, faults: string[]): void {
 
 interface Fixtures {
   hostler: Hostler;
+  /** Takes `hostler` offline, and gives its repository a forge. */
+  forge: Forge;
   /** Signs in with a link from `hostler open`, to a session if one is named. */
   open: (session?: string) => Promise<void>;
 }
@@ -31,6 +34,11 @@ export const test = base.extend<Fixtures>({
     const hostler = new Hostler();
     await use(hostler);
     await hostler.dispose();
+  },
+  forge: async ({ hostler }, use) => {
+    const forge = await Forge.start(hostler);
+    await use(forge);
+    await forge.dispose();
   },
   open: async ({ page, hostler }, use) => {
     const faults: string[] = [];
@@ -47,7 +55,8 @@ export const test = base.extend<Fixtures>({
 export const button = (scope: Pick<Page, "getByRole">, name: string | RegExp) =>
   scope.getByRole("button", { name, exact: true });
 export const transcript = (page: Page) => page.getByRole("region", { name: "Transcript" });
-export const promptField = (page: Page) => page.getByRole("textbox", { name: "Prompt" });
+export const promptField = (scope: Pick<Page, "getByRole">) =>
+  scope.getByRole("textbox", { name: "Prompt" });
 
 export async function sessionAction(page: Page, name: string): Promise<void> {
   await button(page, "Session actions").click();
