@@ -137,7 +137,7 @@ test("an outsider's comments wait for a person, and a watch can be stopped", asy
   await expect(bar.getByRole("alert")).toContainText("Hostler tries again");
 });
 
-test("a session starts from an outsider's issue once it is accepted, or from a pull request @phone", async ({
+test("a session starts from an outsider's issue once it is accepted, or from a pull request", async ({
   page,
   hostler,
   forge,

@@ -14,7 +14,7 @@ import {
 
 const FOR_ORIGIN = ["--target", "origin/main"];
 
-test("a sync is made and undone, and a conflict goes to the agent @phone", async ({
+test("a sync is made and undone, and a conflict goes to the agent", async ({
   page,
   hostler,
   open,

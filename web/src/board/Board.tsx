@@ -1,6 +1,7 @@
 import { Play, Plus, TriangleAlert } from "lucide-react";
 import { useState } from "react";
 import type { Session } from "../api/types";
+import { sentence } from "../lib/format";
 import { Link, sessionPath } from "../lib/router";
 import { useStore } from "../lib/store";
 import { useIsLasting } from "../lib/useIsLasting";
@@ -9,7 +10,7 @@ import { WorkFacts } from "../review/WorkFacts";
 import { start } from "../session/actions";
 import { PageHeader } from "../shell/PageHeader";
 import { openNewSession } from "../start/NewSession";
-import { stallOf } from "../state/pullRequests";
+import { openPullOf } from "../state/pullRequests";
 import { sessions } from "../state/sessions";
 import {
   type Condition,
@@ -103,7 +104,8 @@ function Card({ session }: { session: Session }) {
   const { activity, work } = session;
   const isBusy = useIsLasting(activity?.since);
   const isPlain = !isBusy && PLAIN.includes(condition);
-  const stall = stallOf(session);
+  const pull = openPullOf(session);
+  const trouble = (pull?.problem ?? pull?.watch?.paused)?.message.split("\n")[0];
   return (
     <article className="card board-card">
       <header>
@@ -120,7 +122,7 @@ function Card({ session }: { session: Session }) {
       {!isPlain && <span className={`tag is-${condition}`}>{labelOf(session)}</span>}
       {activity && isBusy && <Message className="reason" text={activity.message} />}
       <PullRequestFacts session={session} />
-      {stall && <Message className="reason" text={stall.failure.message} />}
+      {trouble && <Message className="reason" text={sentence(trouble)} />}
       <WorkFacts session={session} />
       {others.length > 0 && (
         <span className="tag is-approval">

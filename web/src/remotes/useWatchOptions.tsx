@@ -21,7 +21,7 @@ export function useWatchOptions(current: Watch | null | undefined) {
         <p className="watch-heading">The watch goes on, and counts its rounds from zero.</p>
       ) : (
         <Checkbox
-          label="Watch it: the agent gets failed checks, comments and conflicts"
+          label="Watch it: give failed checks, comments and conflicts to the agent, and push its fixes"
           value={watch}
           onChange={setWatch}
         />
@@ -29,7 +29,7 @@ export function useWatchOptions(current: Watch | null | undefined) {
       {watch && (
         <div className="watch-options">
           <label className="checkbox">
-            Push its fixes, and pause after
+            Pause after
             <input
               className="field"
               aria-label="Rounds before it pauses"

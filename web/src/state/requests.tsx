@@ -91,7 +91,9 @@ export function useRequestState(kind: RequestKind, session: Session) {
       one.kind === kind && isAbout(one, session.id) && !(ended && one.id === followed.operation),
   );
   const lastStart = useDetail(session.id).data?.turns?.findLast((turn) => turn.started_at);
-  const isOutdated = ended && Date.parse(lastStart?.started_at ?? "") > Date.parse(ended.at);
+  // A watch may begin a turn at once, and the dialog must still say that the push succeeded.
+  const canExpire = ended && (kind === "sync" || ended.error);
+  const isOutdated = canExpire && Date.parse(lastStart?.started_at ?? "") > Date.parse(ended.at);
   return {
     running,
     isRunning: Boolean(running || (followed && !ended)),

@@ -28,6 +28,9 @@ export class Forge {
     const server = new Child([...network.enter(hostler.dir), ...command], hostler.env);
     const { url, env } = JSON.parse(await server.readLine());
     Object.assign(hostler.env, env);
+    // The daemon takes its environment from the login shell.
+    const exports = Object.entries(env).map(([name, value]) => `export ${name}='${value}'\n`);
+    hostler.write(".profile", exports.join(""));
     addOrigin(hostler, url);
     return new Forge(server);
   }
