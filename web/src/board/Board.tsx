@@ -1,13 +1,16 @@
 import { Play, Plus, TriangleAlert } from "lucide-react";
 import { useState } from "react";
 import type { Session } from "../api/types";
+import { sentence } from "../lib/format";
 import { Link, sessionPath } from "../lib/router";
 import { useStore } from "../lib/store";
 import { useIsLasting } from "../lib/useIsLasting";
+import { PullRequestFacts } from "../remotes/PullRequestFacts";
 import { WorkFacts } from "../review/WorkFacts";
 import { start } from "../session/actions";
 import { PageHeader } from "../shell/PageHeader";
 import { openNewSession } from "../start/NewSession";
+import { openPullOf } from "../state/pullRequests";
 import { sessions } from "../state/sessions";
 import {
   type Condition,
@@ -23,6 +26,9 @@ import { Age, LineCounts, Picker } from "../ui/bits";
 import { ConditionIcon, StatusIcon } from "../ui/Status";
 
 const CARDS_AT_ONCE = 50;
+
+/** The column, or the pull request's own tags, say all that a label would. */
+const PLAIN: Condition[] = ["running", "finished", "merged", "draft", "forge"];
 
 const COLUMNS: { stage: Stage; title: string; icon: Condition }[] = [
   { stage: "backlog", title: "Backlog", icon: "draft" },
@@ -97,7 +103,9 @@ function Card({ session }: { session: Session }) {
   const others = session.overlaps.map(({ name }) => name);
   const { activity, work } = session;
   const isBusy = useIsLasting(activity?.since);
-  const isPlain = !isBusy && ["running", "finished", "merged", "draft"].includes(condition);
+  const isPlain = !isBusy && PLAIN.includes(condition);
+  const pull = openPullOf(session);
+  const trouble = (pull?.problem ?? pull?.watch?.paused)?.message.split("\n")[0];
   return (
     <article className="card board-card">
       <header>
@@ -113,6 +121,8 @@ function Card({ session }: { session: Session }) {
       {session.title && <p>{session.title}</p>}
       {!isPlain && <span className={`tag is-${condition}`}>{labelOf(session)}</span>}
       {activity && isBusy && <Message className="reason" text={activity.message} />}
+      <PullRequestFacts session={session} />
+      {trouble && <Message className="reason" text={sentence(trouble)} />}
       <WorkFacts session={session} />
       {others.length > 0 && (
         <span className="tag is-approval">
