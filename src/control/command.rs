@@ -181,6 +181,7 @@ pub(crate) enum Detail {
     History,
 }
 
+/// Sessions as they are stored. What a listing adds, such as `work` and `pull_request`, is empty.
 #[derive(Clone, Debug)]
 pub(crate) struct Facts {
     pub session: Session,

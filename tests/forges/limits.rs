@@ -190,3 +190,22 @@ fn a_quiet_pull_request_costs_no_quota_and_every_page_is_read() {
     });
     forge.assert_requests_were_valid();
 }
+
+#[test]
+fn one_that_was_closed_and_then_merged_after_all_lands_the_session() {
+    let forge = &Forge::start("gitea");
+    let number = json!({"number": watched(forge, &[])["number"]});
+    forge.act("close", number.clone());
+    forge.until_pull("s", "state", "closed");
+    eventually("the watch to end", || (forge.json(&["ops"]) == json!([])).then_some(()));
+    forge.act("reopen", number.clone());
+    forge.act(
+        "merge",
+        json!({"number": number["number"], "method": "merge", "delete_branch": false}),
+    );
+
+    forge.hostler(&["pr", "s"]).exits(3).stderr_has("has just been merged");
+
+    forge.until("s", "the landing", |it| it["workspace"]["repos"][0]["landed"] == true);
+    assert_eq!(forge.pulls().len(), 1);
+}

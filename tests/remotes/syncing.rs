@@ -163,6 +163,7 @@ fn a_commit_that_someone_took_off_the_remote_branch_is_not_pushed_back() {
 #[test]
 fn a_submodules_own_commit_is_not_dropped() {
     let sandbox = Sandbox::with_origin();
+    sandbox.install_git_submodule();
     let add = "git init -q ../lib; git -C ../lib commit -q --allow-empty -m One
         git -c protocol.file.allow=always submodule -q add \"$PWD/../lib\" lib; git commit -qm Lib; git push -q";
     sandbox.sh(&sandbox.repo, add);

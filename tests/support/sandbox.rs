@@ -92,6 +92,13 @@ impl Sandbox {
         symlink(program, self.bin.join(name)).unwrap();
     }
 
+    /// `git submodule` is a shell script that needs these.
+    pub fn install_git_submodule(&self) {
+        for tool in ["basename", "sed", "uname"] {
+            self.install(tool, &system_tool(tool));
+        }
+    }
+
     /// Sets a variable for every later command.
     pub fn set_env(&mut self, name: &str, value: impl Into<OsString>) {
         self.env.insert(name.to_owned(), value.into());

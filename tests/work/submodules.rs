@@ -2,15 +2,12 @@
 
 use std::path::PathBuf;
 
-use crate::support::{Sandbox, read, system_tool, write_file};
+use crate::support::{Sandbox, read, write_file};
 
 /// A submodule at a commit that only the user's own clone has, and on no branch.
 fn with_submodule() -> (Sandbox, PathBuf) {
     let sandbox = Sandbox::new();
-    // `git submodule` is a shell script.
-    for tool in ["basename", "sed", "uname"] {
-        sandbox.install(tool, &system_tool(tool));
-    }
+    sandbox.install_git_submodule();
     sandbox.git(&["clone", "--quiet", ".", "../upstream"]);
     sandbox.git(&["-c", "protocol.file.allow=always", "submodule", "add", "../upstream", "lib"]);
     let lib = sandbox.repo.join("lib");

@@ -211,11 +211,14 @@ impl Publish {
             );
             return Err(error.with_hint(format!("`hostler wait {}` waits for it", session.name)));
         }
-        let url = session.pull_request.as_ref().map(|pull| &pull.url).filter(|_| self.watches());
+        let pull_of = |session: &Session| session.workspace.own_repo()?.pull_request.clone();
+        let url = pull_of(&session).map(|pull| pull.url).filter(|_| self.watches());
         let watches_it = |other: &&Session| {
-            let theirs = other.pull_request.as_ref().filter(|it| Some(&it.url) == url);
+            let theirs = pull_of(other).filter(|it| Some(&it.url) == url.as_ref());
+            let tracking = other.workspace.own_repo().and_then(|it| it.tracking.as_ref());
             other.workspace.id != session.workspace.id
                 && other.archived_at.is_none()
+                && tracking.is_some_and(|it| it.session == other.id)
                 && theirs.is_some_and(|it| it.watch.is_some())
         };
         if let Some(Session { name, .. }) = others.iter().find(watches_it) {

@@ -14,8 +14,8 @@ use crate::{
         },
     },
     model::{
-        CheckStatus, ChecksStatus, Code, Error, PullRequest, PullRequestState, Repo, Result,
-        Session, SessionStatus, SyncSessions, Watch, counted,
+        ChecksStatus, Code, Error, PullRequest, PullRequestState, Repo, Result, Session,
+        SessionStatus, SyncSessions, Watch, counted,
         forge::{
             CommentFilter, EditPull, MergePull, Observation, Observe, PullChange, ReadLogs, Round,
             Tracking,
@@ -53,10 +53,7 @@ impl Case<'_> {
     /// Fails if the head is not all that the session means to land, or has more.
     fn check_may_merge(&self, head: &str) -> Result<()> {
         self.tracking.check_no_other_work()?;
-        let check = self.session.work.as_ref().and_then(|work| work.check.as_ref());
-        if check.is_some_and(|check| check.status == CheckStatus::Failed) {
-            Err(Error::new(Code::CheckFailed, "the project's own check has failed on this work"))
-        } else if self.tracking.is_outsiders && self.tracking.pushed.as_deref() != Some(head) {
+        if self.tracking.is_outsiders && self.tracking.pushed.as_deref() != Some(head) {
             Err(outsiders_commits(&self.session.name))
         } else {
             Ok(())
@@ -294,7 +291,10 @@ impl Track {
             memory.waits_for_files = !case.is_settled;
             return Some(match case.check_may_merge(&commit) {
                 _ if !case.is_settled => Vec::new(),
-                Ok(()) => vec![Action::Merge(MergePull { repo, number, commit, strategy })],
+                Ok(()) => vec![
+                    Action::ReadCheck(case.checkout.clone()),
+                    Action::Merge(MergePull { repo, number, commit, strategy }),
+                ],
                 Err(error) => self.pause(error, Vec::new()),
             });
         } else if let Err(error) = tracking.check_no_other_work() {

@@ -22,7 +22,7 @@ use crate::{
     control::{Command, Detail, Mode, Reply, Subject},
     lifecycle::{Audience, Request},
     model::{
-        Code, Error, OperationKind, Result, Time, Turn,
+        CheckStatus, Code, Error, OperationKind, Result, Time, Turn,
         forge::{Cache, EditPull, MergePull, Observation, Observe, PullChange, ReadLogs},
         node::{Checkout, Fetch, MeasureWork, ReadSettings},
     },
@@ -103,6 +103,8 @@ enum Action {
     Probe(Checkout, String),
     ReadLogs(ReadLogs, News),
     Retarget(EditPull),
+    /// Calls off the merge that follows if the project's own check has failed.
+    ReadCheck(Checkout),
     Merge(MergePull),
     Send {
         prompt: String,
@@ -262,6 +264,11 @@ impl Steps for Track {
             Action::Retarget(call) => {
                 Step::new("changing the pull request's base", Command::forge(call))
             }
+            Action::ReadCheck(checkout) => Step::new(
+                "reading the last check",
+                Command::node(MeasureWork { checkout, at_work: true }),
+            )
+            .holding([self.subject.claim(Mode::Read)]),
             Action::Merge(call) => Step::new("merging the pull request", Command::forge(call))
                 .holding([self.subject.claim(Mode::Read)]),
             Action::Send { prompt, key } => Ask::sending(prompt, key),
@@ -295,6 +302,14 @@ impl Steps for Track {
             Action::Observe(_) => self.on_observed(reply.of_forge::<Observe>()?, context),
             Action::Probe(_, id) => {
                 memory.probed = Some((id, !reply.of::<MeasureWork>()?.work.conflicts.is_empty()))
+            }
+            Action::ReadCheck(_) => {
+                let check = reply.of::<MeasureWork>()?.work.check;
+                if check.is_some_and(|check| check.status == CheckStatus::Failed) {
+                    let message = "the project's own check has failed on this work";
+                    self.memory.actions =
+                        self.pause(Error::new(Code::CheckFailed, message), Vec::new()).into();
+                }
             }
             Action::ReadLogs(_, news) => {
                 memory.logs = Some((news.ids(), reply.of_forge::<ReadLogs>()?))
