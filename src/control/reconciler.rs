@@ -400,6 +400,8 @@ impl Coordinator {
             Ok(Output::Measured(measured)) => {
                 project.needs_unblocking = true;
                 project.failed.remove(&subject.workspace);
+                // The measurement has corrected the record, and no survey follows it.
+                watched.checkout.landed = measured.measurement.landed;
                 let former = watched.measured.replace(measured.clone());
                 if former.is_none_or(|former| former.measurement != measured.measurement) {
                     // Its overlaps are part of the other sessions too.

@@ -166,21 +166,6 @@ impl World {
         }
     }
 
-    /// What a watch merges has no edit that a rewind has retracted.
-    fn check_is_current_work(&mut self, index: usize, head: u64) {
-        let id = self.forge.pulls[index].branch.clone();
-        let path = self.workspace(&id).unwrap().path.clone();
-        let Some(files) = self.git.tree(&path).files else { return };
-        let edits = self.users_of(&id).flat_map(|session| &session.edits);
-        let retracted =
-            edits.fold(0, |all, edit| all | edit.1) & head & !files & !self.git.targets[0];
-        check!(
-            OnlyFinishedLands,
-            retracted == 0,
-            "the retracted {retracted} is merged with pull request {index}"
-        );
-    }
-
     fn end_pull(&mut self, index: usize, state: PullRequestState) {
         let pull = &mut self.forge.pulls[index];
         let head = self.forge.branches[&pull.branch].0;
@@ -294,7 +279,9 @@ impl World {
                 {
                     let has_run = forge.pulls[index].check.is_some_and(|check| check.0 == head);
                     check!(OnlyCheckedLands, has_run, "{id} merges {head}, which has had no check");
-                    self.check_is_current_work(index, head);
+                    let path = format!("/worktrees/{}", forge.pulls[index].branch);
+                    let landed = head & self.git.tree(path.as_ref()).retracted & !main;
+                    check!(RetractedNeverLands, landed == 0, "{id} merges the retracted {landed}");
                     self.end_pull(index, PullRequestState::Merged);
                 }
                 Answer::MergePull(())
