@@ -213,7 +213,7 @@ impl Attached<'_> {
         let exit_status = exit::of_turn(status, error.as_ref());
         match error.filter(|_| status != TurnStatus::Completed) {
             Some(error) => {
-                Err(Exit { status: exit_status, error: Some(self.with_next_step(error)) })
+                Err(Exit { status: exit_status, error: Some(Box::new(self.with_next_step(error))) })
             }
             None => Ok(Some(exit_status)),
         }

@@ -22,7 +22,7 @@ pub type Outcome = Result<u8, Exit>;
 
 pub struct Exit {
     pub status: u8,
-    pub error: Option<Error>,
+    pub error: Option<Box<Error>>,
 }
 
 impl Exit {
@@ -44,7 +44,7 @@ impl From<Error> for Exit {
             (_, StatusCode::NOT_FOUND) => NOT_FOUND,
             _ => FAILED,
         };
-        Self { status, error: Some(error) }
+        Self { status, error: Some(Box::new(error)) }
     }
 }
 

@@ -19,8 +19,8 @@ pub(crate) enum WorkspaceChange {
     Edited {
         repository: PathBuf,
         is_retracted: bool,
-        /// The turn is one that a watch has asked for, and it has completed.
-        is_for_watch: bool,
+        /// During a round of a watch, the key of the turn or of the one that it retries.
+        key: Option<String>,
     },
     /// With a `before`, that is what an undo goes back to from now on.
     Synced {
@@ -79,12 +79,12 @@ impl WorkspaceChange {
         let mut repos = repos.iter_mut();
         let mut repo_of = |repository: PathBuf| repos.find(|repo| repo.source == repository);
         match self {
-            Self::Edited { repository, is_retracted, is_for_watch } => {
+            Self::Edited { repository, is_retracted, key } => {
                 if let Some(repo) = repo_of(repository) {
                     (repo.landed, repo.before_sync) = (false, None);
                     repo.description.take_if(|it| is_retracted && it.by != DescribedBy::Person);
                     repo.description.iter_mut().for_each(|description| description.stale = true);
-                    repo.tracking.iter_mut().for_each(|it| it.has_other_work |= !is_for_watch);
+                    repo.tracking.iter_mut().for_each(|it| it.note_edit(key.as_deref()));
                 }
             }
             Self::Synced { repository, base, before, is_undone } => {

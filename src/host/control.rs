@@ -164,7 +164,9 @@ impl Shared {
         match effect {
             // A waiter that has gone tells the coordinator so when it is dropped.
             Effect::Reply(waiter, result) => {
-                drop(state.waiters.remove(&waiter).map(|sender| sender.send(result)))
+                if let Some(sender) = state.waiters.remove(&waiter) {
+                    sender.send(result).ok();
+                }
             }
             Effect::Grant(session, ticket) => self.registry.grant(&session, ticket),
             Effect::Changed(session) => self.watchers.tell(Some(&session)),

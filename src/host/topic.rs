@@ -163,7 +163,10 @@ fn check_accepted(topic: &Topic, noun: &str, accepted: Option<&str>) -> Result<(
         quoted.trim_end()
     );
     let hint = format!("read it; `--accept {digest}` then gives it to the agent");
-    Err(Error { accept: Some(digest), ..Error::new(Code::NeedsPerson, message).with_hint(hint) })
+    Err(Error {
+        accept: Some(digest.into()),
+        ..Error::new(Code::NeedsPerson, message).with_hint(hint)
+    })
 }
 
 /// Where the pull request's branch is: on a remote, or else in a fork beside the remote at `base`.

@@ -31,7 +31,9 @@ pub struct Error {
     pub allow: Option<Allow>,
     /// The value of a request's `accept` that approves the text which this refusal quotes.
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub accept: Option<String>,
+    #[cfg_attr(feature = "server", schema(value_type = Option<String>))]
+    // With a `String`, clippy would call each `Result` too large, in programs that embed this too.
+    pub accept: Option<Box<str>>,
     /// The error that led to this one. `message` has its words too.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[cfg_attr(feature = "server", schema(no_recursion))]

@@ -129,12 +129,12 @@ impl World {
             keeps_target: false,
             text: None,
             pushed: Some(name_of(files)),
-            watch: Some(Watch {
+            watch: Some(Box::new(Watch {
                 rounds: 0,
                 max_rounds: self.dice.pick(&[1, 10]),
                 merge,
                 paused: None,
-            }),
+            })),
         };
         let workspace = self.workspaces.iter_mut().find(|it| it.id == id).unwrap();
         WorkspaceChange::from(published).apply(workspace);
@@ -434,7 +434,7 @@ impl World {
         if self.dice.can_strike(Fault::Conflict) && !self.dice.one_in(4) {
             let error = Error::new(Code::MergeConflict, "injected");
             return Ok(SyncPlan::Conflict {
-                before,
+                before: Box::new(before),
                 commit: name_of(new),
                 name: String::new(),
                 is_target: true,
@@ -450,6 +450,7 @@ impl World {
             has_merge_commit: false,
             from_target: 1,
             from_others: 0,
+            follows_remote: theirs != 0,
             files: Vec::new(),
             landing: None,
         })))
@@ -528,7 +529,7 @@ impl World {
                 );
                 check!(
                     FeedbackOnce,
-                    !(is_answered && *is_trusted) || !turns.is_empty(),
+                    !(is_answered && *is_trusted && turns.is_empty()),
                     "{id} is never delivered"
                 );
                 has_delivered |= delivered > 0 && !is_trusted;

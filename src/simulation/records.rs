@@ -23,7 +23,7 @@ impl TurnRow {
             key: self.key.clone(),
             stop_reason: None,
             error: None,
-            reply: (self.record.number % 3 != 0)
+            reply: (!self.record.number.is_multiple_of(3))
                 .then(|| "<title>a</title>\n<commit>b</commit>".into()),
             usage: None,
             delivered: self.record.delivered,

@@ -45,6 +45,20 @@ struct Source {
     commit: String,
     name: String,
     is_target: bool,
+    /// A commit that the checkout had there, and that someone has forced off.
+    dropped: Option<String>,
+}
+
+impl Source {
+    /// The agent is given conflicts in a merge, which would bring the dropped commits back.
+    fn needs_rebase(&self, conflict: Error) -> Error {
+        let (theirs, had) =
+            (head(&self.commit, 12), head(self.dropped.as_deref().unwrap_or_default(), 12));
+        let message = format!("`{}` has been rewritten, and {}", self.name, conflict.message);
+        let hint =
+            format!("put the newer work on it in the worktree: `git rebase --onto {theirs} {had}`");
+        Error { files: conflict.files, ..Error::new(Code::NeedsPerson, message).with_hint(hint) }
+    }
 }
 
 pub async fn plan_sync(
@@ -92,6 +106,7 @@ pub async fn plan_sync(
         landing: None,
         source: Source { commit: state.merging.unwrap_or(from.clone()), ..Source::default() },
     };
+    let mut follows_remote = false;
     let built = async {
         concluded?;
         let target = match &fetched.target {
@@ -101,6 +116,7 @@ pub async fn plan_sync(
         if let Some(remote_tip) = &fetched.remote_tip {
             let target = target.as_ref().map(|target| target.1.as_str());
             sync.take_remote_branch(remote_tip, had.as_deref(), target).await?;
+            follows_remote = sync.tip != from;
         }
         if let Some((name, tip)) = &target {
             sync.take_target(name, tip, when).await?;
@@ -109,6 +125,7 @@ pub async fn plan_sync(
     };
     let tree = match built.await {
         Err(error) if error.code != Code::MergeConflict => return Err(error),
+        Err(error) if sync.source.dropped.is_some() => return Err(sync.source.needs_rebase(error)),
         Ok(_) if sync.tip == from && sync.base == checkout.base => return Ok(SyncPlan::UpToDate),
         built => built,
     };
@@ -122,9 +139,16 @@ pub async fn plan_sync(
     let tree = match tree {
         Ok(tree) => tree,
         Err(error) => {
-            let Source { commit, name, is_target } = source;
+            let Source { commit, name, is_target, .. } = source;
             let commits = if is_target { from_target } else { from_others };
-            return Ok(SyncPlan::Conflict { before, commit, name, is_target, commits, error });
+            return Ok(SyncPlan::Conflict {
+                before: Box::new(before),
+                commit,
+                name,
+                is_target,
+                commits,
+                error,
+            });
         }
     };
     let mut changed = changed_paths(git, &files.tree, &tree).await?;
@@ -137,6 +161,7 @@ pub async fn plan_sync(
         has_merge_commit,
         from_target,
         from_others,
+        follows_remote,
         files: changed,
         landing,
     })))
@@ -200,17 +225,22 @@ impl Builder<'_> {
         let unrelated = || Error::new(Code::InvalidState, format!("`{name}` has another history"));
         let had = had.ok_or_else(unrelated)?;
         self.from_others = self.count_new(theirs, &[Some(had), target]).await?;
-        self.source = Source { commit: theirs.to_owned(), name, is_target: false };
+        let dropped = (!git.is_ancestor(had, theirs).await?).then(|| had.to_owned());
+        self.source = Source { commit: theirs.to_owned(), name, is_target: false, dropped };
         if ours == had {
             self.tip = theirs.to_owned();
             return Ok(());
         }
-        let tree =
-            three_way(&git, had, &ours, theirs).await?.map_err(|files| self.conflict(files))?;
+        let has_had = git.is_ancestor(had, &ours).await?;
+        let tree = match three_way(&git, had, &ours, theirs).await? {
+            // A person has rebased the work past the cut.
+            Err(_) if !has_had && git.is_ancestor(theirs, &ours).await? => return Ok(()),
+            merged => merged.map_err(|files| self.conflict(files))?,
+        };
         if is_cut && tree == git.tree_of(&ours).await? {
             return Ok(());
         }
-        let rebase = match git.is_ancestor(had, &ours).await? {
+        let rebase = match has_had {
             _ if self.strategy == Some(SyncStrategy::Merge) && !is_cut => None,
             true => Some((format!("{had}..{ours}"), theirs)),
             false => Some((format!("{had}..{theirs}"), ours.as_str())),
@@ -234,7 +264,12 @@ impl Builder<'_> {
             return Ok(());
         }
         self.from_target = self.count_new(target, &[]).await?;
-        self.source = Source { commit: target.to_owned(), name: name.to_owned(), is_target: true };
+        self.source = Source {
+            commit: target.to_owned(),
+            name: name.to_owned(),
+            is_target: true,
+            dropped: None,
+        };
         self.base = Some(target.to_owned());
         let range = format!("{}..{ours}", base.commit);
         match outcome {

@@ -4,7 +4,7 @@ use std::fs;
 
 use serde_json::{Value, json};
 
-use super::rig::Forge;
+use super::rig::{Forge, POLL};
 use crate::support::{describing, eventually};
 
 fn watched(forge: &Forge, flags: &[&str]) -> Value {
@@ -20,7 +20,7 @@ fn the_same_failure_twice_no_fix_and_too_many_rounds_each_go_to_a_person() {
         "[[notify]]\ncommand = ['sh', '-c', 'cat >> {}']\nevents = ['needs_person']",
         sent.display()
     );
-    forge.configure(&format!("forge_poll = '400ms'\n{notify}"));
+    forge.configure(&format!("{POLL}\n{notify}"));
     let pull = watched(forge, &[]);
     let fixing = |text: &str| format!("write fix {text}\n{}", describing("", "", "fix: try"));
 

@@ -10,6 +10,8 @@ use crate::support::{
 
 static TOOLS: LazyLock<PathBuf> = LazyLock::new(|| installed_by("install-forges"));
 
+pub const POLL: &str = "forge_poll = '400ms'";
+
 pub struct Forge {
     sandbox: Sandbox,
     pub kind: &'static str,
@@ -44,7 +46,7 @@ impl Forge {
             exports += &format!("export {name}='{}'\n", value.as_str().unwrap());
         }
         fs::write(profile, exports).unwrap();
-        sandbox.configure("forge_poll = '400ms'");
+        sandbox.configure(POLL);
         sandbox.git(&["remote", "add", "origin", facts["url"].as_str().unwrap()]);
         sandbox.git(&["push", "--set-upstream", "origin", "main"]);
         sandbox.on_prompt(DESCRIBE, &describing(TITLE, BODY, "fix: follow up"));

@@ -2,9 +2,10 @@
 
 use serde_json::json;
 
-use super::rig::Forge;
+use super::rig::{Forge, POLL};
+use crate::support::{eventually, write_file};
 
-const OTHER_WORK: &str = "no round has finished";
+const OTHER_WORK: &str = "not in a round";
 
 #[test]
 fn retracted_outdated_disputed_or_failing_work_is_not_merged() {
@@ -33,8 +34,12 @@ fn retracted_outdated_disputed_or_failing_work_is_not_merged() {
     forge.works_on("s", "write c x");
     forge.hostler(&["pr", "s", "--merge"]).ok();
     forge.on_prompt("not yet", "say I disagree");
+    // The round's push then moves the head, though the agent changes nothing.
+    forge.teammate_pushes("main", "theirs", "x");
+    forge.hostler(&["sync", "s"]).ok();
     forge.comment(&pull, "reviewer", "not yet");
     forge.until_paused("s", "has changed nothing");
+    forge.hostler(&["show", "s"]).ok().stdout_has("`hostler pr s --merge` goes on");
     assert_eq!(forge.pulls()[0]["state"], "open");
 }
 
@@ -92,10 +97,16 @@ fn an_outsiders_later_commits_wait_for_a_person() {
         json!({"sha": head, "name": "ci", "state": "success", "description": "", "log": null}),
     );
 
-    forge.until_paused("s", "has new commits");
+    forge.until_paused("s", "its commits have changed");
     forge.hostler(&["pr", "s"]).exits(5).stderr_has("hostler sync s");
     assert!(!forge.workspace("s").join("unseen").exists());
     forge.hostler(&["sync", "s"]).ok();
+    forge.as_teammate(
+        "main",
+        &format!("git fetch -q {fork} idea; git push -qf {fork} FETCH_HEAD^:refs/heads/idea"),
+    );
+    forge.hostler(&["pr", "s"]).exits(5).stderr_has("hostler sync s");
+    forge.as_teammate("main", &format!("git push -q {fork} {head}:refs/heads/idea"));
     forge.hostler(&["pr", "s", "--merge"]).ok();
     forge.until_pull("s", "state", "merged");
     assert_eq!(forge.pulls()[0]["number"], pull["number"]);
@@ -116,4 +127,48 @@ fn an_accepted_comment_is_held_again_when_the_watch_ends_first() {
     forge.hostler(&["stop", "s"]).ok();
 
     assert_eq!(forge.json(&["comments", "s"]), held);
+}
+
+#[test]
+fn a_round_waits_out_a_usage_limit_and_pauses_when_its_fix_fails() {
+    let forge = &Forge::start("gitea");
+    forge.configure(&format!("{POLL}\non_limit = 'wait'"));
+    forge.scripted("s", &[], "write a one");
+    let pull = forge.json(&["pr", "s", "--watch"]);
+    let latch = forge.root.join("latch");
+
+    let limited = format!("write half x\nawait {}\nfail 429 Try again in 1s.", latch.display());
+    forge.on_prompt("more please", &limited);
+    forge.comment(&pull, "reviewer", "more please");
+    eventually("the first edit", || forge.workspace("s").join("half").exists().then_some(()));
+    forge.on_prompt("more please", "say it was all there");
+    write_file(&latch, "");
+    forge.until_pushed("hostler/s", "half", "x");
+
+    forge.on_prompt("Merge origin/main into", "fail 500 boom");
+    forge.teammate_pushes("main", "a", "theirs");
+    forge.until_paused("s", "has not completed");
+}
+
+#[test]
+fn it_is_not_merged_during_a_turn_of_another_session_of_the_workspace() {
+    let forge = &Forge::start("gitea");
+    forge.scripted("s", &[], "write a one");
+    forge.hostler(&["pr", "s", "--merge"]).ok();
+    let latch = forge.root.join("latch");
+    let script = format!("write b x\nawait {}", latch.display());
+    forge
+        .hostler(&["run", "-a", "scripted", "-n", "other", "--workspace", "s", "-d", &script])
+        .ok();
+    eventually("the edit", || forge.workspace("s").join("b").exists().then_some(()));
+
+    forge.status("hostler/s", "success", "green", None);
+    forge.until_pull("s", "checks", "passed");
+    // A later look proves that the watch has decided on that one.
+    forge.review(&forge.pulls()[0], "approve", "", json!([]));
+    forge.until_pull("s", "review", "approved");
+    write_file(&latch, "");
+
+    forge.until_paused("s", OTHER_WORK);
+    assert_eq!(forge.pulls()[0]["state"], "open");
 }

@@ -177,3 +177,27 @@ fn a_submodules_own_commit_is_not_dropped() {
 
     assert!(dir.join("lib/new").exists() && dir.join("theirs").exists());
 }
+
+#[test]
+fn a_conflict_with_a_rewritten_remote_branch_is_never_merged_and_its_hint_works() {
+    for theirs in ["true", "echo theirs > f; git commit -qam Theirs"] {
+        let sandbox = Sandbox::with_origin();
+        let dir = sandbox.worked("s", "echo 1 > f");
+        sandbox.works_on("s", "echo key > secret; echo 2 > f");
+        sandbox.hostler(&["push", "s"]).ok();
+        let rewrite = format!(
+            "git reset -q --hard HEAD^; {theirs}; git push -qf $url HEAD:refs/heads/hostler/s"
+        );
+        sandbox.as_teammate("hostler/s", &rewrite);
+        sandbox.works_on("s", "echo 3 > f");
+
+        let error = sandbox.hostler(&["sync", "s", "--fix", "--json"]).exits(5).error();
+        let rebase = error["hint"].as_str().unwrap().split('`').nth(1).unwrap();
+        sandbox.sh(&dir, &format!("{rebase} -X theirs"));
+        sandbox.hostler(&["sync", "s"]).ok();
+        sandbox.hostler(&["push", "s"]).ok();
+
+        let pushed = sandbox.as_teammate("hostler/s", "cat f; git log --oneline -- secret");
+        assert_eq!(pushed, "3");
+    }
+}

@@ -55,7 +55,7 @@ pub struct Cli {
 #[derive(Subcommand)]
 pub enum Command {
     /// Start a session in a new worktree, and stream its first turn
-    Run(Run),
+    Run(Box<Run>),
     /// Send the next prompt; it is queued if a turn is in progress
     Send(Send),
     /// Start a draft

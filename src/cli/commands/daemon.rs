@@ -112,7 +112,7 @@ pub async fn status(shell: &Shell) -> Outcome {
             Ok(NOT_RUNNING)
         }
         // The usual status of `home_locked` would say "not running" here.
-        Err(error) => Err(Exit { status: FAILED, error: Some(error) }),
+        Err(error) => Err(Exit { status: FAILED, error: Some(Box::new(error)) }),
     }
 }
 

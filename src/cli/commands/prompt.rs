@@ -167,7 +167,7 @@ pub async fn run(shell: &Shell, run: args::Run) -> Outcome {
                 true => "--once has stopped the run; answer it in the prompt, or say not to ask",
                 false => "--once has stopped the run; choose a policy with --approve",
             };
-            Err(Exit { error: exit.error.map(|error| error.with_hint(hint)), ..exit })
+            Err(Exit { error: exit.error.map(|error| Box::new(error.with_hint(hint))), ..exit })
         }
         (Ok(exit::DONE), Err(error)) => Err(error.into()),
         (outcome, stopped) => {
@@ -191,7 +191,7 @@ async fn create(
             Err(Error { accept: Some(code), message, .. }) if Asker::can_ask(&shell.out) => {
                 shell.out.aside(&format!("{}\n", view::plain(&message)));
                 interrupts.guard(ask::confirm(&shell.out, "Give it to the agent?")).await?;
-                body["accept"] = code.into();
+                body["accept"] = String::from(code).into();
             }
             created => return created,
         }

@@ -5,7 +5,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Context, Flow, Output, Step, Steps, is_transient, track::is_for_watch};
+use super::{Context, Flow, Output, Step, Steps, is_transient, track::first_key};
 use crate::{
     control::{Command, Detail, Mode, Reply, Subject, WorkspaceChange},
     model::{
@@ -49,7 +49,7 @@ enum Stage {
     Read,
     Save(Checkout),
     ReadTurn(Checkout),
-    MarkUnlanded { checkout: Checkout, is_for_watch: bool },
+    MarkUnlanded { checkout: Checkout, key: Option<String> },
     Commit(Checkout),
     MarkCommitted(Checkout, Option<RefusedCommit>),
     RunCheckpointer,
@@ -159,13 +159,11 @@ impl Steps for Checkpoint {
                 Command::node(SaveAfterTurn { checkout, session, turn, follows: self.follows }),
             ),
             Stage::ReadTurn(_) => Step::new("saving the files", Command::Read(Detail::History)),
-            Stage::MarkUnlanded { checkout: Checkout { repository, .. }, is_for_watch } => {
-                Step::update(
-                    "saving the files",
-                    &self.subject,
-                    WorkspaceChange::Edited { repository, is_retracted: false, is_for_watch },
-                )
-            }
+            Stage::MarkUnlanded { checkout: Checkout { repository, .. }, key } => Step::update(
+                "saving the files",
+                &self.subject,
+                WorkspaceChange::Edited { repository, is_retracted: false, key },
+            ),
             Stage::Commit(checkout) => Step::new(
                 "committing the turn",
                 Command::CommitTurn { checkout: Box::new(checkout), turn },
@@ -212,18 +210,16 @@ impl Steps for Checkpoint {
                 if saved.files_changed == 0 || !checkout.is_worktree {
                     return Ok(self.after_saving(checkout, context));
                 }
-                self.stage = match self.moment {
-                    Moment::After { completed: true, .. } if self.has_round => {
-                        Stage::ReadTurn(checkout)
-                    }
-                    _ => Stage::MarkUnlanded { checkout, is_for_watch: false },
+                self.stage = match self.has_round {
+                    true => Stage::ReadTurn(checkout),
+                    false => Stage::MarkUnlanded { checkout, key: None },
                 };
                 Flow::Next
             }
             Stage::ReadTurn(checkout) => {
                 let turns = reply.facts()?.session.turns.unwrap_or_default();
-                self.stage =
-                    Stage::MarkUnlanded { checkout, is_for_watch: is_for_watch(&turns, self.turn) };
+                let key = first_key(&turns, self.turn).map(str::to_owned);
+                self.stage = Stage::MarkUnlanded { checkout, key };
                 Flow::Next
             }
             Stage::MarkUnlanded { checkout, .. } => self.after_saving(checkout, context),
@@ -245,7 +241,7 @@ impl Steps for Checkpoint {
                 return Flow::Retry(error);
             }
             Stage::ReadTurn(checkout) => {
-                self.stage = Stage::MarkUnlanded { checkout, is_for_watch: false };
+                self.stage = Stage::MarkUnlanded { checkout, key: None };
                 return Flow::Next;
             }
             Stage::Read if error.code == Code::StoreLocked && !self.is_before_turn() => {

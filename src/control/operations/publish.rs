@@ -349,23 +349,27 @@ impl Publish {
             keeps_target,
             text: text.is_same_as(&pull.text).then_some(text),
             pushed: self.pushed.clone(),
-            watch: self.watch.clone(),
+            watch: self.watch.clone().map(Box::new),
             round: self.round.clone(),
             pull: Box::new(pull.clone()),
         };
         Ok(change.into())
     }
 
+    fn holds_files(&self) -> bool {
+        use Stage::*;
+        matches!(self.stage, Reread | Commit | Push | Find | Open | Edit(..) | Note)
+    }
+
     fn current_step(&self, context: &Context<'_>) -> Result<Step> {
         let (subject, read) =
             (&self.subject, Step::new("reading the session", Command::Read(Detail::Project)));
-        let files = [Claim::Lock(subject.lock()), subject.claim(Mode::Exclusive)];
         let (checkout, repo) = (
             || Ok::<_, Error>(self.work()?.0.clone()),
             || Ok::<_, Error>(self.route()?.repo.clone()),
         );
         Ok(match self.stage.clone() {
-            Stage::Read => read,
+            Stage::Read | Stage::Reread => read,
             Stage::FindEnds(into) => {
                 let call = FindEnds { checkout: checkout()?, into, remote: self.remote.clone() };
                 Step::new("looking at the remotes", Command::node(call))
@@ -403,7 +407,6 @@ impl Publish {
                 };
                 Step::child("describing the work", Describe::new(subject.clone(), wish), key)
             }
-            Stage::Reread => read.holding(files),
             Stage::Commit => {
                 // The branch has no upstream until the first push.
                 let upstream = self.work()?.1.upstream.clone();
@@ -411,7 +414,7 @@ impl Publish {
                     checkout: Checkout { upstream, ..checkout()? },
                     description: self.description()?.clone(),
                 };
-                Step::new("committing the work", Command::node(call)).holding(files)
+                Step::new("committing the work", Command::node(call))
             }
             Stage::Push => {
                 let how = model::Push { allow: self.allow.clone(), ..model::Push::default() };
@@ -420,7 +423,7 @@ impl Publish {
                     how,
                     replaces_own: true,
                 }));
-                Step::new("pushing the branch", push).holding(files).shown_as(ActivityKind::Pushing)
+                Step::new("pushing the branch", push).shown_as(ActivityKind::Pushing)
             }
             Stage::Find => {
                 let call = FindPull {
@@ -474,7 +477,14 @@ impl Steps for Publish {
     fn step(&self, context: &Context<'_>) -> Step {
         let step = self.current_step(context).unwrap_or_else(Step::failing);
         let lock = Claim::Lock(Lock::PullRequest(self.subject.workspace.clone()));
-        step.holding([lock]).recorded().shown_as(ActivityKind::Publishing)
+        // The record is to say that all of the work is pushed, so none may be done before it is written.
+        let files = self
+            .holds_files()
+            .then(|| [Claim::Lock(self.subject.lock()), self.subject.claim(Mode::Exclusive)]);
+        step.holding(files.into_iter().flatten())
+            .holding([lock])
+            .recorded()
+            .shown_as(ActivityKind::Publishing)
     }
 
     fn on_reply(&mut self, reply: Reply, context: &Context<'_>) -> Result<Flow> {

@@ -287,8 +287,7 @@ impl Steps for Rewind {
             )
             .must_finish(),
             (Stage::MarkUnlanded, Some(Files { checkout: Checkout { repository, .. }, .. }), _) => {
-                let change =
-                    WorkspaceChange::Edited { repository, is_retracted: true, is_for_watch: false };
+                let change = WorkspaceChange::Edited { repository, is_retracted: true, key: None };
                 Step::update("retracting the turns", &self.subject, change)
             }
             (Stage::Retract, files, _) => {

@@ -173,7 +173,7 @@ impl Syncing {
                 return Ok(Stage::Note { base: checkout.base.clone(), checkout, news: None });
             }
             SyncPlan::Conflict { before, commit, name, is_target, commits, error } => {
-                (before, commit, name, is_target, commits, error)
+                (*before, commit, name, is_target, commits, error)
             }
         };
         if self.fixed.contains(&commit) || self.fixed.len() >= 2 {
@@ -266,7 +266,8 @@ impl Syncing {
 
 /// Their code would run in hooks and in the agent's tests, and what was accepted was an earlier commit.
 pub(super) fn outsiders_commits(session: &str) -> Error {
-    let message = "the pull request is by someone without write access, and has new commits";
+    let message =
+        "the pull request is by someone without write access, and its commits have changed";
     Error::new(Code::NeedsPerson, message)
         .with_hint(format!("read them there, and `hostler sync {session}` takes them in"))
 }
@@ -382,7 +383,7 @@ impl Steps for Syncing {
                         format!("the agent of `{}` went back to work by itself", subject.name);
                     return Err(Error::new(Code::SessionActive, message));
                 }
-                if is_guarded && plan.takes_others_commits() {
+                if is_guarded && plan.follows_remote() {
                     return Err(outsiders_commits(&self.result()?.name));
                 }
                 self.after_planning(checkout, can_fix, plan)?

@@ -11,7 +11,7 @@ use serde_json::Value;
 
 pub use self::{
     address::Address,
-    tracking::{PullChange, Round, Tracking},
+    tracking::{PullChange, Round, Tracking, WATCH_KEY},
 };
 use super::{ChecksStatus, Comment, PullRequestState, ReviewStatus, Strategy, calls::calls};
 

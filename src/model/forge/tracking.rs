@@ -13,6 +13,8 @@ use crate::model::{
 
 /// More than the comments that are ever read of one pull request.
 const HANDLED: usize = 5000;
+/// How the keys begin of all turns that a watch asks for.
+pub const WATCH_KEY: &str = "watch/";
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Tracking {
@@ -37,8 +39,8 @@ pub struct Tracking {
     pub serial: u32,
     /// A digest of the last failure that the agent was given, until the checks pass.
     pub last_failure: Option<String>,
-    /// Since a person last pushed, files were changed by something else than a completed turn of a
-    /// round. A watch neither pushes that work, nor merges without it.
+    /// Since a person last ran `pr`, files were changed by something else than a turn of a round.
+    /// A watch neither pushes that work, nor merges without it.
     pub has_other_work: bool,
     /// Its author has no write access, and can push to its branch.
     pub is_outsiders: bool,
@@ -54,8 +56,10 @@ pub struct Round {
     pub key: String,
     /// Set once the turn is accepted.
     pub turn: Option<u32>,
-    /// The head at which it began, if a person has to look should it change nothing.
+    /// The head whose check has failed. If it is the head after the round too, nothing checks again.
     pub must_move: Option<String>,
+    /// Its turn has a comment that may be an objection to the merge, and has changed no file yet.
+    pub must_edit: bool,
     pub is_pushed: bool,
 }
 
@@ -73,7 +77,7 @@ pub enum PullChange {
         text: Option<PullText>,
         pushed: Option<String>,
         /// None leaves the watch as it is.
-        watch: Option<Watch>,
+        watch: Option<Box<Watch>>,
         /// The key of the round whose push this was.
         round: Option<String>,
     },
@@ -159,7 +163,7 @@ impl PullChange {
                     // A prompt that the agent has not had yet is still due.
                     tracking.round.take_if(|round| round.turn.is_some());
                     (tracking.session, tracking.last_failure) = (session, None);
-                    view.watch = Some(watch);
+                    view.watch = Some(*watch);
                 }
             }
             Self::Seen { pull, checks, review, serial } => {
@@ -252,9 +256,16 @@ fn view_of(pull: &Pull) -> PullRequest {
 impl Tracking {
     /// Fails if a watch may not push or merge by itself.
     pub fn check_no_other_work(&self) -> Result<()> {
-        let message =
-            "the session has work that is not on its pull request, and that no round has finished";
+        let message = "its files have changed since the last `hostler pr`, and not in a round";
         if self.has_other_work { Err(Error::new(Code::NeedsPerson, message)) } else { Ok(()) }
+    }
+
+    /// Files have been changed, by the turn with this key if there is one.
+    pub fn note_edit(&mut self, key: Option<&str>) {
+        self.has_other_work |= !key.is_some_and(|key| key.starts_with(WATCH_KEY));
+        if let Some(round) = self.round.as_mut().filter(|round| Some(&*round.key) == key) {
+            round.must_edit = false;
+        }
     }
 
     fn new(repo: ForgeRepo, remote: &str, pull: &Pull, session: SessionId) -> Self {

@@ -46,7 +46,7 @@ pub enum SyncPlan {
     UpToDate,
     Move(Box<SyncMove>),
     Conflict {
-        before: BeforeSync,
+        before: Box<BeforeSync>,
         /// The commit that the work conflicts with, and what to call it.
         commit: String,
         name: String,
@@ -68,6 +68,8 @@ pub struct SyncMove {
     pub has_merge_commit: bool,
     pub from_target: u64,
     pub from_others: u64,
+    /// It follows a change to the remote branch, which may only have lost commits.
+    pub follows_remote: bool,
     /// The first of the files that change.
     pub files: Vec<String>,
     /// Set if the target has all of the work already.
@@ -75,10 +77,10 @@ pub struct SyncMove {
 }
 
 impl SyncPlan {
-    pub fn takes_others_commits(&self) -> bool {
+    pub fn follows_remote(&self) -> bool {
         match self {
             Self::UpToDate => false,
-            Self::Move(plan) => plan.from_others > 0,
+            Self::Move(plan) => plan.follows_remote,
             Self::Conflict { is_target, .. } => !is_target,
         }
     }

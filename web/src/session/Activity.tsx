@@ -35,7 +35,12 @@ export function Activity({ session, feed }: { session: Session; feed: Feed }) {
       ))}
       {!session.archived_at &&
         heldOf(session).map((comment) => (
-          <section key={comment.id} className="card asking" aria-label="Held comment">
+          <section
+            key={comment.id}
+            className="card asking"
+            aria-label="Held comment"
+            data-keys={false}
+          >
             <HeldComment session={session} comment={comment} />
           </section>
         ))}

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use super::{
-    Action, KEY_PREFIX, Track,
+    Action, Track, first_key,
     round::{News, is_ready_to_merge},
 };
 use crate::{
@@ -15,10 +15,10 @@ use crate::{
     },
     model::{
         ChecksStatus, Code, Error, PullRequest, PullRequestState, Repo, Result, Session,
-        SessionStatus, SyncSessions, Watch, counted,
+        SessionStatus, SyncSessions, TurnStatus, Watch, counted,
         forge::{
             CommentFilter, EditPull, MergePull, Observation, Observe, PullChange, ReadLogs, Round,
-            Tracking,
+            Tracking, WATCH_KEY,
         },
         limits,
         node::{Checkout, ReadSettings, SyncWhen},
@@ -84,6 +84,12 @@ impl Track {
         self.is_watching = watch.is_some();
 
         let memory = &mut self.memory;
+        memory.watch = watch.cloned();
+        memory.reads_turns =
+            watch.is_some_and(|it| it.paused.is_none()) && tracking.round.is_some();
+        if memory.reads_turns && session.turns.is_none() {
+            return Some(Vec::new());
+        }
         memory.forge.clone_from(&tracking.repo.url);
         (memory.serial, memory.problem) = (tracking.serial, view.problem.clone());
         memory.limited_until = memory
@@ -202,23 +208,30 @@ impl Track {
         self.answer(seen, watch.filter(|_| case.is_idle())?, case, context)
     }
 
+    /// Whether the last turn that the round has asked for has ended without completing.
+    fn is_cut_short(&self, round: &Round, session: &Session) -> bool {
+        let (turns, own) = (session.turns.as_deref().unwrap_or_default(), self.key(""));
+        let is_own = |key: &str| key == round.key || key.starts_with(&own);
+        let last = turns.iter().rfind(|turn| first_key(turns, turn.number).is_some_and(is_own));
+        last.is_some_and(|turn| turn.status.has_ended() && turn.status != TurnStatus::Completed)
+    }
+
     /// Each step may have been taken before a restart, and does no harm if it is taken again.
     fn go_on_with(&self, round: &Round, case: &Case<'_>) -> Option<Vec<Action>> {
         let (subject, round_key) = (self.subject.clone(), Some(&round.key));
         if round.is_pushed {
             let mut actions = Vec::new();
-            if round.must_move.is_some() && round.must_move == case.tracking.pushed {
+            let is_unmoved = round.must_move.is_some() && round.must_move == case.tracking.pushed;
+            if is_unmoved || round.must_edit {
                 let message = "the agent has changed nothing for a failed check or a comment";
                 actions = self.pause(Error::new(Code::CheckFailed, message), Vec::new());
             }
             actions.push(Action::Change(PullChange::RoundEnded));
             return Some(actions);
         }
-        use SessionStatus::*;
-        let Session { status, queued, blocked, .. } = case.session;
-        let will_go_on = *queued > 0 || blocked.as_ref().is_some_and(|it| it.until.is_some());
-        if round.turn.is_some() && matches!(status, Cancelled | Failed | Interrupted) && !will_go_on
-        {
+        let Session { queued, blocked, .. } = case.session;
+        let may_be_retried = *queued > 0 || blocked.as_ref().is_some_and(|it| it.until.is_some());
+        if self.is_cut_short(round, case.session) && !may_be_retried {
             let error = Error::new(Code::NeedsPerson, "the agent's turn has not completed");
             return Some(self.pause(error, Vec::new()));
         } else if !case.is_idle() {
@@ -287,6 +300,10 @@ impl Track {
         if ids.is_empty() {
             let strategy =
                 watch.merge.filter(|_| is_ready_to_merge(seen) && case.wanted_base().is_some())?;
+            // Another session of the workspace is at work.
+            if context.claims.has_turn(&self.subject.workspace, None) {
+                return None;
+            }
             let (number, commit) = (seen.pull.number, seen.pull.commit.clone());
             memory.waits_for_files = !case.is_settled;
             return Some(match case.check_may_merge(&commit) {
@@ -325,11 +342,10 @@ impl Track {
                 "a shell or a terminal program cannot be given a comment or a failed check";
             return Some(self.pause(Error::new(Code::InvalidState, message), ids));
         }
-        // A comment that the agent has turned down may be an objection to the merge.
-        let must_move = failure.is_some() || (watch.merge.is_some() && !news.comments.is_empty());
-        let must_move = must_move.then(|| seen.pull.commit.clone());
-        let key = format!("{KEY_PREFIX}{}/{}", seen.pull.number, tracking.serial);
-        let round = Round { prompt, key, turn: None, must_move, is_pushed: false };
+        let must_move = failure.is_some().then(|| seen.pull.commit.clone());
+        let must_edit = watch.merge.is_some() && !news.comments.is_empty();
+        let key = format!("{WATCH_KEY}{}/{}", seen.pull.number, tracking.serial);
+        let round = Round { prompt, key, turn: None, must_move, must_edit, is_pushed: false };
         Some(vec![Action::Change(PullChange::RoundBegun {
             round,
             handled: ids,

@@ -22,8 +22,11 @@ use crate::{
     control::{Command, Detail, Mode, Reply, Subject},
     lifecycle::{Audience, Request},
     model::{
-        CheckStatus, Code, Error, OperationKind, Result, Time, Turn,
-        forge::{Cache, EditPull, MergePull, Observation, Observe, PullChange, ReadLogs},
+        CheckStatus, Code, Error, OperationKind, Result, Strategy, Time, Turn, Watch,
+        forge::{
+            Cache, EditPull, MergePull, Observation, Observe, PullChange, ReadLogs, WATCH_KEY,
+        },
+        limits,
         node::{Checkout, Fetch, MeasureWork, ReadSettings},
     },
 };
@@ -33,14 +36,10 @@ const TRIES: u32 = 3;
 /// How long a forge gets to show a change that it has accepted, before that is asked for again.
 const AFTER_CHANGE: Duration = Duration::from_secs(5);
 
-/// How the keys begin of all turns that a watch asks for.
-const KEY_PREFIX: &str = "watch/";
-
-/// Whether a watch has asked for this turn, or for the one that it retries.
-pub(super) fn is_for_watch(turns: &[Turn], number: u32) -> bool {
+/// The key of this turn, or of the first try if it is a retry.
+pub(super) fn first_key(turns: &[Turn], number: u32) -> Option<&str> {
     let find = |number: u32| turns.iter().find(|turn| turn.number == number);
-    std::iter::successors(find(number), |turn| find(turn.retry_of?))
-        .any(|turn| turn.key.as_ref().is_some_and(|key| key.starts_with(KEY_PREFIX)))
+    std::iter::successors(find(number), |turn| find(turn.retry_of?)).last()?.key.as_deref()
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -81,6 +80,10 @@ struct Memory {
     synced: Option<String>,
     /// It is about to merge, so the next read waits for any checkpoint or rewind that is under way.
     waits_for_files: bool,
+    /// A round is in progress, so the next read has the session's turns.
+    reads_turns: bool,
+    /// As it was last read.
+    watch: Option<Watch>,
     /// With none, it reads the record.
     actions: VecDeque<Action>,
 }
@@ -144,12 +147,13 @@ impl Track {
     }
 
     fn key(&self, what: &str) -> String {
-        format!("{KEY_PREFIX}{}/{}/{what}", self.subject.workspace, self.memory.serial)
+        format!("{WATCH_KEY}{}/{}/{what}", self.subject.workspace, self.memory.serial)
     }
 
     /// The notice goes first. After a crash between the two, its key keeps it from being repeated.
     fn pause(&self, error: Error, handled: Vec<String>) -> Vec<Action> {
-        let hint = format!("`hostler pr {} --watch` goes on", self.subject.name);
+        let flags = self.memory.watch.as_ref().map_or("--watch".into(), flags_for);
+        let hint = format!("`hostler pr {} {flags}` goes on", self.subject.name);
         let message = format!("the watch has paused: {error}");
         let tell =
             Action::Tell { key: self.key("paused"), code: "watch_paused", message, calls: true };
@@ -225,6 +229,20 @@ impl Track {
     }
 }
 
+/// What asks `pr` for the same watch again.
+fn flags_for(Watch { merge, max_rounds, .. }: &Watch) -> String {
+    let mode = match merge {
+        None => "--watch",
+        Some(Strategy::Squash) => "--merge",
+        Some(Strategy::Rebase) => "--merge=rebase",
+        Some(Strategy::Merge) => "--merge=merge",
+    };
+    match *max_rounds {
+        limits::ROUNDS => mode.to_owned(),
+        rounds => format!("{mode} --max-rounds {rounds}"),
+    }
+}
+
 impl Steps for Track {
     fn listed_as(&self) -> Option<OperationKind> {
         self.is_watching.then_some(OperationKind::Watch)
@@ -237,7 +255,8 @@ impl Steps for Track {
     fn step(&self, _: &Context<'_>) -> Step {
         let Some(action) = self.memory.actions.front().cloned() else {
             let files = self.memory.waits_for_files.then(|| self.subject.claim(Mode::Read));
-            return Step::new("reading the session", Command::Read(Detail::Summary)).holding(files);
+            let detail = if self.memory.reads_turns { Detail::History } else { Detail::Summary };
+            return Step::new("reading the session", Command::Read(detail)).holding(files);
         };
         match action {
             Action::Sleep(until) => Step::new("waiting", Command::Sleep(until)),
