@@ -328,7 +328,11 @@ impl World {
             Call::Fetch(call) => {
                 let remote_tip =
                     branches.get(&call.checkout.workspace).map(|branch| name_of(branch.0));
-                Answer::Fetch(Fetched { target: call.checkout.target, remote_tip, failure: None })
+                Answer::Fetch(Fetched {
+                    target: call.checkout.target,
+                    remote_tip,
+                    ..Default::default()
+                })
             }
             Call::PlanSync(call) => Answer::PlanSync(self.plan_sync(call)?),
             Call::ApplySync(call) => {

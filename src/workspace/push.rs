@@ -7,7 +7,7 @@ use super::{
     git::{Git, failure},
     history::others_commits,
     inspect::{Destination, Inspection},
-    remote::{choose_remote, fetch_own, is_in, last_had},
+    remote::{choose_remote, fetch_own, is_in, last_had, own_remote_branch},
     state::State,
     target::Target,
 };
@@ -98,15 +98,20 @@ async fn lease(
     let Some(theirs) = fetch_own(git, &checkout.workspace, at).await? else {
         return Ok(String::new());
     };
-    if git.is_ancestor(&theirs, tip).await? {
-        return Ok(theirs);
-    }
     let RemoteBranch { remote, branch } = at;
-    if !is_in(git, &theirs, last_had(git, checkout, tip, &theirs).await?.as_deref()).await? {
+    let had = last_had(git, checkout, tip, &theirs).await?;
+    let is_known = match own_remote_branch(git, checkout).await?.as_ref() == Some(at) {
+        // If it is behind what the checkout had, someone has taken commits off it.
+        true => theirs == tip || had.as_ref() == Some(&theirs),
+        false => {
+            git.is_ancestor(&theirs, tip).await? || is_in(git, &theirs, had.as_deref()).await?
+        }
+    };
+    if !is_known {
         let message = format!("someone else has pushed to `{branch}` on `{remote}`");
         return Err(Error::new(Code::GitFailed, message).with_hint(SYNC_HINT));
     }
-    if how.force {
+    if how.force || git.is_ancestor(&theirs, tip).await? {
         return Ok(theirs);
     }
     // A rewind may have gone back to before the sync that took them in.

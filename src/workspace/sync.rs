@@ -90,7 +90,12 @@ pub async fn plan_sync(
         None => Ok(()),
     };
     let from = git.line(&["rev-parse", "--verify", "HEAD"]).await?;
-    let had = match &fetched.remote_tip {
+    let had_ref = refs::had(&checkout.workspace);
+    let remote_tip = match git.commit(&had_ref).await? {
+        pushed if pushed != fetched.had => pushed,
+        _ => fetched.remote_tip.clone(),
+    };
+    let had = match &remote_tip {
         Some(remote_tip) => last_had(git, checkout, &from, remote_tip).await?,
         None => None,
     };
@@ -113,7 +118,7 @@ pub async fn plan_sync(
             Some(name) => TargetRef::find(git, name).await?.map(|found| (name, found.tip)),
             None => None,
         };
-        if let Some(remote_tip) = &fetched.remote_tip {
+        if let Some(remote_tip) = &remote_tip {
             let target = target.as_ref().map(|target| target.1.as_str());
             sync.take_remote_branch(remote_tip, had.as_deref(), target).await?;
             follows_remote = sync.tip != from;
@@ -126,14 +131,20 @@ pub async fn plan_sync(
     let tree = match built.await {
         Err(error) if error.code != Code::MergeConflict => return Err(error),
         Err(error) if sync.source.dropped.is_some() => return Err(sync.source.needs_rebase(error)),
-        Ok(_) if sync.tip == from && sync.base == checkout.base => return Ok(SyncPlan::UpToDate),
+        Ok(_) if sync.tip == from && sync.base == checkout.base => {
+            // The work needs nothing of a cut, so a push may now replace what is left there.
+            if let Some(remote_tip) = remote_tip.filter(|tip| Some(tip) != had.as_ref()) {
+                git.keep(&had_ref, &remote_tip).await?;
+            }
+            return Ok(SyncPlan::UpToDate);
+        }
         built => built,
     };
     check_submodules_committed(git, &from, &files.tree).await?;
     let saved = Saved::take_exactly(git, &checkout.private, "Before a sync", None).await?;
     git.keep(&refs::synced(&checkout.workspace, head(&saved.commit, 12)), &saved.commit).await?;
-    let (base, remote_tip) = (checkout.base.clone(), fetched.remote_tip.clone());
-    let before = BeforeSync { checkpoint: saved.commit, base, had, remote_tip };
+    let before =
+        BeforeSync { checkpoint: saved.commit, base: checkout.base.clone(), had, remote_tip };
     let Builder { tip, base, has_merge_commit, from_target, from_others, landing, source, .. } =
         sync;
     let tree = match tree {
@@ -237,7 +248,7 @@ impl Builder<'_> {
             Err(_) if !has_had && git.is_ancestor(theirs, &ours).await? => return Ok(()),
             merged => merged.map_err(|files| self.conflict(files))?,
         };
-        if is_cut && tree == git.tree_of(&ours).await? {
+        if is_cut && !has_had && tree == git.tree_of(&ours).await? {
             return Ok(());
         }
         let rebase = match has_had {

@@ -234,7 +234,7 @@ fn a_push_sets_the_upstream_and_forces_only_over_what_it_has_seen() {
     sandbox.hostler(&["push", "s"]).exits(FAILED);
     sandbox.hostler(&["push", "s", "--force"]).ok();
     sandbox.git_in(&remote, &["update-ref", "refs/heads/hostler/s", &sandbox.main_tip()]);
-    sandbox.hostler(&["push", "s", "--force"]).exits(FAILED).stderr_has("stale info");
+    sandbox.hostler(&["push", "s", "--force"]).exits(FAILED).stderr_has("someone else has pushed");
 }
 
 #[test]

@@ -2,7 +2,7 @@ use std::fs;
 
 use serde_json::json;
 
-use crate::support::{RESOLVE, Sandbox, eventually, scatter_work};
+use crate::support::{RESOLVE, Running, Sandbox, eventually, scatter_work, write_file};
 
 const REMOTE: [&str; 2] = ["--target", "origin/main"];
 
@@ -151,6 +151,7 @@ fn a_commit_that_someone_took_off_the_remote_branch_is_not_pushed_back() {
     sandbox.as_teammate("hostler/s", "git push -qf $url HEAD^:refs/heads/hostler/s");
     sandbox.works_on("s", "echo b > b");
 
+    sandbox.hostler(&["push", "s", "--force"]).exits(1).stderr_has("hostler sync");
     sandbox.hostler(&["sync", "s", "--merge"]).ok();
     sandbox.hostler(&["push", "s"]).ok();
 
@@ -200,4 +201,29 @@ fn a_conflict_with_a_rewritten_remote_branch_is_never_merged_and_its_hint_works(
         let pushed = sandbox.as_teammate("hostler/s", "cat f; git log --oneline -- secret");
         assert_eq!(pushed, "3");
     }
+}
+
+#[test]
+fn a_push_during_a_syncs_fetch_is_not_taken_for_a_cut() {
+    let sandbox = Sandbox::with_origin();
+    let dir = sandbox.worked("s", "echo a > a");
+    sandbox.hostler(&["push", "s"]).ok();
+    sandbox.works_on("s", "echo b > b");
+    sandbox.git(&["branch", "--unset-upstream", "main"]);
+    let (fetched, latch) = (sandbox.root.join("fetched"), sandbox.root.join("latch"));
+    let slow = format!(
+        "f() {{ git upload-pack \"$@\"; : > {}; until test -e {}; do sleep 0.05; done; }}; f",
+        fetched.display(),
+        latch.display()
+    );
+    sandbox.git(&["config", "remote.origin.uploadpack", &slow]);
+
+    let sync = Running::spawn(sandbox.command("hostler").args(["sync", "s"]));
+    eventually("the fetch", || fetched.exists().then_some(()));
+    sandbox.hostler(&["push", "s"]).ok();
+    write_file(&latch, "");
+    sync.finish().ok();
+
+    assert!(dir.join("b").exists());
+    assert_eq!(sandbox.changed(&["s"]), ["a", "b"]);
 }

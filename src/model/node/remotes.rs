@@ -37,6 +37,8 @@ pub struct Fetched {
     pub target: Option<String>,
     /// Where the session's own remote branch is, if there is one.
     pub remote_tip: Option<String>,
+    /// What the checkout had of that branch before the fetch. A push since then outdates `remote_tip`.
+    pub had: Option<String>,
     /// Why a remote could not be reached.
     pub failure: Option<Error>,
 }

@@ -23,7 +23,8 @@ const UPSTREAM: &str = "upstream";
 impl Serve for Fetch {
     async fn serve(self, job: &Job) -> Result<Fetched> {
         let (checkout, git) = (&self.checkout, job.source(&self.checkout));
-        let mut fetched = Fetched { target: checkout.target.clone(), ..Fetched::default() };
+        let had = git.commit(&refs::had(&checkout.workspace)).await?;
+        let mut fetched = Fetched { target: checkout.target.clone(), had, ..Fetched::default() };
         let mut note = |error: Error| match error.code {
             Code::GitFailed | Code::NotFound => {
                 fetched.failure.get_or_insert(error);
