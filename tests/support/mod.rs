@@ -110,10 +110,14 @@ pub fn system_tool(name: &str) -> PathBuf {
 pub fn eventually<T>(what: &str, mut look: impl FnMut() -> Option<T>) -> T {
     let deadline = Instant::now() + DEADLINE;
     loop {
+        let began = Instant::now();
         if let Some(found) = look() {
             return found;
         }
         assert!(Instant::now() < deadline, "gave up waiting for {what}");
-        std::thread::sleep(Duration::from_millis(20));
+        // A look that starts programs must leave the processor to what it waits for.
+        std::thread::sleep(
+            began.elapsed().clamp(Duration::from_millis(20), Duration::from_millis(250)),
+        );
     }
 }

@@ -59,7 +59,7 @@ test("a pull request is opened, watched, paused, resumed and merged @phone", asy
   const kinds = async () => (await hostler.api<Operation[]>("operations")).map(({ kind }) => kind);
   await expect.poll(kinds).toEqual(["watch"]);
   await expect(page.locator(".operations li")).toHaveCount(0);
-  await expect(page.getByRole("region", { name: "Progress" })).toBeHidden();
+  await expect(page.getByRole("region", { name: "Progress", exact: true })).toBeHidden();
 
   await page.goto(`${hostler.daemon.url}/board`);
   const card = page.getByRole("region", { name: "Needs you" }).getByRole("article");
@@ -115,7 +115,7 @@ test("an outsider's comments wait for a person, and a watch can be stopped", asy
   await expect(held.first()).toContainText("stranger, who has no write access");
   await expect(held.first()).toContainText(`${HOSTILE}\\u{200b}`);
   await expect(page.getByRole("link", { name: /Needs you/ })).toContainText("2");
-  expect(shown).toContain("A comment by stranger is held for you");
+  await expect.poll(() => shown).toContain("A comment by stranger is held for you");
   await inspect(page, "held-comments");
 
   await page.keyboard.press("j");

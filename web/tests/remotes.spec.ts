@@ -43,7 +43,7 @@ test("a sync is made and undone, and a conflict goes to the agent", async ({
   await expect(dialog.getByRole("alert")).toContainText("a.txt");
   await inspect(page, "sync-conflict");
   await page.reload();
-  const progress = page.getByRole("region", { name: "Progress" });
+  const progress = page.getByRole("region", { name: "Progress", exact: true });
   await expect(progress).toContainText("greet was not synced");
   await button(progress, "Details").click();
   hostler.onPrompt(RESOLVE, ["ask", "write a.txt both"]);
