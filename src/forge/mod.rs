@@ -136,10 +136,9 @@ impl Forge for Forges {
                 pulls.retain(|pull| {
                     pull.head.branch == call.head.branch
                         && pull.head.repo.eq_ignore_ascii_case(&call.head.repo)
-                        && (pull.state == PullRequestState::Open || pull.commit == call.commit)
+                        && (pull.state == PullRequestState::Open || checked(pull.clone()).is_ok())
                 });
-                pulls.sort_by_key(|pull| (pull.state == PullRequestState::Open, pull.number));
-                Answer::FindPull(pulls.pop().map(checked).transpose()?)
+                Answer::FindPull(pulls.into_iter().map(checked).collect::<Result<_>>()?)
             }
             Call::OpenPull(call) => {
                 let (forge, mut api) = connect(&call.repo);

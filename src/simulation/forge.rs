@@ -254,12 +254,8 @@ impl World {
         let answer = match call {
             Call::FindRepo(_) => Answer::FindRepo(repo()),
             Call::FindPull(call) => {
-                let mut all = (0..forge.pulls.len()).rev().map(|index| forge.view(index, main));
-                let is_it = |pull: &Pull| {
-                    pull.head == call.head
-                        && (pull.state == PullRequestState::Open || pull.commit == call.commit)
-                };
-                Answer::FindPull(all.find(is_it))
+                let all = (0..forge.pulls.len()).map(|index| forge.view(index, main));
+                Answer::FindPull(all.filter(|pull| pull.head == call.head).collect())
             }
             Call::OpenPull(call) => {
                 let mut same = forge.pulls.iter().filter(|pull| pull.branch == call.head.branch);

@@ -47,6 +47,8 @@ pub(crate) struct Publish {
     /// The pull request, once it is known to exist.
     pull: Option<Box<Pull>>,
     pushed: Option<String>,
+    /// The numbers of the branch's pull requests at the first search.
+    earlier: Option<Vec<u64>>,
     /// Why the forge did not say that it had opened one.
     open_error: Option<Error>,
     stage: Stage,
@@ -129,6 +131,7 @@ impl Publish {
             route,
             pull,
             pushed,
+            earlier: None,
             open_error,
             stage,
         }
@@ -333,6 +336,20 @@ impl Publish {
         Ok(if edits { Stage::Edit(text, base) } else { Stage::Note })
     }
 
+    /// One that is new since the first search is this one's own, even if someone has pushed to it and
+    /// merged it while the daemon was down.
+    fn pick(&mut self, pulls: Vec<Pull>) -> Option<Pull> {
+        let earlier =
+            self.earlier.get_or_insert_with(|| pulls.iter().map(|it| it.number).collect());
+        let is_open = |pull: &Pull| pull.state == PullRequestState::Open;
+        let is_it = |pull: &Pull| {
+            is_open(pull)
+                || Some(&pull.commit) == self.pushed.as_ref()
+                || !earlier.contains(&pull.number)
+        };
+        pulls.into_iter().filter(is_it).max_by_key(|pull| (is_open(pull), pull.number))
+    }
+
     fn is_known(&self, pull: &Pull) -> bool {
         let view = self.work.as_ref().and_then(|work| work.1.pull_request.as_ref());
         view.is_some_and(|view| view.url == pull.url)
@@ -426,11 +443,7 @@ impl Publish {
                 Step::new("pushing the branch", push).shown_as(ActivityKind::Pushing)
             }
             Stage::Find => {
-                let call = FindPull {
-                    repo: repo()?,
-                    head: self.route()?.head.clone(),
-                    commit: self.pushed.clone().unwrap_or_default(),
-                };
+                let call = FindPull { repo: repo()?, head: self.route()?.head.clone() };
                 let step = Step::new("looking for the pull request", Command::forge(call));
                 if self.open_error.is_some() { step.must_finish() } else { step }
             }
@@ -528,7 +541,8 @@ impl Steps for Publish {
                     None => Stage::Find,
                 }
             }
-            Stage::Find => match (reply.of_forge::<FindPull>()?, self.open_error.take()) {
+            Stage::Find => match (self.pick(reply.of_forge::<FindPull>()?), self.open_error.take())
+            {
                 (Some(pull), _) => self.after_finding_pull(pull)?,
                 (None, Some(error)) => return Ok(Flow::End(Err(error))),
                 (None, None) => Stage::Open,

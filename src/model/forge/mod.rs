@@ -20,8 +20,8 @@ calls! {
 
     /// The repository that a git remote with this `url` is. It fails without a login there.
     FindRepo { url: String } -> ForgeRepo;
-    /// The open pull request from `head`, or else one that has ended at `commit`.
-    FindPull { repo: ForgeRepo, head: Head, commit: String } -> Option<Pull>;
+    /// The pull requests from `head`, in any state.
+    FindPull { repo: ForgeRepo, head: Head } -> Vec<Pull>;
     OpenPull { repo: ForgeRepo, head: Head, base: String, text: PullText, draft: bool } -> Pull;
     ReadPull { repo: ForgeRepo, number: u64 } -> Pull;
     EditPull { repo: ForgeRepo, pull: Pull, text: Option<PullText>, base: Option<String> } -> Pull;
