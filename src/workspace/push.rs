@@ -101,7 +101,7 @@ async fn lease(
     let RemoteBranch { remote, branch } = at;
     let had = last_had(git, checkout, tip, &theirs).await?;
     let is_known = match own_remote_branch(git, checkout).await?.as_ref() == Some(at) {
-        // If it is behind what the checkout had, someone has taken commits off it.
+        // A remote branch that is behind what the checkout had has been forced back.
         true => theirs == tip || had.as_ref() == Some(&theirs),
         false => {
             git.is_ancestor(&theirs, tip).await? || is_in(git, &theirs, had.as_deref()).await?

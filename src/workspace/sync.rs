@@ -132,7 +132,7 @@ pub async fn plan_sync(
         Err(error) if error.code != Code::MergeConflict => return Err(error),
         Err(error) if sync.source.dropped.is_some() => return Err(sync.source.needs_rebase(error)),
         Ok(_) if sync.tip == from && sync.base == checkout.base => {
-            // The work needs nothing of a cut, so a push may now replace what is left there.
+            // The remote branch has nothing new, so its tip becomes the lease of the next push.
             if let Some(remote_tip) = remote_tip.filter(|tip| Some(tip) != had.as_ref()) {
                 git.keep(&had_ref, &remote_tip).await?;
             }
@@ -225,7 +225,7 @@ impl Builder<'_> {
         target: Option<&str>,
     ) -> Result<()> {
         let (git, ours) = (self.git.clone(), self.tip.clone());
-        // Someone has taken commits off it, which the next push must not bring back.
+        // Someone has forced commits off the remote branch, and a push must not restore them.
         let is_cut = theirs != ours && had != Some(theirs) && is_in(&git, theirs, had).await?;
         if !is_cut && (had == Some(theirs) || git.is_ancestor(theirs, &ours).await?) {
             return Ok(());
@@ -244,7 +244,7 @@ impl Builder<'_> {
         }
         let has_had = git.is_ancestor(had, &ours).await?;
         let tree = match three_way(&git, had, &ours, theirs).await? {
-            // A person has rebased the work past the cut.
+            // A person has already rebased the work onto the rewritten remote branch.
             Err(_) if !has_had && git.is_ancestor(theirs, &ours).await? => return Ok(()),
             merged => merged.map_err(|files| self.conflict(files))?,
         };

@@ -76,7 +76,7 @@ enum Stage {
     FindEnds(Option<String>),
     FindRepo(Ends),
     ReadPull(u64),
-    /// Has one that was given up as closed followed again, and then fails.
+    /// A closed pull request was reopened and merged. Tracking starts again, and `pr` fails.
     Reopen(Error),
     Sync,
     Describe,
@@ -336,8 +336,8 @@ impl Publish {
         Ok(if edits { Stage::Edit(text, base) } else { Stage::Note })
     }
 
-    /// One that is new since the first search is this one's own, even if someone has pushed to it and
-    /// merged it while the daemon was down.
+    /// A pull request that is new since the first search counts as the one this operation opened,
+    /// even if someone has pushed to it and merged it while the daemon was down.
     fn pick(&mut self, pulls: Vec<Pull>) -> Option<Pull> {
         let earlier =
             self.earlier.get_or_insert_with(|| pulls.iter().map(|it| it.number).collect());
@@ -490,7 +490,7 @@ impl Steps for Publish {
     fn step(&self, context: &Context<'_>) -> Step {
         let step = self.current_step(context).unwrap_or_else(Step::failing);
         let lock = Claim::Lock(Lock::PullRequest(self.subject.workspace.clone()));
-        // The record is to say that all of the work is pushed, so none may be done before it is written.
+        // `Note` records that all work is pushed, so no turn may start between the push and `Note`.
         let files = self
             .holds_files()
             .then(|| [Claim::Lock(self.subject.lock()), self.subject.claim(Mode::Exclusive)]);

@@ -60,7 +60,7 @@ enum Stage {
     Plan {
         checkout: Checkout,
         can_fix: bool,
-        /// Others' commits on its branch are an outsider's, and nobody has asked for them.
+        /// An outsider owns the remote branch, so only a person's own `sync` may take its changes.
         is_guarded: bool,
     },
     Apply(Checkout, Box<SyncMove>),
@@ -264,7 +264,7 @@ impl Syncing {
     }
 }
 
-/// Their code would run in hooks and in the agent's tests, and what was accepted was an earlier commit.
+/// An outsider's new commits would run in hooks and tests, and a person accepted only earlier ones.
 pub(super) fn outsiders_commits(session: &str) -> Error {
     let message =
         "the pull request is by someone without write access, and its commits have changed";

@@ -13,7 +13,7 @@ use crate::model::{
 
 /// More than the comments that are ever read of one pull request.
 const HANDLED: usize = 5000;
-/// How the keys begin of all turns that a watch asks for.
+/// The prefix of the idempotency key of each turn that a watch sends.
 pub const WATCH_KEY: &str = "watch/";
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]

@@ -38,19 +38,19 @@ struct Case<'a> {
     /// With the pull request's base as its target.
     checkout: Checkout,
     seen: Option<Observation>,
-    /// It was read with no checkpoint or rewind under way, and none can begin before the next action.
+    /// The session was read under a claim on its files, so no checkpoint or rewind is under way.
     is_settled: bool,
 }
 
 impl Case<'_> {
-    /// After a failed or interrupted turn it is not: the session has a person's attention already.
+    /// A session whose turn failed or was interrupted is not idle, since it waits for a person.
     fn is_idle(&self) -> bool {
         use SessionStatus::*;
         let Session { queued, blocked, status, .. } = self.session;
         *queued == 0 && blocked.is_none() && matches!(status, Completed | Cancelled | Draft)
     }
 
-    /// Fails if the head is not all that the session means to land, or has more.
+    /// Fails if the session has changed since its push, or an outsider has moved the head.
     fn check_may_merge(&self, head: &str) -> Result<()> {
         self.tracking.check_no_other_work()?;
         if self.tracking.is_outsiders && self.tracking.pushed.as_deref() != Some(head) {

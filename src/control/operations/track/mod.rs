@@ -82,7 +82,7 @@ struct Memory {
     waits_for_files: bool,
     /// A round is in progress, so the next read has the session's turns.
     reads_turns: bool,
-    /// As it was last read.
+    /// The watch's settings, for the hint that resumes it after a pause.
     watch: Option<Watch>,
     /// With none, it reads the record.
     actions: VecDeque<Action>,
@@ -229,7 +229,7 @@ impl Track {
     }
 }
 
-/// What asks `pr` for the same watch again.
+/// The flags of `hostler pr` that start a watch with these settings.
 fn flags_for(Watch { merge, max_rounds, .. }: &Watch) -> String {
     let mode = match merge {
         None => "--watch",
