@@ -57,7 +57,7 @@ pub use self::{
     home::Home,
     host::{
         Changes, Checkpointer, Disconnected, Export, Follower, Host, HostBuilder, Load, Operations,
-        RunsHandle, Scope, TranscriptHandle, TurnsHandle, WorkspaceHandle,
+        RunsHandle, Schedules, Scope, TranscriptHandle, TurnsHandle, WorkspaceHandle,
     },
     keeper::{KeeperOptions, keeper_main},
     model::{Error, Result},

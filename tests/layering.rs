@@ -27,7 +27,7 @@ const REEXPORTS: [(&str, &str); 5] = [
     ("keeper", "KeeperOptions keeper_main"),
     (
         "host",
-        "Changes Checkpointer Disconnected Export Follower Host HostBuilder Load Operations Scope",
+        "Changes Checkpointer Disconnected Export Follower Host HostBuilder Load Operations Schedules Scope",
     ),
 ];
 

@@ -91,6 +91,16 @@ pub enum Action {
     Sync,
     /// Give an outsider's comment to a session's agent, or drop it.
     SettleComments,
+    /// Change a budget, or take a goal up again.
+    RaiseBounds,
+    /// Start several attempts at a task, or pick one.
+    ManageAttempts,
+    /// Compare attempts, list schedules, or read usage and the daily budget.
+    ReadOverview,
+    /// Add, run, pause, resume or remove a schedule.
+    ManageSchedules,
+    /// Give a verdict. It takes the credential of a reviewer's run.
+    SubmitReview,
 }
 
 /// Which people may take an action. The owner always may.
@@ -180,6 +190,11 @@ impl Action {
             Self::Push => (Token(Full), Runs::Never),
             Self::Sync => (Token(Full), Runs::Never),
             Self::SettleComments => (Token(Approve), Runs::Never),
+            Self::RaiseBounds => (Token(Full), Runs::Never),
+            Self::ManageAttempts => (Token(Full), Runs::Never),
+            Self::ReadOverview => (Token(Read), Runs::Never),
+            Self::ManageSchedules => (Token(Full), Runs::Never),
+            Self::SubmitReview => (Token(Full), Runs::Always),
             Self::Rewind => (Token(Full), Runs::Never),
             Self::Archive => (Token(Full), Runs::Never),
             Self::Restore => (Token(Full), Runs::Never),

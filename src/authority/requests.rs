@@ -9,7 +9,8 @@
 use std::{collections::BTreeMap, path::PathBuf, time::Duration};
 
 use crate::model::{
-    ApprovalPolicy, Context, Environment, Fork, NewSession, NewTurn, Overlay, Prompt, SessionId,
+    ApprovalPolicy, Budget, Context, Environment, Fork, NewGoal, NewSession, NewTurn, Overlay,
+    Prompt, SessionId,
 };
 
 /// The part of a [`NewSession`] that a run can ask for.
@@ -43,6 +44,8 @@ pub struct ChildRequest {
     pub(crate) instructions: Option<String>,
     pub(crate) timeout: Option<Duration>,
     pub(crate) env: Environment,
+    pub(crate) goal: Option<NewGoal>,
+    pub(crate) budget: Budget,
 }
 
 impl From<NewSession> for ChildRequest {
@@ -78,6 +81,8 @@ impl From<NewSession> for ChildRequest {
             instructions,
             timeout,
             env,
+            goal,
+            budget,
             environment: _,
         } = request;
         Self {
@@ -108,6 +113,8 @@ impl From<NewSession> for ChildRequest {
             instructions,
             timeout,
             env,
+            goal,
+            budget,
         }
     }
 }
@@ -142,6 +149,8 @@ impl From<ChildRequest> for NewSession {
             instructions,
             timeout,
             env,
+            goal,
+            budget,
         } = request;
         Self {
             agent,
@@ -170,6 +179,8 @@ impl From<ChildRequest> for NewSession {
             instructions,
             timeout,
             env,
+            goal,
+            budget,
             ..Self::default()
         }
     }
@@ -206,6 +217,8 @@ pub struct TurnRequest {
     pub(crate) steer: bool,
     pub(crate) fresh: bool,
     pub(crate) env: Environment,
+    pub(crate) goal: Option<NewGoal>,
+    pub(crate) budget: Budget,
 }
 
 impl From<NewTurn> for TurnRequest {
@@ -225,6 +238,8 @@ impl From<NewTurn> for TurnRequest {
             steer,
             fresh,
             env,
+            goal,
+            budget,
             environment: _,
             mcp_servers: _,
         } = request;
@@ -243,6 +258,8 @@ impl From<NewTurn> for TurnRequest {
             steer,
             fresh,
             env,
+            goal,
+            budget,
         }
     }
 }
@@ -264,6 +281,8 @@ impl From<TurnRequest> for NewTurn {
             steer,
             fresh,
             env,
+            goal,
+            budget,
         } = request;
         Self {
             prompt,
@@ -280,6 +299,8 @@ impl From<TurnRequest> for NewTurn {
             steer,
             fresh,
             env,
+            goal,
+            budget,
             ..Self::default()
         }
     }

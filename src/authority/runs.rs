@@ -6,7 +6,7 @@ use super::{
 };
 use crate::model::{
     ApprovalPolicy::{self, All, Ask, Deny, Edits},
-    Result, SessionId, word,
+    Result, SessionId, limits, word,
 };
 
 pub(super) fn authorize(
@@ -84,7 +84,14 @@ fn check_turn(run: Run, turn: &TurnRequest, session: Powers) -> Result<()> {
         interrupt: _,
         steer: _,
         fresh: _,
+        goal,
+        budget,
     } = turn;
+    // Either would replace one that a person may have set.
+    require(
+        goal.is_none() && budget.is_empty(),
+        "a run may give a goal or a budget only to a new child",
+    )?;
     run.check_settings([
         ("a mode", mode.is_some()),
         ("`settings`", !settings.is_empty()),
@@ -112,6 +119,9 @@ fn check_child(run: Run, child: &ChildRequest, facts: &Facts) -> Result<()> {
         branch,
         dir,
         auto_commit,
+        goal,
+        // The child counts against its parent's budget, and the host refuses it a larger one.
+        budget: _,
         // These decide `facts.subject`, `facts.directory` and `facts.in_scope`.
         agent: _,
         cwd: _,
@@ -131,6 +141,12 @@ fn check_child(run: Run, child: &ChildRequest, facts: &Facts) -> Result<()> {
         timeout: _,
     } = child;
     require(!uses_remote, "only a person may name a target, an issue or a pull request")?;
+    if let Some(goal) = goal {
+        require(goal.then.is_none(), "only a person may have work landed")?;
+        let refusal = format!("only a person may give a goal more than {} rounds", limits::ROUNDS);
+        require(goal.max_rounds.is_none_or(|rounds| rounds <= limits::ROUNDS), &refusal)?;
+        run.check_command("give a child a goal, which runs a command")?;
+    }
     child.named_sessions().try_for_each(|id| check_scope(id, facts))?;
     if child.source().is_none() {
         let refusal = "`cwd` is in the worktree of a session outside this credential's scope";

@@ -12,7 +12,7 @@ use super::{
     exit::{self, Exit, Outcome},
     interrupts::Interrupts,
     stream::{EventStream, Received},
-    view::{Output, Spinner, Transcript},
+    view::{self, Output, Spinner, Transcript},
     waits::Reasons,
 };
 use crate::model::{Code, Error, EventKind, Result, Session, SessionStatus, Turn, TurnStatus};
@@ -56,6 +56,8 @@ struct Attached<'a> {
     asker: Asker,
     /// Why the turn has not started. None once it has.
     reasons: Option<Reasons>,
+    /// It follows the session's goal, and so every turn until that ends.
+    has_goal: bool,
 }
 
 pub async fn follow(
@@ -63,6 +65,32 @@ pub async fn follow(
     out: &Output,
     session: Session,
     turn: &Turn,
+    interrupts: Interrupts,
+) -> Outcome {
+    attend(client, out, session, (turn, false), interrupts).await
+}
+
+/// As [`follow`], and on to the end of the goal that the turn begins or joins.
+pub async fn follow_with_goal(
+    client: &Client,
+    out: &Output,
+    session: Session,
+    turn: &Turn,
+    interrupts: Interrupts,
+) -> Outcome {
+    let has_goal = session.goal.as_ref().is_some_and(|goal| {
+        goal.is_running()
+            || goal.first_turn == turn.number
+            || (!goal.dismissed && goal.first_turn < turn.number)
+    });
+    attend(client, out, session, (turn, has_goal), interrupts).await
+}
+
+async fn attend(
+    client: &Client,
+    out: &Output,
+    session: Session,
+    (turn, has_goal): (&Turn, bool),
     mut interrupts: Interrupts,
 ) -> Outcome {
     let mut events = EventStream::open_with(client, &session.id, turn.after_seq, !out.json);
@@ -71,7 +99,8 @@ pub async fn follow(
         out,
         turn: turn.number,
         cursor: turn.after_seq,
-        has_started: false,
+        has_started: has_goal,
+        has_goal,
         is_cancelling: false,
         is_stale: false,
         is_unsaved: false,
@@ -104,6 +133,10 @@ pub async fn follow(
     }
 }
 
+fn ends_goal(code: &str) -> bool {
+    matches!(code, "goal_met" | "goal_exhausted" | "goal_stuck" | "goal_cancelled")
+}
+
 /// Whether the event ends a turn whose prompt another turn may answer.
 pub fn may_go_on(event: &EventKind) -> bool {
     let EventKind::TurnEnded { stop_reason, error, .. } = event else { return false };
@@ -129,6 +162,12 @@ impl Attached<'_> {
         self.spinner.clear();
         let mut batch = batch.into_iter();
         while let Some(received) = batch.next() {
+            if self.has_goal {
+                match self.on_goal_event(received).await? {
+                    Some(status) => return Ok(Some(status)),
+                    None => continue,
+                }
+            }
             let Some(received) = self.follow_prompt(received).await? else { continue };
             if let Some(outcome) = self.on_event(received).transpose() {
                 self.after_end = batch.collect();
@@ -164,6 +203,32 @@ impl Attached<'_> {
             }
             _ => Ok(None),
         }
+    }
+
+    async fn on_goal_event(&mut self, received: Received) -> Result<Option<u8>, Exit> {
+        let event = &received.event;
+        self.cursor = self.cursor.max(event.seq);
+        self.asker.on_event(&event.kind, &mut self.session, self.out);
+        self.is_stale |= ask::concerns_person(&event.kind);
+        match &event.kind {
+            // What matters of a check's output is in the next prompt, or in the goal's error.
+            EventKind::Script { .. } if event.turn.is_none() && !self.out.json => {}
+            EventKind::Prompt { text, .. } if event.turn > Some(self.turn) && !self.out.json => {
+                self.transcript.end_line()?;
+                self.out.aside(&(self.out.aside_palette.dim(&view::plain(text)) + "\n"));
+            }
+            _ => self.show(&received)?,
+        }
+        if !matches!(&event.kind, EventKind::Notice { code, .. } if ends_goal(code)) {
+            return Ok(None);
+        }
+        // It may have been resumed since.
+        let session = self.client.summary(self.session.id.as_str()).await?;
+        let Some(goal) = session.goal.as_ref().filter(|goal| !goal.is_running()) else {
+            return Ok(None);
+        };
+        self.transcript.finish()?;
+        exit::of_goal(&session.name, goal).map(Some)
     }
 
     /// A prompt may be answered in another turn than its own, which is then followed. Returns the
@@ -277,10 +342,12 @@ impl Attached<'_> {
             return Err(Exit { status: exit::CANCELLED, error: None });
         }
         if !self.out.json {
-            self.transcript.remark("cancelling the turn; Ctrl-C again leaves without waiting")?;
+            let what = if self.has_goal { "goal" } else { "turn" };
+            self.transcript
+                .remark(&format!("cancelling the {what}; Ctrl-C again leaves without waiting"))?;
         }
         let cancel = Call::on(Method::POST, self.session.id.as_str(), &["cancel"])
-            .body(json!({"turn": self.turn}));
+            .body(json!({"turn": Some(self.turn).filter(|_| !self.has_goal)}));
         self.client.call::<Session>(cancel.repeatable()).await?;
         Ok(())
     }

@@ -3,14 +3,14 @@
 use axum::http::StatusCode;
 
 use super::view::Output;
-use crate::model::{Code, Error, TurnStatus};
+use crate::model::{Code, Error, Goal, GoalStatus, TurnStatus};
 
 pub const DONE: u8 = 0;
 pub const FAILED: u8 = 1;
 pub const USAGE: u8 = 2;
 const REFUSED: u8 = 3;
 const NOT_FOUND: u8 = 4;
-const NEEDS_PERSON: u8 = 5;
+pub const NEEDS_PERSON: u8 = 5;
 const USAGE_LIMIT: u8 = 75;
 const TIMED_OUT: u8 = 124;
 pub const CANCELLED: u8 = 130;
@@ -63,7 +63,23 @@ pub fn of_turn(status: TurnStatus, error: Option<&Error>) -> u8 {
         (TurnStatus::Completed, _) => DONE,
         (_, Some(Code::UsageLimit)) => USAGE_LIMIT,
         (_, Some(Code::TimedOut)) => TIMED_OUT,
+        (_, Some(code)) if code.is_of_budget() => NEEDS_PERSON,
         (TurnStatus::Cancelled, _) => CANCELLED,
         _ => FAILED,
     }
+}
+
+/// For the goal of the session `name`, which has ended.
+pub fn of_goal(name: &str, goal: &Goal) -> Outcome {
+    let status = match (goal.status, &goal.error) {
+        (GoalStatus::Met, None) => return Ok(DONE),
+        (GoalStatus::Cancelled, _) => return Ok(CANCELLED),
+        (GoalStatus::Met, Some(_)) => NEEDS_PERSON,
+        _ => FAILED,
+    };
+    let error = goal
+        .error
+        .clone()
+        .map(|error| Box::new(super::view::goal::with_next_step(name, goal, error)));
+    Err(Exit { status, error })
 }

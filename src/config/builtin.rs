@@ -1,6 +1,6 @@
 //! The agents that need no configuration.
 
-use crate::model::Pty;
+use crate::model::{Pty, Unreported};
 
 pub const SHELL: &str = crate::model::SHELL_AGENT;
 pub const SHELL_SUBCOMMAND: &str = "shell-agent";
@@ -42,6 +42,7 @@ pub struct Builtin {
     pub terminal_resume: &'static [&'static str],
     /// Set unless the user has set them.
     pub env: &'static [(&'static str, &'static str)],
+    pub unreported: Unreported,
 }
 
 const PLAIN: Builtin = Builtin {
@@ -58,6 +59,7 @@ const PLAIN: Builtin = Builtin {
     info_name: "",
     editing_mode: None,
     mode_variable: None,
+    unreported: Unreported { cost: true, tokens: true },
     bundles: &[],
     takeover: &[],
     terminal_resume: &[],
@@ -68,6 +70,7 @@ const PLAIN: Builtin = Builtin {
 pub const AGENTS: [Builtin; 8] = [
     Builtin {
         name: "codex",
+        unreported: Unreported { cost: true, tokens: false },
         title: "Codex",
         command: &["codex-acp"],
         package: Some(("@agentclientprotocol/codex-acp", "2.13.0")),
@@ -83,6 +86,7 @@ pub const AGENTS: [Builtin; 8] = [
     },
     Builtin {
         name: "claude",
+        unreported: Unreported { cost: false, tokens: false },
         title: "Claude Code",
         command: &["claude-agent-acp"],
         package: Some(("@agentclientprotocol/claude-agent-acp", "0.101.0")),
@@ -102,6 +106,7 @@ pub const AGENTS: [Builtin; 8] = [
     },
     Builtin {
         name: "gemini",
+        unreported: Unreported { cost: true, tokens: false },
         title: "Gemini CLI",
         command: &["gemini", "--acp"],
         package: Some(("@google/gemini-cli", "0.72.0")),
@@ -114,6 +119,7 @@ pub const AGENTS: [Builtin; 8] = [
     },
     Builtin {
         name: "opencode",
+        unreported: Unreported { cost: false, tokens: false },
         title: "OpenCode",
         command: &["opencode", "acp"],
         package: Some(("opencode-ai", "1.19.5")),

@@ -79,6 +79,8 @@ pub struct Config {
     pub max_memory: Option<u64>,
     /// What a session does at a usage limit.
     pub on_limit: OnLimit,
+    /// The most that all sessions together may use in one of the host's days.
+    pub daily_budget: crate::model::Budget,
     /// Find a run's processes by search, as where there is no subreaper.
     pub force_sweep: bool,
     pub(crate) agents: BTreeMap<String, Profile>,
@@ -121,6 +123,7 @@ impl Default for Config {
             max_running: const { std::num::NonZeroU16::new(16).unwrap() },
             max_memory: None,
             on_limit: OnLimit::Pause,
+            daily_budget: Default::default(),
             force_sweep: false,
             agents: BTreeMap::new(),
             notify: Vec::new(),
@@ -197,7 +200,14 @@ impl Config {
     pub(crate) fn startup_digest(&self) -> String {
         use sha2::{Digest, Sha256};
         let Self {
-            default_agent, builtin_agents, approve, auto_commit, max_memory, agents, ..
+            default_agent,
+            builtin_agents,
+            approve,
+            auto_commit,
+            max_memory,
+            agents,
+            daily_budget,
+            ..
         } = Self::default();
         let rest = Self { agent_registry: None, forges: BTreeMap::new(), ..self.clone() };
         let at_startup = Self {
@@ -207,6 +217,7 @@ impl Config {
             auto_commit,
             max_memory,
             agents,
+            daily_budget,
             ..rest
         };
         hex::encode(&Sha256::digest(format!("{at_startup:?}"))[..8])

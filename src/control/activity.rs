@@ -95,7 +95,12 @@ impl Coordinator {
         }
         let own = self.operations.iter().filter(|running| running.is_about(session));
         // An operation's child says more of what is being done.
-        let own = own.filter(|running| !matches!(running.phase, Phase::AwaitingChild(_)));
+        let own = own.filter(|running| match &running.phase {
+            Phase::AwaitingChild(child) => {
+                self.running(child).is_some_and(|it| !it.is_about(session))
+            }
+            _ => true,
+        });
         let mut own: Vec<_> = own.filter_map(|running| running.activity.clone()).collect();
         // What is at work explains why the rest wait.
         own.sort_by_key(|activity| {

@@ -9,7 +9,7 @@ use std::time::Duration;
 
 use super::{
     Coordinator, Effect, Kind, Output, Waiter,
-    running::{CancelWrite, Phase, Running},
+    running::{Phase, Running},
 };
 use crate::model::{Code, Error, OperationId, OperationKind, SessionId};
 
@@ -44,26 +44,18 @@ impl Running {
         }
     }
 
-    /// A watch that a shutdown cancels goes on under the next host. One that a person ends does not.
-    fn stop_watch(&mut self) {
-        if let Kind::Track(track) = &mut self.record.state {
-            track.stop();
-        }
-    }
-
-    fn store_cancel(&mut self) {
-        // One that has an outcome is being stored with that.
-        if !self.has_outcome() {
-            self.is_dirty = true;
-            if self.cancel_write == CancelWrite::NotDue {
-                self.cancel_write = CancelWrite::Due;
-            }
+    /// A watch or a goal that Hostler cancels may go on later. One that a person ends does not.
+    fn stop_for_good(&mut self) {
+        match &mut self.record.state {
+            Kind::Track(track) => track.stop(),
+            Kind::Goal(goal) => goal.stop(),
+            _ => {}
         }
     }
 
     pub(super) fn cancel(&mut self, grace: Duration) {
         if !std::mem::replace(&mut self.record.cancelled, true) {
-            self.store_cancel();
+            self.store_now();
         }
         let can_abort = self.step.can_abort(self.may_have_acted) && !self.has_outcome();
         match self.phase {
@@ -78,9 +70,15 @@ impl Running {
 
 impl Coordinator {
     pub(super) fn on_cancel(&mut self, waiter: Waiter, id: &OperationId) {
-        if let Some(index) = self.index_of(id) {
+        if self.running(id).is_some_and(|running| running.kind() == Some(OperationKind::Schedule)) {
+            let error = Error::new(Code::InvalidState, "a schedule is not cancelled").with_hint(
+                "`hostler schedule pause` holds it, and `hostler schedule rm` deletes it",
+            );
+            return self.reply(waiter, Err(error));
+        }
+        for index in self.goal_above(id).into_iter().chain(self.index_of(id)) {
             let running = &mut self.operations[index];
-            running.stop_watch();
+            running.stop_for_good();
             running.cancel(self.rules.grace);
             running.gives_up = running.is_stuck();
             if running.gives_up && matches!(running.phase, Phase::Paused { .. }) {
@@ -98,7 +96,7 @@ impl Coordinator {
                 (&mut running.record.state, reason)
                 && merge.withdraw(session)
             {
-                running.store_cancel();
+                running.store_now();
             }
         }
         for running in self.operations.iter_mut().filter(|running| running.is_about(session)) {
@@ -117,12 +115,14 @@ impl Coordinator {
                     Reason::Stop | Reason::Cancel,
                 ) => (true, false),
                 (Kind::Track(_), Reason::Stop | Reason::Removal) => (true, false),
+                (Kind::Goal(_), _) => (true, false),
+                _ if running.outlasts_shutdown() => (false, false),
                 (Kind::Checkpoint(_), Reason::Stop | Reason::Removal) => (false, true),
                 (_, Reason::Stop) => (false, running.kind().is_some()),
                 _ => (false, false),
             };
             if cancels {
-                running.stop_watch();
+                running.stop_for_good();
                 running.cancel(grace);
             } else if hurries {
                 running.interrupt_after = running.interrupt_after.or(Some(grace));
@@ -165,13 +165,14 @@ impl Coordinator {
     /// halts is resumed by the next one.
     pub(super) fn on_shutdown(&mut self, waiter: Waiter) {
         self.is_shutting_down = true;
-        for running in &mut self.operations {
+        let mut ending = Vec::new();
+        for running in self.operations.iter_mut().filter(|running| !running.outlasts_shutdown()) {
             if !matches!(running.record.state, Kind::SetUp(_) | Kind::Checkpoint(_)) {
                 running.cancel(Duration::MAX);
             }
+            ending.push(running.id().clone());
         }
-        let all = self.operations.iter().map(|running| running.id().clone());
-        self.barriers.push((waiter, all.collect()));
+        self.barriers.push((waiter, ending));
     }
 
     pub(super) fn on_halt(&mut self) {

@@ -57,6 +57,8 @@ pub(crate) enum Lock {
     Children(SessionId),
     /// Who waits for whom in a placement.
     Needs(String),
+    /// Today's budget, while it is being changed.
+    DailyBudget,
 }
 
 pub(super) enum Verdict {

@@ -6,15 +6,15 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Measured, Order, Survey, WorkspaceChange};
+use super::{Measured, Order, Output, Role, Survey, WorkspaceChange};
 use crate::{
-    lifecycle::Request,
+    lifecycle::{Request, Rest, Wait},
     model::{
-        Code, Error, EventKind, Need, NewTurn, Overlay, Prompt, Result, Session, SessionId,
-        SessionName, Time, Turn, Workspace,
+        Code, Error, EventKind, Need, NewSession, NewTurn, Overlay, Prompt, Result, Session,
+        SessionId, SessionName, Time, Timing, Turn, Workspace,
         forge::{self, ForgeCall},
         node::{Answer, Call, Checkout, NodeCall, Push},
-        record::{Header, Snapshot},
+        record::{Announcement, Header, Snapshot},
     },
 };
 
@@ -130,6 +130,19 @@ pub(crate) enum Command {
         attended: bool,
     },
 
+    /// Gives `Rest`.
+    Await(Wait),
+    /// Gives the `Session`. It has a key, so a repeat makes none. Its name gets a number if it is taken.
+    Create(Box<NewSession>, Role),
+    /// Gives the `Text` of what people have asked of the session.
+    ReadTask,
+    /// Gives the `Sessions` of its placement that are attempts, with their work as last measured.
+    ReadAttempts,
+    /// Gives the `Time` of a schedule's first firing after this time.
+    FindFiring(Timing, Time),
+    /// Notifies of something that has no session.
+    Announce(Box<Announcement>),
+
     /// Gives `Projects`: the placements that have worktrees, or sessions that wait for others.
     ListProjects,
     /// Gives `Survey`.
@@ -143,6 +156,7 @@ pub(crate) enum Command {
     // The runner carries these out itself.
     /// Waits until then, or until the operation is woken.
     Sleep(Time),
+    /// Gives `Child`.
     Child(Box<Order>),
     Fail(Error),
 }
@@ -224,6 +238,11 @@ pub(crate) enum Reply {
     Survey(Survey),
     /// The sessions that the subject waits for, each with the targets that have its work, if it has landed.
     Needs(Vec<(Need, Option<Vec<String>>)>, Box<Workspace>),
+    Rest(Box<Rest>),
+    Sessions(Vec<Session>),
+    Text(String),
+    Time(Time),
+    Child(Output),
 }
 
 impl Reply {
@@ -266,6 +285,34 @@ impl Reply {
     pub fn turn(self) -> Result<Turn> {
         match self {
             Self::Turn(turn) => Ok(*turn),
+            other => Err(other.unexpected()),
+        }
+    }
+
+    pub fn rest(self) -> Result<Rest> {
+        match self {
+            Self::Rest(rest) => Ok(*rest),
+            other => Err(other.unexpected()),
+        }
+    }
+
+    pub fn sessions(self) -> Result<Vec<Session>> {
+        match self {
+            Self::Sessions(sessions) => Ok(sessions),
+            other => Err(other.unexpected()),
+        }
+    }
+
+    pub fn text(self) -> Result<String> {
+        match self {
+            Self::Text(text) => Ok(text),
+            other => Err(other.unexpected()),
+        }
+    }
+
+    pub fn time(self) -> Result<Time> {
+        match self {
+            Self::Time(time) => Ok(time),
             other => Err(other.unexpected()),
         }
     }

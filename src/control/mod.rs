@@ -17,6 +17,9 @@
 //! | `operations` | the steps of each kind of operation |
 //! | `reconciler` | when the state of the work is measured, and who may then start |
 //! | `tracking` | which pull requests are followed, and when that is woken |
+//! | `goals` | which goals have an operation |
+//! | `role` | what a reviewer, an attempt or a schedule's session begins with |
+//! | `schedules` | whether a schedule is added or changed |
 //! | `activity` | what clients are shown |
 
 mod activity;
@@ -25,14 +28,17 @@ mod change;
 mod children;
 mod claims;
 mod command;
+mod goals;
 pub(crate) mod operations;
 #[cfg(test)]
 mod probes;
 mod reconciler;
 mod record;
+mod role;
 mod runner;
 mod running;
 mod scheduler;
+mod schedules;
 mod start;
 #[cfg(test)]
 mod tests;
@@ -49,7 +55,9 @@ pub(crate) use self::{
     operations::{Kind, Output},
     reconciler::{Measured, Survey, Watched, overlaps},
     record::Record,
+    role::Role,
     scheduler::Identity,
+    schedules::no_such_schedule,
     start::{Order, Until},
     workspace::Mode,
 };
@@ -91,6 +99,8 @@ pub(crate) enum Input {
     Watch(Waiter, OperationId),
     /// Cancel the operation, and answer when it has ended.
     Cancel(Waiter, OperationId),
+    /// Change the schedule with this name, and answer when that is stored.
+    Amend(Waiter, String, operations::Amendment),
     /// End what is being done for a session, and answer when that is over.
     Stop(Waiter, SessionId, Reason),
     /// Answer once the claim is held. It is held until the waiter leaves. Unless it `waits`, a
@@ -230,6 +240,7 @@ impl Coordinator {
             Input::Start(waiter, order, until) => self.on_start(waiter, *order, until),
             Input::Watch(waiter, id) => self.on_watch(waiter, &id),
             Input::Cancel(waiter, id) => self.on_cancel(waiter, &id),
+            Input::Amend(waiter, name, amendment) => self.on_amend(waiter, &name, amendment),
             Input::Stop(waiter, session, reason) => self.on_stop(waiter, &session, reason),
             Input::Acquire { waiter, claim, waits } => {
                 self.leases.push(Lease { waiter, claim, waits, is_held: false });
@@ -259,7 +270,8 @@ impl Coordinator {
 
     /// Makes whatever moves the state calls for, and says whether there were any.
     fn advance(&mut self) -> bool {
-        self.advance_operations()
+        self.keep_goals()
+            || self.advance_operations()
             || self.grant_leases()
             || self.admit_launches()
             || self.advance_reconciler()
@@ -267,11 +279,18 @@ impl Coordinator {
 
     /// When the coordinator next needs a tick.
     pub fn deadline(&self) -> Option<Time> {
-        let operations =
-            self.operations.iter().filter_map(|running| running.deadline(self.is_halted));
+        let operations = self
+            .operations
+            .iter()
+            .filter_map(|running| running.deadline(self.is_set_aside(running)));
         let reconciler =
             self.reconciler.deadline(self.is_shutting_down).filter(|_| !self.is_halted);
         operations.chain(reconciler).min()
+    }
+
+    /// Whether the operation takes no further step, since the next host carries it on.
+    fn is_set_aside(&self, running: &Running) -> bool {
+        self.is_halted || (self.is_shutting_down && running.outlasts_shutdown())
     }
 
     fn reply(&mut self, waiter: Waiter, result: Result<Output>) {

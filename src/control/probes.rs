@@ -1,7 +1,7 @@
 //! What the simulation may see of the coordinator's private state.
 
 use super::{
-    Coordinator, Record,
+    Coordinator, Kind, Record,
     claims::Claims,
     operations::Context,
     running::{Phase, Running},
@@ -10,6 +10,7 @@ use crate::model::Time;
 
 fn is_asleep(running: &Running) -> bool {
     matches!(running.phase, Phase::Sleeping { .. })
+        && !matches!(running.record.state, Kind::Goal(_))
 }
 
 impl Coordinator {
@@ -23,12 +24,12 @@ impl Coordinator {
     /// As [`deadline`](Self::deadline), without the polls, which never end.
     pub fn operation_deadline(&self) -> Option<Time> {
         let awake = self.operations.iter().filter(|running| !is_asleep(running));
-        awake.filter_map(|running| running.deadline(self.is_halted)).min()
+        awake.filter_map(|running| running.deadline(self.is_set_aside(running))).min()
     }
 
     pub fn sleep_deadline(&self) -> Option<Time> {
         let asleep = self.operations.iter().filter(|running| is_asleep(running));
-        asleep.filter_map(|running| running.deadline(self.is_halted)).min()
+        asleep.filter_map(|running| running.deadline(self.is_set_aside(running))).min()
     }
 }
 

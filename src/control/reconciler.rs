@@ -58,6 +58,10 @@ pub(crate) struct Watched {
     pub measured: Option<Measured>,
     /// The session through which its pull request is followed, while it has one that is not over.
     pub tracker: Option<Subject>,
+    /// The group of attempts that it is one of.
+    pub attempts: Option<String>,
+    /// It is a reviewer's copy of another's work.
+    pub is_copy: bool,
 }
 
 /// What the store says of a project.
@@ -82,6 +86,8 @@ impl Survey {
             self.worktrees.push(Watched {
                 subject: subject.clone(),
                 tracker: None,
+                attempts: session.attempt.as_ref().map(|attempt| attempt.group.clone()),
+                is_copy: session.reviews.is_some(),
                 sessions: Vec::new(),
                 checkout,
                 updated_at,
@@ -90,7 +96,7 @@ impl Survey {
             self.worktrees.len() - 1
         });
         let Watched { sessions, tracker, .. } = &mut self.worktrees[index];
-        let tracking = session.workspace.own_repo().and_then(|repo| repo.tracking.as_ref());
+        let tracking = session.workspace.tracking();
         if tracking.is_some_and(|it| !it.is_over && (tracker.is_none() || it.session == session.id))
         {
             *tracker = Some(subject);
@@ -460,8 +466,13 @@ impl Coordinator {
 /// The sessions of other worktrees whose unlanded work changes the same files as `own`'s.
 pub(crate) fn overlaps(own: &Watched, worktrees: &[Watched]) -> Vec<Overlap> {
     let mut found = Vec::new();
-    for other in worktrees.iter().filter(|other| other.checkout.workspace != own.checkout.workspace)
-    {
+    // Only one attempt at a task is meant to land, and no reviewer's copy is.
+    let may_both_land = |other: &&Watched| {
+        other.checkout.workspace != own.checkout.workspace
+            && (own.attempts.is_none() || own.attempts != other.attempts)
+            && !(own.is_copy || other.is_copy)
+    };
+    for other in worktrees.iter().filter(may_both_land) {
         let (Some(ours), Some(theirs)) = (&own.measured, &other.measured) else { continue };
         let shared = ours.measurement.paths.intersection(&theirs.measurement.paths);
         let files: Vec<_> = shared.take(OVERLAP_FILES).cloned().collect();

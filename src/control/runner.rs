@@ -15,7 +15,7 @@ use super::{
     claims::{Claim, Holder, Lock, Verdict},
     operations::{Context, Flow},
     record::OpenRecord,
-    running::{CancelWrite, Phase, Running},
+    running::{ExtraWrite, Phase, Running},
 };
 use crate::model::{
     Activity, ActivityKind, Code, Error, OperationId, OperationKind, Result, limits,
@@ -61,28 +61,32 @@ impl Coordinator {
 
     /// Makes an operation's next move, and says whether there was one.
     fn drive(&mut self, index: usize) -> bool {
+        let is_set_aside = self.is_set_aside(&self.operations[index]);
         let running = &mut self.operations[index];
         match running.phase {
-            _ if running.cancel_write == CancelWrite::InFlight => return false,
+            _ if running.extra_write == ExtraWrite::InFlight => return false,
             Phase::Executing { .. } | Phase::Paused { .. } | Phase::AwaitingChild(_)
-                if running.cancel_write == CancelWrite::Due && running.is_stored =>
+                if running.extra_write == ExtraWrite::Due && running.is_stored =>
             {
                 self.write_record(index);
-                self.operations[index].cancel_write = CancelWrite::InFlight;
+                self.operations[index].extra_write = ExtraWrite::InFlight;
                 return true;
             }
+            _ if is_set_aside && !running.has_outcome() => return false,
             Phase::Paused { until } if until <= self.now => running.phase = Phase::Ready,
             Phase::Sleeping { until } if until <= self.now => {
-                self.end_wait(index, Ok(()));
+                self.end_wait(index, Ok(Reply::Done));
                 return true;
             }
-            Phase::AwaitingChild(ref child) if running.record.cancelled => {
+            Phase::AwaitingChild(ref child)
+                if running.record.cancelled && running.step.can_abort(true) =>
+            {
                 let child = child.clone();
                 return self.cancel_child(&child);
             }
-            Phase::ChildEnded(ref mut error) => {
-                let result = error.take().map_or(Ok(()), |error| Err(*error));
-                self.end_wait(index, result);
+            Phase::ChildEnded => {
+                let result = running.child_result.take().unwrap_or(Ok(Output::Done));
+                self.end_wait(index, result.map(Reply::Child));
                 return true;
             }
             Phase::Ready => {}
@@ -202,18 +206,19 @@ impl Coordinator {
                 Record::Open(Box::new(record))
             }
         };
-        (running.cancel_write, running.is_dirty) = (CancelWrite::NotDue, false);
+        (running.extra_write, running.is_dirty) = (ExtraWrite::NotDue, false);
         self.effects.push(Effect::Save(running.id().clone(), Box::new(record)));
     }
 
     pub(super) fn on_saved(&mut self, id: &OperationId, result: Result<()>) {
         let Some(index) = self.index_of(id) else { return };
+        self.answer_amendments(index, &result);
         let running = &mut self.operations[index];
-        if running.cancel_write == CancelWrite::InFlight {
+        if running.extra_write == ExtraWrite::InFlight {
             // After a failure, the next step's record has the cancel.
             running.is_dirty |= result.is_err();
             let is_due = running.is_dirty && result.is_ok();
-            running.cancel_write = if is_due { CancelWrite::Due } else { CancelWrite::NotDue };
+            running.extra_write = if is_due { ExtraWrite::Due } else { ExtraWrite::NotDue };
             return;
         }
         running.phase = Phase::Ready;
@@ -239,6 +244,21 @@ impl Coordinator {
                 self.pause(index, error.context("the operation's progress could not be saved"));
             }
         }
+    }
+
+    /// A write that began before an amendment does not have it.
+    fn answer_amendments(&mut self, index: usize, written: &Result<()>) {
+        let running = &mut self.operations[index];
+        if running.kind() != Some(OperationKind::Schedule) || (running.is_dirty && written.is_ok())
+        {
+            return;
+        }
+        let unsaved =
+            |error: Error| error.context("the change took effect, but could not be saved yet");
+        let answer = written.clone().map(|()| Output::Done).map_err(unsaved);
+        let waiters = running.waiters.extract_if(.., |waiting| waiting.1 == Until::Saved);
+        self.effects.extend(waiters.map(|(waiter, _)| Effect::Reply(waiter, answer.clone())));
+        self.effects.push(Effect::OperationsChanged);
     }
 
     fn execute(&mut self, index: usize) {
@@ -277,7 +297,7 @@ impl Coordinator {
             // What tidies up after a cancel gets time to finish, but not for ever.
             running.interrupt_after = Some(self.rules.grace);
         }
-        if !self.is_halted {
+        if !self.is_set_aside(&self.operations[index]) {
             self.take_result(index, result);
         }
     }
@@ -380,8 +400,10 @@ impl Coordinator {
             result: result.map(drop),
         });
         // These are never stored, and can be waited for all the same.
-        let is_kept =
-            |kind| is_stored || matches!(kind, OperationKind::Push | OperationKind::Watch);
+        let is_kept = |kind| {
+            is_stored
+                || matches!(kind, OperationKind::Push | OperationKind::Watch | OperationKind::Goal)
+        };
         self.ended.extend(view.filter(|view| is_kept(view.kind)));
         while self.ended.len() > limits::ENDED_OPERATIONS {
             self.effects.extend(self.ended.pop_front().map(|oldest| Effect::Forget(oldest.id)));

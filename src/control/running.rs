@@ -28,14 +28,14 @@ pub(super) enum Phase {
         until: Time,
     },
     AwaitingChild(OperationId),
-    /// With the child's error, which it has yet to take.
-    ChildEnded(Option<Box<Error>>),
+    /// It has yet to take its `child_result`.
+    ChildEnded,
 }
 
-/// A cancel is stored at once, beside the command or the pause. The command may take long to end,
-/// and a host that started meanwhile would carry the operation on.
+/// A cancel or an amendment is stored at once, beside the command or the pause. The command may take
+/// long to end, and a host that started meanwhile would not know of it.
 #[derive(Debug, PartialEq)]
-pub(super) enum CancelWrite {
+pub(super) enum ExtraWrite {
     NotDue,
     Due,
     InFlight,
@@ -56,7 +56,8 @@ pub(super) struct Running {
     /// The store has a record of it, and whether that is behind.
     pub is_stored: bool,
     pub is_dirty: bool,
-    pub cancel_write: CancelWrite,
+    pub extra_write: ExtraWrite,
+    pub child_result: Option<Result<Output>>,
     /// It was cancelled while it kept failing, so its step gets one more try and no more.
     pub gives_up: bool,
     /// There is news that it has not seen, so its next sleep ends at once.
@@ -108,6 +109,21 @@ impl Running {
         }
     }
 
+    /// Has its record written, whatever step it is in.
+    pub fn store_now(&mut self) {
+        // One that has an outcome is being stored with that.
+        if !self.has_outcome() {
+            self.is_dirty = true;
+            if self.extra_write == ExtraWrite::NotDue {
+                self.extra_write = ExtraWrite::Due;
+            }
+        }
+    }
+
+    pub fn outlasts_shutdown(&self) -> bool {
+        self.record.state.steps().outlasts_shutdown()
+    }
+
     pub fn has_outcome(&self) -> bool {
         self.outcome.is_some()
     }
@@ -117,10 +133,10 @@ impl Running {
         self.failures.as_ref().is_some_and(|failures| failures.0 >= FAILURES_BEFORE_TELLING)
     }
 
-    pub fn deadline(&self, is_halted: bool) -> Option<Time> {
+    pub fn deadline(&self, is_set_aside: bool) -> Option<Time> {
         match self.phase {
             Phase::Paused { until } | Phase::Sleeping { until }
-                if !is_halted && self.cancel_write != CancelWrite::InFlight =>
+                if !is_set_aside && self.extra_write != ExtraWrite::InFlight =>
             {
                 Some(until)
             }

@@ -22,6 +22,8 @@ pub(crate) struct Identity {
     pub id: SessionId,
     pub name: String,
     pub workspace: String,
+    /// The key of its placement.
+    pub placement: String,
     pub ancestors: Vec<SessionId>,
 }
 

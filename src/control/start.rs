@@ -7,7 +7,7 @@ use super::{
     activity::no_such_operation,
     claims::Holder,
     record::OpenRecord,
-    running::{CancelWrite, Phase, Running},
+    running::{ExtraWrite, Phase, Running},
 };
 use crate::model::{Code, Error, Operation, OperationId, Secrets, limits};
 
@@ -38,6 +38,8 @@ pub(crate) enum Until {
     Ended,
     /// It has ended: with its own output, or its error.
     Output,
+    /// Its state as it is now is stored.
+    Saved,
 }
 
 impl Coordinator {
@@ -82,7 +84,8 @@ impl Coordinator {
             queued_for: None,
             is_stored: false,
             is_dirty: true,
-            cancel_write: CancelWrite::NotDue,
+            extra_write: ExtraWrite::NotDue,
+            child_result: None,
             gives_up: false,
             is_woken: false,
             interrupt_after: None,
@@ -112,6 +115,13 @@ impl Coordinator {
     pub(super) fn on_start(&mut self, waiter: Waiter, order: Order, until: Until) {
         if let Some(first) = self.first_with_key(&order) {
             return self.join(waiter, order, until, &first);
+        }
+        if let Kind::Schedule(new) = &order.kind {
+            match self.check_new_schedule(new) {
+                Ok(None) => {}
+                Ok(Some(first)) => return self.wait_for(&first, waiter, until),
+                Err(error) => return self.reply(waiter, Err(error)),
+            }
         }
         // The merge was asked for with the session as it is.
         if let (Kind::Rewind(_), Some(subject)) = (&order.kind, order.kind.steps().subject())

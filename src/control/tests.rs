@@ -12,8 +12,14 @@ use crate::{
     model::{OperationId, SessionId, Time},
 };
 
-const IDLE: Demand =
-    Demand { launch: None, turn: None, is_running: false, awaits_person: false, is_unsaved: false };
+const IDLE: Demand = Demand {
+    goal: None,
+    launch: None,
+    turn: None,
+    is_running: false,
+    awaits_person: false,
+    is_unsaved: false,
+};
 const LAUNCHING: Demand = Demand { launch: Some(Ticket(1)), turn: Some(1), ..IDLE };
 const RUNNING: Demand = Demand { turn: Some(1), is_running: true, ..IDLE };
 const RULES: Rules =
@@ -45,8 +51,13 @@ impl Rig {
     /// Each session has a workspace of its own name, and `a/b` is a child of `a`.
     fn demand(&mut self, name: &str, demand: Demand) -> Vec<String> {
         let ancestors = name.split_once('/').map(|(parent, _)| id(parent)).into_iter().collect();
-        let identity =
-            Identity { id: id(name), name: name.into(), workspace: name.into(), ancestors };
+        let identity = Identity {
+            placement: String::new(),
+            id: id(name),
+            name: name.into(),
+            workspace: name.into(),
+            ancestors,
+        };
         self.step(Input::Demand(identity, demand))
     }
 

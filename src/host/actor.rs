@@ -102,6 +102,7 @@ pub async fn run(
             id: id.clone(),
             name: header.name.clone(),
             workspace: header.workspace.id.clone(),
+            placement: header.placement.key.clone(),
             ancestors,
         },
         header: Arc::new(header),

@@ -3,7 +3,7 @@
 use super::{Host, Shared, history, secrets::secrets_of};
 use crate::{
     control::{
-        NewRecord, Order, Output, Subject,
+        NewRecord, Order, Output, Role, Subject,
         operations::{Create, Draft, Origin, Site},
     },
     model::{
@@ -55,12 +55,41 @@ impl Host {
         {
             return self.repeat(&first.id, new).await;
         }
-        let (mut draft, stem) = self.draft(parent, &new, imported).await?;
+        let (draft, stem) = self.draft(parent, &new, imported).await?;
+        match self.make(draft, &stem, &new).await? {
+            (id, true) => self.repeat(&id, new).await,
+            (id, false) => self.session(&id).await,
+        }
+    }
+
+    /// Creates a session for a `role`. If one has its key, that is returned and nothing is sent.
+    pub(super) async fn create_for(&self, new: NewSession, role: Role) -> Result<Session> {
+        let key = new.key.as_deref().unwrap_or_default();
+        if let Some(first) = self.shared.store.find(Lookup::Key(key)).await?.pop() {
+            return self.shared.store.session(&first.id).await;
+        }
+        let parent = match (&role, &new.fork) {
+            (Role::Reviewer, Some(fork)) => Some(self.shared.store.header(&fork.session).await?),
+            _ => None,
+        };
+        let (mut draft, _) = self.draft(parent, &new, None).await?;
+        role.cast(&mut draft);
+        let (id, _) = self.make(draft, new.name.as_deref().unwrap_or_default(), &new).await?;
+        self.shared.store.session(&id).await
+    }
+
+    /// Returns the session, and whether an earlier request with the same key created it.
+    async fn make(
+        &self,
+        mut draft: Draft,
+        stem: &str,
+        new: &NewSession,
+    ) -> Result<(SessionId, bool)> {
         let mut tried = Vec::new();
         loop {
             let header = &mut draft.record.header;
             if draft.is_name_chosen {
-                header.name = self.shared.free_name(&stem, &header.placement.key, &tried).await?;
+                header.name = self.shared.free_name(stem, &header.placement.key, &tried).await?;
                 tried.push(header.name.clone());
             }
             let placement = header.placement.key.clone();
@@ -70,12 +99,11 @@ impl Host {
                 secrets: self.offered.clone(),
             };
             match self.shared.run_operation(order).await {
-                Ok(Output::Created { id, is_repeat: true }) => return self.repeat(&id, new).await,
-                Ok(Output::Created { id, .. }) => {
-                    if !new.needs.is_empty() {
+                Ok(Output::Created { id, is_repeat }) => {
+                    if !is_repeat && !new.needs.is_empty() {
                         self.shared.settle_after_change(&placement).await;
                     }
-                    return self.session(&id).await;
+                    return Ok((id, is_repeat));
                 }
                 Ok(other) => return Err(other.unexpected()),
                 // Another session has the name, or is being created with it.
@@ -90,7 +118,7 @@ impl Host {
     }
 
     /// Also returns what a name is to be made from, if the caller gave none.
-    async fn draft(
+    pub(super) async fn draft(
         &self,
         parent: Option<Header>,
         new: &NewSession,
@@ -123,12 +151,7 @@ impl Host {
         }
         snapshot.session.launch.add(&self.offered);
         if let Some(Importable { id: theirs, .. }) = &imported {
-            let conversation = Conversation {
-                id: theirs.clone(),
-                origin: id.clone(),
-                evidence: Evidence::Answered,
-                owes_recap: false,
-            };
+            let conversation = Conversation::new(theirs.clone(), id.clone(), Evidence::Answered);
             (snapshot.session.conversation, snapshot.session.behind) = (Some(conversation), true);
         }
 
@@ -150,20 +173,31 @@ impl Host {
         let imports = imported.map(|imported| imported.id);
         let is_name_chosen = new.name.is_none();
         let changes = topic.map(|topic| topic.changes).unwrap_or_default();
-        Ok((Draft { record, site, is_name_chosen, imports, leaves_changes_in, changes }, stem))
+        let mut draft = Draft { record, site, is_name_chosen, imports, leaves_changes_in, changes };
+        self.add_bounds(&mut draft, new).await?;
+        Ok((draft, stem))
     }
 
     /// The session that the key was first used for. If its prompt failed before delivery, and so
     /// freed the key, it is sent again.
     async fn repeat(&self, first: &SessionId, new: NewSession) -> Result<Session> {
         let from_forge = new.is_from_forge();
-        let NewSession { mut prompt, key, overlay, model, mode, settings, timeout, .. } = new;
+        let NewSession { mut prompt, key, overlay, model, mode, settings, timeout, goal, .. } = new;
         // The forge's text may have changed since.
         if from_forge {
             prompt = Some(self.shared.store.prompt(first, 1).await?);
         }
         let Some(prompt) = prompt else { return self.session(first).await };
-        let turn = NewTurn { key, overlay, model, mode, settings, timeout, ..NewTurn::new(prompt) };
+        // Its goal may be retrying that prompt by itself.
+        let mut session = self.session(first).await?;
+        if session.goal.as_ref().is_some_and(model::Goal::is_running)
+            && session.turns.iter().flatten().all(|turn| turn.key != key)
+        {
+            session.turns.iter_mut().flatten().take(1).for_each(|turn| turn.repeated = true);
+            return Ok(session);
+        }
+        let turn =
+            NewTurn { key, overlay, model, mode, settings, timeout, goal, ..NewTurn::new(prompt) };
         let sent = self.send(first, turn).await?;
         let mut session = self.session(first).await?;
         for turn in session.turns.iter_mut().flatten().filter(|turn| turn.number == sent.number) {

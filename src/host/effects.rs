@@ -7,7 +7,7 @@ use tokio::{sync::watch, time::timeout};
 use tracing::Instrument;
 
 use super::{
-    Shared,
+    Host, Shared,
     actor::{Actor, Admission, Done, OwnedRun},
     authority, history, log_failure, unexpected,
 };
@@ -20,7 +20,7 @@ use crate::{
     home::HOME_VARIABLE,
     lifecycle::{self, Effect, Input, Preparation, Reply, Request, Usage},
     model::{
-        Code, Context, Error, EventKind, Result, SessionId,
+        Allowance, Budget, Code, Context, Error, EventKind, Result, SessionId,
         record::{Change, Commit, Header, Order, Preface, Proposal, Unsaved},
         word,
     },
@@ -122,6 +122,12 @@ impl Actor {
             }
             Effect::Discard { run } => self.handle(run).discard(),
             Effect::Checkpoint(unsaved) => self.checkpoint(unsaved),
+            Effect::ReadAllowance => self.spawn(async move {
+                let read = allowance_of(&shared, &header.id).await;
+                Input::Allowance(
+                    read.inspect_err(|error| tracing::warn!("could not read its budgets: {error}")),
+                )
+            }),
         }
     }
 
@@ -254,6 +260,10 @@ async fn unless_halted(operation: impl Future<Output = Result<Output>>) -> Resul
     }
 }
 
+async fn allowance_of(shared: &Arc<Shared>, id: &SessionId) -> Result<Allowance> {
+    Host::borrowing(shared, shared.secrets.of(id)).allowance(id, Budget::default()).await
+}
+
 async fn admit(
     shared: &Arc<Shared>,
     session: &Header,
@@ -262,6 +272,9 @@ async fn admit(
     follows: Option<SessionId>,
 ) -> Result<Admission> {
     let header = if cold { Some(shared.store.header(&session.id).await?) } else { None };
+    if turn.is_some() {
+        allowance_of(shared, &session.id).await?.check()?;
+    }
     if !session.workspace.repos.is_empty() {
         unless_halted(shared.run_operation(SetUp::new(session.into(), turn))).await?;
     }

@@ -2,8 +2,10 @@
 
 mod actor;
 mod answers;
+mod attempts;
 mod authority;
 mod browse;
+mod budgets;
 mod builder;
 mod changes;
 mod control;
@@ -12,6 +14,7 @@ mod effects;
 mod execute;
 mod export;
 mod follow;
+mod goals;
 mod handles;
 mod history;
 mod import;
@@ -24,11 +27,13 @@ mod recovery;
 mod registry;
 mod remotes;
 mod runs;
+mod schedules;
 mod secrets;
 mod services;
 mod shutdown;
 mod topic;
 mod turns;
+mod usage;
 pub(crate) mod weak_map;
 mod work_state;
 
@@ -52,6 +57,7 @@ pub use self::{
     handles::{RunsHandle, TranscriptHandle, TurnsHandle, WorkspaceHandle},
     operations::Operations,
     runs::Disconnected,
+    schedules::Schedules,
 };
 use crate::{
     config::Config,
@@ -282,16 +288,18 @@ impl Host {
     pub(crate) async fn is_unused(&self) -> Result<bool> {
         use crate::model::{OperationKind, node::HasRunningService};
         // A shutdown waits for a checkpoint, so that alone is no reason to stay.
-        let mut busy = self
-            .operations()
-            .running()
-            .iter()
-            .any(|running| running.kind != OperationKind::Checkpoint);
+        let mut busy = self.schedules().list().iter().any(|schedule| !schedule.paused)
+            || self.operations().running().iter().any(|running| match running.kind {
+                OperationKind::Checkpoint => false,
+                OperationKind::Schedule => !running.sessions.is_empty(),
+                _ => true,
+            });
         for id in self.busy_sessions().await? {
             let stored = self.shared.store.snapshot(&id).await?;
             busy |= stored.session.unsaved.is_none()
                 || stored.run.is_some()
-                || !stored.turns.is_empty();
+                || !stored.turns.is_empty()
+                || stored.session.running_goal().is_some();
         }
         Ok(!busy && !self.shared.call(HasRunningService {}, Environment::default()).await?)
     }

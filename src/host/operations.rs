@@ -142,7 +142,9 @@ impl Host {
         how.send.iter().try_for_each(NewTurn::check)?;
         let (mut host, mut key, mut replacement) = (self.clone(), None, None);
         if let Some(send) = how.send {
-            if send.overlay.is_some() {
+            if send.goal.is_some() || !send.budget.is_empty() {
+                return Err(Error::invalid("a rewind's prompt takes no goal and no budget"));
+            } else if send.overlay.is_some() {
                 return Err(Error::invalid(
                     "a rewind must survive a crash, which an overlay cannot",
                 ));

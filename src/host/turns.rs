@@ -60,6 +60,8 @@ impl Host {
             environment,
             env,
             mcp_servers,
+            goal,
+            budget,
         } = turn;
         let prompt = Arc::new(prompt);
         if let Some(first) = self.repeated(id, key.as_deref(), &prompt).await? {
@@ -68,6 +70,11 @@ impl Host {
         let host = self.offering(&secrets_of(environment, env, mcp_servers));
         let settings = Settings::chosen(mode, model, settings);
         let extras = self.extras(add_dirs, instructions).await?;
+        host.check_budget_fits(id, budget).await?;
+        let goal = match goal {
+            Some(goal) => Some(host.check_goal_fits(id, &goal, budget).await?),
+            None => None,
+        };
         let submission = Submission {
             prompt: prompt.clone(),
             key: key.clone(),
@@ -79,6 +86,8 @@ impl Host {
             interrupt,
             steer,
             fresh,
+            goal,
+            budget,
             ..how
         };
         match host.request_turn(id, Request::Send(Box::new(submission))).await {

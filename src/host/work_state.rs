@@ -88,15 +88,15 @@ fn add_work(session: &mut Session, worktrees: &[Watched]) {
 impl Host {
     /// The session's changes that have not landed, committed or not; or those of one `turn`.
     pub async fn diff(&self, id: &SessionId, turn: Option<u32>) -> Result<Diff> {
-        self.compare(id, turn, true).await
+        self.read_diff(id, turn, true).await
     }
 
     /// As [`diff`](Self::diff) with an empty `patch`, and so with no limit on the changes' size.
     pub async fn diff_stat(&self, id: &SessionId, turn: Option<u32>) -> Result<Diff> {
-        self.compare(id, turn, false).await
+        self.read_diff(id, turn, false).await
     }
 
-    async fn compare(&self, id: &SessionId, turn: Option<u32>, with_patch: bool) -> Result<Diff> {
+    async fn read_diff(&self, id: &SessionId, turn: Option<u32>, with_patch: bool) -> Result<Diff> {
         let checkout = self.shared.store.header(id).await?.workspace.checkout()?;
         let Some(turn) = turn else {
             return self.call_for(id, DiffWork { checkout, with_patch }).await;

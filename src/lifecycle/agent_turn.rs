@@ -110,6 +110,11 @@ impl Machine {
             delivered: true,
             ..TurnRecord::default()
         };
+        self.session
+            .goal
+            .iter_mut()
+            .flat_map(|goal| &mut goal.shown.review)
+            .for_each(|review| review.outdated = true);
         self.journal.push(Change::AgentTurn(Box::new(turn.clone())));
         self.journal.mark();
         self.turns.push_front(turn);

@@ -51,10 +51,13 @@ impl Machine {
 
     /// Answers one approval that the policy covers. A new policy reaches those already waiting.
     pub(super) fn apply_policy(&mut self) -> bool {
-        let policy = self.session.approve;
+        let (policy, is_reviewer) = (self.session.approve, self.session.review.is_some());
         let ruling = self.session.pending.iter().enumerate().find_map(|(index, pending)| {
             let approval = &pending.approval;
             let option = match policy {
+                _ if is_reviewer && approval.tool.is_for_review() => {
+                    Some(approval.option(&[OptionKind::AllowOnce])?)
+                }
                 ApprovalPolicy::Deny => approval.option(&REJECT),
                 ApprovalPolicy::All => {
                     Some(approval.option(&[OptionKind::AllowOnce, OptionKind::AllowAlways])?)

@@ -470,7 +470,9 @@ impl Machine {
             (Some(caller), result) => self.reply(caller, result),
             (None, Err(error)) => {
                 let verdict = self.turns.front_mut().and_then(|turn| turn.verdict.take());
-                self.end_turn(verdict.unwrap_or(Outcome::because(TurnStatus::Failed, error)));
+                let is_of_budget = error.code.is_of_budget();
+                let status = if is_of_budget { TurnStatus::Cancelled } else { TurnStatus::Failed };
+                self.end_turn(verdict.unwrap_or(Outcome::because(status, error)));
             }
             (None, Ok(_)) => {}
         }

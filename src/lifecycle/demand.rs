@@ -15,6 +15,8 @@ pub(crate) struct Demand {
     pub awaits_person: bool,
     /// The last turn's checkpoint is not made, or not yet on record as made.
     pub is_unsaved: bool,
+    /// The first turn of the goal that needs an operation.
+    pub goal: Option<u32>,
 }
 
 impl Machine {
@@ -29,6 +31,7 @@ impl Machine {
             turn: running.map(|turn| turn.number).or(launching),
             is_running: running.is_some(),
             awaits_person: self.session.awaits_person(),
+            goal: self.goal_to_pursue(),
             // Otherwise a crash could repeat the checkpoint after a rewind, and commit its work.
             is_unsaved: self.session.unsaved.is_some()
                 || !self.journal.is_durable(self.checkpoint_epoch),

@@ -8,7 +8,7 @@ use super::{
 };
 use crate::model::{
     Code, Error, EventKind, Result, Settings, TurnOrigin,
-    record::{Change, Evidence, Follows, RewindStage, TurnRecord, Unsaved},
+    record::{Change, Evidence, Follows, Meter, RewindStage, TurnRecord, Unsaved},
 };
 
 /// Why a session cannot be rewound now.
@@ -69,6 +69,7 @@ impl Machine {
             Some(RewindStage::Retracted) => {}
             Some(RewindStage::Begun) => {
                 self.session.rewind = Some(RewindStage::Retracted);
+                self.call_off();
                 self.leave_conversation();
                 (self.session.last, self.session.last_saved) = (None, None);
                 self.journal.push(Change::Retract { from, through });
@@ -97,7 +98,8 @@ impl Machine {
         self.session.unapplied = Settings::default();
         (self.session.last_agent, self.session.unenforced) = (None, None);
         self.turns.iter_mut().for_each(|turn| turn.settings = Settings::default());
-        self.session.limit_waits = 0;
+        (self.session.limit_waits, self.session.retries) = (0, 0);
+        self.session.meter = Meter::default();
         self.tell(EventKind::notice("handed_off", format!("`{agent}` takes over from here")));
         self.journal.push(Change::Agent(agent));
         self.agent_epoch = self.journal.mark();

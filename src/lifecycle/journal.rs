@@ -158,7 +158,10 @@ impl Machine {
             if let Effect::Reply(caller, _) = held.1 { Some(caller) } else { None }
         });
         let closers = std::mem::take(&mut self.closers).into_iter().map(|closer| closer.0);
-        held.chain(closers).for_each(|caller| self.reply_now(caller, Err(error.clone())));
+        let resting = std::mem::take(&mut self.awaiting_rest).into_iter().map(|waiting| waiting.0);
+        held.chain(closers)
+            .chain(resting)
+            .for_each(|caller| self.reply_now(caller, Err(error.clone())));
     }
 
     /// Starts the next commit if one is due. Returns whether an epoch ended without one.

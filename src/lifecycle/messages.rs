@@ -3,10 +3,12 @@
 use std::{sync::Arc, time::Duration};
 
 use crate::model::{
-    Answer, ApprovalOption, ApprovalPolicy, Context, ContextSwap, Ensured, Error, EventKind,
-    Extras, Need, Overlay, Prepared, Process, Prompt, Proof, Response, Result, Secrets, SessionId,
-    Settings, Time,
-    record::{Commit, Conversation, Order, RunRecord, Unsaved},
+    Allowance, Answer, ApprovalOption, ApprovalPolicy, Budget, Context, ContextSwap, Ensured,
+    Error, EventKind, Extras, GoalStatus, Need, NewGoal, Overlay, Prepared, Process, Prompt, Proof,
+    Response, Result, Review, Secrets, SessionId, SetBudget, Settings, Time, Verdict,
+    record::{
+        Commit, Conversation, GoalRecord, LastTurn, Order, Passed, ReviewTask, RunRecord, Unsaved,
+    },
     report::{Output, Reserved},
 };
 
@@ -70,6 +72,7 @@ pub(crate) enum Input {
         turn: u32,
         events: Vec<EventKind>,
     },
+    Allowance(Result<Allowance>),
 }
 
 #[derive(Debug)]
@@ -169,6 +172,67 @@ pub(crate) enum Request {
     },
     /// Close the run, and leave the queue to the next host.
     Shutdown,
+    /// Answer with `Rest`, when that is due.
+    Await(Wait),
+    /// Ignored unless the goal that began with this turn is running.
+    Goal {
+        first_turn: u32,
+        change: GoalChange,
+    },
+    ResumeGoal {
+        max_rounds: Option<u32>,
+    },
+    /// A reviewer's own verdict.
+    Verdict(Verdict),
+    /// Change its budget. With none, a budget that it may be under has changed.
+    Budget(Option<SetBudget>),
+}
+
+/// What an operation waits for in a session.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Wait {
+    /// No turn runs or is going to, and no goal does.
+    Rest,
+    /// The goal that began with this turn has work to check, or has ended.
+    Goal(u32),
+}
+
+/// What a goal's operation has found.
+#[derive(Clone, Debug, serde::Serialize, serde::Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum GoalChange {
+    /// Its command has been tried on the work as it was.
+    Opened {
+        passes: bool,
+    },
+    Passed(Box<Passed>),
+    Reviewed(Box<Review>),
+    /// With an `after_turn`, it is refused if the session has had a later turn.
+    End {
+        status: GoalStatus,
+        error: Option<Error>,
+        after_turn: Option<u32>,
+    },
+}
+
+/// What makes a prompt a goal's next round.
+#[derive(Clone, Debug, serde::Serialize, serde::Deserialize)]
+pub(crate) struct Round {
+    pub first_turn: u32,
+    /// It is refused if the session has had a later turn.
+    pub after_turn: u32,
+    pub failure: Error,
+    pub digests: (u64, u64),
+}
+
+/// A session as it is stored when a [`Wait`] is over.
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct Rest {
+    /// The number of its latest turn.
+    pub turns: u32,
+    pub last: Option<LastTurn>,
+    pub goal: Option<GoalRecord>,
+    pub review: Option<ReviewTask>,
 }
 
 /// Who gets a notice, besides the readers of the transcript.
@@ -197,6 +261,10 @@ pub(crate) struct Submission {
     /// It replaces the turns that a rewind retracted, and accepting it ends the rewind.
     pub ends_rewind: bool,
     pub await_delivery: bool,
+    /// The goal that it begins.
+    pub goal: Option<NewGoal>,
+    pub round: Option<Round>,
+    pub budget: Budget,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -211,6 +279,7 @@ pub(crate) enum Reply {
     /// The id of the question.
     Responded(String),
     Yielded(Option<Conversation>),
+    Rest(Box<Rest>),
 }
 
 #[derive(Debug)]
@@ -325,4 +394,6 @@ pub(crate) enum Effect {
     },
     /// Save the workspace's files as this turn left them. The next admission waits for it.
     Checkpoint(Unsaved),
+    /// Read the budgets that the session is under, and answer with `Allowance`.
+    ReadAllowance,
 }

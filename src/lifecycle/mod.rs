@@ -19,6 +19,9 @@
 //! | `questions` | who answers the agent's questions |
 //! | `closing` | how a run ends and is confirmed gone |
 //! | `history` | checkpoints, rewinds, hand-offs and takeovers |
+//! | `goal` | when a goal takes a round, and when it ends |
+//! | `unattended` | when a session that nobody watches retries, and when it is at rest |
+//! | `metering` | what a session uses, and when a budget ends its turn |
 //! | `secrets` | when a caller's environment becomes the session's |
 //! | `demand` | what the session needs of its workspace and of the scheduler |
 //! | `journal` | what is committed, and what waits for that |
@@ -28,9 +31,11 @@ mod approvals;
 mod attempt;
 mod closing;
 mod demand;
+mod goal;
 mod history;
 mod journal;
 mod messages;
+mod metering;
 mod orders;
 mod output;
 mod policy;
@@ -44,17 +49,19 @@ mod secrets;
 mod settings;
 mod steering;
 mod timers;
+mod unattended;
 
 use std::{cmp::Reverse, collections::VecDeque, sync::Arc, time::Duration};
 
 pub(crate) use self::messages::{
-    Audience, Caller, Effect, Input, Opening, Preparation, Recovery, Reply, Request, Submission,
-    Ticket, Usage,
+    Audience, Caller, Effect, GoalChange, Input, Opening, Preparation, Recovery, Reply, Request,
+    Rest, Round, Submission, Ticket, Usage, Wait,
 };
 use self::{
     attempt::Attempt,
     closing::Closer,
     journal::{Epoch, Journal},
+    metering::Reading,
     requests::{Parked, Removal},
     run::LiveRun,
 };
@@ -117,6 +124,7 @@ pub(crate) struct Machine {
 
     parked: VecDeque<Parked>,
     awaiting_delivery: Vec<(u32, Caller)>,
+    awaiting_rest: Vec<(Caller, Wait)>,
     closers: Vec<(Caller, Closer)>,
     /// A stop is in flight until this is durable.
     stop_epoch: Epoch,
@@ -124,6 +132,12 @@ pub(crate) struct Machine {
     agent_epoch: Epoch,
     /// The workspace is held for the last checkpoint until this is committed.
     checkpoint_epoch: Epoch,
+    /// A launch reads what is left of its budgets from the store, so none begins until this is
+    /// committed.
+    charge_epoch: Epoch,
+    reading: Reading,
+    /// A budget has changed since the reading in flight began.
+    is_budget_new: bool,
     removal: Option<Removal>,
     archived: bool,
     shutting_down: bool,
@@ -159,10 +173,14 @@ impl Machine {
             with_preparer: Vec::new(),
             parked: VecDeque::new(),
             awaiting_delivery: Vec::new(),
+            awaiting_rest: Vec::new(),
             closers: Vec::new(),
             stop_epoch: Epoch::default(),
             agent_epoch: Epoch::default(),
             checkpoint_epoch: Epoch::default(),
+            charge_epoch: Epoch::default(),
+            reading: Reading::Due(now),
+            is_budget_new: false,
             removal: None,
             archived,
             shutting_down: false,
@@ -211,6 +229,7 @@ impl Machine {
             Input::Inspected { run, usage } => self.on_inspected(run, usage),
             Input::Closed { run, result } => self.on_closed(run, result),
             Input::Checkpointed { turn, events } => self.on_checkpointed(turn, events),
+            Input::Allowance(allowance) => self.on_allowance(allowance),
         }
         self.fire_timers();
         let at_rest = (0..MOVES_PER_STEP).any(|_| !self.advance() && !self.flush());
@@ -226,6 +245,8 @@ impl Machine {
             || self.clean_up_preparations()
             || self.tighten()
             || self.enforce_verdict()
+            || self.keep_time()
+            || self.end_paused_goal()
             || self.advance_steering()
             || self.refuse_stalled_delivery()
             || self.finish_stop()
@@ -237,6 +258,7 @@ impl Machine {
             || self.unpark()
             || self.review_policy()
             || self.send_order()
+            || self.answer_at_rest()
     }
 
     /// The hash of the credential that is valid now.
@@ -268,6 +290,7 @@ impl Machine {
                 && self.parked.is_empty()
                 && self.closers.is_empty()
                 && self.awaiting_delivery.is_empty()
+                && self.awaiting_rest.is_empty()
                 && self.removal.is_none())
     }
 
@@ -281,6 +304,7 @@ impl Machine {
             || session.open_launch.is_some()
             || session.unsaved.is_some()
             || session.stopping
+            || self.goal_to_pursue().is_some()
     }
 
     /// Adds to the transcript, under the turn in progress.
@@ -292,9 +316,7 @@ impl Machine {
     /// In the same commit as what it announces, so that neither is without the other.
     fn announce(&mut self, turn: Option<u32>, about: impl FnOnce(Announcement) -> Announcement) {
         if self.rules.announces {
-            let (session, at) = (self.id.clone(), self.now);
-            let news =
-                Announcement { session, at, turn, approval: None, question: None, notice: None };
+            let news = Announcement { turn, ..Announcement::new(self.id.clone(), self.now) };
             self.journal.push(Change::Announce(about(news)));
         }
     }

@@ -79,7 +79,13 @@ impl Machine {
             Report::Event(kind @ (EventKind::Notice { .. } | EventKind::Diagnostic { .. })) => {
                 self.tell(kind);
             }
-            Report::Event(kind) => self.tell_of(turn, kind),
+            Report::Event(kind) => {
+                if let EventKind::Usage { cost: Some(cost), .. } = &kind {
+                    self.on_cost(cost);
+                }
+                self.tell_of(turn, kind);
+            }
+            Report::Quota(quota) => self.journal.push(Change::Quota(quota)),
             Report::Tool(patch) => self.patch_tool(turn, patch),
             Report::Recovered { turn, text, tools } => {
                 tools.into_iter().for_each(|patch| self.patch_tool(Some(turn), patch));
@@ -141,7 +147,7 @@ impl Machine {
         let fresh = std::mem::take(&mut self.session.begins_anew) || fresh;
         let owes_recap = fresh || former.as_ref().is_some_and(|former| former.owes_recap);
         let conversation =
-            Conversation { id, origin: self.id.clone(), evidence: Evidence::None, owes_recap };
+            Conversation { owes_recap, ..Conversation::new(id, self.id.clone(), Evidence::None) };
         run.record.conversation = Some(conversation.key());
         (self.session.conversation, self.session.title) = (Some(conversation), None);
         if fresh {
@@ -177,6 +183,7 @@ impl Machine {
         if outcome.error.as_ref().is_some_and(|error| error.code == Code::AuthRequired) {
             self.close_run();
         }
+        self.meter_turn(&outcome);
         self.end_turn(outcome);
     }
 }

@@ -3,16 +3,18 @@
 use std::{sync::Arc, time::Duration};
 
 use super::{
-    Caller, Machine, Reply, Submission,
+    Caller, Machine, Reply, Round, Submission,
     attempt::Goal,
     journal::Proposed,
     requests::{Work, fenced, stopped_first},
     run::LiveRun,
 };
 use crate::model::{
-    ApprovalPolicy, Code, Error, EventKind, Extras, Overlay, Result, Secrets, Settings, TurnOrigin,
-    TurnStatus, head, limits,
-    record::{Change, LastTurn, Outcome, Pause, Proposal, SessionRecord, Steer, TurnRecord},
+    ApprovalPolicy, Budget, Code, Error, EventKind, Extras, NewGoal, Overlay, Result, Secrets,
+    Settings, TurnOrigin, TurnStatus, head, limits,
+    record::{
+        Change, GoalRecord, LastTurn, Outcome, Pause, Proposal, SessionRecord, Steer, TurnRecord,
+    },
 };
 
 /// How long to wait out a usage limit whose reset time is unknown. It doubles each time.
@@ -36,6 +38,9 @@ pub(super) struct Acceptance {
     is_next: bool,
     ends_rewind: bool,
     await_delivery: bool,
+    goal: Option<NewGoal>,
+    round: Option<Round>,
+    budget: Budget,
     /// The session as the proposal stores it.
     stored_session: SessionRecord,
 }
@@ -49,6 +54,11 @@ impl Acceptance {
         session.rewind.take_if(|_| self.ends_rewind);
         session.launch.add(&self.secrets);
         session.extras.add(&self.extras);
+        session.budget = session.budget.with(self.budget);
+        match &self.goal {
+            Some(goal) => session.goal = Some(Box::new(GoalRecord::new(goal, self.turn.number))),
+            None => session.take_turn_into_goal(&self.turn, self.round.as_ref()),
+        }
         if self.approve.is_some_and(|policy| policy < session.approve) {
             session.tightening = Some(self.turn.number - 1);
         }
@@ -70,6 +80,16 @@ impl Machine {
         }
     }
 
+    /// A goal that is called off takes no round that was on its way into the store.
+    pub(super) fn cancel_accepting_round(&mut self) {
+        if let Some(Proposed::Accept(acceptance)) = &mut self.journal.proposed
+            && (acceptance.round.is_some() || acceptance.caller.is_none())
+        {
+            acceptance.turn.verdict.get_or_insert(Outcome::plain(TurnStatus::Cancelled));
+        }
+        self.parked.retain(|parked| parked.caller.is_some());
+    }
+
     /// The turn that the agent has, or may have.
     pub(super) fn delivered_turn(&self) -> Option<u32> {
         self.turns.front().filter(|turn| turn.delivered).map(|turn| turn.number)
@@ -86,6 +106,10 @@ impl Machine {
         if !submission.fresh {
             self.check_not_moved()?;
         }
+        if submission.goal.is_some() {
+            self.check_no_goal()?;
+        }
+        submission.round.iter().try_for_each(|round| self.check_round(round))?;
         match submission.overlay {
             // An overlay must not wait in a queue. The fence is checked when it is delivered.
             Some(_) => self.check_needs_met().and_then(|()| self.check_inactive()),
@@ -101,8 +125,12 @@ impl Machine {
             self.check_inactive()?;
         }
         let hint = format!("`hostler send {} PROMPT` gives it a new turn", self.name);
+        let met_budget = self.session.pause.as_ref().is_some_and(|pause| pause.code.is_of_budget());
         match self.session.last {
-            Some(last) if matches!(last.status, TurnStatus::Failed | TurnStatus::Interrupted) => {
+            Some(last)
+                if met_budget
+                    || matches!(last.status, TurnStatus::Failed | TurnStatus::Interrupted) =>
+            {
                 let message = "that turn had an overlay, which is not kept";
                 (!last.lent).then_some(last).ok_or(Error::new(Code::OverlayLost, message))
             }
@@ -156,6 +184,9 @@ impl Machine {
             is_next,
             ends_rewind: submission.ends_rewind,
             await_delivery: submission.await_delivery,
+            goal: submission.goal,
+            round: submission.round,
+            budget: submission.budget,
             stored_session: SessionRecord::default(),
         };
         let mut session = Box::new(self.session.clone());
@@ -182,6 +213,13 @@ impl Machine {
             return;
         }
         acceptance.apply(&mut self.session);
+        if !acceptance.budget.is_empty() {
+            self.note_new_budget();
+        }
+        if let Some(goal) = self.session.goal.as_ref().filter(|_| acceptance.round.is_some()) {
+            let message = format!("round {} of {}", goal.shown.round, goal.shown.max_rounds);
+            self.tell_of(Some(acceptance.turn.number), EventKind::notice("goal_round", message));
+        }
         self.keep_secrets(&acceptance.secrets);
         self.journal.accepted(acceptance.stored_session, &acceptance.turn);
         let Acceptance { caller, mut turn, overlay, interrupt, is_next, await_delivery, .. } =
@@ -226,6 +264,8 @@ impl Machine {
             && !self.queue_is_held()
             && !self.is_winding_down()
             && self.journal.is_durable(self.agent_epoch)
+            && self.journal.is_durable(self.charge_epoch)
+            && !self.awaits_opening()
             && (self.is_running() || !self.is_taken_over())
             && !self.shutting_down;
         let next = self
@@ -249,6 +289,11 @@ impl Machine {
             Some(number) => self.turns.iter().position(|turn| turn.number == number),
             None => self.turns.front().filter(|_| is_moving).map(|_| 0),
         };
+        let first = self.session.running_goal().map(|goal| goal.shown.first_turn);
+        let is_goals_own = index.is_some() && turn == first;
+        if turn.is_none() || is_goals_own || (index == Some(0) && self.is_running()) {
+            self.call_off();
+        }
         match index {
             Some(0) if is_moving => {
                 self.turns[0].verdict.get_or_insert(cancelled);
@@ -303,11 +348,21 @@ impl Machine {
         self.note_repeated_failure(&mut outcome);
         let carries_on =
             outcome.error.as_ref().is_some_and(|error| error.code == Code::PolicyChanged);
-        let failure = outcome.error.clone().filter(|_| outcome.status == TurnStatus::Failed);
+        let pauses = |error: &Error| match outcome.status {
+            TurnStatus::Failed => true,
+            TurnStatus::Interrupted => self.is_unattended() && !carries_on,
+            _ => error.code.is_of_budget(),
+        };
+        let failure = outcome.error.clone().filter(pauses);
         let Some(turn) = self.finish_turn(0, outcome) else { return };
         let TurnRecord { number, delivered, lent, origin, .. } = turn;
         let status = turn.status();
-        if turn.started_at.is_some() || status != TurnStatus::Cancelled {
+        // A goal announces its own end, and its reviewer's.
+        let is_news =
+            (turn.started_at.is_some() || status != TurnStatus::Cancelled || failure.is_some())
+                && self.session.running_goal().is_none()
+                && self.session.review.is_none();
+        if is_news {
             self.announce(Some(number), |news| news);
         }
         let last = LastTurn {
@@ -334,7 +389,7 @@ impl Machine {
                 if is_owed { turn.settings.clone() } else { Settings::default() };
         }
         if status == TurnStatus::Completed {
-            self.session.limit_waits = 0;
+            (self.session.limit_waits, self.session.retries) = (0, 0);
         }
         if let Some(run) = &mut self.run {
             run.cancel_by = None;
@@ -404,21 +459,23 @@ impl Machine {
     fn pause(&mut self, turn: u32, lent: bool, error: &Error) {
         let waits = self.session.limit_waits;
         let carries_on = error.code == Code::UsageLimit
-            && self.rules.wait_on_limit
-            && waits < limits::LIMIT_WAITS
+            && (self.is_unattended() || (self.rules.wait_on_limit && waits < limits::LIMIT_WAITS))
             && !lent;
         let until = carries_on.then(|| match error.resets_at.filter(|at| *at > self.now) {
             Some(at) => at + LIMIT_MARGIN,
-            None => self.now + LIMIT_WAIT * 2u32.pow(waits),
+            None => self.now + LIMIT_WAIT * 2u32.pow(waits.min(limits::LIMIT_WAITS - 1)),
         });
         self.session.limit_waits += u32::from(carries_on);
+        let until = until.or_else(|| if lent { None } else { self.plan_retry(error) });
         self.session.pause = Some(Pause { turn, code: error.code, until });
         if let Some(until) = until {
-            self.tell(EventKind::notice("waiting_for_limit", format!("carrying on at {until}")));
+            let code = if carries_on { "waiting_for_limit" } else { "retrying" };
+            return self.tell(EventKind::notice(code, format!("carrying on at {until}")));
         } else if !self.turns.is_empty() {
             let message = format!("turn {turn} failed, so the queue is paused");
             self.tell(EventKind::notice("queue_paused", message));
         }
+        self.end_goal_for(error);
     }
 
     pub(super) fn answer_awaiting_delivery(&mut self, turn: u32, result: &Result<Reply>) {

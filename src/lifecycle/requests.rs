@@ -80,6 +80,8 @@ impl Machine {
                 | Request::Tell { .. }
                 | Request::Report { .. }
                 | Request::Yield { .. }
+                | Request::ResumeGoal { .. }
+                | Request::Budget(_)
         );
         let is_refused_in_rewind = match request {
             Request::Send(submission) => !submission.ends_rewind,
@@ -205,6 +207,23 @@ impl Machine {
                 self.reply_now(caller, Ok(Reply::Done));
             }
             Request::Shutdown => self.shut_down(caller),
+            Request::Await(wait) => self.awaiting_rest.push((caller, wait)),
+            Request::Goal { first_turn, change } => {
+                self.change_goal(first_turn, change)?;
+                self.reply(caller, Ok(Reply::Done));
+            }
+            Request::ResumeGoal { max_rounds } => {
+                self.resume_goal(max_rounds)?;
+                self.accept_offer(caller);
+                self.reply(caller, Ok(Reply::Done));
+            }
+            Request::Verdict(verdict) => self.take_verdict(caller, verdict)?,
+            Request::Budget(change) => {
+                let former = self.session.budget;
+                self.session.budget = change.map_or(former, |change| change.applied_to(former));
+                self.note_new_budget();
+                self.reply(caller, Ok(Reply::Done));
+            }
         }
         Ok(())
     }
@@ -255,6 +274,7 @@ impl Machine {
 
     /// Nothing here waits: the credential dies, and the driver is told, in this very step.
     fn stop(&mut self, caller: Caller, closer: Closer) {
+        self.call_off();
         self.session.stopping = true;
         self.session.owes_pause |= self.delivered_turn().is_some()
             && self.run.as_ref().is_some_and(|run| run.record.agent.working.is_some());
@@ -281,6 +301,8 @@ impl Machine {
             && self.turns.is_empty()
             && self.accepting().is_none();
         if finished {
+            // A turn that was on its way into the store may have begun a goal, or taken one up.
+            self.call_off();
             self.session.stopping = false;
             self.stop_epoch = self.journal.mark();
         }
@@ -310,6 +332,7 @@ impl Machine {
             self.check_not_moved()?;
             self.check_inactive()?;
         }
+        self.call_off();
         self.session.moved_to = Some(to);
         self.session.pause = None;
         self.close_run();

@@ -19,6 +19,7 @@ enum Timer {
     Cleanup,
     Inspect,
     Retry,
+    Reading,
 }
 
 impl Machine {
@@ -50,6 +51,7 @@ impl Machine {
             (memory, Timer::Inspect),
             (inspected.and(self.idle_until()), Timer::Inspect),
             (retry.and_then(|pause| pause.until), Timer::Retry),
+            (self.reading_deadline(), Timer::Reading),
         ]
         .into_iter()
         .filter_map(|(at, timer)| Some((at?, timer)))
@@ -94,6 +96,7 @@ impl Machine {
                 let error = Error::new(Code::TimedOut, message);
                 self.condemn_running(Outcome::because(TurnStatus::Cancelled, error));
             }
+            Timer::Reading => self.read_allowance(),
             Timer::Cleanup => self.retry_close_now(),
             Timer::Inspect => {
                 if let Some(run) = &mut self.run {

@@ -182,6 +182,14 @@ pub enum Code {
     ForgeLoginRequired = 64,
     /// The forge takes no request until `resets_at`.
     RateLimited = 65,
+    /// A budget is used up.
+    BudgetReached = 66,
+    /// The agent does not report what a budget limits.
+    BudgetUnmeasurable = 67,
+    /// The reviewer asks for changes.
+    ChangesRequested = 68,
+    /// A goal has ended without being met, or none of several attempts has passed.
+    GoalNotMet = 69,
 
     /// A code from a later version.
     #[serde(other)]

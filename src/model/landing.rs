@@ -148,6 +148,8 @@ pub enum Allow {
     Branch,
     /// A target that is a remote's branch, which a merge moves by pushing to it.
     Push,
+    /// Changes to the target's files that `protect` names.
+    Protected,
 }
 
 /// Sessions to run the repository's check on, each merged with its target. Nothing lands.

@@ -73,5 +73,23 @@ pub const DESCRIPTION_BYTES: usize = 60 * KIB;
 pub const COMMENT_BYTES: usize = 8 * KIB;
 /// Outsiders' comments that wait for a person, in one session. Further ones are dropped.
 pub const HELD_COMMENTS: usize = 20;
-/// Rounds of a watch, unless its caller says otherwise.
+/// Rounds of a watch or a goal, unless its caller says otherwise.
 pub const ROUNDS: u32 = 10;
+/// The most rounds that a goal can be given.
+pub const GOAL_ROUNDS: u32 = 200;
+/// A goal's command.
+pub const COMMAND_BYTES: usize = 16 * KIB;
+/// Times in a row that a goal, a reviewer or a schedule's session retries a failed turn.
+pub const UNATTENDED_RETRIES: u32 = 3;
+/// A reviewer's summary and findings together.
+pub const VERDICT_BYTES: usize = 32 * KIB;
+/// Findings in one review.
+pub const FINDINGS: usize = 50;
+/// Attempts at one task.
+pub const ATTEMPTS: usize = 16;
+/// Schedules in a home.
+pub const SCHEDULES: usize = 100;
+/// A schedule's prompt with its attachments and settings, as JSON.
+pub const SCHEDULE_BYTES: usize = 256 * KIB;
+/// Sessions that one schedule keeps. Beyond these, the oldest is cleaned up early.
+pub const SCHEDULED_SESSIONS: usize = 200;

@@ -3,6 +3,8 @@
 //! The types re-exported from this module are what callers send and read, in the library and as
 //! JSON. [`record`] holds what the store keeps, and [`report`] what a driver says.
 
+mod attempt;
+mod budget;
 mod calls;
 mod context;
 mod description;
@@ -10,6 +12,7 @@ mod error;
 mod event;
 mod excerpt;
 pub(crate) mod forge;
+mod goal;
 mod landing;
 mod launch;
 pub mod limits;
@@ -25,6 +28,7 @@ pub(crate) mod refs;
 pub mod report;
 mod request;
 mod run;
+mod schedule;
 mod secrets;
 mod service;
 mod session;
@@ -33,8 +37,13 @@ mod sync;
 mod time;
 mod tool;
 mod turn;
+mod usage;
 mod work;
 
+pub(crate) use attempt::rank;
+pub use attempt::{Attempt, AttemptResult, Comparison, Contender, NewAttempts, Ranked};
+pub(crate) use budget::Allowance;
+pub use budget::{Budget, BudgetUse, SetBudget, Unreported};
 pub(crate) use context::deeper_than;
 pub use context::{Context, Overlay};
 pub(crate) use description::check_text;
@@ -42,6 +51,8 @@ pub use description::{Describe, DescribedBy, Description};
 pub use error::{Code, Error, Result};
 pub use event::{Choice, Choices, Command, Cost, Event, EventKind, PlanEntry};
 pub(crate) use excerpt::Excerpt;
+pub(crate) use goal::check_rounds;
+pub use goal::{Finding, Goal, GoalStatus, NewGoal, ResumeGoal, Review, Then, Verdict};
 pub use landing::{
     Allow, Check, CheckKey, CheckOutcome, CheckState, CheckStatus, Merge, MergeStatus, Merged,
     Push, Pushed, RefusedCommit, Strategy,
@@ -66,6 +77,7 @@ pub use request::{
 };
 pub(crate) use request::{check_name, check_words, duration};
 pub use run::{Cleanup, Ensured, LaunchTotals, Process, Proof, Run};
+pub use schedule::{Firing, FiringStatus, NewSchedule, Schedule, Timing};
 pub use secrets::LaunchSpec;
 pub(crate) use secrets::{GIT_LOCATION_VARIABLES, Secrets};
 pub use service::{NewService, Service, ServiceLog, ServiceStatus};
@@ -83,6 +95,7 @@ pub use tool::{
     ToolStatus,
 };
 pub use turn::{TokenUsage, Turn, TurnOrigin, TurnStatus};
+pub use usage::{Charge, Charges, LedgerEntry, Quota, Usage, UsageQuery, UsageReport, UsageRow};
 pub use work::{
     Diff, ExportFormat, FileChange, Fork, Overlap, Repo, RepoSettings, Rewind, Rewound, Shelved,
     Trusted, Workspace, WorkspaceState,

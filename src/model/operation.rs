@@ -117,6 +117,18 @@ pub enum OperationKind {
     PullRequest,
     /// Hands a pull request's failed checks, comments and conflicts to the agent.
     Watch,
+    /// Checks a session's work after each turn, and hands failures to its agent.
+    Goal,
+    /// Has a second agent read a session's work.
+    Review,
+    /// Waits for several attempts at a task, checks them, and lands the best.
+    Attempts,
+    /// Keeps one attempt, and archives the others.
+    Pick,
+    /// Starts a session at set times.
+    Schedule,
+    /// Accepts or dismisses the comments that were held for a person.
+    Comments,
     /// A kind from a later version.
     #[serde(other)]
     Unknown,
@@ -195,6 +207,8 @@ pub enum ActivityKind {
     Describing,
     /// The pull request is being opened or updated.
     Publishing,
+    /// A second agent is reading the work.
+    Reviewing,
     /// A kind from a later version.
     #[serde(other)]
     Unknown,

@@ -7,7 +7,8 @@ use std::sync::Arc;
 use serde_json::Value;
 
 use super::{
-    ApprovalOption, Error, EventKind, Question, Result, Settings, Tool, ToolPatch, record::Outcome,
+    ApprovalOption, Error, EventKind, Question, Quota, Result, Settings, Tool, ToolPatch,
+    record::Outcome,
 };
 
 /// A run whose processes can be found and ended, though it runs nothing yet.
@@ -88,4 +89,6 @@ pub enum Report {
     /// Nothing follows. The `cause` has the code `interrupted` unless the agent failed by itself;
     /// `stderr` is the end of what it wrote there.
     Ended { cause: Error, stderr: String },
+    /// How one of the account's limits stands. The store fills in the agent and the time.
+    Quota(Box<Quota>),
 }

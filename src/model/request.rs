@@ -10,8 +10,8 @@ use std::{
 use serde::{Deserialize, Deserializer, Serialize};
 
 use super::{
-    ApprovalPolicy, Context, Error, Extras, Fork, OptionKind, Overlay, Prompt, Result, SessionId,
-    context, limits, settings::check_settings,
+    ApprovalPolicy, Budget, Context, Error, Extras, Fork, NewGoal, OptionKind, Overlay, Prompt,
+    Result, SessionId, context, limits, settings::check_settings,
 };
 
 /// Environment variables. They stay in memory, and printing shows only how many there are.
@@ -155,6 +155,12 @@ pub struct NewSession {
     /// As for a turn.
     #[serde(default)]
     pub env: Environment,
+    /// As for a turn.
+    pub goal: Option<NewGoal>,
+    /// As for a turn.
+    #[serde(default)]
+    #[cfg_attr(feature = "server", schema(value_type = Vec<String>))]
+    pub budget: Budget,
 }
 
 impl NewSession {
@@ -168,7 +174,34 @@ impl NewSession {
         self.issue.is_some() || self.pull_request.is_some()
     }
 
+    /// Fails unless many sessions can be made from it. `what` would, and refuses the `unfit` too.
+    pub(crate) fn check_repeatable<const N: usize>(
+        &self,
+        what: &str,
+        unfit: [(&str, bool); N],
+    ) -> Result<()> {
+        let for_one_session = [
+            ("draft", self.draft),
+            ("needs", !self.needs.is_empty()),
+            ("follow_up", self.follow_up.is_some()),
+            ("workspace", self.workspace.is_some()),
+            ("fork", self.fork.is_some()),
+            ("pull_request", self.pull_request.is_some()),
+            ("branch", self.branch.is_some()),
+            ("overlay", self.overlay.is_some()),
+        ];
+        match for_one_session.into_iter().chain(unfit).find(|field| field.1) {
+            Some((name, _)) => Err(Error::invalid(format!("`{name}` does not go with {what}"))),
+            None if self.prompt.is_some() || self.issue.is_some() => Ok(()),
+            None => Err(Error::invalid(format!("there is no prompt for {what}"))),
+        }
+    }
+
     pub(crate) fn check(&self) -> Result<()> {
+        check_goal(self.goal.as_ref(), self.overlay.as_ref(), &self.budget)?;
+        if self.goal.is_some() && self.prompt.is_none() && !self.is_from_forge() {
+            return Err(Error::invalid("a goal needs a prompt"));
+        }
         let waits = self.draft || !self.needs.is_empty();
         if self.overlay.is_some() && (waits || (self.prompt.is_none() && !self.is_from_forge())) {
             return Err(Error::invalid("an overlay is lent to a turn that starts now"));
@@ -298,6 +331,13 @@ pub struct NewTurn {
     pub env: Environment,
     /// The caller's MCP servers, for the session's next launches. They are never stored.
     pub mcp_servers: Option<super::McpServers>,
+    /// Go on after this turn until the work is proven done.
+    pub goal: Option<NewGoal>,
+    /// The most that the session may use in all, with its children and reviewers: amounts such as
+    /// `5usd`, `2m-tokens` and `90m`. Each replaces the session's amount of that kind.
+    #[serde(default)]
+    #[cfg_attr(feature = "server", schema(value_type = Vec<String>))]
+    pub budget: Budget,
 }
 
 impl NewTurn {
@@ -308,10 +348,12 @@ impl NewTurn {
 
     pub(crate) fn check(&self) -> Result<()> {
         self.prompt.check()?;
+        check_goal(self.goal.as_ref(), self.overlay.as_ref(), &self.budget)?;
         check_settings(&self.settings)?;
         Extras::check(&self.add_dirs, self.instructions.as_ref())?;
         let for_a_new_turn = [
             ("interrupt", self.interrupt),
+            ("goal", self.goal.is_some()),
             ("fresh", self.fresh),
             ("overlay", self.overlay.is_some()),
             ("timeout", self.timeout.is_some()),
@@ -329,6 +371,14 @@ impl NewTurn {
         self.environment.iter().chain([&self.env]).try_for_each(Environment::check)?;
         check_words([("key", &self.key), ("model", &self.model), ("mode", &self.mode)])
     }
+}
+
+fn check_goal(goal: Option<&NewGoal>, overlay: Option<&Overlay>, budget: &Budget) -> Result<()> {
+    if goal.is_some() && overlay.is_some() {
+        return Err(Error::invalid("an overlay is lent to one turn, and a goal may take several"));
+    }
+    goal.into_iter().try_for_each(NewGoal::check)?;
+    budget.check()
 }
 
 /// How to prepare the run that replaces an idle one.

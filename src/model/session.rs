@@ -5,8 +5,9 @@ use std::{collections::BTreeMap, fmt, path::PathBuf};
 use serde::{Deserialize, Serialize};
 
 use super::{
-    Activity, Approval, ApprovalPolicy, Code, Comment, Context, LaunchTotals, Overlap, PullRequest,
-    Question, Run, Runtime, Time, Turn, WorkState, Workspace,
+    Activity, Approval, ApprovalPolicy, Attempt, Budget, Code, Comment, Context, Goal,
+    LaunchTotals, Overlap, PullRequest, Question, Run, Runtime, Time, Turn, Usage, WorkState,
+    Workspace,
 };
 
 /// A session's id.
@@ -125,6 +126,24 @@ pub struct Session {
     /// Comments from the forge that wait for a person, because their authors have no write access.
     #[serde(default)]
     pub held_comments: Vec<Comment>,
+    /// What its own agent has used. Its children have their own figures.
+    #[serde(default)]
+    pub usage: Usage,
+    /// The most that it may use, with its children and reviewers.
+    #[serde(default)]
+    pub budget: Option<Budget>,
+    /// Its latest goal.
+    #[serde(default)]
+    pub goal: Option<Goal>,
+    /// Set if it is one of several attempts at a task.
+    #[serde(default)]
+    pub attempt: Option<Attempt>,
+    /// The session whose work it was started to review.
+    #[serde(default)]
+    pub reviews: Option<SessionId>,
+    /// The name of the schedule that started it.
+    #[serde(default)]
+    pub schedule: Option<String>,
     /// Its turns, by number. Not in listings.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub turns: Option<Vec<Turn>>,
@@ -141,11 +160,14 @@ impl Session {
     pub fn needs_person(&self) -> bool {
         // An agent at work, or an operation, may yet mend what is wrong with the work.
         let is_idle = matches!(self.status, SessionStatus::Completed | SessionStatus::Cancelled)
-            && self.activity.is_none();
+            && self.activity.is_none()
+            && !self.goal.as_ref().is_some_and(Goal::is_running);
+        let has_landed = self.workspace.own_repo().is_some_and(|repo| repo.landed);
+        let has_fallen_short = self.goal.as_ref().is_some_and(Goal::needs_person) && !has_landed;
         let has_forge_trouble = !self.held_comments.is_empty()
             || self.pull_request.as_ref().is_some_and(PullRequest::needs_person);
         self.turn_needs_person()
-            || (has_forge_trouble && self.archived_at.is_none())
+            || ((has_forge_trouble || has_fallen_short) && self.archived_at.is_none())
             || (is_idle && self.work.as_ref().is_some_and(WorkState::needs_person))
     }
 
@@ -177,6 +199,10 @@ impl Session {
     pub(crate) fn turn_needs_person(&self) -> bool {
         match &self.blocked {
             Some(blocked) => blocked.until.is_none() && blocked.code != Code::NeedsUnmet,
+            // The goal's next round follows whatever has become of the last turn.
+            None if self.goal.as_ref().is_some_and(Goal::is_running) => {
+                self.status == SessionStatus::Waiting
+            }
             None => matches!(
                 self.status,
                 SessionStatus::Waiting | SessionStatus::Failed | SessionStatus::Interrupted

@@ -34,6 +34,15 @@ pub struct Tool {
 }
 
 impl Tool {
+    /// Whether it calls one of the MCP tools that a reviewer needs whatever its policy. Each agent
+    /// titles such a call in its own way, and a command is titled with its command line.
+    pub(crate) fn is_for_review(&self) -> bool {
+        let title = self.title.split([':', '(']).next().unwrap_or_default().trim_end();
+        let prefixes = ["mcp__hostler__", "mcp.hostler.", "mcp_hostler_", "hostler_", ""];
+        let is_it = |name| matches!(name, "submit_review" | "get_diff");
+        prefixes.iter().any(|prefix| title.strip_prefix(prefix).is_some_and(is_it))
+    }
+
     pub(crate) fn has_ended(&self) -> bool {
         matches!(self.status, ToolStatus::Completed | ToolStatus::Failed)
     }

@@ -297,6 +297,9 @@ pub struct RepoSettings {
     /// Logins on the forge, such as bots, whose text reaches an agent without approval.
     #[serde(default, deserialize_with = "one_or_many", skip_serializing_if = "Vec::is_empty")]
     pub trusted_authors: Vec<String>,
+    /// Files that a goal's check takes from the target, as `.gitignore` patterns.
+    #[serde(default, deserialize_with = "patterns", skip_serializing_if = "Vec::is_empty")]
+    pub protect: Vec<String>,
 }
 
 /// A `.hostler.toml` that has been accepted.
@@ -309,6 +312,30 @@ pub struct Trusted {
     pub file: Option<PathBuf>,
     /// What it says.
     pub settings: RepoSettings,
+}
+
+/// Git takes a malformed pattern as one that matches nothing, which would protect nothing.
+fn patterns<'de, D: serde::Deserializer<'de>>(from: D) -> Result<Vec<String>, D::Error> {
+    let patterns = one_or_many(from)?;
+    for pattern in &patterns {
+        let path = pattern.strip_prefix('!').unwrap_or(pattern);
+        let opened = path.match_indices('[').rfind(|(at, _)| !path[..*at].ends_with('\\'));
+        let flaw = if path.trim_matches('/').is_empty() || path.trim() != path {
+            "is empty, or has space at one end"
+        } else if path.contains(char::is_control) || path.ends_with('\\') {
+            "has a control character, or ends with a backslash"
+        } else if path.split('/').any(|part| matches!(part, "." | "..")) || path.contains("//") {
+            "has `.`, `..` or `//` in its path; write it from the repository's root"
+        } else if opened.is_some_and(|(at, _)| !path[at..].contains(']')) {
+            "has a `[` that is never closed"
+        } else if path.contains('{') && path.contains(',') {
+            "has braces, which git does not expand; give each as a pattern of its own"
+        } else {
+            continue;
+        };
+        return Err(serde::de::Error::custom(format!("the pattern {pattern:?} {flaw}")));
+    }
+    Ok(patterns)
 }
 
 fn one_or_many<'de, D: serde::Deserializer<'de>>(from: D) -> Result<Vec<String>, D::Error> {

@@ -10,7 +10,7 @@ use crate::{
     home::Home,
     model::{
         AgentInfo, AgentState, Code, Environment, Error, KnownAgent, Oversight, Result, Runtime,
-        nearest,
+        Unreported, nearest,
     },
     os::program,
 };
@@ -54,8 +54,7 @@ impl Agent<'_> {
 
     /// What is known of it before it starts, in an environment with its profile's variables.
     pub fn known(&self, env: &Environment) -> Option<KnownAgent> {
-        let can_ask = !self.is_shell() && self.runtime() == Runtime::Acp;
-        self.builtin.filter(|_| can_ask).map(|builtin| self.known_as(builtin, env))
+        self.builtin.filter(|_| !self.runs_prompts()).map(|builtin| self.known_as(builtin, env))
     }
 
     /// How it is treated if it is this built-in agent.
@@ -77,6 +76,18 @@ impl Agent<'_> {
         }
     }
 
+    pub fn runs_prompts(&self) -> bool {
+        self.is_shell() || self.runtime() == Runtime::Pty
+    }
+
+    /// Of an agent that is not built in, nothing is known until it has answered.
+    pub fn unreported(&self) -> Unreported {
+        match self.runs_prompts() {
+            true => Unreported { cost: true, tokens: true },
+            false => self.builtin.map(|builtin| builtin.unreported).unwrap_or_default(),
+        }
+    }
+
     /// Whether it is the shell, a terminal program, or in a mode of the user's that may not ask.
     pub fn never_asks(&self, env: &Environment) -> bool {
         let variable = self.builtin.and_then(|builtin| builtin.mode_variable);
@@ -86,10 +97,7 @@ impl Agent<'_> {
             .is_some_and(|(profile, name)| profile.env.contains_key(name));
         let mode = self.mode().map(String::as_str).or_else(|| env.get(variable?));
         let asking_mode = self.builtin.and_then(|builtin| builtin.asking_mode);
-        self.is_shell()
-            || self.runtime() == Runtime::Pty
-            || profile_sets_variable
-            || (mode.is_some() && mode != asking_mode)
+        self.runs_prompts() || profile_sets_variable || (mode.is_some() && mode != asking_mode)
     }
 }
 

@@ -11,7 +11,9 @@ use std::path::PathBuf;
 use async_trait::async_trait;
 
 pub use self::profiles::ProfilePreparer;
-use crate::model::{Context, Environment, Placement, Prepared, Result, Workspace, record::Header};
+use crate::model::{
+    Context, Environment, Placement, Prepared, Result, Unreported, Workspace, record::Header,
+};
 
 /// One launch to prepare.
 #[derive(Clone)]
@@ -79,6 +81,20 @@ pub trait Preparer: Send + Sync + 'static {
     async fn never_asks(&self, agent: &str, env: &Environment) -> Result<bool> {
         let _ = (agent, env);
         Ok(false)
+    }
+
+    /// Whether the agent would run a prompt as commands, as a shell or a terminal program does.
+    /// Such an agent is given no goal.
+    async fn runs_prompts(&self, agent: &str, env: &Environment) -> Result<bool> {
+        let _ = (agent, env);
+        Ok(false)
+    }
+
+    /// The figures that the agent is known not to report, so that a budget on one is refused at
+    /// once. Otherwise that is found out by its first answer.
+    async fn unreported(&self, agent: &str, env: &Environment) -> Result<Unreported> {
+        let _ = (agent, env);
+        Ok(Unreported::default())
     }
 
     /// Prepares a launch. If this fails, it leaves nothing to clean up. It is dropped if it takes

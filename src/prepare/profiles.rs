@@ -8,7 +8,9 @@ use super::{Launch, Preparer, agents::Agents, installed};
 use crate::{
     config::{Config, McpEntry, Profile, builtin, template::Template},
     home::Home,
-    model::{AgentInfo, Code, Environment, Error, McpServer, Prepared, Pty, Result, Settings},
+    model::{
+        AgentInfo, Code, Environment, Error, McpServer, Prepared, Pty, Result, Settings, Unreported,
+    },
     os::program,
 };
 
@@ -77,6 +79,16 @@ impl Preparer for ProfilePreparer {
     async fn never_asks(&self, agent: &str, env: &Environment) -> Result<bool> {
         let config = self.config()?;
         Ok(self.found_in(&config, env).named(agent)?.never_asks(env))
+    }
+
+    async fn runs_prompts(&self, agent: &str, env: &Environment) -> Result<bool> {
+        let config = self.config()?;
+        Ok(self.found_in(&config, env).named(agent)?.runs_prompts())
+    }
+
+    async fn unreported(&self, agent: &str, env: &Environment) -> Result<Unreported> {
+        let config = self.config()?;
+        Ok(self.found_in(&config, env).named(agent)?.unreported())
     }
 
     async fn prepare(&self, launch: Launch) -> Result<Prepared> {

@@ -85,6 +85,8 @@ impl Daemon {
             tokens: Tokens::load(&host).await,
             metrics: Default::default(),
             presence: Presence::own(format!("http://{address}"), host.config()),
+            // Only such a daemon has no environment of the user's to go by.
+            is_on_demand: login_shell,
             profiles: profiles(),
             in_use: Default::default(),
             large_events: Default::default(),

@@ -34,7 +34,7 @@ impl Code {
         use Code::*;
         match self {
             InvalidRequest | InvalidConfig | UnknownAgent | NoAgent | Unsupported | Ambiguous
-            | DirectoryNotFound => StatusCode::BAD_REQUEST,
+            | DirectoryNotFound | BudgetUnmeasurable => StatusCode::BAD_REQUEST,
             Unauthorized => StatusCode::UNAUTHORIZED,
             Forbidden => StatusCode::FORBIDDEN,
             NotFound => StatusCode::NOT_FOUND,
@@ -60,10 +60,11 @@ impl Code {
             | HomeLocked
             | OverlayLost
             | Cancelled
+            | BudgetReached
             | NeedsPerson => StatusCode::CONFLICT,
             TooLarge => StatusCode::PAYLOAD_TOO_LARGE,
             ProgramNotFound | InterpreterNotFound | GitFailed | MergeConflict | SetupFailed
-            | CheckFailed => StatusCode::UNPROCESSABLE_ENTITY,
+            | CheckFailed | ChangesRequested | GoalNotMet => StatusCode::UNPROCESSABLE_ENTITY,
             LaunchFailed | StartTimeout | AuthRequired | ResumeFailed | AgentExited
             | AgentError | Refusal | TokenLimit | UsageLimit | MemoryLimit | Interrupted
             | PolicyChanged | TimedOut | ForgeFailed | ForgeLoginRequired | RateLimited => {

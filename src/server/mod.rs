@@ -11,6 +11,7 @@ mod document;
 mod events;
 mod extract;
 mod failure;
+mod goals;
 mod import;
 mod login;
 mod mcp;
@@ -20,6 +21,7 @@ mod operations;
 pub(crate) mod presence;
 mod remotes;
 mod runs;
+mod schedules;
 mod services;
 mod sessions;
 mod sharing;
@@ -29,6 +31,7 @@ mod system;
 mod terminal;
 pub(crate) mod tokens;
 mod turns;
+mod usage;
 mod work;
 
 use std::sync::Arc;
@@ -67,6 +70,8 @@ pub(crate) struct Served {
     tokens: tokens::Tokens,
     metrics: metrics::Metrics,
     presence: presence::Presence,
+    /// A command started it, so nothing starts it again after a reboot.
+    is_on_demand: bool,
     exit: mpsc::Sender<daemon::Exit>,
     /// Each request in flight and each open stream holds a token of it.
     in_use: tokio_util::task::TaskTracker,
@@ -98,6 +103,22 @@ const ROUTES: &[(Action, Route)] = &[
     (Action::Push, || routes!(remotes::describe)),
     (Action::Push, || routes!(remotes::pull_request)),
     (Action::SettleComments, || routes!(remotes::settle_comments)),
+    (Action::RaiseBounds, || routes!(goals::resume)),
+    (Action::ManageAttempts, || routes!(goals::start_attempts)),
+    (Action::ReadOverview, || routes!(goals::compare)),
+    (Action::ManageAttempts, || routes!(goals::pick)),
+    (Action::ReadOverview, || routes!(usage::report)),
+    (Action::ReadOverview, || routes!(usage::budgets)),
+    (Action::RaiseBounds, || routes!(usage::set_budget)),
+    (Action::ReadOverview, || routes!(usage::daily_budget)),
+    (Action::RaiseBounds, || routes!(usage::set_daily_budget)),
+    (Action::ReadOverview, || routes!(schedules::list)),
+    (Action::ManageSchedules, || routes!(schedules::add)),
+    (Action::ReadOverview, || routes!(schedules::show)),
+    (Action::ManageSchedules, || routes!(schedules::run)),
+    (Action::ManageSchedules, || routes!(schedules::pause)),
+    (Action::ManageSchedules, || routes!(schedules::resume)),
+    (Action::ManageSchedules, || routes!(schedules::remove)),
     (Action::Rewind, || routes!(work::rewind)),
     (Action::Trust, || routes!(work::trust)),
     (Action::Archive, || routes!(shelf::archive)),

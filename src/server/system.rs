@@ -27,6 +27,9 @@ pub struct Health {
     pub version: String,
     /// How many sessions have a run, or work still to do.
     pub busy_sessions: usize,
+    /// A command started it, so after a reboot no schedule fires until another command does.
+    #[serde(default)]
+    pub on_demand: bool,
 }
 
 /// The daemon's state.
@@ -40,6 +43,7 @@ pub async fn health(State(app): State<App>) -> JsonResult<Health> {
         public_url: app.host.config().public_url.clone(),
         version: presence.version,
         busy_sessions,
+        on_demand: app.is_on_demand,
     }))
 }
 

@@ -25,6 +25,8 @@ pub struct Extent {
     turn: Option<u32>,
     /// Only the files: `patch` is empty.
     stat: Option<bool>,
+    /// Compare with this other session's files, and not with where the work began.
+    from: Option<String>,
 }
 
 /// A session's changes that have not landed, committed or not.
@@ -32,9 +34,21 @@ pub struct Extent {
     params(Reference, CwdQuery, Extent), responses((status = OK, body = Diff)))]
 pub async fn diff(
     State(app): State<App>,
+    bearer: Bearer,
     AuthorizedSession(id): AuthorizedSession,
+    Query(here): Query<CwdQuery>,
     Query(extent): Query<Extent>,
 ) -> JsonResult<Diff> {
+    if let Some(other) = &extent.from {
+        if extent.turn.is_some() {
+            return Err(model::Error::invalid("`turn` and `from` do not go together").into());
+        }
+        let (principal, read) = (bearer.principal(), crate::authority::Action::ReadSession);
+        let other = AuthorizedSession::resolve(&app, &principal, read, other, here.cwd.as_deref());
+        let mut diff = app.host.diff_between(&other.await?.0, &id).await?;
+        diff.patch.retain(|_| extent.stat != Some(true));
+        return Ok(Json(diff));
+    }
     Ok(Json(match extent.stat {
         Some(true) => app.host.diff_stat(&id, extent.turn).await?,
         _ => app.host.diff(&id, extent.turn).await?,

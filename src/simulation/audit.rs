@@ -296,6 +296,7 @@ impl World {
             check!(OnlyFinishedLands, landed.is_none(), "{id} lands {landed:?}");
         }
         self.audit.operations.entry(id.clone()).or_default().landed.push(at);
+        self.check_unattended_landing(id, at, commit);
         if retracted != 0 {
             self.seen.insert(("", "a session lands after a rewind"));
         }
@@ -490,6 +491,12 @@ impl World {
             );
         }
         self.sessions.iter().for_each(SimSession::check_settled);
+        for (at, session) in self.sessions.iter().enumerate().filter(|it| it.1.is_current()) {
+            let is_held = session.store.session.draft || !session.store.session.needs.is_empty();
+            let goal = session.store.session.running_goal().filter(|_| !is_held);
+            check!(Settles, goal.is_none(), "s{at} is left with {goal:?}");
+            self.check_charges_are_stored(at);
+        }
         self.check_worktrees();
         self.check_work_state();
     }

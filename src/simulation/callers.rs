@@ -106,6 +106,9 @@ impl World {
         let (is_lent, interrupt) = (dice.one_in(5), dice.one_in(6));
         let effort = dice.one_in(10).then(|| (Settings::EFFORT.to_owned(), "high".to_owned()));
         Submission {
+            goal: None,
+            round: None,
+            budget: Default::default(),
             overlay: is_lent.then(|| Overlay::new(context(LENT, text.clone()))),
             prompt: prompt(text),
             key: dice.one_in(5).then(|| "key".into()),

@@ -2,7 +2,7 @@
 
 use std::{sync::Arc, time::Duration};
 
-use super::{daemon::Job, dice::Fault, world::World};
+use super::{daemon::Job, dice::Fault, overnight::GOAL_COMMAND, world::World};
 use crate::{
     control::{Command, Execution, Input, Reason, Reply, Script},
     lifecycle::{self, Request, Submission},
@@ -90,7 +90,7 @@ impl World {
                 self.call_forge(&id, *call, fails).map(|answer| Reply::Forge(Box::new(answer)))
             }
             Command::Prompt(turn) => return self.send(id, at.unwrap(), *turn, false),
-            Command::RunScript { script, checkout, .. } => {
+            Command::RunScript { script, checkout, command, .. } => {
                 let code =
                     if script == Script::Check { Code::CheckFailed } else { Code::SetupFailed };
                 let ran = fails.map_or_else(|| self.dice.fail_if(Fault::Script, code), Err);
@@ -98,7 +98,10 @@ impl World {
                 let passed = tree
                     .files
                     .filter(|_| ran.is_ok() && script == Script::Check && !tree.is_half_made);
-                self.git.checked.extend(passed);
+                match command.as_str() {
+                    GOAL_COMMAND => self.night.proven.extend(passed),
+                    _ => self.git.checked.extend(passed),
+                }
                 ran.map(|()| Reply::Done)
             }
             Command::CommitTurn { checkout, turn } => fails
@@ -106,6 +109,12 @@ impl World {
                 .map(Reply::Commit),
             Command::RunCheckpointer { .. } => Ok(Reply::Done),
             Command::Request(request) => return self.request_for(id, at.unwrap(), request),
+            Command::Await(wait) => return self.request_for(id, at.unwrap(), Request::Await(wait)),
+            Command::Create(new, role) => return self.create_for(id, at, *new, role),
+            Command::ReadTask
+            | Command::ReadAttempts
+            | Command::FindFiring(..)
+            | Command::Announce(_) => self.serve_night(subject.as_ref(), command),
             Command::BeginRemoval => {
                 let then = |world: &mut Self, stopped: Result<()>| {
                     world.report(id, stopped.map(|()| Reply::Done))
@@ -132,12 +141,12 @@ impl World {
         self.report(id, result);
     }
 
-    fn report(&mut self, id: OperationId, result: Result<Reply>) {
+    pub fn report(&mut self, id: OperationId, result: Result<Reply>) {
         self.soon(Job::Control(Input::Executed(id, result)));
     }
 
     fn request_for(&mut self, id: OperationId, at: usize, request: Request) {
-        let can_interrupt = matches!(request, Request::Ensure);
+        let can_interrupt = matches!(request, Request::Ensure | Request::Await(_));
         if can_interrupt && self.daemon.interrupted.contains(&id) {
             return self.report(id, Err(cancelled()));
         }
@@ -146,7 +155,11 @@ impl World {
             if !can_interrupt
                 || world.daemon.ensuring.extract_if(.., |other| *other == id).count() > 0
             {
-                world.report(id, result.map(|_| Reply::Done));
+                let reply = result.map(|reply| match reply {
+                    lifecycle::Reply::Rest(rest) => Reply::Rest(rest),
+                    _ => Reply::Done,
+                });
+                world.report(id, reply);
             }
         });
     }

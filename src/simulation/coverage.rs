@@ -9,7 +9,8 @@ use super::{
 use crate::{
     lifecycle::{Machine, probes::Probe},
     model::{
-        ActivityKind, Cleanup, Code, Operation, TurnOrigin, TurnStatus, record::LaunchOutcome,
+        ActivityKind, Cleanup, Code, GoalStatus, Operation, TurnOrigin, TurnStatus,
+        record::LaunchOutcome,
     },
 };
 
@@ -71,6 +72,11 @@ const IN_A_STORE: &[StoreProbe] = &[
     ("a steered prompt gets no word", |store| steering_ended(store, TurnStatus::Interrupted)),
     ("the agent's own turn completes", |store| own_turn_ended(store, TurnStatus::Completed)),
     ("the agent's own turn is cancelled", |store| own_turn_ended(store, TurnStatus::Cancelled)),
+    ("a budget ends a turn", |store| ended_with(store, Code::BudgetReached)),
+    ("a goal is met in a later round", |store| goal_is(store, GoalStatus::Met, 2)),
+    ("a goal is exhausted", |store| goal_is(store, GoalStatus::Exhausted, 2)),
+    ("a goal is stuck", |store| goal_is(store, GoalStatus::Stuck, 2)),
+    ("a goal is cancelled", |store| goal_is(store, GoalStatus::Cancelled, 2)),
     ("a set-up fails a turn", |store| ended_with(store, Code::SetupFailed)),
 ];
 
@@ -85,6 +91,8 @@ const SEEN: &[(&str, &[&str])] = &[
             "a session lands after a rewind",
             "a merge moves another worktree's branch",
             "a stranger's comment is accepted",
+            "a goal's work lands",
+            "the best attempt lands",
         ],
     ),
     ("a turn gets the slot of", &["its ancestor", "one that waits for a person"]),
@@ -105,6 +113,10 @@ const SEEN: &[(&str, &[&str])] = &[
             "description",
             "pull request",
             "watch",
+            "goal",
+            "review",
+            "attempts",
+            "pick",
         ],
     ),
     ("failed:", &["creation", "set-up", "merge", "push", "rewind", "archive", "restore"]),
@@ -143,6 +155,8 @@ const SEEN: &[(&str, &[&str])] = &[
             "reading the logs",
             "merging the pull request",
             "fetching the merge",
+            "archiving its session",
+            "cleaning up a session",
         ],
     ),
     (
@@ -164,6 +178,10 @@ const SEEN: &[(&str, &[&str])] = &[
             "deleting its refs",
             "moving the branch",
             "opening the pull request",
+            "starting the reviewer",
+            "waiting for the reviewer",
+            "landing the work",
+            "starting a session",
         ],
     ),
 ];
@@ -171,6 +189,14 @@ const SEEN: &[(&str, &[&str])] = &[
 fn ended_with(store: &Store, code: Code) -> bool {
     let endings = store.turns.iter().filter_map(|row| row.record.ended.as_ref());
     endings.filter_map(|ended| ended.0.error.as_ref()).any(|error| error.code == code)
+}
+
+fn goal_is(store: &Store, status: GoalStatus, round: u32) -> bool {
+    store
+        .session
+        .goal
+        .as_ref()
+        .is_some_and(|it| it.shown.status == status && it.shown.round >= round)
 }
 
 fn steering_ended(store: &Store, status: TurnStatus) -> bool {

@@ -49,7 +49,7 @@ pub struct Daemon {
     pub interrupted: Vec<OperationId>,
     pub hung: Vec<Hung>,
     pub awaited_turns: Vec<AwaitedTurn>,
-    /// The operations that wait for a run, which an interrupt ends.
+    /// The operations that wait for a run or for a session's rest, which an interrupt ends.
     pub ensuring: Vec<OperationId>,
     /// The leases that keep launches out of a workspace.
     pub disconnects: Vec<Waiter>,

@@ -75,6 +75,16 @@ impl Dice {
         self.percent[..Fault::Store as usize].fill(0);
     }
 
+    /// Makes rare the faults that would keep work of many steps from ever getting far.
+    pub fn calm_down(&mut self) {
+        for (fault, percent) in self.percent.iter_mut().enumerate() {
+            if fault != Fault::Script as usize {
+                *percent = percent.div_ceil(8);
+            }
+        }
+        self.set(Fault::CrashInOperation, self.percent[Fault::CrashInOperation as usize].min(2));
+    }
+
     pub fn set(&mut self, fault: Fault, percent: u32) {
         self.percent[fault as usize] = percent;
     }

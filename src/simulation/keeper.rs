@@ -5,9 +5,13 @@ use std::{collections::VecDeque, time::Duration};
 
 use serde_json::Value;
 
-use super::dice::{Dice, Fault};
+use super::{
+    dice::{Dice, Fault},
+    overnight::TOKENS_PER_TURN,
+};
 use crate::model::{
-    ApprovalOption, Code, Error, EventKind, OptionKind, Question, Settings, Time, TurnStatus,
+    ApprovalOption, Code, Error, EventKind, OptionKind, Question, Settings, Time, TokenUsage,
+    TurnStatus,
     record::{Conversation, Evidence, Order, Outcome},
     report::Report,
 };
@@ -258,6 +262,7 @@ impl Keeper {
         } else {
             Outcome {
                 stop_reason: Some("end_turn".into()),
+                usage: Some(TokenUsage { total_tokens: TOKENS_PER_TURN, ..TokenUsage::default() }),
                 ..Outcome::plain(TurnStatus::Completed)
             }
         };

@@ -20,6 +20,7 @@
 //! | `ports`, `keeper` | the preparer, the driver, a keeper and its agent |
 //! | `node`, `git` | the node's calls, and a repository |
 //! | `forge` | a remote, its forge and the people there |
+//! | `overnight` | those who leave goals, attempts and schedules running, and the reviewers |
 //!
 //! `checks` and `audit` hold the invariants of sessions and of operations.
 
@@ -41,6 +42,7 @@ mod forge;
 mod git;
 mod keeper;
 mod node;
+mod overnight;
 mod ports;
 mod records;
 mod scenarios;
@@ -123,6 +125,16 @@ enum Invariant {
     /// A comment reaches an agent at most once, a stranger's only if it was accepted, and under a
     /// watch a reviewer's is never left out.
     FeedbackOnce,
+    /// A goal is met, and its work lands, only on files that passed its command and were approved.
+    GoalIsProven,
+    /// Each round is sent once, in order, to a goal that is running and within its bound.
+    RoundOnce,
+    /// Each turn's tokens are counted once, and before the next turn is held to its budgets.
+    ChargedOnce,
+    /// Of the attempts at a task, Hostler lands at most one.
+    OneAttemptLands,
+    /// A schedule makes no session while the task of its last one is in progress.
+    FiringsNeverOverlap,
 }
 
 fn setting(name: &str) -> Option<u64> {

@@ -171,6 +171,7 @@ impl World {
             }
 
             Call::BuildMerge(call) => Answer::BuildMerge(Box::new(self.build_merge(call)?)),
+            Call::IdentifyWork(call) => Answer::IdentifyWork(git.work(&call.checkout)?.name()),
             Call::RunMergeHook(_) => Answer::RunMergeHook(()),
             Call::ListUncommitted(_) => Answer::ListUncommitted(Vec::new()),
             Call::RepairTarget(call) => {
@@ -308,6 +309,7 @@ impl World {
                 self.dice.one_in(4).then(|| Warning::new("injected", String::new())),
             ),
             scratch: plan_worktree(call.scratch_id, merged).checkout()?,
+            protection: Default::default(),
         })
     }
 

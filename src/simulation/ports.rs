@@ -64,6 +64,10 @@ impl World {
             Effect::Close { run, identity } => {
                 Input::Closed { run, result: self.close(at, &identity) }
             }
+            Effect::ReadAllowance => {
+                let read = self.dice.fail_if(Fault::Store, Code::StoreLocked);
+                Input::Allowance(read.map(|()| self.allowance(at)))
+            }
             other => unreachable!("the task itself carries out {other:?}"),
         })
     }
@@ -73,6 +77,7 @@ impl World {
             return Err(Error::new(Code::NotFound, "removed"));
         }
         self.dice.fail_if(Fault::Commit, Code::StoreLocked)?;
+        self.check_goal_commit(at, &commit);
         commit.proposal.take_if(|_| self.dice.strikes(Fault::SkippedProposal));
         self.note_retraction(at, &commit);
         let has_needs =

@@ -80,7 +80,7 @@ impl World {
         self.sessions.iter().find(|session| session.is_stored && session.header.id == *id)
     }
 
-    fn view(&self, SimSession { header, store, .. }: &SimSession) -> Session {
+    pub fn view(&self, SimSession { header, store, .. }: &SimSession) -> Session {
         let has_turn =
             |started| store.open_turns().any(|turn| turn.started_at.is_some() == started);
         Session {
@@ -124,6 +124,12 @@ impl World {
             work: None,
             pull_request: None,
             held_comments: Vec::new(),
+            usage: store.used.into(),
+            budget: None,
+            goal: store.session.goal.as_ref().map(|goal| goal.shown.clone()),
+            attempt: store.session.attempt.clone(),
+            reviews: store.session.review.as_ref().map(|task| task.author.clone()),
+            schedule: store.session.schedule.clone(),
             turns: None,
             runs: None,
             launches: None,

@@ -3,7 +3,7 @@
 use std::{collections::BTreeSet, sync::Arc};
 
 use crate::model::{
-    Cleanup, Context, EventKind, Prompt, Time,
+    Charge, Cleanup, Context, EventKind, Prompt, Time,
     record::{
         Change, Commit, LaunchOutcome, Proposal, RunRecord, SessionRecord, Snapshot, TurnRecord,
     },
@@ -41,6 +41,7 @@ pub struct Store {
     pub runs: Vec<RunRecord>,
     pub launches: Vec<Option<LaunchOutcome>>,
     pub events: BTreeSet<Once>,
+    pub used: Charge,
     pub busy: bool,
     pub updated_at: Time,
     pub archived_at: Option<Time>,
@@ -138,7 +139,8 @@ impl Store {
                 let overtaken = self.turns.len() > through as usize;
                 check!(RetractedNeverLands, !overtaken, "a turn was accepted during the rewind");
             }
-            Change::Tool { .. } | Change::Agent(_) | Change::Announce(_) => {}
+            Change::Charge(charge) => self.used += charge,
+            Change::Tool { .. } | Change::Agent(_) | Change::Announce(_) | Change::Quota(_) => {}
             Change::ShowPrompt { turn } => self.append(Once::Prompt(turn)),
         }
     }

@@ -103,11 +103,12 @@ impl World {
             let machine =
                 Machine::recover(id.clone(), name.clone(), store.snapshot(), rules, self.now);
             let (workspace, ancestors) = (header.workspace.id.clone(), self.ancestors_of(at));
+            let placement = header.placement.key.clone();
             self.sessions[at].task = Some(Box::new(Task {
                 machine: machine.with_secrets(secrets.clone()),
                 handle: None,
                 callers: Vec::new(),
-                identity: Identity { id, name, workspace, ancestors },
+                identity: Identity { id, name, workspace, placement, ancestors },
                 demand: None,
                 slot: None,
                 admitting: None,
@@ -169,6 +170,7 @@ impl World {
             Effect::Reply(caller, result) => return self.on_reply(at, caller, result),
             Effect::KeepSecrets(secrets) => return session.secrets = secrets,
             Effect::Admit { ticket, turn, follows, .. } => {
+                turn.inspect(|_| self.check_charges_are_stored(at));
                 let follows = follows.and_then(|source| self.index_of(&source));
                 let admission = Admission { at, serial: self.next_serial(), ticket, turn, follows };
                 self.sessions[at].task.as_mut().unwrap().admitting = Some((admission, None));
@@ -240,6 +242,10 @@ impl World {
     fn set_up(&mut self, admission: Admission) {
         let session = &self.sessions[admission.at];
         if let Err(error) = self.dice.fail_if(Fault::Admit, Code::StoreFailed) {
+            self.admit(admission, Err(error));
+        } else if let Some(Err(error)) =
+            admission.turn.map(|_| self.allowance(admission.at).check())
+        {
             self.admit(admission, Err(error));
         } else if session.header.workspace.worktree {
             let set_up = SetUp::new(session.subject(), admission.turn);

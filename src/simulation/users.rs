@@ -39,7 +39,7 @@ pub enum Habit {
 }
 
 /// Each with its weight outside a project, and in one.
-const ACTS: [([usize; 2], Act); 19] = [
+const ACTS: [([usize; 2], Act); 20] = [
     ([2, 2], |world, at| world.stop_family(at, Reason::Stop, Box::new(|_, _| {}))),
     ([1, 1], |world, at| {
         let raised = world.dice.one_in(2);
@@ -69,6 +69,7 @@ const ACTS: [([usize; 2], Act); 19] = [
     }),
     ([0, 1], World::disconnect),
     ([0, 5], World::use_remote),
+    ([0, 1], World::give_goal),
     ([0, 4], |world, _| world.act_on_forge()),
     ([0, 3], |world, _| _ = world.await_look()),
     ([0, 1], |world, _| {
@@ -213,8 +214,7 @@ impl World {
         });
         let (id, origin, evidence) =
             ("earlier".into(), session.header.id.clone(), Evidence::Answered);
-        session.store.session.conversation =
-            Some(Conversation { id, origin, evidence, owes_recap: false });
+        session.store.session.conversation = Some(Conversation::new(id, origin, evidence));
         session.edits.push((number, edit));
         let tree = self.git.tree(&session.header.workspace.path);
         let before = tree.state().unwrap();
@@ -229,7 +229,7 @@ impl World {
     }
 
     /// Adds a session that is not stored yet: empty, a draft or started; with an overlay or without.
-    fn new_record(&mut self, workspace: Workspace, parent: Option<usize>) -> NewRecord {
+    pub fn new_record(&mut self, workspace: Workspace, parent: Option<usize>) -> NewRecord {
         let at = self.sessions.len();
         let header = Header {
             id: format!("s{at}").into(),
@@ -314,8 +314,7 @@ impl World {
         if let Some(id) = imports.clone() {
             let (origin, evidence) = (record.header.id.clone(), Evidence::Answered);
             record.snapshot = Snapshot::default();
-            record.snapshot.session.conversation =
-                Some(Conversation { id, origin, evidence, owes_recap: false });
+            record.snapshot.session.conversation = Some(Conversation::new(id, origin, evidence));
             record.snapshot.session.behind = true;
         } else if !under && self.dice.one_in(2) {
             match site {
@@ -450,7 +449,7 @@ impl World {
         }
     }
 
-    fn cancel(&mut self, id: OperationId) {
+    pub fn cancel(&mut self, id: OperationId) {
         // A shutdown has its own deadline.
         let hung = self.daemon.hung.iter_mut().find(|hung| hung.execution.id == id);
         if let Some(hung) = hung.filter(|_| !self.daemon.is_shutting_down) {

@@ -14,8 +14,10 @@ use super::{
     forge::Forge,
     git::Git,
     keeper::Keeper,
+    overnight::Night,
     store::Store,
     task::Task,
+    users::Habit,
 };
 use crate::{
     control::{self, Measured, Record, Subject},
@@ -54,6 +56,8 @@ pub struct SimSession {
     pub withdrawn: Vec<u32>,
     /// Each turn that has edited the files, with its edit.
     pub edits: Vec<(u32, u64)>,
+    /// The number of turns that its latest budget pays for.
+    pub turns_budgeted: u64,
 
     // What a crash wipes out.
     pub task: Option<Box<Task>>,
@@ -75,6 +79,7 @@ impl SimSession {
             steered: Vec::new(),
             withdrawn: Vec::new(),
             edits: Vec::new(),
+            turns_budgeted: 0,
             task: None,
             secrets: Secrets::default(),
             cleaned_up: Vec::new(),
@@ -124,6 +129,7 @@ pub struct World {
     pub measured: BTreeMap<String, Measured>,
     pub git: Git,
     pub forge: Forge,
+    pub night: Night,
     /// What a crash wipes out.
     pub daemon: Daemon,
     pub audit: Audit,
@@ -134,7 +140,7 @@ pub struct World {
     pub steps: u64,
     pub crashes: u64,
     /// They go on doing so when the faults stop.
-    agents_delegate: bool,
+    pub agents_delegate: bool,
     is_traced: bool,
 }
 
@@ -167,6 +173,7 @@ impl World {
         Self {
             git: Git::new(&mut dice),
             forge: Forge::default(),
+            night: Night::default(),
             agents_delegate: dice.one_in(4),
             daemon: Daemon::new(control_rules, 0, Vec::new(), Vec::new(), Time::default()),
             dice,
@@ -208,12 +215,16 @@ impl World {
             self.dice.stop_session_faults();
         }
         self.populate(has_project);
-        let (mut moves, calm) = (20 + self.dice.below(180), self.dice.pick(&[3, 8, 20]));
+        let (mut moves, mut calm) = (20 + self.dice.below(180), self.dice.pick(&[3, 8, 20]));
         if has_project && self.dice.one_in(16) {
             moves *= 4;
         }
-        let habits = self.choose_habits(has_project);
-        if has_project && self.dice.can_strike(Fault::OwnWork) && self.dice.one_in(4) {
+        let mut habits = self.choose_habits(has_project);
+        if has_project && self.dice.one_in(12) {
+            (moves, calm) = (moves.min(200) * 5, 100);
+            habits.extend(vec![Habit::Act(Self::meddle); 1 + habits.len() / 2]);
+            self.begin_night();
+        } else if has_project && self.dice.can_strike(Fault::OwnWork) && self.dice.one_in(4) {
             self.warm_up(coverage);
         } else if has_project && self.dice.one_in(16) {
             self.open_pull_request(0);
@@ -233,7 +244,9 @@ impl World {
                 && self.dice.strikes(Fault::OwnWork)
             {
                 self.race_own_work(at);
-            } else if self.dice.one_in(calm) || !self.progress() {
+            } else if self.dice.one_in(calm)
+                || !(self.progress() || (calm == 100 && self.let_night_pass()))
+            {
                 self.act_as_user(&habits);
             }
             coverage.observe(&self);
@@ -242,6 +255,10 @@ impl World {
         self.check_settled();
         self.check_pull_requests();
         coverage.count(&self);
+    }
+
+    fn let_night_pass(&mut self) -> bool {
+        self.approve() || (!self.dice.one_in(4) && (self.await_look() || self.wait_for_deadline()))
     }
 
     fn is_in_a_recorded_step(&self) -> bool {
@@ -345,7 +362,9 @@ impl World {
     fn agent_acts(&mut self, at: usize) {
         if let Some(turn) = self.sessions[at].turn_at_work() {
             self.check_agent_may_work(at);
-            self.edit_files(at, turn);
+            if !self.work_unattended(at, turn) {
+                self.edit_files(at, turn);
+            }
             let has_delegated = self.sessions[at].keepers.last().unwrap().awaits.is_some();
             if !has_delegated && self.agents_delegate && self.dice.one_in(2) {
                 return self.delegate(at);
@@ -457,6 +476,7 @@ impl World {
                 || self.lift_fence()
                 || self.wait_for_deadline()
                 || self.cancel_stalled_fix()
+                || self.end_night()
                 || self.poll()
                 || self.look())
         });

@@ -7,8 +7,8 @@ use serde_json::Value;
 
 pub use self::sqlite::SqliteStore;
 use crate::model::{
-    Event, EventKind, ListSessions, Page, Prompt, Result, Session, SessionId, Time, Turn,
-    Workspace,
+    Charge, Charges, Code, Error, Event, EventKind, LedgerEntry, ListSessions, Page, Prompt,
+    Result, Session, SessionId, Time, Turn, Workspace,
     record::{Commit, Header, Snapshot},
 };
 
@@ -154,9 +154,25 @@ pub trait Store: Send + Sync + 'static {
     /// Deletes a workspace, unless a session uses it.
     async fn delete_workspace(&self, id: &str) -> Result<()>;
 
+    /// The sum of the charges that commits have brought. A store that keeps none has no budgets.
+    async fn used(&self, charges: Charges<'_>) -> Result<Charge> {
+        let _ = charges;
+        Err(no_ledger())
+    }
+
+    /// The charges since a time, oldest first.
+    async fn ledger(&self, since: Time) -> Result<Vec<LedgerEntry>> {
+        let _ = since;
+        Err(no_ledger())
+    }
+
     /// Stores a small record of the host's, durably. With no `body`, deletes it.
     async fn put_note(&self, kind: &str, key: &str, body: Option<Value>) -> Result<()>;
 
     /// The notes of a kind whose keys begin with `prefix`, in order of key.
     async fn notes(&self, kind: &str, prefix: &str) -> Result<Vec<(String, Value)>>;
+}
+
+fn no_ledger() -> Error {
+    Error::new(Code::Unsupported, "this store keeps no record of usage")
 }

@@ -48,7 +48,7 @@ impl Inspection<'_> {
         for kind in [Unfinished, Conflicts, Branch, Private, Nested] {
             let found = match (kind, self.destination) {
                 _ if self.allowed.contains(&kind) => None,
-                (Push, _) | (Branch | Private, Destination::Commit) => None,
+                (Push | Protected, _) | (Branch | Private, Destination::Commit) => None,
                 (Unfinished, _) => self.unfinished_operation(),
                 (Conflicts, _) => self.conflicts().await?,
                 (Branch, _) => self.other_branch().await?.or(self.lost_parent().await?),

@@ -19,6 +19,7 @@ mod message;
 mod nested;
 mod populate;
 mod process;
+mod protect;
 mod push;
 pub mod remote;
 mod saved;
@@ -52,6 +53,7 @@ pub use self::{
     nested::check_keepable,
     populate::populate,
     process::Supervisor,
+    protect::protection,
     push::push,
     saved::Saved,
     settings::{check_key, find_settings},

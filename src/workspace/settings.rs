@@ -47,8 +47,16 @@ async fn committed(repository: &Git, commit: &str) -> Result<Option<RepoFile>> {
 }
 
 pub fn check_key(tree: String, settings: &RepoSettings) -> CheckKey {
-    let RepoSettings { check, setup, copy, auto_commit: _, target: _, sync: _, trusted_authors: _ } =
-        settings;
+    let RepoSettings {
+        check,
+        setup,
+        copy,
+        auto_commit: _,
+        target: _,
+        sync: _,
+        trusted_authors: _,
+        protect: _,
+    } = settings;
     let digest = Sha256::digest(serde_json::json!([check, setup, copy]).to_string());
     CheckKey { tree, settings: hex::encode(&digest[..16]) }
 }

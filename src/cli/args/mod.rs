@@ -1,5 +1,6 @@
 //! The commands and their flags. Doc comments here are the help text.
 
+mod goals;
 mod mistakes;
 mod prompt;
 mod remotes;
@@ -10,6 +11,7 @@ use std::{path::PathBuf, time::Duration};
 use clap::{Args, Parser, Subcommand};
 
 pub use self::{
+    goals::{AddSchedule, Bounds, Budget, Compare, Goal, Grouping, ScheduleCommand, Usage},
     mistakes::parse,
     prompt::{Fork, Handoff, Rewind, Run, Send, Turn},
     remotes::{Comments, Describe, Pr, Sync, Text},
@@ -57,7 +59,7 @@ pub enum Command {
     /// Start a session in a new worktree, and stream its first turn
     Run(Box<Run>),
     /// Send the next prompt; it is queued if a turn is in progress
-    Send(Send),
+    Send(Box<Send>),
     /// Start a draft
     Start {
         session: String,
@@ -65,9 +67,9 @@ pub enum Command {
         #[arg(short, long)]
         follow: bool,
     },
-    /// Wait for the turns accepted so far, and exit as the last one ended
+    /// Wait for the turns accepted so far, or for a goal, and exit as that ended
     Wait(Wait),
-    /// End the turn in progress, and keep the run
+    /// End the turn in progress and its goal, and keep the run
     Cancel {
         session: String,
         /// Withdraw this queued turn instead
@@ -92,6 +94,20 @@ pub enum Command {
     },
     /// Replace an idle run with a newly prepared one
     Reprepare(Reprepare),
+
+    /// Show a session's goal, or take it up again
+    Goal(Goal),
+    /// Rank the attempts at a task
+    Compare(Compare),
+    /// Keep one attempt, and archive the others
+    Pick { session: String },
+    /// Run tasks at set times
+    #[command(subcommand)]
+    Schedule(ScheduleCommand),
+    /// Show or raise the budget of a session, or of today
+    Budget(Budget),
+    /// Show tokens, cost and working time, and the accounts' quotas
+    Usage(Usage),
 
     /// Open the dashboard in a browser, signed in
     Open {
@@ -155,6 +171,9 @@ pub enum Command {
         /// Only what this turn changed
         #[arg(long, value_name = "N")]
         turn: Option<u32>,
+        /// Compare with this other session's files, such as another attempt's
+        #[arg(long, value_name = "SESSION", conflicts_with = "turn")]
+        from: Option<String>,
         /// Only the files, and how much each changed
         #[arg(long)]
         stat: bool,

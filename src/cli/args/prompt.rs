@@ -8,9 +8,12 @@ use crate::model::{ApprovalPolicy, parse_duration};
 
 #[derive(Args)]
 pub struct Run {
-    /// Default: the configured one, or the first one installed
+    /// Default: the configured one, or the first one installed. Each further one makes an attempt
     #[arg(short, long)]
-    pub agent: Option<String>,
+    pub agent: Vec<String>,
+    /// Make this many attempts with each agent or model, named NAME-1, NAME-2 and so on
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u8).range(1..))]
+    pub attempts: Option<u8>,
     /// Default: made from the prompt
     #[arg(short, long)]
     pub name: Option<String>,
@@ -71,6 +74,8 @@ pub struct Run {
     pub prompt: Option<String>,
     #[command(flatten)]
     pub turn: Turn,
+    #[command(flatten)]
+    pub bounds: super::Bounds,
 }
 
 #[derive(Args)]
@@ -89,6 +94,8 @@ pub struct Send {
     pub prompt: String,
     #[command(flatten)]
     pub turn: Turn,
+    #[command(flatten)]
+    pub bounds: super::Bounds,
 }
 
 #[derive(Args)]
@@ -154,9 +161,9 @@ pub struct Turn {
     /// Who answers the agent's requests, from now on
     #[arg(long, value_name = "POLICY", ignore_case = true)]
     pub approve: Option<ApprovalPolicy>,
-    /// The agent's model, from now on
+    /// The agent's model, from now on. With `run`, each further one makes an attempt
     #[arg(long)]
-    pub model: Option<String>,
+    pub model: Vec<String>,
     /// The agent's mode, from now on
     #[arg(long)]
     pub mode: Option<String>,
@@ -178,6 +185,15 @@ pub struct Turn {
     /// Cancel the turn this long after it starts, such as 90s or 1h
     #[arg(long, value_name = "DURATION", value_parser = parse_duration)]
     pub timeout: Option<Duration>,
+}
+
+impl Turn {
+    pub fn one_model(&self) -> crate::Result<Option<String>> {
+        match &self.model[..] {
+            [] | [_] => Ok(self.model.first().cloned()),
+            _ => Err(crate::Error::invalid("only `run` takes `--model` more than once")),
+        }
+    }
 }
 
 fn setting(typed: &str) -> Result<(String, String), &'static str> {

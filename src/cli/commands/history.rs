@@ -20,7 +20,7 @@ use crate::{
 fn turn_if_any(shell: &Shell, prompt: Option<String>, turn: args::Turn) -> Result<Option<Value>> {
     match prompt {
         Some(prompt) => turn_fields(shell, prompt, turn).map(Some),
-        None if turn.approve.is_some() || turn.model.is_some() || turn.mode.is_some() => {
+        None if turn.approve.is_some() || !turn.model.is_empty() || turn.mode.is_some() => {
             Err(Error::invalid("`--approve`, `--model` and `--mode` need a prompt here"))
         }
         None if !more_settings(shell, &turn)?.is_empty() => {
@@ -68,7 +68,8 @@ pub async fn fork(shell: &Shell, fork: args::Fork) -> Outcome {
         None => {
             check_promptless(&fork.turn)?;
             let more = more_settings(shell, &fork.turn)?;
-            let args::Turn { approve, model, mode, key, .. } = fork.turn;
+            let model = fork.turn.one_model()?;
+            let args::Turn { approve, mode, key, .. } = fork.turn;
             let key = key.map_or_else(|| crate::os::random_hex(12), Ok)?;
             let mut body = json!({"approve": approve, "model": model, "mode": mode, "key": key});
             more.into_iter().for_each(|(name, value)| body[name] = value);

@@ -2,8 +2,10 @@
 
 mod agents;
 mod answer;
+mod attempts;
 pub mod daemon;
 mod doctor;
+mod goal;
 mod history;
 mod import;
 mod install;
@@ -17,11 +19,13 @@ mod ops;
 mod prompt;
 mod read;
 mod remotes;
+mod schedule;
 mod service;
 mod shelf;
 mod steer;
 mod terminal;
 mod token;
+mod usage;
 mod wait;
 mod watch;
 
@@ -38,7 +42,7 @@ pub async fn run(command: Command, shell: Shell) -> Outcome {
     let shell = &shell;
     match command {
         Command::Run(run) => prompt::run(shell, *run).await,
-        Command::Send(send) => prompt::send(shell, send).await,
+        Command::Send(send) => prompt::send(shell, *send).await,
         Command::Start { session, follow } => prompt::start(shell, &session, follow).await,
         Command::Retry { session, at, follow } => {
             prompt::retry(shell, &session, at.as_deref(), follow).await
@@ -60,6 +64,15 @@ pub async fn run(command: Command, shell: Shell) -> Outcome {
         Command::Answer(how) => ask::interruptible(&shell.out, answer::answer(shell, how)).await,
         Command::Policy { session, policy } => answer::policy(shell, &session, policy).await,
         Command::Needs { session, others, .. } => steer::needs(shell, &session, others).await,
+
+        Command::Goal(how) => goal::run(shell, how).await,
+        Command::Compare(how) => {
+            ask::interruptible(&shell.out, attempts::compare(shell, how)).await
+        }
+        Command::Pick { session } => attempts::pick(shell, &session).await,
+        Command::Schedule(command) => schedule::run(shell, command).await,
+        Command::Budget(how) => usage::budget(shell, how).await,
+        Command::Usage(how) => usage::report(shell, how).await,
 
         Command::Check(check) => merge::check(shell, check).await,
         Command::Merge(merge) => merge::run(shell, merge).await,
@@ -107,7 +120,9 @@ pub async fn run(command: Command, shell: Shell) -> Outcome {
         Command::Ps { session, args } => read::processes(shell, &session, args).await,
         Command::Path { session } => read::path(shell, &session).await,
         Command::Logs(logs) => ask::interruptible(&shell.out, logs::run(shell, logs)).await,
-        Command::Diff { session, turn, stat } => read::diff(shell, &session, turn, stat).await,
+        Command::Diff { session, turn, from, stat } => {
+            read::diff(shell, &session, turn, from, stat).await
+        }
 
         Command::Agents { command: None } => agents::list(shell).await,
         Command::Agents { command: Some(AgentsCommand::Install(how)) } => {

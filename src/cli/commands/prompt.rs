@@ -6,7 +6,7 @@ use reqwest::Method;
 use serde_json::{Value, json};
 use tokio::signal::unix::SignalKind;
 
-use super::{daemon, land};
+use super::{attempts, daemon, goal, land};
 use crate::{
     cli::{
         Shell, args,
@@ -36,14 +36,14 @@ pub fn turn_fields(
     prompt: impl Into<Option<String>>,
     turn: args::Turn,
 ) -> Result<Value> {
-    let more = more_settings(shell, &turn)?;
+    let (more, model) = (more_settings(shell, &turn)?, turn.one_model()?);
     let mut fields = json!({
         "overlay": input::object("--overlay", turn.overlay.as_deref())?,
         "env": input::variables(&turn.env)?,
         "prompt": input::prompt(prompt.into(), &turn.attach)?,
         "key": turn.key.map_or_else(|| os::random_hex(12), Ok)?,
         "approve": turn.approve,
-        "model": turn.model,
+        "model": model,
         "mode": turn.mode,
         "timeout": turn.timeout.map(|timeout| humantime::format_duration(timeout).to_string()),
     });
@@ -79,15 +79,14 @@ fn note_repeat(shell: &Shell, key: Option<&String>, turn: &Turn) {
     }
 }
 
-pub async fn run(shell: &Shell, run: args::Run) -> Outcome {
-    let detach = run.turn.detach || run.draft || !run.needs.is_empty();
+/// The body that creates the session, which has at most one agent and one model.
+pub fn session_fields(shell: &Shell, mut run: args::Run) -> Result<Value> {
     let context = input::object("--context", run.context.as_deref())?.unwrap_or_default();
-    let given_key = run.turn.key.clone();
     let mut body = turn_fields(shell, run.prompt, run.turn)?;
-    let key = body["key"].as_str().unwrap_or_default().to_owned();
+    goal::add_fields(&mut body, run.bounds)?;
     body["cwd"] = shell.dir()?.into();
     body["context"] = context.into();
-    body["agent"] = run.agent.into();
+    body["agent"] = run.agent.pop().into();
     body["name"] = run.name.into();
     body["worktree"] = run.here.then_some(false).into();
     body["draft"] = run.draft.into();
@@ -109,14 +108,25 @@ pub async fn run(shell: &Shell, run: args::Run) -> Outcome {
     }
     body["include_changes"] = run.include_changes.into();
     body["auto_commit"] = run.no_auto_commit.then_some(false).into();
+    Ok(body)
+}
+
+pub async fn run(shell: &Shell, run: args::Run) -> Outcome {
+    if attempts::are_asked_for(&run) {
+        return attempts::run(shell, run).await;
+    }
+    let detach = run.turn.detach || run.draft || !run.needs.is_empty();
+    let (given_key, once, trust) = (run.turn.key.clone(), run.once, run.trust);
+    let mut body = session_fields(shell, run)?;
+    let key = body["key"].as_str().unwrap_or_default().to_owned();
     let interrupts = (!detach).then(Interrupts::catch).transpose()?;
-    let termination = run.once.then(|| Interrupts::catch_these(&TERMINATION)).transpose()?;
+    let termination = once.then(|| Interrupts::catch_these(&TERMINATION)).transpose()?;
     // A signal that comes too late to cancel the creation still reaches those two, and ends the turn.
-    let also = if run.once { &TERMINATION[..] } else { &[] };
+    let also = if once { &TERMINATION[..] } else { &[] };
     let mut while_creating = Interrupts::catch_these(&[&[SignalKind::interrupt()], also].concat())?;
     let client = Client::connect(shell).await?;
     body["environment"] = json!(client.environment());
-    if run.trust {
+    if trust {
         land::trust_project(&client, shell.dir()?, None).await?;
     }
 
@@ -134,9 +144,9 @@ pub async fn run(shell: &Shell, run: args::Run) -> Outcome {
         if detach {
             report_beginning(shell, &client, &session).await?;
         }
-        let id = session.id.clone();
+        let (id, has_goal) = (session.id.clone(), session.goal.is_some());
         match finish(shell, &client, session, &turn, interrupts).await? {
-            exit::DONE if run.once => follow_own_work(shell, &client, &id, turn).await,
+            exit::DONE if once && !has_goal => follow_own_work(shell, &client, &id, turn).await,
             status => Ok(status),
         }
     };
@@ -244,6 +254,7 @@ fn no_turn() -> Error {
 pub async fn send(shell: &Shell, send: args::Send) -> Outcome {
     let (detach, given_key) = (send.turn.detach, send.turn.key.clone());
     let mut body = turn_fields(shell, send.prompt, send.turn)?;
+    goal::add_fields(&mut body, send.bounds)?;
     body["interrupt"] = send.interrupt.into();
     body["fresh"] = send.fresh.into();
     if send.steer {
@@ -308,7 +319,7 @@ pub async fn finish(
     interrupts: Option<Interrupts>,
 ) -> Outcome {
     if let Some(interrupts) = interrupts {
-        return attach::follow(client, &shell.out, session, turn, interrupts).await;
+        return attach::follow_with_goal(client, &shell.out, session, turn, interrupts).await;
     }
     shell.out.result(&json!({"session": session, "turn": turn}), |_| session.id.to_string())?;
     Ok(exit::DONE)
@@ -353,7 +364,8 @@ async fn report(
     follow: bool,
 ) -> Outcome {
     if follow {
-        return attach::follow(client, &shell.out, session, turn, Interrupts::catch()?).await;
+        return attach::follow_with_goal(client, &shell.out, session, turn, Interrupts::catch()?)
+            .await;
     }
     let name = &session.name;
     shell.out.result(&session, |_| format!("{name} goes on with turn {}", turn.number))?;

@@ -124,15 +124,25 @@ pub async fn path(shell: &Shell, session: &str) -> Outcome {
     Ok(DONE)
 }
 
-pub async fn diff(shell: &Shell, session: &str, turn: Option<u32>, stat: bool) -> Outcome {
-    let call =
-        Call::on(Method::GET, session, &["diff"]).query("turn", turn).query("stat", Some(stat));
+pub async fn diff(
+    shell: &Shell,
+    session: &str,
+    turn: Option<u32>,
+    from: Option<String>,
+    stat: bool,
+) -> Outcome {
+    let call = Call::on(Method::GET, session, &["diff"])
+        .query("turn", turn)
+        .query("stat", Some(stat))
+        .query("from", from.as_ref());
     let diff: Diff = Client::connect(shell).await?.call(call).await?;
     let out = &shell.out;
     if diff.files.is_empty() {
-        out.note(&turn.map_or(format!("{session} has no changes to land"), |turn| {
-            format!("turn {turn} changed nothing")
-        }));
+        out.note(&match (turn, from) {
+            (Some(turn), _) => format!("turn {turn} changed nothing"),
+            (_, Some(other)) => format!("{session} has the same files as {other}"),
+            _ => format!("{session} has no changes to land"),
+        });
     }
     if out.json || stat {
         out.result(&diff, |diff| view::diff::stat(diff, out.palette))?;

@@ -15,7 +15,9 @@ use crate::{
         view::{self, Output},
         waits::Reasons,
     },
-    model::{Code, Error, EventKind, Result, Session, SessionStatus, Turn, TurnOrigin, TurnStatus},
+    model::{
+        Code, Error, EventKind, Goal, Result, Session, SessionStatus, Turn, TurnOrigin, TurnStatus,
+    },
 };
 
 pub async fn wait(shell: &Shell, wait: args::Wait) -> Outcome {
@@ -38,21 +40,28 @@ pub async fn wait(shell: &Shell, wait: args::Wait) -> Outcome {
         }
         let (out, reasons) = (shell.out, Reasons::of_session(&client, session.id.as_str()));
         let asker = asker.clone();
+        // A later prompt has moved on from a goal that is dismissed.
+        let has_goal =
+            wait.turn.is_none() && session.goal.as_ref().is_some_and(|goal| !goal.dismissed);
         waits.spawn_local(async move {
-            reasons
-                .print_during(&out, follow(&client, session, awaited, Some((&asker, &out))))
-                .await
+            let ended = follow(&client, session, (awaited, has_goal), Some((&asker, &out)));
+            reasons.print_during(&out, ended).await.map(|ended| (ended, has_goal))
         });
     }
     let all = async {
         // One session's success never hides another's failure.
         let mut status = exit::DONE;
         while let Some(Ok(ended)) = waits.join_next().await {
-            let (session, last) = ended?;
-            shell
-                .out
-                .result(&session, |session| describe(session, last.as_ref(), shell.out.palette))?;
-            if let Some(turn) = last.filter(|_| status == exit::DONE) {
+            let ((session, last), has_goal) = ended?;
+            let (goal, palette) = (session.goal.as_ref().filter(|_| has_goal), shell.out.palette);
+            shell.out.result(&session, |session| match goal {
+                Some(goal) => format!("{}: {}", session.name, view::goal::status(goal, palette)),
+                None => describe(session, last.as_ref(), palette),
+            })?;
+            if let Some(goal) = goal.filter(|_| status == exit::DONE) {
+                status = exit::of_goal(&session.name, goal)
+                    .unwrap_or_else(|exit| exit.report(&shell.out));
+            } else if let Some(turn) = last.filter(|_| status == exit::DONE) {
                 status = exit::of_turn(turn.status, turn.error.as_ref());
                 turn.error.inspect(|error| shell.out.error(error));
             }
@@ -92,14 +101,38 @@ pub async fn until_ended(
     session: Session,
     awaited: &[u32],
 ) -> Result<(Session, Option<Turn>)> {
-    follow(client, session, awaited.to_vec(), None).await
+    follow(client, session, (awaited.to_vec(), false), None).await
+}
+
+/// Returns once each session's turns and goal have ended, and meanwhile asks what needs a person.
+pub async fn until_all_ended(out: &Output, client: &Client, sessions: Vec<Session>) -> Result<()> {
+    let (mut waits, asker) = (JoinSet::new(), Rc::new(Mutex::new(Asker::default())));
+    for Session { id, .. } in sessions {
+        let (out, client, asker) = (*out, client.clone(), asker.clone());
+        waits.spawn_local(async move {
+            let session = client.session(id.as_str()).await?;
+            let awaited = session.turns.iter().flatten().map(|turn| turn.number).collect();
+            let (session, last) =
+                follow(&client, session, (awaited, true), Some((&asker, &out))).await?;
+            let palette = out.aside_palette;
+            out.note(&match &session.goal {
+                Some(goal) => format!("{}: {}", session.name, view::goal::status(goal, palette)),
+                None => describe(&session, last.as_ref(), palette),
+            });
+            Ok::<_, Error>(())
+        });
+    }
+    while let Some(Ok(ended)) = waits.join_next().await {
+        ended.or_else(|error| if error.code == Code::NotFound { Ok(()) } else { Err(error) })?;
+    }
+    Ok(())
 }
 
 /// With a `terminal`, it asks there what needs a person, and fails as soon as that is not enough.
 async fn follow(
     client: &Client,
     mut session: Session,
-    mut awaited: Vec<u32>,
+    (mut awaited, follows_goal): (Vec<u32>, bool),
     terminal: Option<(&Mutex<Asker>, &Output)>,
 ) -> Result<(Session, Option<Turn>)> {
     let mut events = None;
@@ -117,7 +150,8 @@ async fn follow(
                 .flatten()
                 .filter(|turn| awaited.binary_search(&turn.number).is_ok())
         };
-        if turns().all(|turn| turn.status.has_ended()) {
+        let has_goal = follows_goal && session.goal.as_ref().is_some_and(Goal::is_running);
+        if !has_goal && turns().all(|turn| turn.status.has_ended()) {
             // What the agent adds by itself does not mend a turn that was cut short.
             let is_cut_short = matches!(
                 session.status,

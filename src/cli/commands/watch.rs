@@ -317,7 +317,7 @@ async fn forward(mut stream: EventStream, events: mpsc::Sender<Event>) {
 }
 
 /// A merge that is refused at once has ended in the answer to its start, and has no record to read.
-async fn await_end(client: Client, mut operation: Operation) -> Result<Operation> {
+pub async fn await_end(client: Client, mut operation: Operation) -> Result<Operation> {
     while operation.ended_at.is_none() {
         let call = operation::get(operation.id.as_str()).query("wait", Some(LONG_POLL_SECONDS));
         operation = client.call(call).await?;

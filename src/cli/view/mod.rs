@@ -1,17 +1,20 @@
 //! What the terminal shows. Every piece of an agent's text passes through [`plain`] on its way to one.
 
 pub mod diff;
+pub mod goal;
 pub mod operation;
 mod output;
 mod palette;
 pub mod question;
 pub mod remotes;
+pub mod schedule;
 pub mod session;
 mod spinner;
 mod table;
 mod text;
 pub mod tool;
 mod transcript;
+pub mod usage;
 
 pub use self::{
     output::Output,

@@ -15,6 +15,8 @@ pub fn noun(kind: OperationKind) -> String {
         OperationKind::Unblock => "start".to_owned(),
         OperationKind::Describe => "description".to_owned(),
         OperationKind::PullRequest => "pull request".to_owned(),
+        OperationKind::Comments => "settling of comments".to_owned(),
+        OperationKind::Attempts => "comparison".to_owned(),
         OperationKind::Unknown => "operation".to_owned(),
         other => word(&other),
     }
@@ -69,7 +71,13 @@ pub fn list(operations: &[Operation], palette: Palette) -> String {
         table.row([
             palette.bold(operation.id.as_str()),
             word(&operation.kind),
-            names(operation),
+            match operation.kind {
+                // Its key is its name.
+                OperationKind::Schedule => {
+                    one_line(operation.key.as_deref().unwrap_or_default(), 64)
+                }
+                _ => names(operation),
+            },
             status,
             ago(operation.created_at),
             operation.activity.as_ref().map(activity).or_else(error).unwrap_or_default(),

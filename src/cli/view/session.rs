@@ -3,8 +3,8 @@
 use std::{collections::HashMap, time::Duration};
 
 use super::{
-    Palette, Table, ago, elapsed, local_time, one_line, operation, plain, question, remotes, size,
-    tool,
+    Palette, Table, ago, elapsed, goal, local_time, one_line, operation, plain, question, remotes,
+    size, tool, usage,
 };
 use crate::{
     model::some_of,
@@ -61,8 +61,11 @@ fn status(session: &Session, palette: Palette) -> String {
         session
             .blocked
             .as_ref()
-            .filter(|_| session.queued > 0 && session.needs.is_empty())
-            .map(|_| "paused".to_owned()),
+            .and_then(|blocked| match blocked.code.is_of_budget() {
+                true => Some("held by a budget"),
+                false => (session.queued > 0 && session.needs.is_empty()).then_some("paused"),
+            })
+            .map(str::to_owned),
         session.needs.first().map(|_| {
             format!(
                 "needs {}",
@@ -75,7 +78,9 @@ fn status(session: &Session, palette: Palette) -> String {
             .map(|_| if session.removed_at.is_some() { "removed" } else { "archived" }.to_owned()),
     ];
     let notes: String = notes.into_iter().flatten().map(|note| format!(", {note}")).collect();
-    headline + &palette.dim(&notes)
+    let goal = session.goal.as_ref().filter(|goal| !goal.dismissed);
+    let goal = goal.map(|it| palette.dim(", ") + &goal::status(it, palette));
+    headline + &goal.unwrap_or_default() + &palette.dim(&notes)
 }
 
 fn label(kind: ActivityKind) -> String {
@@ -262,6 +267,11 @@ pub fn details(session: &Session, palette: Palette) -> String {
             fact("", Some(one_line(step, 400)));
         }
     }
+    fact("used", (session.usage != Default::default()).then(|| usage::sentence(&session.usage)));
+    fact("budget", session.budget.map(|budget| budget.to_string()));
+    fact("attempt", session.attempt.as_ref().map(|it| format!("{} at {}", it.number, it.name)));
+    fact("reviews", session.reviews.as_ref().map(ToString::to_string));
+    fact("schedule", session.schedule.clone());
     fact("conversation", text(&session.conversation_id));
     fact("parent", session.parent.as_ref().map(ToString::to_string));
     fact("created", Some(local_time(session.created_at)));
@@ -277,6 +287,8 @@ pub fn details(session: &Session, palette: Palette) -> String {
     }
     let mut shown = facts.to_string();
     shown.extend(session.overlaps.iter().map(|overlap| warning(session, overlap, palette)));
+    let goal = session.goal.iter().filter(|goal| !goal.dismissed);
+    shown.extend(goal.map(|it| format!("\n{}", goal::details(name, it, palette))));
     for approval in &session.pending {
         let id = &approval.id;
         let option = |it: &crate::model::ApprovalOption| {

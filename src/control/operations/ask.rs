@@ -14,6 +14,15 @@ pub(super) fn can_be_asked(session: &Session) -> bool {
     session.agent != SHELL_AGENT && session.runtime != Some(Runtime::Pty)
 }
 
+pub(super) const RESOLVE_CONFLICTS: &str = "Resolve the conflicts, keeping the intent of both sides, \
+    and remove every conflict marker. A binary or deleted file has no markers, so go by `git status`. \
+    If a file is right as it is, say so with `git add`";
+
+/// Sets text that is not Hostler's apart in a prompt.
+pub(super) fn quoted(text: &str) -> String {
+    text.lines().map(|line| format!("> {line}\n")).collect()
+}
+
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub(super) enum Ask {

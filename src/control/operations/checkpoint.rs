@@ -186,7 +186,7 @@ impl Steps for Checkpoint {
             Stage::Read => {
                 let workspace = reply.workspace()?;
                 (self.auto_commit, self.is_worktree) = (workspace.auto_commit, workspace.worktree);
-                let tracking = workspace.own_repo().and_then(|repo| repo.tracking.as_ref());
+                let tracking = workspace.tracking();
                 self.has_round = tracking.is_some_and(|it| it.round.is_some());
                 self.pending = workspace.checkouts().collect();
                 self.next_checkout()

@@ -5,17 +5,22 @@
 //! its place in `hostler ops` from the runner.
 
 mod ask;
+mod attempts;
 mod background;
 mod checkpoint;
 mod create;
 mod describe;
+mod goal;
 mod merge;
 mod merged_upstream;
+mod pick;
 mod prune;
 mod publish;
 mod push;
 mod restore;
+mod review;
 mod rewind;
+mod schedule;
 mod set_up;
 mod settle;
 mod shelve;
@@ -27,17 +32,22 @@ mod unblock;
 use serde::{Deserialize, Serialize};
 
 pub(crate) use self::{
+    attempts::Attempts,
     background::{Measure, Query, Retarget},
     checkpoint::Checkpoint,
     create::{Create, Draft, Origin, Site},
     describe::{Describe, Wish},
-    merge::Merge,
+    goal::Goal,
+    merge::{Merge, no_check},
     merged_upstream::MergedUpstream,
+    pick::Pick,
     prune::Prune,
     publish::Publish,
     push::Push,
     restore::Restore,
+    review::Review,
     rewind::{LegacyRewind, Replacement, Rewind},
+    schedule::{Amendment, Schedule},
     set_up::SetUp,
     settle::Settle,
     shelve::{Fate, Shelve},
@@ -79,6 +89,12 @@ pub(crate) trait Steps {
     /// Whether its subject's work is to be measured again once it has ended.
     fn changes_work(&self) -> bool {
         true
+    }
+
+    /// Whether it is meant to go on for hours. A shutdown then leaves it to the next host, as a
+    /// crash does, and a stop of its session does not hurry it.
+    fn outlasts_shutdown(&self) -> bool {
+        false
     }
 
     fn step(&self, context: &Context<'_>) -> Step;
@@ -138,6 +154,7 @@ pub(crate) enum Output {
     Survey(Survey),
     Stamps(Vec<u64>),
     Measured(Measured),
+    Passed(Box<crate::model::record::Passed>),
 }
 
 impl Output {
@@ -314,12 +331,24 @@ kinds! {
     Measure "measurement",
     Retarget "change of target",
     Query "query",
+    Goal "goal",
+    Review "review",
+    Attempts "attempts",
+    Pick "pick",
+    Schedule "schedule",
 }
 
 impl Kind {
     /// Whether its client starts it with a key, and repeats that to each new daemon.
     pub fn is_joined_by_key(&self) -> bool {
-        matches!(self, Self::Merge(_) | Self::Syncing(_) | Self::Describe(_) | Self::Publish(_))
+        matches!(
+            self,
+            Self::Merge(_)
+                | Self::Syncing(_)
+                | Self::Describe(_)
+                | Self::Publish(_)
+                | Self::Attempts(_)
+        )
     }
 
     /// Whether a request with this one's key is a repeat of it.

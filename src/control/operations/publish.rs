@@ -218,7 +218,7 @@ impl Publish {
         let url = pull_of(&session).map(|pull| pull.url).filter(|_| self.watches());
         let watches_it = |other: &&Session| {
             let theirs = pull_of(other).filter(|it| Some(&it.url) == url.as_ref());
-            let tracking = other.workspace.own_repo().and_then(|it| it.tracking.as_ref());
+            let tracking = other.workspace.tracking();
             other.workspace.id != session.workspace.id
                 && other.archived_at.is_none()
                 && tracking.is_some_and(|it| it.session == other.id)

@@ -1,13 +1,15 @@
 //! Accepting or dismissing the comments that are held for a person.
 //!
 //! Under a watch, an accepted comment joins the next round, whose result is pushed. Otherwise it is
-//! a turn of its own, with its id as the key, so this needs no record.
+//! a turn of its own, with its id as the key. A key is one session's, and the comment is held for
+//! the whole workspace, so each is noted as settled straight after it is sent, even across a crash.
 
 use serde::{Deserialize, Serialize};
 
 use super::{
     Context, Flow, Output, Step, Steps,
     ask::{Ask, can_be_asked},
+    is_transient,
 };
 use crate::{
     control::{Claim, Command, Detail, Lock, Reply, Subject},
@@ -24,11 +26,13 @@ pub(crate) struct Settle {
     is_read: bool,
     is_watched: bool,
     unsent: Vec<Comment>,
+    /// The first of the `unsent` has been sent, and that is yet to be noted.
+    is_sent: bool,
 }
 
 impl Settle {
     pub fn new(subject: Subject, how: SettleComments) -> Self {
-        Self { subject, how, is_read: false, is_watched: false, unsent: Vec::new() }
+        Self { subject, how, is_read: false, is_watched: false, unsent: Vec::new(), is_sent: false }
     }
 
     fn after_reading(&mut self, session: &Session) -> Result<()> {
@@ -56,7 +60,7 @@ impl Settle {
 
 impl Steps for Settle {
     fn listed_as(&self) -> Option<OperationKind> {
-        None
+        Some(OperationKind::Comments)
     }
 
     fn subject(&self) -> Option<&Subject> {
@@ -70,13 +74,18 @@ impl Steps for Settle {
     fn step(&self, _: &Context<'_>) -> Step {
         let step = match (self.is_read, self.unsent.first()) {
             (false, _) => Step::new("reading the session", Command::Read(Detail::Summary)),
+            (_, Some(comment)) if self.is_sent => {
+                let (accepted, dismissed) = (vec![comment.id.clone()], Vec::new());
+                let change = PullChange::Settled { accepted, dismissed, queue: false };
+                Step::update("noting the comments", &self.subject, change.into())
+            }
             (_, Some(comment)) => {
                 let prompt = format!(
                     "Consider this comment\n\n{}\n{}",
                     quote::CAUTION,
                     quote::comment(comment)
                 );
-                Ask::sending(prompt, format!("comment/{}", comment.id))
+                Ask::sending(prompt, format!("comment/{}", comment.id)).recorded()
             }
             (_, None) => {
                 let SettleComments { accept: accepted, dismiss: dismissed } = self.how.clone();
@@ -90,9 +99,16 @@ impl Steps for Settle {
     fn on_reply(&mut self, reply: Reply, _: &Context<'_>) -> Result<Flow> {
         match (self.is_read, self.unsent.is_empty()) {
             (false, _) => self.after_reading(&reply.facts()?.session)?,
-            (_, false) => drop(self.unsent.remove(0)),
+            (_, false) if std::mem::take(&mut self.is_sent) => drop(self.unsent.remove(0)),
+            (_, false) => self.is_sent = true,
             (_, true) => return Ok(Flow::End(Ok(Output::Done))),
         }
         Ok(Flow::Next)
+    }
+
+    fn on_error(&mut self, error: Error, context: &Context<'_>) -> Flow {
+        // A send that has failed in this way may have gone through.
+        let is_halfway = !self.unsent.is_empty() && context.has_acted && is_transient(&error);
+        if is_halfway && !context.gives_up { Flow::Retry(error) } else { Flow::End(Err(error)) }
     }
 }

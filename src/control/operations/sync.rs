@@ -151,7 +151,7 @@ impl Syncing {
         Ok(match self.fetched {
             None => Stage::Fetch(checkout),
             Some(_) => {
-                let tracking = session.workspace.own_repo().and_then(|it| it.tracking.as_ref());
+                let tracking = session.workspace.tracking();
                 let is_guarded = self.ends.is_some() && tracking.is_some_and(|it| it.is_outsiders);
                 Stage::Plan { checkout, can_fix: can_be_asked(&session), is_guarded }
             }

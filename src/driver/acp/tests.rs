@@ -34,6 +34,7 @@ impl Story {
         let http = McpServer::Http { url: "http://127.0.0.1:9/mcp".into(), headers: pair() };
         let stdio = McpServer::Stdio { command: vec!["/bin/mcp".into(), "-v".into()], env: pair() };
         let resume = evidence.map(|evidence| Conversation {
+            micro_usd: 0,
             id: "c".into(),
             origin: String::from("s").into(),
             evidence,

@@ -10,7 +10,7 @@ use super::{
     handshake::Phase,
     subagents, tools,
 };
-use crate::model::{Command, Cost, EventKind, PlanEntry, report::Report, word};
+use crate::model::{Command, Cost, EventKind, PlanEntry, Quota, Time, report::Report, word};
 
 /// Gemini CLI announces a change of mode as if it were part of a reply. It is dropped and never
 /// believed: a model can write the same words.
@@ -110,6 +110,7 @@ impl Connection {
     fn on_other(&mut self, mut update: Value) {
         if self.is_live() {
             self.state.signs.on_update(&update);
+            self.reports.extend(quota_in(&update).map(Report::Quota));
         }
         let kind = update["sessionUpdate"].as_str().unwrap_or_default().to_owned();
         match kind.as_str() {
@@ -159,6 +160,22 @@ impl Connection {
             self.emit(EventKind::Raw { update: tools::storable(update) });
         }
     }
+}
+
+/// Claude Code's adapter passes on what the API says of the account's limits.
+fn quota_in(update: &Value) -> Option<Box<Quota>> {
+    const WINDOWS: [&str; 5] =
+        ["five_hour", "seven_day", "seven_day_opus", "seven_day_sonnet", "overage"];
+    let limit = &update["_meta"]["_claude/rateLimit"];
+    // Each window is stored, so an agent cannot make up more of them.
+    let window = WINDOWS.into_iter().find(|known| limit["rateLimitType"] == *known);
+    Some(Box::new(Quota {
+        reached: limit["status"].as_str()? == "rejected",
+        window: window.unwrap_or("other").to_owned(),
+        used: limit["utilization"].as_f64().map(|part| part.clamp(0.0, 1.0)),
+        resets_at: limit["resetsAt"].as_i64().map(|at| Time::from_millis(at.saturating_mul(1000))),
+        ..Quota::default()
+    }))
 }
 
 fn report_of(update: SessionUpdate) -> Option<Report> {

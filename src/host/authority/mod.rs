@@ -139,15 +139,26 @@ impl Host {
             .await
     }
 
-    /// Whether `session` is the scope's own or descends from it.
+    /// Whether `session` is the scope's own or descends from it. A reviewer is out of its author's
+    /// reach, who could otherwise tell it what to say.
     pub async fn reaches(&self, scope: &Scope, session: &SessionId) -> Result<bool> {
-        Ok(self.lineage(session).await?.contains(&scope.session))
+        let lineage = self.lineage(session).await?;
+        let Some(own) = lineage.iter().position(|id| *id == scope.session) else {
+            return Ok(false);
+        };
+        for below in &lineage[..own] {
+            if self.shared.listed(below).await?.is_none_or(|it| it.reviews.is_some()) {
+                return Ok(false);
+            }
+        }
+        Ok(true)
     }
 
     /// The session and its ancestors, nearest first.
     pub(super) async fn lineage(&self, session: &SessionId) -> Result<Vec<SessionId>> {
+        // The deepest child may have a reviewer.
         let (mut lineage, mut next) = (Vec::new(), Some(session.clone()));
-        while let Some(id) = next.filter(|_| lineage.len() <= limits::CHILD_DEPTH) {
+        while let Some(id) = next.filter(|_| lineage.len() <= limits::CHILD_DEPTH + 1) {
             next = match self.shared.store.header(&id).await {
                 Err(error) if error.code == Code::NotFound => break,
                 header => header?.parent,

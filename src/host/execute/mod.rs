@@ -9,10 +9,10 @@ use std::sync::Arc;
 use tokio_util::sync::CancellationToken;
 
 pub(super) use self::records::survey;
-use super::{Host, Shared};
+use super::{Host, Shared, schedules::next_firing};
 use crate::{
     control::{Command, Reply, Subject},
-    lifecycle::Request,
+    lifecycle::{self, Request},
     model::{
         Code, Error, Result, Secrets,
         node::{Answer, Call, NodeCall},
@@ -91,6 +91,26 @@ impl Job {
                 self.interruptible(self.await_turn(turn, attended)).await?;
                 Ok(Reply::Turn(Box::new(self.host().turn(&self.subject()?.session, turn).await?)))
             }
+
+            Command::Await(wait) => {
+                let request = self.shared.request(&self.subject()?.session, Request::Await(wait));
+                match self.interruptible(request).await? {
+                    lifecycle::Reply::Rest(rest) => Ok(Reply::Rest(rest)),
+                    other => Err(super::unexpected(&other)),
+                }
+            }
+            Command::Create(new, role) => {
+                // A reviewer has its author's environment, as any child has its parent's.
+                let offered = Secrets { mcp_servers: None, ..self.all_secrets() };
+                let session = Host::borrowing(&self.shared, offered).create_for(*new, role).await?;
+                Ok(Reply::Session(Some(Box::new(session))))
+            }
+            Command::ReadTask => self.read_task().await.map(Reply::Text),
+            Command::ReadAttempts => {
+                self.host().attempts_in(&self.subject()?.placement).await.map(Reply::Sessions)
+            }
+            Command::FindFiring(timing, after) => next_firing(&timing, after).map(Reply::Time),
+            Command::Announce(news) => self.announce(&news).await.map(done),
 
             Command::ListProjects => self.list_projects().await.map(Reply::Projects),
             Command::Survey { placement } => {

@@ -10,7 +10,10 @@ use crate::{
     },
     host::{Shared, log_failure},
     lifecycle::Request,
-    model::{Code, Error, ListSessions, Result, Session, SessionId, Shelf, limits},
+    model::{
+        Code, Error, ListSessions, Result, Session, SessionId, Shelf, TurnOrigin, head, limits,
+        record::Announcement, tail,
+    },
     os,
     store::{self, Creation, Lookup},
 };
@@ -25,7 +28,7 @@ const FOLLOWED_WORKTREES: usize = 256;
 
 impl Shared {
     /// A session as a listing has it, even if it is removed.
-    async fn listed(&self, id: &SessionId) -> Result<Option<Session>> {
+    pub(in crate::host) async fn listed(&self, id: &SessionId) -> Result<Option<Session>> {
         let query =
             ListSessions { id: Some(id.clone()), shelf: Shelf::Any, ..ListSessions::default() };
         Ok(self.store.sessions(&query).await?.items.pop())
@@ -216,6 +219,40 @@ impl Job {
         self.shared.store.put_note(MEASURED_NOTE, &self.subject()?.workspace, Some(body)).await
     }
 
+    pub(super) async fn announce(&self, news: &Announcement) -> Result<()> {
+        let body = serde_json::to_value(news)
+            .map_err(|error| Error::io("encode a notification", error))?;
+        let body = self.shared.rules.announces.then_some(body);
+        self.shared.store.put_note(Announcement::KIND, &news.id(), body).await?;
+        self.shared.watchers.tell_of_operations();
+        Ok(())
+    }
+
+    /// The prompts that stand, without those that operations have sent. The first and the latest
+    /// matter most, so a cut takes the middle.
+    pub(super) async fn read_task(&self) -> Result<String> {
+        const SENT_BY_HOSTLER: [&str; 3] = ["goal/", "merge/", "sync/"];
+        let (store, id) = (&self.shared.store, &self.subject()?.session);
+        let mut prompts = Vec::new();
+        for turn in store.session(id).await?.turns.unwrap_or_default() {
+            let key = turn.key.unwrap_or_default();
+            let is_own = SENT_BY_HOSTLER.iter().any(|prefix| key.starts_with(prefix));
+            if !is_own
+                && !turn.retracted
+                && turn.retry_of.is_none()
+                && turn.origin == TurnOrigin::User
+            {
+                let text = store.prompt(id, turn.number).await?.text();
+                prompts.push(head(&text, limits::RECAP_BYTES).to_owned());
+            }
+        }
+        let (task, half) = (prompts.join("\n\n"), limits::RECAP_BYTES / 2);
+        Ok(match task.len() {
+            ..=limits::RECAP_BYTES => task,
+            _ => format!("{}\n(some is left out here)\n{}", head(&task, half), tail(&task, half)),
+        })
+    }
+
     pub(super) async fn read_needs(&self) -> Result<Reply> {
         let Session { needs, workspace, .. } = self.read(Detail::Summary).await?.session;
         let mut judged = Vec::new();
@@ -254,7 +291,7 @@ pub async fn survey(shared: &Shared, placement: &str) -> Result<Survey> {
     sessions.sort_by_key(|session| std::cmp::Reverse(session.updated_at));
     let mut survey = Survey::default();
     for session in &sessions {
-        let tracking = session.workspace.own_repo().and_then(|repo| repo.tracking.as_ref());
+        let tracking = session.workspace.tracking();
         let room = if tracking.is_some_and(|it| !it.is_over) {
             FOLLOWED_WORKTREES
         } else {

@@ -88,6 +88,10 @@ calls! {
     DiffTurn { checkout: Checkout, session: SessionId, turn: u32, follows: Option<Follows>,
         is_open: bool, with_patch: bool }
         -> Diff;
+    /// From one worktree's files to another's. An archived worktree is read from its ref.
+    DiffWorktrees { from: Checkout, to: Checkout } -> Diff;
+    /// The id of the tree that the worktree's files make, committed or not.
+    IdentifyWork { checkout: Checkout } -> String;
     /// `at_work` says that an agent may be changing the files.
     MeasureWork { checkout: Checkout, at_work: bool } -> Measurement;
     /// For each checkout, a number that changes when its branch or target moves. It runs no git.

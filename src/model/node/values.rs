@@ -82,6 +82,11 @@ impl Workspace {
         self.repos.first().filter(|_| self.worktree)
     }
 
+    /// What is known of its pull request, beyond what callers see.
+    pub(crate) fn tracking(&self) -> Option<&crate::model::forge::Tracking> {
+        self.own_repo()?.tracking.as_deref()
+    }
+
     pub(crate) fn check_not_archived(&self) -> Result<()> {
         let error = Error::new(Code::InvalidState, "the workspace is archived");
         match self.is_archived() {
@@ -226,6 +231,23 @@ pub struct Candidate {
     pub commit_warnings: Vec<Warning>,
     /// The worktree in which to check `commit`. It is not made yet.
     pub scratch: Checkout,
+    #[serde(default)]
+    pub protection: Protection,
+}
+
+/// What a merge does to the files that `protect` names.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Protection {
+    /// The first of the target's that it changes or removes.
+    pub changed: Vec<String>,
+    /// The first of those that it adds.
+    pub added: Vec<String>,
+    /// The merged result with the `changed` files as the target has them, if there are any.
+    pub restored: Option<String>,
+    /// The same without the `added` files, if there are any.
+    pub without_added: Option<String>,
+    /// The patterns that name none of the target's files.
+    pub unmatched: Vec<String>,
 }
 
 /// A worktree's work as a merge read it.

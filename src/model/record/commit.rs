@@ -5,7 +5,9 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 use super::{LaunchOutcome, RunRecord, SessionRecord, TurnRecord};
-use crate::model::{ContextSwap, EventKind, Prompt, Proof, SessionId, Time, ToolPatch};
+use crate::model::{
+    Charge, ContextSwap, EventKind, Prompt, Proof, Quota, SessionId, Time, ToolPatch,
+};
 
 /// One transaction on one session.
 #[derive(Clone, Debug)]
@@ -54,6 +56,10 @@ pub enum Change {
     Agent(String),
     /// Add a note of the kind [`Announcement::KIND`].
     Announce(Announcement),
+    /// Add to the ledger of what the session has used.
+    Charge(Charge),
+    /// Replace the note of the kind [`Quota::KIND`] for the session's agent and this window.
+    Quota(Box<Quota>),
 }
 
 /// Something that a person who is not attached may want to be told.
@@ -74,11 +80,19 @@ pub struct Announcement {
     /// The key and the code of a notice that calls for a person.
     #[serde(default)]
     pub notice: Option<(String, String)>,
+    /// The name of a schedule that could not make its session, and why. `session` is then empty.
+    #[serde(default)]
+    pub schedule: Option<(String, crate::model::Error)>,
 }
 
 impl Announcement {
     /// The kind of note that holds one.
     pub const KIND: &str = "announcement";
+
+    pub(crate) fn new(session: SessionId, at: Time) -> Self {
+        let (turn, approval, question, notice, schedule) = Default::default();
+        Self { session, at, turn, approval, question, notice, schedule }
+    }
 
     /// Unique in the home.
     pub fn id(&self) -> String {

@@ -4,10 +4,12 @@
 //! so a field added later needs a default.
 
 mod commit;
+mod goal;
 mod run;
 mod session;
 mod turn;
 
+pub(crate) use self::goal::{GoalRecord, Meter, Passed, ReviewTask};
 pub use self::{
     commit::{Announcement, Change, Commit, Proposal},
     run::{AgentRecord, LaunchOutcome, Order, Preface, RunRecord, Setting, Tenure},

@@ -5,11 +5,11 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::{RunRecord, TurnRecord};
+use super::{GoalRecord, Meter, ReviewTask, RunRecord, TurnRecord};
 use crate::model::{
-    Approval, ApprovalPolicy, Blocked, Cleanup, Code, Context, Extras, LaunchSpec, Need, Oversight,
-    Placement, Question, Run, SessionId, SessionStatus, Settings, Time, TurnOrigin, TurnStatus,
-    Workspace,
+    Approval, ApprovalPolicy, Attempt, Blocked, Budget, Cleanup, Code, Context, Extras, LaunchSpec,
+    Need, Oversight, Placement, Question, Run, SessionId, SessionStatus, Settings, Time,
+    TurnOrigin, TurnStatus, Workspace,
 };
 
 /// Who a session is, and where it works.
@@ -122,6 +122,17 @@ pub struct SessionRecord {
     pub prepared: Vec<u32>,
     /// The highest numbers given out.
     pub counts: Counts,
+    /// The most that it may use, with its descendants.
+    pub budget: Budget,
+    /// Set if it is one of several attempts at a task.
+    pub attempt: Option<Attempt>,
+    /// The name of the schedule that started it.
+    pub schedule: Option<String>,
+    pub(crate) goal: Option<Box<GoalRecord>>,
+    pub(crate) review: Option<ReviewTask>,
+    pub(crate) meter: Meter,
+    /// Failed turns that it has retried unasked since the last completed one.
+    pub(crate) retries: u32,
 }
 
 /// How far a rewind has got with a session's history.
@@ -183,9 +194,16 @@ pub struct Conversation {
     pub evidence: Evidence,
     /// Its first prompt has to bring a recap of what came before.
     pub owes_recap: bool,
+    /// Its cost so far as the agent last reported it, in millionths of a US dollar.
+    #[serde(default)]
+    pub micro_usd: u64,
 }
 
 impl Conversation {
+    pub(crate) fn new(id: String, origin: SessionId, evidence: Evidence) -> Self {
+        Self { id, origin, evidence, owes_recap: false, micro_usd: 0 }
+    }
+
     /// Unique in the home.
     pub fn key(&self) -> String {
         format!("{}:{}", self.origin, self.id)
@@ -273,6 +291,10 @@ pub struct PendingQuestion {
 }
 
 impl SessionRecord {
+    pub(crate) fn running_goal(&self) -> Option<&GoalRecord> {
+        self.goal.as_deref().filter(|goal| goal.shown.is_running())
+    }
+
     /// Whether an approval or a question waits.
     pub fn awaits_person(&self) -> bool {
         !self.pending.is_empty() || !self.questions.is_empty()
@@ -324,6 +346,13 @@ impl SessionRecord {
                 Code::PolicyChanged,
                 format!("turn {turn} is about to be carried on under the new policy"),
                 format!("`hostler wait {name}` waits for that"),
+            ),
+            (_, Some(Pause { turn, code, .. })) if code.is_of_budget() => (
+                *code,
+                format!("the queue is paused because a budget ended turn {turn}"),
+                format!(
+                    "`hostler budget {name}` shows the budgets that it is under, and raises them"
+                ),
             ),
             (_, Some(pause)) => (
                 pause.code,

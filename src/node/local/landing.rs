@@ -8,6 +8,7 @@ use crate::{
             AdvanceTarget, BuildMerge, Candidate, FastForward, FollowTarget, Followed,
             MergeMessage, MergeTargetIn, RepairTarget, RunMergeHook,
         },
+        some_of,
     },
     workspace::{
         self, Destination, Git, Journal, Landing, Target, Work, Worktree,
@@ -51,6 +52,11 @@ impl Serve for BuildMerge {
         let commit = landing.result(&target, self.strategy, &message).await?;
         let checked = commit.as_deref().unwrap_or(&target.tip);
         let work = landing.snapshot().await?;
+        let protection =
+            workspace::protection(&git, &settings.protect, &target.tip, checked).await?;
+        if !protection.changed.is_empty() && !self.allow.contains(&Allow::Protected) {
+            return Err(changes_protected(protection.changed));
+        }
         Ok(Box::new(Candidate {
             key: workspace::check_key(git.tree_of(checked).await?, &settings),
             scratch: worktree.plan_scratch(
@@ -65,8 +71,16 @@ impl Serve for BuildMerge {
             commit,
             work,
             settings,
+            protection,
         }))
     }
+}
+
+fn changes_protected(files: Vec<String>) -> Error {
+    let message = format!("the work changes protected files: {}", some_of(&files, 5));
+    let hint = "read those changes with `hostler diff`; `--allow protected` lands them";
+    let error = Error::new(Code::InvalidState, message).with_hint(hint);
+    Error { files, allow: Some(Allow::Protected), ..error }
 }
 
 async fn message_of(

@@ -129,7 +129,7 @@ impl Node for LocalNode {
             FindForkPoint PlanWorktree CreateWorktree VerifyCheckout PrepareCheckout RemoveWorktree
             RemoveBranch
             SaveBeforeTurn SaveAfterTurn PlanCommits CommitTurn
-            DiffWork DiffTurn MeasureWork StampRefs
+            DiffWork DiffTurn DiffWorktrees IdentifyWork MeasureWork StampRefs
             BuildMerge AdvanceTarget RunMergeHook RepairTarget FollowTarget MergeTargetIn
             FastForward
             Fetch PlanSync ApplySync UndoSync ReadConventions CheckMessages CommitDescribed Push

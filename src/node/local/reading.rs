@@ -7,7 +7,10 @@ use super::{Job, Serve, checkpoints::Beginning};
 use crate::{
     model::{
         CheckState, CheckStatus, Code, Diff, Error, Result, WorkState,
-        node::{Checkout, DiffTurn, DiffWork, MeasureWork, Measurement, StampRefs},
+        node::{
+            Checkout, DiffTurn, DiffWork, DiffWorktrees, IdentifyWork, MeasureWork, Measurement,
+            StampRefs,
+        },
         refs,
     },
     os::tasks::blocking,
@@ -112,6 +115,22 @@ impl Unlanded {
 impl Serve for DiffWork {
     async fn serve(self, job: &Job) -> Result<Diff> {
         Unlanded::read(&job.git, &self.checkout).await?.diff(self.with_patch).await
+    }
+}
+
+impl Serve for DiffWorktrees {
+    async fn serve(self, job: &Job) -> Result<Diff> {
+        let git = job.source(&self.from).leaving_no_objects().await?;
+        let (from, to) = (Work::read(&git, &self.from, None), Work::read(&git, &self.to, None));
+        let (from, to) = tokio::try_join!(from, to)?;
+        workspace::diff(&git, Some(from.tree), &to.tree, true).await
+    }
+}
+
+impl Serve for IdentifyWork {
+    async fn serve(self, job: &Job) -> Result<String> {
+        let git = job.source(&self.checkout).leaving_no_objects().await?;
+        Ok(Work::read(&git, &self.checkout, None).await?.tree)
     }
 }
 

@@ -26,6 +26,11 @@ impl Asker {
         })
     }
 
+    pub async fn is_reviewer(&self) -> bool {
+        let Bearer::Run(scope) = &self.bearer else { return false };
+        self.app.host.session(&scope.session).await.is_ok_and(|session| session.reviews.is_some())
+    }
+
     pub fn environment(&self) -> Option<Environment> {
         self.bearer.to_adopt(self.environment.clone())
     }

@@ -3,6 +3,7 @@
 
 mod asker;
 mod reading;
+mod review;
 mod services;
 mod steering;
 mod tools;

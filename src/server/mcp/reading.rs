@@ -39,6 +39,10 @@ pub fn summary(session: &Session) -> Value {
         "blocked": session.blocked.as_ref().map(|blocked| &blocked.message),
         "pending": pending.collect::<Vec<_>>(),
         "questions": questions.collect::<Vec<_>>(),
+        "goal": session.goal.as_ref().map(|goal| {
+            let error = goal.error.as_ref().map(|error| head(&error.message, EXCERPT_BYTES));
+            json!({"status": goal.status, "round": goal.round, "error": error})
+        }),
     })
 }
 

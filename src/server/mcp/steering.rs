@@ -15,8 +15,8 @@ use super::{
 use crate::{
     authority::Action,
     model::{
-        ApprovalPolicy, Code, Error, EventKind, NewSession, NewTurn, Result, Session, SessionId,
-        SessionStatus, Turn,
+        ApprovalPolicy, Budget, Code, Error, EventKind, Goal, NewGoal, NewSession, NewTurn, Result,
+        Session, SessionId, SessionStatus, Turn,
     },
     server::{access::Bearer, extract::Body, sessions},
 };
@@ -48,6 +48,18 @@ pub struct StartSession {
     approve: Option<ApprovalPolicy>,
     /// One of that agent's models.
     model: Option<String>,
+    /// A shell command. The session goes on by itself until this passes on its merged work.
+    until: Option<String>,
+    /// The same with the repository's own check.
+    #[serde(default)]
+    until_check: bool,
+    /// The most prompts that it may take for that, up to 10.
+    max_rounds: Option<u32>,
+    /// The most that it may use: amounts such as 2usd, 500k-tokens and 20m. It counts against your
+    /// own budget too.
+    #[serde(default)]
+    #[schemars(with = "Vec<String>")]
+    budget: Budget,
 }
 
 impl Tool for StartSession {
@@ -55,8 +67,38 @@ impl Tool for StartSession {
     const ACTION: Action = Action::CreateSession;
 
     async fn call(self, asker: &Asker) -> Result<Value> {
-        let Self { prompt, agent, name, cwd, worktree, include_changes, approve, model } = self;
-        let new = NewSession { agent, name, worktree, include_changes, ..NewSession::default() };
+        let Self {
+            prompt,
+            agent,
+            name,
+            cwd,
+            worktree,
+            include_changes,
+            approve,
+            model,
+            until,
+            until_check,
+            max_rounds,
+            budget,
+        } = self;
+        let goal = (until.is_some() || until_check).then_some(NewGoal {
+            until,
+            until_check,
+            max_rounds,
+            ..NewGoal::default()
+        });
+        if goal.is_none() && max_rounds.is_some() {
+            return Err(Error::invalid("`max_rounds` goes with `until` or `until_check`"));
+        }
+        let new = NewSession {
+            agent,
+            name,
+            worktree,
+            include_changes,
+            goal,
+            budget,
+            ..NewSession::default()
+        };
         create(asker, cwd, prompt, NewSession { approve, model, ..new }).await
     }
 }
@@ -140,7 +182,7 @@ impl Tool for SendMessage {
     }
 }
 
-/// Wait for a session's turn to end, and get its reply. `outcome` is `ended`, `needs_person` if it
+/// Wait for a session's turn or its goal to end, and get its reply. `outcome` is `ended`, `needs_person` if it
 /// waits for something that only a person can give, or `timeout`: then it goes on, so wait again.
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
@@ -174,7 +216,12 @@ impl Tool for WaitForSession {
         let mut follower = host.follow(&id, session.last_seq).in_pieces();
         let mut is_late = false;
         let outcome = loop {
-            let answering = session.answering_turn(number);
+            let has_goal =
+                self.turn.is_none() && session.goal.as_ref().is_some_and(Goal::is_running);
+            if self.turn.is_none() && session.goal.is_some() {
+                number = find_turn(&session, None)?.number;
+            }
+            let answering = session.answering_turn(number).filter(|_| !has_goal);
             number = answering.unwrap_or(number);
             let needs_person =
                 session.turn_needs_person() || session.status == SessionStatus::Draft;

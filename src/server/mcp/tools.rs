@@ -16,7 +16,7 @@ use rmcp::{
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
-use super::{asker::Asker, reading, services, steering};
+use super::{asker::Asker, reading, review, services, steering};
 use crate::{
     authority::{Action, may_attempt},
     model::{Code, Error, Result},
@@ -42,7 +42,7 @@ struct Entry {
     call: fn(&Asker, Value) -> BoxFuture<'_, Result<Value>>,
 }
 
-static TOOLS: [Entry; 13] = [
+static TOOLS: [Entry; 14] = [
     Entry::of::<steering::StartSession>(),
     Entry::of::<steering::SendMessage>(),
     Entry::of::<steering::WaitForSession>(),
@@ -56,6 +56,7 @@ static TOOLS: [Entry; 13] = [
     Entry::of::<services::StopService>(),
     Entry::of::<services::ListServices>(),
     Entry::of::<services::ReadServiceLog>(),
+    Entry::of::<review::SubmitReview>(),
 ];
 
 impl Entry {
@@ -138,7 +139,11 @@ impl ServerHandler for Server {
         _: RequestContext<RoleServer>,
     ) -> Result<ListToolsResult, ErrorData> {
         let principal = self.asker.bearer.principal();
-        let allowed = TOOLS.iter().filter(|tool| may_attempt(&principal, tool.action).is_ok());
+        let is_reviewer = self.asker.is_reviewer().await;
+        let allowed = TOOLS.iter().filter(|tool| {
+            may_attempt(&principal, tool.action).is_ok()
+                && (is_reviewer || tool.action != Action::SubmitReview)
+        });
         let listed = ListToolsResult::with_all_items(allowed.map(Entry::describe).collect());
         Ok(listed.with_ttl_ms(0).with_cache_scope(CacheScope::Private))
     }

@@ -38,7 +38,7 @@ pub async fn run(app: App) {
             continue;
         }
         sleep(PACE).await;
-        if outboxes.is_empty() || changes.next().await.is_err() {
+        if outboxes.is_empty() || changes.next_of_any_kind().await.is_err() {
             return;
         }
     }

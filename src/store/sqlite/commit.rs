@@ -4,7 +4,7 @@ use rusqlite::{Connection, Params, params};
 
 use super::{
     failure::{Fallible, from_json, to_json},
-    read,
+    ledger, read,
     transcript::Transcript,
 };
 use crate::{
@@ -169,6 +169,8 @@ impl<'a> Writer<'a> {
                 let values = params![Announcement::KIND, news.id(), to_json(news)?];
                 execute(db, "REPLACE INTO notes VALUES (?, ?, ?)", values).map(drop)
             }
+            Change::Charge(charge) => ledger::charge(db, session, self.at, charge),
+            Change::Quota(quota) => ledger::put_quota(db, session, self.at, quota),
             Change::Agent(agent) => {
                 let sql = "UPDATE sessions SET agent = ? WHERE ordinal = ?";
                 execute(db, sql, params![agent, session]).map(drop)

@@ -12,6 +12,7 @@ pub const MIGRATIONS: &[&str] = &[
     include_str!("migrations/001_sessions.sql"),
     include_str!("migrations/002_kinds_and_deletion.sql"),
     include_str!("migrations/003_tool_output_and_settings.sql"),
+    include_str!("migrations/004_usage.sql"),
 ];
 
 pub fn bring_up_to_date(db: &mut Connection, path: &Path, migrations: &[&str]) -> Fallible<()> {

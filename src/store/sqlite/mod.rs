@@ -4,6 +4,7 @@ mod commit;
 mod connections;
 mod delete;
 mod failure;
+mod ledger;
 mod migrate;
 mod read;
 mod tail;
@@ -26,7 +27,8 @@ use self::{
 };
 use super::{Candidate, Creation, Lookup, Shelving, Store};
 use crate::model::{
-    Event, ListSessions, Page, Prompt, Result, Session, SessionId, Turn, Workspace,
+    Charge, Charges, Event, LedgerEntry, ListSessions, Page, Prompt, Result, Session, SessionId,
+    Time, Turn, Workspace,
     record::{Commit, Header, Snapshot},
 };
 
@@ -248,6 +250,15 @@ impl Store for SqliteStore {
                    WHERE id = ?1 AND NOT EXISTS (SELECT 1 FROM sessions WHERE workspace = ?1)";
         let id = id.to_owned();
         self.connections.write(false, move |db| Ok(db.execute(sql, [&id]).map(drop)?)).await
+    }
+
+    async fn used(&self, charges: Charges<'_>) -> Result<Charge> {
+        let (condition, value) = ledger::condition(charges);
+        self.connections.read(move |db| ledger::sum(db, condition, &value)).await
+    }
+
+    async fn ledger(&self, since: Time) -> Result<Vec<LedgerEntry>> {
+        self.connections.read(move |db| ledger::entries(db, since)).await
     }
 
     async fn put_note(&self, kind: &str, key: &str, body: Option<Value>) -> Result<()> {

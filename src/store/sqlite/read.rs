@@ -3,7 +3,10 @@
 use rusqlite::{Connection, OptionalExtension, Params, Row, params};
 use serde::de::DeserializeOwned;
 
-use super::failure::{Fallible, from_json};
+use super::{
+    failure::{Fallible, from_json},
+    ledger,
+};
 use crate::{
     model::{
         Blocked, Cleanup, Code, Error, LaunchTotals, ListSessions, Page, Placement, Prompt, Run,
@@ -27,7 +30,10 @@ const SESSIONS: &str = "
         (SELECT count(*) FILTER (WHERE status = 'running') FROM turns
          WHERE session = ordinal AND status IN ('queued', 'running')) AS running,
         (SELECT state FROM turns WHERE session = ordinal AND status IN ('queued', 'running')
-         AND NOT json_valid(state)) AS damaged_turn
+         AND NOT json_valid(state)) AS damaged_turn,
+        (SELECT sum(tokens) FROM usage WHERE session = s.id) AS tokens,
+        (SELECT sum(micro_usd) FROM usage WHERE session = s.id) AS micro_usd,
+        (SELECT sum(millis) FROM usage WHERE session = s.id) AS millis
     FROM sessions s JOIN workspaces w ON w.id = s.workspace";
 
 pub fn all<T>(
@@ -160,6 +166,12 @@ fn summary_of(row: &Row<'_>) -> Fallible<Session> {
         work: None,
         pull_request: None,
         held_comments: Vec::new(),
+        usage: ledger::charge_of(row)?.into(),
+        budget: Some(record.budget).filter(|budget| !budget.is_empty()),
+        goal: record.goal.map(|goal| goal.shown),
+        attempt: record.attempt,
+        reviews: record.review.map(|task| task.author),
+        schedule: record.schedule,
         id,
         name,
         agent,

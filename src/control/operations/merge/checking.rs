@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Merge, Stage, Work};
+use super::{Merge, Stage, Trial, Work};
 use crate::{
     control::{
         Command, Script, Subject, WorkspaceChange,
@@ -75,6 +75,11 @@ impl CheckStage {
     }
 }
 
+pub(crate) fn no_check() -> Error {
+    Error::new(Code::InvalidState, "the project has no check")
+        .with_hint("name one in .hostler.toml, as in `check = \"npm test\"`")
+}
+
 impl Merge {
     /// Goes on with a merge that is built.
     pub(super) fn begin_check(
@@ -83,15 +88,13 @@ impl Merge {
         mut candidate: Box<Candidate>,
         context: &Context<'_>,
     ) -> Result<Flow> {
+        if let Some(flow) = self.begin_trial(&work, &candidate)? {
+            return Ok(flow);
+        }
         let has_passed = (work.checkout.checked.as_ref())
             .is_some_and(|outcome| outcome.is_reusable && outcome.key == candidate.key);
         let is_due = match &candidate.settings.check {
-            None if self.is_check => {
-                let hint = "name one in .hostler.toml, as in `check = \"npm test\"`";
-                return Err(
-                    Error::new(Code::InvalidState, "the project has no check").with_hint(hint)
-                );
-            }
+            None if self.is_check => return Err(no_check()),
             None => false,
             Some(_) => self.is_check || (candidate.commit.is_some() && !has_passed),
         };
@@ -117,7 +120,7 @@ impl Merge {
 
     pub(super) fn on_check_reply(
         &mut self,
-        (work, candidate, stage): (Work, Box<Candidate>, CheckStage),
+        (mut work, candidate, stage): (Work, Box<Candidate>, CheckStage),
         context: &Context<'_>,
     ) -> Result<Flow> {
         let error = match stage {
@@ -138,7 +141,9 @@ impl Merge {
             CheckStage::Remove(Verdict::Passed) => None,
             CheckStage::Remove(Verdict::Failed(error)) => Some(error),
             CheckStage::Store(outcome) => {
-                return Ok(self.after_verdict(work, candidate, outcome.error, context));
+                let error = outcome.error.clone();
+                work.checkout.checked = Some(outcome);
+                return Ok(self.after_verdict(work, candidate, error, context));
             }
         };
         // A check that was stopped says nothing of the work. Nor does one on another branch's tree,
@@ -147,10 +152,16 @@ impl Merge {
             .as_ref()
             .is_none_or(|it| matches!(it.code, Code::CheckFailed | Code::SetupFailed));
         let is_own = work.checkout.target.as_ref().is_none_or(|own| *own == work.target);
-        if !has_ended || !(self.is_check || (is_own && self.dry_run_tips.is_empty())) {
+        let trial = self.trial.as_ref().filter(|trial| trial.is_running());
+        let is_kept = trial.map_or(
+            self.is_check || (is_own && self.dry_run_tips.is_empty()),
+            Trial::is_plain_check,
+        );
+        if !has_ended || !is_kept {
             return Ok(self.after_verdict(work, candidate, error, context));
         }
-        let (key, is_reusable) = (candidate.key.clone(), self.is_check && error.is_none());
+        let (key, is_reusable) =
+            (candidate.key.clone(), (self.is_check || trial.is_some()) && error.is_none());
         let outcome = CheckOutcome { key, at: context.now, error, is_reusable };
         Ok(self.go(Stage::Check(work, candidate, CheckStage::Store(outcome))))
     }
@@ -181,6 +192,9 @@ impl Merge {
         context: &Context<'_>,
     ) -> Flow {
         match error {
+            _ if self.trial.as_ref().is_some_and(Trial::is_running) => self
+                .after_run(work, candidate, error, context)
+                .unwrap_or_else(|error| self.fail(error, context)),
             Some(error) => self.fix_or_fail(work, error, context),
             None => self
                 .after_check(work, candidate, context)

@@ -10,17 +10,21 @@
 //! The session's workspace is held from the build to the end, and the project is not: merges of
 //! other sessions check at the same time. Whichever finds that the target has moved builds again.
 //!
-//! A check is the same operation, as a dry run that may ask for a fix.
+//! A check is the same operation, as a dry run that may ask for a fix. So is the run of a goal's
+//! command, which `trial` adds.
 
 mod checking;
 mod queue;
 mod steps;
+mod trial;
 
 use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
-use self::checking::CheckStage;
+pub(crate) use self::checking::no_check;
+pub(super) use self::trial::Purpose;
+use self::{checking::CheckStage, trial::Trial};
 use super::{Context, Flow, Step, Steps, ask::can_be_asked, is_transient, stack};
 use crate::{
     control::{Facts, Lock, Reply, Subject},
@@ -47,6 +51,8 @@ pub(crate) struct Merge {
     attended: bool,
     #[serde(default)]
     describes: bool,
+    #[serde(default)]
+    trial: Option<Trial>,
     queue: Vec<(Subject, Merged)>,
     /// The index of the session that is being landed.
     current: usize,
@@ -130,6 +136,7 @@ impl Merge {
             fix: how.fix,
             attended: how.attended,
             describes: how.describe,
+            trial: None,
             queue: sessions.into_iter().map(entry).collect(),
             current: 0,
             dry_run_tips: Vec::new(),
@@ -142,7 +149,8 @@ impl Merge {
     }
 
     /// The same steps for the dry run of a [`model::Check`].
-    pub fn into_check(self) -> Self {
+    pub fn into_check(mut self) -> Self {
+        self.allow.push(Allow::Protected);
         Self { is_check: true, ..self }
     }
 
@@ -275,6 +283,13 @@ impl Merge {
             return self.fail(error, context);
         };
         let is_fixable = matches!(error.code, Code::MergeConflict | Code::CheckFailed);
+        if let Some(trial) = &self.trial {
+            let is_due = is_fixable && trial.merges_target_in() && !context.cancelled;
+            return match is_due && self.check_undisturbed(context).is_ok() {
+                true => self.go(Stage::MergeTargetIn(work, error)),
+                false => self.fail(error, context),
+            };
+        }
         let hint = if !is_fixable || result.fixed || context.cancelled {
             None
         } else if !self.fix {
@@ -350,6 +365,7 @@ impl Steps for Merge {
                     return Ok(Flow::Next);
                 }
                 (self.builds, self.landings_seen) = (self.builds + 1, context.landings);
+                self.trial.iter_mut().for_each(Trial::begin_build);
                 self.go(Stage::Build(work))
             }
             Stage::Build(work) => {
@@ -385,6 +401,10 @@ impl Steps for Merge {
             Stage::Note(_, followed) => self.announce(followed.and_then(|followed| followed.error)),
             Stage::Announce(Some(trouble)) => self.go(Stage::Warn(trouble)),
             Stage::Announce(None) | Stage::Warn(_) => self.next_session(),
+            Stage::MergeTargetIn(Work { target, .. }, failure) if self.trial.is_some() => {
+                let hint = format!("`{target}` is now merged into the working tree");
+                self.fail(failure.with_hint(hint), context)
+            }
             Stage::MergeTargetIn(work, failure) => self.go(Stage::AskForFix(work, failure)),
             Stage::AskForFix(..) => {
                 self.result()?.fixed = true;
@@ -400,6 +420,12 @@ impl Steps for Merge {
             Stage::Build(work) => self.fix_or_fail(work, error, context),
             Stage::Read if error.code == Code::NotFound => {
                 self.fail(self.subject().map_or(error, |subject| removed(&subject.name)), context)
+            }
+            // The agent can work on a failed check without the target's latest changes.
+            Stage::MergeTargetIn(_, failure @ Error { code: Code::CheckFailed, .. })
+                if self.trial.is_some() && !context.cancelled =>
+            {
+                self.fail(failure, context)
             }
             Stage::Repair(..) if context.gives_up => self.fail(error, context),
             Stage::Repair(..) => Flow::Retry(error),

@@ -2,11 +2,14 @@
 
 use std::path::PathBuf;
 
-use super::{Merge, Stage, Work};
+use super::{Merge, Stage, Trial, Work};
 use crate::{
     control::{
         Claim, Command, Detail, Lock, Mode, Subject, WorkspaceChange,
-        operations::{Context, Describe, Step, Wish},
+        operations::{
+            Context, Describe, Step, Wish,
+            ask::{RESOLVE_CONFLICTS, quoted},
+        },
     },
     lifecycle::Request,
     model::{
@@ -49,7 +52,10 @@ impl Merge {
                 Some(Warning { code, message }) => notice(code, message.clone()),
                 None => Step::new("reading the session", Command::Read(Detail::Summary)),
             },
-            Stage::Check(_, candidate, stage) => stage.step(subject, *candidate),
+            Stage::Check(_, candidate, stage) => {
+                let adapt = |candidate, trial: &Trial| trial.adapt(candidate);
+                stage.step(subject, self.trial.iter().fold(*candidate, adapt))
+            }
             Stage::Advance(
                 Work { checkout: Checkout { repository, .. }, target, .. },
                 candidate,
@@ -162,13 +168,9 @@ impl Merge {
 }
 
 fn request_for_fix(target: &str, failure: &Error) -> String {
-    let quoted: String = failure.message.lines().map(|line| format!("> {line}\n")).collect();
+    let quoted = quoted(&failure.message);
     let task = match failure.code {
-        Code::MergeConflict => {
-            "Resolve the conflicts, keeping the intent of both sides, and remove every conflict marker. \
-             A binary or deleted file has no markers, so go by `git status`. If a file is right as it \
-             is, say so with `git add`"
-        }
+        Code::MergeConflict => RESOLVE_CONFLICTS,
         _ => "Fix the cause, without weakening the check",
     };
     format!(

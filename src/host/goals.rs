@@ -1,0 +1,130 @@
+//! Checking a goal before it starts, taking one up again, and a reviewer's verdict.
+
+use super::{Host, Scope, budgets::unused};
+use crate::{
+    control::operations::{Draft, Origin, Site, no_check},
+    lifecycle::Request,
+    model::{
+        Budget, BudgetUse, Code, Error, Goal, GoalStatus, NewGoal, NewSession, Result, ResumeGoal,
+        SessionId, Verdict, check_rounds,
+        node::{DescribeProject, ReadSettings},
+        record::{GoalRecord, Header},
+    },
+};
+
+impl Host {
+    /// Returns the session's goal once it has ended, and whatever it was to land has.
+    pub async fn wait_for_goal(&self, id: &SessionId) -> Result<Goal> {
+        let mut changes = self.changes();
+        loop {
+            match self.session(id).await?.goal {
+                None => return Err(Error::new(Code::InvalidState, "the session has no goal")),
+                Some(goal) if goal.status != GoalStatus::Running => return Ok(goal),
+                Some(_) => while !changes.next().await?.contains(id) {},
+            }
+        }
+    }
+
+    /// Takes up a goal that is exhausted, stuck or cancelled, or changes a running one's rounds.
+    pub async fn resume_goal(&self, id: &SessionId, how: ResumeGoal) -> Result<()> {
+        check_rounds(how.max_rounds)?;
+        self.request(id, Request::ResumeGoal { max_rounds: how.max_rounds }).await.map(drop)
+    }
+
+    /// Gives the verdict of the reviewer whose run has `scope`. A later one replaces it.
+    pub async fn submit_review(&self, scope: &Scope, verdict: Verdict) -> Result<()> {
+        verdict.check()?;
+        self.shared.request(&scope.session, Request::Verdict(verdict)).await.map(drop)
+    }
+
+    /// Fails unless the session that exists could pursue `goal`.
+    pub(super) async fn check_goal_fits(
+        &self,
+        id: &SessionId,
+        goal: &NewGoal,
+        budget: Budget,
+    ) -> Result<NewGoal> {
+        let header = self.shared.store.header(id).await?;
+        let checkout = header.workspace.own_worktree().map_err(|_| needs_worktree())?;
+        self.check_goal(
+            goal,
+            &header.agent,
+            (&checkout.repository, checkout.target),
+            (Some(id), unused(id, &header.name, budget)),
+        )
+        .await
+    }
+
+    /// Returns the goal with its reviewer's own name. The reviewer will be held to the budgets
+    /// over the session `under`, and to the `new` one.
+    async fn check_goal(
+        &self,
+        goal: &NewGoal,
+        agent: &str,
+        (project, target): (&std::path::Path, Option<String>),
+        (under, new): (Option<&SessionId>, Option<BudgetUse>),
+    ) -> Result<NewGoal> {
+        let (preparer, env) = (&self.shared.preparer, self.environment().await);
+        if preparer.runs_prompts(agent, &env).await? {
+            let message =
+                format!("`{agent}` is a shell or a terminal program, so it cannot have a goal");
+            return Err(Error::invalid(message));
+        } else if target.is_none() {
+            let message =
+                "the session begins on no branch, so its goal has no target to be checked on";
+            return Err(Error::invalid(message).with_hint("name one with `--target`"));
+        }
+        self.call(ReadSettings { project: project.to_owned() }).await?;
+        let settings =
+            self.call(DescribeProject { dir: project.to_owned(), target }).await?.settings;
+        if goal.uses_check() && settings.is_none_or(|settings| settings.check.is_none()) {
+            return Err(no_check().and_hint("or give `--until COMMAND`"));
+        }
+        let Some(asked) = &goal.review_by else { return Ok(goal.clone()) };
+        let reviewer = preparer.choose_agent(Some(asked), &env).await?;
+        if preparer.never_asks(&reviewer, &env).await? {
+            let message =
+                format!("`{reviewer}` acts without asking, so it cannot be held to reading");
+            return Err(Error::invalid(message).with_hint("name another agent as the reviewer"));
+        }
+        self.allowance_under(under, &reviewer, new).await?.check_measurable()?;
+        Ok(NewGoal { review_by: Some(reviewer), ..goal.clone() })
+    }
+
+    /// Gives a draft its goal and its budget, unless it could not be held to them.
+    pub(super) async fn add_bounds(&self, draft: &mut Draft, new: &NewSession) -> Result<()> {
+        let Header { id, name, agent, parent, workspace, .. } = draft.record.header.clone();
+        let own = unused(&id, &name, new.budget);
+        let allowance = self.allowance_under(parent.as_ref(), &agent, own.clone()).await?;
+        allowance.check_measurable()?;
+        if let Some(above) = allowance.budgets.iter().find(|above| {
+            parent.is_some() && above.session.is_some() && new.budget.exceeds(&above.budget)
+        }) {
+            let message =
+                format!("a child's budget is within its parent's, which is {}", above.budget);
+            return Err(Error::new(Code::Forbidden, message));
+        }
+        draft.record.snapshot.session.budget = new.budget;
+        let Some(goal) = &new.goal else { return Ok(()) };
+        let (project, target) = match &draft.site {
+            Site::Worktree { origin: Origin::Start(start, _), .. } => {
+                (start.project.clone(), start.target.clone())
+            }
+            Site::Worktree { origin: Origin::Fork { checkout, .. }, .. } => {
+                (checkout.repository.clone(), checkout.target.clone().or(checkout.branch.clone()))
+            }
+            Site::Shared | Site::InPlace => {
+                let checkout = workspace.own_worktree().map_err(|_| needs_worktree())?;
+                (checkout.repository, checkout.target)
+            }
+        };
+        let goal =
+            self.check_goal(goal, &agent, (&project, target), (parent.as_ref(), own)).await?;
+        draft.record.snapshot.session.goal = Some(Box::new(GoalRecord::new(&goal, 1)));
+        Ok(())
+    }
+}
+
+fn needs_worktree() -> Error {
+    Error::invalid("a goal is checked on a merged result, so its session needs a worktree")
+}
