@@ -443,6 +443,8 @@ impl World {
         let mut running = self.daemon.coordinator.list(false);
         // To give up one that keeps failing leaves its remains on purpose.
         running.retain(|operation| operation.error.is_none());
+        // That is refused.
+        running.retain(|operation| operation.kind != crate::model::OperationKind::Schedule);
         if !running.is_empty() {
             let operation = running.swap_remove(self.dice.index(running.len()));
             self.cancel(operation.id);
