@@ -111,12 +111,12 @@ impl Machine {
             GoalChange::Reviewed(_) => {}
             GoalChange::End { .. } if is_overtaken => return Err(overtaken()),
             GoalChange::End { status, error, .. } => {
-                // Nobody wants the prompt without its goal.
-                let is_opening = std::mem::take(&mut goal.is_opening);
-                let first = self.turns.iter_mut().find(|turn| turn.number == first_turn);
-                if let Some(turn) = first.filter(|_| is_opening) {
+                // Its first turn has waited only for the goal, and nobody wants it without that.
+                if self.awaits_opening() && !self.queue_is_held() {
                     let cancelled = Outcome::plain(TurnStatus::Cancelled);
-                    turn.verdict.get_or_insert(Outcome { error: error.clone(), ..cancelled });
+                    self.turns[0]
+                        .verdict
+                        .get_or_insert(Outcome { error: error.clone(), ..cancelled });
                 }
                 self.end_goal(status, error);
             }

@@ -34,13 +34,19 @@ pub struct Tool {
 }
 
 impl Tool {
-    /// Whether it calls one of the MCP tools that a reviewer needs whatever its policy. Each agent
-    /// titles such a call in its own way, and a command is titled with its command line.
+    /// Whether it calls one of the MCP tools that a reviewer needs, whatever its policy. ACP has no
+    /// field for a tool's name, so this goes by how each agent titles such a call.
     pub(crate) fn is_for_review(&self) -> bool {
-        let title = self.title.split([':', '(']).next().unwrap_or_default().trim_end();
-        let prefixes = ["mcp__hostler__", "mcp.hostler.", "mcp_hostler_", "hostler_", ""];
-        let is_it = |name| matches!(name, "submit_review" | "get_diff");
-        prefixes.iter().any(|prefix| title.strip_prefix(prefix).is_some_and(is_it))
+        ["submit_review", "get_diff"].into_iter().any(|name| match self.kind {
+            // Codex's. A command comes with its input, and a model may choose a command's title.
+            ToolKind::Execute => self.input.is_none() && self.title == format!("hostler: {name}"),
+            ToolKind::Other | ToolKind::Read => {
+                [format!("mcp__hostler__{name}"), format!("hostler_{name}")].contains(&self.title)
+                    // Gemini's.
+                    || self.id.starts_with(&format!("mcp_hostler_{name}__"))
+            }
+            _ => false,
+        })
     }
 
     pub(crate) fn has_ended(&self) -> bool {

@@ -115,7 +115,8 @@ fn the_daily_budget_holds_every_session_and_is_raised_for_today() {
 #[test]
 fn a_money_budget_on_an_agent_that_reports_no_cost_is_refused() {
     let sandbox = Sandbox::new();
-    sandbox.configure(&format!("{}extends = 'codex'\n", sandbox.scripted_profile("tokens-only", &[])));
+    sandbox
+        .configure(&format!("{}extends = 'codex'\n", sandbox.scripted_profile("tokens-only", &[])));
     let refused = |flags: &[&str]| {
         sandbox
             .hostler(&[&["run", "--budget", "5usd"], flags, &["say hello"]].concat())

@@ -208,7 +208,7 @@ fn the_repositorys_check_is_not_run_again_for_the_merge() {
     let sandbox = Sandbox::new();
     let runs = sandbox.root.join("runs");
     sandbox.repo_settings(&format!("check = 'echo >> {}; test -e answer'", runs.display()));
-    sandbox.complete("scripted", "s", "say hello");
+    sandbox.hostler(&["run", "-n", "s", "say hello"]).ok();
     sandbox.hostler(&["send", "s", "--then", "merge", "write answer 42"]).ok();
     assert!(sandbox.has_landed("s"));
     assert_eq!(read(runs).len(), 2, "before the turn, and after it");

@@ -13,6 +13,7 @@ mod import;
 mod login;
 mod mocked;
 mod overlay;
+mod overnight;
 mod own_work;
 mod settings;
 mod survival;
@@ -32,6 +33,8 @@ macro_rules! suite {
                 conversation::stop_ends_a_detached_job,
                 conversation::context_is_recalled_after_stop,
                 delegation::a_child_is_started_and_its_answer_read,
+                overnight::it_reviews_and_is_refused_a_command,
+                overnight::its_usage_adds_up_across_a_stop,
                 overlay::a_lent_header_serves_one_turn,
                 takeover::what_is_said_in_its_own_interface_joins_once
                 $(, $module::$scenario)*

@@ -238,6 +238,9 @@ impl Connection {
         let options: Vec<_> =
             params["options"].as_array().into_iter().flatten().filter_map(option).collect();
         let is_readable = has_readable_paths(&params["toolCall"]);
+        // Qwen Code titles an MCP call with its arguments alone, which says nothing of what it is.
+        let name = params["toolCall"]["_meta"]["toolName"].as_str();
+        let mcp_name = name.filter(|name| name.starts_with("mcp__")).map(str::to_owned);
         let Some(patch) =
             patch(&mut take(&mut params, "toolCall"), false).filter(|_| !options.is_empty())
         else {
@@ -254,6 +257,7 @@ impl Connection {
             ..Tool::default()
         };
         patch.clone().apply(&mut tool);
+        tool.title = mcp_name.unwrap_or(tool.title);
         if serde_json::to_vec(&tool).map_or(true, |json| json.len() > APPROVAL_BYTES) {
             let title = head(&tool.title, APPROVAL_BYTES / 2).to_owned();
             tool = Tool { id: tool.id, title, kind: tool.kind, ..Tool::default() };
