@@ -2,7 +2,10 @@
 //!
 //! The remote's `main` is the first target. A pull request's head is its branch on the remote.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    time::Duration,
+};
 
 use super::{
     dice::Fault,
@@ -17,7 +20,7 @@ use crate::{
     model::{
         BeforeSync, ChecksStatus, Code, Comment, DescribedBy, Description, Error, OpenPullRequest,
         OperationId, PullRequestState, Pushed, RemoteBranch, Result, ReviewStatus, SessionStatus,
-        SettleComments, Strategy, SyncSessions, Watch,
+        SettleComments, Strategy, SyncSessions, Time, Watch,
         forge::{
             self, Check, Comments, ForgeKind, ForgeRepo, Head, Observation, Pull, PullChange,
             PullText,
@@ -178,7 +181,11 @@ impl World {
 
     /// Lets the time pass until a pull request is looked at, and says whether one is followed.
     pub fn await_look(&mut self) -> bool {
-        let Some(at) = self.daemon.coordinator.sleep_deadline() else { return false };
+        // A paused schedule sleeps until the end of time.
+        let is_near = |at: &Time| at.since(self.now) < Duration::from_secs(30 * 24 * 60 * 60);
+        let Some(at) = self.daemon.coordinator.sleep_deadline().filter(is_near) else {
+            return false;
+        };
         self.now = self.now.max(at);
         self.tell_control(Input::Tick);
         true
