@@ -6,8 +6,8 @@ use crate::{
     lifecycle::Request,
     model::{
         Budget, BudgetUse, Code, Error, Goal, GoalStatus, NewGoal, NewSession, Result, ResumeGoal,
-        SessionId, Verdict, check_rounds,
-        node::{DescribeProject, ReadSettings},
+        SessionId, Verdict, Workspace, check_rounds,
+        node::{Checkout, DescribeProject, ReadSettings},
         record::{GoalRecord, Header},
     },
 };
@@ -45,7 +45,7 @@ impl Host {
         budget: Budget,
     ) -> Result<NewGoal> {
         let header = self.shared.store.header(id).await?;
-        let checkout = header.workspace.own_worktree().map_err(|_| needs_worktree())?;
+        let checkout = self.worktree_for_goal(&header.workspace, header.parent.as_ref()).await?;
         self.check_goal(
             goal,
             &header.agent,
@@ -53,6 +53,23 @@ impl Host {
             (Some(id), unused(id, &header.name, budget)),
         )
         .await
+    }
+
+    /// A check waits for every turn in its workspace, and a parent's turn may be waiting for the goal.
+    async fn worktree_for_goal(
+        &self,
+        workspace: &Workspace,
+        parent: Option<&SessionId>,
+    ) -> Result<Checkout> {
+        let is_parents = match parent {
+            Some(parent) => self.shared.store.header(parent).await?.workspace.id == workspace.id,
+            None => false,
+        };
+        workspace.own_worktree().ok().filter(|_| !is_parents).ok_or_else(|| {
+            Error::invalid(
+                "a goal is checked on a merged result, so it needs a worktree of its own",
+            )
+        })
     }
 
     /// Returns the goal with its reviewer's own name. The reviewer will be held to the budgets
@@ -114,7 +131,7 @@ impl Host {
                 (checkout.repository.clone(), checkout.target.clone().or(checkout.branch.clone()))
             }
             Site::Shared | Site::InPlace => {
-                let checkout = workspace.own_worktree().map_err(|_| needs_worktree())?;
+                let checkout = self.worktree_for_goal(&workspace, parent.as_ref()).await?;
                 (checkout.repository, checkout.target)
             }
         };
@@ -123,8 +140,4 @@ impl Host {
         draft.record.snapshot.session.goal = Some(Box::new(GoalRecord::new(&goal, 1)));
         Ok(())
     }
-}
-
-fn needs_worktree() -> Error {
-    Error::invalid("a goal is checked on a merged result, so its session needs a worktree")
 }

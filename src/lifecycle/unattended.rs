@@ -45,7 +45,7 @@ impl Machine {
         is_still
             && session.unsaved.is_none()
             && !session.stopping
-            && self.check_not_fenced().is_ok()
+            && session.rewind.is_none()
             && self.attempt.is_none()
             && self.parked.is_empty()
             && self.accepting().is_none()
@@ -56,8 +56,10 @@ impl Machine {
         let is_due = |&(_, wait): &(_, Wait)| match wait {
             _ if self.shutting_down => true,
             Wait::Rest => self.is_at_rest() && self.session.running_goal().is_none(),
+            // A fence would refuse the goal's next round.
             Wait::Goal(first_turn) => {
-                self.is_at_rest() || self.goal_to_pursue() != Some(first_turn)
+                (self.is_at_rest() && !self.session.fenced)
+                    || self.goal_to_pursue() != Some(first_turn)
             }
         };
         let Some(index) = self.awaiting_rest.iter().position(is_due) else { return false };

@@ -72,7 +72,11 @@ impl World {
     }
 
     pub fn give_goal(&mut self, at: usize) {
-        if !self.sessions[at].header.workspace.worktree {
+        let header = &self.sessions[at].header;
+        let parent = header.parent.as_ref().and_then(|parent| self.index_of(parent));
+        let is_parents =
+            parent.is_some_and(|it| self.sessions[it].header.workspace.id == header.workspace.id);
+        if !header.workspace.worktree || is_parents {
             return;
         }
         let (prompt, goal) = (prompt(self.next_serial().to_string()), Some(self.random_goal()));
@@ -289,7 +293,17 @@ impl World {
                 && !operation.cancelling
                 && sessions.any(|at| is_held(&self.sessions[at]))
         });
-        stalled.map(|operation| self.cancel(operation.id)).is_some()
+        if let Some(operation) = stalled {
+            self.cancel(operation.id);
+            return true;
+        }
+        // A session keeps the wait of a cancelled operation until it next comes to rest.
+        let awaited = self.sessions.iter().position(|session| {
+            is_held(session)
+                && !session.store.session.needs.is_empty()
+                && session.task.as_ref().is_some_and(|task| !task.callers.is_empty())
+        });
+        awaited.map(|at| self.request(at, Request::Needs(Vec::new()))).is_some()
     }
 
     fn check_firing(&self, key: &str) {

@@ -38,6 +38,7 @@ fn an_agent_raises_no_bound_lands_nothing_and_adds_no_schedule() {
         ("run -d --budget 2k-tokens more", "within its parent's"),
         ("run -d --until true --max-rounds 11 more", "more than 10 rounds"),
         ("run -d --until true --then merge more", "have work landed"),
+        ("run -d --until true --workspace s more", "a worktree of its own"),
         ("run -d --attempts 2 more", "may not"),
         ("schedule add n --every 1h more", "may not"),
     ] {
