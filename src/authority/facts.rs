@@ -13,6 +13,8 @@ pub struct Facts {
     pub in_scope: Vec<SessionId>,
     /// The id of the subject session's workspace.
     pub workspace: Option<String>,
+    /// The subject is the run's own session, and that has a goal which has not ended.
+    pub is_own_goal: bool,
     /// The run that asks.
     pub run: Option<Run>,
     /// What the subject session could do once the request is carried out.

@@ -72,10 +72,17 @@ pub enum Principal {
 /// Allows a request, or refuses it with `forbidden`. A request is refused unless a rule allows it,
 /// and so is one whose rule needs a subject or a fact that is missing.
 pub fn authorize(principal: &Principal, request: Request<'_>, facts: &Facts) -> Result<()> {
+    use Action::{HandOff, ResumeSession, SendTurn, StopSession};
     may_attempt(principal, request.action)?;
     let (people, runs) = request.action.rule();
     match (principal, people, request.subject) {
-        (Principal::Run(scope), ..) => runs::authorize(scope, runs, request.subject, facts),
+        (Principal::Run(scope), ..) => {
+            // Its own prompts would take no round, and its own cancel would tell nobody.
+            let steers = matches!(request.action, StopSession | ResumeSession | SendTurn | HandOff);
+            let refusal = "a run may not prompt or stop its own session while that has a goal";
+            require(!(steers && facts.is_own_goal), refusal)?;
+            runs::authorize(scope, runs, request.subject, facts)
+        }
         (Principal::Token { name, .. }, People::OwnerOrSubject, subject) => {
             let is_own = matches!(subject, Subject::Token(named) if named == name);
             require(is_own, OWNER_ONLY)

@@ -26,6 +26,7 @@ fn facts(policy: ApprovalPolicy) -> Facts {
         directory: Some(Directory::Open),
         base: Some(Base::Open),
         runs_setup: false,
+        is_own_goal: false,
     }
 }
 

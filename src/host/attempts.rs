@@ -10,8 +10,8 @@ use crate::{
     },
     model::{
         Attempt, Code, Comparison, Contender, Diff, Error, ListSessions, NewAttempts, NewSession,
-        OperationKind, Result, Session, SessionId, Shelf, head, limits,
-        node::{DiffWorktrees, ReadSettings, Start},
+        OperationKind, Result, Session, SessionId, Shelf, Then, head, limits,
+        node::{DescribeProject, DiffWorktrees, Start},
         rank,
     },
     os,
@@ -34,8 +34,13 @@ impl Host {
         NewAttempts { mut session, attempts }: NewAttempts,
     ) -> Result<Comparison> {
         let group = session.key.take().map_or_else(|| os::random_hex(8), Ok)?;
+        let (dir, target) = (session.cwd.clone(), session.target.clone());
+        let settings = self.call(DescribeProject { dir, target }).await?.settings;
+        let has_check = settings.is_some_and(|settings| settings.check.is_some());
         let then = session.goal.as_mut().and_then(|goal| {
-            goal.until_check = goal.uses_check();
+            // Its merge will need the check, and comes too late for another round.
+            let is_merged = has_check && goal.then == Some(Then::Merge);
+            goal.until_check = goal.uses_check() || (is_merged && goal.until.is_none());
             goal.then.take()
         });
         let request = |number: usize, Contender { agent, model }: Contender| NewSession {
@@ -48,7 +53,7 @@ impl Host {
         let requests: Vec<_> =
             (1..).zip(attempts).map(|(number, it)| request(number, it)).collect();
         let (name, start) = self.plan_attempts(&requests).await?;
-        let settings = self.call(ReadSettings { project: start.project.clone() }).await?;
+        self.check_can_land(then, &start.project, start.target.as_deref()).await?;
         let mut made: Vec<Session> = Vec::new();
         for (number, request) in (1..).zip(requests) {
             let request = NewSession { name: Some(format!("{name}-{number}")), ..request };
@@ -65,7 +70,7 @@ impl Host {
                 }
             }
         }
-        let checks = session.goal.is_none() && settings.check.is_some();
+        let checks = session.goal.is_none() && has_check;
         let kind =
             Attempts::new(group.clone(), made.iter().map(Subject::from).collect(), checks, then);
         let order = Box::new(Order { key: Some(group), ..kind.into() });

@@ -156,8 +156,14 @@ impl Host {
             let body =
                 serde_json::to_value(today).map_err(|error| Error::io("encode a budget", error))?;
             shared.store.put_note(TODAY_NOTE, "", Some(body)).await?;
+            let firings = host.schedules().list().into_iter().filter_map(|it| it.last?.session);
+            let latest: Vec<_> = firings.map(|session| session.id).collect();
             for session in shared.every(ListSessions::default()).await? {
-                host.replenish(&session).await;
+                // A night of held firings would all do the same task at once.
+                let is_superseded = session.schedule.is_some() && !latest.contains(&session.id);
+                if !(is_superseded && is_held_by_budget(&session)) {
+                    host.replenish(&session).await;
+                }
             }
             shared.daily_budget().await
         };
@@ -165,13 +171,16 @@ impl Host {
     }
 
     async fn replenish(&self, session: &Session) {
-        let goal = session.goal.as_ref().and_then(|goal| goal.error.as_ref()).map(|it| it.code);
-        let is_held = session.blocked.iter().map(|it| it.code).chain(goal).any(Code::is_of_budget);
-        if is_held || session.live {
+        if is_held_by_budget(session) || session.live {
             let told = self.shared.request(&session.id, Request::Budget(None)).await;
             log_failure("tell a session of its new budget", told);
         }
     }
+}
+
+fn is_held_by_budget(session: &Session) -> bool {
+    let goal = session.goal.as_ref().and_then(|goal| goal.error.as_ref()).map(|it| it.code);
+    session.blocked.iter().map(|it| it.code).chain(goal).any(Code::is_of_budget)
 }
 
 /// A budget that is about to be set.

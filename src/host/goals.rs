@@ -1,13 +1,15 @@
 //! Checking a goal before it starts, taking one up again, and a reviewer's verdict.
 
+use std::path::Path;
+
 use super::{Host, Scope, budgets::unused};
 use crate::{
     control::operations::{Draft, Origin, Site, no_check},
     lifecycle::Request,
     model::{
         Budget, BudgetUse, Code, Error, Goal, GoalStatus, NewGoal, NewSession, Result, ResumeGoal,
-        SessionId, Verdict, Workspace, check_rounds,
-        node::{Checkout, DescribeProject, ReadSettings},
+        SessionId, Then, Verdict, Workspace, check_rounds,
+        node::{Checkout, DescribeProject, IsRemoteBranch, ListRemotes, ReadSettings},
         record::{GoalRecord, Header},
     },
 };
@@ -28,6 +30,7 @@ impl Host {
     /// Takes up a goal that is exhausted, stuck or cancelled, or changes a running one's rounds.
     pub async fn resume_goal(&self, id: &SessionId, how: ResumeGoal) -> Result<()> {
         check_rounds(how.max_rounds)?;
+        self.check_can_pursue(&self.shared.store.header(id).await?.agent).await?;
         self.request(id, Request::ResumeGoal { max_rounds: how.max_rounds }).await.map(drop)
     }
 
@@ -55,6 +58,41 @@ impl Host {
         .await
     }
 
+    /// A round's prompt quotes the output of a check, which a shell would run.
+    pub(super) async fn check_can_pursue(&self, agent: &str) -> Result<()> {
+        if !self.shared.preparer.runs_prompts(agent, &self.environment().await).await? {
+            return Ok(());
+        }
+        let message =
+            format!("`{agent}` is a shell or a terminal program, so it cannot have a goal");
+        Err(Error::invalid(message))
+    }
+
+    /// A landing that is bound to be refused is refused before the night's work, not after it.
+    pub(super) async fn check_can_land(
+        &self,
+        then: Option<Then>,
+        project: &Path,
+        target: Option<&str>,
+    ) -> Result<()> {
+        let (Some(then), Some(target)) = (then, target) else { return Ok(()) };
+        let project = project.to_owned();
+        if then == Then::Merge {
+            let is_remote = IsRemoteBranch { project, target: target.to_owned() };
+            if !self.call(is_remote).await? {
+                return Ok(());
+            }
+            let message = format!("`{target}` is a remote's branch, so a merge would push to it");
+            let hint = "`--then pr` goes through a pull request";
+            return Err(Error::new(Code::InvalidState, message).with_hint(hint));
+        }
+        let remotes = self.call(ListRemotes { project }).await?;
+        match self.find_forge(&remotes, None).await {
+            Err(error) if !error.retryable => Err(error.context("no pull request could be opened")),
+            _ => Ok(()),
+        }
+    }
+
     /// A check waits for every turn in its workspace, and a parent's turn may be waiting for the goal.
     async fn worktree_for_goal(
         &self,
@@ -78,20 +116,18 @@ impl Host {
         &self,
         goal: &NewGoal,
         agent: &str,
-        (project, target): (&std::path::Path, Option<String>),
+        (project, target): (&Path, Option<String>),
         (under, new): (Option<&SessionId>, Option<BudgetUse>),
     ) -> Result<NewGoal> {
         let (preparer, env) = (&self.shared.preparer, self.environment().await);
-        if preparer.runs_prompts(agent, &env).await? {
-            let message =
-                format!("`{agent}` is a shell or a terminal program, so it cannot have a goal");
-            return Err(Error::invalid(message));
-        } else if target.is_none() {
+        self.check_can_pursue(agent).await?;
+        if target.is_none() {
             let message =
                 "the session begins on no branch, so its goal has no target to be checked on";
             return Err(Error::invalid(message).with_hint("name one with `--target`"));
         }
         self.call(ReadSettings { project: project.to_owned() }).await?;
+        self.check_can_land(goal.then, project, target.as_deref()).await?;
         let settings =
             self.call(DescribeProject { dir: project.to_owned(), target }).await?.settings;
         if goal.uses_check() && settings.is_none_or(|settings| settings.check.is_none()) {

@@ -114,7 +114,7 @@ impl Host {
 
     /// The remote that `address` is, or else the first. A token never goes to a host that only a
     /// typed URL names.
-    async fn find_forge(
+    pub(super) async fn find_forge(
         &self,
         remotes: &[(String, String)],
         address: Option<Address>,

@@ -182,6 +182,11 @@ impl Host {
     pub async fn hand_off(&self, id: &SessionId, agent: &str) -> Result<()> {
         let env = self.environment_of(id).await;
         let agent = self.shared.preparer.choose_agent(Some(agent), &env).await?;
+        let goal = self.shared.store.snapshot(id).await?.session.goal;
+        if goal.is_some_and(|goal| goal.shown.is_running() || goal.shown.needs_person()) {
+            let hint = format!("`hostler cancel {id}` ends the goal");
+            self.check_can_pursue(&agent).await.map_err(|error| error.with_hint(hint))?;
+        }
         self.request(id, Request::Handoff { agent }).await.map(drop)
     }
 

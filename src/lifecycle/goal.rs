@@ -6,7 +6,7 @@
 use super::{Caller, GoalChange, Machine, Reply, Round};
 use crate::model::{
     Code, Error, EventKind, Goal, GoalStatus, Result, TurnStatus, Verdict, counted, limits,
-    record::{Announcement, GoalRecord, Outcome, SessionRecord, TurnRecord},
+    record::{Announcement, GoalRecord, Outcome, Pause, SessionRecord, TurnRecord},
     word,
 };
 
@@ -193,9 +193,13 @@ impl Machine {
             return Err(Error::new(Code::SessionActive, "the session is taking another request"));
         }
         let Some(goal) = &mut self.session.goal else { return refusal("the session has no goal") };
-        let shown = &mut goal.shown;
+        let (shown, last) = (&mut goal.shown, self.session.last);
+        let first_turn = shown.first_turn;
+        let is_queued = self.turns.iter().any(|turn| turn.number == first_turn);
         if shown.status == GoalStatus::Met {
             return refusal("the goal is met");
+        } else if !is_queued && last.is_none_or(|last| last.number < first_turn) {
+            return refusal("the goal's prompt was withdrawn, so it has to be sent again");
         } else if max_rounds.is_some_and(|most| most < shown.round) {
             return Err(Error::invalid(format!("the goal is in round {} already", shown.round)));
         }
@@ -205,7 +209,12 @@ impl Machine {
             goal.failures.clear();
             // A review that the cancel cut short has had the next number.
             goal.reviews += u32::from(goal.shown.status == GoalStatus::Cancelled);
-            goal.is_opening &= self.turns.iter().any(|turn| turn.number == goal.shown.first_turn);
+            goal.is_opening &= is_queued;
+            // The agent has never had the task, so that turn is retried.
+            if last.is_some_and(|last| last.number == first_turn && !last.delivered) {
+                let pause = Pause { turn: first_turn, code: Code::Cancelled, until: None };
+                self.session.pause.get_or_insert(pause);
+            }
             self.take_goal_up();
         }
         Ok(())

@@ -125,10 +125,11 @@ impl Machine {
             self.check_inactive()?;
         }
         let hint = format!("`hostler send {} PROMPT` gives it a new turn", self.name);
-        let met_budget = self.session.pause.as_ref().is_some_and(|pause| pause.code.is_of_budget());
+        // A turn that was cancelled pauses the queue only if it is still wanted.
+        let is_owed = |pause: &Pause| pause.code.is_of_budget() || pause.code == Code::Cancelled;
         match self.session.last {
             Some(last)
-                if met_budget
+                if self.session.pause.as_ref().is_some_and(is_owed)
                     || matches!(last.status, TurnStatus::Failed | TurnStatus::Interrupted) =>
             {
                 let message = "that turn had an overlay, which is not kept";

@@ -101,9 +101,21 @@ pub enum AttemptResult {
 impl AttemptResult {
     fn of(session: &Session) -> Self {
         use SessionStatus::{Cancelled, Completed, Failed, Interrupted};
-        let check = session.work.as_ref().and_then(|work| work.check.as_ref());
+        let check = match session.archived_at {
+            None => session.work.as_ref().and_then(|work| Some(work.check.as_ref()?.status)),
+            // It is measured no more, so its last check stands.
+            Some(_) => session.workspace.own_repo().and_then(|repo| {
+                Some(
+                    repo.checked
+                        .as_ref()?
+                        .error
+                        .as_ref()
+                        .map_or(CheckStatus::Passed, |_| CheckStatus::Failed),
+                )
+            }),
+        };
         let goal = session.goal.as_ref().map(|goal| (goal.status, goal.dismissed));
-        match (goal, session.status, check.map(|check| check.status)) {
+        match (goal, session.status, check) {
             _ if session.workspace.own_repo().is_some_and(|repo| repo.landed) => Self::Landed,
             (Some((GoalStatus::Running, _)), ..) | (.., Some(CheckStatus::Running)) => {
                 Self::Running

@@ -242,8 +242,14 @@ impl BudgetUse {
         let message =
             format!("`{agent}` reports no {what}, so {} ({blind}) cannot hold it", self.title());
         let other = if unreported.tokens { "2h" } else { "2m-tokens" };
-        let hint = match self.session {
-            Some(_) => format!("give a budget such as `{other}` instead"),
+        let hint = match &self.session {
+            Some(session) if session.name.is_empty() => {
+                format!("give a budget such as `{other}` instead")
+            }
+            Some(_) => format!(
+                "give a budget such as `{other}` instead; `{} {other} --replace` changes one that is set",
+                self.command()
+            ),
             None => format!("add an amount such as `{other}` to `daily_budget`"),
         };
         Err(Error::new(Code::BudgetUnmeasurable, message).with_hint(hint))

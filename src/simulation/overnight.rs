@@ -24,6 +24,7 @@ use crate::{
         Verdict,
         node::{Seed, Start},
         record::{Change, Commit, GoalRecord, Proposal, ReviewTask, Snapshot, TurnRecord},
+        report::Report,
     },
 };
 
@@ -389,7 +390,12 @@ impl World {
         );
         let begun =
             store.open_turns().find(|turn| turn.delivered && turn.origin == Default::default());
-        let is_answered = begun.is_some() && keepers.last().is_some_and(|it| it.is_idle());
+        let has_used = |report: &Report| {
+            matches!(report, Report::Answered { turn, outcome }
+                if Some(*turn) == begun.map(|it| it.number) && outcome.usage.is_some())
+        };
+        let is_answered =
+            keepers.last().is_some_and(|it| it.is_idle() && it.spool.iter().any(has_used));
         let has_moved_on = self.sessions[at].task.as_ref().is_some_and(|task| {
             task.machine.open_turns().all(|turn| Some(turn.number) != begun.map(|it| it.number))
         });

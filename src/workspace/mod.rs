@@ -56,7 +56,7 @@ pub use self::{
     protect::protection,
     push::push,
     saved::Saved,
-    settings::{check_key, find_settings},
+    settings::{check_key, find_settings, protected_by},
     shelf::{discard_if_unchanged, empty_trash, ignored_paths, mark_saving, put_back},
     submodules::update_submodules,
     switch::Journal,

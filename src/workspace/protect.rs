@@ -6,7 +6,10 @@ use super::{
     files::ScratchIndex,
     git::{BATCH, Git, pathspec},
 };
-use crate::model::{Code, Error, Result, node::Protection};
+use crate::{
+    config::REPO_FILE,
+    model::{Code, Error, Result, node::Protection},
+};
 
 const LISTED: usize = 50;
 
@@ -23,10 +26,12 @@ pub async fn protection(
     let index = ScratchIndex::copy(&git.configured(&["core.sparseCheckout=false"])).await?;
     let git = &index.git;
     git.run(&["read-tree", tip]).await?;
-    let on_target = matching(git, patterns).await?;
+    // Otherwise one merge could lift the protection for the next.
+    let with_settings = [patterns, &[format!("/{REPO_FILE}")]].concat();
+    let on_target = matching(git, &with_settings).await?;
     let mut unmatched = Vec::new();
     for pattern in patterns.iter().filter(|pattern| !pattern.starts_with('!')) {
-        if on_target.is_empty() || matching(git, std::slice::from_ref(pattern)).await?.is_empty() {
+        if matching(git, std::slice::from_ref(pattern)).await?.is_empty() {
             unmatched.push(pattern.clone());
         }
     }

@@ -5,7 +5,7 @@ use sha2::{Digest, Sha256};
 use super::{git::Git, locate::main_checkout, remote::TargetRef};
 use crate::{
     config::{REPO_FILE, RepoFile},
-    model::{CheckKey, RepoSettings, Result},
+    model::{CheckKey, Code, RepoSettings, Result},
     os::tasks::blocking,
 };
 
@@ -35,6 +35,18 @@ pub async fn find_settings(repository: &Git, target: Option<&str>) -> Result<Opt
         return Ok(Some(own));
     }
     Ok(committed_on_target().await?.filter(|file| file.settings.check.is_some()).or(Some(own)))
+}
+
+/// The checkout's `protect`, and then that of the target's `tip`, which holds whatever is checked out.
+/// It runs nothing, so it needs no trust.
+pub async fn protected_by(repository: &Git, tip: &str, own: Vec<String>) -> Result<Vec<String>> {
+    let theirs = match committed(repository, tip).await {
+        // The checkout's file may be the one that mends it.
+        Err(error) if error.code == Code::InvalidConfig => None,
+        file => file?,
+    };
+    let theirs = theirs.map(|file| file.settings.protect).unwrap_or_default();
+    Ok(own.into_iter().filter(|pattern| !theirs.contains(pattern)).chain(theirs.clone()).collect())
 }
 
 async fn committed(repository: &Git, commit: &str) -> Result<Option<RepoFile>> {

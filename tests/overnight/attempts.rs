@@ -47,6 +47,10 @@ fn attempts_are_ranked_by_the_check_compared_and_picked() {
     assert_eq!(column(&sandbox.json(&["ls"]), "name"), ["other", "t-2"]);
     assert_eq!(sandbox.changed(&["t-2", "--from", "t-1"]), ["answer", "extra"]);
     assert!(!sandbox.has_landed("t-2"));
+    assert_eq!(
+        ranking(&sandbox.json(&["compare", "t"])),
+        ["t-2 passed", "t-3 passed", "t-1 failed"]
+    );
 }
 
 #[test]
@@ -129,4 +133,15 @@ fn models_make_attempts_from_one_base_and_a_bad_one_makes_none() {
         let base = &session["workspace"]["repos"][0]["base_commit"];
         assert_eq!((&session["model"], base), (&json!(model), &json!(sandbox.main_tip())));
     }
+}
+
+#[test]
+fn reviewed_attempts_that_are_to_be_merged_get_the_checks_failures() {
+    let sandbox = Sandbox::new();
+    sandbox.repo_settings(&format!("check = '{UNTIL}'"));
+    sandbox.on_prompt(NOT_MET, "write answer 42");
+    sandbox.on_prompt(super::REVIEW, &super::verdict(json!({"verdict": "approve"})));
+    let flags = ["--attempts", "2", "--review-by", "scripted", "--then", "merge"];
+    sandbox.hostler(&[&["run"], &flags[..], &["write answer 1"]].concat()).ok();
+    assert_eq!(read(&sandbox.repo.join("answer")).trim(), "42");
 }

@@ -64,3 +64,12 @@ fn an_author_neither_reaches_its_reviewer_nor_approves_itself() {
     assert!(said.contains("forbidden") && said.contains("is not reviewing"), "{said}");
     assert_eq!(sandbox.show("s-review-1")["queued"], 0);
 }
+
+#[test]
+fn an_agent_neither_prolongs_nor_ends_its_own_goal() {
+    let sandbox = Sandbox::new();
+    let script = "sh hostler send s -d more; hostler cancel s; hostler stop s; hostler ls";
+    sandbox.pursue(&["--approve", "all", "--max-rounds", "1"], script).exits(1);
+    assert_eq!(sandbox.text("s").matches("while that has a goal").count(), 3);
+    assert_eq!(sandbox.statuses("s"), ["completed"]);
+}

@@ -4,7 +4,7 @@ use rustix::process::Signal;
 use serde_json::json;
 
 use super::{NOT_MET, UNTIL};
-use crate::support::{NEEDS_A_PERSON, Sandbox, column, count, read, write_file};
+use crate::support::{NEEDS_A_PERSON, Sandbox, column, count, eventually, read, write_file};
 
 #[test]
 fn a_failure_goes_to_the_agent_until_the_command_passes_and_the_work_lands() {
@@ -244,11 +244,50 @@ fn a_goal_that_could_not_be_pursued_is_refused_before_anything_starts() {
 }
 
 #[test]
-fn a_merge_that_would_push_is_refused_before_the_first_turn() {
+fn a_landing_that_would_fail_is_refused_before_the_first_turn() {
     let sandbox = Sandbox::with_origin();
     sandbox
         .pursue(&["--target", "origin/main", "--then", "merge"], "write answer 42")
-        .exits(1)
+        .exits(3)
         .stderr_has("remote's branch");
-    assert_eq!(sandbox.statuses("s"), ["cancelled"]);
+    let attempts = ["--attempts", "2", "--target", "origin/main", "--then", "merge"];
+    sandbox.pursue(&attempts, "write answer 42").exits(3).stderr_has("remote's branch");
+    sandbox.pursue(&["--then", "pr"], "say hello").stderr_has("no pull request could be opened");
+    assert_eq!(count(&sandbox.json(&["ls"])), 0);
+}
+
+#[test]
+fn a_goal_that_is_cancelled_before_its_first_turn_resumes_with_its_task() {
+    let sandbox = Sandbox::new();
+    let (began, gate) = (sandbox.root.join("began"), sandbox.root.join("gate"));
+    let until = format!(
+        ": > {}; until test -e {}; do sleep 0.05; done; {UNTIL}",
+        began.display(),
+        gate.display()
+    );
+    sandbox.hostler(&["run", "-d", "-n", "s", "--until", &until, "write answer 42"]).ok();
+    eventually("the opening check", || began.exists().then_some(()));
+    sandbox.hostler(&["cancel", "s"]).ok();
+    write_file(&gate, "");
+    sandbox.hostler(&["goal", "s", "--resume"]).ok();
+    sandbox.hostler(&["wait", "s"]).ok();
+    assert_eq!(sandbox.standing("s"), ("met".into(), 1));
+}
+
+#[test]
+fn no_round_is_given_to_a_shell() {
+    let sandbox = Sandbox::new();
+    sandbox.pursue(&["--max-rounds", "1"], "say hello").exits(1);
+    sandbox.hostler(&["handoff", "s", "-a", "shell"]).exits(2).stderr_has("cannot have a goal");
+    sandbox.hostler(&["cancel", "s"]).ok();
+    sandbox.hostler(&["handoff", "s", "-a", "shell"]).ok();
+    sandbox.hostler(&["goal", "s", "--resume"]).exits(2).stderr_has("cannot have a goal");
+}
+
+#[test]
+fn a_cancel_says_that_it_has_ended_a_goal_that_was_waiting() {
+    let sandbox = Sandbox::new();
+    sandbox.hostler(&["run", "-n", "first", "write a one"]).ok();
+    sandbox.pursue(&["-d", "--needs", "first"], "write answer 42").ok();
+    sandbox.hostler(&["cancel", "s"]).ok().stdout_has("its goal is cancelled");
 }

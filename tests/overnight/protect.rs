@@ -112,3 +112,24 @@ fn a_pass_that_rests_on_a_new_protected_file_is_left_to_a_person() {
         .stderr_has("tests/aa.sh");
     assert!(!sandbox.has_landed("s"));
 }
+
+#[test]
+fn the_targets_patterns_hold_whatever_is_checked_out() {
+    let sandbox = protected("['tests/']");
+    sandbox.git(&["checkout", "--quiet", "-b", "old"]);
+    sandbox.repo_settings(&format!("check = '{CHECK}'"));
+    let flags = ["--target", "main", "--max-rounds", "1", "--then", "merge"];
+    let weaken = "write tests/unit/answer.sh true";
+    sandbox
+        .hostler(&[&["run"], &flags[..], &[weaken]].concat())
+        .exits(1)
+        .stderr_has("do not count");
+}
+
+#[test]
+fn the_file_that_names_the_patterns_is_protected_too() {
+    let sandbox = protected("['tests/']");
+    attempt(&sandbox, "s", "git rm -q .hostler.toml; echo 42 > answer")
+        .exits(NEEDS_A_PERSON)
+        .stderr_has("changes protected files: .hostler.toml");
+}

@@ -184,3 +184,28 @@ fn a_schedule_that_could_not_fire_is_refused_with_the_cause() {
     sandbox.hostler(&["schedule", "add", "N", "--every", "1h", "say hello"]).exits(3);
     sandbox.hostler(&["schedule", "rm", "m"]).exits(4);
 }
+
+#[test]
+fn a_run_that_has_left_a_child_at_work_is_not_archived() {
+    let sandbox = Sandbox::new();
+    let task = r#"mcp start_session {"name": "child", "prompt": "sleep 100"}"#;
+    let add = [&["schedule", "add", "n", "--approve", "all"], &RARELY[..], &[task]].concat();
+    sandbox.hostler(&add).ok();
+    assert_eq!(fire(&sandbox, "n")["status"], "completed");
+    assert!(sandbox.show("n-1")["archived_at"].is_null());
+}
+
+#[test]
+fn a_raised_daily_budget_takes_up_only_the_latest_firing() {
+    let sandbox = Sandbox::new();
+    sandbox.hostler(&["run", "-n", "first", &super::costing(5.0)]).ok();
+    sandbox.hostler(&["budget", "--today", "5usd"]).ok();
+    let task = format!("{}\nsay went on", super::costing(1.0));
+    sandbox.hostler(&[&["schedule", "add", "n"], &RARELY[..], &[&task]].concat()).ok();
+    for _ in 0..2 {
+        assert_eq!(fire(&sandbox, "n")["error"]["code"], "budget_reached");
+    }
+    sandbox.hostler(&["budget", "--today", "50usd"]).ok();
+    sandbox.follow("n-2").until_text("went on");
+    assert_eq!(sandbox.statuses("n-1").len(), 1);
+}

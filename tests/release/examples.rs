@@ -87,7 +87,7 @@ fn every_documented_setting_is_accepted() {
     let sandbox = Sandbox::new();
     let files = pages().into_iter().flat_map(|page| blocks(&page, "toml"));
     for toml in files.filter(|toml| !toml.starts_with("[dependencies]")) {
-        if toml.starts_with("setup") || toml.starts_with("target") {
+        if ["setup", "check", "target"].iter().any(|key| toml.starts_with(key)) {
             write_file(&sandbox.repo.join(".hostler.toml"), toml);
             sandbox.hostler(&["trust"]).ok();
         } else {

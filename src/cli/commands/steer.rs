@@ -11,7 +11,7 @@ use crate::{
         exit::{DONE, Outcome},
         input, operation, view, waits,
     },
-    model::{Code, Error, Operation, OperationStatus, Result, Session, TurnStatus, word},
+    model::{Code, Error, Goal, Operation, OperationStatus, Result, Session, TurnStatus, word},
 };
 
 pub async fn cancel(shell: &Shell, session: &str, turn: Option<u32>) -> Outcome {
@@ -24,10 +24,12 @@ pub async fn cancel(shell: &Shell, session: &str, turn: Option<u32>) -> Outcome 
     let Some(number) = turn.or(current.map(|turn| turn.number)) else {
         // This cancels the session's merge or push, if there is one.
         let call = Call::on(Method::POST, session.id.as_str(), &["cancel"]);
-        waits::call::<Session>(&shell.out, &client, session.id.as_str(), call).await?;
-        shell
-            .out
-            .result(&session, |session| format!("{} has no turn in progress", session.name))?;
+        let after: Session = waits::call(&shell.out, &client, session.id.as_str(), call).await?;
+        let outcome = match session.goal.as_ref().is_some_and(Goal::is_running) {
+            true => ": its goal is cancelled",
+            false => " has no turn in progress",
+        };
+        shell.out.result(&after, |session| format!("{}{outcome}", session.name))?;
         return Ok(DONE);
     };
     let call =

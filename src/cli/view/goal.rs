@@ -62,8 +62,9 @@ fn review(review: &Review, palette: Palette) -> String {
     let decision =
         if verdict.approved { palette.good("approves") } else { palette.bad("asks for changes") };
     let age = if review.outdated { palette.dim(", of earlier work") } else { String::new() };
-    let mut shown =
-        format!("\nreview {} {decision}{age}: {}\n", review.number, plain(verdict.summary.trim()));
+    let summary = plain(verdict.summary.trim());
+    let colon = if summary.is_empty() { "" } else { ": " };
+    let mut shown = format!("\nreview {} {decision}{age}{colon}{summary}\n", review.number);
     for finding in &verdict.findings {
         let line = finding.line.map(|line| format!(":{line}")).unwrap_or_default();
         let place = palette.bold(&format!("{}{line}", one_line(&finding.path, 200)));

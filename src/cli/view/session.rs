@@ -78,7 +78,11 @@ fn status(session: &Session, palette: Palette) -> String {
             .map(|_| if session.removed_at.is_some() { "removed" } else { "archived" }.to_owned()),
     ];
     let notes: String = notes.into_iter().flatten().map(|note| format!(", {note}")).collect();
-    let goal = session.goal.as_ref().filter(|goal| !goal.dismissed);
+    let is_landed = session.workspace.repos.iter().any(|repo| repo.landed);
+    let goal = session
+        .goal
+        .as_ref()
+        .filter(|goal| !(goal.dismissed || (is_landed && goal.needs_person())));
     let goal = goal.map(|it| palette.dim(", ") + &goal::status(it, palette));
     headline + &goal.unwrap_or_default() + &palette.dim(&notes)
 }

@@ -85,7 +85,9 @@ impl Attempts {
                 Flow::End(Ok(Output::Done))
             }
             _ => {
-                self.go(Stage::Report(Some(Error::new(Code::GoalNotMet, "no attempt has passed"))))
+                let error = Error::new(Code::GoalNotMet, "no attempt has passed");
+                let hint = self.then.map(|_| "one that passes later is yours to land".to_owned());
+                self.go(Stage::Report(Some(Error { hint, ..error })))
             }
         }
     }

@@ -43,6 +43,10 @@ impl Host {
             return Ok(facts);
         }
         let store = &self.shared.store;
+        if named.contains(&&scope.session) && !request.action.is_read_only() {
+            facts.is_own_goal =
+                store.snapshot(&scope.session).await?.session.running_goal().is_some();
+        }
         if let Subject::Session(id) = request.subject {
             facts.workspace = Some(store.header(id).await?.workspace.id);
         }

@@ -158,6 +158,8 @@ calls! {
     FindEnds { checkout: Checkout, into: Option<String>, remote: Option<String> } -> Ends;
     /// The names and URLs of the remotes, with the one that pull requests go to first.
     ListRemotes { project: PathBuf } -> Vec<(String, String)>;
+    /// Whether the target is a remote's branch.
+    IsRemoteBranch { project: PathBuf, target: String } -> bool;
     /// Fetches a pull request's `head` ref and its `base` branch, and returns where a worktree of it
     /// starts. It starts at `commit`, whatever has been pushed since.
     FetchPull { project: PathBuf, remote: String, head: String, commit: String, base: String }

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{LaunchOutcome, RunRecord, SessionRecord, TurnRecord};
 use crate::model::{
-    Charge, ContextSwap, EventKind, Prompt, Proof, Quota, SessionId, Time, ToolPatch,
+    Charge, ContextSwap, Error, EventKind, Prompt, Proof, Quota, SessionId, Time, ToolPatch,
 };
 
 /// One transaction on one session.
@@ -82,7 +82,7 @@ pub struct Announcement {
     pub notice: Option<(String, String)>,
     /// The name of a schedule that could not make its session, and why. `session` is then empty.
     #[serde(default)]
-    pub schedule: Option<(String, crate::model::Error)>,
+    pub schedule: Option<Box<(String, Error)>>,
 }
 
 impl Announcement {

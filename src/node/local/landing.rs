@@ -37,10 +37,11 @@ impl Serve for BuildMerge {
         let mut target = Target::find(source, &self.target).await?;
         target.tip = self.onto.unwrap_or(target.tip);
         let settings = job.trusted_settings(&checkout.repository, Some(&self.target)).await;
-        let settings = settings.map_err(|error| match error.code {
+        let mut settings = settings.map_err(|error| match error.code {
             Code::Untrusted => error.with_hint("read it, then add `--trust`"),
             _ => error,
         })?;
+        settings.protect = workspace::protected_by(source, &target.tip, settings.protect).await?;
         let work = Work::read(&git, checkout, Some(target.tip.clone())).await?;
         let destination = match self.strategy {
             Strategy::Squash => Destination::Squash,

@@ -133,7 +133,7 @@ impl Node for LocalNode {
             BuildMerge AdvanceTarget RunMergeHook RepairTarget FollowTarget MergeTargetIn
             FastForward
             Fetch PlanSync ApplySync UndoSync ReadConventions CheckMessages CommitDescribed Push
-            FindEnds ListRemotes FetchPull FindLanding
+            FindEnds ListRemotes IsRemoteBranch FetchPull FindLanding
             PlanRewind KeepFiles ResetFiles
             FindUnmerged WasRemovedAsMerged CheckKeepable ListIgnored SaveWorktree
             PlanRestore RestoreWorktree DeleteRefs

@@ -6,8 +6,9 @@ use crate::{
         Code, Error, Pushed, RemoteBranch, Result, head,
         node::{
             ApplySync, CheckMessages, Checkout, CommitDescribed, Conventions, Ends, Fetch,
-            FetchPull, Fetched, FindEnds, FindLanding, KeepFiles, ListRemotes, Located, PlanSync,
-            Push, ReadConventions, ResetFiles, Seed, Snapshot, Start, SyncPlan, UndoSync,
+            FetchPull, Fetched, FindEnds, FindLanding, IsRemoteBranch, KeepFiles, ListRemotes,
+            Located, PlanSync, Push, ReadConventions, ResetFiles, Seed, Snapshot, Start, SyncPlan,
+            UndoSync,
         },
         refs,
     },
@@ -125,6 +126,12 @@ impl Serve for Push {
             Err(damage) => return Err(damage.explain(checkout)),
         };
         workspace::push(&git, checkout, has_files, &self.how, self.replaces_own).await
+    }
+}
+
+impl Serve for IsRemoteBranch {
+    async fn serve(self, job: &Job) -> Result<bool> {
+        Ok(remote::remote_branch(&job.git.at(&self.project), &self.target).await?.is_some())
     }
 }
 

@@ -15,7 +15,7 @@ const OPTIONS: usize = 16;
 /// None if there is nothing to say any more.
 pub async fn compose(app: &App, news: &Announcement) -> Result<Option<(Vec<Occasion>, Value)>> {
     let origin = app.host.config().public_url.as_ref().unwrap_or(&app.presence.url);
-    if let Some((name, error)) = &news.schedule {
+    if let Some((name, error)) = news.schedule.as_deref() {
         let (link, message) =
             (format!("{origin}/schedules"), format!("schedule {name} could not start its session"));
         let schedule = json!({"name": name, "error": shortened(error.clone())});

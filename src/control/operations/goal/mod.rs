@@ -58,7 +58,7 @@ enum Stage {
     Land(Then),
     /// The files that have failed tell a repeat from progress.
     FindFiles(Error),
-    Identify(Checkout, Error),
+    Identify(Box<Checkout>, Error),
     Round(Round),
     Pause(Duration),
 }
@@ -221,7 +221,7 @@ impl Steps for Goal {
             (Stage::Pause(pause), _) => Step::new("pausing", Command::Sleep(context.now + pause)),
             (Stage::FindFiles(_), _) => Step::new("reading the workspace", Command::ReadWorkspace),
             (Stage::Identify(checkout, _), _) => {
-                Step::new("reading the files", Command::node(IdentifyWork { checkout }))
+                Step::new("reading the files", Command::node(IdentifyWork { checkout: *checkout }))
             }
             (_, Err(error)) => Step::failing(error),
             // The turn is in the key, so that a check from before a restart is not taken for a
@@ -271,7 +271,7 @@ impl Steps for Goal {
                 after_turn: None,
             }),
             Stage::FindFiles(failure) => {
-                Stage::Identify(reply.workspace()?.own_worktree()?, failure)
+                Stage::Identify(Box::new(reply.workspace()?.own_worktree()?), failure)
             }
             Stage::Identify(_, failure) => {
                 self.after_failing(&reply.of::<IdentifyWork>()?, failure)?

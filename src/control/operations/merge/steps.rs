@@ -134,7 +134,8 @@ impl Merge {
                     .shown_as(ActivityKind::Fixing);
             }
         };
-        step.holding(self.claims(subject)).recorded().shown_as(ActivityKind::Merging)
+        let activity = if self.is_check { ActivityKind::Checking } else { ActivityKind::Merging };
+        step.holding(self.claims(subject)).recorded().shown_as(activity)
     }
 
     /// Workspaces are claimed in the order of their ids, so two merges cannot wait for each other.

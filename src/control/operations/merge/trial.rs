@@ -17,7 +17,7 @@ use crate::{
         operations::{Context, Flow, Output},
     },
     model::{
-        self, Allow, Code, Error, MergeStatus, Result, Then,
+        self, Code, Error, MergeStatus, Result,
         node::{Candidate, Warning},
         record::{GoalRecord, Passed},
         some_of,
@@ -113,10 +113,6 @@ impl Merge {
         let mut merge = Self::new(&how, vec![(subject, None)]);
         if is_check {
             merge = merge.into_check();
-        }
-        // A merge that is bound to be refused is refused before the night's work, not after it.
-        if purpose == Purpose::Opening && goal.shown.then == Some(Then::Merge) {
-            merge.allow.retain(|allowed| *allowed != Allow::Push);
         }
         let trial = Trial {
             purpose,

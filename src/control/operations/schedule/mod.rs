@@ -63,6 +63,8 @@ enum Stage {
     /// Reads why this turn failed.
     Explain(Subject, u32),
     Measure(Subject, Checkout),
+    /// An archive would stop its children, and hide their work.
+    FindChildren(Subject),
     Archive(Subject),
     Look(Subject),
     CleanUp(Subject, Fate),
@@ -236,7 +238,7 @@ impl Steps for Schedule {
             Await(subject, _) | Explain(subject, _) | Measure(subject, _) | CleanUp(subject, _) => {
                 Some(subject)
             }
-            Archive(subject) | Look(subject) => Some(subject),
+            FindChildren(subject) | Archive(subject) | Look(subject) => Some(subject),
         }
     }
 
@@ -277,7 +279,7 @@ impl Steps for Schedule {
             Stage::Announce(error) => {
                 let news = Announcement {
                     notice: Some((key, "schedule_failed".into())),
-                    schedule: Some((self.name.clone(), error)),
+                    schedule: Some(Box::new((self.name.clone(), error))),
                     ..Announcement::new(String::new().into(), context.now)
                 };
                 Step::new("sending a notification", Command::Announce(Box::new(news)))
@@ -289,6 +291,9 @@ impl Steps for Schedule {
             Stage::Measure(_, checkout) => {
                 let measure = MeasureWork { checkout, at_work: false };
                 Step::new("measuring the work", Command::node(measure))
+            }
+            Stage::FindChildren(_) => {
+                Step::new("looking for its children", Command::Read(Detail::Project))
             }
             Stage::Archive(subject) => shelve("archiving its session", subject, Fate::Archive),
             Stage::Look(_) => Step::new("reading the session", Command::Read(Detail::Summary)),
@@ -322,10 +327,19 @@ impl Steps for Schedule {
             Stage::Explain(..) => self.end_firing(Ok(FiringStatus::Completed), now),
             Stage::Measure(subject, _) => match reply.of::<MeasureWork>()? {
                 measured if measured.paths.is_empty() && !measured.work.needs_person() => {
-                    Stage::Archive(subject)
+                    Stage::FindChildren(subject)
                 }
                 _ => self.end_firing(Ok(FiringStatus::Completed), now),
             },
+            Stage::FindChildren(subject) => {
+                let is_child = |other: &Session| {
+                    other.parent.as_ref() == Some(&subject.session) && other.archived_at.is_none()
+                };
+                match reply.facts()?.others.iter().any(is_child) {
+                    true => self.end_firing(Ok(FiringStatus::Completed), now),
+                    false => Stage::Archive(subject),
+                }
+            }
             Stage::Archive(_) => self.end_firing(Ok(FiringStatus::Archived), now),
             Stage::Look(_) => self.after_look(&reply.facts()?.session, now),
             Stage::CleanUp(subject, _) => self.forget(&subject, now),
@@ -345,7 +359,7 @@ impl Steps for Schedule {
             Stage::Create => Stage::Announce(error),
             Stage::Announce(failure) => self.end_firing(Err(failure), now),
             Stage::Await(..) => self.end_firing(Err(error), now),
-            Stage::Measure(..) | Stage::Archive(_) => {
+            Stage::Measure(..) | Stage::FindChildren(_) | Stage::Archive(_) => {
                 self.end_firing(Ok(FiringStatus::Completed), now)
             }
             // Its work stays, in the archive.
