@@ -1,6 +1,7 @@
 import { Play, Plus, TriangleAlert } from "lucide-react";
 import { useState } from "react";
 import type { Session } from "../api/types";
+import { GoalFacts } from "../goals/GoalFacts";
 import { sentence } from "../lib/format";
 import { Link, sessionPath } from "../lib/router";
 import { useStore } from "../lib/store";
@@ -27,8 +28,8 @@ import { ConditionIcon, StatusIcon } from "../ui/Status";
 
 const CARDS_AT_ONCE = 50;
 
-/** The column, or the pull request's own tags, say all that a label would. */
-const PLAIN: Condition[] = ["running", "finished", "merged", "draft", "forge"];
+/** The column, or the tags of a goal or a pull request, say all that a label would. */
+const PLAIN: Condition[] = ["running", "finished", "merged", "draft", "forge", "goal"];
 
 const COLUMNS: { stage: Stage; title: string; icon: Condition }[] = [
   { stage: "backlog", title: "Backlog", icon: "draft" },
@@ -121,6 +122,7 @@ function Card({ session }: { session: Session }) {
       {session.title && <p>{session.title}</p>}
       {!isPlain && <span className={`tag is-${condition}`}>{labelOf(session)}</span>}
       {activity && isBusy && <Message className="reason" text={activity.message} />}
+      <GoalFacts session={session} />
       <PullRequestFacts session={session} />
       {trouble && <Message className="reason" text={sentence(trouble)} />}
       <WorkFacts session={session} />

@@ -1,10 +1,14 @@
-import { ArrowUp, Navigation, Square, Zap } from "lucide-react";
+import { ArrowUp, Navigation, Square, Target, Zap } from "lucide-react";
+import { useState } from "react";
 import { api, data, on } from "../api/client";
 import type { EventOf, Session } from "../api/types";
+import { BoundsFields } from "../goals/BoundsFields";
+import { useBounds } from "../goals/bounds";
 import { compact, money } from "../lib/format";
 import { hasKeyboard, MOD } from "../lib/keys";
 import { useStore } from "../lib/store";
 import { cancel } from "../session/actions";
+import { hasRunningGoal } from "../state/goals";
 import { isWorking } from "../state/stage";
 import type { Feed } from "../transcript/Feed";
 import { Button, IconButton } from "../ui/Button";
@@ -30,16 +34,25 @@ export function Composer({ session, feed }: { session: Session; feed: Feed }) {
   const { isBusy, error, submit } = useSubmit();
   const [isBlank, working] = [useIsBlank(draft), isWorking(session)];
   const canSteer = working && session.runtime === "acp";
+  // A prompt joins a goal that is running, and cannot bring another.
+  const bounds = useBounds(session.id, session.workspace.worktree && !hasRunningGoal(session));
+  const [wantsBounds, setWantsBounds] = useState(false);
+  const showsBounds = wantsBounds || !bounds.isEmpty;
+  const dropBounds = () => {
+    bounds.clear();
+    setWantsBounds(false);
+  };
 
   const send = (urgency: Urgency = {}) => {
-    if (isBlank) return;
+    if (isBlank || !(urgency.steer || bounds.isValid)) return;
     void submit(async () => {
       await draft.send((turn) => {
         // A running turn keeps its settings, so what is picked waits for the next prompt.
-        const settings = urgency.steer ? {} : choices.settings;
-        const body = { ...turn, settings, ...urgency };
+        const picked = urgency.steer ? {} : { settings: choices.settings, ...bounds.request };
+        const body = { ...turn, ...picked, ...urgency };
         return data(api.POST("/v1/sessions/{id}/turns", { ...on(session.id), body }));
       });
+      if (!urgency.steer) dropBounds();
       // A setting is the session's only once the agent has taken it.
       if (!working) choices.clear();
       await feed.follow();
@@ -52,6 +65,15 @@ export function Composer({ session, feed }: { session: Session; feed: Feed }) {
       <div className="tray">
         {plan && plan.entries.length > 0 && <Plan entries={plan.entries} />}
         <Queue session={session} draft={draft} />
+        {showsBounds && (
+          <section
+            className="bounds"
+            aria-label="Goal and budget"
+            onFocus={() => setWantsBounds(true)}
+          >
+            <BoundsFields bounds={bounds} />
+          </section>
+        )}
       </div>
       <div className="composer">
         <PromptField
@@ -67,6 +89,12 @@ export function Composer({ session, feed }: { session: Session; feed: Feed }) {
         />
         <div className="composer-bar">
           <AttachButton draft={draft} />
+          <IconButton
+            icon={Target}
+            label="Goal and budget"
+            aria-expanded={showsBounds}
+            onClick={() => (showsBounds ? dropBounds() : setWantsBounds(true))}
+          />
           <Settings session={session} feed={feed} choices={choices} />
           {usage && <Usage usage={usage} />}
           {canSteer && !isBlank && (
@@ -94,7 +122,7 @@ export function Composer({ session, feed }: { session: Session; feed: Feed }) {
             <IconButton
               className="send halt"
               icon={Square}
-              label="Interrupt"
+              label={hasRunningGoal(session) ? "Interrupt and cancel the goal" : "Interrupt"}
               onClick={() => cancel(session.id)}
             />
           ) : (
@@ -103,7 +131,7 @@ export function Composer({ session, feed }: { session: Session; feed: Feed }) {
               className="send"
               icon={ArrowUp}
               label={working ? "Queue" : "Send"}
-              disabled={isBlank}
+              disabled={isBlank || !bounds.isValid}
               isBusy={isBusy}
               onClick={() => send()}
             />

@@ -5,25 +5,27 @@ import { Link, sessionPath } from "../lib/router";
 import { useStore } from "../lib/store";
 import { QuestionCard } from "../questions/QuestionCard";
 import { HeldComment } from "../remotes/HeldComment";
+import { Misfired } from "../schedules/FiringTrouble";
 import { ApprovalCard } from "../session/ApprovalCard";
 import { PageHeader } from "../shell/PageHeader";
 import { openNewSession } from "../start/NewSession";
 import { Welcome } from "../start/Welcome";
 import { useAttention } from "../state/attention";
+import { goalLabel, hasRunningGoal } from "../state/goals";
 import { sessions } from "../state/sessions";
 import { stageOf } from "../state/stage";
 import { Button } from "../ui/Button";
 import { Empty, Keys } from "../ui/bits";
 import { StatusIcon } from "../ui/Status";
-import { Failed, Finished, Item, Stalled } from "./items";
+import { Failed, Finished, Item, OverBudget, ShortOfGoal, Stalled } from "./items";
 
 /** Each item reads its session and its diff, so a long list comes in parts. */
 const ITEMS_AT_ONCE = 12;
 
 export function Inbox() {
   const all = useStore(sessions);
-  const { approvals, questions, comments, stalled, failed, blocked, finished, count } =
-    useAttention();
+  const { approvals, questions, comments, stalled, count, ...rest } = useAttention();
+  const { budgets, goals, misfired, failed, blocked, finished } = rest;
   const running = all?.filter((session) => stageOf(session) === "running") ?? [];
   return (
     <>
@@ -36,7 +38,7 @@ export function Inbox() {
         )}
       </PageHeader>
       <div className="page">
-        {all?.length === 0 ? (
+        {all?.length === 0 && count === 0 ? (
           <Welcome />
         ) : (
           <div className="column inbox">
@@ -77,6 +79,21 @@ export function Inbox() {
                 <Stalled key={session.id} session={session} />
               ))}
             </Group>
+            <Group title="Budgets">
+              {budgets.map((session) => (
+                <OverBudget key={session.id} session={session} />
+              ))}
+            </Group>
+            <Group title="Goals">
+              {goals.map((session) => (
+                <ShortOfGoal key={session.id} session={session} />
+              ))}
+            </Group>
+            <Group title="Schedules">
+              {misfired.map((schedule) => (
+                <Misfired key={schedule.name} schedule={schedule} />
+              ))}
+            </Group>
             <Group title="Failures">
               {failed.map((session) => (
                 <Failed key={session.id} session={session} />
@@ -97,7 +114,8 @@ export function Inbox() {
                 <Link key={session.id} className="at-work" to={sessionPath(session.id)}>
                   <StatusIcon session={session} />
                   <strong className="fixed">{session.name}</strong>
-                  <span className="muted clip">{session.title}</span>
+                  <span className="muted clip grow">{session.title}</span>
+                  {hasRunningGoal(session) && <span className="note">{goalLabel(session)}</span>}
                 </Link>
               ))}
             </Group>

@@ -5,6 +5,8 @@ import { useDetail, useWorkSize, versionOf } from "../api/queries";
 import type { Session } from "../api/types";
 import { Draft } from "../composer/Draft";
 import { PromptField, useIsBlank } from "../composer/PromptField";
+import { GoalFacts } from "../goals/GoalFacts";
+import { GoalTrouble } from "../goals/GoalTrouble";
 import { plural } from "../lib/format";
 import { hasKeyboard } from "../lib/keys";
 import { Link, navigate, sessionPath } from "../lib/router";
@@ -24,6 +26,7 @@ import { useSubmit } from "../ui/Dialog";
 import { Problem } from "../ui/Problem";
 import { StatusIcon } from "../ui/Status";
 import { toast } from "../ui/Toasts";
+import { BudgetTrouble } from "../usage/BudgetTrouble";
 
 const REPLY_CHARS = 360;
 
@@ -74,7 +77,27 @@ export function Failed({ session }: Props) {
   const detail = useDetail(session.id, versionOf(session)).data;
   return (
     <Item session={session} extra={<Dismiss session={session} detail={detail} />}>
+      <GoalFacts session={session} />
       {detail && <Trouble session={{ ...detail, ...session }} />}
+    </Item>
+  );
+}
+
+export function OverBudget({ session }: Props) {
+  const detail = useDetail(session.id, versionOf(session)).data;
+  return (
+    <Item session={session} extra={<Dismiss session={session} detail={detail} />}>
+      <GoalFacts session={session} />
+      {detail && <BudgetTrouble session={{ ...detail, ...session }} />}
+    </Item>
+  );
+}
+
+export function ShortOfGoal({ session }: Props) {
+  return (
+    <Item session={session}>
+      <GoalFacts session={session} />
+      <GoalTrouble session={session} />
     </Item>
   );
 }
@@ -108,6 +131,7 @@ export function Finished({ session }: Props) {
       <div className="item-reply">
         <Markdown text={excerpt(reply ?? session.title)} />
       </div>
+      <GoalFacts session={session} />
       <PullRequestFacts session={session} />
       <WorkFacts session={session} />
       <WorkTrouble session={session} />

@@ -1,6 +1,8 @@
 const compactNumber = new Intl.NumberFormat("en", { notation: "compact" });
 const dateAndTime = new Intl.DateTimeFormat(undefined, { dateStyle: "medium", timeStyle: "short" });
 
+export const { timeZone } = dateAndTime.resolvedOptions();
+
 export const compact = (count: number) => compactNumber.format(count);
 export const dateTime = (time: string) => dateAndTime.format(new Date(time));
 export const plural = (count: number, noun: string) => `${count} ${noun}${count === 1 ? "" : "s"}`;
@@ -23,6 +25,14 @@ export function duration(ms: number): string {
   return `${Math.floor(minutes / 60)}h ${minutes % 60}m`;
 }
 
+/** An exact length of time, as the daemon reads one: "1h 30m". */
+export function span(seconds: number): string {
+  const [minutes, hours] = [Math.floor(seconds / 60), Math.floor(seconds / 3600)];
+  const parts = { d: Math.floor(hours / 24), h: hours % 24, m: minutes % 60, s: seconds % 60 };
+  const named = Object.entries(parts).flatMap(([unit, count]) => (count ? [count + unit] : []));
+  return named.join(" ") || "0s";
+}
+
 export function age(ms: number): string {
   const minutes = Math.floor(ms / 60_000);
   if (minutes < 1) return "now";
@@ -38,8 +48,10 @@ export function bytes(count: number): string {
 }
 
 export function money(amount: number, currency: string): string {
+  // Less than a cent must not look like nothing.
+  const digits = amount > 0 && amount < 0.01 ? { maximumSignificantDigits: 2 } : {};
   try {
-    return new Intl.NumberFormat("en", { style: "currency", currency }).format(amount);
+    return new Intl.NumberFormat("en", { style: "currency", currency, ...digits }).format(amount);
   } catch {
     return `${amount.toFixed(2)} ${currency}`;
   }

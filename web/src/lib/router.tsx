@@ -3,7 +3,8 @@ import { Store, useStore } from "./store";
 
 export type Tab = "chat" | "review" | "runs" | "terminal";
 export type Route =
-  | { page: "inbox" | "board" | "archive" | "missing" }
+  | { page: "inbox" | "board" | "archive" | "schedules" | "usage" | "missing" }
+  | { page: "attempts"; name: string }
   | { page: "session"; id: string; tab: Tab | null };
 
 export const path = new Store(location.pathname);
@@ -18,11 +19,18 @@ export function sessionPath(id: string, tab?: Tab): string {
   return tab ? `/sessions/${id}/${tab}` : `/sessions/${id}`;
 }
 
+/** The comparison of the attempts that this session is one of. */
+export const attemptsPath = (id: string) => `/attempts/${id}`;
+
 export function useRoute(): Route {
   const now = useStore(path).replace(/\/$/, "");
   if (now === "") return { page: "inbox" };
   if (now === "/board") return { page: "board" };
   if (now === "/archive") return { page: "archive" };
+  if (now === "/schedules") return { page: "schedules" };
+  if (now === "/usage") return { page: "usage" };
+  const [, name] = /^\/attempts\/([\w.-]+)$/.exec(now) ?? [];
+  if (name) return { page: "attempts", name };
   const [, id, tab] = /^\/sessions\/([\w.-]+)(?:\/(chat|review|runs|terminal))?$/.exec(now) ?? [];
   return id ? { page: "session", id, tab: (tab as Tab | undefined) ?? null } : { page: "missing" };
 }

@@ -2,6 +2,7 @@ import { Archive, GitMerge, Upload, Wrench } from "lucide-react";
 import { useEffect, useState } from "react";
 import { useChangedFiles, useProject } from "../api/queries";
 import type { Allow, Merged, Session } from "../api/types";
+import { ProtectedFiles } from "../goals/ProtectedFiles";
 import { plural, randomId } from "../lib/format";
 import { navigate, sessionPath } from "../lib/router";
 import { useStore } from "../lib/store";
@@ -22,6 +23,11 @@ import { ConditionIcon } from "../ui/Status";
 import { TextArea } from "../ui/TextArea";
 import { Overlaps } from "./Overlaps";
 import { preferredStrategy, STRATEGIES } from "./strategies";
+
+const OVERRIDES: Partial<Record<Allow, string>> = {
+  push: "Merge and push",
+  protected: "Merge with these changes",
+};
 
 export function MergeDialog({ session: opened }: { session: Session }) {
   const session = useLatest(opened);
@@ -87,6 +93,8 @@ export function MergeDialog({ session: opened }: { session: Session }) {
   const failure = isBusy ? undefined : (error ?? result?.error);
   const isFixable = result?.status === "conflict" || result?.status === "check_failed";
   const override = failure?.allow;
+  const refusedFiles = override === "protected" ? failure?.files : undefined;
+  const protectedFiles = refusedFiles ?? session.goal?.protected ?? [];
   const check = project?.settings?.check;
   const branches = [
     ...new Set([into, ...(project?.branches ?? []), ...(project?.remote_branches ?? [])]),
@@ -179,13 +187,18 @@ export function MergeDialog({ session: opened }: { session: Session }) {
             />
           </div>
         )}
+        {!outcome && !isRunning && <ProtectedFiles session={session} files={protectedFiles} />}
         <CurrentStep session={session} running={running} />
         {output && <Output text={output} label="Check output" isLive />}
         {failure?.code === "untrusted" && repo ? (
           <Trust cwd={repo.source} target={into} onTrusted={merge} />
         ) : (
           failure && (
-            <Problem failure={output ? { message: failure.message.split("\n")[0] ?? "" } : failure}>
+            <Problem
+              failure={
+                output || refusedFiles ? { message: failure.message.split("\n")[0] ?? "" } : failure
+              }
+            >
               {(isFixable || override) && (
                 <>
                   {isFixable && (
@@ -195,7 +208,7 @@ export function MergeDialog({ session: opened }: { session: Session }) {
                   )}
                   {override && (
                     <Button look="quiet" onClick={() => mergeAnyway(override)}>
-                      {override === "push" ? "Merge and push" : "Merge anyway"}
+                      {OVERRIDES[override] ?? "Merge anyway"}
                     </Button>
                   )}
                 </>

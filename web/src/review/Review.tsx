@@ -4,41 +4,25 @@ import { useEffect, useMemo, useState } from "react";
 import { api, data, failureOf, on } from "../api/client";
 import { versionOf } from "../api/queries";
 import { useRefreshOnChange } from "../api/queryClient";
-import type { Diff, Session } from "../api/types";
+import type { Finding, Session } from "../api/types";
+import { Verdict } from "../goals/Verdict";
 import { baseName, plural } from "../lib/format";
 import { navigate, sessionPath } from "../lib/router";
 import { useStore } from "../lib/store";
 import { isWorking } from "../state/stage";
 import { hasRun, inRunOrder, turnTitle } from "../state/turns";
-import { parsePatch } from "../text/patch";
 import { Button } from "../ui/Button";
 import { Empty, LineCounts, Picker } from "../ui/bits";
 import { Problem } from "../ui/Problem";
 import { CommentBox } from "./CommentBox";
 import { type Comment, commentsOn, lineOf, placeOf, promptOf } from "./comments";
-import { FileDiff, type ReviewedFile } from "./FileDiff";
+import { FileDiff, type LineFinding } from "./FileDiff";
+import { FILES_PER_PAGE, filesOf, lineOfFinding, type ReviewedFile } from "./files";
 import { Overlaps } from "./Overlaps";
 import { reviewedTurn } from "./scope";
 import { WorkFacts, WorkTrouble } from "./WorkFacts";
 
-/** Files start expanded until their lines add up to this, so that a huge diff does not freeze the page. */
-const OPEN_LINES = 2500;
-const OPEN_LINES_PER_FILE = 800;
-const FILES_PER_PAGE = 300;
 const POLL_WHILE_WORKING_MS = 5000;
-
-function filesOf(diff: Diff | undefined): ReviewedFile[] {
-  const patches = parsePatch(diff?.patch ?? "");
-  let left = OPEN_LINES;
-  return (diff?.files ?? []).map((file, index) => {
-    const hunks = patches[index] ?? [];
-    const size = hunks.reduce((sum, { lines }) => sum + lines.length, 0);
-    const isGenerated = /(\.lock|-lock\.\w+|\.min\.\w+)$/.test(file.path);
-    const startsOpen = !isGenerated && size <= Math.min(left, OPEN_LINES_PER_FILE);
-    if (startsOpen) left -= size;
-    return { ...file, hunks, startsOpen };
-  });
-}
 
 async function sendComments(id: string, comments: Comment[]): Promise<void> {
   const prompt = promptOf(comments);
@@ -49,8 +33,21 @@ async function sendComments(id: string, comments: Comment[]): Promise<void> {
   navigate(sessionPath(id, "chat"));
 }
 
+/** The reviewer's findings: those with a line in `files` by their path, and the rest. */
+function placeFindings(goal: Session["goal"], files: ReviewedFile[]) {
+  const [byPath, elsewhere] = [new Map<string, LineFinding[]>(), [] as Finding[]];
+  const origin = { by: goal?.review_by ?? "", isOutdated: Boolean(goal?.review?.outdated) };
+  for (const finding of goal?.review?.verdict?.findings ?? []) {
+    const { path, message } = finding;
+    const line = lineOfFinding(finding, files)?.new;
+    if (line) byPath.set(path, [...(byPath.get(path) ?? []), { line, message, ...origin }]);
+    else elsewhere.push(finding);
+  }
+  return { byPath, elsewhere };
+}
+
 export function Review({ session }: { session: Session }) {
-  const { id } = session;
+  const { id, goal } = session;
   const scope = useStore(reviewedTurn);
   const turn = (scope?.session === id && scope.turn) || undefined;
   const params = { path: { id }, query: { turn } };
@@ -78,6 +75,8 @@ export function Review({ session }: { session: Session }) {
   const written = placed
     .map(({ comment, line }) => ({ ...comment, line: line ?? comment.line }))
     .filter(({ text }) => text.trim());
+  // A finding's line is one of the whole work, which a single turn's diff may number otherwise.
+  const findings = placeFindings(goal, turn ? [] : shown);
   const turns = inRunOrder(session.turns).filter((one) => hasRun(one) && !one.retracted);
   const repo = session.workspace.repos[0];
 
@@ -116,6 +115,7 @@ export function Review({ session }: { session: Session }) {
           <WorkFacts session={session} />
           <WorkTrouble session={session} />
           <Overlaps session={session} />
+          {goal && !diff.isPending && <Verdict goal={goal} findings={findings.elsewhere} />}
           {unmatched.length > 0 && (
             <section className="file unmatched" aria-label="Comments on other lines">
               <h2 className="file-heading">Comments on lines that are not in this diff</h2>
@@ -136,6 +136,7 @@ export function Review({ session }: { session: Session }) {
               file={file}
               anchor={`file-${index}`}
               comments={placed.filter(({ comment }) => comment.path === file.path)}
+              findings={findings.byPath.get(file.path) ?? []}
             />
           ))}
           {files.length > limit && (

@@ -3,10 +3,12 @@ import { Archive, ArchiveRestore, Clock, PencilLine, Play, RotateCw } from "luci
 import type { ReactNode } from "react";
 import { promptText } from "../api/queries";
 import type { Session } from "../api/types";
+import { GoalTrouble } from "../goals/GoalTrouble";
 import { useStore } from "../lib/store";
 import { QuestionCard } from "../questions/QuestionCard";
 import { HeldComment } from "../remotes/HeldComment";
 import { WorkTrouble } from "../review/WorkFacts";
+import { hasRunningGoal } from "../state/goals";
 import { heldOf } from "../state/pullRequests";
 import { conditionOf, labelOf } from "../state/stage";
 import { inRunOrder } from "../state/turns";
@@ -14,6 +16,7 @@ import type { Feed } from "../transcript/Feed";
 import { Button } from "../ui/Button";
 import { Elapsed } from "../ui/bits";
 import { ConditionIcon } from "../ui/Status";
+import { BudgetTrouble } from "../usage/BudgetTrouble";
 import { ApprovalCard } from "./ApprovalCard";
 import { restore, retry, start, stopWaiting } from "./actions";
 import { Trouble } from "./Trouble";
@@ -80,6 +83,10 @@ function State({ session }: { session: Session }) {
   switch (condition) {
     case "failed":
       return <Trouble session={session} />;
+    case "budget":
+      return <BudgetTrouble session={session} />;
+    case "goal":
+      return <GoalTrouble session={session} />;
     case "blocked":
       return <WorkTrouble session={session} />;
     case "draft":
@@ -123,7 +130,12 @@ function State({ session }: { session: Session }) {
       const inChat = turn?.origin === "agent" ? "Working by itself" : "Working";
       const working = session.runtime === "pty" ? "Running in the terminal" : inChat;
       const running = turn?.delivered === false ? `Starting ${session.agent}` : working;
-      const label = { running, queued: labelOf(session), stopping: "Stopping" }[condition];
+      const isBetweenRounds = hasRunningGoal(session) && session.status !== "running";
+      const label = {
+        running: isBetweenRounds ? "Checking the goal" : running,
+        queued: labelOf(session),
+        stopping: "Stopping",
+      }[condition];
       return (
         <div className="aside working">
           <ConditionIcon condition={condition} />

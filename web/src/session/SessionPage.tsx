@@ -14,6 +14,7 @@ import { failureOf } from "../api/client";
 import { useChangedFiles, useDetail, versionOf } from "../api/queries";
 import type { Session } from "../api/types";
 import { Composer } from "../composer/Composer";
+import { TaskBar } from "../goals/TaskBar";
 import { sentence } from "../lib/format";
 import { Link, navigate, sessionPath, type Tab } from "../lib/router";
 import { useStore } from "../lib/store";
@@ -146,6 +147,7 @@ const SessionView = memo((props: { session: Session; feed: Feed; chosen: Tab | n
         )}
         <Menu label="Session actions" icon={Ellipsis} commands={commands} />
       </PageHeader>
+      <TaskBar session={session} />
       <PullRequestBar session={session} />
       <Progress session={session} />
       {tab === "chat" && (

@@ -11,8 +11,13 @@ export const retry = (id: string) => api.POST("/v1/sessions/{id}/retry", { ...on
 export const stop = (id: string) => api.POST("/v1/sessions/{id}/stop", on(id));
 export const ensure = (id: string) => api.POST("/v1/sessions/{id}/ensure", on(id));
 
+/** With no `turn`, it also ends a goal, or dismisses one that has ended. */
 export function cancel(id: string, turn?: number) {
   return api.POST("/v1/sessions/{id}/cancel", { ...on(id), body: { turn } });
+}
+
+export function resumeGoal(id: string, max_rounds?: number) {
+  return api.POST("/v1/sessions/{id}/goal/resume", { ...on(id), body: { max_rounds } });
 }
 
 export function restore(id: string) {

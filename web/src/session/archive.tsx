@@ -1,6 +1,7 @@
 import { Archive } from "lucide-react";
 import { api, data, on } from "../api/client";
 import type { Session } from "../api/types";
+import { hasRunningGoal } from "../state/goals";
 import { isWorking } from "../state/stage";
 import { Output } from "../text/Output";
 import { FormDialog, openDialog } from "../ui/Dialog";
@@ -16,7 +17,7 @@ export async function archive(session: Session): Promise<void> {
     toast(`Archived \`${session.name}\`.`, { undo: () => restore(session.id) });
   };
   const { ignored } = await call(true);
-  if (ignored.length === 0 && !isWorking(session)) return carryOut();
+  if (ignored.length === 0 && !isWorking(session) && !hasRunningGoal(session)) return carryOut();
   openDialog(
     <FormDialog
       title={`Archive ${session.name}`}

@@ -3,6 +3,7 @@ import {
   ArchiveRestore,
   ArrowRightLeft,
   CircleStop,
+  Columns3,
   Copy,
   Download,
   EyeOff,
@@ -16,20 +17,26 @@ import {
   RotateCw,
   Square,
   SquareTerminal,
+  Target,
   Undo2,
   Upload,
+  Wallet,
 } from "lucide-react";
 import type { Session } from "../api/types";
+import { GoalDialog } from "../goals/GoalDialog";
+import { attemptsPath, navigate } from "../lib/router";
 import { DescriptionDialog } from "../remotes/DescriptionDialog";
 import { PullRequestDialog } from "../remotes/PullRequestDialog";
 import { SyncDialog } from "../remotes/SyncDialog";
 import { MergeDialog } from "../review/MergeDialog";
 import type { Command } from "../state/commands";
+import { hasRunningGoal } from "../state/goals";
 import { openPullOf } from "../state/pullRequests";
 import { conditionOf, isWorking } from "../state/stage";
 import { hasRun, inRunOrder } from "../state/turns";
 import { openDialog } from "../ui/Dialog";
 import { toast } from "../ui/Toasts";
+import { BudgetDialog } from "../usage/BudgetDialog";
 import {
   cancel,
   download,
@@ -59,7 +66,24 @@ export function sessionCommands(session: Session): Command[] {
   const all: (Command | false | undefined)[] = [
     condition === "draft" && { label: "Start", icon: Play, run: () => start(id) },
     condition === "failed" && { label: "Retry", icon: RotateCw, keys: "r", run: () => retry(id) },
-    working && { label: "Interrupt", icon: Square, run: () => cancel(id) },
+    hasRunningGoal(session)
+      ? { label: "Cancel goal", icon: Square, run: () => cancel(id) }
+      : working && { label: "Interrupt", icon: Square, run: () => cancel(id) },
+    Boolean(session.goal) && {
+      label: "Goal…",
+      icon: Target,
+      run: () => openDialog(<GoalDialog session={session} />),
+    },
+    Boolean(session.attempt) && {
+      label: "Compare attempts",
+      icon: Columns3,
+      run: () => navigate(attemptsPath(id)),
+    },
+    {
+      label: "Usage and budget…",
+      icon: Wallet,
+      run: () => openDialog(<BudgetDialog session={session} />),
+    },
     lastTurn && {
       label: "Rewind last turn…",
       icon: Undo2,
@@ -125,7 +149,7 @@ export function sessionCommands(session: Session): Command[] {
     },
     exporting,
     { label: "Archive", icon: Archive, startsGroup: true, run: () => archive(session) },
-    (session.live || working || condition === "queued") && {
+    (session.live || working || hasRunningGoal(session) || condition === "queued") && {
       label: "Stop",
       icon: CircleStop,
       isDangerous: true,

@@ -1,11 +1,13 @@
 import { LoaderCircle, SearchX } from "lucide-react";
 import { useEffect } from "react";
 import { credential } from "../api/client";
+import { ComparePage } from "../attempts/ComparePage";
 import { ArchivePage } from "../board/ArchivePage";
 import { Board } from "../board/Board";
 import { Inbox } from "../inbox/Inbox";
 import { path, type Route, useRoute } from "../lib/router";
 import { useStore } from "../lib/store";
+import { SchedulesPage } from "../schedules/SchedulesPage";
 import { SessionPage } from "../session/SessionPage";
 import { useDismissalExpiry } from "../state/attention";
 import { useCommands } from "../state/commands";
@@ -17,6 +19,7 @@ import { watchSessions } from "../state/sessions";
 import { Empty } from "../ui/bits";
 import { DialogOutlet } from "../ui/Dialog";
 import { Toasts } from "../ui/Toasts";
+import { UsagePage } from "../usage/UsagePage";
 import { NAVIGATION, useSettings } from "./appCommands";
 import { Boundary } from "./Boundary";
 import { isDrawerOpen, PageHeader } from "./PageHeader";
@@ -94,6 +97,12 @@ function Page({ route }: { route: Route }) {
       return <Board />;
     case "archive":
       return <ArchivePage />;
+    case "schedules":
+      return <SchedulesPage />;
+    case "usage":
+      return <UsagePage />;
+    case "attempts":
+      return <ComparePage key={route.name} name={route.name} />;
     case "session":
       return <SessionPage id={route.id} tab={route.tab} />;
     case "missing":

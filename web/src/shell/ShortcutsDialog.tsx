@@ -9,6 +9,8 @@ const SHORTCUTS = {
     "Search sessions": "/",
     "Go to Needs you": "g i",
     "Go to the board": "g b",
+    "Go to schedules": "g s",
+    "Go to usage": "g u",
     "Previous or next session": "[ ]",
   },
   "Needs you": {
@@ -19,7 +21,7 @@ const SHORTCUTS = {
     "Pull request": "p",
     Reply: "i",
     "Send the answer to a question": `${MOD} ↵`,
-    "Retry, or resume a watch": "r",
+    "Retry, resume, or raise a budget": "r",
     Dismiss: "e",
   },
   "A session": {

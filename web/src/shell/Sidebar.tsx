@@ -1,5 +1,7 @@
 import {
   Archive,
+  CalendarClock,
+  ChartColumn,
   Command as CommandIcon,
   Inbox,
   Search,
@@ -25,6 +27,8 @@ import { SessionTree } from "./SessionTree";
 const PAGES = [
   { page: "inbox", to: "/", label: "Needs you", icon: Inbox },
   { page: "board", to: "/board", label: "Board", icon: SquareKanban },
+  { page: "schedules", to: "/schedules", label: "Schedules", icon: CalendarClock },
+  { page: "usage", to: "/usage", label: "Usage", icon: ChartColumn },
   { page: "archive", to: "/archive", label: "Archive", icon: Archive },
 ];
 

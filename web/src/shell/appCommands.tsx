@@ -4,6 +4,9 @@ import {
   ArrowUp,
   Bell,
   BellOff,
+  CalendarClock,
+  CalendarPlus,
+  ChartColumn,
   CircleDot,
   GitPullRequest,
   Inbox,
@@ -19,6 +22,7 @@ import {
 } from "lucide-react";
 import { navigate } from "../lib/router";
 import { useStore } from "../lib/store";
+import { openNewSchedule } from "../schedules/SchedulesPage";
 import { openNewSession, openNewSessionFrom } from "../start/NewSession";
 import type { Command } from "../state/commands";
 import { toggleNotifications, wantsNotifications } from "../state/notifications";
@@ -46,8 +50,11 @@ export const NAVIGATION: Command[] = [
     icon: GitPullRequest,
     run: () => openNewSessionFrom("pull_request"),
   },
+  { label: "New schedule…", icon: CalendarPlus, run: openNewSchedule },
   { label: "Go to Needs you", icon: Inbox, keys: "g i", run: () => navigate("/") },
   { label: "Go to the board", icon: SquareKanban, keys: "g b", run: () => navigate("/board") },
+  { label: "Go to schedules", icon: CalendarClock, keys: "g s", run: () => navigate("/schedules") },
+  { label: "Go to usage", icon: ChartColumn, keys: "g u", run: () => navigate("/usage") },
   { label: "Go to the archive", icon: Archive, keys: "g a", run: () => navigate("/archive") },
   { label: "Search sessions", icon: Search, keys: "/", run: focusSearch },
   { label: "Next session", icon: ArrowDown, keys: "]", run: () => stepSession(1) },

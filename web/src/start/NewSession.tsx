@@ -1,33 +1,26 @@
-import { Bot, Folder, PencilLine, Play } from "lucide-react";
+import { PencilLine, Play } from "lucide-react";
 import { useState } from "react";
 import { api, data } from "../api/client";
-import { useAgents, useProject } from "../api/queries";
 import type { ApprovalPolicy } from "../api/types";
+import { useContenders } from "../attempts/useContenders";
 import { Draft } from "../composer/Draft";
 import { PolicyPicker } from "../composer/PolicyPicker";
 import { AttachButton, PromptField, useIsBlank } from "../composer/PromptField";
-import { baseName } from "../lib/format";
+import { BoundsFold } from "../goals/BoundsFields";
+import { useBounds } from "../goals/bounds";
 import { MOD } from "../lib/keys";
-import { navigate, path, sessionPath } from "../lib/router";
-import { saved } from "../lib/saved";
-import { useStore } from "../lib/store";
-import { sessions } from "../state/sessions";
-import { openedFrom } from "../state/signIn";
+import { attemptsPath, navigate, sessionPath } from "../lib/router";
 import { Button } from "../ui/Button";
-import { Keys, Picker } from "../ui/bits";
+import { Keys } from "../ui/bits";
 import { closeDialog, Dialog, openDialog, useSubmit } from "../ui/Dialog";
 import { Problem } from "../ui/Problem";
 import { clearExtras, Extras, extrasToSend } from "./Extras";
 import { OutsideTopic } from "./OutsideTopic";
+import { lastUsed, useAgent, useDirectory } from "./pickers";
 import { Trust } from "./Trust";
 import { useAgentSettings } from "./useAgentSettings";
 import { useBranches } from "./useBranches";
 import { type Source, useTopic } from "./useTopic";
-
-/** No absolute path can have this name. */
-const ELSEWHERE = ":elsewhere";
-
-const lastUsed = saved<{ cwd?: string; agent?: string }>("last-used", {});
 
 export const openNewSession = () => openNewSessionFrom("prompt");
 
@@ -39,30 +32,13 @@ export function openNewSessionFrom(source: Source): void {
   );
 }
 
-/** The directories to choose from, the most likely first. */
-function useDirectories(): string[] {
-  const all = useStore(sessions) ?? [];
-  const inView = all.find(({ id }) => path.get().includes(id))?.placement.project;
-  const known = all.map(({ placement }) => placement.project);
-  const likely = [inView, openedFrom, useStore(lastUsed).cwd, ...known];
-  return [...new Set(likely)].filter((one): one is string => Boolean(one));
-}
-
 export function NewSession({ source = "prompt" }: { source?: Source }) {
   const draft = Draft.named("new");
   const isBlank = useIsBlank(draft);
-  const directories = useDirectories();
-  const [picked, pick] = useState(directories[0] ?? ELSEWHERE);
-  const [typed, setTyped] = useState("");
-  const cwd = picked === ELSEWHERE ? typed.trim() : picked;
-  const project = useProject(cwd.startsWith("/") ? cwd : null).data;
-
-  const agents = useAgents().data ?? [];
-  const ready = agents.filter(({ state }) => state === "ready");
-  const [chosenAgent, setAgent] = useState(lastUsed.get().agent);
-  const agent = ready.find(({ name }) => name === chosenAgent) ?? ready.find((one) => one.default);
+  const { cwd, project, ...directory } = useDirectory();
+  const { agent, ready, picker: agentPicker } = useAgent();
   const [approve, setApprove] = useState<ApprovalPolicy>();
-  const { settings, pickers } = useAgentSettings(agent?.name);
+  const { settings, pickers } = useAgentSettings(agent);
   const [name, setName] = useState("");
   const [dir, setDir] = useState("");
   // Kept for the next try, since one refusal can follow another.
@@ -77,13 +53,15 @@ export function NewSession({ source = "prompt" }: { source?: Source }) {
   });
   const branches = useBranches(cwd, project, topic.source);
   const hasWorktree = Boolean(project?.path) && !branches.isInPlace;
+  const bounds = useBounds("new", !branches.isInPlace);
+  const attempts = useContenders(agent, ready, hasWorktree && topic.source !== "pull_request");
 
   const create = (isDraft: boolean, accept = last.accept): Promise<void> =>
     submit(async () => {
       setLast({ draft: isDraft, accept });
       const fields = {
         cwd,
-        agent: agent?.name,
+        agent,
         name: name.trim() || null,
         approve,
         settings,
@@ -92,21 +70,27 @@ export function NewSession({ source = "prompt" }: { source?: Source }) {
         ...topic.request,
         accept,
         ...extrasToSend(),
+        ...bounds.request,
       };
-      const session = await draft.send((first) => {
+      const destination = await draft.send(async (first) => {
         const body = { ...fields, ...(!isBlank && first), draft: isDraft };
-        return data(api.POST("/v1/sessions", { body }));
+        if (!attempts.areSeveral) {
+          return sessionPath((await data(api.POST("/v1/sessions", { body }))).id);
+        }
+        // One agent's settings would mean nothing to another.
+        const task = { session: { ...body, settings: {} }, attempts: attempts.request };
+        const made = await data(api.POST("/v1/attempts", { body: task }));
+        return attemptsPath(made.attempts[0]?.session.id ?? made.name);
       });
-      lastUsed.set({ cwd, agent: agent?.name });
+      lastUsed.set({ cwd, agent });
       clearExtras();
+      bounds.clear();
       closeDialog();
-      navigate(sessionPath(session.id));
+      navigate(destination);
     });
-  const canSave: boolean = Boolean(cwd && agent) && !topic.isMissing;
+  const canSave: boolean = Boolean(cwd && agent) && !topic.isMissing && bounds.isValid;
   const canStart: boolean = canSave && !(isBlank && topic.source === "prompt");
   const hasRemote = Boolean(project?.remote_branches?.length);
-  const isAmbiguous = (one: string) =>
-    directories.some((other) => other !== one && baseName(other) === baseName(one));
 
   return (
     <div className="new-session">
@@ -119,49 +103,18 @@ export function NewSession({ source = "prompt" }: { source?: Source }) {
           }
           onEnter={({ metaKey, ctrlKey }) => (metaKey || ctrlKey) && canStart && create(false)}
         />
-        {picked === ELSEWHERE && (
-          <input
-            className="field mono"
-            aria-label="Directory"
-            placeholder="/path/to/your/project"
-            autoCapitalize="off"
-            spellCheck={false}
-            value={typed}
-            onChange={(event) => setTyped(event.target.value)}
-          />
-        )}
+        {directory.field}
         <div className="pills">
-          {directories.length > 0 && (
-            <Picker
-              label="Project"
-              icon={Folder}
-              value={picked}
-              options={[
-                ...directories.map((id) => ({ id, name: isAmbiguous(id) ? id : baseName(id) })),
-                { id: ELSEWHERE, name: "Another directory…" },
-              ]}
-              onChange={pick}
-            />
-          )}
-          <Picker
-            label="Agent"
-            icon={Bot}
-            value={agent?.name ?? ""}
-            options={[
-              ...(agent ? [] : [{ id: "", name: "Choose an agent", isDisabled: true }]),
-              ...agents.map(({ name, state }) => ({
-                id: name,
-                name: state === "ready" ? name : `${name} (not installed)`,
-                isDisabled: state !== "ready",
-              })),
-            ]}
-            onChange={setAgent}
-          />
+          {directory.picker}
+          {!attempts.areSeveral && agentPicker}
           {(hasRemote || topic.source !== "prompt") && topic.picker}
           {branches.pickers}
           <PolicyPicker value={approve} onChange={setApprove} />
-          {pickers}
+          {!attempts.areSeveral && pickers}
+          {attempts.picker}
         </div>
+        {attempts.fields}
+        <BoundsFold bounds={bounds} />
         <Extras />
         {error?.code === "untrusted" ? (
           <Trust cwd={cwd} onTrusted={() => create(last.draft)} />
@@ -193,7 +146,11 @@ export function NewSession({ source = "prompt" }: { source?: Source }) {
             onChange={(event) => setDir(event.target.value)}
           />
         )}
-        <Button icon={PencilLine} disabled={!canSave} onClick={() => create(true)}>
+        <Button
+          icon={PencilLine}
+          disabled={!canSave || attempts.areSeveral}
+          onClick={() => create(true)}
+        >
           Save draft
         </Button>
         <Button

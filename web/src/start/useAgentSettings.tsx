@@ -7,7 +7,7 @@ import { sessions } from "../state/sessions";
 import { Picker } from "../ui/bits";
 
 /** An agent names its settings only once it runs, so these are the ones of its newest session. */
-function useOffers(agent: string | undefined): Offer[] {
+export function useOffers(agent: string | undefined): Offer[] {
   const id = useStore(sessions)?.find((one) => one.agent === agent && one.conversation_id)?.id;
   const standing = useQuery({
     // Not keyed by the session, or one that starts meanwhile would empty the open form.

@@ -4,6 +4,7 @@ import type { Session } from "../api/types";
 import { saved } from "../lib/saved";
 import { useStore } from "../lib/store";
 import { heldOf, stallOf } from "./pullRequests";
+import { useMisfired } from "./schedules";
 import { sessions } from "./sessions";
 import { conditionOf } from "./stage";
 
@@ -29,8 +30,13 @@ export function useAttention() {
   const all = (useStore(sessions) ?? []).toSorted((a, b) =>
     b.updated_at.localeCompare(a.updated_at),
   );
-  const shown = all.filter(({ id }) => !hidden[id]);
+  // What becomes of a reviewer is shown with the goal that it reviews for.
+  const shown = all.filter(({ id, reviews }) => !hidden[id] && !reviews);
   const oldestFirst = all.toReversed();
+  const budgets = shown.filter((session) => conditionOf(session) === "budget");
+  // Not dismissed in the browser: dropping the goal is what takes one away.
+  const goals = all.filter((session) => conditionOf(session) === "goal");
+  const misfired = useMisfired();
   const failed = shown.filter((session) => conditionOf(session) === "failed");
   const blocked = shown.filter((session) => conditionOf(session) === "blocked");
   const finished = shown.filter((session) => conditionOf(session) === "finished");
@@ -45,9 +51,9 @@ export function useAttention() {
   );
   const stalled = all.filter(stallOf);
   const urgent = approvals.length + questions.length;
-  const others = [comments, stalled, failed, blocked, finished];
-  const count = others.reduce((sum, items) => sum + items.length, urgent);
-  return { approvals, questions, comments, stalled, failed, blocked, finished, urgent, count };
+  const others = { comments, stalled, budgets, goals, misfired, failed, blocked, finished };
+  const count = Object.values(others).reduce((sum, items) => sum + items.length, urgent);
+  return { approvals, questions, ...others, urgent, count };
 }
 
 /** A transcript also grows when an idle run is released, so only the turns can tell. */

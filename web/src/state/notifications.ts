@@ -4,7 +4,7 @@ import { saved } from "../lib/saved";
 import { toast } from "../ui/Toasts";
 import { heldOf, stallOf } from "./pullRequests";
 import { isWatcher, sessions } from "./sessions";
-import { conditionOf } from "./stage";
+import { conditionOf, labelOf } from "./stage";
 
 export const wantsNotifications = saved("notifications", false);
 
@@ -31,11 +31,12 @@ function news(before: Session | undefined, now: Session): string | null {
     return `${stall.label}: ${stall.failure.message.split("\n")[0]}`;
   }
   const condition = conditionOf(now);
-  if (before && conditionOf(before) === condition) return null;
+  if (now.reviews || (before && conditionOf(before) === condition)) return null;
+  if (condition === "budget" || condition === "goal") return `${labelOf(now)}: ${now.title}`;
   if (condition === "failed") return `Failed: ${now.title}`;
   if (condition === "blocked") return `Cannot land: ${now.title}`;
-  // Settling what the forge held up finishes nothing.
-  if (before && conditionOf(before) === "forge") return null;
+  // Settling what the forge held up finishes nothing, and nor does dropping a goal.
+  if (before && ["forge", "goal"].includes(conditionOf(before))) return null;
   return condition === "finished" ? `Finished: ${now.title}` : null;
 }
 

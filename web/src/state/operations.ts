@@ -8,12 +8,16 @@ import { toast } from "../ui/Toasts";
 /** The stream of changes does not tell of a cancel that is under way. */
 const POLL_WHILE_RUNNING_MS = 2000;
 
+/** These last for hours or days, and each has a place of its own. Their steps are listed. */
+const LONG_LIVED: Operation["kind"][] = ["watch", "goal", "attempts", "schedule"];
+
 const NOUNS: Partial<Record<Operation["kind"], string>> = {
   create: "creation",
   setup: "set-up",
   remove: "removal",
   describe: "description",
   pull_request: "publishing",
+  comments: "settling of comments",
   unknown: "operation",
 };
 
@@ -28,13 +32,13 @@ export function titleOf(operation: Operation): string {
 export const isAbout = (operation: Operation, session: string) =>
   operation.sessions.some(({ id }) => id === session);
 
-/** The operations in progress, oldest first. A watch lasts for days, so it is not among them. */
+/** The operations in progress, oldest first. The long-lived are not among them. */
 export function useOperations(): Operation[] {
   const query = useQuery({
     queryKey: ["operations"],
     queryFn: async ({ signal }) => {
       const all = await data(api.GET("/v1/operations", { signal }));
-      return all.filter(({ kind }) => kind !== "watch");
+      return all.filter(({ kind }) => !LONG_LIVED.includes(kind));
     },
     refetchOnMount: false,
     refetchInterval: ({ state }) => Boolean(state.data?.length) && POLL_WHILE_RUNNING_MS,

@@ -6,6 +6,7 @@ import { Store, useStore } from "../lib/store";
 import { toast } from "../ui/Toasts";
 import { connection, isVisible } from "./connection";
 import { refreshOperations } from "./operations";
+import { refreshSchedules } from "./schedules";
 
 /** The sessions that are not archived, newest first. Null until they have been listed. */
 export const sessions = new Store<Session[] | null>(null);
@@ -49,6 +50,11 @@ async function apply(changes: Change[]): Promise<void> {
   }
   connection.set("live");
   if (changes.some((change) => mayChangeOperations(before, change))) refreshOperations();
+  // A schedule and a task's attempts are operations too.
+  if (changes.some(({ kind }) => kind === "operations" || kind === "reset")) {
+    refreshSchedules();
+    refresh(["attempts"]);
+  }
 }
 
 /**

@@ -1,5 +1,6 @@
 import type { Activity, Session } from "../api/types";
 import { baseName, dateTime } from "../lib/format";
+import { budgetStopOf, goalLabel, hasRunningGoal, shortfallOf } from "./goals";
 import { heldOf, stallOf } from "./pullRequests";
 
 /** The board's columns. */
@@ -15,6 +16,8 @@ export type Condition =
   | "paused"
   | "approval"
   | "forge"
+  | "budget"
+  | "goal"
   | "failed"
   | "blocked"
   | "finished"
@@ -33,6 +36,8 @@ const CONDITIONS: Record<Condition, { stage: Stage; label: string }> = {
   paused: { stage: "running", label: "Paused" },
   approval: { stage: "needs_you", label: "Needs approval" },
   forge: { stage: "needs_you", label: "Comments held" },
+  budget: { stage: "needs_you", label: "Stopped by a budget" },
+  goal: { stage: "needs_you", label: "Goal not met" },
   failed: { stage: "needs_you", label: "Failed" },
   blocked: { stage: "needs_you", label: "Cannot land" },
   finished: { stage: "review", label: "Finished" },
@@ -60,6 +65,7 @@ const ACTIVITY_LABELS: Record<Activity["kind"], string> = {
   syncing: "Catching up with its target",
   describing: "Describing its work",
   publishing: "Publishing its pull request",
+  reviewing: "Being reviewed",
   unknown: "Busy",
 };
 
@@ -73,9 +79,13 @@ export function conditionOf(session: Session): Condition {
   if (status === "waiting") return "approval";
   if (blocked?.code === "needs_unmet") return "held";
   if (blocked?.code === "taken_over") return "running";
+  if (budgetStopOf(session)) return "budget";
   if (blocked) return blocked.until ? "paused" : "failed";
-  if (status === "failed" || status === "interrupted") return "failed";
   if (status === "queued" || status === "running" || status === "stopping") return status;
+  // The goal's next round follows whatever has become of the last turn.
+  if (hasRunningGoal(session) && status !== "draft") return "running";
+  if (shortfallOf(session)) return "goal";
+  if (status === "failed" || status === "interrupted") return "failed";
   if (session.runtime === "pty" && session.live) return "running";
   if (status === "draft") return session.queued > 0 ? "draft" : "idle";
   if (!session.activity && isWorkBlocked(session)) return "blocked";
@@ -94,6 +104,7 @@ export function labelOf(session: Session): string {
   if (condition === "held") return `After ${session.needs.map(({ name }) => name).join(", ")}`;
   if (session.blocked?.until) return `Paused until ${dateTime(session.blocked.until)}`;
   if (condition === "failed" && session.status === "interrupted") return "Interrupted";
+  if (condition === "goal") return goalLabel(session);
   if (condition === "forge") return stallOf(session)?.label ?? CONDITIONS.forge.label;
   return CONDITIONS[condition].label;
 }

@@ -4,7 +4,7 @@ import { arrowStep } from "../lib/keys";
 import { languageOf, useHighlighted } from "./highlight";
 import type { Hunk, Line } from "./patch";
 
-const LINES_AT_ONCE = 600;
+export const LINES_AT_ONCE = 600;
 const SIGNS = { added: "+", removed: "−", same: "" };
 
 interface Props {
@@ -12,6 +12,8 @@ interface Props {
   hunks: Hunk[];
   /** With this, each line has numbers and takes a comment. */
   onComment?: (line: Line) => void;
+  /** Numbers the lines of a diff that takes no comments. */
+  isNumbered?: boolean;
   under?: (line: Line) => ReactNode;
 }
 
@@ -49,7 +51,7 @@ function moveBetweenLines(event: KeyboardEvent<HTMLElement>) {
 }
 
 function HunkView(props: Omit<Props, "hunks"> & { hunk: Hunk; isFirst: boolean }) {
-  const { hunk, isFirst, onComment, under } = props;
+  const { hunk, isFirst, onComment, isNumbered, under } = props;
   const code = hunk.lines.map((line) => line.text).join("\n");
   const highlighted = useHighlighted(code, languageOf(props.path));
   return (
@@ -71,6 +73,12 @@ function HunkView(props: Omit<Props, "hunks"> & { hunk: Hunk; isFirst: boolean }
                 <span>{line.new}</span>
                 <Plus />
               </button>
+            )}
+            {isNumbered && (
+              <span className="gutter" aria-hidden>
+                <span>{line.old}</span>
+                <span>{line.new}</span>
+              </span>
             )}
             <span className="sign">{SIGNS[line.change]}</span>
             <code>{highlighted[index]}</code>

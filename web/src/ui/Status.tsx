@@ -35,6 +35,8 @@ const SHAPES: Record<Condition, ReactNode> = {
   paused: ringed("M6.6 6v4M9.4 6v4"),
   approval: disc("M8 4.9v3.4M8 10.9v.1"),
   forge: ringed("M8 4.9v3.4M8 10.9v.1"),
+  budget: disc("M6.6 6v4M9.4 6v4"),
+  goal: ringed("M8 6.6a1.4 1.4 0 1 0 .01 0"),
   failed: disc("M6 6l4 4M10 6l-4 4"),
   blocked: ringed("M8 4.9v3.4M8 10.9v.1"),
   finished: ringed(TICK),

@@ -1,0 +1,89 @@
+import { Bot, Folder } from "lucide-react";
+import { useState } from "react";
+import { useAgents, useProject } from "../api/queries";
+import { baseName } from "../lib/format";
+import { path } from "../lib/router";
+import { saved } from "../lib/saved";
+import { useStore } from "../lib/store";
+import { sessions } from "../state/sessions";
+import { openedFrom } from "../state/signIn";
+import { Picker } from "../ui/bits";
+
+/** No absolute path can have this name. */
+const ELSEWHERE = ":elsewhere";
+
+export const lastUsed = saved<{ cwd?: string; agent?: string }>("last-used", {});
+
+/** The directories to choose from, the most likely first. */
+function useDirectories(): string[] {
+  const all = useStore(sessions) ?? [];
+  const inView = all.find(({ id }) => path.get().includes(id))?.placement.project;
+  const known = all.map(({ placement }) => placement.project);
+  const likely = [inView, openedFrom, useStore(lastUsed).cwd, ...known];
+  return [...new Set(likely)].filter((one): one is string => Boolean(one));
+}
+
+/** The directory that a new task starts from. */
+export function useDirectory() {
+  const directories = useDirectories();
+  const [picked, pick] = useState(directories[0] ?? ELSEWHERE);
+  const [typed, setTyped] = useState("");
+  const cwd = picked === ELSEWHERE ? typed.trim() : picked;
+  const isAmbiguous = (one: string) =>
+    directories.some((other) => other !== one && baseName(other) === baseName(one));
+  return {
+    cwd,
+    project: useProject(cwd.startsWith("/") ? cwd : null).data,
+    field: picked === ELSEWHERE && (
+      <input
+        className="field mono"
+        aria-label="Directory"
+        placeholder="/path/to/your/project"
+        autoCapitalize="off"
+        spellCheck={false}
+        value={typed}
+        onChange={(event) => setTyped(event.target.value)}
+      />
+    ),
+    picker: directories.length > 0 && (
+      <Picker
+        label="Project"
+        icon={Folder}
+        value={picked}
+        options={[
+          ...directories.map((id) => ({ id, name: isAmbiguous(id) ? id : baseName(id) })),
+          { id: ELSEWHERE, name: "Another directory…" },
+        ]}
+        onChange={pick}
+      />
+    ),
+  };
+}
+
+/** The agent that a new task goes to. */
+export function useAgent() {
+  const agents = useAgents().data ?? [];
+  const ready = agents.filter(({ state }) => state === "ready");
+  const [chosen, choose] = useState(lastUsed.get().agent);
+  const agent = ready.find(({ name }) => name === chosen) ?? ready.find((one) => one.default);
+  return {
+    agent: agent?.name,
+    ready: ready.map(({ name }) => name),
+    picker: (
+      <Picker
+        label="Agent"
+        icon={Bot}
+        value={agent?.name ?? ""}
+        options={[
+          ...(agent ? [] : [{ id: "", name: "Choose an agent", isDisabled: true }]),
+          ...agents.map(({ name, state }) => ({
+            id: name,
+            name: state === "ready" ? name : `${name} (not installed)`,
+            isDisabled: state !== "ready",
+          })),
+        ]}
+        onChange={choose}
+      />
+    ),
+  };
+}
