@@ -3,7 +3,7 @@ import { button, expect, promptField, test } from "./support/fixtures";
 import { choose, costing, field, goTo, region, using } from "./support/overnight";
 
 test("attempts are started, compared and picked @phone", async ({ page, hostler, open }) => {
-  hostler.write("shop/.hostler.toml", 'check = "grep -q -e -2 answer"');
+  hostler.write("shop/.hostler.toml", 'check = "grep -q sum-2 answer"');
   await hostler.cli(["trust"]);
   hostler.onPrompt("Find the answer", ["sh basename $PWD > answer", costing(0.4), using(1200)]);
   await open();

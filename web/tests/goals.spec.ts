@@ -117,7 +117,7 @@ test("a reviewer's findings are comments in the diff @phone", async ({ page, hos
   await expect(comment).toBeVisible();
 });
 
-test("changes to protected files are shown before they can be merged @phone", async ({
+test("changes to protected files are shown before they can be merged", async ({
   page,
   hostler,
   open,

@@ -21,7 +21,7 @@ test("a schedule is added, run, paused and deleted @phone", async ({ page, hostl
   await button(dialog, "Add schedule").click();
 
   const card = page.getByRole("article", { name: "leap" });
-  await expect(card).toContainText(/0 3 29 2 \* Europe\/Berlin.*Feb 2\d.*Never/);
+  await expect(card).toContainText(/0 3 29 2 \*Europe\/Berlin.*Feb 2\d.*Never/);
   await button(card, "Run now").click();
   await expect(card).toContainText("Completed");
   await expect(card.getByRole("link", { name: "leap-1" })).toBeVisible();

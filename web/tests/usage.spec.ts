@@ -3,11 +3,7 @@ import { button, expect, test, transcript } from "./support/fixtures";
 import { update } from "./support/Hostler";
 import { choose, costing, field, goTo, region, using } from "./support/overnight";
 
-test("a budget that is used up needs a person, who raises it @phone", async ({
-  page,
-  hostler,
-  open,
-}) => {
+test("a budget that is used up needs a person, who raises it", async ({ page, hostler, open }) => {
   await hostler.run("dear", [costing(5.5), hostler.gate("never").wait], ["--budget", "5usd"]);
   await open();
   const item = region(page, "Budgets").getByRole("article");

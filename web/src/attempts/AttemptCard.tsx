@@ -46,7 +46,7 @@ export function AttemptCard({ result, session, rivals }: Ranked & { rivals: Sess
         <dd>{[session.agent, session.model].filter(Boolean).join(" · ")}</dd>
         <dt>Diff</dt>
         <dd>
-          {work ? plural(work.files_changed, "file") : "–"}{" "}
+          {work && result !== "landed" ? plural(work.files_changed, "file") : "–"}{" "}
           <LineCounts of={[{ added: work?.insertions, removed: work?.deletions }]} />
         </dd>
         <dt>Time</dt>

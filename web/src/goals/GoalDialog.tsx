@@ -45,10 +45,13 @@ export function GoalDialog({ session: opened }: { session: Session }) {
           </dd>
           <dt>Reviewer</dt>
           <dd>{goal.review_by ?? "None"}</dd>
-          <dt>Then</dt>
-          <dd>
-            {goal.then ? LANDINGS[goal.then] : session.attempt ? "Compare" : "Leave it to you"}
-          </dd>
+          {/* Attempts share one, which is their task's and not any goal's. */}
+          {!session.attempt && (
+            <>
+              <dt>Then</dt>
+              <dd>{goal.then ? LANDINGS[goal.then] : "Leave it to you"}</dd>
+            </>
+          )}
         </dl>
         {goal.error && goal.error.code !== "changes_requested" && (
           <section className="stack tight" aria-label="Last failure">

@@ -74,8 +74,8 @@ function Card({ schedule }: { schedule: Schedule }) {
       <p className="muted">{schedule.title}</p>
       <dl className="terms">
         <dt>Fires</dt>
-        <dd>
-          {cron ? <code>{cron}</code> : `Every ${span(every_seconds ?? 0)}`}{" "}
+        <dd className="pills">
+          {cron ? <code>{cron}</code> : `Every ${span(every_seconds ?? 0)}`}
           {cron && <span className="faint">{time_zone}</span>}
         </dd>
         <dt>Next</dt>

@@ -130,9 +130,10 @@ function State({ session }: { session: Session }) {
       const inChat = turn?.origin === "agent" ? "Working by itself" : "Working";
       const working = session.runtime === "pty" ? "Running in the terminal" : inChat;
       const running = turn?.delivered === false ? `Starting ${session.agent}` : working;
+      const step = session.activity?.kind === "reviewing" ? labelOf(session) : "Checking the goal";
       const isBetweenRounds = hasRunningGoal(session) && session.status !== "running";
       const label = {
-        running: isBetweenRounds ? "Checking the goal" : running,
+        running: isBetweenRounds ? step : running,
         queued: labelOf(session),
         stopping: "Stopping",
       }[condition];

@@ -51,7 +51,9 @@ export function Warnings({ of }: { of?: string[] }) {
   return of?.map((warning) => (
     <div key={warning} className="callout is-warning">
       <TriangleAlert />
-      <Message className="callout-text" text={sentence(warning)} />
+      <div className="callout-text">
+        <Message text={sentence(warning)} />
+      </div>
     </div>
   ));
 }

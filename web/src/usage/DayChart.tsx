@@ -44,7 +44,7 @@ export function DayChart({ report, measure }: { report: UsageReport; measure: Me
         <span>{measure.show(top / 2)}</span>
         <span>0</span>
       </div>
-      <ol aria-label={`${measure.name} by day`} data-dense={labelEvery > 1}>
+      <ol aria-label={`${measure.name} by day`}>
         {days.map(({ key, label, usage, value }, index) => {
           const text = !usage ? "no use" : value == null ? "not reported" : measure.show(value);
           const height = value ? Math.max(LOWEST_BAR, (100 * value) / top) : 0;

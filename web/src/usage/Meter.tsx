@@ -8,7 +8,7 @@ const NEARLY_FULL = 0.8;
 export function Meter({ part, isLimit }: { part: number; isLimit?: boolean }) {
   const level = part >= 1 ? "full" : part >= NEARLY_FULL ? "high" : undefined;
   return (
-    <svg className="meter" data-level={isLimit ? level : undefined} aria-hidden="true">
+    <svg className="gauge" data-level={isLimit ? level : undefined} aria-hidden="true">
       <rect width={`${100 * Math.min(1, part)}%`} height="100%" rx="3" />
     </svg>
   );

@@ -20,9 +20,8 @@ function Limit({ quota: { agent, window, used, reached, resets_at, at } }: { quo
         {hasReset ? "Has reset" : reached ? "Reached" : percent}
       </span>
       {!hasReset && (reached || used != null) && <Meter part={reached ? 1 : (used ?? 0)} isLimit />}
-      <p className="note-text">
-        {resets_at && !hasReset && `Resets ${dateTime(resets_at)}. `}As of {dateTime(at)}.
-      </p>
+      {resets_at && !hasReset && <p className="muted">Resets {dateTime(resets_at)}</p>}
+      <p className="note-text">As of {dateTime(at)}</p>
     </div>
   );
 }
