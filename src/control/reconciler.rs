@@ -167,7 +167,7 @@ impl Project {
                 None if watched
                     .measured
                     .as_ref()
-                    .is_none_or(|measured| measured.at < watched.updated_at) =>
+                    .is_none_or(|measured| measured.at <= watched.updated_at) =>
                 {
                     self.due.insert(id.clone());
                 }
