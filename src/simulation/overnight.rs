@@ -310,7 +310,9 @@ impl World {
     fn check_firing(&self, key: &str) {
         for SimSession { header, store, .. } in self.sessions.iter().filter(|it| it.is_current()) {
             let first = store.turns.first().filter(|_| store.session.schedule.is_some());
-            let is_running = first.is_some_and(|row| row.record.ended.is_none());
+            // A person's prompt that went ahead of it may have failed, and paused the queue.
+            let is_overtaken = store.turns.iter().any(|row| row.record.ahead_of == Some(1));
+            let is_running = !is_overtaken && first.is_some_and(|row| row.record.ended.is_none());
             check!(FiringsNeverOverlap, !is_running, "{key} begins beside {}", header.id);
         }
     }
