@@ -43,6 +43,10 @@ const IN_THE_WORLD: &[WorldProbe] = &[
         operations.iter().any(is_checking)
             && world.sessions.iter().any(|it| it.own_turn().is_some())
     }),
+    ("a schedule cleans up a session", |world| {
+        let operations = world.daemon.coordinator.list(false);
+        operations.iter().filter_map(|it| it.key.as_ref()).any(|key| key.ends_with("/remove"))
+    }),
     ("two merges check at once", |world| {
         let operations = world.daemon.coordinator.list(false);
         let activities = operations.iter().filter_map(|operation| operation.activity.as_ref());
@@ -155,8 +159,7 @@ const SEEN: &[(&str, &[&str])] = &[
             "reading the logs",
             "merging the pull request",
             "fetching the merge",
-            "archiving its session",
-            "cleaning up a session",
+            "looking for its children",
         ],
     ),
     (

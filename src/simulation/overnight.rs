@@ -65,9 +65,9 @@ impl World {
     pub fn begin_night(&mut self) {
         self.dice.calm_down();
         self.agents_delegate = false;
-        match self.dice.below(4) {
-            0 => self.start_attempts(),
-            1 => self.add_schedule(),
+        match self.dice.below(5) {
+            0 | 1 => self.start_attempts(),
+            2 => self.add_schedule(),
             _ => self.give_goal(0),
         }
     }
@@ -301,10 +301,13 @@ impl World {
         // A session keeps the wait of a cancelled operation until it next comes to rest.
         let awaited = self.sessions.iter().position(|session| {
             is_held(session)
-                && !session.store.session.needs.is_empty()
+                && (!session.store.session.needs.is_empty() || session.store.is_quarantined())
                 && session.task.as_ref().is_some_and(|task| !task.callers.is_empty())
         });
-        awaited.map(|at| self.request(at, Request::Needs(Vec::new()))).is_some()
+        let Some(at) = awaited else { return false };
+        let is_quarantined = self.sessions[at].store.is_quarantined();
+        self.request(at, if is_quarantined { Request::Forget } else { Request::Needs(Vec::new()) });
+        true
     }
 
     fn check_firing(&self, key: &str) {

@@ -437,8 +437,13 @@ impl World {
         let is_free = |at: &usize| {
             self.daemon.coordinator.activity_of(&self.sessions[*at].header.id).is_none()
         };
-        let at = at.filter(is_free).filter(|_| !self.daemon.is_shutting_down);
-        at.map(|at| self.fence(at, false)).is_some()
+        match at.filter(|_| !self.daemon.is_shutting_down) {
+            Some(at) if is_free(&at) => self.fence(at, false),
+            // That operation may be waiting for a turn behind the retry.
+            Some(_) => return self.cancel_stalled_fix(),
+            None => return false,
+        }
+        true
     }
 
     /// Lets the reconciler look at the refs, unless it found nothing to do the last time.

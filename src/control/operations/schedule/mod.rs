@@ -254,7 +254,8 @@ impl Steps for Schedule {
         let number = self.last.as_ref().map_or(0, |last| last.number);
         let key = format!("schedule/{}/{number}", context.id);
         let shelve = |name, subject: Subject, fate| {
-            let key = format!("schedule/{}/{}/{}", context.id, subject.session, word(&fate));
+            let what = if fate == Fate::Archive { "archive" } else { "remove" };
+            let key = format!("schedule/{}/{}/{what}", context.id, subject.session);
             Step::child(name, Shelve::new(subject, fate), key)
         };
         let step = match self.stage.clone() {
