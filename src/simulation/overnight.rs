@@ -166,6 +166,12 @@ impl World {
         self.start(Order { key: Some("group".into()), ..kind.into() });
     }
 
+    /// Few schedules get this far, so those that do are worth a crash.
+    pub fn is_landing_an_attempt(&self) -> bool {
+        let mut keys = self.daemon.coordinator.list(false).into_iter().filter_map(|it| it.key);
+        keys.any(|key| key.starts_with("attempts/") && key.ends_with("/land"))
+    }
+
     fn add_schedule(&mut self) {
         let goal = self.dice.one_in(3).then(|| self.random_goal());
         let new = NewSchedule {

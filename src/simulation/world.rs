@@ -233,9 +233,10 @@ impl World {
             self.now = self.now + Duration::from_millis(1);
             if self.dice.one_in(8) {
                 self.disturb();
-            } else if self.is_in_a_recorded_step()
+            } else if (self.is_in_a_recorded_step()
                 && self.dice.one_in(2)
-                && self.dice.strikes(Fault::CrashInOperation)
+                && self.dice.strikes(Fault::CrashInOperation))
+                || (calm == 100 && self.is_landing_an_attempt() && self.dice.one_in(16))
             {
                 self.crash();
             } else if let Some(at) = self.idle_agent()

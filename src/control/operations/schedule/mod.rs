@@ -357,6 +357,8 @@ impl Steps for Schedule {
             Stage::Explain(..) => self.end_firing(Err(error), now),
             Stage::Plan | Stage::Sleep => return Flow::Retry(error),
             _ if may_pass => return Flow::Retry(error),
+            // An earlier try is still in progress, and may yet make the session.
+            Stage::Create if error.code == Code::SessionActive => return Flow::Retry(error),
             Stage::Create => Stage::Announce(error),
             Stage::Announce(failure) => self.end_firing(Err(failure), now),
             Stage::Await(..) => self.end_firing(Err(error), now),
