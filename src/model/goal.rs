@@ -4,6 +4,14 @@ use serde::{Deserialize, Serialize};
 
 use super::{Error, Result, SessionId, Time, check_words, limits};
 
+/// First lines of a round's prompt, and so subjects of its commit. They say nothing of the work.
+pub(crate) mod round_titles {
+    pub const FINISH: &str = "Finish the task";
+    pub const REVIEW: &str = "Address the review";
+    pub const CHECK: &str = "Make the goal's check pass";
+    pub const ALL: [&str; 3] = [FINISH, REVIEW, CHECK];
+}
+
 /// What makes a turn a goal. With neither `until` nor `review_by`, it is the repository's check.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[cfg_attr(feature = "server", derive(utoipa::ToSchema))]

@@ -51,8 +51,8 @@ pub use description::{Describe, DescribedBy, Description};
 pub use error::{Code, Error, Result};
 pub use event::{Choice, Choices, Command, Cost, Event, EventKind, PlanEntry};
 pub(crate) use excerpt::Excerpt;
-pub(crate) use goal::check_rounds;
 pub use goal::{Finding, Goal, GoalStatus, NewGoal, ResumeGoal, Review, Then, Verdict};
+pub(crate) use goal::{check_rounds, round_titles};
 pub use landing::{
     Allow, Check, CheckKey, CheckOutcome, CheckState, CheckStatus, Merge, MergeStatus, Merged,
     Push, Pushed, RefusedCommit, Strategy,

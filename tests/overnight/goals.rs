@@ -22,6 +22,7 @@ fn a_failure_goes_to_the_agent_until_the_command_passes_and_the_work_lands() {
         (&json!(false), &json!(null))
     );
     assert_eq!(read(sandbox.repo.join("answer")), "42");
+    assert_eq!(sandbox.git(&["log", "-1", "--format=%B"]).trim(), "write answer 40");
     assert!(sandbox.needing_me().is_empty());
     let notified = sandbox.notified("goal_ended");
     assert_eq!(

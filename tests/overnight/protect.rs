@@ -133,3 +133,11 @@ fn the_file_that_names_the_patterns_is_protected_too() {
         .exits(NEEDS_A_PERSON)
         .stderr_has("changes protected files: .hostler.toml");
 }
+
+#[test]
+fn a_failure_that_comes_from_a_changed_test_says_so() {
+    let sandbox = protected("['tests/']");
+    attempt(&sandbox, "s", "echo 42 > answer; echo false > tests/unit/answer.sh")
+        .exits(1)
+        .stderr_has("passes without the work's changes to tests/unit/answer.sh");
+}

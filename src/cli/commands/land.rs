@@ -50,11 +50,13 @@ pub async fn trust(shell: &Shell) -> Outcome {
         let copy = Some(settings.copy.join(", ")).filter(|copy| !copy.is_empty());
         let authors =
             Some(settings.trusted_authors.join(", ")).filter(|authors| !authors.is_empty());
+        let protect = Some(settings.protect.join(", ")).filter(|patterns| !patterns.is_empty());
         for (label, value) in [
             ("setup", &settings.setup),
             ("check", &settings.check),
             ("copy", &copy),
             ("target", &settings.target),
+            ("protect", &protect),
             ("trusted_authors", &authors),
         ] {
             value.iter().for_each(|value| table.row([format!("  {label}"), one_line(value, 4096)]));

@@ -8,7 +8,7 @@ use crate::{
             AdvanceTarget, BuildMerge, Candidate, FastForward, FollowTarget, Followed,
             MergeMessage, MergeTargetIn, RepairTarget, RunMergeHook,
         },
-        some_of,
+        round_titles, some_of,
     },
     workspace::{
         self, Destination, Git, Journal, Landing, Target, Work, Worktree,
@@ -98,7 +98,9 @@ async fn message_of(
     }
     let title = if title.is_empty() { &name } else { head(&title, SUBJECT_BYTES) };
     let mut subjects = landing.subjects().await?;
-    subjects.retain(|subject| subject != Landing::UNCOMMITTED);
+    subjects.retain(|subject| {
+        subject != Landing::UNCOMMITTED && !round_titles::ALL.contains(&subject.as_str())
+    });
     Ok(match (strategy, subjects.as_slice()) {
         (Strategy::Merge, _) => format!("Merge session {name}\n\n{title}"),
         (_, []) => title.to_owned(),

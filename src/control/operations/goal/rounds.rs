@@ -4,7 +4,7 @@ use sha2::{Digest, Sha256};
 
 use crate::{
     control::operations::ask::{RESOLVE_CONFLICTS, quoted},
-    model::{Allow, Code, Error, Goal, Prompt, Verdict},
+    model::{Allow, Code, Error, Goal, Prompt, Verdict, round_titles},
 };
 
 /// How often the same files may fail, however the output differs.
@@ -41,13 +41,13 @@ pub fn is_stuck(earlier: &[(u64, u64)], now: (u64, u64)) -> bool {
 
 pub fn prompt(goal: &Goal, failure: &Error) -> Prompt {
     let (title, task) = match failure.code {
-        Code::Interrupted => ("Finish the task", "Carry on from where you were"),
+        Code::Interrupted => (round_titles::FINISH, "Carry on from where you were"),
         Code::ChangesRequested => {
-            ("Address the review", "Fix what the reviewer has found. The work is then read again")
+            (round_titles::REVIEW, "Fix what the reviewer has found. The work is then read again")
         }
         Code::MergeConflict => ("Resolve the conflicts with the target", RESOLVE_CONFLICTS),
         Code::CheckFailed | Code::SetupFailed => (
-            "Make the goal's check pass",
+            round_titles::CHECK,
             "It ran on your work merged with its target. Fix the cause, without weakening the check",
         ),
         _ => ("Make the work fit to merge", "Put that right"),

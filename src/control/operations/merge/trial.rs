@@ -194,12 +194,16 @@ impl Merge {
                 // That directory is gone, and has another name each time.
                 error.message =
                     error.message.replace(&*candidate.scratch.path.to_string_lossy(), ".");
-                if matches!(run, Run::Restored(_)) && error.code == Code::CheckFailed {
-                    let files = some_of(&candidate.protection.changed, 5);
-                    error.message += &format!(
-                        "\nIt ran with {files} as the target has them, since changes to protected \
-                         files do not count."
-                    );
+                let changed = &candidate.protection.changed;
+                if !changed.is_empty() && error.code == Code::CheckFailed {
+                    let files = some_of(changed, 5);
+                    error.message += &match run {
+                        Run::Restored(_) => format!(
+                            "\nIt ran with {files} as the target has them, since changes to \
+                             protected files do not count."
+                        ),
+                        _ => format!("\nIt passes without the work's changes to {files}."),
+                    };
                 }
                 return Ok(self.fix_or_fail(work, error, context));
             }
