@@ -52,11 +52,6 @@ impl Sandbox {
         (goal["status"].as_str().unwrap().to_owned(), goal["round"].as_u64().unwrap())
     }
 
-    fn notices(&self, session: &str) -> Vec<String> {
-        let events = self.events(session).into_iter().filter(|event| event["kind"] == "notice");
-        events.map(|event| event["code"].as_str().unwrap().to_owned()).collect()
-    }
-
     fn notifications_file(&self) -> PathBuf {
         self.root.join("notifications")
     }
