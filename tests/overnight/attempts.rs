@@ -143,5 +143,5 @@ fn reviewed_attempts_that_are_to_be_merged_get_the_checks_failures() {
     sandbox.on_prompt(super::REVIEW, &super::verdict(json!({"verdict": "approve"})));
     let flags = ["--attempts", "2", "--review-by", "scripted", "--then", "merge"];
     sandbox.hostler(&[&["run"], &flags[..], &["write answer 1"]].concat()).ok();
-    assert_eq!(read(&sandbox.repo.join("answer")).trim(), "42");
+    assert_eq!(read(sandbox.repo.join("answer")), "42");
 }
