@@ -172,3 +172,17 @@ fn it_is_not_merged_during_a_turn_of_another_session_of_the_workspace() {
     forge.until_paused("s", OTHER_WORK);
     assert_eq!(forge.pulls()[0]["state"], "open");
 }
+
+#[test]
+fn a_goal_opens_its_pull_request_once_it_is_met() {
+    let forge = &Forge::start("gitea");
+    forge.on_prompt("The goal is not met yet", "write answer 42");
+    let goal = ["--until", "test \"$(cat answer)\" = 42", "--then", "pr"];
+    forge.hostler(&[&["run", "-n", "s"], &goal[..], &["write answer 1"]].concat()).ok();
+
+    let session = forge.show("s");
+    assert_eq!((&session["goal"]["status"], &session["goal"]["round"]), (&json!("met"), &json!(2)));
+    assert_eq!(session["pull_request"]["state"], "open");
+    assert_eq!(forge.pulls().len(), 1);
+    forge.until_pushed("hostler/s", "answer", "42");
+}
