@@ -68,7 +68,7 @@ impl Host {
         Err(Error::invalid(message))
     }
 
-    /// A landing that is bound to be refused is refused before the night's work, not after it.
+    /// Fails if the merge or the pull request would be refused, so that this is known before the work.
     pub(super) async fn check_can_land(
         &self,
         then: Option<Then>,
@@ -119,7 +119,6 @@ impl Host {
         (project, target): (&Path, Option<String>),
         (under, new): (Option<&SessionId>, Option<BudgetUse>),
     ) -> Result<NewGoal> {
-        let (preparer, env) = (&self.shared.preparer, self.environment().await);
         self.check_can_pursue(agent).await?;
         if target.is_none() {
             let message =
@@ -134,6 +133,7 @@ impl Host {
             return Err(no_check().and_hint("or give `--until COMMAND`"));
         }
         let Some(asked) = &goal.review_by else { return Ok(goal.clone()) };
+        let (preparer, env) = (&self.shared.preparer, self.environment().await);
         let reviewer = preparer.choose_agent(Some(asked), &env).await?;
         if preparer.never_asks(&reviewer, &env).await? {
             let message =

@@ -92,7 +92,7 @@ async fn follow(shell: &Shell, client: &Client, started: &Comparison) -> Outcome
         Some(operation) => Some(watch::await_end(client.clone(), operation).await?),
         None => None,
     };
-    // Any but a removed one names the task for certain, where its name may have been used again.
+    // The task's name may have been reused, so ask by the id of an attempt that still exists.
     let mut comparison = Err(Error::new(Code::NotFound, "the attempts have been removed"));
     for session in sessions_of(started) {
         if comparison.is_err() {

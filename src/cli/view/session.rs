@@ -53,6 +53,7 @@ fn status(session: &Session, palette: Palette) -> String {
         Some(label) if is_setting_up => (palette.accent(&label), None),
         activity => (paint(palette, &word(&session.status)), activity),
     };
+    let is_landed = session.workspace.repos.iter().any(|repo| repo.landed);
     let notes = [
         activity,
         (!session.questions.is_empty()).then(|| "has a question".to_owned()),
@@ -72,13 +73,12 @@ fn status(session: &Session, palette: Palette) -> String {
                 some_of(&session.needs.iter().map(|need| &need.name).collect::<Vec<_>>(), 3)
             )
         }),
-        session.workspace.repos.iter().any(|repo| repo.landed).then(|| "merged".to_owned()),
+        is_landed.then(|| "merged".to_owned()),
         session
             .archived_at
             .map(|_| if session.removed_at.is_some() { "removed" } else { "archived" }.to_owned()),
     ];
     let notes: String = notes.into_iter().flatten().map(|note| format!(", {note}")).collect();
-    let is_landed = session.workspace.repos.iter().any(|repo| repo.landed);
     let goal = session
         .goal
         .as_ref()

@@ -278,6 +278,11 @@ fn is_transient(error: &Error) -> bool {
     matches!(error.code, StoreLocked | StoreFailed | DiskFull | Busy | DaemonUnavailable | Internal)
 }
 
+/// As [`is_transient`], without Hostler's own faults, which nobody would see being retried.
+fn is_outage(error: &Error) -> bool {
+    is_transient(error) && error.code != Code::Internal
+}
+
 /// A step cannot be reached without what an earlier one found, unless its record was damaged.
 fn missing(what: &str) -> Error {
     Error::new(Code::Internal, format!("the operation has lost its {what}"))

@@ -13,10 +13,10 @@ use crate::{
 pub(crate) struct Pick {
     kept: Subject,
     others: Vec<Subject>,
-    /// Each of the others takes two: a cancel, since an archive would wait for its goal's check,
-    /// and the archive.
+    /// Each other attempt takes two steps: a cancel, and then the archive, which would otherwise
+    /// wait for its goal's check.
     steps_done: usize,
-    /// Why the first that could not be archived was not.
+    /// The error of the first archive that failed.
     error: Option<Error>,
 }
 

@@ -12,7 +12,7 @@ use serde::{Deserialize, Serialize};
 use super::{
     Context, Fate, Flow, Output, Shelve, Step, Steps,
     ask::{Ask, quoted},
-    is_transient, missing,
+    is_outage, missing,
 };
 use crate::{
     control::{Command, Reply, Role, Subject},
@@ -229,14 +229,10 @@ impl Steps for Review {
     }
 
     fn on_error(&mut self, error: Error, context: &Context<'_>) -> Flow {
-        // These are what the turn itself can have failed with.
+        // In this stage the error is the reviewer's turn's own, and reading it again changes nothing.
         let is_turns = matches!(self.stage, Stage::Explain(_));
         self.stage = match self.stage {
-            _ if is_transient(&error)
-                && error.code != Code::Internal
-                && !is_turns
-                && !context.gives_up =>
-            {
+            _ if is_outage(&error) && !is_turns && !context.gives_up => {
                 return Flow::Retry(error);
             }
             // The goal has its verdict, and the reviewer's session is there to be seen.

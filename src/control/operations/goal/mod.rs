@@ -16,8 +16,7 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 
 use super::{
-    Context, Flow, Merge, Output, Publish, Review, Step, Steps, is_transient, merge::Purpose,
-    missing,
+    Context, Flow, Merge, Output, Publish, Review, Step, Steps, is_outage, merge::Purpose, missing,
 };
 use crate::{
     control::{Command, Kind, Reply, Subject},
@@ -160,7 +159,7 @@ impl Goal {
 
     /// Something has gone wrong that is not the work's fault.
     fn after_trouble(&mut self, error: Error) -> Stage {
-        let may_pass = (is_transient(&error) && error.code != Code::Internal) || error.retryable;
+        let may_pass = is_outage(&error) || error.retryable;
         let is_final = error.allow.is_some() || error.code == Code::NeedsPerson;
         self.errors = (self.errors.0 + 1, self.errors.1 + u32::from(!may_pass));
         let status =

@@ -16,7 +16,7 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 
 use self::task::Task;
-use super::{Context, Fate, Flow, Output, Shelve, Step, Steps, is_transient, missing};
+use super::{Context, Fate, Flow, Output, Shelve, Step, Steps, is_outage, missing};
 use crate::{
     control::{Command, Detail, Reply, Role, Subject},
     lifecycle::{Rest, Wait},
@@ -350,13 +350,12 @@ impl Steps for Schedule {
 
     fn on_error(&mut self, error: Error, context: &Context<'_>) -> Flow {
         let now = context.now;
-        let may_pass = is_transient(&error) && error.code != Code::Internal;
         self.stage = match self.stage.clone() {
             // Only its removal cancels it.
             _ if context.cancelled => return Flow::End(Ok(Output::Done)),
             Stage::Explain(..) => self.end_firing(Err(error), now),
             Stage::Plan | Stage::Sleep => return Flow::Retry(error),
-            _ if may_pass => return Flow::Retry(error),
+            _ if is_outage(&error) => return Flow::Retry(error),
             // An earlier try is still in progress, and may yet make the session.
             Stage::Create if error.code == Code::SessionActive => return Flow::Retry(error),
             Stage::Create => Stage::Announce(error),
