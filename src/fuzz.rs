@@ -4,7 +4,7 @@
 /// A parser's name, its check, and valid inputs to begin from.
 pub type Target = (&'static str, fn(&[u8]), fn() -> Vec<Vec<u8>>);
 
-pub const TARGETS: [Target; 6] = [
+pub const TARGETS: [Target; 8] = [
     ("acp", crate::driver::fuzz::acp, crate::driver::fuzz::acp_samples),
     ("screen", crate::driver::fuzz::screen, || {
         vec![b"\x1b[?1049h\x1b[2;5r\x1b[3;4H\xe4\xb8\xad\x1b[2L\x1b[6n\r\n\x1b[9S\tx\x1b[?1049l\xff\x02\x02y".into()]
@@ -17,6 +17,8 @@ pub const TARGETS: [Target; 6] = [
     ("git", crate::workspace::fuzz_numstat, || {
         vec!["1\t2\ta\0-\t-\tb\x000\t0\t\0old\0new\0".into()]
     }),
+    ("node", crate::node::fuzz::answers, crate::node::fuzz::answer_samples),
+    ("link", crate::node::fuzz::link, crate::node::fuzz::link_samples),
 ];
 
 /// Text with no placeholder is itself, and what is filled in is never read again.

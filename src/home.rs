@@ -106,8 +106,14 @@ impl Home {
     }
 
     /// How this home's run credentials begin, so that a client can tell that it is inside a run.
+    #[cfg(feature = "cli")]
     pub(crate) fn credential_prefix(&self) -> String {
-        let digest = Sha256::digest(self.dir.as_os_str().as_encoded_bytes());
+        Self::credential_prefix_in(&self.dir)
+    }
+
+    /// The same, for the directory that a run has as its home, on whichever node.
+    pub(crate) fn credential_prefix_in(dir: &Path) -> String {
+        let digest = Sha256::digest(dir.as_os_str().as_encoded_bytes());
         format!("hrun_{}_", hex::encode(&digest[..4]))
     }
 

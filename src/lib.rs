@@ -39,6 +39,7 @@ mod home;
 mod host;
 mod keeper;
 mod lifecycle;
+mod link;
 pub mod model;
 mod node;
 mod os;
@@ -50,6 +51,7 @@ pub mod server;
 #[cfg(test)]
 mod simulation;
 pub mod store;
+mod wire;
 mod workspace;
 
 pub use self::{

@@ -6,10 +6,11 @@ use std::{
 };
 
 /// From the bottom up. A module may use those on the rows before its own.
-const LAYERS: [&[&str]; 10] = [
+const LAYERS: [&[&str]; 11] = [
     &["model"],
-    &["authority", "lifecycle", "os", "outbound"],
+    &["authority", "lifecycle", "os", "outbound", "wire"],
     &["config", "control", "home", "keeper", "store"],
+    &["link"],
     &["driver", "prepare", "workspace"],
     &["node"],
     &["forge"],
@@ -167,7 +168,7 @@ fn the_host_reaches_files_and_processes_only_through_its_ports() {
 fn every_task_of_the_host_is_tracked() {
     for (path, _, code) in modules()
         .into_iter()
-        .filter(|(_, module, _)| ["host", "forge", "node"].contains(&module.as_str()))
+        .filter(|(_, module, _)| ["host", "forge", "link", "node"].contains(&module.as_str()))
     {
         for word in ["tokio::spawn", "task::spawn", "thread::spawn"] {
             assert!(!code.contains(word), "{} has {word}", path.display());

@@ -101,6 +101,10 @@ pub enum Action {
     ManageSchedules,
     /// Give a verdict. It takes the credential of a reviewer's run.
     SubmitReview,
+    /// List the nodes.
+    ListNodes,
+    /// Check a node or give it up, or move a workspace to another.
+    ManageNodes,
 }
 
 /// Which people may take an action. The owner always may.
@@ -195,6 +199,8 @@ impl Action {
             Self::ReadOverview => (Token(Read), Runs::Never),
             Self::ManageSchedules => (Token(Full), Runs::Never),
             Self::SubmitReview => (Token(Full), Runs::Always),
+            Self::ListNodes => (Token(Read), Runs::Never),
+            Self::ManageNodes => (Token(Full), Runs::Never),
             Self::Rewind => (Token(Full), Runs::Never),
             Self::Archive => (Token(Full), Runs::Never),
             Self::Restore => (Token(Full), Runs::Never),

@@ -47,6 +47,8 @@ pub struct Scope {
     pub session: SessionId,
     /// The id of its workspace.
     pub workspace: String,
+    /// The node that it runs on, unless that is the host's own machine.
+    pub node: Option<String>,
     pub(crate) hash: String,
 }
 

@@ -6,7 +6,7 @@ use super::{
 };
 use crate::model::{
     ApprovalPolicy::{self, All, Ask, Deny, Edits},
-    Result, SessionId, limits, word,
+    LOCAL_NODE, Result, SessionId, limits, word,
 };
 
 pub(super) fn authorize(
@@ -36,6 +36,7 @@ pub(super) fn authorize(
         }
         (Runs::Turn, Subject::Turn(id, turn)) => {
             check_scope(id, facts)?;
+            check_stays_on_node(scope, [("variables", !turn.env.0.is_empty())])?;
             check_turn(run()?, turn, own_or(id, powers()?))
         }
         (Runs::HandOff, Subject::Agent(id, _)) => {
@@ -46,7 +47,7 @@ pub(super) fn authorize(
             check_scope(id, facts)?;
             run()?.check_settings([("a context or an overlay", true)])
         }
-        (Runs::Child, Subject::Child(child)) => check_child(run()?, child, facts),
+        (Runs::Child, Subject::Child(child)) => check_child(scope, run()?, child, facts),
         _ => Err(forbidden("a run's credential may not do this")),
     }
 }
@@ -104,7 +105,16 @@ fn check_turn(run: Run, turn: &TurnRequest, session: Powers) -> Result<()> {
     run.check_subset(session, *approve)
 }
 
-fn check_child(run: Run, child: &ChildRequest, facts: &Facts) -> Result<()> {
+/// Git and `ssh` run at home with a session's variables, and on the user's branches. Whatever its
+/// policy, a run on another node gets no say in either.
+fn check_stays_on_node<const N: usize>(scope: &Scope, settings: [(&str, bool); N]) -> Result<()> {
+    match settings.iter().find(|(_, is_set)| *is_set && scope.node.is_some()) {
+        Some((what, _)) => Err(forbidden(format!("a run on another node may not set {what}"))),
+        None => Ok(()),
+    }
+}
+
+fn check_child(scope: &Scope, run: Run, child: &ChildRequest, facts: &Facts) -> Result<()> {
     // No `..`: a new field needs a decision.
     let ChildRequest {
         approve,
@@ -116,6 +126,7 @@ fn check_child(run: Run, child: &ChildRequest, facts: &Facts) -> Result<()> {
         overlay,
         base,
         uses_remote,
+        node,
         branch,
         dir,
         auto_commit,
@@ -141,6 +152,14 @@ fn check_child(run: Run, child: &ChildRequest, facts: &Facts) -> Result<()> {
         timeout: _,
     } = child;
     require(!uses_remote, "only a person may name a target, an issue or a pull request")?;
+    let own_node = scope.node.as_deref().unwrap_or(LOCAL_NODE);
+    require(node.as_ref().is_none_or(|it| it == own_node), "only a person may name another node")?;
+    // A branch `origin/main` would stand in for the remote's in the user's next command.
+    let foreign_branch = (
+        "a branch outside `hostler/`",
+        branch.as_ref().is_some_and(|it| !it.starts_with("hostler/")),
+    );
+    check_stays_on_node(scope, [("variables", !env.0.is_empty()), foreign_branch])?;
     if let Some(goal) = goal {
         require(goal.then.is_none(), "only a person may have work landed")?;
         let refusal = format!("only a person may give a goal more than {} rounds", limits::ROUNDS);
@@ -165,11 +184,7 @@ fn check_child(run: Run, child: &ChildRequest, facts: &Facts) -> Result<()> {
         ("an overlay", overlay.is_some()),
         // An agent loads the settings that it finds where it starts.
         ("`dir`", dir.is_some()),
-        // A branch `origin/main` would stand in for the remote's in the user's next command.
-        (
-            "a branch outside `hostler/`",
-            branch.as_ref().is_some_and(|it| !it.starts_with("hostler/")),
-        ),
+        foreign_branch,
         ("`auto_commit`", *auto_commit == Some(true) && !run.auto_commit),
     ])?;
     run.check_subset(known(facts.subject)?, *approve)?;

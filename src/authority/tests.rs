@@ -13,7 +13,12 @@ fn id(name: &str) -> SessionId {
 }
 
 fn run() -> Principal {
-    Principal::Run(Scope { session: id("own"), workspace: "w".into(), hash: String::new() })
+    Principal::Run(Scope {
+        session: id("own"),
+        workspace: "w".into(),
+        node: None,
+        hash: String::new(),
+    })
 }
 
 /// A run, and a subject that is in its scope and exactly as strong.

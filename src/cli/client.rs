@@ -1,6 +1,7 @@
 //! Requests to the daemon. They ride out its restart.
 
 use std::{
+    any::Any,
     cell::{Cell, RefCell},
     rc::Rc,
     time::Duration,
@@ -22,6 +23,7 @@ use crate::{
     Home,
     host::CREDENTIAL_VARIABLE,
     model::{Code, Error, Result, Session},
+    node::far,
     outbound,
     server::{
         ErrorBody,
@@ -54,6 +56,8 @@ struct Connection {
     has_answered: Cell<bool>,
     started_daemon: Cell<bool>,
     recent_hang: RecentHang,
+    /// On another node, what keeps the path of the link's socket valid.
+    _shortcut: Option<Box<dyn Any>>,
 }
 
 #[derive(Clone)]
@@ -143,6 +147,11 @@ impl Client {
         if let Some(remote) = &shell.remote {
             return Self::new(shell, &remote.url, None);
         }
+        if let Some(credential) = run_credential(&shell.home)
+            && shell.home.dir().join(far::MACHINE_FILE).exists()
+        {
+            return Self::over_link(shell, credential);
+        }
         shell.recent_hang.check()?;
         let found = match run_credential(&shell.home) {
             Some(_) => await_from_inside(&shell.home).await.map(|daemon| (daemon, false)),
@@ -170,8 +179,34 @@ impl Client {
         Self::new(shell, &address_of(&daemon)?, Some(daemon))
     }
 
-    fn new(shell: &Shell, url: &Url, daemon: Option<Presence>) -> Result<Self> {
+    /// Inside a run on another node, which passes its socket's connections on to the daemon.
+    fn over_link(shell: &Shell, credential: String) -> Result<Self> {
+        let url = Url::parse("http://localhost").map_err(|error| unavailable(error.to_string()))?;
+        let shortcut = crate::os::pipe::shortcut(shell.home.dir());
+        let (held, dir) =
+            shortcut.map_err(|error| Error::io("open the node's directory", error))?;
+        let http = outbound::builder_for(&url).unix_socket(dir.join(far::DAEMON_SOCKET)).build();
         Ok(Self(Rc::new(Connection {
+            http: http.map_err(|error| unavailable(outbound::cause_of(&error)))?,
+            remote: Some(Remote {
+                url: url.clone(),
+                token: Some(credential.clone()),
+                is_configured: false,
+            }),
+            credential: Some(credential),
+            // The link comes back by itself, so it is waited for as a daemon that restarts is.
+            has_answered: Cell::new(true),
+            _shortcut: Some(Box::new(held)),
+            ..Self::connection(shell, &url, None)?
+        })))
+    }
+
+    fn new(shell: &Shell, url: &Url, daemon: Option<Presence>) -> Result<Self> {
+        Self::connection(shell, url, daemon).map(|connection| Self(Rc::new(connection)))
+    }
+
+    fn connection(shell: &Shell, url: &Url, daemon: Option<Presence>) -> Result<Connection> {
+        Ok(Connection {
             home: shell.home.clone(),
             http: outbound::client_for(url)
                 .map_err(|error| unavailable(outbound::cause_of(&error)))?,
@@ -182,7 +217,8 @@ impl Client {
             has_answered: Cell::new(false),
             started_daemon: Cell::new(false),
             recent_hang: shell.recent_hang.clone(),
-        })))
+            _shortcut: None,
+        })
     }
 
     /// For a client that lasts: its user's next request is a new command, and not a reconnection.
@@ -340,9 +376,9 @@ impl Client {
     /// Where the daemon is now, and the token for it.
     pub async fn address(&self) -> Result<(Url, String)> {
         match (&self.0.remote, &self.0.credential) {
-            (Some(Remote { url, token: Some(token) }), _) => Ok((url.clone(), token.clone())),
-            (Some(Remote { url, token: None }), _) => Err(Error::invalid(format!("{url} needs a token"))
-                .with_hint("set HOSTLER_TOKEN; `hostler token create NAME --scope full` on its machine makes one")),
+            (Some(Remote { url, token: Some(token), .. }), _) => Ok((url.clone(), token.clone())),
+            (Some(Remote { url, token: None, .. }), _) => Err(Error::invalid(format!("{url} needs a token"))
+                .with_hint("set HOSTLER_TOKEN, or `token` in [client]; `hostler token create NAME --scope full` on its machine makes one")),
             (None, credential) => {
                 let url = address_of(&self.find_daemon().await?)?;
                 Ok((url, credential.clone().map_or_else(|| presence::read_token(&self.0.home), Ok)?))

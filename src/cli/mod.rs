@@ -1,5 +1,5 @@
-//! The command line: a client of the HTTP API, and the entry points of the daemon, the keeper and
-//! the shell agent. It is not part of the library's interface.
+//! The command line: a client of the HTTP API, and the entry points of the daemon, the keeper,
+//! a node and the shell agent. It is not part of the library's interface.
 
 mod acp;
 mod args;
@@ -32,7 +32,7 @@ use self::{
     view::Output,
 };
 use crate::{
-    Home,
+    Config, Home,
     model::{Code, Error},
 };
 
@@ -67,7 +67,7 @@ impl Shell {
         match &self.remote {
             Some(_) => {
                 Err(Error::invalid(format!("{what} works only on the daemon's own machine"))
-                    .with_hint("leave out --url and HOSTLER_URL"))
+                    .with_hint("`--url local` names this machine's daemon"))
             }
             None => Ok(()),
         }
@@ -80,6 +80,7 @@ pub fn main() -> ExitCode {
     let args: Vec<_> = std::env::args_os().collect();
     match args.as_slice() {
         [_, verb, dir] if verb == "keeper" => return crate::keeper_main(dir.as_ref()),
+        [_, verb, dir] if verb == "node" => return crate::node::far::main(dir.as_ref()),
         [_, verb] if verb == "shell-agent" => return shell_agent::main(),
         [_, verb] if verb == launch::LAUNCHER => return launch::launcher_main(),
         _ => {}
@@ -102,13 +103,18 @@ fn run(Cli { json, url, token, dir, command }: Cli) -> Outcome {
         _ => tokio::runtime::Builder::new_current_thread(),
     };
     let runtime = runtime.enable_all().build().map_err(|error| Error::io("start", error))?;
-    let shell = Shell {
-        home: Home::from_env()?,
-        out: Output::new(json),
-        remote: Remote::named(url, token)?,
-        dir,
-        recent_hang: RecentHang::default(),
-    };
+    let home = Home::from_env()?;
+    // A run's commands go to the run's own daemon. A mistake in the file is the daemon's to report.
+    let is_free =
+        client::run_credential(&home).is_none() && !matches!(command, Command::Serve { .. });
+    let configured = is_free.then(|| Config::load(home.config_file()).ok()?.client).flatten();
+    let remote = Remote::named(url, token, configured.as_ref())?;
+    let projects =
+        configured.filter(|_| remote.as_ref().is_some_and(|remote| remote.is_configured));
+    let mapped = projects.and_then(|it| it.remote_dir(&std::env::current_dir().ok()?));
+    let dir = dir.or(mapped.map(|dir| dir.to_string_lossy().into_owned()));
+    let shell =
+        Shell { home, out: Output::new(json), remote, dir, recent_hang: RecentHang::default() };
     if shell.remote.is_some() && shell.dir.as_ref().is_some_and(|dir| !dir.starts_with('/')) {
         return Err(Error::invalid("-C takes an absolute path on the daemon's machine").into());
     }

@@ -1,7 +1,9 @@
 //! `config.toml`. Every key is optional, and a mistake is reported with its line.
 
 pub(crate) mod builtin;
+mod client;
 mod forge;
+pub(crate) mod node;
 mod notify;
 mod profile;
 mod repo;
@@ -16,12 +18,14 @@ use serde::Deserialize;
 #[cfg(feature = "server")]
 pub(crate) use self::notify::{Channel, Occasion};
 pub(crate) use self::{
+    client::ClientEntry,
     forge::ForgeEntry,
+    node::NodeEntry,
     notify::Notify,
     profile::{CommandLine, McpEntry, Profile},
     repo::{REPO_FILE, RepoFile},
 };
-use crate::model::{ApprovalPolicy, Code, Error, Result, nearest};
+use crate::model::{ApprovalPolicy, Code, Error, LOCAL_NODE, Result, nearest};
 
 /// A home's settings.
 #[derive(Clone, Debug, Deserialize)]
@@ -83,6 +87,10 @@ pub struct Config {
     pub daily_budget: crate::model::Budget,
     /// Find a run's processes by search, as where there is no subreaper.
     pub force_sweep: bool,
+    /// The node that a new session runs on when none is named. Default: `local`.
+    pub default_node: Option<String>,
+    pub(crate) nodes: BTreeMap<String, NodeEntry>,
+    pub(crate) client: Option<ClientEntry>,
     pub(crate) agents: BTreeMap<String, Profile>,
     pub(crate) notify: Vec<Notify>,
     /// By host, as git remotes name it.
@@ -125,6 +133,9 @@ impl Default for Config {
             on_limit: OnLimit::Pause,
             daily_budget: Default::default(),
             force_sweep: false,
+            default_node: None,
+            nodes: BTreeMap::new(),
+            client: None,
             agents: BTreeMap::new(),
             notify: Vec::new(),
             forges: BTreeMap::new(),
@@ -155,7 +166,27 @@ impl Config {
                 return Err(format!("[agents.{name}] is built in, so it extends no other").into());
             }
         }
+        config.nodes.keys().try_for_each(|name| node::check_name(name))?;
+        config.client.iter().try_for_each(ClientEntry::check)?;
+        if let Some(name) = config.default_node.as_ref().filter(|name| *name != LOCAL_NODE)
+            && !config.nodes.contains_key(name)
+        {
+            return Err(
+                format!("`default_node` is `{name}`, but there is no [nodes.{name}]").into()
+            );
+        }
         Ok(config)
+    }
+
+    pub(crate) fn node(&self, name: &str) -> Result<&NodeEntry> {
+        self.nodes.get(name).ok_or_else(|| {
+            let names = self.nodes.keys().map(String::as_str).chain([LOCAL_NODE]);
+            let hint = match nearest(name, names) {
+                Some(near) => format!("did you mean `{near}`? `hostler nodes` lists them"),
+                None => format!("add [nodes.{name}] to config.toml; `hostler nodes` lists them"),
+            };
+            Error::new(Code::NotFound, format!("there is no node `{name}`")).with_hint(hint)
+        })
     }
 
     /// Gives each profile that extends another all that it takes from that one.
@@ -209,7 +240,8 @@ impl Config {
             daily_budget,
             ..
         } = Self::default();
-        let rest = Self { agent_registry: None, forges: BTreeMap::new(), ..self.clone() };
+        let (agent_registry, forges, default_node, nodes, client) = Default::default();
+        let rest = Self { agent_registry, forges, default_node, nodes, client, ..self.clone() };
         let at_startup = Self {
             default_agent,
             builtin_agents,
@@ -318,6 +350,15 @@ mod tests {
                 "[agents.codex]\nenv = {A = '{{contxt.a}}'}",
                 "line 2: `{{contxt.a}}` must begin with",
             ),
+            ("[nodes.a]\ndir = '/x'", "a node needs one of `ssh`"),
+            ("[nodes.a]\nssh = 'b'\ncommand = 'sh'", "a node needs one of `ssh`"),
+            ("[nodes.a]\nkubernetes = {}", "needs a `template` or an `image`"),
+            ("[nodes.a]\ncontainer = {image = '--privileged'}", "cannot be the name of an image"),
+            ("[nodes.a]\nssh = 'b'\ndir = 'work'", "`dir` must begin with /"),
+            ("[nodes.local]\nssh = 'b'", "`local` is this machine"),
+            ("[nodes.'a b']\nssh = 'b'", "a name has up to 32"),
+            ("default_node = 'big'", "there is no [nodes.big]"),
+            ("[client]\nurl = 'http://a'\nprojects = {'/a' = 'b'}", "must be an absolute path"),
             ("[agents.codex.mcp.m]\nheaders = {}", "needs either `url` or `command`"),
         ] {
             let error = load(text.as_bytes()).unwrap_err();

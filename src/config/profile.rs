@@ -2,12 +2,13 @@
 
 use std::collections::BTreeMap;
 
-use serde::{Deserialize, Deserializer, de::Error};
+use serde::{Deserialize, Deserializer, Serialize, de::Error};
 
 use super::{template::Template, values};
 use crate::model::Runtime;
 
-#[derive(Clone, Debug, Default, Deserialize)]
+/// It is serialized for another node, without the keys that the host applies itself.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Profile {
     /// The agent that has all that this one does not set. Once that has been taken over, it is the
@@ -17,11 +18,13 @@ pub struct Profile {
     pub runtime: Option<Runtime>,
     pub resume: Option<CommandLine>,
     pub interactive: Option<bool>,
-    #[serde(deserialize_with = "crate::model::duration")]
+    #[serde(deserialize_with = "crate::model::duration", skip_serializing)]
     pub quiet_after: Option<std::time::Duration>,
     pub takeover: Option<CommandLine>,
     pub description: Option<String>,
+    #[serde(skip_serializing)]
     pub env: BTreeMap<String, Template>,
+    #[serde(skip_serializing)]
     pub mcp: BTreeMap<String, McpEntry>,
     pub hostler_mcp: Option<bool>,
     pub mode: Option<String>,
@@ -30,7 +33,7 @@ pub struct Profile {
     pub settings: BTreeMap<String, String>,
     pub login: Option<String>,
     pub auth_method: Option<String>,
-    #[serde(deserialize_with = "values::size")]
+    #[serde(deserialize_with = "values::size", skip_serializing)]
     pub max_memory: Option<u64>,
 }
 
@@ -63,13 +66,15 @@ impl Profile {
     }
 }
 
-fn scalars<'de, D: Deserializer<'de>>(from: D) -> Result<BTreeMap<String, String>, D::Error> {
+pub(super) fn scalars<'de, D: Deserializer<'de>>(
+    from: D,
+) -> Result<BTreeMap<String, String>, D::Error> {
     let table = BTreeMap::<String, toml::Value>::deserialize(from)?.into_iter();
     table.map(|(key, value)| Ok((key, values::scalar(value).map_err(D::Error::custom)?))).collect()
 }
 
 /// A program and its arguments: a list, or one string that is split as a shell would split it.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize)]
 pub struct CommandLine(pub Vec<String>);
 
 impl<'de> Deserialize<'de> for CommandLine {

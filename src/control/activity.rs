@@ -89,7 +89,12 @@ impl Coordinator {
 
     /// What is being done for a session, or else what it waits for.
     pub fn activity_of(&self, session: &SessionId) -> Option<Activity> {
-        let launch = self.scheduler.sessions.get(session).and_then(|entry| entry.waiting.clone());
+        let entry = self.scheduler.sessions.get(session);
+        let unreachable = entry.and_then(|entry| entry.unreachable_since).map(|since| {
+            let message = "its node does not answer".to_owned();
+            Activity { since, ..self.activity(ActivityKind::NodeUnreachable, message, None) }
+        });
+        let launch = entry.and_then(|entry| entry.waiting.clone());
         if launch.as_ref().is_some_and(|launch| launch.kind == ActivityKind::AwaitingSlot) {
             return launch;
         }
@@ -109,7 +114,10 @@ impl Coordinator {
                 ActivityKind::AwaitingWorkspace | ActivityKind::AwaitingOperation
             )
         });
-        own.into_iter().next().or(launch).or_else(|| {
+        let own = own.into_iter().next();
+        let says_why =
+            |own: &Activity| unreachable.is_none() || own.kind == ActivityKind::NodeUnreachable;
+        own.filter(says_why).or(unreachable).or(launch).or_else(|| {
             let merge = self.operations.iter().find(|running| running.is_yet_to_reach(session))?;
             let message = format!("waiting for its turn in a {}", word(&merge.kind()?));
             let queued =

@@ -38,7 +38,7 @@ impl Running {
 
     fn is_for_a_launch(&self) -> bool {
         match &self.record.state {
-            Kind::SetUp(_) => true,
+            Kind::SetUp(set_up) => set_up.is_for_a_launch(),
             Kind::Checkpoint(checkpoint) => checkpoint.is_before_turn(),
             _ => false,
         }
@@ -167,7 +167,7 @@ impl Coordinator {
         self.is_shutting_down = true;
         let mut ending = Vec::new();
         for running in self.operations.iter_mut().filter(|running| !running.outlasts_shutdown()) {
-            if !matches!(running.record.state, Kind::SetUp(_) | Kind::Checkpoint(_)) {
+            if !running.is_for_a_turn() {
                 running.cancel(Duration::MAX);
             }
             ending.push(running.id().clone());

@@ -3,8 +3,10 @@
 use std::path::PathBuf;
 
 use crate::model::{
-    BeforeSync, CheckOutcome, DescribedBy, Description, RefusedCommit, Workspace, WorkspaceState,
-    forge::PullChange, node::Copies,
+    BeforeSync, CheckOutcome, DescribedBy, Description, LOCAL_NODE, Place, RefusedCommit,
+    Workspace, WorkspaceState,
+    forge::PullChange,
+    node::{Copies, Filled},
 };
 
 /// A change to a workspace's record. A checkout is named by its repository.
@@ -57,6 +59,19 @@ pub(crate) enum WorkspaceChange {
         repository: PathBuf,
         refused: Option<RefusedCommit>,
     },
+    /// It belongs on `node` and has this `place` there, unless it is no longer on the node and in the
+    /// place that the change is `from`.
+    Placed {
+        from: (Option<String>, Option<Place>),
+        node: String,
+        place: Option<Place>,
+    },
+    /// Its worktree has been made in `place`, unless it has left that meanwhile.
+    Filled {
+        place: Place,
+        filled: Filled,
+        state: WorkspaceState,
+    },
     /// The session that it is stacked on has landed, so its target goes `from` that one's branch
     /// `to` that one's target.
     Retargeted {
@@ -108,7 +123,26 @@ impl WorkspaceChange {
                     change.apply(repo);
                 }
             }
-            Self::State(state) => *stored_state = state,
+            Self::State(state) => {
+                *stored_state = state;
+                workspace.place.take_if(|_| state == WorkspaceState::Shelved);
+            }
+            Self::Placed { from, node, place } => {
+                if (&workspace.node, &workspace.place) == (&from.0, &from.1) {
+                    (workspace.node, workspace.place) = (Some(node), place);
+                }
+            }
+            Self::Filled { place, filled: Filled { path, branch, copies }, state } => {
+                if workspace.place.as_ref().is_some_and(|own| own.id == place.id) {
+                    if let Some(repo) = first.and_then(repo_of) {
+                        repo.branch = branch.or(repo.branch.take());
+                    }
+                    let place = Some(place).filter(|place| place.node != LOCAL_NODE);
+                    workspace.node = place.as_ref().map(|place| place.node.clone());
+                    (workspace.path, workspace.place, workspace.state) = (path, place, state);
+                    copies.add_to(workspace);
+                }
+            }
             Self::Landed { repository, landed } => {
                 if let Some(repo) = repo_of(repository) {
                     // It describes work that has not landed.

@@ -2,7 +2,7 @@
 //!
 //! Whoever needs several claims takes them in the order in which this file and [`Mode`] are used
 //! by every operation: key, name, branch, conversation, directory, pull request or comments, session, then the workspace
-//! (members, files, services; of two workspaces, the lower id first), then target or children, and the workspace's record last. So no two
+//! (members, files, services, place; of two workspaces, the lower id first), then target or children, and the workspace's record last. So no two
 //! can wait for each other.
 
 use std::{collections::BTreeMap, path::PathBuf};

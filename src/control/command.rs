@@ -10,7 +10,7 @@ use super::{Measured, Order, Output, Role, Survey, WorkspaceChange};
 use crate::{
     lifecycle::{Request, Rest, Wait},
     model::{
-        Code, Error, EventKind, Need, NewSession, NewTurn, Overlay, Prompt, Result, Session,
+        Code, Error, EventKind, Need, NewSession, NewTurn, Overlay, Place, Prompt, Result, Session,
         SessionId, SessionName, Time, Timing, Turn, Workspace,
         forge::{self, ForgeCall},
         node::{Answer, Call, Checkout, NodeCall, Push},
@@ -153,6 +153,12 @@ pub(crate) enum Command {
     /// Gives `Needs`.
     ReadNeeds,
 
+    /// Gives `Places`: those that the node may have. The `found` are added to them for good.
+    SurveyPlaces {
+        node: String,
+        found: Vec<Place>,
+    },
+
     // The runner carries these out itself.
     /// Waits until then, or until the operation is woken.
     Sleep(Time),
@@ -203,6 +209,20 @@ pub(crate) struct Facts {
     pub others: Vec<Session>,
 }
 
+/// A place that may exist on a node.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct PlaceFacts {
+    pub place: Place,
+    /// A session of the workspace whose place it is, if it still is any workspace's.
+    pub user: Option<Subject>,
+    /// A run there is not confirmed gone, a turn waits for it, or its check is in progress.
+    pub is_busy: bool,
+    /// When it was made, or its sessions last changed.
+    pub used_at: Time,
+    /// A service that was started there may be running.
+    pub has_services: bool,
+}
+
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) enum Shelving {
     Archive,
@@ -238,6 +258,8 @@ pub(crate) enum Reply {
     Survey(Survey),
     /// The sessions that the subject waits for, each with the targets that have its work, if it has landed.
     Needs(Vec<(Need, Option<Vec<String>>)>, Box<Workspace>),
+    /// With how long the node lets a workspace keep its place unused, if there is a limit.
+    Places(Vec<PlaceFacts>, Option<Duration>),
     Rest(Box<Rest>),
     Sessions(Vec<Session>),
     Text(String),

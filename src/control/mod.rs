@@ -13,6 +13,7 @@
 //! | `record`, `running` | what is stored of an operation, and what is kept in memory |
 //! | `runner` | when an operation's step is stored and carried out |
 //! | `children` | how a step waits for a time, or for another operation |
+//! | `nodes` | what a node's fault does to a step, and which nodes are looked after |
 //! | `cancel` | what a cancel, a stop or a shutdown does to an operation |
 //! | `operations` | the steps of each kind of operation |
 //! | `reconciler` | when the state of the work is measured, and who may then start |
@@ -29,6 +30,7 @@ mod children;
 mod claims;
 mod command;
 mod goals;
+mod nodes;
 pub(crate) mod operations;
 #[cfg(test)]
 mod probes;
@@ -51,7 +53,7 @@ pub(crate) use self::{
     cancel::Reason,
     change::WorkspaceChange,
     claims::{Claim, Lock},
-    command::{Command, Detail, Facts, NewRecord, Reply, Script, Shelving, Subject},
+    command::{Command, Detail, Facts, NewRecord, PlaceFacts, Reply, Script, Shelving, Subject},
     operations::{Kind, Output},
     reconciler::{Measured, Survey, Watched, overlaps},
     record::Record,
@@ -120,6 +122,12 @@ pub(crate) enum Input {
     Leave(Waiter),
     /// Something in the project with this placement key has changed outside any operation.
     ProjectChanged(String),
+    /// A place on the node has been made or left. If it `searches`, the node is also asked what it
+    /// has that is not on record.
+    PlacesChanged {
+        node: String,
+        searches: bool,
+    },
     Executed(OperationId, Result<Reply>),
     Saved(OperationId, Result<()>),
     /// The deadline may have passed.
@@ -250,6 +258,7 @@ impl Coordinator {
             }
             Input::Leave(waiter) => self.on_leave(waiter),
             Input::ProjectChanged(placement) => self.reconciler.note_change(&placement, None),
+            Input::PlacesChanged { node, searches } => self.on_places_changed(&node, searches),
             Input::Executed(id, result) => self.on_executed(&id, result),
             Input::Saved(id, result) => self.on_saved(&id, result),
             Input::Tick => {}

@@ -86,7 +86,10 @@ impl Coordinator {
             }
             Phase::ChildEnded => {
                 let result = running.child_result.take().unwrap_or(Ok(Output::Done));
-                self.end_wait(index, result.map(Reply::Child));
+                match std::mem::take(&mut running.awaits_place) {
+                    true => self.on_provisioned(index, result.map(drop)),
+                    false => self.end_wait(index, result.map(Reply::Child)),
+                }
                 return true;
             }
             Phase::Ready => {}
@@ -182,7 +185,8 @@ impl Coordinator {
         let stuck = self.running(id).filter(|blocker| blocker.is_stuck())?;
         let can_turn_back = running.step.can_abort(running.may_have_acted)
             && (running.record.held.is_empty() || matches!(claim, Claim::Lock(Lock::Target(..))))
-            && !matches!(running.record.state, Kind::SetUp(_) | Kind::Checkpoint(_));
+            && !running.is_for_a_turn()
+            && !matches!(running.record.state, Kind::Provision(_));
         let (what, _) = self.describe(blocker);
         let error = stuck.failures.clone()?.1.context(format_args!("{what} keeps failing"));
         can_turn_back.then(|| Error { code: Code::SessionActive, ..keeps_trying(error, id) })
@@ -297,8 +301,10 @@ impl Coordinator {
             // What tidies up after a cancel gets time to finish, but not for ever.
             running.interrupt_after = Some(self.rules.grace);
         }
-        if !self.is_set_aside(&self.operations[index]) {
-            self.take_result(index, result);
+        match result {
+            _ if self.is_set_aside(&self.operations[index]) => {}
+            Err(error) if error.is_node_fault() => self.on_node_fault(index, error),
+            result => self.take_result(index, result),
         }
     }
 
@@ -332,7 +338,7 @@ impl Coordinator {
                 (running.step, running.is_dirty, running.may_have_acted) = (step, true, false);
             }
         }
-        self.operations[index].failures = None;
+        (self.operations[index].failures, self.operations[index].places_tried) = (None, 0);
         // A merge has gone on to its next session.
         if let Some(former) =
             former.filter(|former| self.operations[index].subject() != Some(former))
@@ -349,19 +355,27 @@ impl Coordinator {
         }
     }
 
-    fn pause(&mut self, index: usize, error: Error) {
+    pub(super) fn pause(&mut self, index: usize, error: Error) {
         let running = &mut self.operations[index];
         let count = running.failures.as_ref().map_or(0, |failures| failures.0) + 1;
         let pause = RETRY_FIRST.saturating_mul(1 << (count - 1).min(10)).min(RETRY_LONGEST);
+        let (kind, message, pause) = match error.code {
+            Code::NodeUnreachable => (ActivityKind::NodeUnreachable, error.message.clone(), pause),
+            Code::NodeStarting => (ActivityKind::Provisioning, error.message.clone(), pause / 4),
+            _ => (ActivityKind::Retrying, format!("trying again: {error}"), pause),
+        };
         running.phase = Phase::Paused { until: self.now + pause };
         running.failures = Some((count, error.clone()));
-        let (id, message) = (running.id().clone(), format!("trying again: {error}"));
-        if running.is_stuck() {
-            for (waiter, _) in std::mem::take(&mut running.waiters) {
+        let id = running.id().clone();
+        if running.is_stuck() && !(error.is_node_fault() && running.is_for_a_turn()) {
+            // A node comes back by itself, and one who watches the operation sees what it waits for.
+            let is_told =
+                |waiting: &mut (_, Until)| !error.is_node_fault() || waiting.1 != Until::Ended;
+            for (waiter, _) in running.waiters.extract_if(.., is_told).collect::<Vec<_>>() {
                 self.reply(waiter, Err(keeps_trying(error.clone(), &id)));
             }
         }
-        self.show(index, Some(self.activity(ActivityKind::Retrying, message, Some(id))));
+        self.show(index, Some(self.activity(kind, message, Some(id))));
     }
 
     fn end(&mut self, index: usize, result: Result<Output>) {
@@ -439,7 +453,8 @@ impl Coordinator {
 }
 
 fn keeps_trying(error: Error, id: &OperationId) -> Error {
-    error.with_hint(format!(
+    let hint = format!(
         "operation {id} tries again until that is mended; `hostler ops cancel {id}` gives it up"
-    ))
+    );
+    if error.is_node_fault() { error.and_hint(&hint) } else { error.with_hint(hint) }
 }

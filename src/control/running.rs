@@ -66,6 +66,9 @@ pub(super) struct Running {
     pub interrupt_after: Option<Duration>,
     /// The failures in a row of its command or its write, and the last of them.
     pub failures: Option<(u32, Error)>,
+    /// The new places that its step has been given, and whether its child is making one.
+    pub places_tried: u32,
+    pub awaits_place: bool,
     pub activity: Option<Activity>,
     /// How it ends, once that is on record.
     pub outcome: Option<(Result<Output>, Time)>,
@@ -130,7 +133,14 @@ impl Running {
 
     /// Whether it keeps failing, so that nobody should wait for it.
     pub fn is_stuck(&self) -> bool {
-        self.failures.as_ref().is_some_and(|failures| failures.0 >= FAILURES_BEFORE_TELLING)
+        self.failures.as_ref().is_some_and(|(count, error)| {
+            *count >= FAILURES_BEFORE_TELLING && error.code != Code::NodeStarting
+        })
+    }
+
+    /// Whether a launch or the end of a turn waits for it. Nobody else would start it again.
+    pub fn is_for_a_turn(&self) -> bool {
+        self.record.state.is_for_a_turn()
     }
 
     pub fn deadline(&self, is_set_aside: bool) -> Option<Time> {

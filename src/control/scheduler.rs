@@ -13,7 +13,7 @@ use super::{
 };
 use crate::{
     lifecycle::{Demand, Ticket},
-    model::{Activity, ActivityKind, SessionId},
+    model::{Activity, ActivityKind, SessionId, Time},
 };
 
 /// Who a session is, as far as that matters here.
@@ -39,6 +39,8 @@ pub(super) struct Entry {
     arrival: u64,
     /// Why its launch waits.
     pub waiting: Option<Activity>,
+    /// Since when its run's node has not answered.
+    pub unreachable_since: Option<Time>,
 }
 
 impl Entry {
@@ -84,8 +86,13 @@ impl Coordinator {
             slot: None,
             arrival: 0,
             waiting: None,
+            unreachable_since: None,
         });
         let former = std::mem::replace(&mut entry.demand, demand);
+        if former.is_unreachable != demand.is_unreachable {
+            entry.unreachable_since = demand.is_unreachable.then_some(self.now);
+            self.effects.push(Effect::Changed(id.clone()));
+        }
         entry.granted.take_if(|granted| Some(*granted) != demand.launch);
         // A turn that has to launch again keeps its position.
         if former.turn != demand.turn || (demand.turn.is_none() && former.launch != demand.launch) {

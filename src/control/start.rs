@@ -90,6 +90,8 @@ impl Coordinator {
             is_woken: false,
             interrupt_after: None,
             failures: None,
+            places_tried: 0,
+            awaits_place: false,
             activity: None,
             outcome: None,
         });
@@ -132,11 +134,13 @@ impl Coordinator {
             return self.reply(waiter, Err(refusal));
         }
         // A session waits for these, and there are at most two for each.
-        let is_for_a_turn = matches!(order.kind, Kind::SetUp(_) | Kind::Checkpoint(_));
+        let is_for_a_turn = order.kind.is_for_a_turn();
         if self.is_shutting_down && !is_for_a_turn {
             return self.reply(waiter, Err(Error::shutting_down()));
         }
-        if !is_for_a_turn && self.operations.len() >= limits::OPERATIONS {
+        // The nodes in the configuration bound those that look after one.
+        let counted = self.operations.iter().filter(|it| !matches!(it.record.state, Kind::Tend(_)));
+        if !is_for_a_turn && counted.count() >= limits::OPERATIONS {
             let error = Error::new(Code::Busy, "too many operations are in progress");
             return self.reply(waiter, Err(error.with_hint("`hostler ops` lists them")));
         }

@@ -13,6 +13,7 @@ use crate::{
 };
 
 const IDLE: Demand = Demand {
+    is_unreachable: false,
     goal: None,
     launch: None,
     turn: None,

@@ -34,6 +34,8 @@ pub(crate) enum Mode {
     Members,
     /// A service is being started or stopped.
     Services,
+    /// The workspace is being given a place on its node, or is leaving one.
+    Place,
     /// The workspace's record is being read and written back.
     Record,
 }
@@ -51,7 +53,7 @@ impl Mode {
             Measure => matches!(held, Launch | Turn | Save | SetUp | Exclusive),
             Exclusive => matches!(held, Launch | Turn | Unsaved | Save | SetUp | Read | Exclusive),
             Disconnect => matches!(held, Launch | Unsaved | Save),
-            Members | Services | Record => held == self,
+            Members | Services | Place | Record => held == self,
         }
     }
 

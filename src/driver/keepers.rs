@@ -3,8 +3,6 @@
 
 use std::{
     collections::HashSet,
-    fmt::Display,
-    io,
     sync::{Arc, Mutex, OnceLock},
     time::Duration,
 };
@@ -19,21 +17,24 @@ use tokio_util::task::TaskTracker;
 use tracing::Instrument;
 
 use super::{
-    Driver, Message, Opening, RunHandle, Sink, Terminal, Unwind, acp, offload::blocking, pty,
+    Driver, Message, Opening, RunHandle, Sink, Terminal, Unwind, acp,
+    offload::blocking,
+    pty,
+    pump::{Kept, PumpContext, RunIdentity},
+    remote::{self, RemoteIdentity, RemoteKeeper},
 };
 use crate::{
     config::Config,
     home::Home,
-    keeper::{
-        Cause, Identity, Keeper, KeeperOptions, Keepers, Lane, Link, Receipt, SpoolReader, Wiring,
-    },
+    keeper::{Identity, Keeper, KeeperOptions, Keepers, Lane, Link, Wiring, relay},
+    link::Links,
     model::{
-        Code, Error, EventKind, Importable, LoginState, Prepared, Process, Proof, Question, Result,
+        Code, Error, Importable, LoginState, Place, Prepared, Process, Proof, Question, Result,
         Runtime, SessionId,
         record::RunRecord,
         report::{Output, Report, Reserved},
     },
-    os::lock,
+    os::{lock, tasks::Tasks},
 };
 
 /// The built-in [`Driver`]: each run is an ACP agent or a terminal program, under a keeper.
@@ -63,6 +64,42 @@ impl KeeperDriver {
             terminals: Arc::default(),
             cleanups: TaskTracker::new(),
         }
+    }
+}
+
+/// Drives the runs on other nodes, as [`KeeperDriver`] does those here.
+pub(crate) struct NodeDriver {
+    links: Arc<Links>,
+    home: Home,
+    tasks: Tasks,
+    terminals: Arc<pty::Terminals>,
+}
+
+impl NodeDriver {
+    pub fn new(home: &Home, links: Arc<Links>, tasks: Tasks) -> Self {
+        Self { links, home: home.clone(), tasks, terminals: Arc::default() }
+    }
+
+    /// The place of the run with this identity, if it is on another node.
+    pub fn place_of(identity: &Value) -> Option<Place> {
+        RemoteIdentity::parse(identity).ok().map(|identity| identity.place)
+    }
+
+    pub fn run(&self, place: Place, session: &SessionId, sink: Sink) -> Arc<dyn RunHandle> {
+        let (links, tasks) = (self.links.clone(), self.tasks.clone());
+        let name = run_name(session, sink.run);
+        let keeper =
+            RemoteKeeper::new(links, tasks, place, name, self.home.runs_dir(), sink.clone());
+        let keeper = Kept::There(Arc::new(keeper));
+        KeptRun::handle(session, keeper, sink, &self.terminals, TaskTracker::new())
+    }
+
+    pub async fn processes(&self, identity: &Value, with_args: bool) -> Result<Vec<Process>> {
+        remote::processes(&self.links, RemoteIdentity::parse(identity)?, with_args).await
+    }
+
+    pub fn terminal(&self, session: &SessionId) -> Option<Terminal> {
+        self.terminals.view(session)
     }
 }
 
@@ -115,16 +152,8 @@ async fn end_stray(keeper: Keeper) {
 #[async_trait]
 impl Driver for KeeperDriver {
     fn run(&self, session: &SessionId, number: u32, sink: Sink) -> Arc<dyn RunHandle> {
-        Arc::new(KeptRun {
-            session: session.clone(),
-            keeper: self.keepers.named(&run_name(session, number)),
-            sink,
-            terminals: self.terminals.clone(),
-            cleanups: self.cleanups.clone(),
-            linked: OnceLock::new(),
-            protocol: OnceLock::new(),
-            tasks: Mutex::default(),
-        })
+        let keeper = Kept::Here(self.keepers.named(&run_name(session, number)));
+        KeptRun::handle(session, keeper, sink, &self.terminals, self.cleanups.clone())
     }
 
     async fn processes(&self, identity: &Value, with_args: bool) -> Result<Vec<Process>> {
@@ -169,66 +198,6 @@ impl Driver for KeeperDriver {
     }
 }
 
-/// A pump's state, as it is stored beside the output that led to it.
-pub fn encode_checkpoint(state: &impl serde::Serialize) -> Option<Arc<str>> {
-    let json = serde_json::to_string(state);
-    json.inspect_err(|error| tracing::error!(%error, "could not encode a checkpoint"))
-        .ok()
-        .map(Arc::from)
-}
-
-/// Spool is freed in steps of this size, each behind a synced commit.
-pub const FREE_BYTES: u64 = 8 * 1024 * 1024;
-
-/// What a run's pump works with.
-pub struct PumpContext {
-    pub keeper: Keeper,
-    pub identity: Identity,
-    /// None once the keeper cannot be reached.
-    pub link: Option<Arc<Link>>,
-    pub sink: Sink,
-}
-
-impl PumpContext {
-    pub async fn report(&self, reports: impl IntoIterator<Item = Report>) {
-        let reports: Vec<_> = reports.into_iter().collect();
-        if !reports.is_empty() {
-            self.sink.emit(Output { reports, ..Output::default() }).await;
-        }
-    }
-
-    pub async fn open_spool(&self, offset: u64) -> io::Result<SpoolReader> {
-        let keeper = self.keeper.clone();
-        blocking(move || keeper.spool(offset)).await
-    }
-
-    pub async fn receipt(&self) -> Option<Receipt> {
-        let keeper = self.keeper.clone();
-        blocking(move || keeper.receipt()).await
-    }
-
-    /// Has the run closed, since its output cannot be read, and waits for that.
-    pub async fn close_unreadable(&self, error: impl Display) {
-        tracing::error!(%error, "the run's output cannot be read");
-        let message = format!("the run's output cannot be read, so it is being closed: {error}");
-        self.report([Report::Event(EventKind::notice("output_lost", message)), Report::Closing])
-            .await;
-        self.identity.keeper_exit().await;
-    }
-
-    /// A pump's last report.
-    pub async fn report_end(&self, receipt: Option<Receipt>, was_ready: bool, stderr: String) {
-        tracing::debug!(was_ready, "read the run's output to its end");
-        let lost_bytes = receipt.as_ref().map_or(0, |receipt| receipt.lost_bytes);
-        let loss = (lost_bytes > 0).then(|| {
-            let message = format!("the disk would not take the last {lost_bytes} bytes of output");
-            Report::Event(EventKind::notice("output_lost", message))
-        });
-        let ended = Report::Ended { cause: cause_of(receipt, was_ready), stderr };
-        self.report(loss.into_iter().chain([ended])).await;
-    }
-}
-
 /// How a message becomes a frame.
 enum Protocol {
     /// With what the handshake has agreed so far.
@@ -238,7 +207,7 @@ enum Protocol {
 
 struct KeptRun {
     session: SessionId,
-    keeper: Keeper,
+    keeper: Kept,
     sink: Sink,
     terminals: Arc<pty::Terminals>,
     cleanups: TaskTracker,
@@ -248,6 +217,34 @@ struct KeptRun {
 }
 
 impl KeptRun {
+    fn handle(
+        session: &SessionId,
+        keeper: Kept,
+        sink: Sink,
+        terminals: &Arc<pty::Terminals>,
+        cleanups: TaskTracker,
+    ) -> Arc<dyn RunHandle> {
+        let (session, terminals) = (session.clone(), terminals.clone());
+        let (linked, protocol, tasks) = Default::default();
+        Arc::new(Self { session, keeper, sink, terminals, cleanups, linked, protocol, tasks })
+    }
+
+    /// The processes that a stored identity names.
+    fn parse(&self, stored: &Value) -> Result<Identity> {
+        match self.keeper {
+            Kept::Here(_) => Identity::parse(stored),
+            Kept::There(_) => Identity::parse(&RemoteIdentity::parse(stored)?.run),
+        }
+    }
+
+    fn identity_of(&self, processes: Identity) -> RunIdentity {
+        let place = match &self.keeper {
+            Kept::Here(_) => None,
+            Kept::There(keeper) => Some(keeper.place().clone()),
+        };
+        RunIdentity { processes, place }
+    }
+
     /// Reads the run's output from its checkpoint on. The `note` is what its keeper holds.
     fn pump(
         &self,
@@ -292,6 +289,7 @@ impl KeptRun {
     }
 
     fn context(&self, identity: Identity, link: Option<Arc<Link>>) -> PumpContext {
+        let identity = self.identity_of(identity);
         PumpContext { keeper: self.keeper.clone(), identity, link, sink: self.sink.clone() }
     }
 }
@@ -310,9 +308,12 @@ fn ending() -> Error {
 #[async_trait]
 impl RunHandle for KeptRun {
     async fn reserve(&self) -> Result<Reserved> {
-        let (identity, link) = self.keeper.spawn().await?;
-        let reserved =
-            Reserved { identity: identity.to_json(), keeper_pid: Some(identity.keeper.pid) };
+        let (identity, link) = match &self.keeper {
+            Kept::Here(keeper) => keeper.spawn().await?,
+            Kept::There(keeper) => keeper.spawn().await?,
+        };
+        let stored = self.identity_of(identity.clone()).to_json();
+        let reserved = Reserved { identity: stored, keeper_pid: Some(identity.keeper.pid) };
         self.keep_link(identity, Arc::new(link));
         Ok(reserved)
     }
@@ -335,7 +336,12 @@ impl RunHandle for KeptRun {
             ),
         };
         let note = note.map_err(|error| Error::io("encode the launch", error))?;
-        self.keeper.start(link, identity, prepared, note.clone(), wiring).await;
+        match &self.keeper {
+            Kept::Here(keeper) => {
+                keeper.start(link, identity, prepared, note.clone(), wiring).await
+            }
+            Kept::There(_) => relay::start(link, identity, prepared, note.clone(), wiring).await,
+        }
         self.pump(
             runtime,
             self.context(identity.clone(), Some(link.clone())),
@@ -348,12 +354,15 @@ impl RunHandle for KeptRun {
     }
 
     async fn attach(&self, run: RunRecord, opening: Opening) {
-        let Ok(identity) = Identity::parse(&run.identity) else {
+        let Ok(identity) = self.parse(&run.identity) else {
             // The close that this asks for finds the identity unusable, and says so.
             self.sink.emit(Output { reports: vec![Report::Closing], ..Output::default() }).await;
             return;
         };
-        let link = self.keeper.attach(&identity).await.map(Arc::new);
+        let link = match &self.keeper {
+            Kept::Here(keeper) => keeper.attach(&identity).await.map(Arc::new),
+            Kept::There(keeper) => keeper.attach(&identity).await.map(Arc::new),
+        };
         let note = link.as_ref().and_then(|link| link.note.clone());
         let is_open = note.is_some() && link.as_ref().is_some_and(|link| !link.is_closing());
         if let Some(link) = &link {
@@ -399,39 +408,16 @@ impl RunHandle for KeptRun {
     }
 
     async fn close(&self, identity: &Value) -> Result<Proof> {
-        self.keeper.close(&Identity::parse(identity)?).await
+        match &self.keeper {
+            Kept::Here(keeper) => keeper.close(&self.parse(identity)?).await,
+            Kept::There(keeper) => keeper.close(self.parse(identity)?).await,
+        }
     }
 
     fn discard(&self) {
-        let keeper = self.keeper.clone();
-        self.cleanups.spawn_blocking(move || keeper.discard());
-    }
-}
-
-/// Why a run ended.
-fn cause_of(receipt: Option<Receipt>, was_ready: bool) -> Error {
-    let interrupted = |message: &str| Error::new(Code::Interrupted, message);
-    let Some(receipt) = receipt else {
-        return interrupted("the run was lost: its keeper was killed, or the machine restarted");
-    };
-    let when = if was_ready { "" } else { " before it was ready" };
-    match (receipt.cause, receipt.start_error, receipt.exit_code, receipt.signal) {
-        (_, Some(error), ..) => Error::new(Code::LaunchFailed, format!("could not start {error}")),
-        (Cause::Requested, ..) => interrupted("the run was closed"),
-        (Cause::Orphaned, ..) => {
-            interrupted("the run was closed, since no daemon came back for it")
-        }
-        (Cause::AgentEnded, _, Some(code), _) => {
-            Error::new(Code::AgentExited, format!("the agent exited with status {code}{when}"))
-        }
-        // SIGHUP, SIGINT, SIGKILL and SIGTERM come from outside. Other signals are crashes.
-        (Cause::AgentEnded, _, None, signal) => {
-            let from_outside = matches!(signal, Some(1 | 2 | 9 | 15)) && was_ready;
-            let code = if from_outside { Code::Interrupted } else { Code::AgentExited };
-            Error::new(
-                code,
-                format!("the agent was killed by signal {}{when}", signal.unwrap_or(0)),
-            )
+        match self.keeper.clone() {
+            Kept::Here(keeper) => drop(self.cleanups.spawn_blocking(move || keeper.discard())),
+            Kept::There(keeper) => keeper.discard(),
         }
     }
 }

@@ -8,6 +8,8 @@ pub(crate) mod fuzz {
 mod keepers;
 mod offload;
 mod pty;
+mod pump;
+pub(crate) mod remote;
 
 use std::{collections::HashSet, sync::Arc};
 
@@ -15,6 +17,7 @@ use async_trait::async_trait;
 use serde_json::Value;
 use tokio::sync::{mpsc, oneshot, watch};
 
+pub(crate) use self::keepers::NodeDriver;
 pub use self::{keepers::KeeperDriver, pty::Terminal};
 use crate::model::{
     Code, Error, Extras, Importable, LoginState, Prepared, Process, Prompt, Proof, Question,

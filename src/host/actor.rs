@@ -12,10 +12,10 @@ use super::{Host, Shared, authority::Grant, control::LONGEST_SLEEP, registry::Ma
 use crate::{
     control::{self, Identity},
     driver::{Emitted, RunHandle},
-    lifecycle::{Caller, Demand, Input, Machine, Reply, Request, Rules, Ticket},
+    lifecycle::{Admitted, Caller, Demand, Input, Machine, Reply, Request, Rules, Ticket},
     model::{
         Code, Error, Result, Secrets, SessionId,
-        record::{Conversation, Header, Snapshot},
+        record::{Header, Snapshot},
     },
     os,
 };
@@ -33,7 +33,7 @@ pub enum Done {
 pub struct Admission {
     /// The session as the store has it now, for a new run.
     pub header: Option<Header>,
-    pub taken_over: Option<Conversation>,
+    pub admitted: Admitted,
 }
 
 pub struct OwnedRun {
@@ -211,11 +211,11 @@ impl Actor {
         match done {
             Ok(Done::Input(input)) => self.step(input),
             Ok(Done::Admitted(ticket, admission)) if self.machine.ticket() == Some(ticket) => {
-                let taken_over = (*admission).map(|Admission { header, taken_over }| {
+                let admitted = (*admission).map(|Admission { header, admitted }| {
                     self.header = header.map_or(self.header.clone(), Arc::new);
-                    taken_over
+                    admitted
                 });
-                self.step(Input::Admitted(ticket, taken_over));
+                self.step(Input::Admitted(ticket, admitted));
             }
             Err(error) if error.is_panic() => std::panic::resume_unwind(error.into_panic()),
             _ => {}

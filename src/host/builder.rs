@@ -1,4 +1,5 @@
 use std::{
+    path::PathBuf,
     sync::{Arc, Mutex},
     time::Duration,
 };
@@ -12,13 +13,14 @@ use super::{
 use crate::{
     config::{Config, OnLimit},
     control::{self, Coordinator, Input},
-    driver::{Driver, KeeperDriver},
+    driver::{Driver, KeeperDriver, NodeDriver},
     forge::Forges,
     home::Home,
     keeper::KeeperOptions,
     lifecycle::{Request, Rules},
+    link::Links,
     model::{Environment, Result, Secrets, SessionId, SessionStatus, node::Recover},
-    node::LocalNode,
+    node::{LocalNode, Nodes},
     os::{self, tasks::Tasks},
     prepare::{Preparer, ProfilePreparer},
     store::{Lookup, SqliteStore, Store},
@@ -38,6 +40,7 @@ pub struct HostBuilder {
     checkpointer: Option<Arc<dyn Checkpointer>>,
     environment: Option<Environment>,
     login_shell: bool,
+    node_program: Option<PathBuf>,
 }
 
 impl Host {
@@ -53,6 +56,7 @@ impl Host {
             checkpointer: None,
             environment: None,
             login_shell: false,
+            node_program: None,
         }
     }
 }
@@ -94,6 +98,13 @@ impl HostBuilder {
         Self { environment: Some(environment), ..self }
     }
 
+    /// A `hostler` of this version, to upload to the nodes that lack one and have this machine's
+    /// platform. Without it, each node needs its own.
+    #[must_use]
+    pub fn node_program(self, program: impl Into<PathBuf>) -> Self {
+        Self { node_program: Some(program.into()), ..self }
+    }
+
     /// Pass that environment through the user's login shell when it is first needed.
     #[must_use]
     #[cfg(feature = "server")]
@@ -117,6 +128,7 @@ impl HostBuilder {
         busy.into_iter().for_each(|id| host.shared.tell_control(Input::NotLoaded(id)));
         // A shutdown goes on without this list, but here it is all that there is to go by.
         host.shared.store.open_runs().await?;
+        host.shared.recover_places().await?;
         host.shutdown().await
     }
 
@@ -147,6 +159,10 @@ impl HostBuilder {
             os::now(),
         );
         let node = Arc::new(LocalNode::new(&home, &self.keeper, &config, tasks.clone())?);
+        let environment = self.environment.unwrap_or_else(os::environment);
+        let (settings, program) = ((&config, rereads_config), self.node_program);
+        let links =
+            Arc::new(Links::new(&home, settings, program, environment.clone(), tasks.clone()));
         let shared = Arc::new(Shared {
             home_lock: Mutex::new(Some(home_lock)),
             rules: Rules {
@@ -158,7 +174,9 @@ impl HostBuilder {
                 announces: !config.notify.is_empty(),
             },
             forge: Arc::new(Forges(node.clone())),
-            node,
+            node: Nodes::new(node, links.clone(), tasks.clone()),
+            node_driver: NodeDriver::new(&home, links.clone(), tasks.clone()),
+            links,
             store,
             driver: self
                 .driver
@@ -171,10 +189,7 @@ impl HostBuilder {
             checkpointer: self.checkpointer,
             registry: super::Registry::default(),
             credentials: super::Credentials::default(),
-            secrets: SecretStore::new(
-                self.environment.unwrap_or_else(os::environment),
-                self.login_shell,
-            ),
+            secrets: SecretStore::new(environment, self.login_shell),
             control: Control::new(coordinator),
             commit_signals: WeakMap::default(),
             watchers: Default::default(),
@@ -194,6 +209,7 @@ impl Host {
         let shared = &self.shared;
         shared.driver.keep_only(&shared.store.open_runs().await?).await;
         shared.call(Recover {}, Environment::default()).await?;
+        shared.recover_places().await?;
         shared.tell_control(Input::Tick);
         self.wake(busy).await;
         Ok(())

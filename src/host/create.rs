@@ -1,6 +1,6 @@
 //! Turning a request for a session into a draft, which the create operation then makes.
 
-use super::{Host, Shared, history, secrets::secrets_of};
+use super::{Host, Shared, history, placing::needs_worktree, secrets::secrets_of};
 use crate::{
     control::{
         NewRecord, Order, Output, Role, Subject,
@@ -17,20 +17,20 @@ use crate::{
     store::Lookup,
 };
 
-const ID_BYTES: usize = 6;
+pub(super) const ID_BYTES: usize = 6;
 const NAME_WORDS: usize = 4;
 /// How often another name is tried when sessions that are created at once choose the same.
 const NAME_TRIES: usize = 12;
 
 /// Where a new session is to work.
-struct Plan {
-    site: Site,
+pub(super) struct Plan {
+    pub site: Site,
     /// For a new worktree, only its id counts.
-    workspace: Workspace,
-    placement: Placement,
+    pub workspace: Workspace,
+    pub placement: Placement,
     /// What the session's transcript is to begin with.
-    events: Vec<EventKind>,
-    leaves_changes_in: Option<std::path::PathBuf>,
+    pub events: Vec<EventKind>,
+    pub leaves_changes_in: Option<std::path::PathBuf>,
 }
 
 impl Host {
@@ -55,7 +55,14 @@ impl Host {
         {
             return self.repeat(&first.id, new).await;
         }
+        let is_for_a_person = parent.is_none();
         let (draft, stem) = self.draft(parent, &new, imported).await?;
+        // A session would wait for its node, but whoever asks may well have mistyped its address.
+        if let (Some(node), Site::Worktree { .. }, true) =
+            (&draft.record.header.workspace.node, &draft.site, is_for_a_person)
+        {
+            self.reach_node(node).await?;
+        }
         match self.make(draft, &stem, &new).await? {
             (id, true) => self.repeat(&id, new).await,
             (id, false) => self.session(&id).await,
@@ -130,18 +137,30 @@ impl Host {
             _ => None,
         };
         let asked = new.agent.as_deref().or(source.as_ref().map(|source| source.agent.as_str()));
-        let agent = self.shared.preparer.choose_agent(asked, &self.environment().await).await?;
+        let node = self.node_for(new, parent.as_ref()).await?;
+        let agent = self.choose_agent(asked, &self.environment().await, node.is_none()).await?;
         let id = SessionId::from(os::random_hex(ID_BYTES)?);
         let mut topic = self.read_topic(new, &agent, &id).await?;
         let prompt = topic.as_ref().map(|topic| topic.prompt.clone()).or(new.prompt.clone());
         let (new, start) =
             (&NewSession { prompt, ..new.clone() }, topic.as_mut().and_then(|it| it.start.take()));
-        let Plan { site, workspace, placement, mut events, leaves_changes_in } =
-            self.plan_site(new, start, parent.is_some()).await?;
+        let names_no_session =
+            new.follow_up.is_none() && new.workspace.is_none() && new.fork.is_none();
+        let Plan { site, mut workspace, placement, mut events, leaves_changes_in } = match &parent {
+            Some(parent) if parent.workspace.node.is_some() && names_no_session => {
+                self.plan_beside(new, parent).await?
+            }
+            _ => self.plan_site(new, start, parent.is_some()).await?,
+        };
+        match (&site, &node) {
+            (Site::Worktree { .. }, _) => workspace.node.clone_from(&node),
+            (_, Some(node)) if workspace.node.is_none() => return Err(needs_worktree(node)),
+            _ => {}
+        }
         events.extend(topic.iter().flat_map(|topic| topic.events.clone()));
         let placement = parent.as_ref().map_or(placement, |parent| parent.placement.clone());
 
-        let mut snapshot = self.first_state(new, source.as_ref(), &agent).await?;
+        let mut snapshot = self.first_state(new, source.as_ref(), &agent, node.is_none()).await?;
         snapshot.session.needs = self.check_needs(&id, &placement, &new.needs).await?;
         if let Some(parent) = &parent {
             self.shared.check_room_for_child(Some(&parent.id)).await?;
@@ -351,7 +370,7 @@ impl Host {
         Ok(Origin::Start(start, seed))
     }
 
-    async fn settings_for(
+    pub(super) async fn settings_for(
         &self,
         new: &NewSession,
         project: Option<&std::path::Path>,
@@ -396,6 +415,7 @@ impl Host {
         new: &NewSession,
         source: Option<&Session>,
         agent: &str,
+        is_here: bool,
     ) -> Result<Snapshot> {
         let turn = new.prompt.as_ref().map(|prompt| TurnRecord {
             number: 1,
@@ -419,14 +439,18 @@ impl Host {
         let mut chosen =
             Settings::chosen(new.mode.clone(), new.model.clone(), new.settings.clone());
         if let Some(source) = source {
-            let SessionRecord { settings, extras, tightening, .. } =
+            let SessionRecord { settings, extras, tightening, place, .. } =
                 self.shared.store.snapshot(&source.id).await?.session;
             (session.settings.options, session.extras) = (settings.options, extras);
+            // The agent's own history of the conversation is there.
+            session.place = place.filter(|_| new.follow_up.is_some());
             // A mode that it inherits gives way to a stricter policy. One that it is given does not.
             let is_stricter = tightening.is_some() || session.approve < source.approve;
             session.tightening = (is_stricter && chosen.mode.is_none()).then_some(1);
         }
-        session.extras.add(&self.extras(new.add_dirs.clone(), new.instructions.clone()).await?);
+        session
+            .extras
+            .add(&self.extras(is_here, new.add_dirs.clone(), new.instructions.clone()).await?);
         let same_agent = source.filter(|source| source.agent == agent);
         chosen.mode = chosen.mode.or(same_agent.and_then(|source| source.mode.clone()));
         chosen.model = chosen.model.or(same_agent.and_then(|source| source.model.clone()));

@@ -16,11 +16,11 @@ use crate::{
         self, Output, Subject,
         operations::{Checkpoint, SetUp},
     },
-    driver::{Message, Opening, RunHandle, Sink, Unwind},
+    driver::{Message, NodeDriver, Opening, RunHandle, Sink, Unwind},
     home::HOME_VARIABLE,
-    lifecycle::{self, Effect, Input, Preparation, Reply, Request, Usage},
+    lifecycle::{self, Admitted, Effect, Input, Preparation, Reply, Request, Usage},
     model::{
-        Allowance, Budget, Code, Context, Error, EventKind, Result, SessionId,
+        Allowance, Budget, Code, Context, Error, EventKind, Place, Result, SessionId,
         record::{Change, Commit, Header, Order, Preface, Proposal, Unsaved},
         word,
     },
@@ -62,7 +62,7 @@ impl Actor {
                 Input::CleanedUp { launch }
             }),
             Effect::Reserve { run } => {
-                let handle = self.handle(run);
+                let handle = self.own(run, header.workspace.ready_place().cloned()).handle.clone();
                 self.spawn(async move { Input::Reserved { run, result: handle.reserve().await } });
             }
             Effect::Open { run, prepared, opening } => {
@@ -77,7 +77,8 @@ impl Actor {
                 });
             }
             Effect::Attach { run, recover } => {
-                let handle = self.handle(run.run.number);
+                let place = NodeDriver::place_of(&run.identity);
+                let handle = self.own(run.run.number, place).handle.clone();
                 self.effects.spawn(async move {
                     let opening = history::to_recover(&*shared.store, &header.id, recover).await;
                     handle
@@ -109,7 +110,7 @@ impl Actor {
             Effect::Inspect { run, identity, agent } => self.spawn(async move {
                 let processes = log_failure(
                     "list the run's processes",
-                    shared.driver.processes(&identity, false).await,
+                    shared.processes(&identity, false).await,
                 );
                 let usage = processes.map(|processes| Usage::of(&processes, agent));
                 Input::Inspected { run, usage }
@@ -191,18 +192,26 @@ impl Actor {
         });
     }
 
-    fn owned(&mut self, run: u32) -> &mut OwnedRun {
+    /// A run's first effect says which `place` it is in, if it is on another node.
+    fn own(&mut self, run: u32, place: Option<Place>) -> &mut OwnedRun {
         self.run.take_if(|owned| owned.number != run);
-        self.run.get_or_insert_with(|| OwnedRun {
-            number: run,
-            handle: self.shared.driver.run(
-                &self.header.id,
-                run,
-                Sink { run, session: self.output.clone() },
-            ),
-            unwind: watch::Sender::new(false),
-            unacknowledged: Vec::new(),
+        self.run.get_or_insert_with(|| {
+            let (id, sink) = (&self.header.id, Sink { run, session: self.output.clone() });
+            let handle = match place {
+                Some(place) => self.shared.node_driver.run(place, id, sink),
+                None => self.shared.driver.run(id, run, sink),
+            };
+            OwnedRun {
+                number: run,
+                handle,
+                unwind: watch::Sender::new(false),
+                unacknowledged: Vec::new(),
+            }
         })
+    }
+
+    fn owned(&mut self, run: u32) -> &mut OwnedRun {
+        self.own(run, None)
     }
 
     fn handle(&mut self, run: u32) -> Arc<dyn RunHandle> {
@@ -271,21 +280,14 @@ async fn admit(
     cold: bool,
     follows: Option<SessionId>,
 ) -> Result<Admission> {
-    let header = if cold { Some(shared.store.header(&session.id).await?) } else { None };
     if turn.is_some() {
         allowance_of(shared, &session.id).await?.check()?;
     }
-    if !session.workspace.repos.is_empty() {
-        unless_halted(shared.run_operation(SetUp::new(session.into(), turn))).await?;
+    let secrets = shared.secrets.of(&session.id);
+    if let (Some(node), Some(callers)) = (&session.workspace.node, &secrets.environment) {
+        shared.links.offer_environment(node, callers, true);
     }
-    if let Some(number) = turn.filter(|_| !session.workspace.repos.is_empty())
-        && let Output::Events(notices) =
-            unless_halted(shared.run_operation(Checkpoint::before(session.into(), number))).await?
-    {
-        for notice in notices {
-            shared.tell(&session.id, turn, notice).await;
-        }
-    }
+    let (header, place) = make_ready(shared, session, turn, cold).await?;
     let taken_over = match follows {
         None => None,
         Some(source) => {
@@ -295,7 +297,33 @@ async fn admit(
             }
         }
     };
-    Ok(Admission { header, taken_over })
+    Ok(Admission { header, admitted: Admitted { taken_over, place } })
+}
+
+/// Sets the workspace up and saves it. Returns the session for a new run, and the id of its place.
+async fn make_ready(
+    shared: &Arc<Shared>,
+    session: &Header,
+    turn: Option<u32>,
+    cold: bool,
+) -> Result<(Option<Header>, Option<String>)> {
+    if !session.workspace.repos.is_empty() {
+        unless_halted(shared.run_operation(SetUp::new(session.into(), turn).warm(!cold))).await?;
+    }
+    if let Some(number) = turn.filter(|_| !session.workspace.repos.is_empty())
+        && let Output::Events(notices) =
+            unless_halted(shared.run_operation(Checkpoint::before(session.into(), number))).await?
+    {
+        for notice in notices {
+            shared.tell(&session.id, turn, notice).await;
+        }
+    }
+    if !cold && session.workspace.node.is_none() {
+        return Ok((None, None));
+    }
+    let header = shared.store.header(&session.id).await?;
+    let place = header.workspace.place_for_launch()?;
+    Ok((cold.then_some(header), place))
 }
 
 async fn prepare(
@@ -305,20 +333,40 @@ async fn prepare(
     context: Context,
     takeover: Option<String>,
 ) -> Result<Box<Preparation>> {
-    let (secret, credential) = authority::mint(&shared.home)?;
     let secrets = shared.secrets.of(&session.id);
     let env = shared.environment_from(&secrets).await;
-    let launch =
-        Launch { session: session.clone(), number, context, env, takeover, for_login: false };
+    let place = session.workspace.ready_place();
+    let (env, home_env) = match place {
+        Some(place) => (
+            shared.links.entry_in_use(&place.node).await?.variables(&env, &secrets.variables),
+            Some(env),
+        ),
+        None => (env, None),
+    };
+    let launch = Launch {
+        session: session.clone(),
+        number,
+        context,
+        env,
+        takeover,
+        for_login: false,
+        home_env,
+    };
     let prepared = timeout(shared.rules.start_timeout, shared.preparer.prepare(launch)).await;
     let mut prepared = prepared
         .map_err(|_| Error::new(Code::StartTimeout, "the launch was not prepared in time"))??;
-    if secrets.environment.is_none() {
+    let mut home = shared.home.dir().to_owned();
+    if let Some(place) = place {
+        let late =
+            |_| Error::new(Code::NodeUnreachable, format!("node `{}` did not answer", place.node));
+        let finish = shared.node.finish_launch(place, prepared);
+        (prepared, home) = timeout(shared.rules.start_timeout, finish).await.map_err(late)??;
+    } else if secrets.environment.is_none() {
         prepared
             .notices
             .push("no caller's environment is at hand, so this run has the daemon's".into());
     }
-    let env = &mut prepared.env;
+    let ((secret, credential), env) = (authority::mint(&home)?, &mut prepared.env);
     env.set("PWD", prepared.cwd.to_string_lossy());
     if session.workspace.worktree {
         env.confine_git_to(&session.workspace.path);
@@ -326,10 +374,10 @@ async fn prepare(
     env.set("HOSTLER_SESSION", session.id.as_str());
     env.set("HOSTLER_PLACEMENT", serde_json::to_string(&session.placement).unwrap_or_default());
     env.set(authority::CREDENTIAL_VARIABLE, secret);
-    if !shared.home.is_default() {
-        env.set(HOME_VARIABLE, shared.home.dir().to_string_lossy());
+    if place.is_some() || !shared.home.is_default() {
+        env.set(HOME_VARIABLE, home.to_string_lossy());
     }
-    super::mcp_servers::add(shared, secrets.mcp_servers.unwrap_or_default(), &mut prepared);
+    super::mcp_servers::add(&home, secrets.mcp_servers.unwrap_or_default(), &mut prepared);
     Ok(Box::new(Preparation { prepared, credential }))
 }
 

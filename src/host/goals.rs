@@ -51,7 +51,7 @@ impl Host {
         let checkout = self.worktree_for_goal(&header.workspace, header.parent.as_ref()).await?;
         self.check_goal(
             goal,
-            &header.agent,
+            (&header.agent, header.workspace.node.is_none()),
             (&checkout.repository, checkout.target),
             (Some(id), unused(id, &header.name, budget)),
         )
@@ -115,7 +115,7 @@ impl Host {
     async fn check_goal(
         &self,
         goal: &NewGoal,
-        agent: &str,
+        (agent, is_here): (&str, bool),
         (project, target): (&Path, Option<String>),
         (under, new): (Option<&SessionId>, Option<BudgetUse>),
     ) -> Result<NewGoal> {
@@ -134,7 +134,7 @@ impl Host {
         }
         let Some(asked) = &goal.review_by else { return Ok(goal.clone()) };
         let (preparer, env) = (&self.shared.preparer, self.environment().await);
-        let reviewer = preparer.choose_agent(Some(asked), &env).await?;
+        let reviewer = self.choose_agent(Some(asked), &env, is_here).await?;
         if preparer.never_asks(&reviewer, &env).await? {
             let message =
                 format!("`{reviewer}` acts without asking, so it cannot be held to reading");
@@ -171,8 +171,14 @@ impl Host {
                 (checkout.repository, checkout.target)
             }
         };
-        let goal =
-            self.check_goal(goal, &agent, (&project, target), (parent.as_ref(), own)).await?;
+        let goal = self
+            .check_goal(
+                goal,
+                (&agent, workspace.node.is_none()),
+                (&project, target),
+                (parent.as_ref(), own),
+            )
+            .await?;
         draft.record.snapshot.session.goal = Some(Box::new(GoalRecord::new(&goal, 1)));
         Ok(())
     }

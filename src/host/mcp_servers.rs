@@ -2,7 +2,7 @@
 
 use std::{collections::BTreeMap, path::Path};
 
-use super::{Host, Shared, authority::CREDENTIAL_VARIABLE, secrets::URL_VARIABLE};
+use super::{Host, authority::CREDENTIAL_VARIABLE, secrets::URL_VARIABLE};
 use crate::{
     home::HOME_VARIABLE,
     lifecycle::Request,
@@ -33,8 +33,8 @@ impl Host {
     }
 }
 
-/// Adds them to a launch that has its credential.
-pub fn add(shared: &Shared, callers: McpServers, prepared: &mut Prepared) {
+/// Adds them to a launch that has its credential. `home` is as the run's node has it.
+pub fn add(home: &Path, callers: McpServers, prepared: &mut Prepared) {
     prepared.mcp.extend(callers.0);
     if let Some(program) = &prepared.hostler_mcp {
         let command = vec![program.to_string_lossy().into_owned(), "mcp".into()];
@@ -54,7 +54,7 @@ pub fn add(shared: &Shared, callers: McpServers, prepared: &mut Prepared) {
         if is_ours && !env.contains_key(URL_VARIABLE) {
             command.push("--in-run".into());
             // Listed, since Codex passes no variables on.
-            env.insert(HOME_VARIABLE.into(), shared.home.dir().to_string_lossy().into_owned());
+            env.insert(HOME_VARIABLE.into(), home.to_string_lossy().into_owned());
             env.extend(credential.map(|secret| (CREDENTIAL_VARIABLE.into(), secret.into())));
         }
     }

@@ -22,7 +22,10 @@ mod login;
 mod lookup;
 mod mcp_servers;
 mod needs;
+mod nodes;
 mod operations;
+mod places;
+mod placing;
 mod recovery;
 mod registry;
 mod remotes;
@@ -61,15 +64,16 @@ pub use self::{
 };
 use crate::{
     config::Config,
-    driver::Driver,
+    driver::{Driver, NodeDriver},
     forge::Forge,
     home::{Home, HomeLock},
     lifecycle::{Reply, Request, Rules},
+    link::Links,
     model::{
         Code, Environment, Error, Event, EventKind, ListSessions, Page, Result, Secrets, Session,
         SessionId, forge::ForgeCall, node::NodeCall, record::Header,
     },
-    node::{CallContext, Node},
+    node::{CallContext, Nodes},
     os::{self, lock, tasks::Tasks},
     prepare::Preparer,
     store::Store,
@@ -118,7 +122,9 @@ struct Shared {
     store: Arc<dyn Store>,
     driver: Arc<dyn Driver>,
     preparer: Arc<dyn Preparer>,
-    node: Arc<dyn Node>,
+    node: Nodes,
+    node_driver: NodeDriver,
+    links: Arc<Links>,
     forge: Arc<dyn Forge>,
     checkpointer: Option<Arc<dyn Checkpointer>>,
 
@@ -184,12 +190,19 @@ impl Shared {
 
     /// A call that is no step of an operation. If the caller goes away it is interrupted, and ends
     /// its processes in the background.
-    async fn call<C: NodeCall>(&self, call: C, env: Environment) -> Result<C::Answer> {
-        let context =
-            CallContext { env, interrupt: self.tasks.child_token(), ..CallContext::default() };
+    async fn call<C: NodeCall>(self: &Arc<Self>, call: C, env: Environment) -> Result<C::Answer> {
+        self.call_in(call, CallContext { env, ..CallContext::default() }).await
+    }
+
+    async fn call_in<C: NodeCall>(
+        self: &Arc<Self>,
+        call: C,
+        context: CallContext,
+    ) -> Result<C::Answer> {
+        let context = CallContext { interrupt: self.tasks.child_token(), ..context };
         let _interrupts = context.interrupt.clone().drop_guard();
-        let (node, call) = (self.node.clone(), call.into());
-        let answer = self.tasks.spawn(async move { node.call(call, context).await }).await;
+        let (shared, call) = (self.clone(), call.into());
+        let answer = self.tasks.spawn(async move { shared.call_node(call, context).await }).await;
         C::unpack(answer.map_err(|panic| Error::new(Code::Internal, panic.to_string()))??)
     }
 }
@@ -248,6 +261,14 @@ impl Host {
         &self.shared.config
     }
 
+    /// The connections that programs on other nodes make. Only the first caller gets them.
+    #[cfg(feature = "server")]
+    pub(crate) fn take_node_connections(
+        &self,
+    ) -> Option<tokio::sync::mpsc::Receiver<crate::link::NodeConnection>> {
+        self.shared.links.take_connections()
+    }
+
     /// For the notes of the layers above.
     #[cfg(feature = "server")]
     pub(crate) fn store(&self) -> &dyn Store {
@@ -293,7 +314,8 @@ impl Host {
                 OperationKind::Checkpoint => false,
                 OperationKind::Schedule => !running.sessions.is_empty(),
                 _ => true,
-            });
+            })
+            || self.shared.control.read(|coordinator| coordinator.is_needed_by_nodes());
         for id in self.busy_sessions().await? {
             let stored = self.shared.store.snapshot(&id).await?;
             busy |= stored.session.unsaved.is_none()

@@ -162,7 +162,7 @@ impl Host {
                 )?,
                 approve: send.approve,
                 settings: Settings::chosen(send.mode, send.model, send.settings),
-                extras: self.extras(send.add_dirs, send.instructions).await?,
+                extras: self.extras_of(id, send.add_dirs, send.instructions).await?,
                 timeout: send.timeout,
             });
         }

@@ -2,10 +2,10 @@
 
 use std::{panic::AssertUnwindSafe, pin::Pin, time::Duration};
 
-use super::{Host, control::Lease, log_failure, unexpected};
+use super::{Host, Shared, control::Lease, log_failure, unexpected};
 use crate::{
     control::{Claim, Input, Mode, Reason},
-    driver::Terminal,
+    driver::{NodeDriver, Terminal},
     lifecycle::{Reply, Request},
     model::{
         Cleanup, Code, Ensured, Error, ListSessions, Process, Reprepare, Result, Runtime, SessionId,
@@ -47,7 +47,7 @@ impl Host {
         while let Some(run) = self.shared.store.snapshot(id).await?.run
             && *runtime.insert(run.run.runtime) == Runtime::Pty
         {
-            match self.shared.driver.terminal(id) {
+            match self.shared.driver.terminal(id).or_else(|| self.shared.node_driver.terminal(id)) {
                 Some(terminal) => return Ok(terminal),
                 None if run.run.cleanup != Cleanup::Active => break,
                 None => drop(
@@ -169,8 +169,21 @@ impl Host {
     /// The processes of the session's run, parents first. Arguments can hold secrets.
     pub async fn processes(&self, id: &SessionId, with_args: bool) -> Result<Vec<Process>> {
         match self.shared.store.snapshot(id).await?.run {
-            Some(run) => self.shared.driver.processes(&run.identity, with_args).await,
+            Some(run) => self.shared.processes(&run.identity, with_args).await,
             None => Ok(Vec::new()),
+        }
+    }
+}
+
+impl Shared {
+    pub(super) async fn processes(
+        &self,
+        identity: &serde_json::Value,
+        with_args: bool,
+    ) -> Result<Vec<Process>> {
+        match NodeDriver::place_of(identity) {
+            Some(_) => self.node_driver.processes(identity, with_args).await,
+            None => self.driver.processes(identity, with_args).await,
         }
     }
 }

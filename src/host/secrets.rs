@@ -15,7 +15,7 @@ use crate::{
         Environment, GIT_LOCATION_VARIABLES, McpServers, Result, Secrets, SessionId,
         node::{LoginEnvironment, NodeCall},
     },
-    node::CallContext,
+    node::{CallContext, Node},
     os::lock,
 };
 

@@ -2,11 +2,12 @@
 
 use super::{Host, create::check_name};
 use crate::{
-    control::{Claim, Mode},
+    control::{Claim, Mode, Subject, operations::SetUp},
     model::{
         Code, Environment, Error, NewService, Result, Service, ServiceLog, SessionId, limits,
         node::{ListServices, ReadServiceLog, StartService, StopService},
     },
+    node::CallContext,
 };
 
 impl Host {
@@ -59,6 +60,11 @@ impl Host {
         self.shared
             .uncancellable(async move {
                 let shared = &host.shared;
+                let header = shared.store.header(&id).await?;
+                if header.workspace.node.is_some() {
+                    header.workspace.check_not_archived()?;
+                    shared.run_operation(SetUp::for_service(Subject::from(&header))).await?;
+                }
                 let _lease = shared
                     .acquire(Claim::Workspace(workspace.clone(), Mode::Services), true)
                     .await?;
@@ -78,7 +84,10 @@ impl Host {
                 }
                 let hint = format!("`hostler service stop {} {name}` ends it", session.name);
                 let start = StartService { workspace, dir: session.workspace.path, name, command };
-                let started = shared.call(start, shared.environment_from(&secrets).await).await;
+                let (env, named) = (shared.environment_from(&secrets).await, secrets.variables);
+                let started = shared
+                    .call_in(start, CallContext { env, named, ..CallContext::default() })
+                    .await;
                 started.map_err(|error| {
                     if error.code == Code::ServiceConflict { error.with_hint(hint) } else { error }
                 })

@@ -10,7 +10,7 @@ use crate::{
         Code, Result, SessionId,
         node::{EndAll, NodeCall},
     },
-    node::CallContext,
+    node::{CallContext, Node},
 };
 
 /// How long to wait for the tasks to end, on top of the time that a script may take to close.
@@ -77,6 +77,9 @@ impl Host {
             tracing::warn!(
                 "interrupting the operations that have not ended; the next host resumes them"
             );
+        }
+        if is_first_call {
+            outcome = outcome.and(shared.end_services_on_nodes().await);
         }
         shared.halt_and_wait().await;
         // Otherwise they may be the next host's by now.

@@ -7,7 +7,7 @@ use crate::{
     control::{Claim, Input, Lock, Reason},
     lifecycle::{Reply, Request, Submission},
     model::{
-        Code, Error, Extras, NewTurn, Prompt, Result, SessionId, Settings, Time, Turn,
+        Code, Environment, Error, Extras, NewTurn, Prompt, Result, SessionId, Settings, Time, Turn,
         node::ResolveDirectory,
     },
 };
@@ -69,7 +69,7 @@ impl Host {
         }
         let host = self.offering(&secrets_of(environment, env, mcp_servers));
         let settings = Settings::chosen(mode, model, settings);
-        let extras = self.extras(add_dirs, instructions).await?;
+        let extras = self.extras_of(id, add_dirs, instructions).await?;
         host.check_budget_fits(id, budget).await?;
         let goal = match goal {
             Some(goal) => Some(host.check_goal_fits(id, &goal, budget).await?),
@@ -104,17 +104,45 @@ impl Host {
         }
     }
 
-    /// Fails unless each of the `directories` exists.
+    /// Fails unless each of the `directories` exists. Those on another node are taken as they are.
     pub(super) async fn extras(
         &self,
+        is_here: bool,
         directories: Vec<PathBuf>,
         instructions: Option<String>,
     ) -> Result<Extras> {
+        if !is_here {
+            return Ok(Extras { directories, instructions });
+        }
         let mut extras = Extras { directories: Vec::new(), instructions };
         for path in directories {
             extras.directories.push(self.call(ResolveDirectory { path }).await?);
         }
         Ok(extras)
+    }
+
+    pub(super) async fn extras_of(
+        &self,
+        id: &SessionId,
+        directories: Vec<PathBuf>,
+        instructions: Option<String>,
+    ) -> Result<Extras> {
+        let is_here =
+            directories.is_empty() || self.shared.store.header(id).await?.workspace.node.is_none();
+        self.extras(is_here, directories, instructions).await
+    }
+
+    /// The agent need not be installed here unless the session `is_here` too.
+    pub(super) async fn choose_agent(
+        &self,
+        name: Option<&str>,
+        env: &Environment,
+        is_here: bool,
+    ) -> Result<String> {
+        match is_here {
+            true => self.shared.preparer.choose_agent(name, env).await,
+            false => self.shared.preparer.choose_agent_for_node(name, env).await,
+        }
     }
 
     pub(super) async fn repeated(
@@ -181,7 +209,8 @@ impl Host {
     /// A paused queue is released.
     pub async fn hand_off(&self, id: &SessionId, agent: &str) -> Result<()> {
         let env = self.environment_of(id).await;
-        let agent = self.shared.preparer.choose_agent(Some(agent), &env).await?;
+        let is_here = self.shared.store.header(id).await?.workspace.node.is_none();
+        let agent = self.choose_agent(Some(agent), &env, is_here).await?;
         let goal = self.shared.store.snapshot(id).await?.session.goal;
         if goal.is_some_and(|goal| goal.shown.is_running() || goal.shown.needs_person()) {
             let hint = format!("`hostler cancel {id}` ends the goal");

@@ -95,6 +95,25 @@ impl Identity {
         Ok(identity)
     }
 
+    /// It lacks the options of the machine where the keeper is.
+    pub(super) fn order_to_start(&self, prepared: Prepared, wiring: Wiring) -> Start {
+        let Prepared { command, cwd, env, .. } = prepared;
+        let (note, orphan_after, close_grace, sweep, has_no_input) = Default::default();
+        let token = self.token.clone();
+        Start {
+            command,
+            cwd,
+            env,
+            token,
+            note,
+            orphan_after,
+            close_grace,
+            sweep,
+            wiring,
+            has_no_input,
+        }
+    }
+
     pub fn to_json(&self) -> serde_json::Value {
         serde_json::to_value(self).unwrap_or_default()
     }
@@ -274,21 +293,12 @@ impl Keeper {
     }
 
     fn order_to_start(&self, identity: &Identity, prepared: Prepared, wiring: Wiring) -> Start {
+        self.with_options(identity.order_to_start(prepared, wiring))
+    }
+
+    pub(super) fn with_options(&self, start: Start) -> Start {
         let KeeperOptions { orphan_after, close_grace, sweep, .. } = *self.options;
-        let Prepared { command, cwd, env, .. } = prepared;
-        let (token, note) = (identity.token.clone(), String::new());
-        Start {
-            command,
-            cwd,
-            env,
-            token,
-            note,
-            orphan_after,
-            close_grace,
-            sweep,
-            wiring,
-            has_no_input: false,
-        }
+        Start { orphan_after, close_grace, sweep, ..start }
     }
 
     /// Connects to a keeper that an earlier host started, if it is there.

@@ -20,7 +20,7 @@ pub struct Link {
     pub note: Option<String>,
     /// Whole messages go through a task, so a caller that gives up cannot tear one.
     outbox: mpsc::Sender<Vec<u8>>,
-    status: watch::Receiver<Status>,
+    pub(super) status: watch::Receiver<Status>,
     _tasks: JoinSet<()>,
 }
 
@@ -89,6 +89,15 @@ impl Link {
             .in_current_span(),
         );
         Ok(Self { note, outbox, status, _tasks: tasks })
+    }
+
+    /// A link whose messages and statuses the caller carries.
+    pub(super) fn relayed(
+        note: Option<String>,
+        status: watch::Receiver<Status>,
+    ) -> (Self, mpsc::Receiver<Vec<u8>>) {
+        let (outbox, unsent) = mpsc::channel(2);
+        (Self { note, outbox, status, _tasks: JoinSet::new() }, unsent)
     }
 
     /// A message to a keeper that is gone is dropped: the reader finds that out.

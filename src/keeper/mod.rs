@@ -13,6 +13,7 @@ mod job;
 mod link;
 mod process;
 mod protocol;
+pub(crate) mod relay;
 mod spool;
 mod tree;
 

@@ -13,7 +13,7 @@ use crate::model::{Environment, Proof, limits};
 pub const VERSION: u32 = 1;
 pub const HEADER_BYTES: usize = 5;
 /// A prompt of nothing but control characters is six times its size in JSON.
-const MESSAGE_BYTES: usize = 7 * limits::PROMPT_BYTES;
+pub const MESSAGE_BYTES: usize = 7 * limits::PROMPT_BYTES;
 
 const START: u8 = b'S';
 const INPUT: u8 = b'I';
@@ -100,7 +100,7 @@ pub struct Welcome {
     pub note: Option<String>,
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Status {
     /// The end of the spool's whole records.
     pub spooled: u64,

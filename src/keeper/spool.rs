@@ -155,10 +155,36 @@ pub struct SpoolReader {
 
 impl SpoolReader {
     /// How much is read at a time, and so committed at a time.
-    const BATCH_BYTES: u64 = 512 * 1024;
+    pub(super) const BATCH_BYTES: u64 = 512 * 1024;
 
     pub fn open(path: &Path, offset: u64) -> io::Result<Self> {
         Ok(Self { file: Arc::new(File::open(path)?), offset })
+    }
+
+    pub(super) fn of_file(file: Arc<File>, offset: u64) -> Self {
+        Self { file, offset }
+    }
+
+    /// As [`read`](Self::read), and returns the records as they are in the file.
+    #[cfg(feature = "cli")]
+    pub(super) fn read_whole(&mut self, end: Option<u64>) -> io::Result<Vec<u8>> {
+        let mut bytes = self.next_batch(end)?;
+        let mut length = 0;
+        while let Some((_, body)) = first_record(&bytes[length..]) {
+            length += HEADER_BYTES + body.len();
+        }
+        bytes.truncate(length);
+        self.offset += length as u64;
+        Ok(bytes)
+    }
+
+    fn next_batch(&self, end: Option<u64>) -> io::Result<Vec<u8>> {
+        let end = match end {
+            Some(end) => end,
+            None => self.file.metadata()?.len(),
+        };
+        let mut bytes = vec![0; end.saturating_sub(self.offset).min(Self::BATCH_BYTES) as usize];
+        self.file.read_exact_at(&mut bytes, self.offset).map(|()| bytes)
     }
 
     pub fn offset(&self) -> u64 {
@@ -172,12 +198,7 @@ impl SpoolReader {
         end: Option<u64>,
         mut each: impl FnMut(std::ops::Range<u64>, Record<'_>),
     ) -> io::Result<bool> {
-        let end = match end {
-            Some(end) => end,
-            None => self.file.metadata()?.len(),
-        };
-        let mut bytes = vec![0; end.saturating_sub(self.offset).min(Self::BATCH_BYTES) as usize];
-        self.file.read_exact_at(&mut bytes, self.offset)?;
+        let bytes = self.next_batch(end)?;
         let mut rest = bytes.as_slice();
         while let Some((kind, body)) = first_record(rest) {
             let span = self.offset..self.offset + (HEADER_BYTES + body.len()) as u64;

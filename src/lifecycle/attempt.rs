@@ -6,8 +6,9 @@
 //! ```
 
 use super::{
-    Caller, Effect, Machine, Opening, Preparation, Reply, Ticket,
+    Admitted, Caller, Effect, Machine, Opening, Preparation, Reply, Ticket,
     journal::{Epoch, Proposed},
+    nodes::for_turn,
     requests::fenced,
     run::{Birth, LiveRun},
 };
@@ -144,7 +145,12 @@ impl Machine {
         run.close.is_none() && (is_its_own || suits)
     }
 
-    pub(super) fn on_admitted(&mut self, ticket: Ticket, result: Result<Option<Conversation>>) {
+    pub(super) fn on_admitted(&mut self, ticket: Ticket, result: Result<Admitted>) {
+        if let Some(admitted) = result.as_ref().ok().filter(|_| self.ticket() == Some(ticket))
+            && self.session.follows.is_none()
+        {
+            self.follow_workspace(admitted.place.clone());
+        }
         let Some(mut attempt) = self.attempt.take_if(|attempt| attempt.ticket == ticket) else {
             return;
         };
@@ -164,16 +170,16 @@ impl Machine {
         let overlay_lost = turn.is_some() && self.turns[0].lent && self.lent.is_none() && !reuses;
         let lost = Error::new(Code::OverlayLost, "the turn's overlay was lost in a restart")
             .with_hint("send the prompt again, with the overlay");
-        let conversation =
-            match result.and_then(|taken| (!overlay_lost).then_some(taken).ok_or(lost)) {
-                Ok(conversation) => conversation,
-                Err(error) => {
-                    self.attempt = Some(attempt);
-                    return self.fail_attempt(error);
-                }
-            };
+        let admitted = match result.and_then(|it| (!overlay_lost).then_some(it).ok_or(lost)) {
+            Ok(admitted) => admitted,
+            Err(error) => {
+                self.attempt = Some(attempt);
+                return self.fail_attempt(error);
+            }
+        };
         if self.session.follows.take().is_some() {
-            self.session.conversation = conversation;
+            self.session.conversation = admitted.taken_over;
+            self.follow_workspace(admitted.place);
         }
         if turn.is_some() && self.turns[0].started_at.is_none() {
             self.turns[0].started_at = Some(self.now);
@@ -468,7 +474,9 @@ impl Machine {
         let Some(attempt) = self.drop_attempt() else { return };
         match (attempt.goal.caller(), result) {
             (Some(caller), result) => self.reply(caller, result),
+            (None, Err(error)) if self.relaunches_after(&error) => {}
             (None, Err(error)) => {
+                let error = for_turn(error, Code::LaunchFailed);
                 let verdict = self.turns.front_mut().and_then(|turn| turn.verdict.take());
                 let is_of_budget = error.code.is_of_budget();
                 let status = if is_of_budget { TurnStatus::Cancelled } else { TurnStatus::Failed };

@@ -11,6 +11,7 @@ use super::{
     Caller, Effect, Machine, Reply,
     attempt::Stage,
     journal::Proposed,
+    nodes::for_turn,
     run::{Birth, Close, End, LiveRun},
 };
 use crate::model::{
@@ -100,7 +101,19 @@ impl Machine {
         let now = self.now;
         let Some(run) = self.run.as_mut().filter(|run| run.number() == number) else { return };
         match result {
-            Ok(proof) => run.close = Some(Close::Draining(proof)),
+            Ok(proof) => (run.close, run.is_unreachable) = (Some(Close::Draining(proof)), false),
+            Err(_) if run.is_given_up => run.is_unreachable = true,
+            Err(error) if error.code == Code::NodeUnreachable => {
+                run.close = Some(Close::Retained(count_failure(run, &error, now)));
+                run.is_unreachable = true;
+                let error = error
+                    .context("the run has lost its credential, and ends once its node answers");
+                self.fail_closers(&error);
+                // A turn can wait for that.
+                if self.attempt.as_ref().is_some_and(|attempt| attempt.goal.turn().is_none()) {
+                    self.fail_attempt_that_needs_close(&error);
+                }
+            }
             Err(error) if error.code == Code::RunQuarantined => {
                 run.close = Some(Close::Quarantined);
                 run.record.run.cleanup = Cleanup::Quarantined;
@@ -126,7 +139,7 @@ impl Machine {
     }
 
     /// Ends what depended on the run, now that nothing more can come from it.
-    fn settle_run(&mut self) {
+    pub(super) fn settle_run(&mut self) {
         let Some(run) = &mut self.run else { return };
         let End { cause, stderr } = run.end.clone().unwrap_or_else(|| End {
             cause: Error::new(Code::Interrupted, "the run was closed"),
@@ -143,6 +156,7 @@ impl Machine {
         self.give_up_steering();
         if let Some(turn) = self.turns.front_mut().filter(|turn| turn.delivered) {
             let hint = format!("`hostler retry {0}` or `hostler send {0}` carries on", self.name);
+            let cause = for_turn(cause.clone(), Code::Interrupted);
             let failed = !matches!(cause.code, Code::Interrupted | Code::RunQuarantined);
             let status = if failed { TurnStatus::Failed } else { TurnStatus::Interrupted };
             let lost = || Outcome::because(status, with_stderr(cause.clone()).with_hint(hint));

@@ -17,6 +17,8 @@ pub(crate) struct Demand {
     pub is_unsaved: bool,
     /// The first turn of the goal that needs an operation.
     pub goal: Option<u32>,
+    /// Its run's node does not answer.
+    pub is_unreachable: bool,
 }
 
 impl Machine {
@@ -32,6 +34,7 @@ impl Machine {
             is_running: running.is_some(),
             awaits_person: self.session.awaits_person(),
             goal: self.goal_to_pursue(),
+            is_unreachable: self.run.as_ref().is_some_and(|run| run.is_unreachable),
             // Otherwise a crash could repeat the checkpoint after a rewind, and commit its work.
             is_unsaved: self.session.unsaved.is_some()
                 || !self.journal.is_durable(self.checkpoint_epoch),

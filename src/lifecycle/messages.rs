@@ -30,8 +30,8 @@ pub(crate) enum Input {
     Committed(Result<bool>),
     /// The attempt has the workspace and, if it is for a turn, a slot.
     Granted(Ticket),
-    /// The attempt may go on, with the conversation that it was to take over.
-    Admitted(Ticket, Result<Option<Conversation>>),
+    /// The attempt may go on.
+    Admitted(Ticket, Result<Admitted>),
     Prepared {
         launch: u32,
         result: Result<Box<Preparation>>,
@@ -73,6 +73,14 @@ pub(crate) enum Input {
         events: Vec<EventKind>,
     },
     Allowance(Result<Allowance>),
+}
+
+#[derive(Debug, Default)]
+pub(crate) struct Admitted {
+    /// The conversation that the session was to take over.
+    pub taken_over: Option<Conversation>,
+    /// The id of the workspace's place, if it is on another node.
+    pub place: Option<String>,
 }
 
 #[derive(Debug)]
@@ -117,6 +125,10 @@ pub(crate) enum Request {
     },
     /// Stop tracking a quarantined run.
     Forget,
+    /// Close a run that began by then, and stop tracking it if its node does not answer.
+    GiveUp {
+        before: Time,
+    },
     /// Nothing but the values that come with it.
     KeepSecrets,
     Fence(bool),

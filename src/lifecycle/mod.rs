@@ -18,6 +18,7 @@
 //! | `policy` | whether the agent is in a mode that asks |
 //! | `questions` | who answers the agent's questions |
 //! | `closing` | how a run ends and is confirmed gone |
+//! | `nodes` | what an unreachable node or a new place means for the run |
 //! | `history` | checkpoints, rewinds, hand-offs and takeovers |
 //! | `goal` | when a goal takes a round, and when it ends |
 //! | `unattended` | when a session that nobody watches retries, and when it is at rest |
@@ -36,6 +37,7 @@ mod history;
 mod journal;
 mod messages;
 mod metering;
+mod nodes;
 mod orders;
 mod output;
 mod policy;
@@ -54,8 +56,8 @@ mod unattended;
 use std::{cmp::Reverse, collections::VecDeque, sync::Arc, time::Duration};
 
 pub(crate) use self::messages::{
-    Audience, Caller, Effect, GoalChange, Input, Opening, Preparation, Recovery, Reply, Request,
-    Rest, Round, Submission, Ticket, Usage, Wait,
+    Admitted, Audience, Caller, Effect, GoalChange, Input, Opening, Preparation, Recovery, Reply,
+    Request, Rest, Round, Submission, Ticket, Usage, Wait,
 };
 use self::{
     attempt::Attempt,
@@ -113,6 +115,8 @@ pub(crate) struct Machine {
 
     attempt: Option<Attempt>,
     tickets: u64,
+    /// The launches in a row that a node has failed.
+    relaunches: u32,
     /// The overlay lent to a turn.
     lent: Option<(u32, Overlay)>,
     /// The values for `session.launch`, as far as this host has them.
@@ -167,6 +171,7 @@ impl Machine {
             deferred: Vec::new(),
             attempt: None,
             tickets: 0,
+            relaunches: 0,
             lent: None,
             secrets: Secrets::default(),
             offers: Vec::new(),
@@ -241,6 +246,7 @@ impl Machine {
     /// Takes the first step that the state calls for, and says whether there was one.
     fn advance(&mut self) -> bool {
         self.apply_policy()
+            || self.forget_given_up_run()
             || self.advance_close()
             || self.clean_up_preparations()
             || self.tighten()

@@ -106,6 +106,8 @@ impl Machine {
                 self.on_answered(*outcome);
             }
             Report::Answered { .. } => {}
+            Report::Unreachable(why) => self.on_unreachable(why),
+            Report::Reachable => self.on_reachable(),
             Report::Closing => self.note_closing(),
             Report::Ended { cause, stderr } => {
                 run.end = Some(End { cause, stderr });
@@ -120,7 +122,7 @@ impl Machine {
 
     fn on_ready(&mut self, id: String, resumed: bool, resumable: bool, current: Settings) {
         let Some(run) = &mut self.run else { return };
-        run.record.resumable = Some(resumable);
+        (run.record.resumable, self.relaunches) = (Some(resumable), 0);
         if !run.record.run.takeover {
             let (oversight, mode) = (&run.record.agent.oversight, &run.record.defaults.mode);
             self.session.last_agent =

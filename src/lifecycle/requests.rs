@@ -136,6 +136,7 @@ impl Machine {
             Request::Release { run } => self.release(caller, run, Closer::Release),
             Request::Cleanup { run } => self.release(caller, Some(run), Closer::Cleanup),
             Request::Forget => self.forget_run(caller)?,
+            Request::GiveUp { before } => self.give_up(caller, before),
             Request::KeepSecrets => {
                 self.accept_offer(caller);
                 self.reply(caller, Ok(Reply::Done));

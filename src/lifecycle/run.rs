@@ -27,6 +27,13 @@ pub(super) struct LiveRun {
     pub active_at: Time,
     /// When its memory was last looked at; none while that is in progress.
     pub inspected_at: Option<Time>,
+
+    /// Its node does not answer, so its silence means nothing.
+    pub is_unreachable: bool,
+    /// The transcript says so.
+    pub has_told_of_cut: bool,
+    /// A person wants the session to go on without proof of its end.
+    pub is_given_up: bool,
 }
 
 /// Record, then run: a run gets its command only after its identity is committed.
@@ -78,6 +85,9 @@ impl LiveRun {
             idle_since: now,
             active_at: now,
             inspected_at: Some(now),
+            is_unreachable: false,
+            has_told_of_cut: false,
+            is_given_up: false,
         }
     }
 
@@ -93,6 +103,11 @@ impl LiveRun {
 
     pub fn number(&self) -> u32 {
         self.record.run.number
+    }
+
+    /// Whether the transcript has yet to say that its node does not answer.
+    pub fn tell_of_cut(&mut self) -> bool {
+        !std::mem::replace(&mut self.has_told_of_cut, true)
     }
 
     /// Whether it has an identity, and so belongs in the store.

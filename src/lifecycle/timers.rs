@@ -30,7 +30,8 @@ impl Machine {
 
     fn timers(&self) -> impl Iterator<Item = (Time, Timer)> + use<> {
         let run = self.run.as_ref();
-        let open = run.filter(|run| run.close.is_none());
+        let is_heard = run.is_none_or(|run| !run.is_unreachable);
+        let open = run.filter(|run| run.close.is_none() && is_heard);
         let turn = self.turns.front().filter(|turn| turn.verdict.is_none());
         let cleanup = run.and_then(|run| match run.close? {
             Close::Retained(at) | Close::Unrecorded(_, at) => Some(at),
@@ -43,8 +44,8 @@ impl Machine {
         let retry = self.session.pause.as_ref().filter(|_| !self.shutting_down);
         [
             (open.and_then(|run| run.answer_by), Timer::Answer),
-            (self.agent_turn_deadline(), Timer::AgentTurn),
-            (self.steering_deadline(), Timer::Steering),
+            (self.agent_turn_deadline().filter(|_| is_heard), Timer::AgentTurn),
+            (self.steering_deadline().filter(|_| is_heard), Timer::Steering),
             (open.and_then(|run| run.cancel_by), Timer::Cancel),
             (turn.and_then(|turn| Some(turn.started_at? + turn.timeout?)), Timer::Turn),
             (cleanup, Timer::Cleanup),

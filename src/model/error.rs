@@ -190,6 +190,12 @@ pub enum Code {
     ChangesRequested = 68,
     /// A goal has ended without being met, or none of several attempts has passed.
     GoalNotMet = 69,
+    /// A node does not answer. What was running there may still be.
+    NodeUnreachable = 70,
+    /// A container or pod is not running yet.
+    NodeStarting = 71,
+    /// A workspace's directory, container or pod is gone.
+    NodeLost = 72,
 
     /// A code from a later version.
     #[serde(other)]
@@ -197,11 +203,24 @@ pub enum Code {
 }
 
 impl Error {
+    /// Whether it is a node that failed, and not the work that was asked of it.
+    pub(crate) fn is_node_fault(&self) -> bool {
+        matches!(self.code, Code::NodeUnreachable | Code::NodeStarting | Code::NodeLost)
+    }
+
+    /// Whether a container or pod was lost because it used too much memory.
+    pub(crate) fn is_out_of_memory(&self) -> bool {
+        self.cause.as_ref().is_some_and(|cause| cause.code == Code::MemoryLimit)
+    }
+
     /// An error that is retryable or not as its code is.
     pub fn new(code: Code, message: impl Into<String>) -> Self {
         let retryable = matches!(
             code,
             Code::QueueFull
+                | Code::NodeUnreachable
+                | Code::NodeStarting
+                | Code::NodeLost
                 | Code::SessionActive
                 | Code::RuntimeAdmissionCancelled
                 | Code::RuntimeCleanupPending

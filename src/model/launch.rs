@@ -40,6 +40,8 @@ pub struct Prepared {
     pub login: Option<String>,
     /// Things to tell the user, such as what was left out.
     pub notices: Vec<String>,
+    /// For a run on another node: the profile from which that node makes the rest.
+    pub(crate) for_node: Option<serde_json::Value>,
 }
 
 impl Prepared {

@@ -41,6 +41,10 @@ pub const ENVIRONMENT_BYTES: usize = MIB;
 pub const NAME_BYTES: usize = 64;
 /// An idempotency key, a model's name or a mode's.
 pub const KEY_BYTES: usize = 256;
+/// The git objects that a node sends at once.
+pub const PACK_BYTES: usize = 2048 * MIB;
+/// One message of a node.
+pub const NODE_MESSAGE_BYTES: usize = 16 * MIB;
 /// A diff returned whole.
 pub const DIFF_BYTES: usize = 64 * MIB;
 /// Times in a row that a session carries on by itself after a usage limit.

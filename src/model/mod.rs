@@ -18,6 +18,7 @@ mod launch;
 pub mod limits;
 mod login;
 pub(crate) mod node;
+mod nodes;
 mod operation;
 mod project;
 mod prompt;
@@ -59,6 +60,10 @@ pub use landing::{
 };
 pub use launch::{Importable, McpServer, McpServers, Prepared, Pty, Runtime};
 pub use login::{Login, LoginMethod, LoginState, TerminalLogin};
+pub(crate) use nodes::is_place_id;
+pub use nodes::{
+    CheckNode, LOCAL_NODE, MachineInfo, Move, Moved, NodeInfo, NodeKind, NodeReport, Place,
+};
 pub use operation::{
     Activity, ActivityKind, Operation, OperationId, OperationKind, OperationStatus, SessionName,
     WorkState,

@@ -129,6 +129,10 @@ pub enum OperationKind {
     Schedule,
     /// Accepts or dismisses the comments that were held for a person.
     Comments,
+    /// Gives a workspace a directory, container or pod on its node.
+    Provision,
+    /// Moves a workspace to another node, or releases its idle container or pod.
+    Move,
     /// A kind from a later version.
     #[serde(other)]
     Unknown,
@@ -209,6 +213,12 @@ pub enum ActivityKind {
     Publishing,
     /// A second agent is reading the work.
     Reviewing,
+    /// Its node does not answer. A turn that is running goes on there.
+    NodeUnreachable,
+    /// Its container, pod or directory on a node is being made.
+    Provisioning,
+    /// Its workspace is leaving its node.
+    Moving,
     /// A kind from a later version.
     #[serde(other)]
     Unknown,

@@ -63,3 +63,23 @@ pub fn fetched(workspace: &str) -> String {
 pub fn synced(workspace: &str, id: &str) -> String {
     format!("{}/synced/{id}", of_workspace(workspace))
 }
+
+/// What the repository knows of a workspace on another node is under this.
+pub fn on_node(workspace: &str) -> String {
+    format!("{}/node", of_workspace(workspace))
+}
+
+/// The mirror: its files, index and `HEAD` as they were last fetched from there.
+pub fn mirror(workspace: &str) -> String {
+    format!("{}/mirror", on_node(workspace))
+}
+
+/// Where its branch was when the node and the repository last agreed on that.
+pub fn agreed(workspace: &str) -> String {
+    format!("{}/agreed", on_node(workspace))
+}
+
+/// The last tip of its target that the node was sent.
+pub fn sent(workspace: &str) -> String {
+    format!("{}/sent", on_node(workspace))
+}

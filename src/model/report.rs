@@ -91,4 +91,8 @@ pub enum Report {
     Ended { cause: Error, stderr: String },
     /// How one of the account's limits stands. The store fills in the agent and the time.
     Quota(Box<Quota>),
+    /// The run's node does not answer, for this reason. The run may well be going on.
+    Unreachable(String),
+    /// It answers again.
+    Reachable,
 }

@@ -85,6 +85,9 @@ pub struct NewSession {
     pub cwd: PathBuf,
     /// Whether to work in a new worktree. Default: yes, inside git.
     pub worktree: Option<bool>,
+    /// The node to make that worktree on. Default: that of the session which it is forked from or
+    /// is a child of, or else `default_node`.
+    pub node: Option<String>,
     /// The first turn.
     pub prompt: Option<Prompt>,
     /// Default: made from the prompt.
@@ -247,7 +250,7 @@ impl NewSession {
                 return Err(Error::invalid(message));
             }
         }
-        check_words([("base", &self.base), ("branch", &self.branch)])?;
+        check_words([("base", &self.base), ("branch", &self.branch), ("node", &self.node)])?;
         context::check("the context", &self.context)?;
         self.prompt.iter().try_for_each(Prompt::check)?;
         check_settings(&self.settings)?;

@@ -65,6 +65,8 @@ pub enum Proof {
     Reboot,
     /// A search of all processes found none that is the run's.
     Sweep,
+    /// Its container or pod has ended, by the word of what ran that.
+    Container,
 }
 
 /// The sums of a session's launch ledger.

@@ -17,6 +17,9 @@ pub struct Service {
     pub status: ServiceStatus,
     /// The free port that it was given in `PORT`.
     pub port: u16,
+    /// On another node, the port that it has there. `port` is then forwarded to that.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub node_port: Option<u16>,
     /// While it runs, the process that owns its tree.
     pub keeper_pid: Option<u32>,
     /// Its exit status, if it exited by itself.

@@ -144,6 +144,9 @@ pub struct Session {
     /// The name of the schedule that started it.
     #[serde(default)]
     pub schedule: Option<String>,
+    /// The node that it works on.
+    #[serde(default = "local_node")]
+    pub node: String,
     /// Its turns, by number. Not in listings.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub turns: Option<Vec<Turn>>,
@@ -345,4 +348,8 @@ pub enum AgentState {
     AdapterMissing,
     /// Its program was not found.
     NotInstalled,
+}
+
+fn local_node() -> String {
+    super::LOCAL_NODE.to_owned()
 }

@@ -5,8 +5,8 @@ use std::path::PathBuf;
 use serde::{Deserialize, Serialize};
 
 use super::{
-    BeforeSync, CheckOutcome, Comment, Description, NewTurn, PullRequest, RefusedCommit,
-    RemoteBranch, SessionId, SyncStrategy, Turn, forge::Tracking,
+    BeforeSync, CheckOutcome, Comment, Description, LOCAL_NODE, NewTurn, Place, PullRequest,
+    RefusedCommit, RemoteBranch, SessionId, SyncStrategy, Turn, forge::Tracking,
 };
 
 /// A directory that agents work in.
@@ -39,13 +39,43 @@ pub struct Workspace {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[cfg_attr(feature = "server", schema(value_type = Option<String>))]
     pub dir: Option<PathBuf>,
+    /// The node that it is on, unless it is a directory of the host's own machine. `path` is then
+    /// a path on that node, from when it first has a place there.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub node: Option<String>,
+    /// What it has on that node now. With none, its files are in a git ref until they are needed.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub place: Option<Place>,
 }
 
 impl Workspace {
     pub(crate) fn new(id: String, path: PathBuf, worktree: bool, repo: Option<Repo>) -> Self {
         let (repos, state) = (repo.into_iter().collect(), WorkspaceState::Ready);
-        let (private, copied, dir) = Default::default();
-        Self { id, path, worktree, repos, state, auto_commit: false, private, copied, dir }
+        let (private, copied, dir, node, place, auto_commit) = Default::default();
+        Self { id, path, worktree, repos, state, auto_commit, private, copied, dir, node, place }
+    }
+
+    /// The name of its node, which is `local` for the host's own machine.
+    pub fn node_name(&self) -> &str {
+        self.node.as_deref().unwrap_or(LOCAL_NODE)
+    }
+
+    /// Its place, if that has its files.
+    pub(crate) fn ready_place(&self) -> Option<&Place> {
+        self.place.as_ref().filter(|place| place.is_ready())
+    }
+
+    /// The id of the place that a run would start in; none on the host's own machine. It fails if
+    /// the place has been lost or replaced since the workspace was set up.
+    pub(crate) fn place_for_launch(&self) -> super::Result<Option<String>> {
+        match (&self.node, self.ready_place()) {
+            (None, _) => Ok(None),
+            (_, Some(place)) if self.state == WorkspaceState::Ready => Ok(Some(place.id.clone())),
+            (Some(node), _) => {
+                let message = format!("the workspace keeps losing its place on node `{node}`");
+                Err(super::Error::new(super::Code::NodeLost, message))
+            }
+        }
     }
 
     /// Where its agents start.
@@ -160,6 +190,9 @@ pub struct Diff {
     pub files: Vec<FileChange>,
     /// A unified diff. Bytes that are not UTF-8 are replaced.
     pub patch: String,
+    /// The workspace's node does not answer, so this is as of the last checkpoint.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub stale: bool,
 }
 
 /// One file of a [`Diff`].

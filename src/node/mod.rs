@@ -1,17 +1,26 @@
 //! The node port: everything that happens where a workspace's files are.
 //!
-//! [`model::node`](crate::model::node) lists the calls. The local node answers them in this process.
+//! [`model::node`](crate::model::node) lists the calls. The local node answers them in this
+//! process. `remote` answers them for a workspace on another node, with the help of `far`, which is
+//! the `hostler node` that runs there.
 
+#[cfg(feature = "cli")]
+pub mod far;
 mod local;
+mod machine;
+mod protocol;
+mod remote;
 
 use async_trait::async_trait;
 use tokio::sync::mpsc;
 use tokio_util::sync::CancellationToken;
 
-pub use self::local::LocalNode;
+#[cfg(any(test, fuzzing))]
+pub use self::remote::fuzz;
+pub use self::{local::LocalNode, remote::Nodes};
 pub(crate) use crate::keeper::OWNERSHIP_VARIABLE;
 use crate::model::{
-    Environment, Result,
+    Environment, Place, Result,
     node::{Answer, Call},
 };
 
@@ -32,4 +41,15 @@ pub struct CallContext {
     pub interrupt: CancellationToken,
     /// Where the output of a script or a push goes.
     pub output: Option<mpsc::Sender<String>>,
+    /// The variables of `env` that a caller has named one by one. Only these go to another node.
+    pub named: Environment,
+    /// Where the call's workspace is now, if that is on another node.
+    pub whereabouts: Option<Whereabouts>,
+}
+
+#[derive(Clone)]
+pub struct Whereabouts {
+    pub node: String,
+    /// None while the workspace is only in its mirror.
+    pub place: Option<Place>,
 }

@@ -40,6 +40,13 @@ async fn collect(pipe: Option<impl AsyncRead + Unpin>, kept: &mut Vec<u8>, limit
     let _ = tokio::io::copy(&mut pipe, &mut tokio::io::sink()).await;
 }
 
+/// A standard input that has these bytes.
+pub fn input_of(bytes: &[u8]) -> io::Result<Stdio> {
+    use std::os::unix::fs::FileExt;
+    let file = tempfile::tempfile()?;
+    file.write_all_at(bytes, 0).map(|()| file.into())
+}
+
 /// Fails with `TimedOut` after `patience`, and with `FileTooLarge` past `stdout_bytes`.
 pub async fn run(command: Command, patience: Duration, stdout_bytes: usize) -> io::Result<Output> {
     run_with_input(command, Stdio::null(), patience, stdout_bytes).await

@@ -51,3 +51,17 @@ pub fn balance_reserve(path: &Path) {
 pub fn free_start(file: &File, bytes: u64) {
     system::free_start(file, bytes);
 }
+
+/// The text of a file that is written once, by whoever first finds it missing.
+pub fn read_or_create(path: &Path, make: impl FnOnce() -> Result<String>) -> Result<String> {
+    let failed = |error| Error::io(format_args!("use {}", path.display()), error);
+    if !path.exists() {
+        let mut file =
+            tempfile::NamedTempFile::new_in(path.parent().unwrap_or(path)).map_err(failed)?;
+        io::Write::write_all(&mut file, make()?.as_bytes()).map_err(failed)?;
+        file.as_file().sync_all().map_err(failed)?;
+        // If another process was first, its text is the one that is read.
+        file.persist_noclobber(path).ok();
+    }
+    std::fs::read_to_string(path).map_err(failed)
+}

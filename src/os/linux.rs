@@ -148,3 +148,20 @@ mod tests {
         assert_eq!((stat.id.start, used, stat.dead), (99, [11, 8], false));
     }
 }
+
+/// It outlasts a restart, unlike the boot id. A container may have only its host name.
+#[cfg(feature = "cli")]
+pub fn machine_id() -> Option<String> {
+    let read = |path| std::fs::read_to_string(path).ok().filter(|id| !id.trim().is_empty());
+    read("/etc/machine-id").or_else(|| read("/proc/sys/kernel/hostname"))
+}
+
+pub fn load_average() -> Option<f64> {
+    std::fs::read_to_string("/proc/loadavg").ok()?.split(' ').next()?.parse().ok()
+}
+
+pub fn free_memory() -> Option<u64> {
+    let all = std::fs::read_to_string("/proc/meminfo").ok()?;
+    let kib = all.lines().find_map(|line| line.strip_prefix("MemAvailable:"))?;
+    Some(kib.split_whitespace().next()?.parse::<u64>().ok()? * 1024)
+}

@@ -131,3 +131,19 @@ pub fn free_start(file: &File, bytes: u64) {
     // SAFETY: the descriptor is open, and `F_PUNCHHOLE` reads one `fpunchhole_t`.
     unsafe { libc::fcntl(file.as_raw_fd(), libc::F_PUNCHHOLE, &raw const hole) };
 }
+
+/// Its host name changes with the network, and no other id is at hand.
+#[cfg(feature = "cli")]
+pub fn machine_id() -> Option<String> {
+    None
+}
+
+pub fn load_average() -> Option<f64> {
+    Some(System::load_average().one)
+}
+
+pub fn free_memory() -> Option<u64> {
+    let mut system = System::new();
+    system.refresh_memory();
+    Some(system.available_memory())
+}

@@ -4,6 +4,7 @@ pub mod command;
 #[cfg(feature = "cli")]
 pub mod console;
 pub mod disk;
+pub mod machine;
 pub mod pipe;
 pub mod process;
 pub mod program;

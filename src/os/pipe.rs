@@ -34,6 +34,12 @@ pub async fn connect_in(dir: &Path, name: &str) -> io::Result<UnixStream> {
     UnixStream::connect(shortcut.join(name)).await
 }
 
+/// A short path to `dir`, for a socket there. It works for as long as the first value lives.
+#[cfg(feature = "cli")]
+pub fn shortcut(dir: &Path) -> io::Result<(impl std::any::Any + use<>, std::path::PathBuf)> {
+    super::system::shortcut(dir)
+}
+
 pub fn close_stdin() -> io::Result<()> {
     Ok(rustix::stdio::dup2_stdin(std::fs::File::open("/dev/null")?)?)
 }

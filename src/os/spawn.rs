@@ -46,7 +46,6 @@ pub fn own_program() -> PathBuf {
 }
 
 /// Where this program is installed, for another program to start. After an upgrade it is the new one.
-#[cfg(feature = "server")]
 pub fn own_path() -> Option<PathBuf> {
     let path = std::env::current_exe().ok()?;
     Some(PathBuf::from(path.to_str()?.trim_end_matches(" (deleted)"))).filter(|path| path.is_file())

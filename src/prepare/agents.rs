@@ -225,6 +225,12 @@ impl<'a> Agents<'a> {
                     .collect()
             }
         };
+        // A profile from another machine, of an agent that only that one has installed.
+        if command.is_empty() {
+            let message = format!("agent `{}` is not installed", agent.name);
+            return Err(Error::new(Code::ProgramNotFound, message)
+                .with_hint(format!("install it with `hostler agents install {}`", agent.name)));
+        }
         let own = self.hostler.filter(|_| agent.is_builtin(SHELL) && agent.own_command().is_none());
         let Some(found) = own
             .map(Path::to_owned)

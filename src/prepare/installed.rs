@@ -25,6 +25,15 @@ pub fn file(home: &Home, name: &str) -> PathBuf {
 
 /// A profile of the user's that has the same name, and extends it, changes the keys that it sets.
 pub fn add_profiles(home: &Home, config: &mut Config) {
+    add_with(home, config, |profile| profile);
+}
+
+/// As [`add_profiles`], with only their names: each node has its own installation.
+pub fn add_names(home: &Home, config: &mut Config) {
+    add_with(home, config, |_| Profile::default());
+}
+
+fn add_with(home: &Home, config: &mut Config, adapt: impl Fn(Profile) -> Profile) {
     for entry in fs::read_dir(home.agent_dir("")).into_iter().flatten().flatten() {
         let name = entry.file_name().to_string_lossy().into_owned();
         let Ok(json) = fs::read(file(home, &name)) else { continue };
@@ -42,7 +51,7 @@ pub fn add_profiles(home: &Home, config: &mut Config) {
                 };
                 let mut own = config.agents.remove(&name).unwrap_or_default();
                 own.extends.take_if(|base| *base == name);
-                config.agents.insert(name, own.inherit(&profile));
+                config.agents.insert(name, own.inherit(&adapt(profile)));
             }
             _ => tracing::warn!("the installed agent `{name}` is damaged, and is left out"),
         }

@@ -3,6 +3,7 @@
 mod agents;
 mod api_key;
 pub(crate) mod installed;
+pub(crate) mod portable;
 mod profiles;
 mod terminal;
 
@@ -25,12 +26,15 @@ pub struct Launch {
     pub number: u32,
     /// The session's context, with any overlay applied. It may hold lent secrets.
     pub context: Context,
-    /// The session's environment.
+    /// The session's environment. If its workspace is on another node, these are only the
+    /// variables that go there, which the node adds to its own.
     pub env: Environment,
     /// The conversation to open in the agent's own terminal interface, in place of an ordinary run.
     pub takeover: Option<String>,
     /// The agent is started to save a login, so it must not be given one that stands in for that.
     pub for_login: bool,
+    /// On another node, `env` has only the variables that go there. This is the whole of it.
+    pub(crate) home_env: Option<Environment>,
 }
 
 impl Launch {
@@ -53,6 +57,7 @@ impl Launch {
             env,
             takeover: None,
             for_login: false,
+            home_env: None,
         })
     }
 }
@@ -75,6 +80,12 @@ pub trait Preparer: Send + Sync + 'static {
     /// The agent that a new session gets, given the name that was asked for. An error here
     /// refuses the session before anything is created.
     async fn choose_agent(&self, name: Option<&str>, env: &Environment) -> Result<String>;
+
+    /// As [`choose_agent`](Self::choose_agent), for a session on another node. The agent need not
+    /// be installed here.
+    async fn choose_agent_for_node(&self, name: Option<&str>, env: &Environment) -> Result<String> {
+        self.choose_agent(name, env).await
+    }
 
     /// Whether the agent runs commands without asking for permission, as a shell does. A run may
     /// use such an agent only if it may run commands itself.

@@ -4,7 +4,7 @@ use std::{collections::BTreeMap, path::PathBuf};
 
 use async_trait::async_trait;
 
-use super::{Launch, Preparer, agents::Agents, installed};
+use super::{Launch, Preparer, agents::Agents, installed, portable::Portable};
 use crate::{
     config::{Config, McpEntry, Profile, builtin, template::Template},
     home::Home,
@@ -44,10 +44,14 @@ impl ProfilePreparer {
     }
 
     fn config(&self) -> Result<Config> {
+        self.config_with(installed::add_profiles)
+    }
+
+    fn config_with(&self, add_installed: fn(&Home, &mut Config)) -> Result<Config> {
         let path = self.home.config_file();
         let mut config = self.fixed.clone().map_or_else(|| Config::load(path), Ok)?;
         if config.builtin_agents {
-            installed::add_profiles(&self.home, &mut config);
+            add_installed(&self.home, &mut config);
         }
         config.resolve_extends(path)?;
         Ok(config)
@@ -76,6 +80,18 @@ impl Preparer for ProfilePreparer {
         Ok(agent.name.to_owned())
     }
 
+    async fn choose_agent_for_node(&self, name: Option<&str>, env: &Environment) -> Result<String> {
+        let config = self.config()?;
+        let agents = self.found_in(&config, env);
+        let unnamed = |_| {
+            Error::new(Code::NoAgent, "no agent is named, and none is installed here to go by")
+                .with_hint("name one with `--agent`, or set `default_agent`")
+        };
+        let agent =
+            name.map_or_else(|| agents.default().map_err(unnamed), |it| agents.named(it))?;
+        Ok(agent.name.to_owned())
+    }
+
     async fn never_asks(&self, agent: &str, env: &Environment) -> Result<bool> {
         let config = self.config()?;
         Ok(self.found_in(&config, env).named(agent)?.never_asks(env))
@@ -92,6 +108,12 @@ impl Preparer for ProfilePreparer {
     }
 
     async fn prepare(&self, launch: Launch) -> Result<Prepared> {
+        if let Some(home_env) = &launch.home_env {
+            let config = self.config_with(installed::add_names)?;
+            let agent = self.found_in(&config, home_env).named(&launch.session.agent)?;
+            let profile = agent.profile.cloned().unwrap_or_default();
+            return Portable::prepare(&config, agent.name, profile, &launch, home_env.clone());
+        }
         let config = self.config()?;
         let agent = self.found_in(&config, &launch.env).named(&launch.session.agent)?;
         let cwd = launch.session.workspace.agent_dir();
@@ -126,7 +148,8 @@ impl Preparer for ProfilePreparer {
         let agents = self.found_in(&config, &env);
         let mut mcp = BTreeMap::new();
         for (name, entry) in &profile.mcp {
-            match fill_server(entry, &launch, &agents) {
+            let dir = &launch.session.workspace.path;
+            match fill_server(entry, &launch).map(|server| find_program(server, &env, dir)) {
                 Ok(server) => drop(mcp.insert(name.clone(), server)),
                 Err(why) => notices.push(format!("MCP server `{name}` is left out: {why}")),
             }
@@ -163,12 +186,17 @@ impl Preparer for ProfilePreparer {
             env,
             mcp,
             notices,
+            for_node: None,
         })
     }
 }
 
 /// A value that could end its variable or header early is refused, and never shown.
-fn fill(template: &Template, launch: &Launch, forbidden: &[char]) -> Result<String, String> {
+pub(super) fn fill(
+    template: &Template,
+    launch: &Launch,
+    forbidden: &[char],
+) -> Result<String, String> {
     let value = template.fill(&launch.context, &launch.env)?;
     if value.contains(forbidden) {
         Err("its value has a control character".into())
@@ -177,11 +205,7 @@ fn fill(template: &Template, launch: &Launch, forbidden: &[char]) -> Result<Stri
     }
 }
 
-fn fill_server(
-    entry: &McpEntry,
-    launch: &Launch,
-    agents: &Agents<'_>,
-) -> Result<McpServer, String> {
+pub(super) fn fill_server(entry: &McpEntry, launch: &Launch) -> Result<McpServer, String> {
     let fill_all = |templates: &BTreeMap<String, Template>, forbidden| -> Result<_, String> {
         templates
             .iter()
@@ -195,18 +219,20 @@ fn fill_server(
             headers: fill_all(headers, LINE_ENDS)?,
         },
         McpEntry::Stdio { command, env } => {
-            let words = command
-                .iter()
-                .map(|word| Ok(agents.env.expand_home(&fill(word, launch, &['\0'])?)));
-            let mut command: Vec<_> = words.collect::<Result<_, String>>()?;
-            // ACP asks for an absolute path.
-            let search_path = agents.env.get("PATH").unwrap_or_default();
-            if let Some(found) =
-                program::find(&command[0], search_path, &launch.session.workspace.path)
-            {
-                command[0] = found.to_string_lossy().into_owned();
-            }
+            let words = command.iter().map(|word| fill(word, launch, &['\0']));
+            let command = words.collect::<Result<_, String>>()?;
             McpServer::Stdio { command, env: fill_all(env, &['\0'])? }
         }
     })
+}
+
+/// ACP asks for an absolute path.
+fn find_program(mut server: McpServer, env: &Environment, dir: &std::path::Path) -> McpServer {
+    if let McpServer::Stdio { command, .. } = &mut server {
+        command.iter_mut().for_each(|word| *word = env.expand_home(word));
+        if let Some(found) = program::find(&command[0], env.get("PATH").unwrap_or_default(), dir) {
+            command[0] = found.to_string_lossy().into_owned();
+        }
+    }
+    server
 }

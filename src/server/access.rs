@@ -3,7 +3,7 @@
 use std::net::IpAddr;
 
 use axum::{
-    extract::{FromRequestParts, MatchedPath, Request, State},
+    extract::{ConnectInfo, FromRequestParts, MatchedPath, Request, State},
     http::{HeaderMap, HeaderValue, header, request::Parts, uri::Authority},
     middleware::Next,
     response::Response,
@@ -14,6 +14,7 @@ use super::{
     App,
     extract::{AuthorizedSession, CwdQuery, Path, Query, Reference},
     failure::Refusal,
+    nodes::Peer,
     tokens::Token,
 };
 use crate::{
@@ -38,8 +39,16 @@ pub async fn guard(
 ) -> Result<Response, Refusal> {
     check_site(&app, request.headers())?;
     let route = request.extensions().get::<MatchedPath>().map_or("", MatchedPath::as_str);
-    if route != "/v1/sign-in" {
-        let bearer = identify(&app, request.headers())?;
+    let node = request.extensions().get::<ConnectInfo<Peer>>().map(|peer| &peer.node);
+    if route != "/v1/sign-in" || node.is_some() {
+        let bearer = identify(&app, request.headers());
+        // The same answer for a token that is valid elsewhere, so a node cannot try guesses.
+        let is_its_run = matches!(&bearer, Ok(Bearer::Run(scope)) if scope.node.as_ref() == node);
+        if node.is_some() && !is_its_run {
+            let message = "a node is served only with the credential of one of its runs";
+            return Err(Error::new(Code::Unauthorized, message).into());
+        }
+        let bearer = bearer?;
         request.extensions_mut().insert(bearer);
     }
     let _in_use = app.in_use.token();

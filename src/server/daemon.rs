@@ -15,7 +15,7 @@ use tokio::{
 use tokio_util::{sync::CancellationToken, task::AbortOnDropHandle};
 
 use super::{
-    App, Served, access,
+    App, Served, access, nodes,
     presence::{self, Presence},
     tokens::Tokens,
 };
@@ -36,7 +36,7 @@ pub(super) struct Exit {
 }
 
 /// A host with the built-in ports, served over HTTP. This program must be `hostler`, or answer to
-/// its `keeper`, `shell-agent` and `mcp` commands.
+/// its `keeper`, `node`, `shell-agent` and `mcp` commands.
 pub struct Daemon {
     app: App,
     listener: TcpListener,
@@ -61,6 +61,7 @@ impl Daemon {
         };
         let builder = Host::builder(home.clone(), KeeperOptions::own_program());
         let builder = builder.preparer(profiles()).login_shell(login_shell);
+        let builder = builder.node_program(os::spawn::own_program());
         let host = home.with_heartbeat(builder.start()).await?;
         let listener = bind(host.config(), &home).await?;
         let mut address = listener.local_addr().map_err(|error| Error::io("listen", error))?;
@@ -113,10 +114,16 @@ impl Daemon {
                 tracing::debug!(%error, "could not set TCP_NODELAY");
             }
         });
-        let server = axum::serve(listener, super::router(app.clone()))
+        let router = super::router(app.clone());
+        let for_nodes = router.clone().into_make_service_with_connect_info::<nodes::Peer>();
+        let for_nodes = axum::serve(nodes::Links(app.host.take_node_connections()), for_nodes)
             .with_graceful_shutdown(stop_listening.clone().cancelled_owned());
+        let server = axum::serve(listener, router)
+            .with_graceful_shutdown(stop_listening.clone().cancelled_owned());
+        let server =
+            async { tokio::try_join!(server.into_future(), for_nodes.into_future()).map(drop) };
         let stop_listening = stop_listening.drop_guard();
-        let server = AbortOnDropHandle::new(tokio::spawn(server.into_future()));
+        let server = AbortOnDropHandle::new(tokio::spawn(server));
         let notifier = AbortOnDropHandle::new(tokio::spawn(super::notify::run(app.clone())));
         let Exit { keep_runs, done } = tokio::select! {
             Some(exit) = exits.recv() => exit,

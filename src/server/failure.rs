@@ -70,7 +70,9 @@ impl Code {
             | PolicyChanged | TimedOut | ForgeFailed | ForgeLoginRequired | RateLimited => {
                 StatusCode::BAD_GATEWAY
             }
-            StoreLocked | DaemonUnavailable | Busy => StatusCode::SERVICE_UNAVAILABLE,
+            StoreLocked | DaemonUnavailable | Busy | NodeUnreachable | NodeStarting | NodeLost => {
+                StatusCode::SERVICE_UNAVAILABLE
+            }
             DiskFull => StatusCode::INSUFFICIENT_STORAGE,
             CloseFailed | CleanupUnconfirmed | StoreFailed | StoreTooNew | Internal | Unknown => {
                 StatusCode::INTERNAL_SERVER_ERROR

@@ -16,6 +16,7 @@ mod import;
 mod login;
 mod mcp;
 mod metrics;
+mod nodes;
 mod notify;
 mod operations;
 pub(crate) mod presence;
@@ -119,6 +120,10 @@ const ROUTES: &[(Action, Route)] = &[
     (Action::ManageSchedules, || routes!(schedules::pause)),
     (Action::ManageSchedules, || routes!(schedules::resume)),
     (Action::ManageSchedules, || routes!(schedules::remove)),
+    (Action::ListNodes, || routes!(nodes::list)),
+    (Action::ManageNodes, || routes!(nodes::check)),
+    (Action::ManageNodes, || routes!(nodes::give_up)),
+    (Action::ManageNodes, || routes!(nodes::move_session)),
     (Action::Rewind, || routes!(work::rewind)),
     (Action::Trust, || routes!(work::trust)),
     (Action::Archive, || routes!(shelf::archive)),

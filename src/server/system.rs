@@ -106,9 +106,11 @@ pub struct Search {
     params(Search), responses((status = OK, body = Vec<AgentInfo>)))]
 pub async fn agents(
     State(app): State<App>,
+    bearer: super::access::Bearer,
     Query(search): Query<Search>,
 ) -> JsonResult<Vec<AgentInfo>> {
-    let env = match search.path {
+    let is_from_node = matches!(bearer, super::access::Bearer::Run(scope) if scope.node.is_some());
+    let env = match search.path.filter(|_| !is_from_node) {
         Some(path) => {
             let home = search.home.map(|home| ("HOME".to_owned(), home));
             Environment([("PATH".to_owned(), path)].into_iter().chain(home).collect())

@@ -95,7 +95,9 @@ fn use_of(execution: &Execution) -> Option<Use> {
             | Call::UndoSync(_)
             | Call::CommitDescribed(_)
             | Call::FindLanding(_)
+            | Call::MirrorWork(_)
             | Call::FastForward(_) => Use::Begins,
+            Call::DropWorktree(_) => Use::Continues,
             Call::AdvanceTarget(_)
             | Call::ApplySync(_)
             | Call::FollowTarget(_)
@@ -120,6 +122,7 @@ fn is_lasting(command: &Command) -> bool {
             **call,
             CreateWorktree(_)
                 | RemoveWorktree(_)
+                | DropWorktree(_)
                 | RemoveBranch(_)
                 | AdvanceTarget(_)
                 | FollowTarget(_)
@@ -235,7 +238,7 @@ impl World {
         let session = &self.sessions[at];
         check!(WorktreesMatchRecords, session.is_current(), "s{at} works while it is archived");
         let workspace = &session.header.workspace;
-        if workspace.repos.is_empty() {
+        if workspace.repos.is_empty() || !self.is_with_files(at) {
             return;
         }
         self.check_workspace_is_free(at, "works");

@@ -2,7 +2,7 @@
 
 use std::{sync::Arc, time::Duration};
 
-use super::{daemon::Job, dice::Fault, overnight::GOAL_COMMAND, world::World};
+use super::{daemon::Job, dice::Fault, overnight::GOAL_COMMAND, places::Link, world::World};
 use crate::{
     control::{Command, Execution, Input, Reason, Reply, Script},
     lifecycle::{self, Request, Submission},
@@ -71,6 +71,11 @@ impl World {
     }
 
     fn run_command(&mut self, execution: Execution, fails: Option<Error>) {
+        let fails = match self.cross_link(&execution) {
+            Ok(of_link) => of_link.or(fails),
+            Err(error) => return self.report(execution.id, Err(error)),
+        };
+        let fetches_from = self.fetches_from(&execution).filter(|_| self.far.link == Link::Up);
         let Execution { id, subject, command, .. } = execution;
         let at = subject.as_ref().and_then(|subject| self.index_of(&subject.session));
         let result = match command {
@@ -138,6 +143,7 @@ impl World {
             },
             other => self.use_records(subject.as_ref(), at, other),
         };
+        fetches_from.inspect(|workspace| self.fetch_mirror(workspace));
         self.report(id, result);
     }
 
@@ -232,7 +238,8 @@ impl World {
 
     /// A crash has come while the command was perhaps under way.
     pub fn cut_short(&mut self, execution: Execution) {
-        if let (Command::Node(call), true) = (&execution.command, self.dice.one_in(2)) {
+        let has_begun = self.dice.one_in(2) && self.cross_link(&execution).is_ok();
+        if let (Command::Node(call), true) = (&execution.command, has_begun) {
             self.trace(format_args!("{} is left half done", execution.id));
             self.serve_half(call);
             self.check_nothing_is_lost();

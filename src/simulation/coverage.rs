@@ -26,6 +26,14 @@ const IN_THE_WORLD: &[WorldProbe] = &[
     ("an operation waits for another", |world| {
         world.waits().contains(&Some(ActivityKind::AwaitingOperation))
     }),
+    ("a session waits for its node", |world| {
+        world.waits().contains(&Some(ActivityKind::NodeUnreachable))
+    }),
+    ("an agent works on behind a cut link", |world| {
+        let is_cut_off =
+            |it: &SimSession| it.keepers.last().is_some_and(|it| world.far.cuts_off(it));
+        world.sessions.iter().any(|it| it.turn_at_work().is_some() && is_cut_off(it))
+    }),
     ("an operation retries a step", |world| world.waits().contains(&Some(ActivityKind::Retrying))),
     ("two agents work in one workspace", |world| {
         let at_work = || world.sessions.iter().filter(|session| session.turn_at_work().is_some());
@@ -91,6 +99,9 @@ const SEEN: &[(&str, &[&str])] = &[
         &[
             "a power cut drops a commit",
             "a command that hangs is interrupted",
+            "a command is sent over a half-open link",
+            "a lost pod takes a turn's edit with it",
+            "a run is given up with its node",
             "a follow-up takes a conversation over",
             "a session lands after a rewind",
             "a merge moves another worktree's branch",
@@ -121,9 +132,25 @@ const SEEN: &[(&str, &[&str])] = &[
             "review",
             "attempts",
             "pick",
+            "provisioning",
+            "move",
+            "upkeep of a node",
         ],
     ),
-    ("failed:", &["creation", "set-up", "merge", "push", "rewind", "archive", "restore"]),
+    (
+        "failed:",
+        &[
+            "provisioning",
+            "move",
+            "creation",
+            "set-up",
+            "merge",
+            "push",
+            "rewind",
+            "archive",
+            "restore",
+        ],
+    ),
     (
         "cancelled:",
         &[
@@ -143,6 +170,10 @@ const SEEN: &[(&str, &[&str])] = &[
         "a step is",
         &[
             "reading the files to fork",
+            "looking for its files",
+            "looking for services",
+            "giving up the run",
+            "freeing its place",
             "undoing the creation",
             "reading the conversation",
             "committing the turn",

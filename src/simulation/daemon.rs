@@ -244,7 +244,8 @@ impl World {
                 self.seen.insert(("", "a power cut drops a commit"));
                 session.store = *on_disk;
             }
-            session.keepers.iter_mut().for_each(|keeper| keeper.end());
+            let here = session.keepers.iter_mut().filter(|keeper| keeper.place.is_none());
+            here.for_each(|keeper| keeper.end());
         }
         self.crash();
     }
@@ -273,6 +274,7 @@ impl World {
         let ids = busy.iter().map(|&at| self.sessions[at].header.id.clone()).collect();
         let records = self.stored_operations();
         self.daemon = Daemon::new(self.control_rules, self.dice.bits(), records, ids, self.now);
+        self.recover_places();
         self.tell_control(Input::Tick);
         for at in busy {
             self.wake(at);

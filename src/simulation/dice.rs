@@ -41,6 +41,11 @@ pub enum Fault {
     SlowLoad,
     /// An agent goes back to work with no prompt.
     OwnWork,
+    /// The link to the other node goes half open, is cut or comes back.
+    Link,
+    SlowLink,
+    LostPod,
+    PendingPod,
 
     PowerCut,
     CrashInOperation,

@@ -37,7 +37,10 @@ pub struct Keeper {
     /// The launch whose command it got.
     pub launch: Option<u32>,
     pub resume: Option<Conversation>,
+    /// It is beyond reach: quarantined, or given up with its node.
     pub is_unidentifiable: bool,
+    /// The id of its pod, if it is on the other node.
+    pub place: Option<String>,
     pub cause: Option<Code>,
     /// The daemon has begun to close it.
     pub revoked: bool,

@@ -19,6 +19,7 @@
 //! | `records`, `store` | the store: the whole home, and one session's rows |
 //! | `ports`, `keeper` | the preparer, the driver, a keeper and its agent |
 //! | `node`, `git` | the node's calls, and a repository |
+//! | `places` | another node, its pods and the link to it |
 //! | `forge` | a remote, its forge and the people there |
 //! | `overnight` | those who leave goals, attempts and schedules running, and the reviewers |
 //!
@@ -43,6 +44,7 @@ mod git;
 mod keeper;
 mod node;
 mod overnight;
+mod places;
 mod ports;
 mod records;
 mod scenarios;
@@ -118,6 +120,8 @@ enum Invariant {
     NoWorkLost,
     /// A session in use has its whole worktree, and no other worktree is left.
     WorktreesMatchRecords,
+    /// A pod is deleted only once no workspace has it and its run's end is proven, and none is left.
+    PlacesMatchRecords,
     /// At rest, what is shown of the work is what git has, and nobody waits for landed work.
     WorkStateIsTrue,
     /// No pull request is opened beside an open one of its branch, or twice for one request.

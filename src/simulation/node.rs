@@ -6,6 +6,7 @@ use std::path::PathBuf;
 use super::{
     dice::Fault,
     git::{REPOSITORY, Saved, TARGETS, commit_named, name_of},
+    places::NODE,
     world::World,
 };
 use crate::model::{
@@ -273,7 +274,7 @@ impl World {
                 git.kept_edits &= git.reachable();
                 Answer::DeleteRefs(())
             }
-            other => return self.serve_remotes(other),
+            other => return self.serve_places(other),
         })
     }
 
@@ -308,7 +309,14 @@ impl World {
             commit_warnings: Vec::from_iter(
                 self.dice.one_in(4).then(|| Warning::new("injected", String::new())),
             ),
-            scratch: plan_worktree(call.scratch_id, merged).checkout()?,
+            scratch: Checkout {
+                node: self
+                    .workspace(&call.checkout.workspace)?
+                    .node
+                    .clone()
+                    .filter(|it| it == NODE),
+                ..plan_worktree(call.scratch_id, merged).checkout()?
+            },
             protection: Default::default(),
         })
     }
@@ -361,6 +369,9 @@ impl World {
 
     /// An agent that has a turn makes up to one edit in it.
     pub fn edit_files(&mut self, at: usize, turn: u32) {
+        if !self.is_with_files(at) {
+            return;
+        }
         let session = &mut self.sessions[at];
         let has_edited = session.edits.last().is_some_and(|edit| edit.0 == turn);
         if session.header.workspace.repos.is_empty() || has_edited || self.dice.one_in(4) {

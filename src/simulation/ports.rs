@@ -8,6 +8,7 @@ use super::{
     daemon::Job,
     dice::Fault,
     keeper::Keeper,
+    places::Link,
     world::{Preparation, World},
 };
 use crate::{
@@ -55,6 +56,11 @@ impl World {
             }
             Effect::HandOff { run, number, order, .. } => {
                 Input::HandedOff { run, order: number, result: self.hand_off(at, number, order) }
+            }
+            Effect::Inspect { run, .. }
+                if session.keepers.last().is_some_and(|it| self.far.cuts_off(it)) =>
+            {
+                Input::Inspected { run, usage: None }
             }
             Effect::Inspect { run, .. } => {
                 let memory_bytes = MAX_MEMORY + u64::from(self.dice.strikes(Fault::Memory));
@@ -107,6 +113,7 @@ impl World {
         context: Context,
     ) -> Result<Box<lifecycle::Preparation>> {
         self.dice.fail_if(Fault::Prepare, Code::ProgramNotFound)?;
+        self.far.reach(self.sessions[at].task.as_ref().unwrap().place.as_deref())?;
         let former = self.sessions[at]
             .preparations
             .insert(launch, Preparation { context, is_cleaned_up: false });
@@ -136,7 +143,10 @@ impl World {
         self.dice.fail_if(Fault::Reserve, Code::LaunchFailed)?;
         let session = &mut self.sessions[at];
         let id = session.keepers.len();
+        let place = session.task.as_ref().unwrap().place.clone();
+        self.far.reach(place.as_deref())?;
         session.keepers.push(Keeper::new(id));
+        session.keepers[id].place = place;
         session.handle_mut().unwrap().keeper = Some(id);
         Ok(Reserved { identity: Value::from(id), keeper_pid: Some(1) })
     }
@@ -169,6 +179,12 @@ impl World {
     fn close(&mut self, at: usize, identity: &Value) -> Result<Proof> {
         let session = &mut self.sessions[at];
         let keeper = &mut session.keepers[identity.as_u64().unwrap() as usize];
+        if self.far.cuts_off(keeper) {
+            if self.far.link == Link::HalfOpen && self.dice.one_in(2) {
+                keeper.end();
+            }
+            return Err(Error::new(Code::NodeUnreachable, "injected"));
+        }
         keeper.is_unidentifiable |= self.dice.strikes(Fault::Quarantine);
         if keeper.is_unidentifiable {
             return Err(Error::new(Code::RunQuarantined, "injected"));

@@ -7,7 +7,7 @@ use super::{
 };
 use crate::{
     control::{Command, Detail, Facts, NewRecord, Record, Reply, Shelving, Subject, Survey},
-    model::{Code, Error, OperationId, Result, Session, SessionId, Turn, Workspace},
+    model::{Cleanup, Code, Error, OperationId, Result, Session, SessionId, Turn, Workspace},
 };
 
 fn not_found() -> Error {
@@ -88,7 +88,8 @@ impl World {
             name: header.name.clone(),
             agent: header.agent.clone(),
             status: store.session.status(has_turn(true), has_turn(false)),
-            live: false,
+            live: store.open_run().is_some_and(|run| run.run.cleanup == Cleanup::Active),
+            node: self.workspace(&header.workspace.id).map_or("", Workspace::node_name).to_owned(),
             runtime: None,
             blocked: store.session.blocked(&header.name, store.open_run().map(|it| &it.run)),
             pending: Vec::new(),
@@ -162,16 +163,16 @@ impl World {
                 Reply::Workspace(new)
             }
             Command::UpdateWorkspace(workspace, change) => {
-                change.apply(
-                    self.workspaces
-                        .iter_mut()
-                        .find(|it| it.id == workspace)
-                        .ok_or_else(not_found)?,
-                );
+                let record = self.workspaces.iter_mut().find(|it| it.id == workspace);
+                let record = record.ok_or_else(not_found)?;
+                let before = record.clone();
+                change.apply(record);
+                self.follow_record(&before);
                 self.sync();
                 // The host then lists the workspace's sessions, which can fail too.
                 self.reach_store().map(|()| Reply::Done)?
             }
+            Command::SurveyPlaces { .. } => self.survey_places(),
             Command::DeleteWorkspace => self.delete_workspace(workspace),
             Command::CheckNew { key, .. } => {
                 let first = found(self, &|session| key.is_some() && session.key == key);

@@ -13,9 +13,9 @@ use crate::{
         self, Identity, Output, Waiter,
         operations::{Checkpoint, SetUp},
     },
-    lifecycle::{Demand, Effect, Input, Machine, Reply, Request, Rules, Ticket},
+    lifecycle::{Admitted, Demand, Effect, Input, Machine, Reply, Request, Rules, Ticket},
     model::{
-        Code, Error, Result, SessionId,
+        Code, Error, Result, SessionId, Workspace,
         record::{Conversation, Unsaved},
         report::{self, Report},
     },
@@ -34,6 +34,7 @@ pub struct Handle {
     /// This daemon started the run, or has heard from its keeper that it is not closing.
     pub vouched_for: bool,
     pub closed: bool,
+    pub has_told_of_cut: bool,
 }
 
 pub struct Task {
@@ -45,6 +46,8 @@ pub struct Task {
     pub demand: Option<Demand>,
     /// The turn that was last granted a launch.
     pub slot: Option<u32>,
+    /// The id of the place that its last admission found the workspace in.
+    pub place: Option<String>,
     /// The admission in progress, and its wait for an operation.
     admitting: Option<(Admission, Option<Waiter>)>,
 }
@@ -57,6 +60,7 @@ struct Admission {
     ticket: Ticket,
     turn: Option<u32>,
     follows: Option<usize>,
+    cold: bool,
 }
 
 impl SimSession {
@@ -111,6 +115,7 @@ impl World {
                 identity: Identity { id, name, workspace, placement, ancestors },
                 demand: None,
                 slot: None,
+                place: None,
                 admitting: None,
             }));
         }
@@ -132,6 +137,7 @@ impl World {
         let machine = &mut self.sessions[at].task.as_mut().unwrap().machine;
         let effects = machine.step(input, self.now);
         let (run, is_cold, demand) = (machine.run_number(), machine.is_cold(), machine.demand());
+        self.note_given_up(at, run, &effects);
         self.report_demand(at, demand);
         for effect in effects {
             self.trace(format_args!("    -> {effect:?}"));
@@ -148,6 +154,25 @@ impl World {
             self.trace(format_args!("s{at} is cold"));
             self.sessions[at].task = None;
             self.daemon.jobs.retain(|job| job.session() != Some(at));
+        }
+    }
+
+    /// A run on the other node that the machine drops with no `Discard` has been given up.
+    fn note_given_up(&mut self, at: usize, run: Option<u32>, effects: &[Effect]) {
+        let session = &mut self.sessions[at];
+        let dropped =
+            session.handle().filter(|held| Some(held.run) != run).and_then(|held| held.keeper);
+        let Some(keeper) = dropped.map(|id| &mut session.keepers[id]) else { return };
+        if !keeper.is_unidentifiable
+            && !effects.iter().any(|it| matches!(it, Effect::Discard { .. }))
+        {
+            check!(
+                OneRun,
+                self.far.has_been_given_up,
+                "a run is forgotten, and nobody has asked for that"
+            );
+            self.seen.insert(("", "a run is given up with its node"));
+            keeper.is_unidentifiable = true;
         }
     }
 
@@ -169,10 +194,11 @@ impl World {
         match effect {
             Effect::Reply(caller, result) => return self.on_reply(at, caller, result),
             Effect::KeepSecrets(secrets) => return session.secrets = secrets,
-            Effect::Admit { ticket, turn, follows, .. } => {
+            Effect::Admit { ticket, turn, follows, cold } => {
                 turn.inspect(|_| self.check_charges_are_stored(at));
                 let follows = follows.and_then(|source| self.index_of(&source));
-                let admission = Admission { at, serial: self.next_serial(), ticket, turn, follows };
+                let admission =
+                    Admission { at, serial: self.next_serial(), ticket, turn, follows, cold };
                 self.sessions[at].task.as_mut().unwrap().admitting = Some((admission, None));
                 return self.later(move |world| world.set_up(admission));
             }
@@ -248,7 +274,7 @@ impl World {
         {
             self.admit(admission, Err(error));
         } else if session.header.workspace.worktree {
-            let set_up = SetUp::new(session.subject(), admission.turn);
+            let set_up = SetUp::new(session.subject(), admission.turn).warm(!admission.cold);
             self.admit_through(admission, set_up.into(), Self::save_before_turn);
         } else {
             self.save_before_turn(admission);
@@ -285,8 +311,15 @@ impl World {
 
     fn admit(&mut self, admission: Admission, result: Result<Option<Conversation>>) {
         if self.is_current(admission) {
+            let workspace = self.workspace(&self.sessions[admission.at].header.workspace.id);
+            let place = workspace.map_or(Ok(None), Workspace::place_for_launch);
+            let result = result.and_then(|taken_over| Ok(Admitted { taken_over, place: place? }));
             let report = move |world: &mut Self| {
                 if world.is_current(admission) {
+                    if let Ok(admitted) = &result {
+                        world.sessions[admission.at].task.as_mut().unwrap().place =
+                            admitted.place.clone();
+                    }
                     world.step(admission.at, Input::Admitted(admission.ticket, result));
                 }
             };
@@ -296,11 +329,15 @@ impl World {
 
     /// Emits some of the spool, with the checkpoint after it, as the driver's pump does.
     pub fn emit(&mut self, at: usize) {
+        let news = self.news_of_link(at);
         let SimSession { task, keepers, .. } = &mut self.sessions[at];
         let handle = task.as_mut().unwrap().handle.as_mut().unwrap();
         let (keeper, cursor) = (&mut keepers[handle.keeper.unwrap()], handle.cursor.unwrap());
         let mut output = report::Output::default();
-        if let Some(first) = handle.first.take() {
+        if let Some(news) = news {
+            handle.has_told_of_cut = matches!(news, Report::Unreachable(_));
+            output.reports.push(news);
+        } else if let Some(first) = handle.first.take() {
             handle.vouched_for = matches!(first, Report::Attached);
             output.reports.push(first);
         } else if cursor < keeper.spool.len() {

@@ -7,6 +7,7 @@ use super::{
     commands::COMMAND_TIMEOUT,
     git::{REPOSITORY, Saved, TARGETS, name_of},
     node::plan_worktree,
+    places::NODE,
     store::Once,
     world::{SimSession, World},
 };
@@ -122,6 +123,7 @@ impl World {
                 workspace = self.sessions[at - 1].header.workspace.clone();
             } else {
                 workspace.auto_commit = self.git.settings.auto_commit == Some(true);
+                workspace.node = (self.far.is_used && !self.dice.one_in(4)).then(|| NODE.into());
                 if has_project && self.git.settings.setup.is_some() {
                     workspace.state = WorkspaceState::Unprepared;
                 }
@@ -276,6 +278,7 @@ impl World {
             .clone();
         let (source, settings) = (other.subject(), self.git.settings.clone());
         let mut workspace = plan_worktree(format!("w{new}"), 0);
+        workspace.node.clone_from(&known.node);
         let site = match self.dice.below(if under { 5 } else { 7 }) {
             0 | 1 => {
                 workspace = known;

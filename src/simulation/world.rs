@@ -15,6 +15,7 @@ use super::{
     git::Git,
     keeper::Keeper,
     overnight::Night,
+    places::{Far, Link},
     store::Store,
     task::Task,
     users::Habit,
@@ -130,6 +131,7 @@ pub struct World {
     pub git: Git,
     pub forge: Forge,
     pub night: Night,
+    pub far: Far,
     /// What a crash wipes out.
     pub daemon: Daemon,
     pub audit: Audit,
@@ -174,6 +176,7 @@ impl World {
             git: Git::new(&mut dice),
             forge: Forge::default(),
             night: Night::default(),
+            far: Far::default(),
             agents_delegate: dice.one_in(4),
             daemon: Daemon::new(control_rules, 0, Vec::new(), Vec::new(), Time::default()),
             dice,
@@ -214,12 +217,20 @@ impl World {
         if has_project && self.dice.one_in(2) {
             self.dice.stop_session_faults();
         }
+        self.far = Far::new(has_project && self.dice.one_in(3), self.dice.one_in(2));
         self.populate(has_project);
         let (mut moves, mut calm) = (20 + self.dice.below(180), self.dice.pick(&[3, 8, 20]));
         if has_project && self.dice.one_in(16) {
             moves *= 4;
         }
         let mut habits = self.choose_habits(has_project);
+        if self.far.is_used {
+            moves += 100;
+            habits.extend(vec![
+                Habit::Act(Self::move_workspace);
+                self.dice.index(1 + habits.len() / 4)
+            ]);
+        }
         if has_project && self.dice.one_in(12) {
             (moves, calm) = (moves.min(200) * 5, 100);
             habits.extend(vec![Habit::Act(Self::meddle); 1 + habits.len() / 2]);
@@ -255,6 +266,7 @@ impl World {
         self.settle(coverage);
         self.check_settled();
         self.check_pull_requests();
+        self.check_places();
         coverage.count(&self);
     }
 
@@ -302,6 +314,9 @@ impl World {
         } else if self.dice.strikes(Fault::PowerCut) {
             return self.cut_power();
         }
+        if self.far.is_used {
+            self.disturb_node();
+        }
         if self.dice.strikes(Fault::ForeignCommit) {
             self.trace(format_args!("someone commits to the target"));
             self.git.targets[0] |= self.git.new_edit();
@@ -328,11 +343,12 @@ impl World {
         let first = self.dice.index(choices);
         for choice in (first..choices).chain(0..first) {
             match choice.checked_sub(jobs).map(|rest| (rest / 2, rest % 2)) {
+                None if self.is_stalled(choice) => continue,
                 None => {
                     let job = self.daemon.jobs.swap_remove(choice);
                     self.perform(job);
                 }
-                Some((at, 0)) if self.sessions[at].can_emit() => self.emit(at),
+                Some((at, 0)) if self.can_hear(at) => self.emit(at),
                 Some((at, 1)) if self.can_agent_act(at) && !self.agent_dawdles(at) => {
                     self.agent_acts(at)
                 }
@@ -472,6 +488,7 @@ impl World {
     fn settle(&mut self, coverage: &mut Coverage) {
         self.trace(format_args!("the faults stop"));
         self.dice.stop_faults();
+        self.far.link = Link::Up;
         self.note_news();
         let settled = (0..MOVES_TO_SETTLE).any(|_| {
             self.now = self.now + Duration::from_millis(1);
@@ -484,7 +501,8 @@ impl World {
                 || self.cancel_stalled_fix()
                 || self.end_night()
                 || self.poll()
-                || self.look())
+                || self.look()
+                || self.await_tending())
         });
         check!(Settles, settled, "the world never comes to rest");
     }

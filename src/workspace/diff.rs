@@ -15,7 +15,7 @@ pub async fn diff(git: &Git, base: Option<String>, to: &str, with_patch: bool) -
     let (patch, counts) = (compare("--patch"), compare("--numstat"));
     let patch = async { if with_patch { git.run(&patch).await } else { Ok(String::new()) } };
     let (patch, counts) = tokio::try_join!(patch, git.run(&counts))?;
-    Ok(Diff { base, files: parse_numstat(&counts), patch })
+    Ok(Diff { base, files: parse_numstat(&counts), patch, stale: false })
 }
 
 pub async fn changed_paths(git: &Git, from: &str, to: &str) -> Result<Vec<String>> {

@@ -1,8 +1,9 @@
 //! Calls to the git command.
 
 use std::{
+    fs::File,
     path::{Path, PathBuf},
-    process::Output,
+    process::{Output, Stdio},
     sync::Arc,
     time::Duration,
 };
@@ -252,6 +253,31 @@ impl Git {
             return Err(self.name_full_disk(failure(args, &output)));
         }
         Ok(output.stdout)
+    }
+
+    /// Runs a command that reads `input`, and that may start none of the user's code. It writes to
+    /// `output` if there is one, and else what it printed is returned.
+    pub async fn filter(&self, args: &[&str], input: File, output: Option<File>) -> Result<String> {
+        let mut env = self.env.clone();
+        env.confine_git_to(&self.dir);
+        let mut command = tokio::process::Command::new("git");
+        command.args(["-c", "core.hooksPath=/dev/null", "-c", "core.fsmonitor=false"]);
+        if is_git_dir(&self.dir) && !self.dir.join(".git").exists() {
+            command.arg("--git-dir=.");
+        }
+        command.args(args).current_dir(&self.dir).env_clear().envs(&env.0).kill_on_drop(true);
+        command.stdin(input).stdout(output.map_or(Stdio::piped(), Stdio::from));
+        let child = command.stderr(Stdio::piped()).spawn();
+        let child = child
+            .map_err(|error| Error::io(format_args!("run git in {}", self.dir.display()), error))?;
+        let late =
+            |_| Error::new(Code::GitFailed, format!("`git {}` took too long", verb_of(args)));
+        let output =
+            tokio::time::timeout(self.timeout, child.wait_with_output()).await.map_err(late)?;
+        match output.map_err(|error| Error::io("run git", error))? {
+            output if output.status.success() => Ok(String::from_utf8_lossy(&output.stdout).into()),
+            output => Err(self.name_full_disk(failure(args, &output))),
+        }
     }
 
     /// Git often says only that it was unable to write a file.

@@ -11,10 +11,10 @@ use super::{
     state::State,
     target::Target,
 };
-use crate::model::{Allow, Code, Error, Result, node::Checkout, some_of, word};
+use crate::model::{Allow, Code, Error, Result, Strategy, node::Checkout, some_of, word};
 
 /// Where the work is going.
-#[derive(Clone, Copy, PartialEq)]
+#[derive(Clone, Copy, PartialEq, serde::Serialize, serde::Deserialize)]
 pub enum Destination {
     /// Onto the session's own branch. What only matters once the work leaves is let through.
     Commit,
@@ -24,6 +24,15 @@ pub enum Destination {
     History,
     /// To a remote, with its history.
     Remote,
+}
+
+impl Destination {
+    pub fn of(strategy: Strategy) -> Self {
+        match strategy {
+            Strategy::Squash => Self::Squash,
+            Strategy::Rebase | Strategy::Merge => Self::History,
+        }
+    }
 }
 
 pub struct Inspection<'a> {

@@ -80,7 +80,8 @@ pub fn stamp_of(checkout: &Checkout) -> u64 {
         |target| [format!("refs/remotes/{target}"), format!("refs/remotes/origin/{target}")];
     let branches = branches.chain(checkout.target.iter().flat_map(on_remote));
     let refs = branches.chain(["packed-refs", "reftable/tables.list"].map(str::to_owned));
-    let others = [checkout.repository.join(REPO_FILE), own_dir(&checkout.path).join("commondir")];
+    let link = checkout.node.is_none().then(|| own_dir(&checkout.path).join("commondir"));
+    let others = [checkout.repository.join(REPO_FILE)].into_iter().chain(link);
     let mut hasher = DefaultHasher::new();
     for file in refs.map(|file| common.join(file)).chain(others) {
         let identity =

@@ -16,6 +16,7 @@ mod layout;
 mod locate;
 mod merged;
 mod message;
+mod mirror;
 mod nested;
 mod populate;
 mod process;
@@ -30,6 +31,7 @@ mod submodules;
 mod switch;
 mod sync;
 mod target;
+pub mod transfer;
 mod verify;
 mod warnings;
 mod work;
@@ -37,8 +39,6 @@ mod worktree;
 
 #[cfg(any(test, fuzzing))]
 pub use self::diff::fuzz_numstat;
-#[cfg(feature = "cli")]
-pub use self::process::check_version;
 pub use self::{
     base::{Outcome, record_landing},
     commit::{catch_index_up, commit_layers},
@@ -50,8 +50,9 @@ pub use self::{
     layout::{Layout, is_repository, layout_of, stamp_of},
     locate::{directory, locate, main_checkout},
     message::{ask_message_hook, commit_described, read_conventions, through_message_hook},
+    mirror::Extent,
     nested::check_keepable,
-    populate::populate,
+    populate::{files_to_copy, populate},
     process::Supervisor,
     protect::protection,
     push::push,
@@ -65,5 +66,7 @@ pub use self::{
     verify::{Damage, examine, verify},
     warnings::{before_check, before_landing},
     work::Work,
-    worktree::Worktree,
+    worktree::{Worktree, no_such_directory},
 };
+#[cfg(feature = "cli")]
+pub use self::{process::check_version, push::inspect as inspect_push, shelf::discard};

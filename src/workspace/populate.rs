@@ -31,8 +31,7 @@ const IGNORED_PATHS: usize = 1000;
 pub async fn populate(repository: &Git, dir: &Path, patterns: &[String]) -> Result<Copies> {
     update_submodules(repository, dir).await?;
     let (git, mut copies) = (repository.at(dir), Copies::default());
-    let hooks = git.ask(&["config", "--type=path", "core.hooksPath"]).await?;
-    let hooks = hooks.filter(|hooks| !hooks.is_empty() && Path::new(hooks).is_relative());
+    let hooks = relative_hooks(&git).await?;
     let Some(source) = main_checkout(repository).await? else {
         let message = "nothing was copied: no worktree has the bare repository's default branch";
         copies
@@ -74,6 +73,25 @@ pub async fn populate(repository: &Git, dir: &Path, patterns: &[String]) -> Resu
         copies.ignored.truncate(IGNORED_PATHS);
     }
     Ok(copies)
+}
+
+/// What [`populate`] would copy: the main checkout, and the paths in it. Also returns
+/// `core.hooksPath`, if that is in the working tree.
+pub async fn files_to_copy(
+    repository: &Git,
+    patterns: &[String],
+) -> Result<(Option<(Git, Vec<String>)>, Option<String>)> {
+    let hooks = relative_hooks(repository).await?;
+    let Some(source) = main_checkout(repository).await? else { return Ok((None, hooks)) };
+    let mut wanted = list_wanted(&source, patterns, hooks.as_deref()).await?;
+    wanted.sort();
+    wanted.dedup();
+    Ok((Some((source, wanted)), hooks))
+}
+
+async fn relative_hooks(git: &Git) -> Result<Option<String>> {
+    let hooks = git.ask(&["config", "--type=path", "core.hooksPath"]).await?;
+    Ok(hooks.filter(|hooks| !hooks.is_empty() && Path::new(hooks).is_relative()))
 }
 
 /// Git lists a repository among the files as its directory, with a slash.

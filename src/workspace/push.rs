@@ -136,7 +136,7 @@ async fn is_taken(git: &Git, work: &str, target: &str) -> Result<bool> {
 }
 
 /// Returns the first of the files whose changes `tip` lacks, and why they were not committed.
-async fn inspect(
+pub async fn inspect(
     git: &Git,
     checkout: &Checkout,
     has_files: bool,

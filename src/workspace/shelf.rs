@@ -81,7 +81,7 @@ fn trash(worktrees: &Path) -> PathBuf {
 }
 
 /// Takes a directory away in one step, so that a crash leaves it whole or gone, and then deletes it.
-pub(super) async fn discard(dir: &Path) -> Result<()> {
+pub async fn discard(dir: &Path) -> Result<()> {
     let worktrees = dir.ancestors().nth(2).unwrap_or(dir);
     if dir.symlink_metadata().is_err() {
         return Ok(());

@@ -29,7 +29,8 @@ pub fn examine(checkout: &Checkout) -> Result<PathBuf, Damage> {
         let is_ours = common_dir(root) == Some(repository);
         return if is_ours { Ok(root.to_owned()) } else { Err(Damage::OtherRepository) };
     }
-    if !has_files(path) {
+    // The path is another machine's, whatever this one has there.
+    if checkout.node.is_some() || !has_files(path) {
         return Err(Damage::NoFiles);
     }
     let Some(common) = common_dir(path) else {

@@ -46,8 +46,8 @@ pub async fn before_check(repository: &Git) -> Result<Vec<Warning>> {
     Ok(Vec::from_iter((!names.is_empty()).then(|| Warning::new("check_sees_checkout", message))))
 }
 
-/// `git` is in the worktree that has the `work`.
-pub async fn before_landing(git: &Git, work: &Snapshot) -> Result<Vec<Warning>> {
+/// `git` is in the worktree that has the `work` if that `has_files` here, and else in the repository.
+pub async fn before_landing(git: &Git, work: &Snapshot, has_files: bool) -> Result<Vec<Warning>> {
     let mut warnings = Vec::new();
     if !git.has_identity().await? {
         let message = "git has no identity, so the commit is by `Hostler <hostler@localhost>`; \
@@ -62,7 +62,7 @@ pub async fn before_landing(git: &Git, work: &Snapshot) -> Result<Vec<Warning>> 
         warnings.push(Warning::new("hooks_skipped", message.to_owned()));
     }
     // Untracked files in a submodule are usually build output, so they get a warning and no refusal.
-    let left = untracked_in_submodules(git, &work.tree).await?;
+    let left = if has_files { untracked_in_submodules(git, &work.tree).await? } else { Vec::new() };
     if !left.is_empty() {
         let message =
             format!("these files are in a submodule, and do not land: {}", some_of(&left, 10));

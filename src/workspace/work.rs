@@ -10,7 +10,7 @@ use super::{
     state::State,
     verify::verify,
 };
-use crate::model::{Allow, Code, Error, Result, node::Checkout, refs};
+use crate::model::{Allow, Code, Error, Result, node::Checkout};
 
 pub struct Work {
     /// Git in the working tree, or in the repository if the work is archived.
@@ -24,6 +24,7 @@ pub struct Work {
     pub base: Option<Base>,
     /// The tip that it is measured against.
     pub target: Option<String>,
+    /// It was read from a ref, so git's state in the worktree is not known.
     is_archived: bool,
 }
 
@@ -31,13 +32,16 @@ impl Work {
     /// The work as it is now, measured against the commit `target`.
     pub async fn read(git: &Git, checkout: &Checkout, target: Option<String>) -> Result<Self> {
         let source = git.at(&checkout.repository);
-        let archive = match checkout.is_archived() {
-            true => Saved::find(&source, &refs::shelved(&checkout.workspace)).await?,
-            false => None,
+        let archive = match checkout.saved_in() {
+            Some(name) => Saved::find(&source, &name).await?,
+            None => None,
         };
         let is_archived = archive.is_some();
         let (git, tree, incomplete, parents): (_, _, _, Vec<_>) = match archive {
-            Some(Saved { tree, head, .. }) => (source, tree, None, head.into_iter().collect()),
+            Some(saved) => {
+                let merging = saved.merging(&source).await?;
+                (source, saved.tree, None, saved.head.into_iter().chain(merging).collect())
+            }
             None => {
                 let git = git.at(&verify(checkout)?);
                 // Nothing lands from the user's own directory, where a large file is often data.
@@ -63,6 +67,7 @@ impl Work {
     /// Whether a merge in progress has a conflict that nobody has dealt with.
     pub async fn is_in_conflict(&self) -> Result<bool> {
         Ok(self.parents.len() > 1
+            && !self.is_archived
             && !untouched(&self.git, &State::read(&self.git).await?, &self.tree).await?.is_empty())
     }
 

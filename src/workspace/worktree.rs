@@ -88,12 +88,18 @@ impl<'a> Worktree<'a> {
                 }
             }
         };
-        // A bare repository is often `.bare`, in the directory that has the project's name.
-        let mut names = start.project.iter().rev().map(|name| name.to_string_lossy());
-        let project = slug(&names.find(|name| name != ".bare").unwrap_or_default(), usize::MAX);
+        let path = Self::path_for(worktrees, &start.project, &unique);
         let Start { project: source, commit, target } = start.clone();
         let repo = Repo::new(source, Some(branch), Some(commit), target);
-        Ok(Workspace::new(id, worktrees.join(project).join(unique), true, Some(repo)))
+        Ok(Workspace::new(id, path, true, Some(repo)))
+    }
+
+    /// Where the worktree `name` of a project goes.
+    pub fn path_for(worktrees: &Path, project: &Path, name: &str) -> PathBuf {
+        // A bare repository is often `.bare`, in the directory that has the project's name.
+        let mut names = project.iter().rev().map(|name| name.to_string_lossy());
+        let project = slug(&names.find(|name| name != ".bare").unwrap_or_default(), usize::MAX);
+        worktrees.join(project).join(name)
     }
 
     /// A worktree with no branch, at `commit` of the same repository.
@@ -285,6 +291,11 @@ impl<'a> Worktree<'a> {
         ]));
         Ok(self.source.line(&count).await?.parse().unwrap_or(1))
     }
+}
+
+pub fn no_such_directory(dir: &Path) -> Error {
+    Error::new(Code::DirectoryNotFound, format!("the worktree has no directory {}", dir.display()))
+        .with_hint("name a committed directory, from the repository's root")
 }
 
 /// An existing branch is refused, since a session's branch goes when the session does.

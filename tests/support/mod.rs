@@ -58,6 +58,11 @@ pub fn sweeps() -> bool {
     std::env::var_os("HOSTLER_TEST_SWEEP").is_some()
 }
 
+/// Whether sessions work on another node unless a test says otherwise, as `HOSTLER_TEST_NODE` asks.
+pub fn uses_node() -> bool {
+    std::env::var_os("HOSTLER_TEST_NODE").is_some()
+}
+
 /// The proof that a living keeper gives.
 pub fn keepers_proof() -> &'static str {
     if sweeps() { "sweep" } else { "kernel" }

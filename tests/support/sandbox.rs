@@ -84,7 +84,17 @@ impl Sandbox {
         let scripted = self.scripted_profile("scripted", &[]);
         let sweep = super::sweeps() && !toml.contains("force_sweep");
         let sweep = if sweep { "force_sweep = true\n" } else { "" };
-        write_file(&self.hostler_home.join("config.toml"), format!("{sweep}{toml}\n{scripted}"));
+        let (default, node) = match super::uses_node() {
+            true => ("default_node = 'far'\n", self.node_profile("far")),
+            false => ("", String::new()),
+        };
+        let config = format!("{sweep}{default}{toml}\n{scripted}\n{node}");
+        write_file(&self.hostler_home.join("config.toml"), config);
+    }
+
+    /// A node that is a shell on this machine, with a directory of its own in the sandbox.
+    pub fn node_profile(&self, name: &str) -> String {
+        format!("[nodes.{name}]\ncommand = 'sh'\ndir = '{}'\n", self.root.join(name).display())
     }
 
     /// Puts a program on PATH.
@@ -140,7 +150,10 @@ impl Sandbox {
 
     #[track_caller]
     pub fn workspace(&self, session: &str) -> PathBuf {
-        self.hostler(&["path", session]).ok().stdout.trim_end().into()
+        match super::uses_node() {
+            true => self.show(session)["workspace"]["path"].as_str().unwrap().into(),
+            false => self.hostler(&["path", session]).ok().stdout.trim_end().into(),
+        }
     }
 
     /// The events stored so far.

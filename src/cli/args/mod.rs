@@ -2,6 +2,7 @@
 
 mod goals;
 mod mistakes;
+mod nodes;
 mod prompt;
 mod remotes;
 mod work;
@@ -13,6 +14,7 @@ use clap::{Args, Parser, Subcommand};
 pub use self::{
     goals::{AddSchedule, Bounds, Budget, Compare, Goal, Grouping, ScheduleCommand, Usage},
     mistakes::parse,
+    nodes::{Move, NodesCommand},
     prompt::{Fork, Handoff, Rewind, Run, Send, Turn},
     remotes::{Comments, Describe, Pr, Sync, Text},
     work::{Check, Landing, Merge, Ops, OpsCommand, ServiceCommand},
@@ -41,7 +43,7 @@ pub struct Cli {
     /// Print JSON: one event a line for streams, and errors on stderr
     #[arg(long, global = true)]
     pub json: bool,
-    /// Use the daemon at this address. Default: $HOSTLER_URL
+    /// Use the daemon at this address, or `local`. Default: $HOSTLER_URL, or [client]'s
     #[arg(long, global = true, help_heading = "Where")]
     pub url: Option<String>,
     /// The token for it. Default: $HOSTLER_TOKEN, which no process list shows
@@ -286,6 +288,14 @@ pub enum Command {
         #[arg(short, long, value_name = "FILE")]
         output: Option<PathBuf>,
     },
+
+    /// List the machines that sessions can work on, check one, or give one up
+    Nodes {
+        #[command(subcommand)]
+        command: Option<NodesCommand>,
+    },
+    /// Move a session to another node
+    Move(Move),
 
     /// List the agents and which are ready, or install one
     Agents {

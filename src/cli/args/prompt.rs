@@ -60,6 +60,9 @@ pub struct Run {
     /// Start the agent in this directory of the worktree, given from its root
     #[arg(long = "dir", value_name = "PATH", conflicts_with_all = ["here", "follow_up", "workspace"])]
     pub start_in: Option<String>,
+    /// Work on this node. Default: `default_node`, or this machine
+    #[arg(long = "on", value_name = "NODE")]
+    pub node: Option<String>,
     /// Bring your uncommitted changes into the worktree
     #[arg(long, conflicts_with_all = ["here", "base"])]
     pub include_changes: bool,
@@ -128,6 +131,9 @@ pub struct Fork {
     /// The worktree's new branch. Default: hostler/NAME
     #[arg(long)]
     pub branch: Option<String>,
+    /// Work on this node. Default: that session's
+    #[arg(long = "on", value_name = "NODE")]
+    pub node: Option<String>,
     /// The new session's first prompt
     pub prompt: Option<String>,
     #[command(flatten)]

@@ -48,7 +48,9 @@ pub async fn run(shell: &Shell, mut run: args::Run) -> Outcome {
         client.call(Call::new(Method::POST, &["attempts"]).body(body).repeatable()).await?;
     started.attempts.sort_by_key(|it| it.session.attempt.as_ref().map(|attempt| attempt.number));
     for Session { name, agent, workspace, .. } in sessions_of(&started) {
-        shell.out.note(&format!("session {name} · {agent} · {}", workspace.path.display()));
+        shell
+            .out
+            .note(&format!("session {name} · {agent} · {}", view::nodes::whereabouts(&workspace)));
     }
     if detach {
         let ids = sessions_of(&started).into_iter().map(|session| session.id.to_string());

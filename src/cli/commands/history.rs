@@ -81,6 +81,9 @@ pub async fn fork(shell: &Shell, fork: args::Fork) -> Outcome {
     body["agent"] = fork.agent.into();
     body["name"] = fork.name.into();
     body["branch"] = fork.branch.into();
+    if let Some(node) = fork.node {
+        body["node"] = node.into();
+    }
     body["environment"] = json!(client.environment());
     let expected = Expected::creation(body["key"].as_str());
     let call = Call::new(Method::POST, &["sessions"]).body(body).repeatable();
@@ -89,7 +92,7 @@ pub async fn fork(shell: &Shell, fork: args::Fork) -> Outcome {
         "session {} · {} · {}",
         session.name,
         session.agent,
-        session.workspace.path.display()
+        crate::cli::view::nodes::whereabouts(&session.workspace)
     );
     let Some(turn) = session.turns.iter().flatten().next().cloned() else {
         shell.out.result(&session, |_| crate::cli::view::plain(&said))?;

@@ -14,6 +14,7 @@ mod login;
 mod logs;
 mod manuals;
 mod merge;
+mod nodes;
 mod open;
 mod ops;
 mod prompt;
@@ -123,6 +124,9 @@ pub async fn run(command: Command, shell: Shell) -> Outcome {
         Command::Diff { session, turn, from, stat } => {
             read::diff(shell, &session, turn, from, stat).await
         }
+
+        Command::Nodes { command } => nodes::run(shell, command).await,
+        Command::Move(how) => nodes::move_session(shell, how).await,
 
         Command::Agents { command: None } => agents::list(shell).await,
         Command::Agents { command: Some(AgentsCommand::Install(how)) } => {

@@ -98,6 +98,7 @@ pub fn session_fields(shell: &Shell, mut run: args::Run) -> Result<Value> {
     // A daemon of version 0.1 refuses a field that it does not know.
     let newer = [
         ("dir", run.start_in),
+        ("node", run.node),
         ("target", run.target),
         ("issue", run.issue),
         ("pull_request", run.pr),
@@ -138,7 +139,7 @@ pub async fn run(shell: &Shell, run: args::Run) -> Outcome {
         let turn =
             turns.iter().find(|turn| turn.key.as_ref().is_some_and(|own| own.ends_with(&key)));
         let turn = turn.or(turns.last()).cloned().ok_or_else(no_turn)?;
-        let (name, place) = (&session.name, session.workspace.path.display());
+        let (name, place) = (&session.name, view::nodes::whereabouts(&session.workspace));
         shell.out.note(&format!("session {name} · {} · {place}", session.agent));
         note_repeat(shell, given_key.as_ref(), &turn);
         if detach {

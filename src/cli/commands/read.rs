@@ -6,11 +6,11 @@ use serde_json::json;
 use crate::{
     cli::{
         Shell, args,
-        client::{Call, Client},
+        client::{Call, Client, run_credential},
         exit::{DONE, Outcome},
         operation, view,
     },
-    model::{Diff, Operation, Page, Process, Result, Session, some_of},
+    model::{Code, Diff, Error, Operation, Page, Process, Result, Session, some_of},
 };
 
 /// Every page of a listing with these query parameters.
@@ -119,7 +119,17 @@ pub async fn processes(shell: &Shell, session: &str, args: bool) -> Outcome {
 }
 
 pub async fn path(shell: &Shell, session: &str) -> Outcome {
-    let path = Client::connect(shell).await?.session(session).await?.workspace.path;
+    let Session { name, workspace, .. } = Client::connect(shell).await?.session(session).await?;
+    // The node chose that path, and a script would go there on this machine.
+    if let Some(node) = workspace.node.filter(|_| run_credential(&shell.home).is_none()) {
+        let hint = format!(
+            "`hostler show {name}` has its path there; `hostler move {name} --to local` brings it here"
+        );
+        return Err(Error::new(Code::InvalidState, format!("`{name}` is on node `{node}`"))
+            .with_hint(hint)
+            .into());
+    }
+    let path = workspace.path;
     shell.out.result(&json!({"path": path}), |_| path.display().to_string())?;
     Ok(DONE)
 }
@@ -137,6 +147,9 @@ pub async fn diff(
         .query("from", from.as_ref());
     let diff: Diff = Client::connect(shell).await?.call(call).await?;
     let out = &shell.out;
+    if diff.stale {
+        out.warn("its node does not answer, so this is as of the last checkpoint");
+    }
     if diff.files.is_empty() {
         out.note(&match (turn, from) {
             (Some(turn), _) => format!("turn {turn} changed nothing"),

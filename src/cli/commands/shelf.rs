@@ -124,7 +124,8 @@ pub async fn restore(shell: &Shell, session: &str) -> Outcome {
     let session: Session =
         expected.call(&shell.out, &client, call, &mut Interrupts::catch()?).await?;
     shell.out.result(&session, |session| {
-        view::plain(&format!("{} is back in {}", session.name, session.workspace.path.display()))
+        let within = if session.workspace.node.is_none() { "in " } else { "" };
+        format!("{} is back {within}{}", session.name, view::nodes::whereabouts(&session.workspace))
     })?;
     Ok(DONE)
 }

@@ -2,6 +2,7 @@
 
 pub mod diff;
 pub mod goal;
+pub mod nodes;
 pub mod operation;
 mod output;
 mod palette;

@@ -11,6 +11,7 @@ pub fn noun(kind: OperationKind) -> String {
     match kind {
         OperationKind::Create => "creation".to_owned(),
         OperationKind::Setup => "set-up".to_owned(),
+        OperationKind::Provision => "provisioning".to_owned(),
         OperationKind::Remove => "removal".to_owned(),
         OperationKind::Unblock => "start".to_owned(),
         OperationKind::Describe => "description".to_owned(),

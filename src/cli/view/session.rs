@@ -9,7 +9,7 @@ use super::{
 use crate::{
     model::some_of,
     model::{
-        ActivityKind, CheckStatus, Cleanup, Code, Overlap, Process, Proof, Run, Session,
+        ActivityKind, CheckStatus, Cleanup, Code, Overlap, Place, Process, Proof, Run, Session,
         SessionStatus, Turn, TurnOrigin, TurnStatus, WorkState, counted, word,
     },
     os,
@@ -45,10 +45,9 @@ fn status(session: &Session, palette: Palette) -> String {
     let activity = session.activity.as_ref().map(|activity| label(activity.kind));
     // A session whose set-up runs is `queued` to programs, but it is not waiting in any queue.
     let is_setting_up = session.status == SessionStatus::Queued
-        && session
-            .activity
-            .as_ref()
-            .is_some_and(|activity| activity.kind == ActivityKind::SettingUp);
+        && session.activity.as_ref().is_some_and(|activity| {
+            matches!(activity.kind, ActivityKind::SettingUp | ActivityKind::Provisioning)
+        });
     let (headline, activity) = match activity {
         Some(label) if is_setting_up => (palette.accent(&label), None),
         activity => (paint(palette, &word(&session.status)), activity),
@@ -142,6 +141,7 @@ pub fn proof(proof: Proof) -> &'static str {
         Proof::Kernel => "the kernel says that no process is left",
         Proof::Reboot => "the machine has been restarted",
         Proof::Sweep => "a search found none of its processes",
+        Proof::Container => "its container has ended",
     }
 }
 
@@ -162,7 +162,12 @@ pub fn list(sessions: &[Session], with_project: bool, palette: Palette) -> Strin
             session.placement.project.as_ref().map_or("-".into(), |path| path.to_string_lossy());
         table.row([
             palette.bold(&session.name),
-            one_line(&session.agent, 24),
+            one_line(&session.agent, 24)
+                + &session
+                    .workspace
+                    .node
+                    .as_ref()
+                    .map_or(String::new(), |it| palette.dim(&format!(" on {it}"))),
             status(session, palette),
             [work(session, palette), pull_request(session, palette)]
                 .into_iter()
@@ -235,7 +240,19 @@ pub fn details(session: &Session, palette: Palette) -> String {
         .map(|gap| palette.warning(&format!(", but {}", one_line(gap, 400))));
     fact("approve", Some(word(&session.approve) + &gap.unwrap_or_default()));
     fact("instructions", text(&session.instructions));
-    fact("directory", Some(plain(&session.workspace.agent_dir().to_string_lossy())));
+    let (workspace, place) = (&session.workspace, session.workspace.ready_place());
+    let place_of = |place: &Place| palette.dim(&format!(" (place {})", place.id));
+    fact(
+        "node",
+        workspace.node.clone().map(|node| node + &place.map(place_of).unwrap_or_default()),
+    );
+    fact(
+        "directory",
+        Some(match (&workspace.node, place) {
+            (Some(_), None) => palette.dim("none now; it is made when it is needed"),
+            _ => plain(&workspace.agent_dir().to_string_lossy()),
+        }),
+    );
     for dir in &session.add_dirs {
         fact("also", Some(plain(&dir.to_string_lossy())));
     }

@@ -5,7 +5,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Context, Flow, Output, Step, Steps, is_transient, track::first_key};
+use super::{Context, Flow, Output, Remedy, Step, Steps, is_transient, track::first_key};
 use crate::{
     control::{Command, Detail, Mode, Reply, Subject, WorkspaceChange},
     model::{
@@ -231,6 +231,14 @@ impl Steps for Checkpoint {
             Stage::MarkCommitted(..) => self.next_checkout(),
             Stage::RunCheckpointer => self.end(),
         })
+    }
+
+    /// What a lost place had is not in a new one.
+    fn remedy(&self, error: &Error, _: &Context<'_>) -> Remedy {
+        match Remedy::usual(error) {
+            Remedy::Provision if !self.is_before_turn() => Remedy::Fail,
+            usual => usual,
+        }
     }
 
     fn on_error(&mut self, error: Error, _: &Context<'_>) -> Flow {

@@ -8,7 +8,7 @@ use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Context, Flow, Output, Step, Steps, is_transient, missing};
+use super::{Context, Flow, Output, Remedy, Step, Steps, is_transient, missing};
 use crate::{
     control::{Claim, Command, Detail, Lock, Mode, NewRecord, Reply, Subject, WorkspaceChange},
     lifecycle::Request,
@@ -26,7 +26,7 @@ use crate::{
 /// All that is decided of a new session before anything is made.
 #[derive(Clone, Debug)]
 pub(crate) struct Draft {
-    /// Its header's workspace stands in for the one that the site gives.
+    /// Its header's workspace stands in for the one that the site gives, and names the node.
     pub record: NewRecord,
     pub site: Site,
     /// Hostler chose the name, so if it is in use the caller tries another.
@@ -357,7 +357,9 @@ impl Steps for Create {
             Stage::FindShared => {
                 let workspace = reply.workspace()?;
                 workspace.check_not_archived()?;
-                self.use_workspace(workspace).map(|()| Stage::CheckShared)?
+                let next =
+                    if workspace.node.is_some() { Stage::Insert } else { Stage::CheckShared };
+                self.use_workspace(workspace).map(|()| next)?
             }
             Stage::CheckShared => Stage::Insert,
             Stage::FindForkPoint => {
@@ -378,6 +380,7 @@ impl Steps for Create {
                         WorkspaceState::Ready
                     };
                 }
+                workspace.node = self.draft()?.record.header.workspace.node.clone();
                 self.draft()?.changes.drain(..).for_each(|change| change.apply(&mut workspace));
                 self.worktree = Some(workspace.own_worktree()?);
                 self.use_workspace(workspace).map(|()| Stage::CreateWorktree)?
@@ -401,6 +404,11 @@ impl Steps for Create {
             }
         };
         Ok(Flow::Next)
+    }
+
+    /// It holds a name, and has a caller to tell.
+    fn remedy(&self, _: &Error, _: &Context<'_>) -> Remedy {
+        Remedy::Fail
     }
 
     fn on_error(&mut self, error: Error, context: &Context<'_>) -> Flow {

@@ -13,6 +13,7 @@ mod describe;
 mod goal;
 mod merge;
 mod merged_upstream;
+mod nodes;
 mod pick;
 mod prune;
 mod publish;
@@ -40,6 +41,7 @@ pub(crate) use self::{
     goal::Goal,
     merge::{Merge, no_check},
     merged_upstream::MergedUpstream,
+    nodes::{Examine, Move, Provision, Tend},
     pick::Pick,
     prune::Prune,
     publish::Publish,
@@ -57,8 +59,8 @@ pub(crate) use self::{
 };
 use super::{Claim, Command, Lock, Measured, Mode, Order, Reply, Subject, Survey, claims::Claims};
 use crate::model::{
-    ActivityKind, Code, Error, EventKind, Merged, Operation, OperationId, OperationKind, Pushed,
-    Result, Rewound, Session, SessionId, SessionName, Shelved, Synced, Time,
+    ActivityKind, Code, Error, EventKind, MachineInfo, Merged, Moved, Operation, OperationId,
+    OperationKind, Pushed, Result, Rewound, Session, SessionId, SessionName, Shelved, Synced, Time,
 };
 
 pub(crate) trait Steps {
@@ -107,6 +109,11 @@ pub(crate) trait Steps {
         Flow::End(Err(error))
     }
 
+    /// What to do about a node that has failed the command.
+    fn remedy(&self, error: &Error, _: &Context<'_>) -> Remedy {
+        Remedy::usual(error)
+    }
+
     /// Called once on a stored operation, whose step may or may not have been carried out. The
     /// step that it leaves may need no claim that comes before one that is held.
     fn resume(&mut self) {}
@@ -135,6 +142,16 @@ pub(crate) enum Flow {
     End(Result<Output>),
 }
 
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Remedy {
+    /// The same step again, after a pause.
+    Wait,
+    /// The same step again, once the workspace has a place.
+    Provision,
+    /// It goes to [`Steps::on_error`].
+    Fail,
+}
+
 #[derive(Clone, Debug)]
 pub(crate) enum Output {
     Done,
@@ -149,6 +166,9 @@ pub(crate) enum Output {
     Pushed(Pushed),
     Rewound(Box<Rewound>),
     Shelved(Shelved),
+    Moved(Moved),
+    /// What a node says of itself, and how many milliseconds an exchange with it takes.
+    Machine(Box<(MachineInfo, u64)>),
     Pruned(Vec<Session>),
     Projects(Vec<String>),
     Survey(Survey),
@@ -341,9 +361,21 @@ kinds! {
     Attempts "attempts",
     Pick "pick",
     Schedule "schedule",
+    Provision "provisioning",
+    Move "move",
+    Tend "upkeep of a node",
+    Examine "check of a node",
 }
 
 impl Kind {
+    /// Whether a launch or the end of a turn waits for it.
+    pub fn is_for_a_turn(&self) -> bool {
+        match self {
+            Self::SetUp(set_up) => set_up.is_for_a_launch(),
+            other => matches!(other, Self::Checkpoint(_)),
+        }
+    }
+
     /// Whether its client starts it with a key, and repeats that to each new daemon.
     pub fn is_joined_by_key(&self) -> bool {
         matches!(

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Context, Flow, Output, Step, Steps, is_transient};
+use super::{Context, Flow, Output, Provision, Remedy, Step, Steps, is_transient};
 use crate::{
     control::{Command, Mode, Reply, Script, Subject, WorkspaceChange},
     model::{
@@ -13,6 +13,9 @@ use crate::{
         node::{Checkout, PrepareCheckout, ReadSettings},
     },
 };
+
+/// How many places may be lost during one set-up.
+const PROVISIONS: u32 = 3;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct SetUp {
@@ -24,6 +27,15 @@ pub(crate) struct SetUp {
     is_unprepared: bool,
     /// The subdirectory that the agent works in.
     dir: Option<PathBuf>,
+    /// It goes on whether or not a launch does.
+    #[serde(default)]
+    is_for_a_service: bool,
+    /// A run is there, and the checkpoint that follows finds out as much as a verification would.
+    #[serde(default)]
+    is_warm: bool,
+    /// The places that it has had made.
+    #[serde(default)]
+    provisions: u32,
     stage: Stage,
 }
 
@@ -31,6 +43,7 @@ pub(crate) struct SetUp {
 #[serde(rename_all = "snake_case")]
 enum Stage {
     Read,
+    Provision,
     Verify(Checkout),
     ReadSettings(Checkout),
     Run(Checkout, String),
@@ -47,8 +60,24 @@ impl SetUp {
             pending: Vec::new(),
             is_unprepared: false,
             dir: None,
+            is_for_a_service: false,
+            is_warm: false,
+            provisions: 0,
             stage: Stage::Read,
         }
+    }
+
+    /// For a turn on a run that is live. On another node that saves a round trip.
+    pub fn warm(self, is_warm: bool) -> Self {
+        Self { is_warm, ..self }
+    }
+
+    pub fn for_service(subject: Subject) -> Self {
+        Self { is_for_a_service: true, ..Self::new(subject, None) }
+    }
+
+    pub fn is_for_a_launch(&self) -> bool {
+        !self.is_for_a_service
     }
 
     fn next_checkout(&mut self) -> Stage {
@@ -69,10 +98,14 @@ impl Steps for SetUp {
         false
     }
 
-    fn step(&self, _: &Context<'_>) -> Step {
+    fn step(&self, context: &Context<'_>) -> Step {
         let step = match &self.stage {
             Stage::Read | Stage::Abandoned => {
                 Step::new("reading the workspace", Command::ReadWorkspace)
+            }
+            Stage::Provision => {
+                let provision = Provision::new(self.subject.clone());
+                Step::child("waiting for its place", provision, format!("place/{}", context.id))
             }
             Stage::Verify(checkout) => {
                 let call = PrepareCheckout { checkout: checkout.clone(), dir: self.dir.clone() };
@@ -107,8 +140,16 @@ impl Steps for SetUp {
                 self.is_unprepared = workspace.state == WorkspaceState::Unprepared;
                 self.pending = workspace.checkouts().collect();
                 self.pending.reverse();
-                self.dir = workspace.dir;
-                self.next_checkout()
+                self.dir.clone_from(&workspace.dir);
+                match (&workspace.node, workspace.ready_place()) {
+                    (Some(_), None) => Stage::Provision,
+                    (Some(_), _) if self.is_warm && !self.is_unprepared => Stage::MarkReady,
+                    _ => self.next_checkout(),
+                }
+            }
+            Stage::Provision => {
+                self.provisions += 1;
+                Stage::Read
             }
             Stage::Verify(checkout) if self.is_unprepared => Stage::ReadSettings(checkout),
             Stage::ReadSettings(checkout) => match reply.of::<ReadSettings>()?.setup {
@@ -125,15 +166,33 @@ impl Steps for SetUp {
         Ok(if is_done { Flow::End(Ok(Output::Done)) } else { Flow::Next })
     }
 
+    /// A new place needs all of the set-up, and not just the step that failed.
+    fn remedy(&self, error: &Error, _: &Context<'_>) -> Remedy {
+        if error.code == Code::NodeLost { Remedy::Fail } else { Remedy::Wait }
+    }
+
     fn on_error(&mut self, error: Error, _: &Context<'_>) -> Flow {
+        let is_lost = error.code == Code::NodeLost && self.provisions < PROVISIONS;
         match self.stage {
+            Stage::Run(..) if error.is_out_of_memory() => {
+                let message = format!("the set-up failed: {}", error.message);
+                Flow::End(Err(Error::new(Code::SetupFailed, message)))
+            }
+            Stage::Verify(_) | Stage::Run(..) if is_lost => {
+                self.stage = Stage::Provision;
+                Flow::Next
+            }
             Stage::MarkReady if is_transient(&error) => Flow::Retry(error),
-            Stage::Run(..) => {
+            Stage::Run(..) if !error.is_node_fault() => {
                 let hint = format!(
                     "fix the cause, then `hostler retry {}` runs it again",
                     self.subject.name
                 );
                 Flow::End(Err(error.and_hint(&hint)))
+            }
+            // It has tried all that a node's fault calls for, so the launch does not try again.
+            _ if error.is_node_fault() => {
+                Flow::End(Err(Error { code: Code::LaunchFailed, ..error }))
             }
             _ => Flow::End(Err(error)),
         }

@@ -8,15 +8,15 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Context, Flow, Output, Step, Steps, restore::last_checkpoints, stack};
+use super::{Context, Flow, Output, Remedy, Step, Steps, restore::last_checkpoints, stack};
 use crate::{
     control::{Claim, Command, Detail, Facts, Mode, Reply, Shelving, Subject, WorkspaceChange},
     lifecycle::Request,
     model::{
-        ActivityKind, Code, Error, OperationKind, Result, Shelved, WorkspaceState,
+        ActivityKind, Code, Error, OperationKind, Place, Result, Shelved, WorkspaceState,
         node::{
-            Archived, CheckKeepable, Checkout, EndServices, FindUnmerged, MeasureWork,
-            RemoveBranch, RemoveWorktree, SaveWorktree,
+            Archived, CheckKeepable, Checkout, DestroyPlace, EndServices, FindUnmerged,
+            MeasureWork, RemoveBranch, RemoveWorktree, SaveWorktree,
         },
     },
 };
@@ -59,6 +59,8 @@ struct Plan {
     /// No archived one does either, so a removal takes the branch too.
     is_only_user: bool,
     worktree: Option<Checkout>,
+    #[serde(default)]
+    place: Option<Place>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -81,6 +83,7 @@ enum Stage {
     MarkSession,
     MarkWorkspace(Checkout),
     RemoveFiles(Checkout),
+    FreePlace(Place),
     RemoveBranch(Checkout),
     Hide,
     UndoWorkspace(WorkspaceState),
@@ -95,6 +98,7 @@ impl Plan {
             is_last_user: users().all(|other| other.archived_at.is_some()),
             is_only_user: users().all(|other| other.removed_at.is_some()),
             worktree: session.workspace.own_worktree().ok(),
+            place: session.workspace.place.clone(),
         }
     }
 }
@@ -246,6 +250,9 @@ impl Steps for Shelve {
                 Command::node(RemoveWorktree { checkout, saved: self.saved.clone() }),
             )
             .must_finish(),
+            Stage::FreePlace(place) => {
+                Step::new("freeing its place", Command::node(DestroyPlace { place })).must_finish()
+            }
             Stage::RemoveBranch(checkout) => {
                 let at = self.saved.as_ref().and_then(|saved| saved.head.clone());
                 Step::new("deleting its branch", Command::node(RemoveBranch { checkout, at }))
@@ -351,7 +358,11 @@ impl Steps for Shelve {
                 }
                 Stage::RemoveFiles(checkout)
             }
-            Stage::RemoveFiles(_) => self.after_files(),
+            Stage::RemoveFiles(_) => match self.plan.as_ref().and_then(|plan| plan.place.clone()) {
+                Some(place) => Stage::FreePlace(place),
+                None => self.after_files(),
+            },
+            Stage::FreePlace(_) => self.after_files(),
             Stage::RemoveBranch(_) => Stage::Hide,
             Stage::UndoWorkspace(_) => Stage::UndoSession,
             Stage::Hide | Stage::UndoSession => Stage::Finish,
@@ -359,6 +370,10 @@ impl Steps for Shelve {
         };
         self.has_marked |= matches!(self.stage, Stage::MarkSession);
         Ok(Flow::Next)
+    }
+
+    fn remedy(&self, error: &Error, _: &Context<'_>) -> Remedy {
+        if matches!(self.stage, Stage::FreePlace(_)) { Remedy::Fail } else { Remedy::usual(error) }
     }
 
     fn on_error(&mut self, error: Error, context: &Context<'_>) -> Flow {
@@ -382,6 +397,8 @@ impl Steps for Shelve {
             Stage::Finish if error.code == Code::Busy => return Flow::Retry(error),
             // A session that cannot be loaded has no machine to tell.
             Stage::Finish => return self.end(),
+            // It is off the record, so it is deleted once its node answers.
+            Stage::FreePlace(_) => self.after_files(),
             // The branch is left, and holds nothing that the archive's ref does not.
             Stage::RemoveBranch(_) => Stage::Hide,
             _ if !self.has_marked => {

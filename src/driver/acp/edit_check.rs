@@ -14,6 +14,7 @@ use serde::{Deserialize, Serialize};
 use super::connection::Connection;
 use crate::{
     authority::edits::{has_protected_name, is_in_git_directory, is_under},
+    driver::remote::RemoteKeeper,
     model::{Environment, McpServer, Prepared, report::Report},
     os,
 };
@@ -82,10 +83,15 @@ struct Protected {
 
 impl Connection {
     /// Sets `within_workspace` on the requests that `edits` covers. It is false until then.
-    pub(super) async fn check_file_requests(&mut self) {
+    pub(super) async fn check_file_requests(&mut self, remote: Option<&RemoteKeeper>) {
         for FileRequest { request, paths, writes } in std::mem::take(&mut self.file_requests) {
             let Some(setup) = &self.setup else { return };
-            let checked = is_covered(&setup.cwd, &setup.launched, paths, writes).await;
+            let (root, launched) = (setup.cwd.clone(), setup.launched.clone());
+            let check = EditCheck { root, launched, paths, writes };
+            let checked = match remote {
+                Some(keeper) => keeper.check_edit(check).await.map_err(io::Error::other),
+                None => check.run(&Environment::default()).await,
+            };
             let is_covered = checked.unwrap_or_else(|error| {
                 tracing::warn!(
                     "a request's paths could not be checked, so it is left to a person: {error}"
@@ -103,6 +109,27 @@ impl Connection {
                 *flag = is_covered;
             }
         }
+    }
+}
+
+/// A request with all that its check needs, which runs where the files are.
+#[derive(Serialize, Deserialize)]
+pub struct EditCheck {
+    root: PathBuf,
+    launched: Launched,
+    paths: Vec<String>,
+    writes: bool,
+}
+
+impl EditCheck {
+    /// The agent has the variables of `own_env` too.
+    pub async fn run(mut self, own_env: &Environment) -> io::Result<bool> {
+        let own = Launched::new(&Prepared::new(Vec::new(), PathBuf::new(), own_env.clone()));
+        self.launched.settings_paths.extend(own.settings_paths);
+        if let (Some(env), Some(own)) = (&mut self.launched.git_env, own.git_env) {
+            env.0 = own.0.into_iter().chain(std::mem::take(&mut env.0)).collect();
+        }
+        is_covered(&self.root, &self.launched, self.paths, self.writes).await
     }
 }
 

@@ -30,6 +30,7 @@ mod tools;
 mod updates;
 
 pub(super) use self::{
+    edit_check::EditCheck,
     frames::of_message,
     handshake::{Agreement, Setup},
     listing::conversations,

@@ -16,10 +16,10 @@ use super::{
 };
 use crate::{
     driver::{
-        keepers::{FREE_BYTES, PumpContext, encode_checkpoint},
         offload::{self, Lendable},
+        pump::{FREE_BYTES, PumpContext, RunIdentity, encode_checkpoint},
     },
-    keeper::{Cause, Identity, Lane, Mark, Record, SpoolReader},
+    keeper::{Cause, Lane, Mark, Record, SpoolReader},
     model::report::{Output, Report},
     os,
 };
@@ -46,7 +46,7 @@ struct Reading {
     connection: Connection,
     lines: Lines,
     /// Gains the agent's process once the spool names it.
-    identity: Identity,
+    identity: RunIdentity,
     freed: u64,
     /// The last batch's commit. The next batch is parsed meanwhile, and handed over after it.
     committing: Option<oneshot::Receiver<()>>,
@@ -81,7 +81,7 @@ impl Reading {
             _ if !lines.pass(&span) => {}
             Record::Stderr(bytes) => connection.on_stderr(bytes),
             Record::Mark(Mark::Started { agent }) => {
-                identity.agent = Some(agent);
+                identity.processes.agent = Some(agent);
                 let identity = identity.to_json();
                 connection.reports.push(Report::Started { pid: agent.pid, identity });
             }
@@ -183,7 +183,7 @@ impl Pump {
         // The keeper has exited or cannot be reached. Either way the run is over.
         self.context.link = None;
         self.context.report([Report::Closing]).await;
-        self.context.identity.keeper_exit().await;
+        self.context.keeper_exit().await;
         while read_batch(reading, &mut spool, None).await? {
             self.commit(reading, false).await;
         }
@@ -214,7 +214,7 @@ impl Pump {
         self.send_frames(reading).await;
         reading.committed_at = Instant::now();
         let Reading { connection, lines, freed, committing, .. } = reading;
-        connection.check_file_requests().await;
+        connection.check_file_requests(self.context.remote()).await;
         let position = lines.position();
         let ends_turn =
             connection.reports.iter().any(|report| matches!(report, Report::Answered { .. }));

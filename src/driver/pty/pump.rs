@@ -15,8 +15,8 @@ use super::{
 };
 use crate::{
     driver::{
-        keepers::{FREE_BYTES, PumpContext, encode_checkpoint},
         offload::{self, Lendable},
+        pump::{FREE_BYTES, PumpContext, encode_checkpoint},
     },
     keeper::{Cause, Mark, Receipt, Record, SpoolReader},
     model::{
@@ -132,7 +132,8 @@ impl Pump {
                     }
                     pump.has_answered = pump.live.answer_questions().await;
                 }
-                Err(_) => pump.on_silence(),
+                Err(_) if pump.context.is_silent_after(spool.offset()).await => pump.on_silence(),
+                Err(_) => {}
             }
             if pump.began.elapsed() >= READY_BY {
                 pump.become_ready();
@@ -141,7 +142,7 @@ impl Pump {
         }
         pump.context.link = None;
         pump.context.report([Report::Closing]).await;
-        pump.context.identity.keeper_exit().await;
+        pump.context.keeper_exit().await;
         while pump.read(&mut spool, false, |pump, spool| pump.read_batch(spool, None)).await? {
             pump.commit().await;
         }
@@ -171,7 +172,7 @@ impl Pump {
                 (self.state.has_printed, self.has_new_text) = (true, true);
             }
             Record::Mark(Mark::Started { agent }) => {
-                self.context.identity.agent = Some(agent);
+                self.context.identity.processes.agent = Some(agent);
                 self.reports.push(Report::Started {
                     pid: agent.pid,
                     identity: self.context.identity.to_json(),

@@ -3,6 +3,7 @@
 
 use std::{
     collections::HashMap,
+    path::Path,
     sync::{Arc, Mutex},
 };
 
@@ -51,6 +52,7 @@ impl Credentials {
         let scope = Scope {
             session: session.id.clone(),
             workspace: session.workspace.id.clone(),
+            node: session.workspace.node.clone(),
             hash: hash.clone(),
         };
         lock(&self.0).insert(hash.clone(), scope);
@@ -58,9 +60,9 @@ impl Credentials {
     }
 }
 
-/// A new credential, and the hash by which it is stored.
-pub fn mint(home: &Home) -> Result<(String, String)> {
-    let secret = home.credential_prefix() + &os::random_hex(32)?;
+/// A new credential for a run that has this `home`, and the hash by which it is stored.
+pub fn mint(home: &Path) -> Result<(String, String)> {
+    let secret = Home::credential_prefix_in(home) + &os::random_hex(32)?;
     let hash = hash_of(&secret);
     Ok((secret, hash))
 }

@@ -74,10 +74,11 @@ impl Host {
     /// Whether `agent`, or else the default one, never asks in the environment of `session`.
     async fn agent_never_asks(&self, agent: Option<&str>, session: &SessionId) -> Result<bool> {
         let (preparer, env) = (&self.shared.preparer, self.environment_of(session).await);
-        match agent {
-            Some(agent) => preparer.never_asks(agent, &env).await,
-            None => preparer.never_asks(&preparer.choose_agent(None, &env).await?, &env).await,
+        if let Some(agent) = agent {
+            return preparer.never_asks(agent, &env).await;
         }
+        let is_here = self.shared.store.header(session).await?.workspace.node.is_none();
+        preparer.never_asks(&self.choose_agent(None, &env, is_here).await?, &env).await
     }
 
     async fn describe_run(&self, own: &Header) -> Result<Run> {
@@ -141,6 +142,18 @@ impl Host {
                     && has_chosen_mode(&self.shared.store.snapshot(id).await?);
             }
             (Location::of_workspace(&source.workspace, &own.workspace), child.fork.is_some())
+        } else if scope.node.is_some() {
+            // Its `cwd` is not this machine's, and stands for its own workspace.
+            let project = own.workspace.own_worktree()?.repository;
+            facts.directory = Some(Directory::Open);
+            facts.base = match child.base.as_deref() {
+                None | Some("HEAD") => Some(Base::Open),
+                Some(base) => Some(self.describe_base(scope, own, &project, &project, base).await?),
+            };
+            match child.worktree {
+                Some(false) => (Location::OwnWorkspace, false),
+                _ => (Location::OwnProject, true),
+            }
         } else {
             let dir = self.call(ResolveDirectory { path: child.cwd.clone() }).await?;
             let worktree = self.worktree_around(&dir).await?;

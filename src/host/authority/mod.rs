@@ -140,12 +140,19 @@ impl Host {
     }
 
     /// Whether `session` is the scope's own or descends from it. A reviewer is out of its author's
-    /// reach, who could otherwise tell it what to say.
+    /// reach, who could otherwise tell it what to say. A run on another node reaches nothing that
+    /// has been moved off that.
     pub async fn reaches(&self, scope: &Scope, session: &SessionId) -> Result<bool> {
         let lineage = self.lineage(session).await?;
         let Some(own) = lineage.iter().position(|id| *id == scope.session) else {
             return Ok(false);
         };
+        if own > 0
+            && scope.node.is_some()
+            && self.shared.store.header(session).await?.workspace.node != scope.node
+        {
+            return Ok(false);
+        }
         for below in &lineage[..own] {
             if self.shared.listed(below).await?.is_none_or(|it| it.reviews.is_some()) {
                 return Ok(false);

@@ -117,6 +117,7 @@ impl Job {
                 survey(&self.shared, &placement).await.map(Reply::Survey)
             }
             Command::SaveMeasured(measured) => self.save_measured(*measured).await.map(done),
+            Command::SurveyPlaces { node, found } => self.shared.survey_places(&node, found).await,
             Command::ReadNeeds => self.read_needs().await,
 
             Command::Sleep(_) | Command::Child(_) | Command::Fail(_) => {
@@ -145,18 +146,22 @@ impl Job {
     }
 
     async fn context(&self) -> CallContext {
-        let Some(subject) = &self.subject else { return CallContext::default() };
+        let context = CallContext { interrupt: self.interrupt.clone(), ..CallContext::default() };
+        if self.subject.is_none() && self.secrets.environment.is_none() {
+            return context;
+        }
+        let secrets = self.all_secrets();
         CallContext {
-            env: self.shared.environment_from(&self.all_secrets()).await,
-            workspace: Some(subject.workspace.clone()),
-            interrupt: self.interrupt.clone(),
-            output: None,
+            env: self.shared.environment_from(&secrets).await,
+            named: secrets.variables,
+            workspace: self.subject.as_ref().map(|subject| subject.workspace.clone()),
+            ..context
         }
     }
 
     async fn call_node(&self, call: Call) -> Result<Answer> {
         tracing::debug!("calling the node: {}", call.name());
-        self.shared.node.call(call, self.context().await).await
+        self.shared.call_node(call, self.context().await).await
     }
 
     async fn call<C: NodeCall>(&self, call: C) -> Result<C::Answer> {

@@ -78,6 +78,9 @@ impl Job {
         change.apply(&mut after);
         if after != before {
             shared.store.put_workspace(&after).await?;
+            if let Some(left) = before.place.filter(|it| after.place.as_ref() != Some(it)) {
+                shared.tend(&left.node, false);
+            }
             // The record is part of each session that works there.
             let users = ListSessions {
                 workspace: Some(id.to_owned()),

@@ -56,7 +56,7 @@ impl Job {
                 }
             }
         };
-        let (answer, ()) = tokio::join!(self.shared.node.call(call, context), relay);
+        let (answer, ()) = tokio::join!(self.shared.call_node(call, context), relay);
         (answer, bytes)
     }
 

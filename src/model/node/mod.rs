@@ -10,9 +10,9 @@ use std::path::PathBuf;
 
 pub use self::{remotes::*, values::*};
 use super::{
-    Allow, BeforeSync, Description, Diff, Environment, Error, Project, Pushed, RepoSettings,
-    Service, ServiceLog, SessionId, Strategy, SyncStrategy, Trusted, Workspace, calls::calls,
-    record::Follows,
+    Allow, BeforeSync, Description, Diff, Environment, Error, MachineInfo, Place, Project, Pushed,
+    RepoSettings, Service, ServiceLog, SessionId, Strategy, SyncStrategy, Trusted, Workspace,
+    calls::calls, record::Follows,
 };
 
 calls! {
@@ -223,4 +223,66 @@ calls! {
     /// Ends a workspace's services and deletes their logs.
     EndServices { workspace: String } -> ();
     HasRunningService {} -> bool;
+
+    // Places on other nodes.
+
+    /// Makes the container or pod, unless it exists, and returns its uid once it is running.
+    StartPlace { place: Place } -> String;
+    /// Makes the worktree there, from the checkout's mirror.
+    FillPlace { checkout: Checkout, place: Place, copy: Vec<String> } -> Filled;
+    /// Fails with `node_lost` if the checkout's place no longer has it.
+    FindPlace { checkout: Checkout } -> ();
+    /// Saves all that the worktree has in its mirror, and returns the ignored paths, which are not.
+    MirrorWork { checkout: Checkout } -> Vec<String>;
+    /// Deletes this machine's worktree once its mirror has all but the `ignored` paths.
+    DropWorktree { checkout: Checkout, ignored: Vec<String> } -> ();
+    /// Ends all that runs in a place, and deletes it.
+    DestroyPlace { place: Place } -> ();
+    /// The places that this home has on a node, whether or not they are on record.
+    ListPlaces { node: String } -> Vec<Place>;
+    /// Where a worktree starts that is stacked on this one, `with_changes` that are not committed.
+    FindStackedStart { checkout: Checkout, with_changes: bool } -> (Start, Seed);
+    /// Fails unless the node answers. It starts no container.
+    ReachNode { node: String } -> ();
+    /// What the node says of itself from `place`, and how many milliseconds an exchange takes.
+    DescribeMachine { place: Place, agents: serde_json::Value } -> (MachineInfo, u64);
+}
+
+macro_rules! checkout_of {
+    ($call:ident: $($name:ident)*) => {
+        match $call {
+            $(Call::$name($name { checkout, .. }))|* => Some(checkout),
+            _ => None,
+        }
+    };
+}
+
+impl Call {
+    /// The one checkout that it is about, if there is one.
+    pub fn checkout(&mut self) -> Option<&mut Checkout> {
+        checkout_of!(self:
+            FindForkPoint CreateWorktree VerifyCheckout PrepareCheckout RemoveWorktree RemoveBranch
+            SaveBeforeTurn SaveAfterTurn PlanCommits CommitTurn
+            DiffWork DiffTurn IdentifyWork MeasureWork
+            BuildMerge FollowTarget MergeTargetIn FastForward
+            Fetch PlanSync ApplySync UndoSync ReadConventions CheckMessages CommitDescribed Push
+            FindEnds FindLanding
+            PlanRewind KeepFiles ResetFiles
+            FindUnmerged WasRemovedAsMerged CheckKeepable ListIgnored SaveWorktree PlanRestore
+            RestoreWorktree RunScript
+            FillPlace FindPlace MirrorWork DropWorktree FindStackedStart
+        )
+    }
+
+    /// The id of the workspace whose services it is about, if it is about any.
+    pub fn services_of(&mut self) -> Option<&mut String> {
+        match self {
+            Self::ListServices(ListServices { workspace })
+            | Self::StartService(StartService { workspace, .. })
+            | Self::StopService(StopService { workspace, .. })
+            | Self::ReadServiceLog(ReadServiceLog { workspace, .. })
+            | Self::EndServices(EndServices { workspace }) => Some(workspace),
+            _ => None,
+        }
+    }
 }

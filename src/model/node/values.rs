@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::model::{
     CheckKey, CheckOutcome, Code, Error, RefusedCommit, RemoteBranch, Repo, RepoSettings, Result,
-    WorkState, Workspace, WorkspaceState,
+    WorkState, Workspace, WorkspaceState, refs,
 };
 
 /// One repository's working tree in a workspace.
@@ -30,9 +30,30 @@ pub struct Checkout {
     pub checked: Option<CheckOutcome>,
     pub refused_commit: Option<RefusedCommit>,
     pub upstream: Option<RemoteBranch>,
+    /// The node that `path` is on, unless that is the machine which has the repository.
+    #[serde(default)]
+    pub node: Option<String>,
+    /// The checkpoint that stands in for its files, where they are on another node.
+    #[serde(skip)]
+    pub saved: Option<String>,
 }
 
 impl Checkout {
+    /// Whether it is the worktree of a check, which belongs to no session.
+    pub fn is_scratch(&self) -> bool {
+        self.is_worktree && self.branch.is_none()
+    }
+
+    /// The ref or commit that has its files, if they are not to be looked for on disk.
+    pub fn saved_in(&self) -> Option<String> {
+        self.is_archived().then(|| refs::shelved(&self.workspace)).or(self.saved.clone())
+    }
+
+    /// The name of its directory, which is the same on every node.
+    pub fn name(&self) -> String {
+        self.path.file_name().unwrap_or_default().to_string_lossy().into_owned()
+    }
+
     /// Whether its files are in a git ref, and not on disk.
     pub fn is_archived(&self) -> bool {
         matches!(self.state, WorkspaceState::Shelved | WorkspaceState::Restoring)
@@ -55,6 +76,8 @@ impl Workspace {
             checked: repo.checked.clone(),
             refused_commit: repo.refused_commit.clone(),
             upstream: repo.upstream.clone(),
+            node: self.node.clone(),
+            saved: None,
         })
     }
 
@@ -128,6 +151,15 @@ pub enum Seed {
     ChangesIn(PathBuf),
     /// The files of this checkpoint.
     Checkpoint(String),
+}
+
+/// A worktree that has been made on a node.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Filled {
+    pub path: PathBuf,
+    /// Set if it could not have its former branch.
+    pub branch: Option<String>,
+    pub copies: Copies,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]

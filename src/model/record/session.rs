@@ -128,6 +128,8 @@ pub struct SessionRecord {
     pub attempt: Option<Attempt>,
     /// The name of the schedule that started it.
     pub schedule: Option<String>,
+    /// The id of the place where it last ran, unless that was on the host's own machine.
+    pub place: Option<String>,
     pub(crate) goal: Option<Box<GoalRecord>>,
     pub(crate) review: Option<ReviewTask>,
     pub(crate) meter: Meter,

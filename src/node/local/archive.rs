@@ -33,9 +33,9 @@ async fn source_of(job: &Job, checkout: &Checkout) -> Result<Source> {
     match workspace::examine(checkout) {
         Ok(_) if checkout.state != WorkspaceState::Restoring => Ok(Source::Files),
         Err(damage @ Damage::NoRepository) => Ok(Source::CutOff(damage)),
-        _ if checkout.is_archived() => {
-            let saved =
-                Saved::find(&job.source(checkout), &refs::shelved(&checkout.workspace)).await?;
+        _ if checkout.saved_in().is_some() => {
+            let name = checkout.saved_in().unwrap_or_default();
+            let saved = Saved::find(&job.source(checkout), &name).await?;
             Ok(saved.map_or(Source::Branch, Source::Archive))
         }
         Ok(_) | Err(Damage::NoFiles) => Ok(Source::Branch),
@@ -171,17 +171,19 @@ impl Serve for SaveWorktree {
     }
 }
 
-async fn save_files(job: &Job, checkout: &Checkout) -> Result<Saved> {
+pub(super) async fn save_files(job: &Job, checkout: &Checkout) -> Result<Saved> {
     let git = job.whole_root(checkout).await?;
     workspace::mark_saving(git.dir())?;
     let saved = Saved::take_exactly(&git, &checkout.private, MESSAGE, None).await?;
     workspace::check_keepable(&git, &checkout.repository, &saved.tree).await.map(|()| saved)
 }
 
-/// Deletes the files of a worktree that has been saved, and first saves what was written since.
+/// Deletes the files of a worktree that has been saved, and first saves what was written since in
+/// the ref `saved_in`.
 pub(super) async fn discard_saved(
     job: &Job,
     checkout: &Checkout,
+    saved_in: &str,
     mut ignored: Vec<String>,
 ) -> Result<()> {
     workspace::put_back(&checkout.path)?;
@@ -194,7 +196,7 @@ pub(super) async fn discard_saved(
         }
         ignored = ListIgnored { checkout: checkout.clone() }.serve(job).await?;
         let saved = save_files(job, checkout).await?;
-        job.source(checkout).keep(&refs::shelved(&checkout.workspace), &saved.commit).await?;
+        job.source(checkout).keep(saved_in, &saved.commit).await?;
     }
     let message = format!("some program keeps writing in {}", checkout.path.display());
     Err(Error::new(Code::InvalidState, message).with_hint("end it, and try again"))

@@ -22,7 +22,8 @@ impl Serve for BuildMerge {
     async fn serve(self, job: &Job) -> Result<Box<Candidate>> {
         let worktree = Worktree::of(&self.checkout, &job.git)?;
         let (checkout, source) = (&self.checkout, &worktree.source);
-        let git = job.whole_root(checkout).await?;
+        let has_files = checkout.node.is_none();
+        let git = if has_files { job.whole_root(checkout).await? } else { source.clone() };
         if !self.allow.contains(&Allow::Push)
             && remote::remote_branch(source, &self.target).await?.is_some()
         {
@@ -43,11 +44,7 @@ impl Serve for BuildMerge {
         })?;
         settings.protect = workspace::protected_by(source, &target.tip, settings.protect).await?;
         let work = Work::read(&git, checkout, Some(target.tip.clone())).await?;
-        let destination = match self.strategy {
-            Strategy::Squash => Destination::Squash,
-            Strategy::Rebase | Strategy::Merge => Destination::History,
-        };
-        work.inspect(checkout, destination, &self.allow).await?;
+        work.inspect(checkout, Destination::of(self.strategy), &self.allow).await?;
         let landing = Landing::of(work).await?;
         let message = message_of(&git, self.message, self.strategy, &landing).await?;
         let commit = landing.result(&target, self.strategy, &message).await?;
@@ -65,8 +62,12 @@ impl Serve for BuildMerge {
                 &self.scratch_id,
                 checked,
             ),
-            check_warnings: workspace::before_check(source).await?,
-            commit_warnings: workspace::before_landing(&git, &work).await?,
+            check_warnings: if has_files {
+                workspace::before_check(source).await?
+            } else {
+                Vec::new()
+            },
+            commit_warnings: workspace::before_landing(&git, &work, has_files).await?,
             target_warnings: fetch_warning.into_iter().chain(behind).collect(),
             tip: target.tip,
             commit,

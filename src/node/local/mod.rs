@@ -3,6 +3,7 @@
 mod archive;
 mod checkpoints;
 mod landing;
+mod moving;
 mod projects;
 mod reading;
 mod remotes;
@@ -28,7 +29,7 @@ use crate::{
     home::Home,
     keeper::{KeeperOptions, Keepers},
     model::{
-        Result,
+        Code, Error, Result,
         node::{Answer, Call, Checkout, EndAll, NodeCall, Recover},
     },
     os::{self, tasks::Tasks},
@@ -59,16 +60,17 @@ struct Local {
 }
 
 /// One call in progress.
-struct Job {
+#[derive(Clone)]
+pub(super) struct Job {
     node: Arc<Local>,
-    context: CallContext,
+    pub context: CallContext,
     /// Unique on the node.
     name: String,
-    git: Git,
+    pub git: Git,
 }
 
 /// How the local node answers one kind of call.
-trait Serve: NodeCall {
+pub(super) trait Serve: NodeCall {
     fn serve(self, job: &Job) -> impl Future<Output = Result<Self::Answer>> + Send;
 }
 
@@ -93,10 +95,17 @@ impl LocalNode {
     }
 }
 
+/// Makes a future in a stack frame of its own. An unoptimized build gives each arm of a `match` its
+/// own room on the stack, and the futures of all the calls together would overflow that.
+pub(super) fn boxed<F: Future>(make: impl FnOnce() -> F) -> std::pin::Pin<Box<F>> {
+    Box::pin(make())
+}
+
 macro_rules! dispatch {
     ($call:ident, $job:ident: $($name:ident)*) => {
         match $call {
-            $(Call::$name(call) => Box::pin(call.serve(&$job)).await.map(Answer::$name)),*
+            $(Call::$name(call) => boxed(|| call.serve($job)).await.map(Answer::$name),)*
+            other => Err(Error::new(Code::Internal, format!("{} is for another node", other.name()))),
         }
     };
 }
@@ -104,6 +113,24 @@ macro_rules! dispatch {
 #[async_trait]
 impl Node for LocalNode {
     async fn call(&self, call: Call, context: CallContext) -> Result<Answer> {
+        self.job(context).await?.answer(call).await
+    }
+}
+
+impl LocalNode {
+    /// Returns once the service is not running.
+    #[cfg(feature = "cli")]
+    pub(super) async fn await_service(&self, workspace: &str, name: &str) -> Result<()> {
+        self.0.await_service(workspace, name).await
+    }
+
+    /// Ends the scripts and git commands of a workspace that is being deleted.
+    #[cfg(feature = "cli")]
+    pub(super) async fn end_scripts(&self, workspace: &str) -> Result<()> {
+        self.0.scripts.end_jobs(&format!("{workspace}.")).await
+    }
+
+    pub(super) async fn job(&self, context: CallContext) -> Result<Job> {
         let (node, workspace) = (self.0.clone(), context.workspace.clone().unwrap_or_default());
         if !workspace.is_empty() {
             node.end_leftovers(&format!("{workspace}.")).await?;
@@ -121,7 +148,13 @@ impl Node for LocalNode {
         let git = Git::new(Path::new("/"), &context.env)
             .within(node.config.git_timeout)
             .supervised(supervisor);
-        let job = Job { node, context, name, git };
+        Ok(Job { node, context, name, git })
+    }
+}
+
+impl Job {
+    pub async fn answer(&self, call: Call) -> Result<Answer> {
+        let job = self;
         dispatch!(call, job:
             Recover EndAll LoginEnvironment
             ResolveDirectory FindProject Locate DescribeProject ReadSettings TrustSettings FindStart
@@ -139,24 +172,27 @@ impl Node for LocalNode {
             PlanRestore RestoreWorktree DeleteRefs
             RunScript RunProgram
             ListServices StartService StopService ReadServiceLog EndServices HasRunningService
+            FillPlace FindPlace MirrorWork DropWorktree
         )
     }
-}
 
-impl Job {
+    pub fn home(&self) -> &Home {
+        &self.node.home
+    }
+
     /// Git in the checkout's repository.
-    fn source(&self, checkout: &Checkout) -> Git {
+    pub fn source(&self, checkout: &Checkout) -> Git {
         self.git.at(&checkout.repository)
     }
 
     /// Git at the root of the checkout's working tree, once that is verified.
-    fn root(&self, checkout: &Checkout) -> Result<Git> {
+    pub fn root(&self, checkout: &Checkout) -> Result<Git> {
         Ok(self.git.at(&workspace::verify(checkout)?))
     }
 
     /// As [`root`](Self::root), for a call that saves or changes the files. It first undoes a
     /// change of Hostler's that was cut short, whose remains would pass for someone's edits.
-    async fn whole_root(&self, checkout: &Checkout) -> Result<Git> {
+    pub async fn whole_root(&self, checkout: &Checkout) -> Result<Git> {
         let git = self.root(checkout)?;
         Journal::of_worktree(&git).undo(&git).await.map(|()| git)
     }

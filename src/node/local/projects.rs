@@ -81,7 +81,7 @@ impl Serve for ReadSettings {
 }
 
 impl Job {
-    pub(super) async fn trusted_settings(
+    pub async fn trusted_settings(
         &self,
         project: &Path,
         target: Option<&str>,

@@ -138,9 +138,13 @@ impl Serve for DiffTurn {
     async fn serve(self, job: &Job) -> Result<Diff> {
         let (turn, mut git) = (self.turn, job.source(&self.checkout));
         let missing = || Error::new(Code::InvalidState, format!("turn {turn} has no checkpoint"));
+        let mirror = self.checkout.saved.clone();
         let before = match (git.commit(&refs::before(&self.session, turn)).await?, self.follows) {
             (None, Some(follows)) => {
-                let head = job.root(&self.checkout)?.commit("HEAD").await?;
+                let head = match &mirror {
+                    Some(mirror) => git.commit(&format!("{mirror}^2")).await?,
+                    None => job.root(&self.checkout)?.commit("HEAD").await?,
+                };
                 let found = Beginning::find(&git, &self.session, follows, head.as_deref()).await?;
                 found.map(|(Beginning::Checkpoint(commit) | Beginning::Commit(commit))| commit)
             }
@@ -149,6 +153,7 @@ impl Serve for DiffTurn {
         let before = before.ok_or_else(missing)?;
         let after = match git.commit(&refs::after(&self.session, turn)).await? {
             Some(after) => after,
+            None if self.is_open && mirror.is_some() => mirror.unwrap_or_default(),
             None if self.is_open => {
                 git = job.root(&self.checkout)?.leaving_no_objects().await?;
                 Files::read_but(&git, &self.checkout.private, Skip::Large).await?.tree

@@ -100,7 +100,10 @@ impl Serve for ReadConventions {
 
 impl Serve for CheckMessages {
     async fn serve(self, job: &Job) -> Result<Option<String>> {
-        let git = job.root(&self.checkout)?;
+        let git = match self.checkout.node {
+            Some(_) => job.source(&self.checkout),
+            None => job.root(&self.checkout)?,
+        };
         for message in &self.messages {
             if let Err(refusal) = workspace::ask_message_hook(&git, message).await? {
                 return Ok(Some(refusal));

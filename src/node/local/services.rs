@@ -36,7 +36,8 @@ fn describe(kept: &Kept) -> Service {
         (None, None) => ServiceStatus::Stopped,
     };
     let (name, command) = (name.clone(), command.clone());
-    Service { name, command, status, port: *port, keeper_pid, exit_code, started_at: *started_at }
+    let (port, node_port, started_at) = (*port, None, *started_at);
+    Service { name, command, status, port, node_port, keeper_pid, exit_code, started_at }
 }
 
 fn keeper_name(workspace: &str, service: &str) -> String {
@@ -84,6 +85,15 @@ impl Local {
                 );
             }
         });
+    }
+
+    /// Returns once the service is not running.
+    #[cfg(feature = "cli")]
+    pub(super) async fn await_service(self: &Arc<Self>, workspace: &str, name: &str) -> Result<()> {
+        if let Some(kept) = self.service(workspace, name).await? {
+            kept.exit().await;
+        }
+        Ok(())
     }
 
     pub(super) async fn adopt_services(self: &Arc<Self>) -> Result<()> {

@@ -18,8 +18,8 @@ impl Serve for FindForkPoint {
         let (checkout, source) = (&self.checkout, job.source(&self.checkout));
         let saved = match self.turn {
             Some(turn) => Saved::find(&source, &refs::after(&self.session, turn)).await?,
-            None if checkout.is_archived() => {
-                Saved::find(&source, &refs::shelved(&checkout.workspace)).await?
+            None if checkout.saved_in().is_some() => {
+                Saved::find(&source, &checkout.saved_in().unwrap_or_default()).await?
             }
             None => {
                 let git = job.whole_root(checkout).await?;
@@ -87,9 +87,7 @@ impl Serve for CreateWorktree {
         if let Some(dir) = &self.dir {
             let root = workspace::directory(path)?;
             if !workspace::directory(&path.join(dir)).is_ok_and(|dir| dir.starts_with(root)) {
-                let message = format!("the worktree has no directory {}", dir.display());
-                let hint = "name a committed directory, from the repository's root";
-                return Err(Error::new(Code::DirectoryNotFound, message).with_hint(hint));
+                return Err(workspace::no_such_directory(dir));
             }
         }
         Ok(copies)
@@ -124,7 +122,8 @@ impl Serve for RemoveWorktree {
     async fn serve(self, job: &Job) -> Result<()> {
         let worktree = Worktree::of(&self.checkout, &job.git)?;
         if let Some(saved) = self.saved {
-            super::archive::discard_saved(job, &self.checkout, saved.ignored).await?;
+            let archive = refs::shelved(&self.checkout.workspace);
+            super::archive::discard_saved(job, &self.checkout, &archive, saved.ignored).await?;
         }
         worktree.remove_files().await
     }

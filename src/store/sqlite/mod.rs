@@ -214,9 +214,14 @@ impl Store for SqliteStore {
     async fn put_workspace(&self, workspace: &Workspace) -> Result<()> {
         let workspace = workspace.clone();
         let add = move |db: &rusqlite::Connection| {
-            let values = params![workspace.id, workspace.path.to_str(), to_json(&workspace)?];
+            // A path on another node says nothing of this machine's directory with that path.
+            let path = match workspace.node {
+                Some(_) => Some(format!("node:{}", workspace.id)),
+                None => workspace.path.to_str().map(str::to_owned),
+            };
+            let values = params![workspace.id, path, to_json(&workspace)?];
             let sql = "INSERT INTO workspaces (id, path, state) VALUES (?1, ?2, ?3)
-                       ON CONFLICT (id) DO UPDATE SET state = ?3";
+                       ON CONFLICT (id) DO UPDATE SET path = ?2, state = ?3";
             db.execute(sql, values)?;
             Ok(())
         };

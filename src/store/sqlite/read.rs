@@ -172,6 +172,7 @@ fn summary_of(row: &Row<'_>) -> Fallible<Session> {
         attempt: record.attempt,
         reviews: record.review.map(|task| task.author),
         schedule: record.schedule,
+        node: workspace.node_name().to_owned(),
         id,
         name,
         agent,

@@ -6,13 +6,16 @@ use super::{Merge, Stage, Trial, Work};
 use crate::{
     control::{
         Command, Script, Subject, WorkspaceChange,
-        operations::{Context, Flow, Step, is_transient},
+        operations::{Context, Flow, Remedy, Step, is_transient},
     },
     model::{
         ActivityKind, CheckOutcome, Code, Error, Result,
         node::{Candidate, CreateWorktree, RemoveWorktree, Seed, Warning},
     },
 };
+
+/// How many of one merge's checks may be cut short by their node before it fails.
+const LOST_CHECKS: u32 = 5;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -29,7 +32,7 @@ pub(super) enum CheckStage {
 pub(super) enum Verdict {
     Passed,
     Failed(Error),
-    /// A restart cut the check short.
+    /// A restart, or a fault of its node, cut the check short.
     Unknown,
 }
 
@@ -66,6 +69,14 @@ impl CheckStage {
             }
         };
         step.shown_as(ActivityKind::Checking)
+    }
+
+    /// A script that was cut off may still run, so the check begins anew in another place.
+    pub fn remedy(&self, error: &Error) -> Remedy {
+        match self {
+            Self::Create if error.code != Code::NodeLost => Remedy::Wait,
+            _ => Remedy::Fail,
+        }
     }
 
     pub fn resume(&mut self) {
@@ -172,13 +183,28 @@ impl Merge {
         error: Error,
         context: &Context<'_>,
     ) -> Flow {
+        self.lost_checks +=
+            u32::from(error.is_node_fault() && !matches!(stage, CheckStage::Remove(_)));
+        let remove =
+            |verdict| Stage::Check(work.clone(), candidate.clone(), CheckStage::Remove(verdict));
         match stage {
+            // Its place is deleted once the node answers.
+            CheckStage::Remove(_) if error.is_node_fault() => self
+                .on_check_reply((work, candidate, stage), context)
+                .unwrap_or_else(|error| self.fail(error, context)),
+            CheckStage::SetUp | CheckStage::Run if error.is_out_of_memory() => {
+                let message = format!("the check failed: {}", error.message);
+                self.go(remove(Verdict::Failed(Error::new(Code::CheckFailed, message))))
+            }
+            _ if error.is_node_fault() && self.lost_checks <= LOST_CHECKS && !context.cancelled => {
+                self.go(remove(Verdict::Unknown))
+            }
             CheckStage::Remove(_) | CheckStage::Store(_) if context.gives_up => {
                 self.fail(error, context)
             }
             CheckStage::Store(_) if !is_transient(&error) => self.fail(error, context),
             CheckStage::Remove(_) | CheckStage::Store(_) => Flow::Retry(error),
-            _ => self.go(Stage::Check(work, candidate, CheckStage::Remove(Verdict::Failed(error)))),
+            _ => self.go(remove(Verdict::Failed(error))),
         }
     }
 

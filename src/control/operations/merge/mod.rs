@@ -25,7 +25,7 @@ use serde::{Deserialize, Serialize};
 pub(crate) use self::checking::no_check;
 pub(super) use self::trial::Purpose;
 use self::{checking::CheckStage, trial::Trial};
-use super::{Context, Flow, Step, Steps, ask::can_be_asked, is_transient, stack};
+use super::{Context, Flow, Remedy, Step, Steps, ask::can_be_asked, is_transient, stack};
 use crate::{
     control::{Facts, Lock, Reply, Subject},
     model::{
@@ -63,6 +63,9 @@ pub(crate) struct Merge {
     /// Numbers the builds, so that each has a scratch worktree of its own.
     builds: u32,
     foreign_moves: u32,
+    /// The checks that a node has cut short.
+    #[serde(default)]
+    lost_checks: u32,
     /// What the context said when the current candidate was begun.
     landings_seen: u64,
     stage: Stage,
@@ -143,6 +146,7 @@ impl Merge {
             target_workspace: None,
             builds: 0,
             foreign_moves: 0,
+            lost_checks: 0,
             landings_seen: 0,
             stage: if how.describe { Stage::Describe } else { Stage::Read },
         }
@@ -413,6 +417,13 @@ impl Steps for Merge {
             Stage::AwaitFix(_) => self.go(Stage::Read),
             Stage::CancelFix(_, error) | Stage::Repair(_, error) => self.fail(error, context),
         })
+    }
+
+    fn remedy(&self, error: &Error, _: &Context<'_>) -> Remedy {
+        match &self.stage {
+            Stage::Check(_, _, stage) => stage.remedy(error),
+            _ => Remedy::usual(error),
+        }
     }
 
     fn on_error(&mut self, error: Error, context: &Context<'_>) -> Flow {

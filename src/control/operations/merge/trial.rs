@@ -84,6 +84,10 @@ impl Trial {
         if let Run::Restored(commit) | Run::WithoutAdded(commit) = run {
             candidate.scratch.base = Some(commit.clone());
         }
+        // The last run's pod may not be gone yet, so its name is not free.
+        if candidate.scratch.node.is_some() {
+            candidate.scratch.path.as_mut_os_string().push(format!("-{}", self.runs.len()));
+        }
         candidate.settings.check = self.until.clone().or(candidate.settings.check);
         candidate
     }
@@ -180,6 +184,7 @@ impl Merge {
         context: &Context<'_>,
     ) -> Result<Flow> {
         let Some(trial) = &mut self.trial else { return Ok(Flow::Next) };
+        let scratch = trial.adapt((*candidate).clone()).scratch.path;
         let relies_on = match (trial.runs.remove(0), error) {
             (_, None) if trial.is_running() => {
                 return Ok(self.go(Stage::Check(work, candidate, CheckStage::Create)));
@@ -192,8 +197,7 @@ impl Merge {
             (run, Some(mut error)) => {
                 trial.runs.clear();
                 // That directory is gone, and has another name each time.
-                error.message =
-                    error.message.replace(&*candidate.scratch.path.to_string_lossy(), ".");
+                error.message = error.message.replace(&*scratch.to_string_lossy(), ".");
                 let changed = &candidate.protection.changed;
                 if !changed.is_empty() && error.code == Code::CheckFailed {
                     let files = some_of(changed, 5);

@@ -32,6 +32,7 @@ task! {
     agent: Option<String>,
     cwd: PathBuf,
     worktree: Option<bool>,
+    node: Option<String>,
     prompt: Option<Prompt>,
     context: Context,
     approve: Option<ApprovalPolicy>,

@@ -1,0 +1,191 @@
+//! A `[nodes.NAME]` table: another machine, and how to reach it.
+
+use std::{collections::BTreeMap, time::Duration};
+
+use serde::Deserialize;
+
+use super::{CommandLine, profile::scalars, values};
+use crate::model::{Environment, LOCAL_NODE, NodeKind};
+
+/// A label's value in Kubernetes has at most 63 characters, and this leaves room in a path.
+const NAME_BYTES: usize = 32;
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(try_from = "NodeTable")]
+pub struct NodeEntry {
+    pub reach: Reach,
+    /// Where Hostler keeps its files there.
+    pub dir: Option<String>,
+    /// The path of a `hostler` there that is not on the PATH.
+    pub hostler: Option<String>,
+    env: BTreeMap<String, String>,
+    forward_env: Vec<String>,
+    pub orphan_after: Duration,
+    pub link_timeout: Duration,
+    idle_after: Duration,
+}
+
+#[derive(Clone, Debug)]
+pub enum Reach {
+    /// The arguments of `ssh`, which end with the host.
+    Ssh(Vec<String>),
+    Command(Vec<String>),
+    Container(Container),
+    Kubernetes(Kubernetes),
+}
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Container {
+    pub image: String,
+    /// Default: `docker`, or else `podman`.
+    pub engine: Option<CommandLine>,
+    /// Further arguments of `run`, such as limits and volumes.
+    #[serde(default)]
+    pub args: Vec<String>,
+}
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Kubernetes {
+    pub context: Option<String>,
+    pub namespace: Option<String>,
+    /// The file of a pod's manifest.
+    pub template: Option<String>,
+    /// It replaces the template's, and is enough without one.
+    pub image: Option<String>,
+}
+
+#[derive(Deserialize)]
+#[serde(default, deny_unknown_fields)]
+struct NodeTable {
+    ssh: Option<CommandLine>,
+    command: Option<CommandLine>,
+    container: Option<Container>,
+    kubernetes: Option<Kubernetes>,
+    dir: Option<String>,
+    hostler: Option<String>,
+    #[serde(deserialize_with = "scalars")]
+    env: BTreeMap<String, String>,
+    forward_env: Vec<String>,
+    #[serde(deserialize_with = "values::positive_duration")]
+    orphan_after: Duration,
+    #[serde(deserialize_with = "values::positive_duration")]
+    link_timeout: Duration,
+    #[serde(deserialize_with = "values::positive_duration")]
+    idle_after: Duration,
+}
+
+impl Default for NodeTable {
+    fn default() -> Self {
+        Self {
+            ssh: None,
+            command: None,
+            container: None,
+            kubernetes: None,
+            dir: None,
+            hostler: None,
+            env: BTreeMap::new(),
+            forward_env: Vec::new(),
+            // A laptop may sleep from Friday to Monday.
+            orphan_after: Duration::from_secs(72 * 60 * 60),
+            link_timeout: Duration::from_secs(20),
+            idle_after: Duration::from_secs(60 * 60),
+        }
+    }
+}
+
+impl TryFrom<NodeTable> for NodeEntry {
+    type Error = String;
+
+    fn try_from(table: NodeTable) -> Result<Self, String> {
+        let reach = match (table.ssh, table.command, table.container, table.kubernetes) {
+            (Some(ssh), None, None, None) => Reach::Ssh(ssh.0),
+            (None, Some(command), None, None) => Reach::Command(command.0),
+            (None, None, Some(container), None) if is_image(&container.image) => {
+                Reach::Container(container)
+            }
+            (None, None, Some(container), None) => {
+                return Err(format!("`{}` cannot be the name of an image", container.image));
+            }
+            (None, None, None, Some(Kubernetes { template: None, image: None, .. })) => {
+                return Err("`kubernetes` needs a `template` or an `image`".into());
+            }
+            (None, None, None, Some(cluster)) => Reach::Kubernetes(cluster),
+            _ => {
+                return Err(
+                    "a node needs one of `ssh`, `command`, `container` and `kubernetes`".into()
+                );
+            }
+        };
+        let NodeTable { dir, hostler, env, forward_env, .. } = table;
+        let NodeTable { orphan_after, link_timeout, idle_after, .. } = table;
+        if let Some(dir) =
+            dir.as_ref().filter(|dir| !dir.starts_with('/') && !dir.starts_with("~/"))
+        {
+            return Err(format!("`dir` must begin with / or ~/, and `{dir}` does not"));
+        }
+        Ok(Self { reach, dir, hostler, env, forward_env, orphan_after, link_timeout, idle_after })
+    }
+}
+
+fn is_image(name: &str) -> bool {
+    !name.is_empty() && !name.starts_with('-') && !name.contains(char::is_whitespace)
+}
+
+impl NodeEntry {
+    pub fn kind(&self) -> NodeKind {
+        match self.reach {
+            Reach::Ssh(_) => NodeKind::Ssh,
+            Reach::Command(_) => NodeKind::Command,
+            Reach::Container(_) => NodeKind::Container,
+            Reach::Kubernetes(_) => NodeKind::Kubernetes,
+        }
+    }
+
+    /// For people. A command's arguments may hold secrets, so it has none.
+    pub fn address(&self) -> String {
+        match &self.reach {
+            Reach::Ssh(words) => words.last().cloned().unwrap_or_default(),
+            Reach::Command(words) => words.first().cloned().unwrap_or_default(),
+            Reach::Container(container) => container.image.clone(),
+            Reach::Kubernetes(Kubernetes { context, namespace, .. }) => {
+                context.iter().chain(namespace).cloned().collect::<Vec<_>>().join("/")
+            }
+        }
+    }
+
+    /// Whether each workspace has a container or a pod of its own.
+    pub fn has_containers(&self) -> bool {
+        matches!(self.reach, Reach::Container(_) | Reach::Kubernetes(_))
+    }
+
+    /// How long a workspace with nothing running keeps its place. A directory is kept for good.
+    pub fn idle_after(&self) -> Option<Duration> {
+        self.has_containers().then_some(self.idle_after)
+    }
+
+    /// All that the node gets of a caller's `whole` environment, and of the variables it `named`.
+    pub fn variables(&self, whole: &Environment, named: &Environment) -> Environment {
+        let forwarded = whole.0.iter().filter(|(name, _)| self.forward_env.contains(name));
+        let all = self.env.iter().chain(forwarded).chain(&named.0);
+        Environment(all.map(|(name, value)| (name.clone(), value.clone())).collect())
+    }
+}
+
+pub(super) fn check_name(name: &str) -> Result<(), String> {
+    let is_edge = |letter: char| letter.is_ascii_alphanumeric();
+    let is_usable = name.len() <= NAME_BYTES
+        && name.starts_with(is_edge)
+        && name.ends_with(is_edge)
+        && name.chars().all(|letter| is_edge(letter) || matches!(letter, '-' | '_' | '.'));
+    if name.eq_ignore_ascii_case(LOCAL_NODE) {
+        Err(format!("[nodes.{name}]: `{LOCAL_NODE}` is this machine, so choose another name"))
+    } else if !is_usable {
+        Err(format!(
+            "[nodes.{name}]: a name has up to {NAME_BYTES} letters and digits, with `-`, `_` or `.` between them"
+        ))
+    } else {
+        Ok(())
+    }
+}

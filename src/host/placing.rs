@@ -1,0 +1,94 @@
+//! Which node a new session works on, and where the child of a run on another node begins.
+
+use super::{
+    Host,
+    create::{ID_BYTES, Plan},
+};
+use crate::{
+    control::operations::{Origin, Site},
+    model::{
+        Code, Error, LOCAL_NODE, NewSession, Result, Workspace,
+        node::{FindStackedStart, FindStart, Locate, Seed},
+        record::Header,
+    },
+    os,
+};
+
+pub(super) fn needs_worktree(node: &str) -> Error {
+    let message =
+        format!("code gets to node `{node}` by git, so a session there needs a new worktree");
+    Error::invalid(message).with_hint("start it in a git repository, or give `--on local`")
+}
+
+impl Host {
+    /// None for this machine.
+    pub(super) async fn node_for(
+        &self,
+        new: &NewSession,
+        parent: Option<&Header>,
+    ) -> Result<Option<String>> {
+        let store = &self.shared.store;
+        if let Some(shared) = new.follow_up.as_ref().or(new.workspace.as_ref()) {
+            let Header { name, workspace, .. } = store.header(shared).await?;
+            if new.node.as_ref().is_some_and(|node| node != workspace.node_name()) {
+                let message =
+                    format!("the workspace of `{name}` is on `{}`", workspace.node_name());
+                return Err(Error::invalid(message).with_hint("`hostler move` takes it elsewhere"));
+            }
+            return Ok(workspace.node);
+        }
+        let node = match (&new.node, &new.fork, parent) {
+            (Some(named), ..) => Some(named.clone()),
+            (_, _, Some(parent)) => parent.workspace.node.clone(),
+            (_, Some(fork), _) => store.header(&fork.session).await?.workspace.node,
+            // Whoever asks for the directory itself means this machine's.
+            _ if new.worktree == Some(false) => None,
+            _ => self.shared.current_config().await?.default_node,
+        };
+        let node = node.filter(|node| node != LOCAL_NODE);
+        if let Some(node) = &node {
+            // A child's environment is not a person's latest, so it replaces none.
+            let host = if parent.is_some() {
+                &Self::borrowing(&self.shared, Default::default())
+            } else {
+                self
+            };
+            host.offer_to_node(node).await?;
+        }
+        Ok(node)
+    }
+
+    /// The run's `cwd` is a path on its node, so it is taken to mean the run's own workspace.
+    pub(super) async fn plan_beside(&self, new: &NewSession, parent: &Header) -> Result<Plan> {
+        let checkout = parent.workspace.own_worktree()?;
+        let project = checkout.repository.clone();
+        let settings = self.settings_for(new, Some(&project)).await?;
+        let (workspace, placement) = (parent.workspace.clone(), parent.placement.clone());
+        let plan = Plan {
+            site: Site::Shared,
+            workspace,
+            placement,
+            events: Vec::new(),
+            leaves_changes_in: None,
+        };
+        if new.worktree == Some(false) {
+            return Ok(plan);
+        }
+        let (start, seed) = match new.base.clone().filter(|base| base != "HEAD") {
+            None => {
+                self.call(FindStackedStart { checkout, with_changes: new.include_changes }).await?
+            }
+            base => {
+                let gone =
+                    || Error::new(Code::DirectoryNotFound, "the session's repository is gone");
+                let location =
+                    self.call(Locate { dir: project.clone() }).await?.ok_or_else(gone)?;
+                (self.call(FindStart { location, base, target: None }).await?.0, Seed::Nothing)
+            }
+        };
+        let (origin, branch, dir) =
+            (Origin::Start(start, seed), new.branch.clone(), new.dir.clone());
+        let workspace = Workspace::new(os::random_hex(ID_BYTES)?, project, true, None);
+        Ok(Plan { site: Site::Worktree { origin, branch, dir, settings }, workspace, ..plan })
+    }
+}

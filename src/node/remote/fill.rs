@@ -1,0 +1,221 @@
+//! Making a worktree in a new place: the project's objects first, then the files that git does not
+//! have, and then the checkout.
+
+use std::{
+    fs,
+    os::unix::fs::PermissionsExt,
+    path::{Path, PathBuf},
+};
+
+use sha2::{Digest, Sha256};
+
+use super::{LISTED, Remote, exchange::Errand, mirror::read_with_tips};
+use crate::{
+    link::Service,
+    model::{
+        Code, Error, Result,
+        node::{Checkout, Filled},
+    },
+    node::protocol::{Done, Furnishing, Project, Request, Task, send_pack},
+    os::tasks::blocking,
+    wire::Writer,
+    workspace::{
+        self, Extent, Git,
+        transfer::{self, Pack, is_object_id},
+    },
+};
+
+/// What goes along from the git directory. Commits are made on the node, so their hooks run there.
+const GIT_FILES: [&str; 6] = [
+    "info/exclude",
+    "shallow",
+    "hooks/pre-commit",
+    "hooks/pre-merge-commit",
+    "hooks/prepare-commit-msg",
+    "hooks/commit-msg",
+];
+const SETTINGS: [&str; 2] = ["user.name", "user.email"];
+
+impl Remote<'_> {
+    pub(super) async fn fill(&self, checkout: &Checkout, copy: &[String]) -> Result<Filled> {
+        let git = self.job.source(checkout);
+        let base = checkout.base.clone().unwrap_or_default();
+        let (mut errand, files) = match checkout.is_scratch() {
+            true => (
+                Errand::new(Task::CheckOut { mirror: None, branch_tip: None }).fetching(None),
+                base.clone(),
+            ),
+            false => {
+                let (mirror, [agreed, _]) = read_with_tips(&git, checkout).await?;
+                let head = mirror.head.clone().unwrap_or_default();
+                // The branch stays where it was if the agent had left it behind.
+                let branch_tip = match agreed {
+                    Some(agreed) if !git.is_ancestor(&agreed, &head).await? => agreed,
+                    _ => head,
+                };
+                let needs = vec![mirror.commit.clone(), branch_tip.clone()];
+                let task =
+                    Task::CheckOut { mirror: Some(mirror.commit), branch_tip: Some(branch_tip) };
+                (
+                    Errand { needs, ..Errand::new(task).fetching(Some(Extent::Checkpoint)) },
+                    mirror.tree,
+                )
+            }
+        };
+        errand.needs.push(base.clone());
+        let project = Project {
+            key: hex::encode(
+                &Sha256::digest(checkout.repository.as_os_str().as_encoded_bytes())[..8],
+            ),
+            object_format: git.line(&["rev-parse", "--show-object-format"]).await?,
+        };
+        self.interruptible(self.stock(&git, &project, base)).await?;
+        let sent = self.interruptible(self.furnish(&git, project, copy, &files)).await?;
+        let returned = self.exchange(checkout, errand).await?;
+        let Done::Copies(mut copies) = returned.done else {
+            return Err(Error::new(Code::LaunchFailed, "the node did not make the worktree"));
+        };
+        // A copy must never land, whatever the node says of it.
+        let named = copies.paths();
+        let is_named = |path: &String| named.iter().any(|named| Path::new(path).starts_with(named));
+        copies.ignored.extend(sent.into_iter().filter(|path| !is_named(path)).take(LISTED / 10));
+        Ok(Filled { path: returned.path, branch: None, copies })
+    }
+
+    /// Sends the project's cache what it lacks of `commit`'s history.
+    async fn stock(&self, git: &Git, project: &Project, commit: String) -> Result<()> {
+        let mut channel = self.nodes.links.open(self.place()?, Service::Work).await?;
+        let request = Request::Stock { project: project.clone(), commit: commit.clone() };
+        let Some(mut tips) = channel.ask::<Option<Vec<String>>>(&request).await? else {
+            return Ok(());
+        };
+        tips.retain(|tip| is_object_id(tip));
+        tips.truncate(LISTED);
+        let pack = Pack::make(git, &[commit], &tips).await?;
+        tracing::info!(
+            node = self.node,
+            objects = pack.as_ref().map_or(0, Pack::objects),
+            "sending history"
+        );
+        send_pack(&mut channel.writer, pack.as_ref()).await?;
+        channel.reader.answer::<Option<()>>().await.map(drop)
+    }
+
+    /// Returns the paths that were copied. `files` is the tree that is to be checked out.
+    async fn furnish(
+        &self,
+        git: &Git,
+        project: Project,
+        copy: &[String],
+        files: &str,
+    ) -> Result<Vec<String>> {
+        let (wanted, hooks) = workspace::files_to_copy(git, copy).await?;
+        let mut settings =
+            Vec::from_iter(hooks.clone().map(|dir| ("core.hooksPath".to_owned(), dir)));
+        for name in SETTINGS {
+            settings.extend(
+                git.ask(&["config", "--get", name]).await?.map(|value| (name.to_owned(), value)),
+            );
+        }
+        let mut channel = self.nodes.links.open(self.place()?, Service::Work).await?;
+        let request = Request::Furnish { place: self.place()?.id.clone(), project, settings };
+        let writer = &mut channel.writer;
+        let send = async {
+            writer.send(&request).await?;
+            for name in
+                GIT_FILES.iter().filter(|name| hooks.is_none() || !name.starts_with("hooks"))
+            {
+                let file = git.own_file(name).await?;
+                if file.is_file() {
+                    send_file(writer, &file, Path::new(".git").join(name)).await?;
+                }
+            }
+            if let Some((source, paths)) = &wanted {
+                send_submodules(writer, source, files).await?;
+                send_copies(writer, source.dir(), paths.clone()).await?;
+            }
+            writer.send(&None::<Furnishing>).await?;
+            std::future::pending().await
+        };
+        // A node that cannot take them says why before it has read them all.
+        tokio::select! {
+            biased;
+            answer = channel.reader.answer::<()>() => answer?,
+            failed = send => return failed,
+        }
+        Ok(wanted.map(|wanted| wanted.1).unwrap_or_default())
+    }
+}
+
+async fn send_file(writer: &mut Writer, file: &Path, path: PathBuf) -> Result<()> {
+    let failed = |error| Error::io(format_args!("copy {}", file.display()), error);
+    let file = tokio::fs::File::open(file).await.map_err(failed)?;
+    let mode = file.metadata().await.map_err(failed)?.permissions().mode() & 0o777;
+    writer.send(&Some(Furnishing::File { path, mode })).await?;
+    writer.send_bytes(file).await
+}
+
+/// A link stays one if what it leads to goes along. Otherwise its file is sent in its place.
+async fn send_copies(writer: &mut Writer, root: &Path, paths: Vec<String>) -> Result<()> {
+    let dir = root.to_owned();
+    let entries = blocking(move || {
+        let (mut pending, mut entries) =
+            (Vec::from_iter(paths.iter().map(PathBuf::from)), Vec::new());
+        while let Some(path) = pending.pop() {
+            let failed = |error| Error::io(format_args!("copy {}", path.display()), error);
+            let (file, kind) =
+                (dir.join(&path), dir.join(&path).symlink_metadata().map_err(failed)?);
+            // Git lists a repository among the files as its directory.
+            if kind.is_dir() {
+                let names = fs::read_dir(&file).map_err(failed)?.flatten().map(|it| it.file_name());
+                pending.extend(names.filter(|name| name != ".git").map(|name| path.join(name)));
+                continue;
+            }
+            let goes_along = |real: PathBuf| {
+                let inside = real.strip_prefix(&dir).ok().and_then(Path::to_str);
+                inside
+                    .is_some_and(|it| real.is_dir() || paths.binary_search(&it.to_owned()).is_ok())
+            };
+            let link = file
+                .read_link()
+                .ok()
+                .filter(|it| it.is_relative() && file.canonicalize().is_ok_and(goes_along));
+            entries.extend((link.is_some() || file.is_file()).then_some((path, link)));
+        }
+        Ok(entries)
+    });
+    for (path, link) in entries.await? {
+        match link {
+            Some(target) => writer.send(&Some(Furnishing::Link { path, target })).await?,
+            None => send_file(writer, &root.join(&path), path).await?,
+        }
+    }
+    Ok(())
+}
+
+/// Sends each submodule that the user has a clone of, so that the node needs no key to fetch it.
+async fn send_submodules(writer: &mut Writer, source: &Git, files: &str) -> Result<()> {
+    if !source.dir().join(".gitmodules").exists() {
+        return Ok(());
+    }
+    for entry in source.list(&["ls-tree", "-r", "-z", files]).await? {
+        let Some((commit, path)) =
+            entry.strip_prefix("160000 commit ").and_then(|it| it.split_once('\t'))
+        else {
+            continue;
+        };
+        // The path may be a node's choice, so it must be a submodule in the user's checkout too.
+        let staged = source.list_paths(&["ls-files", "--stage", "-z"], &[path.to_owned()]).await?;
+        let (clone, commit) =
+            (source.in_other_repository(&source.dir().join(path)), commit.to_owned());
+        if matches!(&staged[..], [only] if only.starts_with("160000 ") && only.ends_with(&format!("\t{path}")))
+            && clone.dir().join(".git").exists()
+            && !transfer::find_objects(&clone, [&commit]).await?.is_empty()
+        {
+            let pack = Pack::make(&clone, std::slice::from_ref(&commit), &[]).await?;
+            writer.send(&Some(Furnishing::Submodule { path: path.into(), commit })).await?;
+            send_pack(writer, pack.as_ref()).await?;
+        }
+    }
+    Ok(())
+}
