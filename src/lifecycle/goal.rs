@@ -54,7 +54,8 @@ impl Machine {
     /// Whether the next turn begins a goal whose command has yet to be tried.
     pub(super) fn awaits_opening(&self) -> bool {
         let goal = self.session.running_goal().filter(|goal| goal.is_opening);
-        goal.zip(self.turns.front())
+        // A goal can be resumed while that turn launches, and the check would then wait for it.
+        goal.zip(self.turns.front().filter(|turn| turn.started_at.is_none()))
             .is_some_and(|(goal, turn)| goal.shown.first_turn == turn.number)
     }
 

@@ -105,7 +105,8 @@ enum Need {
 fn need_of(command: &Command) -> Need {
     use Call::*;
     match command {
-        Command::RunScript { .. } | Command::CommitTurn { .. } => Need::Place,
+        Command::RunScript { checkout, .. } if checkout.workspace.starts_with('w') => Need::Place,
+        Command::CommitTurn { .. } => Need::Place,
         Command::Push(_) => Need::Latest,
         Command::Node(call) => match **call {
             SaveBeforeTurn(_) | SaveAfterTurn(_) | PrepareCheckout(_) | MergeTargetIn(_)
