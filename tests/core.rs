@@ -7,6 +7,7 @@ mod chaos;
 mod cli;
 mod landing;
 mod lifecycle;
+mod nodes;
 mod overnight;
 mod protocol;
 mod release;

@@ -1,10 +1,11 @@
-//! The suites that need installed tools: agents and clients from npm, forges, nginx, tmux and the
-//! last release. `scripts/test` installs them all.
+//! The suites that need installed tools: agents and clients from npm, forges, nginx, tmux, nodes
+//! and the last release. `scripts/test` installs them all.
 
 mod support;
 
 mod edges;
 mod forges;
+mod machines;
 mod proxy;
 mod real_agents;
 mod terminal;

@@ -9,6 +9,7 @@ mod git;
 mod growth;
 mod hosts;
 mod http;
+mod nodes;
 mod peers;
 mod scale;
 mod seed;
@@ -18,7 +19,7 @@ mod usage;
 fn main() {
     let mut parts: Vec<_> = std::env::args().skip(1).filter(|arg| !arg.starts_with('-')).collect();
     if parts.is_empty() {
-        parts = ["peers", "start", "git", "scale", "growth"].map(String::from).into();
+        parts = ["peers", "start", "git", "scale", "growth", "link"].map(String::from).into();
     }
     for part in parts {
         let load = std::fs::read_to_string("/proc/loadavg").unwrap_or_default();
@@ -31,6 +32,8 @@ fn main() {
             "git" => git::checkpoints(),
             "scale" => scale::run(),
             "growth" => growth::operations(),
+            "link" => nodes::latency(),
+            "nodes" => nodes::scale(),
             "soak" => soak::run(),
             other => panic!("there is no part `{other}`"),
         }

@@ -16,7 +16,7 @@ use crate::model::{
 /// How often in a row a turn is launched again because its node failed the launch.
 const RELAUNCHES: u32 = 3;
 
-const MOVED: &str = "Your working directory has been made again from its last checkpoint, on \
+const MOVED: &str = "your working directory has been made again from its last checkpoint, on \
                      another machine or in a new container. Its path may differ. Edits since that \
                      checkpoint, ignored files and programs that you had left running are gone.";
 

@@ -138,6 +138,9 @@ pub struct Schedule {
     pub title: String,
     /// The profile that it runs.
     pub agent: String,
+    /// The node that it names. With none, its sessions go to `default_node`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub node: Option<String>,
     /// The directory that its sessions start from.
     #[cfg_attr(feature = "server", schema(value_type = String))]
     pub cwd: std::path::PathBuf,

@@ -43,6 +43,8 @@ pub enum Request {
         place: String,
         project: Project,
         settings: Vec<(String, String)>,
+        /// The place stays as it is, but for what follows.
+        is_addition: bool,
     },
     /// A pack follows. It is answered with [`Progress`].
     Exchange(Box<Exchange>),
@@ -137,7 +139,7 @@ pub enum Done {
     Nothing,
     Answer(Box<Answer>),
     Copies(Copies),
-    /// The files that a push leaves out, and why they are in no commit.
+    /// The files that a push or a merge leaves out, and why they are in no commit.
     LeftOut(Vec<String>, Option<Error>),
     Ignored(Vec<String>),
 }

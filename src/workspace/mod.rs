@@ -64,9 +64,12 @@ pub use self::{
     sync::{apply_sync, plan_sync},
     target::Target,
     verify::{Damage, examine, verify},
-    warnings::{before_check, before_landing},
+    warnings::{before_check, before_landing, left_in_submodules},
     work::Work,
     worktree::{Worktree, no_such_directory},
 };
 #[cfg(feature = "cli")]
-pub use self::{process::check_version, push::inspect as inspect_push, shelf::discard};
+pub use self::{
+    nested::untracked_in_submodules, process::check_version, push::inspect as inspect_push,
+    shelf::discard,
+};

@@ -57,7 +57,7 @@ pub(super) async fn has_edits(git: &Git, path: &str) -> Result<bool> {
 }
 
 /// The untracked files of the submodules of `tree`.
-pub(super) async fn untracked_in_submodules(git: &Git, tree: &str) -> Result<Vec<String>> {
+pub async fn untracked_in_submodules(git: &Git, tree: &str) -> Result<Vec<String>> {
     let mut found = Vec::new();
     if !git.dir().join(".gitmodules").exists() {
         return Ok(found);

@@ -61,12 +61,15 @@ pub async fn before_landing(git: &Git, work: &Snapshot, has_files: bool) -> Resu
         let message = "uncommitted work lands too, and has not passed your `pre-commit` hook";
         warnings.push(Warning::new("hooks_skipped", message.to_owned()));
     }
-    // Untracked files in a submodule are usually build output, so they get a warning and no refusal.
-    let left = if has_files { untracked_in_submodules(git, &work.tree).await? } else { Vec::new() };
-    if !left.is_empty() {
-        let message =
-            format!("these files are in a submodule, and do not land: {}", some_of(&left, 10));
-        warnings.push(Warning::new("files_left_behind", message));
+    if has_files {
+        warnings.extend(left_in_submodules(&untracked_in_submodules(git, &work.tree).await?));
     }
     Ok(warnings)
+}
+
+/// Untracked files in a submodule are usually build output, so they get a warning and no refusal.
+pub fn left_in_submodules(files: &[String]) -> Option<Warning> {
+    let message =
+        format!("these files are in a submodule, and do not land: {}", some_of(files, 10));
+    (!files.is_empty()).then(|| Warning::new("files_left_behind", message))
 }

@@ -128,6 +128,8 @@ impl Sandbox {
     }
 
     pub fn spawn(&self, args: &[&str]) -> Running {
+        // A session on a node always has a worktree.
+        let args = args.iter().filter(|arg| **arg != "--here" || !super::uses_node());
         Running::spawn(self.command("hostler").args(args))
     }
 

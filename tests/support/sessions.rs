@@ -27,7 +27,9 @@ impl Sandbox {
     /// For a test that ends a turn and then looks for processes. A stop does not wait for the turn's
     /// checkpoint, so its git might still run. Outside a repository there is no checkpoint.
     pub fn without_git(self) -> Self {
-        std::fs::remove_dir_all(self.repo.join(".git")).unwrap();
+        if !super::uses_node() {
+            std::fs::remove_dir_all(self.repo.join(".git")).unwrap();
+        }
         self
     }
 
@@ -181,7 +183,8 @@ impl Sandbox {
             ancestors.find(|it| parent_of(it) == Some(daemon)).is_some_and(|top| !is_keeper(top))
         };
         let ours = all.iter().map(|entry| entry.0).filter(|it| it.is_alive() && self.owns(*it));
-        let (git, left): (Vec<_>, Vec<_>) = ours.filter(|it| *it != daemon).partition(is_git);
+        let (git, left): (Vec<_>, Vec<_>) =
+            ours.filter(|it| *it != daemon && !super::is_link(&it.arguments())).partition(is_git);
         git.into_iter().for_each(Process::wait_gone);
         left
     }

@@ -7,10 +7,16 @@ use rustix::process::Signal;
 
 use super::{DEADLINE, HOSTLER, Process, Sandbox};
 
+/// The far end of a link, which stays for a while after its last use.
+pub fn is_link(arguments: &[String]) -> bool {
+    matches!(arguments, [_, verb, _] if verb == "node")
+}
+
 impl Sandbox {
-    /// Every live process of this sandbox: clients, daemon, keepers, agents and their children.
+    /// Every live process of this sandbox but its links: clients, daemon, keepers, agents and their
+    /// children.
     pub fn processes(&self) -> Vec<Process> {
-        Process::all().filter(|process| process.is_alive() && self.owns(*process)).collect()
+        self.processes_with(|arguments| !is_link(arguments))
     }
 
     /// The live processes that have [`Sandbox::tag`] as an argument.
@@ -76,7 +82,7 @@ impl Drop for Sandbox {
         let deadline = Instant::now() + DEADLINE;
         // Repeated, because a process may fork between being listed and being killed.
         while Instant::now() < deadline {
-            let left = self.processes();
+            let left = self.processes_with(|_| true);
             if left.is_empty() {
                 break;
             }

@@ -43,7 +43,11 @@ pub fn list(schedules: &[Schedule], palette: Palette) -> String {
             timing(&schedule.timing),
             next(schedule),
             last.unwrap_or(palette.dim("-")),
-            one_line(&schedule.agent, 24),
+            one_line(&schedule.agent, 24)
+                + &schedule
+                    .node
+                    .as_ref()
+                    .map_or(String::new(), |it| palette.dim(&format!(" on {it}"))),
             one_line(&schedule.title, 48),
         ]);
         if let Some(error) = schedule.last.as_ref().and_then(|last| last.error.as_ref()) {

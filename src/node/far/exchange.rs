@@ -248,8 +248,9 @@ async fn do_task(job: &Job, checkout: &Checkout, task: Task) -> Result<Done> {
         Task::Inspect { target, destination, allow } => {
             let git = job.whole_root(checkout).await?;
             let tip = TargetRef::find(&git, &target).await?.map(|found| found.tip);
-            Work::read(&git, checkout, tip).await?.inspect(checkout, destination, &allow).await?;
-            Done::Nothing
+            let work = Work::read(&git, checkout, tip).await?;
+            work.inspect(checkout, destination, &allow).await?;
+            Done::LeftOut(workspace::untracked_in_submodules(&git, &work.tree).await?, None)
         }
         Task::InspectPush(how) => {
             let git = job.whole_root(checkout).await?;

@@ -258,8 +258,14 @@ impl Far {
                 let stocked = self.stock(&project, &commit, reader, writer).await;
                 writer.send(&stocked.map(|()| None::<()>)).await
             }
-            Request::Furnish { place, project, settings } => {
-                writer.send(&self.furnish(&place, &project, &settings, reader).await).await
+            Request::Furnish { place, project, settings, is_addition } => {
+                let furnish = async {
+                    if !is_addition {
+                        self.make_place(&place, &project, &settings).await?;
+                    }
+                    self.furnish(&place, &project, reader).await
+                };
+                writer.send(&furnish.await).await
             }
             Request::Exchange(exchange) => self.exchange(*exchange, channel).await,
             Request::Service { place, mut call, variables } => {

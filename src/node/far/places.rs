@@ -13,7 +13,7 @@ use super::Far;
 use crate::{
     keeper,
     model::{
-        Environment, Error, Result,
+        Code, Environment, Error, Result,
         node::{EndServices, NodeCall},
     },
     node::protocol::{Furnishing, Project, receive_pack},
@@ -90,12 +90,11 @@ impl Far {
         Ok(transfer::list_refs(&cache, &[STOCK_REFS.to_owned()]).await?.0.into_values().collect())
     }
 
-    pub(super) async fn furnish(
+    pub(super) async fn make_place(
         &self,
         place: &str,
         project: &Project,
         settings: &[(String, String)],
-        reader: &mut Reader,
     ) -> Result<()> {
         self.destroy(place).await?;
         let source = self.place_dir(place)?.join(SOURCE);
@@ -109,6 +108,20 @@ impl Far {
         for (name, value) in settings {
             git.run(&["config", "--", name, value]).await?;
         }
+        Ok(())
+    }
+
+    pub(super) async fn furnish(
+        &self,
+        place: &str,
+        project: &Project,
+        reader: &mut Reader,
+    ) -> Result<()> {
+        let source = self.place_dir(place)?.join(SOURCE);
+        if !source.exists() {
+            return Err(Error::new(Code::NodeLost, "its directory is gone"));
+        }
+        let git = self.job(place, Environment::default()).await?.git.at(&source);
         while let Some(furnishing) = reader.receive().await? {
             let (Furnishing::File { path, .. }
             | Furnishing::Link { path, .. }

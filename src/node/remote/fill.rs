@@ -15,6 +15,7 @@ use crate::{
     model::{
         Code, Error, Result,
         node::{Checkout, Filled},
+        refs,
     },
     node::protocol::{Done, Furnishing, Project, Request, Task, send_pack},
     os::tasks::blocking,
@@ -63,12 +64,7 @@ impl Remote<'_> {
             }
         };
         errand.needs.push(base.clone());
-        let project = Project {
-            key: hex::encode(
-                &Sha256::digest(checkout.repository.as_os_str().as_encoded_bytes())[..8],
-            ),
-            object_format: git.line(&["rev-parse", "--show-object-format"]).await?,
-        };
+        let project = project_of(&git, checkout).await?;
         self.interruptible(self.stock(&git, &project, base)).await?;
         let sent = self.interruptible(self.furnish(&git, project, copy, &files)).await?;
         let returned = self.exchange(checkout, errand).await?;
@@ -101,6 +97,30 @@ impl Remote<'_> {
         channel.reader.answer::<Option<()>>().await.map(drop)
     }
 
+    /// Sends the submodules' commits that `revision` has, before the worktree moves on to that. If
+    /// this fails, the node tries their remotes, and its call says how that went.
+    pub(super) async fn restock(&self, checkout: &Checkout, revision: &str) {
+        let git = self.job.source(checkout);
+        let restock = async {
+            let Some((source, _)) = workspace::files_to_copy(&git, &[]).await?.0 else {
+                return Ok(());
+            };
+            let (place, project) = (self.place()?, project_of(&git, checkout).await?);
+            let mut channel = self.nodes.links.open(place, Service::Work).await?;
+            let (place, settings) = (place.id.clone(), Vec::new());
+            channel
+                .writer
+                .send(&Request::Furnish { place, project, settings, is_addition: true })
+                .await?;
+            let had = refs::mirror(&checkout.workspace);
+            send_submodules(&mut channel.writer, &source, revision, Some(&had)).await?;
+            channel.ask::<()>(&None::<Furnishing>).await
+        };
+        if checkout.repository.join(".gitmodules").exists() {
+            self.interruptible(restock).await.ok();
+        }
+    }
+
     /// Returns the paths that were copied. `files` is the tree that is to be checked out.
     async fn furnish(
         &self,
@@ -118,7 +138,12 @@ impl Remote<'_> {
             );
         }
         let mut channel = self.nodes.links.open(self.place()?, Service::Work).await?;
-        let request = Request::Furnish { place: self.place()?.id.clone(), project, settings };
+        let request = Request::Furnish {
+            place: self.place()?.id.clone(),
+            project,
+            settings,
+            is_addition: false,
+        };
         let writer = &mut channel.writer;
         let send = async {
             writer.send(&request).await?;
@@ -131,7 +156,7 @@ impl Remote<'_> {
                 }
             }
             if let Some((source, paths)) = &wanted {
-                send_submodules(writer, source, files).await?;
+                send_submodules(writer, source, files, None).await?;
                 send_copies(writer, source.dir(), paths.clone()).await?;
             }
             writer.send(&None::<Furnishing>).await?;
@@ -145,6 +170,13 @@ impl Remote<'_> {
         }
         Ok(wanted.map(|wanted| wanted.1).unwrap_or_default())
     }
+}
+
+async fn project_of(git: &Git, checkout: &Checkout) -> Result<Project> {
+    Ok(Project {
+        key: hex::encode(&Sha256::digest(checkout.repository.as_os_str().as_encoded_bytes())[..8]),
+        object_format: git.line(&["rev-parse", "--show-object-format"]).await?,
+    })
 }
 
 async fn send_file(writer: &mut Writer, file: &Path, path: PathBuf) -> Result<()> {
@@ -194,7 +226,13 @@ async fn send_copies(writer: &mut Writer, root: &Path, paths: Vec<String>) -> Re
 }
 
 /// Sends each submodule that the user has a clone of, so that the node needs no key to fetch it.
-async fn send_submodules(writer: &mut Writer, source: &Git, files: &str) -> Result<()> {
+/// The node has those of the tree that it `had`.
+async fn send_submodules(
+    writer: &mut Writer,
+    source: &Git,
+    files: &str,
+    had: Option<&str>,
+) -> Result<()> {
     if !source.dir().join(".gitmodules").exists() {
         return Ok(());
     }
@@ -212,7 +250,18 @@ async fn send_submodules(writer: &mut Writer, source: &Git, files: &str) -> Resu
             && clone.dir().join(".git").exists()
             && !transfer::find_objects(&clone, [&commit]).await?.is_empty()
         {
-            let pack = Pack::make(&clone, std::slice::from_ref(&commit), &[]).await?;
+            let former = match had {
+                Some(had) => {
+                    source
+                        .ask(&["rev-parse", "--verify", "--quiet", &format!("{had}:{path}")])
+                        .await?
+                }
+                None => None,
+            };
+            if former.as_ref() == Some(&commit) {
+                continue;
+            }
+            let pack = Pack::make(&clone, std::slice::from_ref(&commit), former.as_slice()).await?;
             writer.send(&Some(Furnishing::Submodule { path: path.into(), commit })).await?;
             send_pack(writer, pack.as_ref()).await?;
         }

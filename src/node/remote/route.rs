@@ -96,6 +96,16 @@ impl Remote<'_> {
     async fn in_workspace(&mut self, checkout: &Checkout, mut call: Call) -> Result<Answer> {
         let (git, id) = (self.job.source(checkout), &checkout.workspace);
         let there = Errand::call(call.clone());
+        let moves_to = match &call {
+            Call::FollowTarget(follow) => Some(&follow.landed),
+            Call::ApplySync(apply) => Some(&apply.plan.to.1),
+            Call::MergeTargetIn(merge) => merge.commit.as_ref().or(Some(&merge.target)),
+            Call::FastForward(forward) => forward.landed_on.last().or(checkout.target.as_ref()),
+            _ => None,
+        };
+        if let Some(revision) = moves_to {
+            boxed(|| self.restock(checkout, revision)).await;
+        }
         let errand = match &mut call {
             // These need neither the files nor the mirror.
             Call::Fetch(_)
@@ -173,9 +183,15 @@ impl Remote<'_> {
                 let task =
                     Task::Inspect { target, destination: Destination::of(build.strategy), allow };
                 let errand = Errand { reads, ..Errand::new(task).fetching(Some(Extent::Whole)) };
-                build.checkout.saved =
-                    Some(boxed(|| self.fetch_in_step(checkout, errand)).await?.0);
-                return self.job.answer(call).await;
+                let (mirror, done) = boxed(|| self.fetch_in_step(checkout, errand)).await?;
+                build.checkout.saved = Some(mirror);
+                let mut answer = self.job.answer(call).await?;
+                if let (Answer::BuildMerge(candidate), Done::LeftOut(files, _)) =
+                    (&mut answer, done)
+                {
+                    candidate.commit_warnings.extend(workspace::left_in_submodules(&files));
+                }
+                return Ok(answer);
             }
             Call::Push(push) if !checkout.is_archived() => {
                 let errand = Errand::new(Task::InspectPush(push.how.clone()));

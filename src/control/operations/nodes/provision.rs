@@ -17,7 +17,7 @@ use crate::{
     model::{
         ActivityKind, Code, Error, OperationKind, Place, RepoSettings, Result, Workspace,
         WorkspaceState,
-        node::{Checkout, FillPlace, Filled, FindPlace, ReadSettings, StartPlace, Warning},
+        node::{Checkout, Copies, FillPlace, Filled, FindPlace, ReadSettings, StartPlace, Warning},
     },
 };
 
@@ -30,6 +30,8 @@ pub(crate) struct Provision {
     settings: RepoSettings,
     /// The id of the last place that was found to be gone.
     lost: Option<String>,
+    /// What became of the place that the workspace had.
+    loss: Option<String>,
     /// The places that it has made.
     made: u32,
     stage: Stage,
@@ -55,7 +57,14 @@ enum Stage {
 
 impl Provision {
     pub fn new(subject: Subject) -> Self {
-        Self { subject, settings: RepoSettings::default(), lost: None, made: 0, stage: Stage::Read }
+        Self {
+            subject,
+            settings: RepoSettings::default(),
+            lost: None,
+            loss: None,
+            made: 0,
+            stage: Stage::Read,
+        }
     }
 
     /// None if there is nothing to do.
@@ -129,7 +138,7 @@ impl Steps for Provision {
                 note(WorkspaceChange::Filled { place, filled, state })
             }
             Stage::Warn(mut warnings) => {
-                let Warning { code, message } = warnings.swap_remove(0);
+                let Warning { code, message } = warnings.remove(0);
                 let key = format!("{}/{code}", context.id);
                 Step::new("adding a notice", Command::notice(key, None, &code, message))
             }
@@ -158,7 +167,13 @@ impl Steps for Provision {
                 Stage::Fill(checkout, Place { uid: Some(reply.of::<StartPlace>()?), ..place })
             }
             Stage::Fill(_, place) => Stage::NoteReady(place, reply.of::<FillPlace>()?),
-            Stage::NoteReady(_, filled) => return Ok(self.warn(filled.copies.warnings)),
+            Stage::NoteReady(_, Filled { copies: Copies { mut warnings, .. }, .. }) => {
+                let say = |loss| {
+                    format!("{loss}, so the workspace was made again from its last checkpoint")
+                };
+                warnings.extend(self.loss.take().map(|loss| Warning::new("place_lost", say(loss))));
+                return Ok(self.warn(warnings));
+            }
             Stage::Warn(warnings) => return Ok(self.warn(warnings[1..].to_vec())),
             Stage::Undo(_, error) => return Ok(Flow::End(Err(error))),
         };
@@ -173,6 +188,9 @@ impl Steps for Provision {
         let is_lost = error.code == Code::NodeLost && self.made < TRIES;
         self.stage = match self.stage.clone() {
             Stage::Find(_, place) | Stage::Start(_, place) | Stage::Fill(_, place) if is_lost => {
+                if matches!(self.stage, Stage::Find(..)) {
+                    self.loss = Some(error.message);
+                }
                 self.lost = Some(place.id);
                 Stage::Read
             }

@@ -118,6 +118,7 @@ impl Schedule {
             keep_seconds: self.keep.as_secs(),
             title: self.task.prompt.as_ref().map(title_of).unwrap_or_default(),
             agent: self.task.agent.clone().unwrap_or_default(),
+            node: self.task.node.clone(),
             cwd: self.task.cwd.clone(),
             paused: self.is_paused,
             next_at: self.next_at,

@@ -1,0 +1,39 @@
+//! Commands that go to a daemon on a server, as `[client]` says.
+
+use serde_json::Value;
+
+use crate::support::{BAD_USAGE, Sandbox, column, write_file};
+
+fn laptop_of(server: &Sandbox) -> Sandbox {
+    let (laptop, token) =
+        (Sandbox::new(), server.json(&["token", "create", "laptop", "--scope", "full"]));
+    write_file(&laptop.home.join("token"), format!("{}\r\n", token["secret"].as_str().unwrap()));
+    let (url, projects) =
+        (&server.daemon_info()["url"], format!("{:?} = {:?}", laptop.repo, server.repo));
+    laptop.configure(&format!(
+        "[client]\nurl = {url}\ntoken_file = '~/token'\n[client.projects]\n{projects}"
+    ));
+    laptop
+}
+
+#[test]
+fn a_command_in_a_mapped_project_acts_on_the_servers_copy() {
+    let server = Sandbox::new();
+    let laptop = laptop_of(&server);
+    laptop.hostler(&["run", "-n", "s", "-a", "shell", "echo 1 > a"]).ok();
+    laptop.hostler(&["merge", "s"]).ok();
+
+    assert_eq!(server.paths_in("main"), ["README.md", "a"]);
+    assert_eq!(column(&laptop.json(&["ls"]), "name"), ["s"]);
+    assert!(!laptop.hostler_home.join("daemon.json").exists());
+    assert_eq!(laptop.json(&["ls", "--url", "local"]), Value::Array(Vec::new()));
+}
+
+#[test]
+fn its_token_goes_to_no_other_address() {
+    let (server, other) = (Sandbox::new(), Sandbox::new());
+    let laptop = laptop_of(&server);
+    other.hostler(&["ls"]).ok();
+    let url = other.daemon_info()["url"].as_str().unwrap().to_owned();
+    laptop.hostler(&["ls", "--url", &url]).exits(BAD_USAGE).stderr_has("needs a token");
+}
