@@ -1,4 +1,5 @@
 import { useQuery } from "@tanstack/react-query";
+import { isUnreachable } from "../state/nodes";
 import { api, data, on } from "./client";
 import { useRefreshOnChange } from "./queryClient";
 import type { Session } from "./types";
@@ -8,9 +9,10 @@ export const MAX_SESSIONS = 2000;
 /** Changes when a session's turns or runs may have changed, but not with each streamed word. */
 export function versionOf(session: Session | undefined): string {
   if (!session) return "";
-  const { status, queued, live, checkpointing, agent, archived_at, last_seq } = session;
+  const { status, queued, live, checkpointing, agent, archived_at, last_seq, node } = session;
   const end = status === "running" ? null : last_seq;
-  return [status, queued, live, checkpointing, agent, archived_at, end].join();
+  const isAway = isUnreachable(session);
+  return [status, queued, live, checkpointing, agent, archived_at, end, node, isAway].join();
 }
 
 export function useAgents() {

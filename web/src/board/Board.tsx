@@ -6,6 +6,7 @@ import { sentence } from "../lib/format";
 import { Link, sessionPath } from "../lib/router";
 import { useStore } from "../lib/store";
 import { useIsLasting } from "../lib/useIsLasting";
+import { NodeTag } from "../nodes/NodeTag";
 import { PullRequestFacts } from "../remotes/PullRequestFacts";
 import { WorkFacts } from "../review/WorkFacts";
 import { start } from "../session/actions";
@@ -118,6 +119,7 @@ function Card({ session }: { session: Session }) {
         >
           {session.name}
         </Link>
+        <NodeTag session={session} />
       </header>
       {session.title && <p>{session.title}</p>}
       {!isPlain && <span className={`tag is-${condition}`}>{labelOf(session)}</span>}

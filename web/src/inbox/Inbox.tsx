@@ -3,6 +3,7 @@ import { type ReactNode, useState } from "react";
 import { plural } from "../lib/format";
 import { Link, sessionPath } from "../lib/router";
 import { useStore } from "../lib/store";
+import { NodeTag } from "../nodes/NodeTag";
 import { QuestionCard } from "../questions/QuestionCard";
 import { HeldComment } from "../remotes/HeldComment";
 import { Misfired } from "../schedules/FiringTrouble";
@@ -116,6 +117,7 @@ export function Inbox() {
                   <strong className="fixed">{session.name}</strong>
                   <span className="muted clip grow">{session.title}</span>
                   {hasRunningGoal(session) && <span className="note">{goalLabel(session)}</span>}
+                  <NodeTag session={session} />
                 </Link>
               ))}
             </Group>

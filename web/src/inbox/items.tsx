@@ -10,6 +10,7 @@ import { GoalTrouble } from "../goals/GoalTrouble";
 import { plural } from "../lib/format";
 import { hasKeyboard } from "../lib/keys";
 import { Link, navigate, sessionPath } from "../lib/router";
+import { NodeTag } from "../nodes/NodeTag";
 import { PullRequestFacts } from "../remotes/PullRequestFacts";
 import { PullRequestTrouble } from "../remotes/PullRequestTrouble";
 import { LandButton } from "../review/LandButton";
@@ -57,6 +58,7 @@ export function Item({
         <span className="faint clip grow">
           {projectName(session)} · {session.agent}
         </span>
+        <NodeTag session={session} />
         <Age time={session.updated_at} />
         {extra}
       </header>

@@ -3,7 +3,7 @@ import { Store, useStore } from "./store";
 
 export type Tab = "chat" | "review" | "runs" | "terminal";
 export type Route =
-  | { page: "inbox" | "board" | "archive" | "schedules" | "usage" | "missing" }
+  | { page: "inbox" | "board" | "archive" | "schedules" | "usage" | "nodes" | "missing" }
   | { page: "attempts"; name: string }
   | { page: "session"; id: string; tab: Tab | null };
 
@@ -29,6 +29,7 @@ export function useRoute(): Route {
   if (now === "/archive") return { page: "archive" };
   if (now === "/schedules") return { page: "schedules" };
   if (now === "/usage") return { page: "usage" };
+  if (now === "/nodes") return { page: "nodes" };
   const [, name] = /^\/attempts\/([\w.-]+)$/.exec(now) ?? [];
   if (name) return { page: "attempts", name };
   const [, id, tab] = /^\/sessions\/([\w.-]+)(?:\/(chat|review|runs|terminal))?$/.exec(now) ?? [];

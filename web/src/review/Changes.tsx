@@ -4,6 +4,7 @@ import { api, data, failureOf } from "../api/client";
 import { versionOf } from "../api/queries";
 import { useRefreshOnChange } from "../api/queryClient";
 import type { Session } from "../api/types";
+import { StaleNote } from "../nodes/StaleNote";
 import { DiffView } from "../text/DiffView";
 import { Button } from "../ui/Button";
 import { Problem } from "../ui/Problem";
@@ -33,6 +34,7 @@ export function Changes({ session, from, only }: Props) {
   return (
     <>
       {diff.error && <Problem failure={failureOf(diff.error)} />}
+      <StaleNote diff={diff.data} />
       {files.slice(0, limit).map((file) => (
         <File key={file.path} file={file} />
       ))}

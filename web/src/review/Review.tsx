@@ -9,6 +9,9 @@ import { Verdict } from "../goals/Verdict";
 import { baseName, plural } from "../lib/format";
 import { navigate, sessionPath } from "../lib/router";
 import { useStore } from "../lib/store";
+import { GiveUpButton } from "../nodes/MoveDialogs";
+import { StaleNote } from "../nodes/StaleNote";
+import { isUnreachable, nodeOf } from "../state/nodes";
 import { isWorking } from "../state/stage";
 import { hasRun, inRunOrder, turnTitle } from "../state/turns";
 import { Button } from "../ui/Button";
@@ -56,7 +59,9 @@ export function Review({ session }: { session: Session }) {
   const diff = useQuery({
     queryKey,
     queryFn: ({ signal }) => data(api.GET("/v1/sessions/{id}/diff", { params, signal })),
-    refetchInterval: isWorking(session) && POLL_WHILE_WORKING_MS,
+    // An idle session has no run whose changes would tell that its node is back.
+    refetchInterval: ({ state }) =>
+      (isWorking(session) || Boolean(state.data?.stale)) && POLL_WHILE_WORKING_MS,
   });
   useEffect(() => () => reviewedTurn.set(null), []);
   const files = useMemo(() => filesOf(diff.data), [diff.data]);
@@ -112,6 +117,9 @@ export function Review({ session }: { session: Session }) {
         {files.length > 1 && <FileList files={shown} />}
         <div className="files">
           {diff.error && <Problem failure={failureOf(diff.error)} />}
+          <StaleNote diff={diff.data}>
+            {!isUnreachable(session) && <GiveUpButton node={nodeOf(session)} session={session} />}
+          </StaleNote>
           <WorkFacts session={session} />
           <WorkTrouble session={session} />
           <Overlaps session={session} />

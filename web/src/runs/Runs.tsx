@@ -27,6 +27,7 @@ const CLEANUPS: Record<Run["cleanup"], [Condition, string]> = {
 const PROOFS = {
   kernel: "The kernel confirmed that no process is left.",
   reboot: "The machine has been restarted since.",
+  container: "Its container or pod has ended.",
   sweep: "A search of all processes found none from this run.",
 };
 

@@ -57,7 +57,7 @@ export function Services({ session: { id, archived_at } }: { session: Session })
 }
 
 function ServiceRow({ id, service, onChange }: { id: string; service: Service; onChange(): void }) {
-  const { name, port, status, command, exit_code } = service;
+  const { name, port, node_port, status, command, exit_code } = service;
   const [showsLog, setShowsLog] = useState(false);
   const params = { path: { id, name } };
   const isRunning = status === "running";
@@ -85,6 +85,9 @@ function ServiceRow({ id, service, onChange }: { id: string; service: Service; o
             <span className="muted">
               {exit_code == null ? "Stopped" : `Exited with ${exit_code}`}
             </span>
+          )}
+          {isRunning && node_port && (
+            <span className="faint"> forwarded to {node_port} on its node</span>
           )}
           <div className="faint mono clip">{command.join(" ").replace(/^sh -c /, "")}</div>
         </div>

@@ -10,6 +10,7 @@ import { useBounds } from "../goals/bounds";
 import { timeZone } from "../lib/format";
 import { saved } from "../lib/saved";
 import { useStore } from "../lib/store";
+import { useNode } from "../nodes/useNode";
 import { useAgent, useDirectory } from "../start/pickers";
 import { Trust } from "../start/Trust";
 import { useAgentSettings } from "../start/useAgentSettings";
@@ -38,9 +39,10 @@ export function NewSchedule() {
   const draft = Draft.named("schedule");
   const form = useStore(unsent);
   const { cwd, project, ...directory } = useDirectory();
-  const { agent, picker: agentPicker } = useAgent();
-  const { settings, pickers } = useAgentSettings(agent);
   const branches = useBranches(cwd, project, "prompt");
+  const { node, picker: nodePicker } = useNode({ lacksWorktree: branches.lacksWorktree });
+  const { agent, picker: agentPicker } = useAgent(node);
+  const { settings, pickers } = useAgentSettings(agent);
   const [approve, setApprove] = useState<ApprovalPolicy>();
   const bounds = useBounds("schedule", !branches.isInPlace);
   const { isBusy, error, submit } = useSubmit();
@@ -56,7 +58,7 @@ export function NewSchedule() {
           [form.kind]: when,
           time_zone: form.zone.trim() || timeZone,
           keep: form.keep.trim() || null,
-          session: { prompt, ...how },
+          session: { prompt, node, ...how },
         };
         return api.POST("/v1/schedules", { body });
       });
@@ -82,6 +84,7 @@ export function NewSchedule() {
           {directory.field}
           <div className="pills">
             {directory.picker}
+            {nodePicker}
             {agentPicker}
             {branches.pickers}
             <PolicyPicker value={approve} onChange={setApprove} />

@@ -6,6 +6,10 @@ import type { Session } from "../api/types";
 import { Draft } from "../composer/Draft";
 import { PromptField, useIsBlank } from "../composer/PromptField";
 import { navigate, sessionPath } from "../lib/router";
+import { useStore } from "../lib/store";
+import { useNode } from "../nodes/useNode";
+import { mayRunOn, nodeOf } from "../state/nodes";
+import { sessions } from "../state/sessions";
 import { turnTitle } from "../state/turns";
 import { Checkbox } from "../ui/bits";
 import { FormDialog } from "../ui/Dialog";
@@ -37,9 +41,12 @@ export function RewindDialog({ id, turn }: { id: string; turn: number }) {
 export function ForkDialog({ id, turn }: { id: string; turn?: number }) {
   const draft = Draft.named(`fork.${id}`);
   const isBlank = useIsBlank(draft);
+  const { node, picker } = useNode({
+    usual: useStore(sessions)?.find((one) => one.id === id)?.node,
+  });
   const fork = async () => {
     const made = await draft.send((first) => {
-      const body = { fork: { session: id, turn }, ...(!isBlank && first) };
+      const body = { fork: { session: id, turn }, node, ...(!isBlank && first) };
       return data(api.POST("/v1/sessions", { body }));
     });
     navigate(sessionPath(made.id));
@@ -57,13 +64,16 @@ export function ForkDialog({ id, turn }: { id: string; turn?: number }) {
           onEnter={() => {}}
         />
       </div>
+      {picker && <div className="pills">{picker}</div>}
     </FormDialog>
   );
 }
 
 export function HandoffDialog({ session }: { session: Session }) {
   const agents = useAgents().data;
-  const others = agents?.filter(({ name, state }) => state === "ready" && name !== session.agent);
+  const others = agents?.filter(
+    (one) => mayRunOn(nodeOf(session), one) && one.name !== session.agent,
+  );
   const [chosen, choose] = useState<string>();
   const agent = chosen ?? others?.[0]?.name ?? "";
   return (

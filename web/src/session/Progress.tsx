@@ -2,9 +2,11 @@ import { X } from "lucide-react";
 import type { Session } from "../api/types";
 import { capitalised } from "../lib/format";
 import { useIsLasting } from "../lib/useIsLasting";
+import { GiveUpButton } from "../nodes/MoveDialogs";
 import { RequestResult } from "../remotes/RequestResult";
 import { MergeDialog } from "../review/MergeDialog";
 import { forgetMerge, outcomeOf, useMerge } from "../state/merges";
+import { isUnreachable, LOCAL, nodeOf } from "../state/nodes";
 import { isAbout, useOperations } from "../state/operations";
 import { REQUEST_KINDS } from "../state/requests";
 import { Message } from "../text/Message";
@@ -22,6 +24,7 @@ export function Progress({ session }: { session: Session }) {
   const own = useOperations().filter((operation) => isAbout(operation, id));
   const operation = own.find((one) => one.id === activity?.operation) ?? own[0];
   const isShown = useIsLasting(activity?.since);
+  const isAway = isUnreachable(session) && nodeOf(session) !== LOCAL;
   const details = (
     <Button look="quiet" onClick={() => openDialog(<MergeDialog session={session} />)}>
       Details
@@ -35,12 +38,13 @@ export function Progress({ session }: { session: Session }) {
       data-shows-requests={id}
     >
       {activity && isShown && (
-        <div>
+        <div className={isAway ? "is-away" : undefined}>
           <StatusIcon session={session} />
           <Message text={capitalised(activity.message)} />
           <Elapsed since={activity.since} />
           <span className="grow" />
           {isRunning && details}
+          {isAway && <GiveUpButton node={nodeOf(session)} session={session} />}
           <CancelButton operation={operation} />
         </div>
       )}

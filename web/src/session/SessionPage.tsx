@@ -18,12 +18,14 @@ import { TaskBar } from "../goals/TaskBar";
 import { sentence } from "../lib/format";
 import { Link, navigate, sessionPath, type Tab } from "../lib/router";
 import { useStore } from "../lib/store";
+import { NodeTag } from "../nodes/NodeTag";
 import { PullRequestBar } from "../remotes/PullRequestBar";
 import { LandButton } from "../review/LandButton";
 import { Review } from "../review/Review";
 import { Runs } from "../runs/Runs";
 import { PageHeader } from "../shell/PageHeader";
 import { useCommands } from "../state/commands";
+import { useHasNodes } from "../state/nodes";
 import { openPullOf } from "../state/pullRequests";
 import { sessions } from "../state/sessions";
 import { projectName, stageOf } from "../state/stage";
@@ -87,7 +89,7 @@ const SessionView = memo((props: { session: Session; feed: Feed; chosen: Tab | n
   };
   const tabs = (Object.keys(TABS) as Tab[]).filter((tab) => has[tab]);
   const tab = tabs.find((one) => one === props.chosen) ?? tabs[0];
-  const commands = sessionCommands(session);
+  const commands = sessionCommands(session, useHasNodes());
   useCommands("session", [
     ...commands,
     ...tabs.map((one, index) => ({
@@ -114,6 +116,7 @@ const SessionView = memo((props: { session: Session; feed: Feed; chosen: Tab | n
         parent={projectName(session)}
         icon={<StatusIcon session={session} />}
       >
+        <NodeTag session={session} />
         {session.agent_title && (
           <span className="agent-title clip" title={`The agent's title: ${session.agent_title}`}>
             {session.agent_title}

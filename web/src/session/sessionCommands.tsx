@@ -18,6 +18,7 @@ import {
   Square,
   SquareTerminal,
   Target,
+  Truck,
   Undo2,
   Upload,
   Wallet,
@@ -25,12 +26,14 @@ import {
 import type { Session } from "../api/types";
 import { GoalDialog } from "../goals/GoalDialog";
 import { attemptsPath, navigate } from "../lib/router";
+import { MoveDialog } from "../nodes/MoveDialogs";
 import { DescriptionDialog } from "../remotes/DescriptionDialog";
 import { PullRequestDialog } from "../remotes/PullRequestDialog";
 import { SyncDialog } from "../remotes/SyncDialog";
 import { MergeDialog } from "../review/MergeDialog";
 import type { Command } from "../state/commands";
 import { hasRunningGoal } from "../state/goals";
+import { LOCAL, nodeOf } from "../state/nodes";
 import { openPullOf } from "../state/pullRequests";
 import { conditionOf, isWorking } from "../state/stage";
 import { hasRun, inRunOrder } from "../state/turns";
@@ -54,11 +57,13 @@ import { archive } from "./archive";
 import { ForkDialog, HandoffDialog, RewindDialog } from "./HistoryDialogs";
 
 /** What can be done to a session as it stands. */
-export function sessionCommands(session: Session): Command[] {
+export function sessionCommands(session: Session, hasNodes: boolean): Command[] {
   const { id, workspace } = session;
   const [condition, working] = [conditionOf(session), isWorking(session)];
   const lastTurn = inRunOrder(session.turns).findLast((turn) => hasRun(turn) && !turn.retracted);
   const pull = openPullOf(session);
+  // On a node, the path means nothing until the workspace has a place there.
+  const hasPath = !workspace.node || Boolean(workspace.place?.uid);
   const exporting = { label: "Export transcript", icon: Download, run: () => download(session) };
   if (condition === "archived") {
     return [{ label: "Restore", icon: ArchiveRestore, run: () => restore(id) }, exporting];
@@ -99,6 +104,12 @@ export function sessionCommands(session: Session): Command[] {
       icon: ArrowRightLeft,
       run: () => openDialog(<HandoffDialog session={session} />),
     },
+    hasNodes &&
+      workspace.worktree && {
+        label: "Move…",
+        icon: Truck,
+        run: () => openDialog(<MoveDialog session={session} />),
+      },
     !session.live &&
       condition !== "draft" && { label: "Start the agent", icon: Play, run: () => ensure(id) },
     Boolean(session.conversation_id) &&
@@ -142,11 +153,12 @@ export function sessionCommands(session: Session): Command[] {
       run: () => runCheck(session),
     },
     workspace.worktree && { label: "Push branch", icon: Upload, run: () => push(id) },
-    navigator.clipboard && {
-      label: "Copy path",
-      icon: Copy,
-      run: () => navigator.clipboard.writeText(workspace.path).then(() => toast("Path copied.")),
-    },
+    navigator.clipboard &&
+      hasPath && {
+        label: nodeOf(session) === LOCAL ? "Copy path" : `Copy path on ${nodeOf(session)}`,
+        icon: Copy,
+        run: () => navigator.clipboard.writeText(workspace.path).then(() => toast("Path copied.")),
+      },
     exporting,
     { label: "Archive", icon: Archive, startsGroup: true, run: () => archive(session) },
     (session.live || working || hasRunningGoal(session) || condition === "queued") && {

@@ -1,5 +1,5 @@
 import { LoaderCircle, SearchX } from "lucide-react";
-import { useEffect } from "react";
+import { lazy, Suspense, useEffect } from "react";
 import { credential } from "../api/client";
 import { ComparePage } from "../attempts/ComparePage";
 import { ArchivePage } from "../board/ArchivePage";
@@ -26,6 +26,8 @@ import { isDrawerOpen, PageHeader } from "./PageHeader";
 import { Sidebar } from "./Sidebar";
 import { SignedOut } from "./SignedOut";
 import { useShortcuts } from "./useShortcuts";
+
+const NodesPage = lazy(() => import("../nodes/NodesPage"));
 
 export function App() {
   const token = useStore(credential);
@@ -101,6 +103,12 @@ function Page({ route }: { route: Route }) {
       return <SchedulesPage />;
     case "usage":
       return <UsagePage />;
+    case "nodes":
+      return (
+        <Suspense>
+          <NodesPage />
+        </Suspense>
+      );
     case "attempts":
       return <ComparePage key={route.name} name={route.name} />;
     case "session":

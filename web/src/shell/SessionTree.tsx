@@ -4,6 +4,7 @@ import { Link, sessionPath } from "../lib/router";
 import { saved } from "../lib/saved";
 import { useStore } from "../lib/store";
 import { useIsLasting } from "../lib/useIsLasting";
+import { NodeTag } from "../nodes/NodeTag";
 import { sessions } from "../state/sessions";
 import { matches, projectName, stageOf } from "../state/stage";
 import { Message } from "../text/Message";
@@ -101,6 +102,7 @@ function Branch({ rows, ...rest }: Omit<Props, "search"> & { rows: Session[]; al
           >
             <StatusIcon session={session} />
             <Name session={session} />
+            <NodeTag session={session} />
             <Age time={session.updated_at} />
           </Link>
           <Branch rows={rest.all.filter(({ parent }) => parent === session.id)} {...rest} />

@@ -11,6 +11,7 @@ const SHORTCUTS = {
     "Go to the board": "g b",
     "Go to schedules": "g s",
     "Go to usage": "g u",
+    "Go to nodes": "g n",
     "Previous or next session": "[ ]",
   },
   "Needs you": {

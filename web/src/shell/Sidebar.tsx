@@ -5,6 +5,7 @@ import {
   Command as CommandIcon,
   Inbox,
   Search,
+  Server,
   Settings2,
   SquareKanban,
   SquarePen,
@@ -16,6 +17,7 @@ import { openNewSession } from "../start/NewSession";
 import { useAttention } from "../state/attention";
 import type { Command } from "../state/commands";
 import { connection } from "../state/connection";
+import { useHasNodes } from "../state/nodes";
 import { IconButton } from "../ui/Button";
 import { Keys } from "../ui/bits";
 import { Menu } from "../ui/Menu";
@@ -29,6 +31,7 @@ const PAGES = [
   { page: "board", to: "/board", label: "Board", icon: SquareKanban },
   { page: "schedules", to: "/schedules", label: "Schedules", icon: CalendarClock },
   { page: "usage", to: "/usage", label: "Usage", icon: ChartColumn },
+  { page: "nodes", to: "/nodes", label: "Nodes", icon: Server },
   { page: "archive", to: "/archive", label: "Archive", icon: Archive },
 ];
 
@@ -37,6 +40,7 @@ const closeDrawer = () => isDrawerOpen.set(false);
 export function Sidebar({ settings }: { settings: Command[] }) {
   const route = useRoute();
   const { count, urgent } = useAttention();
+  const hasNodes = useHasNodes();
   const [search, setSearch] = useState("");
   const [isOpen, state] = [useStore(isDrawerOpen), useStore(connection)];
   return (
@@ -66,23 +70,25 @@ export function Sidebar({ settings }: { settings: Command[] }) {
           />
         </div>
         <nav aria-label="Pages">
-          {PAGES.map(({ page, to, label, icon: Icon }) => (
-            <Link
-              key={page}
-              className="nav-row"
-              to={to}
-              aria-current={route.page === page && "page"}
-              onClick={closeDrawer}
-            >
-              <Icon />
-              <span className="grow">{label}</span>
-              {page === "inbox" && count > 0 && (
-                <span className="count" data-urgent={urgent > 0}>
-                  {count}
-                </span>
-              )}
-            </Link>
-          ))}
+          {PAGES.filter(({ page }) => page !== "nodes" || hasNodes).map(
+            ({ page, to, label, icon: Icon }) => (
+              <Link
+                key={page}
+                className="nav-row"
+                to={to}
+                aria-current={route.page === page && "page"}
+                onClick={closeDrawer}
+              >
+                <Icon />
+                <span className="grow">{label}</span>
+                {page === "inbox" && count > 0 && (
+                  <span className="count" data-urgent={urgent > 0}>
+                    {count}
+                  </span>
+                )}
+              </Link>
+            ),
+          )}
         </nav>
         <label className="nav-row search">
           <Search />

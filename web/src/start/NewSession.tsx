@@ -10,6 +10,7 @@ import { BoundsFold } from "../goals/BoundsFields";
 import { useBounds } from "../goals/bounds";
 import { MOD } from "../lib/keys";
 import { attemptsPath, navigate, sessionPath } from "../lib/router";
+import { useNode } from "../nodes/useNode";
 import { Button } from "../ui/Button";
 import { Keys } from "../ui/bits";
 import { closeDialog, Dialog, openDialog, useSubmit } from "../ui/Dialog";
@@ -36,9 +37,7 @@ export function NewSession({ source = "prompt" }: { source?: Source }) {
   const draft = Draft.named("new");
   const isBlank = useIsBlank(draft);
   const { cwd, project, ...directory } = useDirectory();
-  const { agent, ready, picker: agentPicker } = useAgent();
   const [approve, setApprove] = useState<ApprovalPolicy>();
-  const { settings, pickers } = useAgentSettings(agent);
   const [name, setName] = useState("");
   const [dir, setDir] = useState("");
   // Kept for the next try, since one refusal can follow another.
@@ -52,6 +51,9 @@ export function NewSession({ source = "prompt" }: { source?: Source }) {
     onEnter: () => canStart && create(false),
   });
   const branches = useBranches(cwd, project, topic.source);
+  const { node, picker: nodePicker } = useNode({ lacksWorktree: branches.lacksWorktree });
+  const { agent, ready, picker: agentPicker } = useAgent(node);
+  const { settings, pickers } = useAgentSettings(agent);
   const hasWorktree = Boolean(project?.path) && !branches.isInPlace;
   const bounds = useBounds("new", !branches.isInPlace);
   const attempts = useContenders(agent, ready, hasWorktree && topic.source !== "pull_request");
@@ -61,6 +63,7 @@ export function NewSession({ source = "prompt" }: { source?: Source }) {
       setLast({ draft: isDraft, accept });
       const fields = {
         cwd,
+        node,
         agent,
         name: name.trim() || null,
         approve,
@@ -106,6 +109,7 @@ export function NewSession({ source = "prompt" }: { source?: Source }) {
         {directory.field}
         <div className="pills">
           {directory.picker}
+          {nodePicker}
           {!attempts.areSeveral && agentPicker}
           {(hasRemote || topic.source !== "prompt") && topic.picker}
           {branches.pickers}

@@ -5,6 +5,7 @@ import { baseName } from "../lib/format";
 import { path } from "../lib/router";
 import { saved } from "../lib/saved";
 import { useStore } from "../lib/store";
+import { mayRunOn } from "../state/nodes";
 import { sessions } from "../state/sessions";
 import { openedFrom } from "../state/signIn";
 import { Picker } from "../ui/bits";
@@ -61,9 +62,9 @@ export function useDirectory() {
 }
 
 /** The agent that a new task goes to. */
-export function useAgent() {
+export function useAgent(node: string | undefined) {
   const agents = useAgents().data ?? [];
-  const ready = agents.filter(({ state }) => state === "ready");
+  const ready = agents.filter((one) => mayRunOn(node, one));
   const [chosen, choose] = useState(lastUsed.get().agent);
   const agent = ready.find(({ name }) => name === chosen) ?? ready.find((one) => one.default);
   return {
@@ -76,10 +77,10 @@ export function useAgent() {
         value={agent?.name ?? ""}
         options={[
           ...(agent ? [] : [{ id: "", name: "Choose an agent", isDisabled: true }]),
-          ...agents.map(({ name, state }) => ({
-            id: name,
-            name: state === "ready" ? name : `${name} (not installed)`,
-            isDisabled: state !== "ready",
+          ...agents.map((one) => ({
+            id: one.name,
+            name: ready.includes(one) ? one.name : `${one.name} (not installed)`,
+            isDisabled: !ready.includes(one),
           })),
         ]}
         onChange={choose}

@@ -50,5 +50,6 @@ export function useBranches(cwd: string, project: Project | undefined, source: S
     </>
   );
   const request = isInPlace ? { worktree: false } : { base: base || null, target: target || null };
-  return { pickers, request, isInPlace };
+  const lacksWorktree = isInPlace || Boolean(project && !project.path);
+  return { pickers, request, isInPlace, lacksWorktree };
 }

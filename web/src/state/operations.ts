@@ -18,6 +18,7 @@ const NOUNS: Partial<Record<Operation["kind"], string>> = {
   describe: "description",
   pull_request: "publishing",
   comments: "settling of comments",
+  provision: "provisioning",
   unknown: "operation",
 };
 

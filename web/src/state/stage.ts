@@ -66,6 +66,9 @@ const ACTIVITY_LABELS: Record<Activity["kind"], string> = {
   describing: "Describing its work",
   publishing: "Publishing its pull request",
   reviewing: "Being reviewed",
+  node_unreachable: "Node unreachable",
+  provisioning: "Preparing its node",
+  moving: "Moving",
   unknown: "Busy",
 };
 
@@ -119,7 +122,7 @@ export function matches(session: Session, search: string): boolean {
   const { name, title, agent_title, agent, workspace } = session;
   const words = [name, title, agent_title, agent, projectName(session), labelOf(session)];
   const pull = session.pull_request && `#${session.pull_request.number}`;
-  const text = [...words, workspace.repos[0]?.branch, pull].join(" ").toLowerCase();
+  const text = [...words, workspace.repos[0]?.branch, workspace.node, pull].join(" ").toLowerCase();
   return search
     .toLowerCase()
     .split(/\s+/)

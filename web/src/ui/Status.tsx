@@ -1,6 +1,7 @@
 import type { ReactNode } from "react";
 import type { Session } from "../api/types";
 import { useIsLasting } from "../lib/useIsLasting";
+import { isUnreachable } from "../state/nodes";
 import { type Condition, conditionOf, labelOf } from "../state/stage";
 
 const ring = <circle cx="8" cy="8" r="6" />;
@@ -63,7 +64,8 @@ export function StatusIcon({ session }: { session: Session }) {
   const { activity } = session;
   const isLasting = useIsLasting(activity?.since);
   const own = conditionOf(session);
-  const busy = activity?.kind.startsWith("awaiting") ? "queued" : "running";
+  const waiting = activity?.kind.startsWith("awaiting") ? "queued" : "running";
+  const busy = isUnreachable(session) ? "paused" : waiting;
   return (
     <ConditionIcon
       condition={isLasting && own !== "approval" ? busy : own}

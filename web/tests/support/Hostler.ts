@@ -16,7 +16,7 @@ import type { Session } from "../../src/api/types";
 import { Network } from "./Network";
 
 export const ROOT = resolve(import.meta.dirname, "../../..");
-const BINARY =
+export const BINARY =
   process.env.HOSTLER_BINARY ??
   resolve(ROOT, process.env.CARGO_TARGET_DIR ?? "target", "debug/hostler");
 const PYTHON = execFileSync("python3", ["-c", "import sys; print(sys.executable)"])
