@@ -5,6 +5,7 @@ import type { Failure } from "../api/types";
 import { Store, useStore } from "../lib/store";
 import { Button, IconButton } from "./Button";
 import { Problem } from "./Problem";
+import { attempt } from "./Toasts";
 
 const current = new Store<ReactNode>(null);
 
@@ -73,12 +74,19 @@ interface FormProps extends Props {
 /** A dialog that closes once its action has succeeded. */
 export function FormDialog({ title, children, onSubmit, ...form }: FormProps) {
   const { isBusy, error, submit } = useSubmit();
+  const act = async () => {
+    const own = current.get();
+    const acting = onSubmit();
+    await Promise.allSettled([acting]);
+    // A slow action can outlast its dialog, and another may be open by then.
+    return current.get() === own ? acting.then(closeDialog) : attempt(() => acting);
+  };
   return (
     <Dialog title={title}>
       <form
         onSubmit={(event) => {
           event.preventDefault();
-          if (!form.isIncomplete) void submit(() => onSubmit().then(closeDialog));
+          if (!form.isIncomplete) void submit(act);
         }}
         onKeyDown={(event) => {
           if (event.key === "Enter" && (event.metaKey || event.ctrlKey)) {
