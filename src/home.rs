@@ -71,6 +71,11 @@ impl Home {
         self.dir.join("hostler.db")
     }
 
+    /// The secret from which the home's mark on other nodes is made. The first use of one makes it.
+    pub(crate) fn owner_file(&self) -> PathBuf {
+        self.dir.join("owner")
+    }
+
     /// The directory of the live runs' spools and receipts.
     pub(crate) fn runs_dir(&self) -> PathBuf {
         self.dir.join("runs")

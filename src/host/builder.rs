@@ -120,16 +120,17 @@ impl HostBuilder {
         Ok(host)
     }
 
-    /// Takes the home only to end the runs that an earlier host left. It launches nothing.
+    /// Takes the home only to end the runs that an earlier host left, and returns whether there
+    /// were any. It launches nothing.
     #[cfg(feature = "cli")]
-    pub(crate) async fn end_runs(self) -> Result<()> {
+    pub(crate) async fn end_runs(self) -> Result<bool> {
         let (host, busy) = self.assemble().await?;
         drop(host.shared.ask_control(Input::Shutdown));
         busy.into_iter().for_each(|id| host.shared.tell_control(Input::NotLoaded(id)));
         // A shutdown goes on without this list, but here it is all that there is to go by.
-        host.shared.store.open_runs().await?;
+        let any = !host.shared.store.open_runs().await?.is_empty();
         host.shared.recover_places().await?;
-        host.shutdown().await
+        host.shutdown().await.map(|()| any)
     }
 
     /// Also returns the sessions that have work to pick up.

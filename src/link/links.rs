@@ -142,7 +142,7 @@ impl Links {
 
     /// What marks this home's directories, containers and pods. A copy of the home has another.
     async fn owner(&self) -> Result<&str> {
-        let (dir, file) = (self.home.dir().to_owned(), self.home.dir().join("owner"));
+        let (dir, file) = (self.home.dir().to_owned(), self.home.owner_file());
         let read = move || {
             let secret = os::disk::read_or_create(&file, || os::random_hex(16))?;
             let digest =

@@ -96,6 +96,7 @@ fn a_turn_whose_daemon_keeper_and_agent_were_killed_reads_interrupted() {
 /// Sets a field of every stored identity to a JSON value.
 fn edit_identity(sandbox: &Sandbox, field: &str, json: &str) {
     let update = "UPDATE runs SET state = json_set(state, '$.identity.' || ?1, json(?2))";
+    let field = if crate::support::uses_node() { &format!("run.{field}") } else { field };
     assert_eq!(sandbox.database().execute(update, [field, json]).unwrap(), 1);
 }
 

@@ -217,12 +217,14 @@ fn config_for_stopping(home: &Home) -> Config {
 
 /// Ends the runs that a killed daemon left, and records that. Returns whether there were any.
 async fn end_recorded_runs(home: &Home) -> Result<bool> {
-    let any = std::fs::read_dir(home.runs_dir()).is_ok_and(|mut runs| runs.next().is_some());
-    if any && home.database().exists() {
+    let any_here = std::fs::read_dir(home.runs_dir()).is_ok_and(|mut runs| runs.next().is_some());
+    // A run on another node has no directory here, so only the database knows of it.
+    let has_used_nodes = home.owner_file().exists();
+    if (any_here || has_used_nodes) && home.database().exists() {
         Presence::withdraw(home, true);
         let builder = crate::Host::builder(home.clone(), crate::KeeperOptions::own_program());
-        builder.config(config_for_stopping(home)).end_runs().await?;
-        return Ok(true);
+        let builder = builder.node_program(crate::os::spawn::own_program());
+        return Ok(builder.config(config_for_stopping(home)).end_runs().await? || any_here);
     }
     Ok(false)
 }
