@@ -104,10 +104,18 @@ fn run(Cli { json, url, token, dir, command }: Cli) -> Outcome {
     };
     let runtime = runtime.enable_all().build().map_err(|error| Error::io("start", error))?;
     let home = Home::from_env()?;
-    // A run's commands go to the run's own daemon. A mistake in the file is the daemon's to report.
+    // A run's commands go to the run's own daemon.
     let is_free =
         client::run_credential(&home).is_none() && !matches!(command, Command::Serve { .. });
-    let configured = is_free.then(|| Config::load(home.config_file()).ok()?.client).flatten();
+    let configured = match is_free.then(|| Config::load(home.config_file())) {
+        Some(Ok(config)) => config.client,
+        // Otherwise a command that is meant for a server would act on this machine.
+        Some(Err(error)) if url.is_none() && Config::may_name_client(home.config_file()) => {
+            return Err(error.into());
+        }
+        // A mistake in the file is the daemon's to report.
+        _ => None,
+    };
     let remote = Remote::named(url, token, configured.as_ref())?;
     let projects =
         configured.filter(|_| remote.as_ref().is_some_and(|remote| remote.is_configured));

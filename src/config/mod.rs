@@ -156,6 +156,14 @@ impl Config {
         parsed.map_err(|mistake| mistake.at(path))
     }
 
+    /// Whether a file that cannot be loaded seems to have a `[client]` table.
+    #[cfg(feature = "cli")]
+    pub(crate) fn may_name_client(path: &Path) -> bool {
+        let text = std::fs::read(path).ok().and_then(|bytes| text::decode_typed(bytes).ok());
+        let names_it = |line: &str| line.trim_start_matches([' ', '\t', '[']).starts_with("client");
+        text.is_some_and(|text| text.lines().any(names_it))
+    }
+
     fn parse(text: &str) -> Result<Self, Mistake> {
         let config: Self = from_toml(text)?;
         for (name, profile) in &config.agents {

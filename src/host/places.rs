@@ -14,7 +14,10 @@ use crate::{
     model::{
         Code, Environment, Error, LOCAL_NODE, ListSessions, Place, Result, Secrets, ServiceStatus,
         Shelf, Time, Workspace,
-        node::{Answer, Call, DestroyPlace, EndServices, FillPlace, StartPlace},
+        node::{
+            Answer, Call, DestroyPlace, EndAll, EndServices, FillPlace, ListServices, NodeCall,
+            StartPlace,
+        },
     },
     node::{CallContext, Node, Whereabouts},
     os,
@@ -22,7 +25,7 @@ use crate::{
 
 /// The kind of note that holds an [`Entry`], under `NODE/PLACE`.
 const PLACE_NOTE: &str = "place";
-/// How long a shutdown waits for a node to end a workspace's services, besides `close_grace`.
+/// How long a shutdown waits for a node to end what a place has, besides `close_grace`.
 const SHUTDOWN_PATIENCE: Duration = Duration::from_secs(20);
 
 #[derive(Default, Serialize, Deserialize)]
@@ -70,6 +73,8 @@ impl Shared {
         } else if let (Some(place), Call::StartService(_)) = (&services, &call) {
             self.note_services(place, true).await?;
         }
+        let listing =
+            matches!(call, Call::ListServices(_)).then(|| (call.clone(), context.clone()));
         let answer = self.node.call(call, context).await;
         if let Some(place) = deleted.as_ref().filter(|_| answer.is_ok()) {
             self.store.put_note(PLACE_NOTE, &key_of(place), None).await?;
@@ -83,9 +88,19 @@ impl Shared {
         let is_running = |service: &crate::model::Service| service.status == ServiceStatus::Running;
         match (&services, &answer) {
             (Some(place), Ok(Answer::ListServices(all))) => {
-                self.note_services(place, all.iter().any(is_running)).await?;
+                let any = all.iter().any(is_running);
+                let is_cleared = self.note_services(place, any).await? && !any;
+                // One that was starting during the listing has relied on the note that this undid.
+                if let Some((call, context)) = listing.filter(|_| is_cleared) {
+                    let again = self.node.call(call, context).await.and_then(ListServices::unpack);
+                    if again.map_or(true, |all| all.iter().any(is_running)) {
+                        self.note_services(place, true).await?;
+                    }
+                }
             }
-            (Some(place), Ok(Answer::StartService(_))) => self.note_services(place, true).await?,
+            (Some(place), Ok(Answer::StartService(_))) => {
+                self.note_services(place, true).await?;
+            }
             (Some(place), Ok(Answer::StopService(_) | Answer::EndServices(()))) => {
                 self.tend(&place.node, false)
             }
@@ -170,14 +185,16 @@ impl Shared {
         self.store.put_note(PLACE_NOTE, &key_of(place), Some(body)).await
     }
 
-    async fn note_services(self: &Arc<Self>, place: &Place, has_services: bool) -> Result<()> {
+    /// Returns whether that changed the entry.
+    async fn note_services(self: &Arc<Self>, place: &Place, has_services: bool) -> Result<bool> {
         let own = self.ledger(&key_of(place)).await?.into_iter().find(|it| it.0.id == place.id);
-        if let Some((_, entry)) = own.filter(|(_, entry)| entry.has_services != has_services) {
-            // It was in use until now.
-            self.note_place(place, Entry { has_services, made_at: os::now(), ..entry }).await?;
-            self.tend(&place.node, false);
-        }
-        Ok(())
+        let Some((_, entry)) = own.filter(|(_, entry)| entry.has_services != has_services) else {
+            return Ok(false);
+        };
+        // It was in use until now.
+        self.note_place(place, Entry { has_services, made_at: os::now(), ..entry }).await?;
+        self.tend(&place.node, false);
+        Ok(true)
     }
 
     async fn ledger(&self, prefix: &str) -> Result<Vec<(Place, Entry)>> {
@@ -263,28 +280,42 @@ impl Shared {
         Ok(())
     }
 
-    /// For a shutdown.
-    pub(super) async fn end_services_on_nodes(self: &Arc<Self>) -> Result<()> {
+    /// For a shutdown: ends the services in every place, and `with_runs` whatever runs it has too.
+    pub(super) async fn end_all_on_nodes(self: &Arc<Self>, with_runs: bool) -> Result<()> {
         let ledger =
             log_failure("list the places on nodes", self.ledger("").await).unwrap_or_default();
         let mut ending = tokio::task::JoinSet::new();
-        for (place, entry) in ledger.into_iter().filter(|(_, entry)| entry.has_services) {
-            let (shared, workspace) = (self.clone(), entry.workspace.unwrap_or_default());
+        for (place, entry) in ledger {
+            let shared = self.clone();
             ending.spawn(async move {
-                let end = shared.call(EndServices { workspace }, Environment::default());
+                let patience = 2 * shared.config.close_grace + SHUTDOWN_PATIENCE;
+                let ended = tokio::time::timeout(patience, shared.end_in(&place, entry, with_runs));
                 let late = |_| {
-                    Error::new(
-                        Code::NodeUnreachable,
-                        format!("node `{}` did not answer", place.node),
-                    )
+                    let message = format!("node `{}` did not answer", place.node);
+                    Error::new(Code::NodeUnreachable, message)
                 };
-                let patience = shared.config.close_grace + SHUTDOWN_PATIENCE;
-                let ended =
-                    tokio::time::timeout(patience, end).await.map_err(late).and_then(|ended| ended);
-                ended.map_err(|error| error.context("a service may still be running"))?;
-                shared.note_services(&place, false).await
+                let ended = ended.await.map_err(late).and_then(|ended| ended);
+                ended.map_err(|error| error.context("a run or a service may be left"))
             });
         }
         ending.join_all().await.into_iter().collect()
+    }
+
+    async fn end_in(self: &Arc<Self>, place: &Place, entry: Entry, with_runs: bool) -> Result<()> {
+        if entry.has_services {
+            let workspace = entry.workspace.unwrap_or_default();
+            self.call(EndServices { workspace }, Environment::default()).await?;
+            self.note_services(place, false).await?;
+        }
+        if !with_runs {
+            return Ok(());
+        }
+        let whereabouts =
+            Some(Whereabouts { node: place.node.clone(), place: Some(place.clone()) });
+        let context = CallContext { whereabouts, ..CallContext::default() };
+        match self.node.call(EndAll {}.into(), context).await {
+            Err(error) if error.code != Code::NodeLost => Err(error),
+            _ => Ok(()),
+        }
     }
 }

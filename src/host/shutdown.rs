@@ -7,7 +7,7 @@ use crate::{
     control::Input,
     lifecycle::Request,
     model::{
-        Code, Result, SessionId,
+        Code, Error, Result, SessionId,
         node::{EndAll, NodeCall},
     },
     node::{CallContext, Node},
@@ -79,7 +79,10 @@ impl Host {
             );
         }
         if is_first_call {
-            outcome = outcome.and(shared.end_services_on_nodes().await);
+            // A run whose record is damaged has not been told, and only its node knows of it.
+            let is_any_left = !outcome.as_ref().is_err_and(Error::is_node_fault)
+                && !shared.store.open_runs().await.is_ok_and(|runs| runs.is_empty());
+            outcome = outcome.and(shared.end_all_on_nodes(is_any_left).await);
         }
         shared.halt_and_wait().await;
         // Otherwise they may be the next host's by now.

@@ -83,3 +83,8 @@ pub fn agreed(workspace: &str) -> String {
 pub fn sent(workspace: &str) -> String {
     format!("{}/sent", on_node(workspace))
 }
+
+/// The stashes and other branches that it had when it last left a place on another node.
+pub fn aside(workspace: &str) -> String {
+    format!("{}/aside", of_workspace(workspace))
+}

@@ -61,6 +61,10 @@ pub enum Request {
     },
     /// Gives their ids.
     ListPlaces,
+    /// For runs that the host's records have lost.
+    EndRuns {
+        place: String,
+    },
     Destroy {
         place: String,
     },
@@ -131,7 +135,9 @@ pub enum Task {
     /// The same for a push.
     InspectPush(Push),
     /// Fails if the worktree has what a mirror cannot keep. Gives the ignored paths.
-    Leave,
+    Leave {
+        is_move: bool,
+    },
 }
 
 #[derive(Serialize, Deserialize)]

@@ -138,17 +138,6 @@ pub fn free_start(file: &File, bytes: u64) {
     let _ = fallocate(file, FallocateFlags::PUNCH_HOLE | FallocateFlags::KEEP_SIZE, 0, bytes);
 }
 
-#[cfg(test)]
-mod tests {
-    #[test]
-    fn a_name_cannot_forge_fields() {
-        let line = "7 (a) Z 1 (b) S 3 0 4 0 0 0 0 0 0 0 5 6 0 0 0 0 1 0 99 0 8 0";
-        let (stat, used) = super::parse_stat(7, line).unwrap();
-        assert_eq!((stat.name.as_str(), stat.parent, stat.session), ("a) Z 1 (b", 3, 4));
-        assert_eq!((stat.id.start, used, stat.dead), (99, [11, 8], false));
-    }
-}
-
 /// It outlasts a restart, unlike the boot id. A container may have only its host name.
 #[cfg(feature = "cli")]
 pub fn machine_id() -> Option<String> {
@@ -164,4 +153,15 @@ pub fn free_memory() -> Option<u64> {
     let all = std::fs::read_to_string("/proc/meminfo").ok()?;
     let kib = all.lines().find_map(|line| line.strip_prefix("MemAvailable:"))?;
     Some(kib.split_whitespace().next()?.parse::<u64>().ok()? * 1024)
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn a_name_cannot_forge_fields() {
+        let line = "7 (a) Z 1 (b) S 3 0 4 0 0 0 0 0 0 0 5 6 0 0 0 0 1 0 99 0 8 0";
+        let (stat, used) = super::parse_stat(7, line).unwrap();
+        assert_eq!((stat.name.as_str(), stat.parent, stat.session), ("a) Z 1 (b", 3, 4));
+        assert_eq!((stat.id.start, used, stat.dead), (99, [11, 8], false));
+    }
 }

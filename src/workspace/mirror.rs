@@ -3,8 +3,8 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Git, Saved, Worktree};
-use crate::model::{Error, Result};
+use super::{Git, Saved, Worktree, state::State};
+use crate::model::{Code, Error, Result};
 
 const MESSAGE: &str = "Work on a node";
 
@@ -18,6 +18,14 @@ pub enum Extent {
     Whole,
     /// Byte for byte, since the worktree is about to be deleted.
     Exact,
+}
+
+/// Fails in the middle of a rebase or the like, since a mirror has only the commits made so far.
+pub async fn check_movable(git: &Git) -> Result<()> {
+    let state = State::read(git).await?;
+    let Some(what) = state.operation.and(state.unfinished()) else { return Ok(()) };
+    let message = format!("the worktree is in the middle of {what}, which cannot go along");
+    Err(Error::new(Code::InvalidState, message).with_hint("have the agent finish or abort that"))
 }
 
 impl Saved {

@@ -3,6 +3,7 @@
 //! Whatever reads a working tree goes through an index of its own, so the user's index is not
 //! touched and an agent never meets our lock on it.
 
+pub mod aside;
 mod base;
 mod commit;
 mod conflicts;
@@ -50,9 +51,9 @@ pub use self::{
     layout::{Layout, is_repository, layout_of, stamp_of},
     locate::{directory, locate, main_checkout},
     message::{ask_message_hook, commit_described, read_conventions, through_message_hook},
-    mirror::Extent,
+    mirror::{Extent, check_movable},
     nested::check_keepable,
-    populate::{files_to_copy, populate},
+    populate::{changed_hooks, files_to_copy, populate},
     process::Supervisor,
     protect::protection,
     push::push,

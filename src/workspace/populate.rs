@@ -4,7 +4,7 @@ use std::{
     collections::HashSet,
     fs, io,
     os::unix::fs::symlink,
-    path::{Component, Path},
+    path::{Component, Path, PathBuf},
 };
 
 use super::{
@@ -12,6 +12,7 @@ use super::{
     submodules::update_submodules,
 };
 use crate::{
+    authority::edits::is_under,
     config::text,
     model::{
         Code, Error, Result,
@@ -87,6 +88,21 @@ pub async fn files_to_copy(
     wanted.sort();
     wanted.dedup();
     Ok((Some((source, wanted)), hooks))
+}
+
+/// The tracked hooks that differ between two commits.
+pub async fn changed_hooks(git: &Git, from: &str, to: &str) -> Result<Vec<String>> {
+    let Some(hooks) = relative_hooks(git).await? else { return Ok(Vec::new()) };
+    let mut dir: PathBuf =
+        Path::new(&hooks).components().filter(|part| *part != Component::CurDir).collect();
+    // Husky's hooks are in `.husky/_`, and only run the scripts beside that.
+    if dir.ends_with("_") {
+        dir.pop();
+    }
+    let mut changed = super::changed_paths(git, from, to).await?;
+    // A link in the place of a directory on the way leads to other hooks.
+    changed.retain(|path| is_under(path.as_ref(), &dir) || is_under(&dir, path.as_ref()));
+    Ok(changed)
 }
 
 async fn relative_hooks(git: &Git) -> Result<Option<String>> {

@@ -37,3 +37,12 @@ fn its_token_goes_to_no_other_address() {
     let url = other.daemon_info()["url"].as_str().unwrap().to_owned();
     laptop.hostler(&["ls", "--url", &url]).exits(BAD_USAGE).stderr_has("needs a token");
 }
+
+#[test]
+fn a_mistake_in_the_file_sends_no_command_to_this_machines_daemon() {
+    let laptop = Sandbox::new();
+    laptop.hostler(&["ls"]).ok();
+    laptop.configure("[client]\nurl = 'http://127.0.0.1:1'\ntokn = 'x'");
+    laptop.hostler(&["ls"]).exits(BAD_USAGE).stderr_has("tokn");
+    laptop.hostler(&["ls", "--url", "local"]).ok();
+}

@@ -1,6 +1,7 @@
 //! Sessions on another node. Here that is a shell on this machine, behind a link that a test can
 //! cut. `machines` has real SSH, Podman and Kubernetes.
 
+mod branches;
 mod client;
 mod faults;
 mod hostile;

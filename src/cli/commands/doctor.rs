@@ -192,7 +192,8 @@ fn trouble(session: &Session) -> Option<Check> {
         let hint = Some(format!("mend that, or give it up with `hostler ops cancel {id}`"));
         return Some(Check { name: "session", status: Verdict::Problem, message, hint });
     }
-    let worktree = session.workspace.own_worktree().ok().filter(|_| session.activity.is_none());
+    let is_here_and_still = session.workspace.node.is_none() && session.activity.is_none();
+    let worktree = session.workspace.own_worktree().ok().filter(|_| is_here_and_still);
     if let Some(Err(error)) = worktree.as_ref().map(workspace::verify) {
         let error = error.context(format_args!("`{}` cannot be used", session.name));
         return Some(Check::of("session", Verdict::Problem, Err(error)));

@@ -189,10 +189,22 @@ async fn take_mirror(
 async fn take_refs(source: &Git, checkout: &Checkout, sent: &Refs) -> Result<()> {
     let landings = refs::landings(&checkout.workspace);
     let patterns: Vec<_> = sent.keys().chain([&landings]).cloned().collect();
-    let ((own, _), mut changes) =
+    let ((own, checked_out), mut changes) =
         (transfer::list_refs(source, &patterns).await?, Transaction::default());
+    let target = checkout.target.as_ref().map(|target| format!("refs/heads/{target}"));
+    if let Some(target) = target.filter(|it| sent.contains_key(it) && !checked_out.contains(it)) {
+        // Git then keeps the agent from checking it out, as the user's checkout does at home.
+        source.run(&["symbolic-ref", "HEAD", &target]).await?;
+    }
     for (name, id) in sent.iter().filter(|(name, id)| own.get(*name) != Some(id)) {
-        changes.set(name, id);
+        // If it moved without its files, the worktree would seem to undo the new commits.
+        let is_agents = checked_out.contains(name)
+            && checkout.path.exists()
+            && source.at(&checkout.path).branch().await?.as_deref()
+                == name.strip_prefix("refs/heads/");
+        if !is_agents {
+            changes.set(name, id);
+        }
     }
     for taken_back in
         own.keys().filter(|name| name.starts_with(&landings) && !sent.contains_key(*name))
@@ -237,6 +249,7 @@ async fn do_task(job: &Job, checkout: &Checkout, task: Task) -> Result<Done> {
                     let mirror = Saved::find(&worktree.source, &mirror).await?;
                     let lacking = || Error::new(Code::GitFailed, "the mirror has not arrived");
                     worktree.recreate_from_mirror(&mirror.ok_or_else(lacking)?).await?;
+                    workspace::aside::put_back(&worktree.git(), checkout).await?;
                 }
                 None => worktree.create().await?,
             }
@@ -254,16 +267,20 @@ async fn do_task(job: &Job, checkout: &Checkout, task: Task) -> Result<Done> {
         }
         Task::InspectPush(how) => {
             let git = job.whole_root(checkout).await?;
-            let Some(tip) = Worktree::of(checkout, &git)?.tip().await? else {
-                return Ok(Done::Nothing);
-            };
+            let branch = checkout.branch.as_deref().unwrap_or_default();
+            let gone = || Error::new(Code::NotFound, format!("there is no branch `{branch}`"));
+            let tip = Worktree::of(checkout, &git)?.tip().await?.ok_or_else(gone)?;
             let (files, refusal) =
                 workspace::inspect_push(&git, checkout, true, &tip, &how).await?;
             Done::LeftOut(files, refusal)
         }
-        Task::Leave => {
-            job.whole_root(checkout).await?;
+        Task::Leave { is_move } => {
+            let git = job.whole_root(checkout).await?;
+            if is_move {
+                workspace::check_movable(&git).await?;
+            }
             CheckKeepable { checkout: checkout.clone() }.serve(job).await?;
+            workspace::aside::keep(&git, checkout).await?;
             Done::Ignored(ListIgnored { checkout: checkout.clone() }.serve(job).await?)
         }
     })

@@ -283,6 +283,7 @@ impl Far {
                 gone = reader.receive() => gone,
             },
             Request::ListPlaces => writer.send(&self.list_places().await).await,
+            Request::EndRuns { place } => writer.send(&self.end_runs(&place).await).await,
             Request::Destroy { place } => writer.send(&self.destroy(&place).await).await,
         }
     }

@@ -99,7 +99,7 @@ impl Far {
         self.destroy(place).await?;
         let source = self.place_dir(place)?.join(SOURCE);
         let git = self.job(place, Environment::default()).await?.git.at(&source);
-        // No branch of the project may count as checked out here.
+        // The session's branch must not count as checked out here, whatever its name.
         init(&git, project, "--initial-branch=hostler-source").await?;
         let (alternates, cache) =
             (source.join(".git/objects/info/alternates"), self.cache_dir(project));
@@ -154,13 +154,18 @@ impl Far {
         blocking(move || Ok(names_in(&dir))).await
     }
 
+    pub(super) async fn end_runs(&self, place: &str) -> Result<()> {
+        let runs = self.place_dir(place)?.join(RUNS);
+        keeper::end_unattended(&runs, self.hello.close_grace).await.map(drop)
+    }
+
     /// The directory goes last, so that a repeat still finds what is running.
     pub(super) async fn destroy(&self, place: &str) -> Result<()> {
         let dir = self.place_dir(place)?;
         if !dir.exists() {
             return Ok(());
         }
-        keeper::end_unattended(&dir.join(RUNS), self.hello.close_grace).await?;
+        self.end_runs(place).await?;
         self.local.end_scripts(place).await?;
         let job = self.job(place, Environment::default()).await?;
         EndServices::unpack(job.answer(EndServices { workspace: place.to_owned() }.into()).await?)?;

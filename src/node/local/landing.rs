@@ -55,6 +55,15 @@ impl Serve for BuildMerge {
         if !protection.changed.is_empty() && !self.allow.contains(&Allow::Protected) {
             return Err(changes_protected(protection.changed));
         }
+        // Moving the target runs hooks here, and a node must not choose what those are.
+        if !has_files && !self.allow.contains(&Allow::Protected) {
+            let hooks = workspace::changed_hooks(source, &target.tip, checked).await?;
+            if !hooks.is_empty() {
+                return Err(
+                    changes_protected(hooks).context("they are git hooks, from another node")
+                );
+            }
+        }
         Ok(Box::new(Candidate {
             key: workspace::check_key(git.tree_of(checked).await?, &settings),
             scratch: worktree.plan_scratch(

@@ -188,8 +188,10 @@ impl Remote<'_> {
             .zip(tip.map(str::to_owned))
             .filter(|(from, to)| gives_refs && from != to);
         let gives_refs = gives_refs && !checkout.is_scratch();
-        let refs =
-            gives_refs.then(|| known.for_node(id).into_iter().chain(extra).collect::<Refs>());
+        let refs = match gives_refs {
+            true => Some(known.for_node(id).into_iter().chain(extra).collect::<Refs>()),
+            false => (!extra.is_empty()).then_some(extra),
+        };
         needs.extend(checkout.base.clone());
         let wants: Vec<_> = refs
             .iter()
@@ -313,22 +315,34 @@ impl Remote<'_> {
         replace(&refs::mirror(id), mirror);
         let Some(theirs) = &outcome.branch_tip else { return Ok((changes, None)) };
         let (name, node) = (checkout.branch.as_deref().unwrap_or_default(), &self.node);
+        let agreed = known.get(Some(&refs::agreed(id)));
         let out_of_step = match known.get(Some(branch)) {
             Some(ours) if ours == theirs => None,
             _ if known.checked_out.contains(branch) => Some((
                 format!("`{name}` is checked out here, so it cannot follow node `{node}`"),
                 "switch that checkout to another branch".to_owned(),
             )),
-            Some(ours)
-                if Some(ours) != known.get(Some(&refs::agreed(id)))
-                    && !git.is_ancestor(ours, theirs).await? =>
-            {
-                Some((
-                    format!("`{name}` has commits here that its worktree on node `{node}` lacks"),
-                    format!("have the agent merge `home/{name}`, which has them there"),
-                ))
-            }
-            _ => None,
+            Some(ours) if Some(ours) == agreed => None,
+            Some(ours) if !git.is_ancestor(ours, theirs).await? => Some((
+                format!("`{name}` has commits here that its worktree on node `{node}` lacks"),
+                format!("have the agent merge `home/{name}`, which has them there"),
+            )),
+            Some(ours) => match agreed {
+                Some(agreed)
+                    if git.is_ancestor(ours, agreed).await?
+                        && git.is_ancestor(agreed, theirs).await? =>
+                {
+                    Some((
+                        format!("`{name}` has been moved back here, but not on node `{node}`"),
+                        format!(
+                            "have the agent reset to `home/{name}`, or put it back at {}",
+                            head(agreed, 12)
+                        ),
+                    ))
+                }
+                _ => None,
+            },
+            None => None,
         };
         if out_of_step.is_none() {
             replace(branch, theirs);

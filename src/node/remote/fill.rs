@@ -22,19 +22,14 @@ use crate::{
     wire::Writer,
     workspace::{
         self, Extent, Git,
-        transfer::{self, Pack, is_object_id},
+        transfer::{self, Pack, Refs, is_object_id},
     },
 };
 
-/// What goes along from the git directory. Commits are made on the node, so their hooks run there.
-const GIT_FILES: [&str; 6] = [
-    "info/exclude",
-    "shallow",
-    "hooks/pre-commit",
-    "hooks/pre-merge-commit",
-    "hooks/prepare-commit-msg",
-    "hooks/commit-msg",
-];
+/// Commits are made on the node, so their hooks run there.
+const HOOKS: [&str; 4] = ["pre-commit", "pre-merge-commit", "prepare-commit-msg", "commit-msg"];
+/// The latest tags in its history go along, since builds take their version from `git describe`.
+const TAGS: &str = "--count=100";
 const SETTINGS: [&str; 2] = ["user.name", "user.email"];
 
 impl Remote<'_> {
@@ -64,6 +59,7 @@ impl Remote<'_> {
             }
         };
         errand.needs.push(base.clone());
+        errand.extra = tags_in(&git, &base).await?;
         let project = project_of(&git, checkout).await?;
         self.interruptible(self.stock(&git, &project, base)).await?;
         let sent = self.interruptible(self.furnish(&git, project, copy, &files)).await?;
@@ -147,13 +143,13 @@ impl Remote<'_> {
         let writer = &mut channel.writer;
         let send = async {
             writer.send(&request).await?;
-            for name in
-                GIT_FILES.iter().filter(|name| hooks.is_none() || !name.starts_with("hooks"))
-            {
-                let file = git.own_file(name).await?;
-                if file.is_file() {
-                    send_file(writer, &file, Path::new(".git").join(name)).await?;
-                }
+            send_ignore_rules(writer, git).await?;
+            let shallow = git.own_file("shallow").await?;
+            if shallow.is_file() {
+                send_file(writer, &shallow, ".git/shallow".into()).await?;
+            }
+            if hooks.is_none() {
+                send_hooks(writer, &git.own_file("hooks").await?).await?;
             }
             if let Some((source, paths)) = &wanted {
                 send_submodules(writer, source, files, None).await?;
@@ -173,10 +169,50 @@ impl Remote<'_> {
 }
 
 async fn project_of(git: &Git, checkout: &Checkout) -> Result<Project> {
+    // A cache that was filled from a shallow clone lacks what that is deepened by.
+    let shallow = tokio::fs::read(git.own_file("shallow").await?).await.unwrap_or_default();
+    let path = checkout.repository.as_os_str().as_encoded_bytes();
     Ok(Project {
-        key: hex::encode(&Sha256::digest(checkout.repository.as_os_str().as_encoded_bytes())[..8]),
+        key: hex::encode(&Sha256::new().chain_update(path).chain_update(shallow).finalize()[..8]),
         object_format: git.line(&["rev-parse", "--show-object-format"]).await?,
     })
+}
+
+async fn tags_in(git: &Git, commit: &str) -> Result<Refs> {
+    let (format, merged) = ("--format=%(refname) %(objectname)", format!("--merged={commit}"));
+    let list = ["for-each-ref", format, "--sort=-creatordate", TAGS, &merged, "refs/tags"];
+    let listed = git.run(&list).await?;
+    let tags = listed.lines().filter_map(|line| line.split_once(' '));
+    Ok(tags.map(|(name, id)| (name.to_owned(), id.to_owned())).collect())
+}
+
+/// The user's own rules and then the repository's, as one file in which the later win.
+async fn send_ignore_rules(writer: &mut Writer, git: &Git) -> Result<()> {
+    let env = git.env();
+    let config = env.get("XDG_CONFIG_HOME").filter(|dir| !dir.is_empty()).map(str::to_owned);
+    let usual = config.unwrap_or_else(|| env.expand_home("~/.config")) + "/git/ignore";
+    let own = git.ask(&["config", "--type=path", "core.excludesFile"]).await?.unwrap_or(usual);
+    let mut rules = Vec::new();
+    for file in [git.dir().join(own), git.own_file("info/exclude").await?] {
+        // Git goes on without a file that it cannot read, and skips a byte order mark.
+        let bytes = tokio::fs::read(file).await.unwrap_or_default();
+        rules.extend([bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&bytes), b"\n"].concat());
+    }
+    writer.send(&Some(Furnishing::File { path: ".git/info/exclude".into(), mode: 0o644 })).await?;
+    writer.send_bytes(rules.as_slice()).await
+}
+
+/// With the scripts beside them that they may call. No hook has a dot in its name.
+async fn send_hooks(writer: &mut Writer, dir: &Path) -> Result<()> {
+    let Ok(mut entries) = tokio::fs::read_dir(dir).await else { return Ok(()) };
+    while let Ok(Some(entry)) = entries.next_entry().await {
+        let (file, name) = (entry.path(), entry.file_name());
+        let is_helper = file.extension().is_some_and(|extension| extension != "sample");
+        if (is_helper || HOOKS.iter().any(|hook| name == *hook)) && file.is_file() {
+            send_file(writer, &file, Path::new(".git/hooks").join(name)).await?;
+        }
+    }
+    Ok(())
 }
 
 async fn send_file(writer: &mut Writer, file: &Path, path: PathBuf) -> Result<()> {

@@ -5,7 +5,7 @@ use crate::{
     model::{
         Code, Error, Result, head,
         node::{Checkout, Copies, CreateWorktree, FollowTarget, Followed, Restored, Seed, Warning},
-        refs,
+        refs, some_of,
     },
     workspace::{
         self, Git, Saved,
@@ -106,12 +106,28 @@ impl Remote<'_> {
         Ok(Copies { warnings: Vec::from_iter(warning), ..Copies::default() })
     }
 
-    /// If the branch has been moved since the archive, the workspace gets a new one.
+    /// For work that is taken from the `mirror`, since its place has been lost.
+    pub(super) async fn warn_of_loss(&self, git: &Git, mirror: &str) -> Result<Warning> {
+        let mut message =
+            format!("its place on node `{}` is gone, so this is its last checkpoint", self.node);
+        let skipped = checkpoint(git, mirror).await?.skipped(git).await?;
+        if !skipped.is_empty() {
+            message += &format!(", without the large {}", some_of(&skipped, 10));
+        }
+        Ok(Warning::new("place_lost", message))
+    }
+
+    /// A workspace that was removed gets a new branch if another has taken the name.
     pub(super) async fn restore(&self, checkout: &Checkout) -> Result<Restored> {
         let git = self.job.source(checkout);
         let saved = checkpoint(&git, &refs::shelved(&checkout.workspace)).await?;
         let mut branch = checkout.branch.clone().unwrap_or_default();
         if git.tip(&branch).await?.is_some_and(|tip| Some(tip) != saved.head) {
+            if git.commit(&refs::agreed(&checkout.workspace)).await?.is_some() {
+                // It is still the workspace's own, and a new one would hide what the files lack.
+                git.keep(&refs::mirror(&checkout.workspace), &saved.commit).await?;
+                return Ok(Restored { branch: Some(branch), copies: Copies::default() });
+            }
             branch = format!("{branch}-{}", head(&saved.commit, 6));
         }
         let old = git.tip(&branch).await?.and(saved.head.clone());

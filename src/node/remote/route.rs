@@ -18,7 +18,7 @@ use crate::{
     },
     node::{
         local::boxed,
-        protocol::{Done, Task},
+        protocol::{Done, Request, Task},
     },
     workspace::{self, Destination, Extent, Saved, remote::TargetRef},
 };
@@ -44,6 +44,9 @@ impl Remote<'_> {
     pub(super) async fn route(mut self, mut call: Call) -> Result<Answer> {
         if let Some(workspace) = call.services_of().cloned() {
             return boxed(|| self.about_services(&workspace, call)).await;
+        } else if let Call::EndAll(_) = call {
+            let end = Request::EndRuns { place: self.place()?.id.clone() };
+            return self.nodes.ask(self.place()?, &end).await.map(Answer::EndAll);
         } else if let Call::DiffWorktrees(DiffWorktrees { from, to }) = &mut call {
             self.job.git = self.job.source(from).leaving_no_objects().await?;
             for checkout in
@@ -112,8 +115,15 @@ impl Remote<'_> {
             | Call::FindEnds(_)
             | Call::FindLanding(_)
             | Call::CheckMessages(_)
-            | Call::RemoveBranch(_)
             | Call::WasRemovedAsMerged(_) => return self.job.answer(call).await,
+            Call::RemoveBranch(_) => {
+                let answer = self.job.answer(call).await?;
+                // Its name is free now, so a restore must not count on it.
+                if workspace::is_repository(&checkout.repository) {
+                    git.forget(&refs::agreed(id)).await?;
+                }
+                return Ok(answer);
+            }
             Call::PlanRestore(_) if checkout.is_archived() => return self.job.answer(call).await,
 
             Call::MeasureWork(_) => return boxed(|| self.read(call, Freshness::Mirror)).await,
@@ -153,13 +163,15 @@ impl Remote<'_> {
                 self.exchange(checkout, Errand::new(Task::Nothing).fetching(None)).await?;
                 return Ok(Answer::FindPlace(()));
             }
-            Call::MirrorWork(_) => return self.leave(checkout).await.map(Answer::MirrorWork),
+            Call::MirrorWork(_) => {
+                return self.leave(checkout, true).await.map(Answer::MirrorWork);
+            }
             Call::SaveWorktree(save) => {
                 // Without its repository there is nowhere to save it, so it stays on its node.
                 if !workspace::is_repository(&checkout.repository) {
                     return Ok(Answer::SaveWorktree(None));
                 }
-                let ignored = self.leave(checkout).await?;
+                let ignored = self.leave(checkout, false).await?;
                 save.checkout.saved = self.saved(checkout).await?;
                 let mut answer = self.job.answer(call).await?;
                 if let Answer::SaveWorktree(Some(archived)) = &mut answer {
@@ -184,12 +196,15 @@ impl Remote<'_> {
                     Task::Inspect { target, destination: Destination::of(build.strategy), allow };
                 let errand = Errand { reads, ..Errand::new(task).fetching(Some(Extent::Whole)) };
                 let (mirror, done) = boxed(|| self.fetch_in_step(checkout, errand)).await?;
+                let warning = match done {
+                    Done::LeftOut(files, _) => workspace::left_in_submodules(&files),
+                    _ if self.place.is_some() => Some(self.warn_of_loss(&git, &mirror).await?),
+                    _ => None,
+                };
                 build.checkout.saved = Some(mirror);
                 let mut answer = self.job.answer(call).await?;
-                if let (Answer::BuildMerge(candidate), Done::LeftOut(files, _)) =
-                    (&mut answer, done)
-                {
-                    candidate.commit_warnings.extend(workspace::left_in_submodules(&files));
+                if let Answer::BuildMerge(candidate) = &mut answer {
+                    candidate.commit_warnings.extend(warning);
                 }
                 return Ok(answer);
             }
@@ -363,18 +378,18 @@ impl Remote<'_> {
         }
         let git = self.job.source(checkout);
         let (mirror, [agreed, tip]) = read_with_tips(&git, checkout).await?;
-        match agreed == tip {
+        // Otherwise it takes a worktree, to follow the branch or to be inspected.
+        match agreed == tip && mirror.head == tip {
             true => Ok((mirror.commit, Done::Nothing)),
-            false => Err(Error::new(
-                Code::NodeLost,
-                "its branch has moved, and it has no files to follow with",
-            )),
+            false => Err(Error::new(Code::NodeLost, "its last checkpoint is not on its branch")),
         }
     }
 
     /// Fetches all that a worktree has, and returns its ignored paths.
-    async fn leave(&self, checkout: &Checkout) -> Result<Vec<String>> {
-        match self.fetch(checkout, Errand::new(Task::Leave).fetching(Some(Extent::Exact))).await? {
+    async fn leave(&self, checkout: &Checkout, is_move: bool) -> Result<Vec<String>> {
+        let writes = vec![refs::aside(&checkout.workspace)];
+        let errand = Errand { writes, ..Errand::new(Task::Leave { is_move }) };
+        match self.fetch(checkout, errand.fetching(Some(Extent::Exact))).await? {
             Some(Returned { mirror: None, .. }) => Err(super::stopped()),
             Some(Returned { done: Done::Ignored(paths), .. }) => Ok(paths),
             _ => Ok(Vec::new()),

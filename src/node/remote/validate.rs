@@ -61,7 +61,8 @@ pub fn outcome(
     }
     let is_plain = |part| matches!(part, Component::RootDir | Component::Normal(_));
     let path = outcome.path.to_string_lossy();
-    if !(outcome.path.is_absolute() && outcome.path.components().all(is_plain))
+    if !outcome.path.is_absolute()
+        || !outcome.path.components().all(is_plain)
         || !outcome.path.ends_with(checkout.name())
         || path.len() > TEXT_BYTES
         || path.contains(char::is_control)
