@@ -8,7 +8,7 @@ use crate::{
     daemon::{self, Daemon},
     figures::{figure, heading, median, millis, ms, row},
     http::Heard,
-    support::{Machine, Process, Sandbox, fixture, in_repository, is_root, read, write_file},
+    support::{Machine, Process, Sandbox, fixture, is_root, read, write_file},
     usage::{cpu_seconds, descriptors, pss_mib},
 };
 
@@ -59,28 +59,7 @@ pub fn latency() {
             let items = turn(&format!("stream {CHUNKS}")).1.items();
             f64::from(CHUNKS) * 1e9 / (items[items.len() - 1].0 - items[0].0) as f64
         });
-        row(label, [ms(until_prompt), figure(rate, "chunks/s")]);
-    }
-
-    // This project's own history, and then one commit more.
-    sandbox.git(&[
-        "fetch",
-        "--quiet",
-        "--update-shallow",
-        in_repository("").to_str().unwrap(),
-        "HEAD",
-    ]);
-    sandbox.git(&["reset", "--quiet", "--hard", "FETCH_HEAD"]);
-    heading(&["At 50 ms", "Objects sent", "Until its agent is live"]);
-    for label in ["First session", "Second session, a commit later"] {
-        sandbox.commit("news", label);
-        let id = create(&mut daemon, &sandbox, "scripted", "slow");
-        let took = millis(|| {
-            drop(daemon.http.call("POST", &format!("/v1/sessions/{id}/ensure"), &json!({})))
-        });
-        let log = read(sandbox.hostler_home.join("daemon.log"));
-        let objects = log.rsplit("objects=").next().unwrap().split_whitespace().next().unwrap();
-        row(label, [objects.to_owned(), ms(took)]);
+        row(label, [ms(until_prompt), figure(rate, " chunks/s")]);
     }
 }
 
@@ -104,11 +83,11 @@ fn hold(label: &str, sandbox: &Sandbox, nodes: &[String]) {
     let (cpu, more) =
         ((cpu_seconds(&own) - used) / IDLE_FOR.as_secs_f64(), (nodes.len() - 1) as f64);
     let cells = [
-        figure(pss_mib(&own), "MiB"),
-        figure((pss_mib(&own) - before) * 1024.0 / more, "KiB"),
+        figure(pss_mib(&own), " MiB"),
+        figure((pss_mib(&own) - before) * 1024.0 / more, " KiB"),
         figure((descriptors(own[0]) - open) as f64 / more, ""),
         figure(cpu * 100.0, "% of a core"),
-        figure(pss_mib(&clients) / clients.len() as f64, "MiB"),
+        figure(pss_mib(&clients) / clients.len() as f64, " MiB"),
         ms(took / more),
     ];
     row(label, cells);
