@@ -3,6 +3,7 @@
 mod contract;
 mod journey;
 mod limits;
+mod nodes;
 mod rig;
 mod unattended;
 

@@ -3,7 +3,7 @@
 use serde_json::json;
 
 use super::Machine;
-use crate::support::{FAILED, assert_has, eventually, read, write_file};
+use crate::support::{FAILED, assert_has, eventually, in_repository, read, write_file};
 
 fn node_with(template: &serde_json::Value) -> String {
     format!(
@@ -104,6 +104,27 @@ fn a_pod_that_is_pending_or_cannot_pull_its_image_says_so_and_is_not_left() {
     let failed = machine.hostler(&["run", "-a", "shell", "true"]).exits(FAILED);
     failed.stderr_has("cannot pull its image").stderr_has("test.invalid/missing:1");
     eventually("every pod to go", || pods(&machine).is_empty().then_some(()));
+}
+
+#[test]
+fn the_cluster_accepts_the_shipped_manifests() {
+    let machine = Machine::start("kubernetes", &[]);
+    let [daemon, pod] = ["daemon", "pod"].map(|name| {
+        let copy = machine.shared.join(format!("{name}.yaml"));
+        write_file(&copy, read(in_repository(&format!("packaging/kubernetes/{name}.yaml"))));
+        copy
+    });
+    let apply = ["apply", "--dry-run=server", "--validate=strict", "--output=json", "--filename"];
+    let made = kubectl(&machine, &[&apply[..], &[daemon.to_str().unwrap()]].concat());
+    let made: serde_json::Value = serde_json::from_str(&made).unwrap();
+    let config = machine.root.join("shipped.toml");
+    write_file(&config, made["items"][0]["data"]["config.toml"].as_str().unwrap());
+    hostler::Config::load(&config).unwrap();
+
+    // No registry has its image, so that is as far as a pod can get.
+    machine.configure("", &node_with(&json!(pod)));
+    let failed = machine.hostler(&["run", "-a", "shell", "true"]).exits(FAILED);
+    failed.stderr_has("cannot pull its image");
 }
 
 #[test]
