@@ -90,7 +90,7 @@ impl Shared {
             (Some(place), Ok(Answer::ListServices(all))) => {
                 let any = all.iter().any(is_running);
                 let is_cleared = self.note_services(place, any).await? && !any;
-                // One that was starting during the listing has relied on the note that this undid.
+                // A service that started during the listing is missing from it, so list again.
                 if let Some((call, context)) = listing.filter(|_| is_cleared) {
                     let again = self.node.call(call, context).await.and_then(ListServices::unpack);
                     if again.map_or(true, |all| all.iter().any(is_running)) {

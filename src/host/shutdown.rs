@@ -79,7 +79,7 @@ impl Host {
             );
         }
         if is_first_call {
-            // A run whose record is damaged has not been told, and only its node knows of it.
+            // A run whose record is damaged got no request to close, so its node must end it.
             let is_any_left = !outcome.as_ref().is_err_and(Error::is_node_fault)
                 && !shared.store.open_runs().await.is_ok_and(|runs| runs.is_empty());
             outcome = outcome.and(shared.end_all_on_nodes(is_any_left).await);

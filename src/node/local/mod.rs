@@ -7,7 +7,7 @@ mod moving;
 mod projects;
 mod reading;
 mod remotes;
-mod rewind;
+pub(super) mod rewind;
 mod scripts;
 mod services;
 mod worktrees;

@@ -50,7 +50,8 @@ impl Serve for FillPlace {
         let left = return_to_branch(&worktree.git(), &checkout, &branch).await?;
         let mut copies = workspace::populate(&worktree.source, &path, &self.copy).await?;
         let is_on_another = worktree.git().branch().await? == Some(branch.clone());
-        // The record keeps a branch that has commits which the worktree lacks, so no merge drops them.
+        // If the worktree lacks commits of the old branch, the record goes on naming that branch,
+        // so that a merge is refused and does not drop them.
         let branch = (is_on_another && left.is_none()).then_some(branch);
         copies.warnings.extend(left);
         copies.warnings.extend(workspace::aside::warning(&worktree.source, &checkout).await?);

@@ -11,7 +11,7 @@ use crate::{
 };
 
 /// The checkpoint that a ref or a commit holds, which must exist.
-pub(super) async fn checkpoint(git: &Git, name: &str) -> Result<Saved> {
+pub(in crate::node) async fn checkpoint(git: &Git, name: &str) -> Result<Saved> {
     let gone = || Error::new(Code::GitFailed, format!("the repository no longer has {name}"));
     Saved::find(git, name).await?.ok_or_else(gone)
 }

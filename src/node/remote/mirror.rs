@@ -3,10 +3,11 @@
 use super::Remote;
 use crate::{
     model::{
-        Code, Error, Result, head,
+        Result, head,
         node::{Checkout, Copies, CreateWorktree, FollowTarget, Followed, Restored, Seed, Warning},
         refs, some_of,
     },
+    node::local::rewind::checkpoint,
     workspace::{
         self, Git, Saved,
         transfer::{self, Transaction},
@@ -21,9 +22,8 @@ pub(super) async fn read_with_tips(
     let (id, branch) = (&checkout.workspace, checkout.branch.as_deref().unwrap_or_default());
     let (mirror, agreed) = (refs::mirror(id), refs::agreed(id));
     let (saved, agreed, tip) =
-        tokio::try_join!(Saved::find(git, &mirror), git.commit(&agreed), git.tip(branch))?;
-    let gone = || Error::new(Code::GitFailed, format!("the repository no longer has {mirror}"));
-    Ok((saved.ok_or_else(gone)?, [agreed, tip]))
+        tokio::try_join!(checkpoint(git, &mirror), git.commit(&agreed), git.tip(branch))?;
+    Ok((saved, [agreed, tip]))
 }
 
 /// The worktree as it was last fetched, with what has landed on its branch since.
@@ -47,11 +47,6 @@ async fn start_from(
     changes.set(&refs::agreed(id), tip);
     changes.set(&refs::mirror(id), &saved.commit);
     changes.commit(git).await
-}
-
-async fn checkpoint(git: &Git, name: &str) -> Result<Saved> {
-    let gone = || Error::new(Code::GitFailed, format!("the repository no longer has {name}"));
-    Saved::find(git, name).await?.ok_or_else(gone)
 }
 
 impl Remote<'_> {
