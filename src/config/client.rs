@@ -27,17 +27,16 @@ impl ClientEntry {
     #[cfg(feature = "cli")]
     pub fn token(&self) -> crate::Result<Option<String>> {
         let read = |file: &PathBuf| {
-            let text = std::fs::read_to_string(os::disk::expand_home(file));
-            text.map_err(|error| {
-                crate::model::Error::io(
-                    format_args!("read the `token_file` {}", file.display()),
-                    error,
-                )
+            let bytes = std::fs::read(os::disk::expand_home(file));
+            let text = bytes.map_err(|error| error.to_string()).and_then(super::text::decode_typed);
+            text.map_err(|why| {
+                let message = format!("the `token_file` {} cannot be read: {why}", file.display());
+                crate::model::Error::new(crate::model::Code::InvalidConfig, message)
             })
         };
         let token =
             self.token.clone().map(Ok).or(self.token_file.as_ref().map(read)).transpose()?;
-        Ok(token.map(|token| token.trim_start_matches('\u{feff}').trim().to_owned()))
+        Ok(token.map(|token| token.trim().to_owned()))
     }
 
     /// What the daemon's machine calls `dir`, if that is in one of the projects.

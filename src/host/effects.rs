@@ -357,10 +357,8 @@ async fn prepare(
         .map_err(|_| Error::new(Code::StartTimeout, "the launch was not prepared in time"))??;
     let mut home = shared.home.dir().to_owned();
     if let Some(place) = place {
-        let late =
-            |_| Error::new(Code::NodeUnreachable, format!("node `{}` did not answer", place.node));
         let finish = shared.node.finish_launch(place, prepared);
-        (prepared, home) = timeout(shared.rules.start_timeout, finish).await.map_err(late)??;
+        (prepared, home) = super::places::within(shared.rules.start_timeout, place, finish).await?;
     } else if secrets.environment.is_none() {
         prepared
             .notices

@@ -289,12 +289,7 @@ impl Shared {
             let shared = self.clone();
             ending.spawn(async move {
                 let patience = 2 * shared.config.close_grace + SHUTDOWN_PATIENCE;
-                let ended = tokio::time::timeout(patience, shared.end_in(&place, entry, with_runs));
-                let late = |_| {
-                    let message = format!("node `{}` did not answer", place.node);
-                    Error::new(Code::NodeUnreachable, message)
-                };
-                let ended = ended.await.map_err(late).and_then(|ended| ended);
+                let ended = within(patience, &place, shared.end_in(&place, entry, with_runs)).await;
                 ended.map_err(|error| error.context("a run or a service may be left"))
             });
         }
@@ -318,4 +313,15 @@ impl Shared {
             _ => Ok(()),
         }
     }
+}
+
+/// Gives the node of `place` only so long to do the `work`.
+pub(super) async fn within<T>(
+    patience: Duration,
+    place: &Place,
+    work: impl Future<Output = Result<T>>,
+) -> Result<T> {
+    let late =
+        |_| Error::new(Code::NodeUnreachable, format!("node `{}` did not answer", place.node));
+    tokio::time::timeout(patience, work).await.map_err(late)?
 }

@@ -74,7 +74,8 @@ pub fn mirror(workspace: &str) -> String {
     format!("{}/mirror", on_node(workspace))
 }
 
-/// Where its branch was when the node and the repository last agreed on that.
+/// Where its branch was when the worktree was last seen, on a node or before an archive. While this
+/// exists, the branch is the workspace's own wherever it has moved to.
 pub fn agreed(workspace: &str) -> String {
     format!("{}/agreed", on_node(workspace))
 }

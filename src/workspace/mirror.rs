@@ -3,7 +3,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Git, Saved, Worktree, state::State};
+use super::{Git, Recreated, Saved, Worktree, state::State};
 use crate::model::{Code, Error, Result};
 
 const MESSAGE: &str = "Work on a node";
@@ -74,15 +74,15 @@ impl Saved {
 
 impl Worktree<'_> {
     /// As [`recreate`](Self::recreate), with the merge that was in progress.
-    pub async fn recreate_from_mirror(&self, mirror: &Saved) -> Result<String> {
+    pub async fn recreate_from_mirror(&self, mirror: &Saved) -> Result<Recreated> {
         self.remove_files().await?;
-        let (branch, git) = (self.recreate(mirror).await?, self.git());
+        let (recreated, git) = (self.recreate(mirror).await?, self.git());
         if let Some(merging) = mirror.merging(&git).await? {
             let file = git.own_file("MERGE_HEAD").await?;
             tokio::fs::write(&file, format!("{merging}\n"))
                 .await
                 .map_err(|error| Error::io(format_args!("write {}", file.display()), error))?;
         }
-        Ok(branch)
+        Ok(recreated)
     }
 }

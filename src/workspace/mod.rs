@@ -67,7 +67,7 @@ pub use self::{
     verify::{Damage, examine, verify},
     warnings::{before_check, before_landing, left_in_submodules},
     work::Work,
-    worktree::{Worktree, no_such_directory},
+    worktree::{Recreated, Worktree, no_such_directory},
 };
 #[cfg(feature = "cli")]
 pub use self::{

@@ -12,11 +12,18 @@ use super::{
 };
 use crate::model::{
     Code, Error, Repo, Result, Workspace, head,
-    node::{Checkout, Location, Start},
-    slug,
+    node::{Checkout, Location, Start, Warning},
+    refs, slug,
 };
 
 const GIT_CRYPT: &str = "git-crypt";
+
+/// A worktree that has been made again.
+pub struct Recreated {
+    /// For the workspace's record.
+    pub branch: String,
+    pub warning: Option<Warning>,
+}
 
 impl Start {
     /// From `base`, or else from the working tree's HEAD. If `base` is a branch, that is the target.
@@ -208,8 +215,8 @@ impl<'a> Worktree<'a> {
     }
 
     /// Makes the worktree again, at the same path and as it was `saved`. If its branch has since
-    /// been moved or checked out elsewhere, it gets a new one. Returns the branch.
-    pub async fn recreate(&self, saved: &Saved) -> Result<String> {
+    /// been moved or checked out elsewhere, it gets a new one.
+    pub async fn recreate(&self, saved: &Saved) -> Result<Recreated> {
         let head = saved.head.as_deref().or(self.checkout.base.as_deref()).unwrap_or_default();
         self.add(&["--detach"], head).await?;
         let (git, own) = (self.git(), self.checkout.branch.clone().unwrap_or_default());
@@ -220,8 +227,8 @@ impl<'a> Worktree<'a> {
             Some(_) => Err(Error::new(Code::GitFailed, format!("the branch `{branch}` has moved"))),
         };
         let branch = match attach(&own).await {
-            Ok(_) => own,
-            Err(_) => attach(&another).await.map(|_| another)?,
+            Ok(_) => &own,
+            Err(_) => attach(&another).await.map(|_| &another)?,
         };
         saved.restore(&git, &[]).await?;
         // The session's own files come back even where the checkout is sparse.
@@ -243,7 +250,33 @@ impl<'a> Worktree<'a> {
                 .await?;
             git.run(&["update-index", "--force-write-index"]).await?;
         }
-        Ok(branch)
+        self.settle_branch(branch, head).await
+    }
+
+    /// Decides which branch the record names, for a worktree that was made on `made_on` at `head`.
+    /// While the old branch is still the workspace's own, its commits must not be dropped.
+    async fn settle_branch(&self, made_on: &str, head: &str) -> Result<Recreated> {
+        let (git, own) = (self.git(), self.checkout.branch.as_deref().unwrap_or_default());
+        let on = |branch: &str| Recreated { branch: branch.to_owned(), warning: None };
+        let agreed = git.commit(&refs::agreed(&self.checkout.workspace)).await?;
+        let (Some(agreed), Some(tip)) = (agreed, git.tip(own).await?) else {
+            return Ok(on(made_on));
+        };
+        if git.is_ancestor(&tip, head).await? {
+            return Ok(on(made_on));
+        }
+        let has_only_moved_on = agreed == head && git.is_ancestor(head, &tip).await?;
+        if has_only_moved_on
+            && git.attempt(&["switch", "--quiet", "--", own]).await?.status.success()
+        {
+            return git.forget(&format!("refs/heads/{made_on}")).await.map(|()| on(own));
+        }
+        // A merge is refused for as long as the record names a branch that the worktree is not on.
+        let message = format!(
+            "the worktree is on `{made_on}`, and lacks commits of `{own}`; \
+             bring the work onto that, and `git switch` to it"
+        );
+        Ok(Recreated { warning: Some(Warning::new("other_branch", message)), ..on(own) })
     }
 
     /// Removes the directory. Whatever was only there must have been saved.

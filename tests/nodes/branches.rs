@@ -139,3 +139,24 @@ fn a_hook_that_a_node_has_written_lands_only_once_it_is_allowed() {
     far.hostler(&["merge", "s"]).exits(REFUSED).stderr_has(".githooks/post-merge");
     far.hostler(&["merge", "s", "--allow", "protected"]).ok();
 }
+
+#[test]
+fn history_that_a_shallow_clone_gains_reaches_the_node() {
+    let far = Far::new();
+    far.commit("a", "1");
+    far.commit("b", "1");
+    let (url, clone) = (format!("file://{}", far.repo.display()), far.root.join("clone"));
+    let clone = clone.to_str().unwrap();
+    far.git(&["clone", "--quiet", "--depth", "1", &url, clone]);
+    let count = |name: &str| {
+        let run = ["-C", clone, "run", "--on", "far", "-a", "shell", "-n", name];
+        far.hostler(&[&run[..], &["git rev-list --count HEAD"]].concat())
+            .ok()
+            .stdout
+            .trim()
+            .to_owned()
+    };
+    assert_eq!(count("first"), "1");
+    far.git(&["-C", clone, "fetch", "--quiet", "--unshallow"]);
+    assert_eq!(count("second"), far.git(&["rev-list", "--count", "HEAD"]));
+}

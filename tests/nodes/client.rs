@@ -7,7 +7,10 @@ use crate::support::{BAD_USAGE, Sandbox, column, write_file};
 fn laptop_of(server: &Sandbox) -> Sandbox {
     let (laptop, token) =
         (Sandbox::new(), server.json(&["token", "create", "laptop", "--scope", "full"]));
-    write_file(&laptop.home.join("token"), format!("{}\r\n", token["secret"].as_str().unwrap()));
+    // As PowerShell's `>` saves it.
+    let text = format!("\u{feff}{}\r\n", token["secret"].as_str().unwrap());
+    let bytes: Vec<u8> = text.encode_utf16().flat_map(u16::to_le_bytes).collect();
+    write_file(&laptop.home.join("token"), bytes);
     let (url, projects) =
         (&server.daemon_info()["url"], format!("{:?} = {:?}", laptop.repo, server.repo));
     laptop.configure(&format!(

@@ -100,6 +100,24 @@ fn a_restore_takes_neither_a_name_nor_a_branch_that_has_moved_on() {
 }
 
 #[test]
+fn half_of_a_rebase_does_not_land_after_a_restore() {
+    for shelve in [&["archive", "s"][..], &["rm", "s", "--force"]] {
+        let sandbox = Sandbox::new();
+        sandbox.worked("s", "echo 1 > first");
+        sandbox.works_on("s", "echo 1 > second");
+        sandbox.commit("users", "1");
+        sandbox.works_on("s", "! git rebase main -x false");
+        sandbox.hostler(shelve).ok();
+        sandbox.hostler(&["restore", "s"]).ok();
+        sandbox.hostler(&["merge", "s"]).exits(3).stderr_has("lacks commits of `hostler/s`");
+
+        sandbox.works_on("s", "git switch -q hostler/s");
+        sandbox.hostler(&["merge", "s"]).ok();
+        assert_eq!(read(sandbox.repo.join("second")), "1\n");
+    }
+}
+
+#[test]
 fn a_restore_that_fails_leaves_no_half_worktree_and_can_be_repeated() {
     let sandbox = Sandbox::new();
     let dir = sandbox.worked("s", "echo 1 > a");

@@ -12,7 +12,7 @@ use crate::{
         },
         refs,
     },
-    workspace::{self, Damage, Files, Saved, Worktree},
+    workspace::{self, Damage, Files, Recreated, Saved, Worktree},
 };
 
 const MESSAGE: &str = "Work of an archived Hostler session";
@@ -147,7 +147,10 @@ impl Serve for SaveWorktree {
         let ignored = ListIgnored { checkout: checkout.clone() }.serve(job).await?;
         let saved = match source_of(job, checkout).await? {
             Source::CutOff(_) => return Ok(None),
-            Source::Files => save_files(job, checkout).await?,
+            Source::Files => {
+                let saved = save_files(job, checkout).await?;
+                note_left_branch(&worktree, checkout, &saved).await.map(|()| saved)?
+            }
             Source::Archive(saved) => saved,
             Source::Branch => {
                 match (
@@ -168,6 +171,20 @@ impl Serve for SaveWorktree {
             false => worktree.source.forget(&mark).await?,
         }
         Ok(Some(Archived { kept: Some(name), head: saved.head, ignored }))
+    }
+}
+
+/// In the middle of a rebase, say, the branch has commits that the files lack. A restore must not
+/// take it for one that somebody else has moved, and go on without them.
+async fn note_left_branch(
+    worktree: &Worktree<'_>,
+    checkout: &Checkout,
+    saved: &Saved,
+) -> Result<()> {
+    let (git, agreed) = (&worktree.source, refs::agreed(&checkout.workspace));
+    match worktree.tip().await?.zip(saved.head.as_ref()) {
+        Some((tip, head)) if !git.is_ancestor(&tip, head).await? => git.keep(&agreed, &tip).await,
+        _ => git.forget(&agreed).await,
     }
 }
 
@@ -241,9 +258,11 @@ impl Serve for RestoreWorktree {
         let worktree = Worktree::of(&self.checkout, &job.git)?;
         let saved = checkpoint(&worktree.source, &refs::shelved(&self.checkout.workspace)).await?;
         worktree.remove_files().await?;
-        let branch = Some(worktree.recreate(&saved).await?);
-        let copies = workspace::populate(&worktree.source, &self.checkout.path, &self.copy).await?;
-        Ok(Restored { branch, copies })
+        let Recreated { branch, warning } = worktree.recreate(&saved).await?;
+        let mut copies =
+            workspace::populate(&worktree.source, &self.checkout.path, &self.copy).await?;
+        copies.warnings.extend(warning);
+        Ok(Restored { branch: Some(branch), copies })
     }
 }
 

@@ -131,6 +131,12 @@ impl Serve for RemoveWorktree {
 
 impl Serve for RemoveBranch {
     async fn serve(self, job: &Job) -> Result<()> {
-        Worktree::of(&self.checkout, &job.git)?.remove_branch_at(self.at.as_deref()).await
+        let worktree = Worktree::of(&self.checkout, &job.git)?;
+        worktree.remove_branch_at(self.at.as_deref()).await?;
+        // Once its name is free, a restore must not count on it.
+        if workspace::is_repository(&self.checkout.repository) && worktree.tip().await?.is_none() {
+            worktree.source.forget(&refs::agreed(&self.checkout.workspace)).await?;
+        }
+        Ok(())
     }
 }

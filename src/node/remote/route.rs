@@ -115,15 +115,8 @@ impl Remote<'_> {
             | Call::FindEnds(_)
             | Call::FindLanding(_)
             | Call::CheckMessages(_)
+            | Call::RemoveBranch(_)
             | Call::WasRemovedAsMerged(_) => return self.job.answer(call).await,
-            Call::RemoveBranch(_) => {
-                let answer = self.job.answer(call).await?;
-                // Its name is free now, so a restore must not count on it.
-                if workspace::is_repository(&checkout.repository) {
-                    git.forget(&refs::agreed(id)).await?;
-                }
-                return Ok(answer);
-            }
             Call::PlanRestore(_) if checkout.is_archived() => return self.job.answer(call).await,
 
             Call::MeasureWork(_) => return boxed(|| self.read(call, Freshness::Mirror)).await,
