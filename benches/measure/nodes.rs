@@ -1,6 +1,10 @@
 //! What another node costs: in time over a slow link, and in the daemon's memory and CPU.
 
-use std::{thread, time::Duration};
+use std::{
+    path::{Path, PathBuf},
+    thread,
+    time::Duration,
+};
 
 use serde_json::json;
 
@@ -60,6 +64,38 @@ pub fn latency() {
             f64::from(CHUNKS) * 1e9 / (items[items.len() - 1].0 - items[0].0) as f64
         });
         row(label, [ms(until_prompt), figure(rate, " chunks/s")]);
+    }
+    second_session(&mut daemon, &sandbox, &dir);
+}
+
+/// Counts what arrives in the node's cache of the project, which is below `dir`.
+fn second_session(daemon: &mut Daemon, sandbox: &Sandbox, dir: &Path) {
+    heading(&["At 50 ms", "Objects sent", "Until the agent runs"]);
+    let cache = find_cache(dir).expect("the node has a cache of the project");
+    let count = || {
+        let all = ["cat-file", "--batch-all-objects", "--batch-check"];
+        sandbox.git(&[&["-C", cache.to_str().unwrap()], &all[..]].concat()).lines().count()
+    };
+    for (label, files) in [("After 1,000 new files", 1000), ("After one more", 1)] {
+        (0..files).for_each(|it| {
+            write_file(&sandbox.repo.join(format!("{files}-{it}")), format!("{files} {it}"))
+        });
+        sandbox.git(&["add", "."]);
+        sandbox.git(&["commit", "--quiet", "--message", label]);
+        let before = count();
+        let took = millis(|| {
+            let id = create(daemon, sandbox, "scripted", "slow");
+            daemon.http.call("POST", &format!("/v1/sessions/{id}/ensure"), &json!({}));
+        });
+        row(label, [(count() - before).to_string(), ms(took)]);
+    }
+}
+
+fn find_cache(dir: &Path) -> Option<PathBuf> {
+    let mut inside = std::fs::read_dir(dir).ok()?.flatten();
+    match dir.parent()?.ends_with("cache") {
+        true => Some(dir.to_owned()),
+        false => inside.find_map(|entry| find_cache(&entry.path())),
     }
 }
 

@@ -125,7 +125,7 @@ fn idle(entrant: &Entrant) -> Vec<Option<String>> {
     let processes = processes_of(&sandbox);
     let before = cpu_seconds(&processes);
     std::thread::sleep(IDLE);
-    let share = (cpu_seconds(&processes) - before).max(0.0) / IDLE.as_secs_f64();
+    let share = (cpu_seconds(&processes) - before) / IDLE.as_secs_f64();
     let each = (pss_mib(&processes) - empty) / SESSIONS as f64;
     vec![
         (empty > 0.0).then(|| figure(empty, " MiB")),

@@ -17,20 +17,20 @@ pub fn pss_mib(processes: &[Process]) -> f64 {
     processes.iter().filter_map(kib).sum::<f64>() / 1024.0
 }
 
-/// The time that their living threads have run, to the nanosecond.
+/// The time that they have run, to the nanosecond, with that of their threads which have exited.
+#[expect(unsafe_code)]
 pub fn cpu_seconds(processes: &[Process]) -> f64 {
-    let threads = processes.iter().flat_map(|process| {
-        fs::read_dir(format!("/proc/{}/task", process.pid)).into_iter().flatten().flatten()
-    });
-    let ran = |thread: fs::DirEntry| {
-        fs::read_to_string(thread.path().join("schedstat"))
-            .ok()?
-            .split(' ')
-            .next()?
-            .parse::<f64>()
-            .ok()
+    let ran = |process: &Process| {
+        let (mut clock, mut time) = (0, libc::timespec { tv_sec: 0, tv_nsec: 0 });
+        // SAFETY: each call writes only to the local value that it is given.
+        let is_read = unsafe {
+            libc::clock_getcpuclockid(process.pid as libc::pid_t, &mut clock) == 0
+                && libc::clock_gettime(clock, &mut time) == 0
+        };
+        assert!(is_read, "process {} has gone", process.pid);
+        time.tv_sec as f64 + time.tv_nsec as f64 / 1e9
     };
-    threads.filter_map(ran).sum::<f64>() / 1e9
+    processes.iter().map(ran).sum()
 }
 
 pub fn descriptors(process: Process) -> usize {
