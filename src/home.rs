@@ -96,6 +96,16 @@ impl Home {
         self.dir.join("trusted")
     }
 
+    pub(crate) fn sandboxes_dir(&self) -> PathBuf {
+        self.dir.join("sandboxes")
+    }
+
+    /// The home in `dir`, which a sandbox cannot write.
+    #[cfg(feature = "cli")]
+    pub(crate) fn seen_from_sandbox(dir: PathBuf) -> Self {
+        Self { config: dir.join("config.toml"), dir, is_default: false }
+    }
+
     pub(crate) fn worktrees_dir(&self) -> PathBuf {
         self.dir.join("worktrees")
     }

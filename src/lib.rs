@@ -46,6 +46,7 @@ mod os;
 #[cfg(feature = "http")]
 mod outbound;
 pub mod prepare;
+mod sandbox;
 #[cfg(feature = "server")]
 pub mod server;
 #[cfg(test)]

@@ -6,10 +6,11 @@ use std::{
 };
 
 /// From the bottom up. A module may use those on the rows before its own.
-const LAYERS: [&[&str]; 11] = [
+const LAYERS: [&[&str]; 12] = [
     &["model"],
     &["authority", "lifecycle", "os", "outbound", "wire"],
     &["config", "control", "home", "keeper", "store"],
+    &["sandbox"],
     &["link"],
     &["driver", "prepare", "workspace"],
     &["node"],

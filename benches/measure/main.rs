@@ -19,7 +19,9 @@ mod usage;
 fn main() {
     let mut parts: Vec<_> = std::env::args().skip(1).filter(|arg| !arg.starts_with('-')).collect();
     if parts.is_empty() {
-        parts = ["peers", "start", "git", "scale", "growth", "link"].map(String::from).into();
+        parts = ["peers", "start", "git", "scale", "growth", "link", "sandbox"]
+            .map(String::from)
+            .into();
     }
     for part in parts {
         let load = std::fs::read_to_string("/proc/loadavg").unwrap_or_default();
@@ -33,6 +35,7 @@ fn main() {
             "scale" => scale::run(),
             "growth" => growth::operations(),
             "link" => nodes::latency(),
+            "sandbox" => nodes::confined(),
             "nodes" => nodes::scale(),
             "soak" => soak::run(),
             other => panic!("there is no part `{other}`"),

@@ -10,9 +10,9 @@ use serde_json::json;
 
 use crate::{
     daemon::{self, Daemon},
-    figures::{figure, heading, median, millis, ms, row},
+    figures::{figure, heading, median, millis, ms, now_ns, row},
     http::Heard,
-    support::{Machine, Process, Sandbox, fixture, is_root, read, write_file},
+    support::{Machine, Process, Sandbox, fixture, is_root, read, system_tool, write_file},
     usage::{cpu_seconds, descriptors, pss_mib},
 };
 
@@ -96,6 +96,47 @@ fn find_cache(dir: &Path) -> Option<PathBuf> {
     match dir.parent()?.ends_with("cache") {
         true => Some(dir.to_owned()),
         false => inside.find_map(|entry| find_cache(&entry.path())),
+    }
+}
+
+/// What a sandbox adds to a session, in a repository of 1,000 files.
+pub fn confined() {
+    const SESSIONS: usize = 15;
+    heading(&[
+        "",
+        "From the request until the agent has its prompt",
+        "Hostler's memory for each session",
+    ]);
+    for (label, node) in [("Unconfined", "local"), ("In a sandbox", "sandbox")] {
+        let sandbox = daemon::sandbox();
+        sandbox.install("bwrap", &system_tool("bwrap"));
+        add_config(&sandbox, &format!("[nodes.sandbox]\nread = [{:?}]\n", fixture("scripted")));
+        (0..1000).for_each(|it| {
+            write_file(&sandbox.repo.join(format!("{}/{it}", it / 50)), it.to_string())
+        });
+        sandbox.git(&["add", "."]);
+        sandbox.git(&["commit", "--quiet", "--message", "Add many"]);
+        let mut daemon = Daemon::start(&sandbox);
+        let mut start = |_| {
+            let began = now_ns();
+            let id = create(&mut daemon, &sandbox, "scripted", node);
+            let session = daemon.follow(&id);
+            let heard = session.turn(&mut daemon.http, "tick 1 0");
+            let stamp = heard.items()[0].1.split_whitespace().nth(1).unwrap().parse::<u64>();
+            sandbox.checkpointed(&id);
+            thread::sleep(Duration::from_millis(200));
+            (stamp.unwrap() - began) as f64 / 1e6
+        };
+        let own = || {
+            pss_mib(
+                &sandbox
+                    .processes_with(|words| words.first().is_some_and(|it| !it.contains("python"))),
+            )
+        };
+        start(0);
+        let before = own();
+        let took = median(SESSIONS, start);
+        row(label, [ms(took), figure((own() - before) / SESSIONS as f64, " MiB")]);
     }
 }
 

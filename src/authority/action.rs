@@ -83,7 +83,7 @@ pub enum Action {
     StartService,
     /// Answer a question.
     AnswerQuestion,
-    /// Change a session's approval policy without a prompt.
+    /// Change a session's approval policy without a prompt, or the hosts of its sandbox.
     SetPolicy,
     /// Log an agent in, or ask whether it needs that.
     LogIn,

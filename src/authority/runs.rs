@@ -6,7 +6,7 @@ use super::{
 };
 use crate::model::{
     ApprovalPolicy::{self, All, Ask, Deny, Edits},
-    LOCAL_NODE, Result, SessionId, limits, word,
+    LOCAL_NODE, Result, SANDBOX_NODE, SessionId, limits, word,
 };
 
 pub(super) fn authorize(
@@ -127,6 +127,8 @@ fn check_child(scope: &Scope, run: Run, child: &ChildRequest, facts: &Facts) -> 
         base,
         uses_remote,
         node,
+        sandbox,
+        allow_hosts,
         branch,
         dir,
         auto_commit,
@@ -154,6 +156,11 @@ fn check_child(scope: &Scope, run: Run, child: &ChildRequest, facts: &Facts) -> 
     require(!uses_remote, "only a person may name a target, an issue or a pull request")?;
     let own_node = scope.node.as_deref().unwrap_or(LOCAL_NODE);
     require(node.as_ref().is_none_or(|it| it == own_node), "only a person may name another node")?;
+    // A child gets its parent's hosts. A run on this machine may confine one, and no run may free one.
+    let may_differ = *sandbox == Some(true) && own_node == LOCAL_NODE;
+    let differs = sandbox.is_some_and(|sandbox| sandbox != (own_node == SANDBOX_NODE));
+    require(may_differ || !differs, "a child is confined as its parent is")?;
+    require(allow_hosts.is_empty(), "only a person may allow a host")?;
     // A branch `origin/main` would stand in for the remote's in the user's next command.
     let foreign_branch = (
         "a branch outside `hostler/`",

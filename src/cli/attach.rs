@@ -189,7 +189,7 @@ impl Attached<'_> {
         if self.cursor < self.session.last_seq || self.is_cancelling {
             return Ok(None);
         }
-        match (self.has_started, ask::needs_person(&self.session)) {
+        match (self.has_started, ask::needs_person(&self.session, Asker::can_ask(self.out))) {
             (false, _) => blocked(&self.session).map_or(Ok(None), |error| Err(error.into())),
             (true, Some(unasked)) if !self.asker.is_asking() => {
                 self.transcript.end_line()?;
@@ -331,7 +331,7 @@ impl Attached<'_> {
     async fn on_said(&mut self, said: Option<Said>) -> Result<()> {
         match said {
             Some(said) => said.send(self.client, &mut self.session).await,
-            None => ask::needs_person(&self.session).map_or(Ok(()), Err),
+            None => ask::needs_person(&self.session, false).map_or(Ok(()), Err),
         }
     }
 

@@ -81,6 +81,17 @@ pub fn main() -> ExitCode {
     match args.as_slice() {
         [_, verb, dir] if verb == "keeper" => return crate::keeper_main(dir.as_ref()),
         [_, verb, dir] if verb == "node" => return crate::node::far::main(dir.as_ref()),
+        #[cfg(target_os = "linux")]
+        [_, verb, dir] if verb == crate::sandbox::PROXY_VERB => {
+            return crate::sandbox::supervisor::main(dir.as_ref());
+        }
+        #[cfg(target_os = "linux")]
+        [_, verb] if verb == crate::sandbox::INIT_VERB => {
+            return crate::sandbox::init::main(crate::node::far::main);
+        }
+        [_, verb, codex, arguments @ ..] if verb == crate::sandbox::CODEX_VERB => {
+            return crate::sandbox::codex::main(codex, arguments);
+        }
         [_, verb] if verb == "shell-agent" => return shell_agent::main(),
         [_, verb] if verb == launch::LAUNCHER => return launch::launcher_main(),
         _ => {}

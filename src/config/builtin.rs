@@ -1,5 +1,6 @@
 //! The agents that need no configuration.
 
+use super::accounts::{self, Account};
 use crate::model::{Pty, Unreported};
 
 pub const SHELL: &str = crate::model::SHELL_AGENT;
@@ -43,6 +44,7 @@ pub struct Builtin {
     /// Set unless the user has set them.
     pub env: &'static [(&'static str, &'static str)],
     pub unreported: Unreported,
+    pub account: &'static Account,
 }
 
 const PLAIN: Builtin = Builtin {
@@ -60,6 +62,7 @@ const PLAIN: Builtin = Builtin {
     editing_mode: None,
     mode_variable: None,
     unreported: Unreported { cost: true, tokens: true },
+    account: &accounts::NONE,
     bundles: &[],
     takeover: &[],
     terminal_resume: &[],
@@ -70,6 +73,7 @@ const PLAIN: Builtin = Builtin {
 pub const AGENTS: [Builtin; 8] = [
     Builtin {
         name: "codex",
+        account: &accounts::CODEX,
         unreported: Unreported { cost: true, tokens: false },
         title: "Codex",
         command: &["codex-acp"],
@@ -86,6 +90,7 @@ pub const AGENTS: [Builtin; 8] = [
     },
     Builtin {
         name: "claude",
+        account: &accounts::CLAUDE,
         unreported: Unreported { cost: false, tokens: false },
         title: "Claude Code",
         command: &["claude-agent-acp"],
@@ -106,6 +111,7 @@ pub const AGENTS: [Builtin; 8] = [
     },
     Builtin {
         name: "gemini",
+        account: &accounts::GEMINI,
         unreported: Unreported { cost: true, tokens: false },
         title: "Gemini CLI",
         command: &["gemini", "--acp"],
@@ -119,6 +125,7 @@ pub const AGENTS: [Builtin; 8] = [
     },
     Builtin {
         name: "opencode",
+        account: &accounts::OPENCODE,
         unreported: Unreported { cost: false, tokens: false },
         title: "OpenCode",
         command: &["opencode", "acp"],
@@ -142,6 +149,7 @@ pub const AGENTS: [Builtin; 8] = [
     },
     Builtin {
         name: "qwen",
+        account: &accounts::QWEN,
         title: "Qwen Code",
         // A worktree of its own making would be outside the session's workspace.
         command: &["qwen", "--acp", "--exclude-tools=enter_worktree,exit_worktree"],
@@ -158,6 +166,7 @@ pub const AGENTS: [Builtin; 8] = [
     // The first prompt is an argument, since a paste could land in a question about the directory.
     Builtin {
         name: "codex-tui",
+        account: &accounts::CODEX,
         title: "Codex, in its own terminal interface",
         command: &["codex", NO_DAEMON, "--", PROMPT],
         terminal_resume: &["codex", "resume", NO_DAEMON, "--last", "--", PROMPT],
@@ -166,6 +175,7 @@ pub const AGENTS: [Builtin; 8] = [
     // Even after `--` it takes a prompt such as `update` for a subcommand, but not with a space.
     Builtin {
         name: "claude-tui",
+        account: &accounts::CLAUDE,
         title: "Claude Code, in its own terminal interface",
         command: &["claude", "--session-id", CONVERSATION, "--", "{{prompt}} "],
         terminal_resume: &["claude", "--resume", CONVERSATION, "--", "{{prompt}} "],

@@ -1,7 +1,9 @@
 //! `config.toml`. Every key is optional, and a mistake is reported with its line.
 
+pub(crate) mod accounts;
 pub(crate) mod builtin;
 mod client;
+mod current;
 mod forge;
 pub(crate) mod node;
 mod notify;
@@ -19,13 +21,14 @@ use serde::Deserialize;
 pub(crate) use self::notify::{Channel, Occasion};
 pub(crate) use self::{
     client::ClientEntry,
+    current::CurrentConfig,
     forge::ForgeEntry,
     node::NodeEntry,
     notify::Notify,
     profile::{CommandLine, McpEntry, Profile},
     repo::{REPO_FILE, RepoFile},
 };
-use crate::model::{ApprovalPolicy, Code, Error, LOCAL_NODE, Result, nearest};
+use crate::model::{ApprovalPolicy, Code, Error, LOCAL_NODE, Result, SANDBOX_NODE, nearest};
 
 /// A home's settings.
 #[derive(Clone, Debug, Deserialize)]
@@ -89,6 +92,8 @@ pub struct Config {
     pub force_sweep: bool,
     /// The node that a new session runs on when none is named. Default: `local`.
     pub default_node: Option<String>,
+    /// Whether a new session is confined, unless it names a node or says otherwise.
+    pub sandbox: bool,
     pub(crate) nodes: BTreeMap<String, NodeEntry>,
     pub(crate) client: Option<ClientEntry>,
     pub(crate) agents: BTreeMap<String, Profile>,
@@ -134,6 +139,7 @@ impl Default for Config {
             daily_budget: Default::default(),
             force_sweep: false,
             default_node: None,
+            sandbox: false,
             nodes: BTreeMap::new(),
             client: None,
             agents: BTreeMap::new(),
@@ -146,14 +152,19 @@ impl Default for Config {
 impl Config {
     /// Reads the file at `path`. With no such file, every setting has its default.
     pub fn load(path: &Path) -> Result<Self> {
-        let parsed = match std::fs::read(path) {
-            Ok(bytes) => {
-                text::decode_typed(bytes).map_err(Mistake::from).and_then(|text| Self::parse(&text))
-            }
-            Err(error) if error.kind() == std::io::ErrorKind::NotFound => Ok(Self::default()),
-            Err(error) => Err(error.to_string().into()),
-        };
-        parsed.map_err(|mistake| mistake.at(path))
+        Self::from_bytes(Self::read(path)?, path)
+    }
+
+    fn read(path: &Path) -> Result<Vec<u8>> {
+        std::fs::read(path).or_else(|error| match error.kind() {
+            std::io::ErrorKind::NotFound => Ok(Vec::new()),
+            _ => Err(Mistake::from(error.to_string()).at(path)),
+        })
+    }
+
+    fn from_bytes(bytes: Vec<u8>, path: &Path) -> Result<Self> {
+        let text = text::decode_typed(bytes).map_err(Mistake::from);
+        text.and_then(|text| Self::parse(&text)).map_err(|mistake| mistake.at(path))
     }
 
     /// Whether a file that cannot be loaded seems to have a `[client]` table.
@@ -174,9 +185,10 @@ impl Config {
                 return Err(format!("[agents.{name}] is built in, so it extends no other").into());
             }
         }
-        config.nodes.keys().try_for_each(|name| node::check_name(name))?;
+        config.nodes.iter().try_for_each(|(name, entry)| entry.check_as(name))?;
         config.client.iter().try_for_each(ClientEntry::check)?;
-        if let Some(name) = config.default_node.as_ref().filter(|name| *name != LOCAL_NODE)
+        if let Some(name) =
+            config.default_node.as_ref().filter(|name| *name != LOCAL_NODE && *name != SANDBOX_NODE)
             && !config.nodes.contains_key(name)
         {
             return Err(
@@ -186,9 +198,17 @@ impl Config {
         Ok(config)
     }
 
-    pub(crate) fn node(&self, name: &str) -> Result<&NodeEntry> {
-        self.nodes.get(name).ok_or_else(|| {
-            let names = self.nodes.keys().map(String::as_str).chain([LOCAL_NODE]);
+    /// The node of a new session that says nothing of where it is to work.
+    pub(crate) fn usual_node(&self) -> &str {
+        if self.sandbox { SANDBOX_NODE } else { self.default_node.as_deref().unwrap_or(LOCAL_NODE) }
+    }
+
+    pub(crate) fn node(&self, name: &str) -> Result<NodeEntry> {
+        if name == SANDBOX_NODE {
+            return Ok(node::sandbox(self, cfg!(target_os = "linux")));
+        }
+        self.nodes.get(name).cloned().ok_or_else(|| {
+            let names = self.nodes.keys().map(String::as_str).chain([LOCAL_NODE, SANDBOX_NODE]);
             let hint = match nearest(name, names) {
                 Some(near) => format!("did you mean `{near}`? `hostler nodes` lists them"),
                 None => format!("add [nodes.{name}] to config.toml; `hostler nodes` lists them"),
@@ -248,8 +268,9 @@ impl Config {
             daily_budget,
             ..
         } = Self::default();
-        let (agent_registry, forges, default_node, nodes, client) = Default::default();
-        let rest = Self { agent_registry, forges, default_node, nodes, client, ..self.clone() };
+        let (agent_registry, forges, default_node, sandbox, nodes, client) = Default::default();
+        let rest =
+            Self { agent_registry, forges, default_node, sandbox, nodes, client, ..self.clone() };
         let at_startup = Self {
             default_agent,
             builtin_agents,

@@ -4,11 +4,12 @@ use std::{collections::BTreeMap, time::Duration};
 
 use serde::Deserialize;
 
-use super::{CommandLine, profile::scalars, values};
-use crate::model::{Environment, LOCAL_NODE, NodeKind};
+use super::{CommandLine, Config, profile::scalars, values};
+use crate::model::{Environment, HostRule, LOCAL_NODE, NodeKind, SANDBOX_NODE};
 
 /// A label's value in Kubernetes has at most 63 characters, and this leaves room in a path.
 const NAME_BYTES: usize = 32;
+const ONE_KIND: &str = "a node needs one of `ssh`, `command`, `container` and `kubernetes`";
 
 #[derive(Clone, Debug, Deserialize)]
 #[serde(try_from = "NodeTable")]
@@ -32,6 +33,15 @@ pub enum Reach {
     Command(Vec<String>),
     Container(Container),
     Kubernetes(Kubernetes),
+    Sandbox(Confinement),
+}
+
+/// What a sandbox has besides the usual.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Confinement {
+    pub read: Vec<String>,
+    pub write: Vec<String>,
+    pub allow_hosts: Vec<HostRule>,
 }
 
 #[derive(Clone, Debug, Deserialize)]
@@ -63,6 +73,9 @@ struct NodeTable {
     command: Option<CommandLine>,
     container: Option<Container>,
     kubernetes: Option<Kubernetes>,
+    read: Vec<String>,
+    write: Vec<String>,
+    allow_hosts: Vec<HostRule>,
     dir: Option<String>,
     hostler: Option<String>,
     #[serde(deserialize_with = "scalars")]
@@ -83,6 +96,9 @@ impl Default for NodeTable {
             command: None,
             container: None,
             kubernetes: None,
+            read: Vec::new(),
+            write: Vec::new(),
+            allow_hosts: Vec::new(),
             dir: None,
             hostler: None,
             env: BTreeMap::new(),
@@ -99,7 +115,19 @@ impl TryFrom<NodeTable> for NodeEntry {
     type Error = String;
 
     fn try_from(table: NodeTable) -> Result<Self, String> {
+        let NodeTable { read, write, allow_hosts, .. } = table;
+        let mut paths = table.dir.iter().chain(&read).chain(&write);
+        if let Some(path) = paths.find(|path| !path.starts_with('/') && !path.starts_with("~/")) {
+            return Err(format!("a node's paths must begin with / or ~/, and `{path}` does not"));
+        }
+        let confinement = Confinement { read, write, allow_hosts };
         let reach = match (table.ssh, table.command, table.container, table.kubernetes) {
+            (None, None, None, None) => Reach::Sandbox(confinement),
+            _ if confinement != Confinement::default() => {
+                return Err(
+                    "`read`, `write` and `allow_hosts` are for a sandbox on bubblewrap".into()
+                );
+            }
             (Some(ssh), None, None, None) => Reach::Ssh(ssh.0),
             (None, Some(command), None, None) => Reach::Command(command.0),
             (None, None, Some(container), None) if is_image(&container.image) => {
@@ -112,19 +140,10 @@ impl TryFrom<NodeTable> for NodeEntry {
                 return Err("`kubernetes` needs a `template` or an `image`".into());
             }
             (None, None, None, Some(cluster)) => Reach::Kubernetes(cluster),
-            _ => {
-                return Err(
-                    "a node needs one of `ssh`, `command`, `container` and `kubernetes`".into()
-                );
-            }
+            _ => return Err(ONE_KIND.into()),
         };
         let NodeTable { dir, hostler, env, forward_env, .. } = table;
         let NodeTable { orphan_after, link_timeout, idle_after, .. } = table;
-        if let Some(dir) =
-            dir.as_ref().filter(|dir| !dir.starts_with('/') && !dir.starts_with("~/"))
-        {
-            return Err(format!("`dir` must begin with / or ~/, and `{dir}` does not"));
-        }
         Ok(Self { reach, dir, hostler, env, forward_env, orphan_after, link_timeout, idle_after })
     }
 }
@@ -140,6 +159,7 @@ impl NodeEntry {
             Reach::Command(_) => NodeKind::Command,
             Reach::Container(_) => NodeKind::Container,
             Reach::Kubernetes(_) => NodeKind::Kubernetes,
+            Reach::Sandbox(_) => NodeKind::Sandbox,
         }
     }
 
@@ -149,20 +169,39 @@ impl NodeEntry {
             Reach::Ssh(words) => words.last().cloned().unwrap_or_default(),
             Reach::Command(words) => words.first().cloned().unwrap_or_default(),
             Reach::Container(container) => container.image.clone(),
+            Reach::Sandbox(_) => String::new(),
             Reach::Kubernetes(Kubernetes { context, namespace, .. }) => {
                 context.iter().chain(namespace).cloned().collect::<Vec<_>>().join("/")
             }
         }
     }
 
-    /// Whether each workspace has a container or a pod of its own.
+    /// Whether each workspace has a container, a pod or a sandbox of its own.
     pub fn has_containers(&self) -> bool {
-        matches!(self.reach, Reach::Container(_) | Reach::Kubernetes(_))
+        !matches!(self.reach, Reach::Ssh(_) | Reach::Command(_))
+    }
+
+    pub fn is_bubblewrap(&self) -> bool {
+        matches!(self.reach, Reach::Sandbox(_))
+    }
+
+    pub(super) fn check_as(&self, name: &str) -> Result<(), String> {
+        let flaw = match (name == SANDBOX_NODE, self.is_bubblewrap()) {
+            (false, true) => ONE_KIND,
+            (true, true) if self.dir.is_some() || self.hostler.is_some() => {
+                "`dir` and `hostler` are for another machine"
+            }
+            (true, false) if !self.has_containers() => {
+                "a shell confines nothing, so give this node another name"
+            }
+            _ => return check_name(name),
+        };
+        Err(format!("[nodes.{name}]: {flaw}"))
     }
 
     /// How long a workspace with nothing running keeps its place. A directory is kept for good.
     pub fn idle_after(&self) -> Option<Duration> {
-        self.has_containers().then_some(self.idle_after)
+        (self.has_containers() && !self.is_bubblewrap()).then_some(self.idle_after)
     }
 
     /// All that the node gets of a caller's `whole` environment, and of the variables it `named`.
@@ -173,7 +212,34 @@ impl NodeEntry {
     }
 }
 
-pub(super) fn check_name(name: &str) -> Result<(), String> {
+/// The node `sandbox`. Without bubblewrap it is a container node of the user's, if there is one.
+pub(super) fn sandbox(config: &Config, has_bubblewrap: bool) -> NodeEntry {
+    let NodeTable { env, forward_env, link_timeout, idle_after, .. } = NodeTable::default();
+    let (reach, orphan_after) = (Reach::Sandbox(Confinement::default()), config.orphan_after);
+    let plain = NodeEntry {
+        reach,
+        dir: None,
+        hostler: None,
+        env,
+        forward_env,
+        orphan_after,
+        link_timeout,
+        idle_after,
+    };
+    let own = config.nodes.get(SANDBOX_NODE).unwrap_or(&plain);
+    if !own.is_bubblewrap() {
+        return own.clone();
+    }
+    let usual = config.default_node.iter().filter_map(|name| config.nodes.get(name));
+    let mut all = usual.chain(config.nodes.values());
+    match all.find(|entry| !has_bubblewrap && matches!(entry.reach, Reach::Container(_))) {
+        Some(container) => container.clone(),
+        // It is on this machine, so its runs wait for a daemon no longer than local ones do.
+        None => NodeEntry { orphan_after, ..own.clone() },
+    }
+}
+
+fn check_name(name: &str) -> Result<(), String> {
     let is_edge = |letter: char| letter.is_ascii_alphanumeric();
     let is_usable = name.len() <= NAME_BYTES
         && name.starts_with(is_edge)
@@ -187,5 +253,24 @@ pub(super) fn check_name(name: &str) -> Result<(), String> {
         ))
     } else {
         Ok(())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn without_bubblewrap_the_sandbox_is_a_container_node() {
+        let image = |text: &str, has_bubblewrap| {
+            sandbox(&Config::parse(text).unwrap(), has_bubblewrap).address()
+        };
+        let nodes = "[nodes.a]\nssh = 'a'\n[nodes.b]\ncontainer = { image = 'b' }\n\
+                     [nodes.c]\ncontainer = { image = 'c' }\n";
+        assert_eq!((image(nodes, true), image(nodes, false)), ("".into(), "b".into()));
+        assert_eq!(image(&format!("default_node = 'c'\n{nodes}"), false), "c");
+        let own = format!("{nodes}[nodes.sandbox]\ncontainer = {{ image = 'own' }}");
+        assert_eq!((image(&own, true), image(&own, false)), ("own".into(), "own".into()));
+        assert!(sandbox(&Config::parse("[nodes.a]\nssh = 'a'").unwrap(), false).is_bubblewrap());
     }
 }

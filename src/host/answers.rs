@@ -2,7 +2,7 @@
 
 use super::{Host, unexpected};
 use crate::{
-    lifecycle::{Reply, Request, Submission},
+    lifecycle::{HostsChange, Reply, Request, Submission},
     model::{
         Answer, ApprovalOption, ApprovalPolicy, Code, Error, NewTurn, OptionKind, Response, Result,
         SessionId, head,
@@ -27,6 +27,18 @@ impl Host {
             .await?
         {
             Reply::Answered { id, option } => Ok((id, option)),
+            Reply::AnsweredHost { id: answered, option, for_project } => {
+                let (shared, session) = (self.shared.clone(), id.clone());
+                let change = HostsChange {
+                    allowed_by_project: Vec::from_iter(for_project),
+                    ..HostsChange::default()
+                };
+                let spread = async move {
+                    let workspace = shared.store.header(&session).await?.workspace;
+                    shared.change_hosts(&session, &workspace, change).await
+                };
+                self.shared.uncancellable(spread).await.map(|()| (answered, option))
+            }
             other => Err(unexpected(&other)),
         }
     }

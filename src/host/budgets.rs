@@ -42,7 +42,7 @@ impl Shared {
         }
         // A slip in editing the file must not end the night's work, nor lift its budget.
         let config = log_failure("read the daily budget", self.current_config().await);
-        Ok(ForOneDay { day, budget: config.as_ref().unwrap_or(&self.config).daily_budget })
+        Ok(ForOneDay { day, budget: config.as_deref().unwrap_or(&self.config).daily_budget })
     }
 
     pub(super) async fn daily_budget(&self) -> Result<Option<BudgetUse>> {

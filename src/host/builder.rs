@@ -11,7 +11,7 @@ use super::{
     secrets::SecretStore, weak_map::WeakMap,
 };
 use crate::{
-    config::{Config, OnLimit},
+    config::{Config, CurrentConfig, OnLimit},
     control::{self, Coordinator, Input},
     driver::{Driver, KeeperDriver, NodeDriver},
     forge::Forges,
@@ -99,7 +99,7 @@ impl HostBuilder {
     }
 
     /// A `hostler` of this version, to upload to the nodes that lack one and have this machine's
-    /// platform. Without it, each node needs its own.
+    /// platform, and to run in sandboxes. Without it, each node needs its own and there is no sandbox.
     #[must_use]
     pub fn node_program(self, program: impl Into<PathBuf>) -> Self {
         Self { node_program: Some(program.into()), ..self }
@@ -161,7 +161,9 @@ impl HostBuilder {
         );
         let node = Arc::new(LocalNode::new(&home, &self.keeper, &config, tasks.clone())?);
         let environment = self.environment.unwrap_or_else(os::environment);
-        let (settings, program) = ((&config, rereads_config), self.node_program);
+        let file = rereads_config.then(|| home.config_file().to_owned());
+        let current_config = Arc::new(CurrentConfig::new(config.clone(), file));
+        let (settings, program) = ((&config, current_config.clone()), self.node_program);
         let links =
             Arc::new(Links::new(&home, settings, program, environment.clone(), tasks.clone()));
         let shared = Arc::new(Shared {
@@ -178,6 +180,7 @@ impl HostBuilder {
             node: Nodes::new(node, links.clone(), tasks.clone()),
             node_driver: NodeDriver::new(&home, links.clone(), tasks.clone()),
             links,
+            answers_proxies: Default::default(),
             store,
             driver: self
                 .driver
@@ -196,7 +199,7 @@ impl HostBuilder {
             watchers: Default::default(),
             tasks,
             config,
-            rereads_config,
+            current_config,
             home,
         });
         shared.start_timer();

@@ -138,7 +138,11 @@ impl Host {
         };
         let asked = new.agent.as_deref().or(source.as_ref().map(|source| source.agent.as_str()));
         let node = self.node_for(new, parent.as_ref()).await?;
-        let agent = self.choose_agent(asked, &self.environment().await, node.is_none()).await?;
+        let has_our_programs = match &node {
+            Some(node) => self.shared.links.entry(node).await.is_ok_and(|it| it.is_bubblewrap()),
+            None => true,
+        };
+        let agent = self.choose_agent(asked, &self.environment().await, has_our_programs).await?;
         let id = SessionId::from(os::random_hex(ID_BYTES)?);
         let mut topic = self.read_topic(new, &agent, &id).await?;
         let prompt = topic.as_ref().map(|topic| topic.prompt.clone()).or(new.prompt.clone());
@@ -162,6 +166,8 @@ impl Host {
 
         let mut snapshot = self.first_state(new, source.as_ref(), &agent, node.is_none()).await?;
         snapshot.session.needs = self.check_needs(&id, &placement, &new.needs).await?;
+        let from = parent.as_ref().map(|it| &it.id).or(source.as_ref().map(|it| &it.id));
+        snapshot.session.hosts.allowed = self.first_hosts(new, &workspace, from).await?;
         if let Some(parent) = &parent {
             self.shared.check_room_for_child(Some(&parent.id)).await?;
             // A variable that a restart has lost is missed by the child too.

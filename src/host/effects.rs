@@ -336,6 +336,7 @@ async fn prepare(
     let secrets = shared.secrets.of(&session.id);
     let env = shared.environment_from(&secrets).await;
     let place = session.workspace.ready_place();
+    shared.equip_for_launch(&session.workspace, &session.agent, &env).await?;
     let (env, home_env) = match place {
         Some(place) => (
             shared.links.entry_in_use(&place.node).await?.variables(&env, &secrets.variables),

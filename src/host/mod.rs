@@ -30,6 +30,7 @@ mod recovery;
 mod registry;
 mod remotes;
 mod runs;
+mod sandboxes;
 mod schedules;
 mod secrets;
 mod services;
@@ -63,7 +64,7 @@ pub use self::{
     schedules::Schedules,
 };
 use crate::{
-    config::Config,
+    config::{Config, CurrentConfig},
     driver::{Driver, NodeDriver},
     forge::Forge,
     home::{Home, HomeLock},
@@ -74,7 +75,7 @@ use crate::{
         SessionId, forge::ForgeCall, node::NodeCall, record::Header,
     },
     node::{CallContext, Nodes},
-    os::{self, lock, tasks::Tasks},
+    os::{lock, tasks::Tasks},
     prepare::Preparer,
     store::Store,
 };
@@ -116,8 +117,7 @@ struct Shared {
     rules: Rules,
     /// As it was at the start.
     config: Config,
-    /// It came from the home's file, so some of it is read again at each use.
-    rereads_config: bool,
+    current_config: Arc<CurrentConfig>,
 
     store: Arc<dyn Store>,
     driver: Arc<dyn Driver>,
@@ -125,6 +125,8 @@ struct Shared {
     node: Nodes,
     node_driver: NodeDriver,
     links: Arc<Links>,
+    /// Set once the sandboxes' proxies have someone to ask.
+    answers_proxies: tokio::sync::OnceCell<()>,
     forge: Arc<dyn Forge>,
     checkpointer: Option<Arc<dyn Checkpointer>>,
 
@@ -139,12 +141,8 @@ struct Shared {
 }
 
 impl Shared {
-    async fn current_config(&self) -> Result<Config> {
-        let file = self.home.config_file().to_owned();
-        match self.rereads_config {
-            true => os::tasks::blocking(move || Config::load(&file)).await,
-            false => Ok(self.config.clone()),
-        }
+    async fn current_config(&self) -> Result<Arc<Config>> {
+        self.current_config.get().await
     }
 
     /// Every page of a listing.

@@ -23,14 +23,15 @@ impl Host {
         }
         let mut others: BTreeSet<_> =
             config.nodes.keys().chain(sessions.keys()).map(String::as_str).collect();
+        others.insert(config.usual_node());
         others.remove(LOCAL_NODE);
         let describe = |name: &str| {
-            let (kind, address) = match config.nodes.get(name) {
+            let (kind, address) = match config.node(name).ok() {
                 Some(entry) => (entry.kind(), entry.address()),
                 None if name == LOCAL_NODE => (NodeKind::Local, String::new()),
                 None => (NodeKind::Unknown, String::new()),
             };
-            let default = config.default_node.as_deref().unwrap_or(LOCAL_NODE) == name;
+            let default = config.usual_node() == name;
             let sessions = sessions.get(name).copied().unwrap_or_default();
             NodeInfo { name: name.to_owned(), kind, address, default, sessions }
         };
@@ -64,7 +65,7 @@ impl Host {
         let agents = agents.map_err(|error| Error::io("encode the agents", error))?;
         self.call(ReachNode { node: node.to_owned() }).await?;
         self.shared.tend(node, true);
-        let place = match config.nodes.get(node).is_some_and(|entry| entry.has_containers()) {
+        let place = match config.node(node).is_ok_and(|entry| entry.has_containers()) {
             false => Some(Place::new(node, String::new())),
             true if is_quick => {
                 let sessions = self.shared.every(ListSessions::default()).await?;

@@ -12,8 +12,8 @@ use crate::{
     control::{Input, PlaceFacts, Reply, Subject},
     driver::NodeDriver,
     model::{
-        Code, Environment, Error, LOCAL_NODE, ListSessions, Place, Result, Secrets, ServiceStatus,
-        Shelf, Time, Workspace,
+        Code, Environment, Error, LOCAL_NODE, ListSessions, Place, Result, SANDBOX_NODE, Secrets,
+        ServiceStatus, Shelf, Time, Workspace,
         node::{
             Answer, Call, DestroyPlace, EndAll, EndServices, FillPlace, ListServices, NodeCall,
             StartPlace,
@@ -65,10 +65,12 @@ impl Shared {
         let [made, deleted] = [made, deleted].map(|place| place.filter(|it| it.node != LOCAL_NODE));
         let services = context.whereabouts.as_ref().and_then(|it| it.place.clone());
         let services = services.filter(|_| call.services_of().is_some());
-        let workspace = record.map(|record| record.id);
+        let workspace = record.as_ref().map(|record| record.id.clone());
         if let Some(place) = &made {
             let workspace = workspace.clone().filter(|_| place.operation().is_none());
             self.note_place(place, Entry { workspace, made_at: os::now(), has_services: false })
+                .await?;
+            self.equip_new(place, (record.as_ref(), call.checkout().cloned()), &context.env)
                 .await?;
         } else if let (Some(place), Call::StartService(_)) = (&services, &call) {
             self.note_services(place, true).await?;
@@ -269,6 +271,9 @@ impl Shared {
     /// Has every node looked after that the last host left a place on.
     pub(super) async fn recover_places(self: &Arc<Self>) -> Result<()> {
         let nodes: BTreeSet<_> = self.ledger("").await?.into_iter().map(|it| it.0.node).collect();
+        if nodes.contains(SANDBOX_NODE) {
+            log_failure("listen for the sandboxes", self.answer_proxies().await);
+        }
         for node in nodes {
             self.links.offer_environment(
                 &node,

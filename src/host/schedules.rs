@@ -7,8 +7,8 @@ use crate::{
         operations::{self, Amendment},
     },
     model::{
-        Error, FiringStatus, NewSchedule, Result, Schedule, Secrets, Time, Timing, limits,
-        node::ResolveDirectory,
+        ApprovalPolicy, Error, FiringStatus, NewSchedule, Result, Schedule, Secrets, Time, Timing,
+        limits, node::ResolveDirectory, record::Header,
     },
     os,
 };
@@ -55,9 +55,17 @@ impl Schedules<'_> {
         // Its sessions get none of the caller's values, so nor does this trial.
         let host = Host::borrowing(&self.0.shared, Secrets::default());
         let (draft, _) = host.draft(None, &new.session, None).await?;
-        new.session.agent = Some(draft.record.header.agent);
+        let Header { agent, workspace, .. } = draft.record.header;
+        let approves_all = draft.record.snapshot.session.approve == ApprovalPolicy::All;
+        new.session.agent = Some(agent);
+        // So that no later change of the default lets it out.
+        if workspace.is_sandboxed() {
+            host.reach_node(workspace.node_name()).await?;
+            new.session.node.clone_from(&workspace.node);
+        }
         new.session.cwd = host.call(ResolveDirectory { path: new.session.cwd }).await?;
-        let (name, schedule) = (new.name.clone(), operations::Schedule::new(new, timing));
+        let (name, mut schedule) = (new.name.clone(), operations::Schedule::new(new, timing));
+        schedule.is_unconfined = approves_all && !workspace.is_sandboxed();
         let bytes =
             serde_json::to_vec(&schedule).map_err(|error| Error::io("encode a schedule", error))?;
         if bytes.len() > limits::SCHEDULE_BYTES {

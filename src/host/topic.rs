@@ -99,7 +99,7 @@ impl Host {
     }
 
     async fn check_is_a_model(&self, agent: &str) -> Result<()> {
-        let mut config = self.shared.current_config().await?;
+        let mut config = crate::Config::clone(&*self.shared.current_config().await?);
         config.resolve_extends(self.home().config_file())?;
         let profile = config.agents.get(agent);
         let is_shell = [Some(agent), profile.and_then(|it| it.extends.as_deref())]

@@ -47,6 +47,7 @@ pub struct KeeperOptions {
     close_grace: Duration,
     /// Find a run's processes by search, as where there is no subreaper.
     sweep: bool,
+    is_sealed: bool,
 }
 
 impl KeeperOptions {
@@ -58,12 +59,19 @@ impl KeeperOptions {
             orphan_after: Duration::from_secs(600),
             close_grace: Duration::from_secs(5),
             sweep: false,
+            is_sealed: false,
         }
     }
 
     /// These options, as patient as a configuration says.
     pub(crate) fn with(self, orphan_after: Duration, close_grace: Duration, sweep: bool) -> Self {
         Self { orphan_after, close_grace, sweep: sweep || !os::spawn::HAS_SUBREAPER, ..self }
+    }
+
+    /// For commands that may try to forge their own results.
+    #[cfg(feature = "cli")]
+    pub(crate) fn sealed(self, is_sealed: bool) -> Self {
+        Self { is_sealed, ..self }
     }
 
     /// Keepers are this very program, started with the arguments `keeper DIR`.
@@ -98,7 +106,7 @@ impl Identity {
     /// It lacks the options of the machine where the keeper is.
     pub(super) fn order_to_start(&self, prepared: Prepared, wiring: Wiring) -> Start {
         let Prepared { command, cwd, env, .. } = prepared;
-        let (note, orphan_after, close_grace, sweep, has_no_input) = Default::default();
+        let (note, orphan_after, close_grace, sweep, has_no_input, is_sealed) = Default::default();
         let token = self.token.clone();
         Start {
             command,
@@ -111,6 +119,7 @@ impl Identity {
             sweep,
             wiring,
             has_no_input,
+            is_sealed,
         }
     }
 
@@ -260,7 +269,10 @@ impl Keeper {
         // The agent has the keeper's environment from fork to exec, and a sweep must find it then.
         command.env(OWNERSHIP_VARIABLE, token);
         command.stdin(OwnedFd::from(theirs)).stdout(Stdio::null()).stderr(Stdio::null());
-        os::spawn::in_own_session(&mut command);
+        // This version's keeper does that itself, which spares the host a fork.
+        if self.options.program != os::spawn::own_program() {
+            os::spawn::in_own_session(&mut command);
+        }
         let mut child = tokio::process::Command::from(command).spawn()?;
         let keeper = child.id().and_then(ProcessId::of).ok_or(io::ErrorKind::NotFound)?;
         tokio::spawn(async move { child.wait().await });
@@ -297,8 +309,12 @@ impl Keeper {
     }
 
     pub(super) fn with_options(&self, start: Start) -> Start {
-        let KeeperOptions { orphan_after, close_grace, sweep, .. } = *self.options;
-        Start { orphan_after, close_grace, sweep, ..start }
+        let KeeperOptions { orphan_after, close_grace, sweep, is_sealed, .. } = *self.options;
+        Start { orphan_after, close_grace, sweep, is_sealed, ..start }
+    }
+
+    pub(super) fn is_sealed(&self) -> bool {
+        self.options.is_sealed
     }
 
     /// Connects to a keeper that an earlier host started, if it is there.

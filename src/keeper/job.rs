@@ -5,7 +5,7 @@ use std::{fs, os::unix::fs::FileExt};
 
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 
-use super::{Cause, Identity, Keeper, Keepers, Link, SPOOL, Wiring};
+use super::{Identity, Keeper, Keepers, Link, SPOOL, Wiring};
 use crate::model::{Error, Prepared, Result, limits};
 
 const RECORD: &str = "job";
@@ -111,11 +111,18 @@ impl<T> Job<T> {
         self.keeper.close(&self.identity).await.map(drop)
     }
 
-    /// Its exit status, as a shell gives it, if it ended by itself. One that was told to end has
-    /// none, whatever it then exited with.
+    /// Its exit status, as a shell gives it, if it ended by itself.
     pub fn exit_code(&self) -> Option<i32> {
-        let receipt = self.keeper.receipt().filter(|receipt| receipt.cause == Cause::AgentEnded)?;
-        Some(receipt.exit_code.or(receipt.signal.map(|signal| 128 + signal)).unwrap_or(127))
+        self.keeper.receipt()?.own_exit_code()
+    }
+
+    /// The same for a job that is closed. Of a sealed keeper, only the first `link` is believed.
+    pub async fn believed_exit_code(&self, link: &Link) -> Option<i32> {
+        if !self.keeper.is_sealed() {
+            return self.exit_code();
+        }
+        link.spooled_past(u64::MAX).await;
+        link.status.borrow().exit_code.map(i32::from)
     }
 
     /// The output that follows the offset `after`, as far as it is kept, and the offset after that.

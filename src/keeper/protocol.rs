@@ -48,6 +48,10 @@ pub struct Start {
     /// The command is no agent: it reads nothing, and has ended only once it has exited.
     #[serde(default)]
     pub has_no_input: bool,
+    /// The command may try to forge its own result. So the keeper cannot be traced, and says how the
+    /// command ended in its last [`Status`], since the receipt is a file that the command can write.
+    #[serde(default)]
+    pub is_sealed: bool,
 }
 
 /// An input frame for a command in a terminal. The keeper carries it out whole, host or no host.
@@ -108,6 +112,9 @@ pub struct Status {
     pub taken: [u64; 2],
     /// No more input is taken.
     pub closing: bool,
+    /// From a sealed keeper whose command has ended by itself.
+    #[serde(skip)]
+    pub exit_code: Option<u8>,
 }
 
 pub enum ToHost {
@@ -186,9 +193,12 @@ impl ToHost {
     pub fn encode(&self) -> Vec<u8> {
         match self {
             Self::Welcome(welcome) => message(WELCOME, &[&json(welcome)]),
-            Self::Status(Status { spooled, taken, closing }) => {
+            Self::Status(Status { spooled, taken, closing, exit_code }) => {
                 let numbers = [*spooled, taken[0], taken[1], u64::from(*closing)];
-                message(STATUS, &[numbers.map(u64::to_le_bytes).as_flattened()])
+                message(
+                    STATUS,
+                    &[numbers.map(u64::to_le_bytes).as_flattened(), exit_code.as_slice()],
+                )
             }
         }
     }
@@ -200,6 +210,7 @@ impl ToHost {
                 spooled: take_u64(&mut body)?,
                 taken: [take_u64(&mut body)?, take_u64(&mut body)?],
                 closing: take_u64(&mut body)? != 0,
+                exit_code: body.first().copied(),
             }),
             _ => return Ok(None),
         }))
@@ -234,6 +245,13 @@ pub struct Receipt {
 impl Receipt {
     /// The file is made in advance, so that a full disk cannot withhold the proof.
     pub const BLANK: [u8; 4096] = [b' '; 4096];
+
+    /// The command's exit status, as a shell gives it, if it ended by itself. One that was told to
+    /// end has none, whatever it then exited with.
+    pub fn own_exit_code(&self) -> Option<i32> {
+        let code = self.exit_code.or(self.signal.map(|signal| 128 + signal)).unwrap_or(127);
+        (self.cause == Cause::AgentEnded).then_some(code)
+    }
 
     pub fn write(&self, file: &File) -> io::Result<()> {
         file.write_all_at(&json(self), 0)

@@ -19,7 +19,8 @@ impl Machine {
         within_workspace: bool,
     ) {
         self.session.counts.approvals += 1;
-        let approval = Approval { id: self.session.counts.approvals.to_string(), tool, options };
+        let id = self.session.counts.approvals.to_string();
+        let approval = Approval { id, tool, options, host: None };
         self.tell(EventKind::ApprovalRequested(approval.clone()));
         self.session.pending.push(PendingApproval { approval, request, within_workspace });
         let index = self.session.pending.len() - 1;
@@ -79,8 +80,15 @@ impl Machine {
         id: Option<String>,
         answer: &Answer,
     ) -> Result<()> {
-        let ids: Vec<_> = self.session.pending.iter().map(|it| &*it.approval.id).collect();
+        let (agents, hosts) = (&self.session.pending, &self.session.hosts.waiting);
+        let all = agents.iter().map(|it| &it.approval).chain(hosts.iter().map(|it| &it.approval));
+        let ids: Vec<_> = all.map(|approval| &*approval.id).collect();
         let index = find_waiting("approval", id.as_deref(), &ids, self.session.counts.approvals)?;
+        if let Some(index) = index.checked_sub(agents.len()) {
+            self.journal.failure().cloned().map_or(Ok(()), Err)?;
+            let option = choose(&hosts[index].approval, answer)?.cloned();
+            return self.answer_host(caller, index, option);
+        }
         self.check_can_answer()?;
         let approval = &self.session.pending[index].approval;
         let option = choose(approval, answer)?.cloned();

@@ -2,10 +2,12 @@
 
 use std::{sync::Arc, time::Duration};
 
+use super::{Connection, HostsChange, Passage};
 use crate::model::{
     Allowance, Answer, ApprovalOption, ApprovalPolicy, Budget, Context, ContextSwap, Ensured,
-    Error, EventKind, Extras, GoalStatus, Need, NewGoal, Overlay, Prepared, Process, Prompt, Proof,
-    Response, Result, Review, Secrets, SessionId, SetBudget, Settings, Time, Verdict,
+    Error, EventKind, Extras, GoalStatus, HostRule, Need, NewGoal, Overlay, Prepared, Process,
+    Prompt, Proof, Response, Result, Review, Secrets, SessionId, SetBudget, Settings, Time,
+    Verdict,
     record::{
         Commit, Conversation, GoalRecord, LastTurn, Order, Passed, ReviewTask, RunRecord, Unsaved,
     },
@@ -108,6 +110,9 @@ pub(crate) enum Request {
         response: Response,
     },
     Policy(ApprovalPolicy),
+    /// Its sandbox wants a host that neither the project nor the configuration allows.
+    Connect(Connection),
+    Hosts(HostsChange),
     Ensure,
     Reprepare {
         overlay: Option<Overlay>,
@@ -288,6 +293,13 @@ pub(crate) enum Reply {
         id: String,
         option: Option<ApprovalOption>,
     },
+    AnsweredHost {
+        id: String,
+        option: Option<ApprovalOption>,
+        /// The answer allows this for the whole project.
+        for_project: Option<HostRule>,
+    },
+    Passage(Passage),
     /// The id of the question.
     Responded(String),
     Yielded(Option<Conversation>),

@@ -34,6 +34,7 @@ mod closing;
 mod demand;
 mod goal;
 mod history;
+mod hosts;
 mod journal;
 mod messages;
 mod metering;
@@ -67,7 +68,12 @@ use self::{
     requests::{Parked, Removal},
     run::LiveRun,
 };
-pub(crate) use self::{demand::Demand, history::unended_turn, requests::stopped_first};
+pub(crate) use self::{
+    demand::Demand,
+    history::unended_turn,
+    hosts::{Connection, HostsChange, Passage},
+    requests::stopped_first,
+};
 use crate::model::{
     Cleanup, Code, Context, Error, EventKind, Overlay, Secrets, SessionId, Time, TurnStatus,
     record::{

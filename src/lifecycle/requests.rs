@@ -72,6 +72,7 @@ impl Machine {
                 | Request::Reprepare { .. }
                 | Request::Fence(_)
                 | Request::Policy(_)
+                | Request::Connect(_)
                 | Request::BeginRewind { .. }
                 | Request::Retract { .. }
                 | Request::Handoff { .. }
@@ -132,6 +133,14 @@ impl Machine {
             Request::Answer { id, answer } => self.answer(caller, id, &answer)?,
             Request::Respond { id, response } => self.respond(caller, id, response)?,
             Request::Policy(policy) => self.set_policy(caller, policy),
+            Request::Connect(connection) => {
+                let passage = self.connect(connection);
+                self.reply(caller, Ok(Reply::Passage(passage)));
+            }
+            Request::Hosts(change) => {
+                self.change_hosts(change)?;
+                self.reply(caller, Ok(Reply::Done));
+            }
             Request::Stop => self.stop(caller, Closer::Stop),
             Request::Release { run } => self.release(caller, run, Closer::Release),
             Request::Cleanup { run } => self.release(caller, Some(run), Closer::Cleanup),
@@ -197,6 +206,7 @@ impl Machine {
             Request::Yield { to } => self.yield_conversation(caller, to)?,
             Request::BeginRemoval => {
                 self.removal = Some(Removal::Underway);
+                self.withdraw_hosts(|_| true);
                 self.stop(caller, Closer::Removal);
             }
             Request::EndRemoval { archived, removed } => {
@@ -229,7 +239,12 @@ impl Machine {
         Ok(())
     }
 
-    fn pass_on(&mut self, to: Audience, key_and_code: (String, String), message: String) {
+    pub(super) fn pass_on(
+        &mut self,
+        to: Audience,
+        key_and_code: (String, String),
+        message: String,
+    ) {
         match to {
             Audience::Agent => {
                 let news = &mut self.session.news;

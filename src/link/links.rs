@@ -10,24 +10,26 @@ use std::{
 
 use sha2::{Digest, Sha256};
 use tokio::{
+    io::{AsyncRead, AsyncWrite},
     sync::{OnceCell, mpsc},
     time::{Instant, sleep, timeout},
 };
 
 use super::{
-    Hello, Service, Welcome,
+    Hello, InSandbox, Service, Welcome,
     mux::{self, Mode, Opener, Stream},
     runtime::{Runtime, State},
-    shell::{Failure, Shell, Upload},
+    shell::{Client, Failure, Shell, Upload},
 };
 use crate::{
-    config::{Config, NodeEntry, node::Reach},
+    config::{Config, CurrentConfig, NodeEntry, node::Reach},
     home::Home,
     model::{Code, Environment, Error, Place, Result},
     os::{
         self, lock,
         tasks::{Tasks, blocking},
     },
+    sandbox::Sandboxes,
     wire::Channel,
 };
 
@@ -50,11 +52,14 @@ pub struct NodeConnection {
     pub counted: Arc<()>,
 }
 
+type Pipes = (Box<dyn AsyncRead + Send + Unpin>, Box<dyn AsyncWrite + Send + Unpin>);
+
 pub struct Links {
+    pub sandboxes: Sandboxes,
     home: Home,
     config: Config,
     /// A node is looked up in the home's file each time, so that a new one needs no restart.
-    rereads_config: bool,
+    current_config: Arc<CurrentConfig>,
     upload: Option<Upload>,
     tasks: Tasks,
     owner: OnceCell<String>,
@@ -92,16 +97,17 @@ struct Link {
 impl Links {
     pub fn new(
         home: &Home,
-        (config, rereads_config): (&Config, bool),
+        (config, current_config): (&Config, Arc<CurrentConfig>),
         program: Option<PathBuf>,
         own_environment: Environment,
         tasks: Tasks,
     ) -> Self {
         let (sender, receiver) = mpsc::channel(WAITING_CONNECTIONS);
         Self {
+            sandboxes: Sandboxes::new(home, program.clone(), super::protocol()),
             home: home.clone(),
             config: config.clone(),
-            rereads_config,
+            current_config,
             upload: program.map(Upload::new),
             tasks,
             owner: OnceCell::new(),
@@ -127,12 +133,7 @@ impl Links {
     }
 
     pub async fn entry(&self, node: &str) -> Result<NodeEntry> {
-        let file = self.home.config_file().to_owned();
-        let config = match self.rereads_config {
-            true => &blocking(move || Config::load(&file)).await?,
-            false => &self.config,
-        };
-        config.node(node).cloned()
+        self.current_config.get().await?.node(node)
     }
 
     /// As [`entry`](Self::entry). A node that has left the file may still have our runs.
@@ -155,7 +156,7 @@ impl Links {
     async fn runtime<'a>(&'a self, node: &'a str, entry: &'a NodeEntry) -> Result<Runtime<'a>> {
         let offered = lock(&self.known).environments.get(node).cloned();
         let env = offered.unwrap_or_else(|| self.own_environment.clone());
-        Ok(Runtime { node, entry, owner: self.owner().await?, env })
+        Ok(Runtime { node, entry, owner: self.owner().await?, env, sandboxes: &self.sandboxes })
     }
 
     /// Fails unless the machine, the container engine or the cluster answers.
@@ -190,9 +191,25 @@ impl Links {
     pub async fn destroy_container(&self, place: &Place) -> Result<bool> {
         let entry = self.entry_in_use(&place.node).await?;
         if entry.has_containers() {
-            self.runtime(&place.node, &entry).await?.destroy(place).await?;
+            let runtime = self.runtime(&place.node, &entry).await?;
+            match entry.is_bubblewrap() {
+                true => self.without_link(place, runtime.destroy(place)).await?,
+                false => runtime.destroy(place).await?,
+            }
         }
         Ok(entry.has_containers())
+    }
+
+    /// Runs `work`, which ends the place's sandbox, while nobody can connect to that.
+    pub async fn without_link<T>(
+        &self,
+        place: &Place,
+        work: impl Future<Output = Result<T>>,
+    ) -> Result<T> {
+        let slot = self.slot(place).await?.0;
+        let mut slot = slot.lock().await;
+        *slot = Slot::Empty;
+        work.await
     }
 
     /// The node's own directory.
@@ -255,9 +272,15 @@ impl Links {
     async fn connect(&self, place: &Place) -> Result<Link> {
         let (node, entry) = (&place.node, self.entry_in_use(&place.node).await?);
         let runtime = self.runtime(node, &entry).await?;
-        let why = match self.log_in(&runtime, place).await {
+        let mut logged_in = self.log_in(&runtime, place).await;
+        // A sandbox in which nothing ran may have been ending.
+        if entry.is_bubblewrap() && matches!(logged_in, Err(Failure::Cut(_))) {
+            logged_in = self.log_in(&runtime, place).await;
+        }
+        let why = match logged_in {
             Ok(link) => return Ok(link),
             Err(Failure::Cut(why)) => why,
+            Err(Failure::Refused(error)) if error.code == Code::NodeLost => return Err(error),
             Err(Failure::Refused(error)) => {
                 let error = error.context(format_args!("node `{node}` cannot be used"));
                 // Its runs go on, so whoever needs them has to wait.
@@ -274,19 +297,38 @@ impl Links {
         }
     }
 
-    async fn log_in(&self, runtime: &Runtime<'_>, place: &Place) -> Result<Link, Failure> {
+    /// The byte stream to a `hostler node` for the place, and the command that carries it.
+    async fn start_node(
+        &self,
+        runtime: &Runtime<'_>,
+        place: &Place,
+        patience: Duration,
+    ) -> Result<(Pipes, Client), Failure> {
         let Runtime { node, entry, owner, .. } = *runtime;
-        let patience = entry.link_timeout.max(CONNECT_PATIENCE);
-        let mut shell = Shell::spawn(runtime.shell(place), patience)?;
+        let Some(command) = runtime.shell(place) else {
+            // Its runs are closed in good order first.
+            let ends_after =
+                entry.orphan_after.saturating_add(self.config.close_grace.saturating_mul(3));
+            let (read, write) =
+                self.sandboxes.connect(&place.id, &runtime.env, ends_after).await?.into_split();
+            return Ok(((Box::new(read), Box::new(write)), Client::default()));
+        };
+        let mut shell = Shell::spawn(command, patience)?;
         shell.start_node(entry, &format!("{owner}-{node}"), self.upload.as_ref()).await?;
+        Ok(((Box::new(shell.output), Box::new(shell.input)), shell.client))
+    }
+
+    async fn log_in(&self, runtime: &Runtime<'_>, place: &Place) -> Result<Link, Failure> {
+        let Runtime { node, entry, .. } = *runtime;
+        let patience = entry.link_timeout.max(CONNECT_PATIENCE);
+        let (pipes, mut client) = self.start_node(runtime, place, patience).await?;
 
         let (opener, requests) = mux::opener();
         let (users, (greeted, greeting)) = (Arc::new(()), tokio::sync::oneshot::channel());
-        let (hello, link_timeout) = (Service::Hello(self.hello(entry)), entry.link_timeout);
+        let (hello, link_timeout) = (Service::Hello(self.hello(entry, place)), entry.link_timeout);
         let (node, connections) = (node.to_owned(), self.connections.0.clone());
         let (own_opener, own_users) = (opener.clone(), users.clone());
         self.tasks.spawn_until_end(async move {
-            let Shell { mut client, input, output, .. } = shell;
             let (greeted, counted) = (Mutex::new(Some(greeted)), Arc::new(()));
             let accept = |stream| {
                 let connection =
@@ -308,7 +350,7 @@ impl Links {
                 mux::beat(channel, link_timeout).await
             };
             let why = tokio::select! {
-                why = mux::drive((output, input), Mode::Client, requests, silence, accept) => why,
+                why = mux::drive(pipes, Mode::Client, requests, silence, accept) => why,
                 Err(error) = control => error.message,
                 () = unused(&own_users) => "it was not in use".to_owned(),
                 never = async { client.read_stderr().await; std::future::pending().await } => never,
@@ -324,7 +366,7 @@ impl Links {
         }
     }
 
-    fn hello(&self, entry: &NodeEntry) -> Hello {
+    fn hello(&self, entry: &NodeEntry, place: &Place) -> Hello {
         let Config { close_grace, git_timeout, script_timeout, force_sweep, .. } = self.config;
         Hello {
             link_timeout: entry.link_timeout,
@@ -335,6 +377,10 @@ impl Links {
             force_sweep,
             uses_login_shell: matches!(entry.reach, Reach::Ssh(_)),
             has_one_place: entry.has_containers(),
+            sandbox: entry.is_bubblewrap().then(|| InSandbox {
+                home: self.home.dir().to_owned(),
+                is_check: place.is_for_check(),
+            }),
         }
     }
 }

@@ -5,7 +5,7 @@
 //! | `links` | the host's links, which connect when they are needed |
 //! | `shell` | getting from a shell on the node to a running `hostler node` |
 //! | `mux` | streams and heartbeats over the one byte stream |
-//! | `runtime` | making, inspecting and deleting containers and pods |
+//! | `runtime` | making, inspecting and deleting containers, pods and sandboxes |
 
 mod links;
 pub mod mux;
@@ -56,6 +56,15 @@ pub struct Hello {
     /// The node is a container for one place, whose paths then need not name it. An agent finds its
     /// history by its path, so a history that a volume keeps is found again in the next container.
     pub has_one_place: bool,
+    pub sandbox: Option<InSandbox>,
+}
+
+/// What a node in a sandbox has to know.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct InSandbox {
+    /// The host's home, of which it sees the installed agents.
+    pub home: PathBuf,
+    pub is_check: bool,
 }
 
 #[derive(Clone, Serialize, Deserialize)]

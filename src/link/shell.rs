@@ -53,15 +53,16 @@ impl Upload {
 }
 
 /// The command that gives the shell. Dropping it ends the command, with its helpers.
+#[derive(Default)]
 pub struct Client {
-    child: Child,
+    child: Option<Child>,
     stderr: Option<ChildStderr>,
     said: String,
 }
 
 impl Drop for Client {
     fn drop(&mut self) {
-        os::command::signal_group(&self.child, Signal::KILL);
+        self.child.iter().for_each(|child| os::command::signal_group(child, Signal::KILL));
     }
 }
 
@@ -123,7 +124,8 @@ impl Shell {
         let mut child = spawned.map_err(|error| super::runtime::not_started(&program, &error))?;
         let (input, output) = (child.stdin.take().zip(child.stdout.take()))
             .ok_or_else(|| Error::new(Code::Internal, "a command has no pipes"))?;
-        let client = Client { stderr: child.stderr.take(), child, said: String::new() };
+        let client =
+            Client { stderr: child.stderr.take(), child: Some(child), said: String::new() };
         Ok(Self { client, input, output: BufReader::new(output), patience })
     }
 

@@ -196,6 +196,8 @@ pub enum Code {
     NodeStarting = 71,
     /// A workspace's directory, container or pod is gone.
     NodeLost = 72,
+    /// This machine cannot make a sandbox, so nothing was run.
+    SandboxUnavailable = 73,
 
     /// A code from a later version.
     #[serde(other)]

@@ -13,6 +13,10 @@ pub const SPOOL_BYTES: usize = 256 * MIB;
 pub const QUEUED_TURNS: usize = 100;
 /// Unanswered approvals in one session. Further ones are declined.
 pub const PENDING_APPROVALS: usize = 64;
+/// Hosts that one session is asking about. Further ones are refused unasked.
+pub const PENDING_HOSTS: usize = 16;
+/// Hosts that are allowed for one session, or for one project.
+pub const HOSTS: usize = 256;
 /// Unanswered questions in one session. Further ones are cancelled.
 pub const PENDING_QUESTIONS: usize = 16;
 /// A question or its answer, as JSON.

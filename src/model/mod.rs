@@ -13,6 +13,7 @@ mod event;
 mod excerpt;
 pub(crate) mod forge;
 mod goal;
+mod hosts;
 mod landing;
 mod launch;
 pub mod limits;
@@ -54,6 +55,10 @@ pub use event::{Choice, Choices, Command, Cost, Event, EventKind, PlanEntry};
 pub(crate) use excerpt::Excerpt;
 pub use goal::{Finding, Goal, GoalStatus, NewGoal, ResumeGoal, Review, Then, Verdict};
 pub(crate) use goal::{check_rounds, round_titles};
+#[cfg(all(feature = "cli", target_os = "linux"))]
+pub(crate) use hosts::is_public;
+pub use hosts::{AllowedHosts, ChangeHosts};
+pub(crate) use hosts::{Endpoint, HostRule};
 pub use landing::{
     Allow, Check, CheckKey, CheckOutcome, CheckState, CheckStatus, Merge, MergeStatus, Merged,
     Push, Pushed, RefusedCommit, Strategy,
@@ -63,6 +68,7 @@ pub use login::{Login, LoginMethod, LoginState, TerminalLogin};
 pub(crate) use nodes::is_place_id;
 pub use nodes::{
     CheckNode, LOCAL_NODE, MachineInfo, Move, Moved, NodeInfo, NodeKind, NodeReport, Place,
+    SANDBOX_NODE,
 };
 pub use operation::{
     Activity, ActivityKind, Operation, OperationId, OperationKind, OperationStatus, SessionName,

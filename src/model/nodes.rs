@@ -6,6 +6,8 @@ use super::{AgentInfo, Environment, Error, SessionName};
 
 /// The name of the node that the host itself runs on.
 pub const LOCAL_NODE: &str = "local";
+/// The name of the node that confines each workspace.
+pub const SANDBOX_NODE: &str = "sandbox";
 
 /// How a node is reached.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -24,6 +26,8 @@ pub enum NodeKind {
     Container,
     /// Each workspace gets a pod.
     Kubernetes,
+    /// Each workspace gets a bubblewrap on the host's own machine.
+    Sandbox,
     /// A kind from a later version.
     #[serde(other)]
     Unknown,
@@ -123,6 +127,10 @@ impl Place {
     /// The id of the operation that it was made for, if it is a check's.
     pub(crate) fn operation(&self) -> Option<&str> {
         self.id.strip_prefix(Self::CHECK)?.split('-').next()
+    }
+
+    pub(crate) fn is_for_check(&self) -> bool {
+        self.operation().is_some()
     }
 
     pub(crate) fn is_ready(&self) -> bool {

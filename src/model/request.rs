@@ -88,6 +88,12 @@ pub struct NewSession {
     /// The node to make that worktree on. Default: that of the session which it is forked from or
     /// is a child of, or else `default_node`.
     pub node: Option<String>,
+    /// Whether to confine it, which is to work on the node `sandbox`. Default: as the session that
+    /// it is forked from or is a child of is, or else as configured.
+    pub sandbox: Option<bool>,
+    /// Further hosts that its sandbox may connect to, each as `HOST` or `HOST:PORT`.
+    #[serde(default)]
+    pub allow_hosts: Vec<String>,
     /// The first turn.
     pub prompt: Option<Prompt>,
     /// Default: made from the prompt.
@@ -251,6 +257,15 @@ impl NewSession {
             }
         }
         check_words([("base", &self.base), ("branch", &self.branch), ("node", &self.node)])?;
+        if let Some((node, sandbox)) = self.node.as_ref().zip(self.sandbox)
+            && sandbox != (node == super::SANDBOX_NODE)
+        {
+            let not = if sandbox { "no" } else { "the" };
+            return Err(Error::invalid(format!(
+                "node `{node}` is {not} sandbox, so ask for only one of the two"
+            )));
+        }
+        super::HostRule::parse_all(&self.allow_hosts)?;
         context::check("the context", &self.context)?;
         self.prompt.iter().try_for_each(Prompt::check)?;
         check_settings(&self.settings)?;

@@ -141,6 +141,9 @@ pub struct Schedule {
     /// The node that it names. With none, its sessions go to `default_node`.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub node: Option<String>,
+    /// When it was added, its sessions had the policy `all` and no sandbox.
+    #[serde(default)]
+    pub unconfined: bool,
     /// The directory that its sessions start from.
     #[cfg_attr(feature = "server", schema(value_type = String))]
     pub cwd: std::path::PathBuf,

@@ -147,6 +147,12 @@ pub struct Session {
     /// The node that it works on.
     #[serde(default = "local_node")]
     pub node: String,
+    /// Whether it is confined, which it is on the node `sandbox`.
+    #[serde(default)]
+    pub sandbox: bool,
+    /// The hosts that a person has allowed its sandbox to connect to.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub allow_hosts: Vec<String>,
     /// Its turns, by number. Not in listings.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub turns: Option<Vec<Turn>>,
@@ -170,6 +176,7 @@ impl Session {
         let has_forge_trouble = !self.held_comments.is_empty()
             || self.pull_request.as_ref().is_some_and(PullRequest::needs_person);
         self.turn_needs_person()
+            || self.pending.iter().any(|approval| approval.host.is_some())
             || ((has_forge_trouble || has_fallen_short) && self.archived_at.is_none())
             || (is_idle && self.work.as_ref().is_some_and(WorkState::needs_person))
     }

@@ -206,6 +206,10 @@ pub struct Approval {
     pub tool: Tool,
     /// The answers that it offers.
     pub options: Vec<ApprovalOption>,
+    /// Set if it is the session's sandbox that asks, to connect to this host and port. No policy
+    /// answers that, and no turn waits for it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub host: Option<String>,
 }
 
 /// One answer to an [`Approval`].

@@ -60,6 +60,11 @@ impl Workspace {
         self.node.as_deref().unwrap_or(LOCAL_NODE)
     }
 
+    /// Whether all that runs in it is confined.
+    pub fn is_sandboxed(&self) -> bool {
+        self.node_name() == super::SANDBOX_NODE
+    }
+
     /// Its place, if that has its files.
     pub(crate) fn ready_place(&self) -> Option<&Place> {
         self.place.as_ref().filter(|place| place.is_ready())
@@ -333,6 +338,9 @@ pub struct RepoSettings {
     /// Files that a goal's check takes from the target, as `.gitignore` patterns.
     #[serde(default, deserialize_with = "patterns", skip_serializing_if = "Vec::is_empty")]
     pub protect: Vec<String>,
+    /// Further hosts that its sandboxes may connect to, each as `HOST` or `HOST:PORT`.
+    #[serde(default, deserialize_with = "hosts", skip_serializing_if = "Vec::is_empty")]
+    pub allow_hosts: Vec<String>,
 }
 
 /// A `.hostler.toml` that has been accepted.
@@ -369,6 +377,15 @@ fn patterns<'de, D: serde::Deserializer<'de>>(from: D) -> Result<Vec<String>, D:
         return Err(serde::de::Error::custom(format!("the pattern {pattern:?} {flaw}")));
     }
     Ok(patterns)
+}
+
+fn hosts<'de, D: serde::Deserializer<'de>>(from: D) -> Result<Vec<String>, D::Error> {
+    let read = |text| super::HostRule::try_from(text).map(String::from);
+    one_or_many(from)?
+        .into_iter()
+        .map(read)
+        .collect::<Result<_, _>>()
+        .map_err(serde::de::Error::custom)
 }
 
 fn one_or_many<'de, D: serde::Deserializer<'de>>(from: D) -> Result<Vec<String>, D::Error> {

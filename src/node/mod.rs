@@ -17,7 +17,10 @@ use tokio_util::sync::CancellationToken;
 
 #[cfg(any(test, fuzzing))]
 pub use self::remote::fuzz;
-pub use self::{local::LocalNode, remote::Nodes};
+pub use self::{
+    local::LocalNode,
+    remote::{Nodes, Tenant},
+};
 pub(crate) use crate::keeper::OWNERSHIP_VARIABLE;
 use crate::model::{
     Environment, Place, Result,

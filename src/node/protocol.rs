@@ -75,6 +75,8 @@ pub enum Request {
 pub struct Project {
     pub key: String,
     pub object_format: String,
+    /// The repository's own objects, which a sandbox reads in place of a cache.
+    pub borrowed: Option<PathBuf>,
 }
 
 /// Something for the repository's main checkout on the node, from which worktrees are populated.

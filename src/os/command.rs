@@ -58,7 +58,7 @@ pub async fn run_with_input(
     patience: Duration,
     stdout_bytes: usize,
 ) -> io::Result<Output> {
-    super::spawn::in_own_session(&mut command);
+    super::spawn::in_own_group(&mut command);
     command.stdin(input).stdout(Stdio::piped()).stderr(Stdio::piped());
     let mut group = Group(tokio::process::Command::from(command).spawn()?);
     let (mut stdout, mut stderr) = (Vec::new(), Vec::new());

@@ -3,7 +3,7 @@
 use std::{
     fs::{DirBuilder, File},
     io,
-    os::unix::fs::DirBuilderExt,
+    os::unix::fs::{DirBuilderExt, PermissionsExt},
     path::{Path, PathBuf},
 };
 
@@ -64,4 +64,33 @@ pub fn read_or_create(path: &Path, make: impl FnOnce() -> Result<String>) -> Res
         file.persist_noclobber(path).ok();
     }
     std::fs::read_to_string(path).map_err(failed)
+}
+
+pub fn is_readable(path: &Path) -> bool {
+    rustix::fs::access(path, rustix::fs::Access::READ_OK).is_ok()
+}
+
+/// Deletes whatever is at `path`, directories that cannot be written included. It follows no link,
+/// as long as nobody changes the tree meanwhile.
+pub fn remove_tree(path: &Path) -> io::Result<()> {
+    let removed = match path.symlink_metadata() {
+        Ok(found) if found.is_dir() => std::fs::remove_dir_all(path).or_else(|_| {
+            open_up(path);
+            std::fs::remove_dir_all(path)
+        }),
+        _ => std::fs::remove_file(path),
+    };
+    removed
+        .or_else(|error| if error.kind() == io::ErrorKind::NotFound { Ok(()) } else { Err(error) })
+}
+
+fn open_up(root: &Path) {
+    let mut dirs = vec![root.to_owned()];
+    while let Some(dir) = dirs.pop() {
+        std::fs::set_permissions(&dir, std::fs::Permissions::from_mode(0o700)).ok();
+        let entries = std::fs::read_dir(dir).into_iter().flatten().flatten();
+        dirs.extend(
+            entries.filter(|it| it.file_type().is_ok_and(|kind| kind.is_dir())).map(|it| it.path()),
+        );
+    }
 }

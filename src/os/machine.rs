@@ -8,3 +8,12 @@ pub use super::system::{free_memory, load_average};
 pub fn platform() -> String {
     format!("{} {}", std::env::consts::OS, std::env::consts::ARCH)
 }
+
+/// The files of the Unix sockets that are bound in this network namespace, on Linux.
+pub fn socket_paths() -> Vec<std::path::PathBuf> {
+    use std::{ffi::OsStr, os::unix::ffi::OsStrExt};
+    let table = std::fs::read("/proc/net/unix").unwrap_or_default();
+    let path_in =
+        |row: &[u8]| Some(OsStr::from_bytes(&row[memchr::memmem::find(row, b" /")? + 1..]).into());
+    table.split(|&byte| byte == b'\n').filter_map(path_in).collect()
+}

@@ -35,7 +35,6 @@ pub async fn connect_in(dir: &Path, name: &str) -> io::Result<UnixStream> {
 }
 
 /// A short path to `dir`, for a socket there. It works for as long as the first value lives.
-#[cfg(feature = "cli")]
 pub fn shortcut(dir: &Path) -> io::Result<(impl std::any::Any + use<>, std::path::PathBuf)> {
     super::system::shortcut(dir)
 }
@@ -47,4 +46,52 @@ pub fn close_stdin() -> io::Result<()> {
 #[cfg(feature = "cli")]
 pub fn close_stdout() -> io::Result<()> {
     Ok(rustix::stdio::dup2_stdout(std::fs::File::options().write(true).open("/dev/null")?)?)
+}
+
+#[cfg(all(feature = "cli", target_os = "linux"))]
+pub use self::passing::{let_inherit, receive_descriptor, send_descriptor, use_as_stdio};
+
+/// Handing descriptors to other processes.
+#[cfg(all(feature = "cli", target_os = "linux"))]
+mod passing {
+    use std::{
+        io::{self, IoSlice, IoSliceMut},
+        mem::MaybeUninit,
+        os::fd::{AsFd, OwnedFd},
+    };
+
+    use rustix::net::{
+        RecvAncillaryBuffer, RecvAncillaryMessage, RecvFlags, SendAncillaryBuffer,
+        SendAncillaryMessage, SendFlags, recvmsg, sendmsg,
+    };
+
+    const SPACE: usize = rustix::cmsg_space!(ScmRights(1));
+
+    /// Every child that is started from now on has it, so this is for a process with one thread.
+    pub fn let_inherit(descriptor: impl AsFd) -> io::Result<()> {
+        Ok(rustix::io::fcntl_setfd(descriptor, rustix::io::FdFlags::empty())?)
+    }
+
+    pub fn use_as_stdio(socket: impl AsFd) -> io::Result<()> {
+        rustix::stdio::dup2_stdin(&socket)?;
+        Ok(rustix::stdio::dup2_stdout(&socket)?)
+    }
+
+    pub fn send_descriptor(socket: impl AsFd, descriptor: impl AsFd) -> io::Result<()> {
+        let (mut space, sent) = ([MaybeUninit::uninit(); SPACE], [descriptor.as_fd()]);
+        let mut control = SendAncillaryBuffer::new(&mut space);
+        control.push(SendAncillaryMessage::ScmRights(&sent));
+        Ok(sendmsg(socket, &[IoSlice::new(&[0])], &mut control, SendFlags::empty()).map(drop)?)
+    }
+
+    pub fn receive_descriptor(socket: impl AsFd) -> io::Result<OwnedFd> {
+        let mut space = [MaybeUninit::uninit(); SPACE];
+        let mut control = RecvAncillaryBuffer::new(&mut space);
+        recvmsg(socket, &mut [IoSliceMut::new(&mut [0])], &mut control, RecvFlags::CMSG_CLOEXEC)?;
+        let received = control.drain().find_map(|message| match message {
+            RecvAncillaryMessage::ScmRights(mut descriptors) => descriptors.next(),
+            _ => None,
+        });
+        received.ok_or(io::ErrorKind::UnexpectedEof.into())
+    }
 }

@@ -5,6 +5,7 @@ use std::{
     os::unix::process::{CommandExt, ExitStatusExt},
     path::PathBuf,
     process::{Command, ExitStatus},
+    sync::LazyLock,
 };
 
 use rustix::{
@@ -22,9 +23,42 @@ pub fn in_own_session(command: &mut Command) -> &mut Command {
     unsafe { command.pre_exec(|| Ok(rustix::process::setsid().map(drop)?)) }
 }
 
+/// Gives the child a process group of its own, and keeps it from any terminal of ours.
+///
+/// To give it a session, the standard library has to fork, which takes the longer the more memory
+/// this process has. A daemon has no terminal, and so is spared that.
+pub fn in_own_group(command: &mut Command) -> &mut Command {
+    static HAS_TERMINAL: LazyLock<bool> = LazyLock::new(|| std::fs::File::open("/dev/tty").is_ok());
+    if *HAS_TERMINAL { in_own_session(command) } else { command.process_group(0) }
+}
+
+/// Does nothing in a process that has been given a session of its own.
+pub fn leave_session() {
+    rustix::process::setsid().ok();
+}
+
 /// Makes orphaned descendants children of this process, so none can leave its tree.
 pub fn become_subreaper() -> io::Result<()> {
     system::become_subreaper()
+}
+
+/// Keeps the user's other processes from tracing this one, and from its memory and descriptors.
+pub fn seal() -> io::Result<()> {
+    #[cfg(target_os = "linux")]
+    rustix::process::set_dumpable_behavior(rustix::process::DumpableBehavior::NotDumpable)?;
+    Ok(())
+}
+
+/// Makes /dev read-only for this process and its children, whose devices still work. Root owns
+/// them, and could change their modes for the whole machine. It must be called with one thread.
+#[cfg(all(feature = "cli", target_os = "linux"))]
+#[expect(unsafe_code)]
+pub fn protect_devices() -> io::Result<()> {
+    use rustix::mount::{MountFlags, MountPropagationFlags, mount_change, mount_remount};
+    // SAFETY: the flag leaves the table of descriptors alone, and no other thread shares anything.
+    unsafe { rustix::thread::unshare_unsafe(rustix::thread::UnshareFlags::NEWNS) }?;
+    mount_change("/", MountPropagationFlags::DOWNSTREAM | MountPropagationFlags::REC)?;
+    Ok(mount_remount("/dev", MountFlags::BIND | MountFlags::RDONLY | MountFlags::NOSUID, "")?)
 }
 
 /// Gives `each` the pid and status of every child that has exited. Returns whether none is left.

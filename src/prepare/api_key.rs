@@ -44,9 +44,7 @@ impl Agents<'_> {
         let script = self.home.agent_dir("codex-with-key");
         let named = variable("CODEX_PATH").map(PathBuf::from);
         let Some(codex) = named.or_else(|| self.bundled("codex")) else { return Ok(Vec::new()) };
-        if fs::read_to_string(&script).ok().as_deref() != Some(SCRIPT) {
-            write_script(&script)?;
-        }
+        write_script(&script, SCRIPT)?;
         Ok(vec![
             ("HOSTLER_CODEX", codex.to_string_lossy().into_owned()),
             ("CODEX_PATH", script.to_string_lossy().into_owned()),
@@ -56,12 +54,15 @@ impl Agents<'_> {
 }
 
 /// By rename, since another launch may be about to run it.
-fn write_script(path: &Path) -> Result<()> {
+pub(super) fn write_script(path: &Path, script: &str) -> Result<()> {
+    if fs::read_to_string(path).is_ok_and(|present| present == script) {
+        return Ok(());
+    }
     let dir = path.parent().unwrap_or(path);
     os::disk::create_private_dir(dir)?;
     let write = || {
         let mut file = tempfile::NamedTempFile::new_in(dir)?;
-        file.write_all(SCRIPT.as_bytes())?;
+        file.write_all(script.as_bytes())?;
         file.as_file().set_permissions(fs::Permissions::from_mode(0o700))?;
         file.into_temp_path().persist(path).map_err(|failure| failure.error)
     };

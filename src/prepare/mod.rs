@@ -2,6 +2,7 @@
 
 mod agents;
 mod api_key;
+mod confined;
 pub(crate) mod installed;
 pub(crate) mod portable;
 mod profiles;

@@ -4,7 +4,7 @@ use std::{collections::BTreeMap, path::PathBuf};
 
 use async_trait::async_trait;
 
-use super::{Launch, Preparer, agents::Agents, installed, portable::Portable};
+use super::{Launch, Preparer, agents::Agents, confined::Needs, installed, portable::Portable};
 use crate::{
     config::{Config, McpEntry, Profile, builtin, template::Template},
     home::Home,
@@ -41,6 +41,21 @@ impl ProfilePreparer {
     /// Every profile, and whether it can be started in `env`.
     pub fn agents(&self, env: &Environment) -> Result<Vec<AgentInfo>> {
         Ok(self.found_in(&self.config()?, env).describe())
+    }
+
+    /// What each of the agents with these `names` needs in a sandbox. One that has no profile, as
+    /// with another preparer, is left out.
+    pub(crate) fn needs_in_sandbox<'a>(
+        home: &Home,
+        config: Config,
+        names: impl IntoIterator<Item = &'a String>,
+        env: &Environment,
+    ) -> Result<Vec<(String, Needs)>> {
+        let preparer = Self { fixed: Some(config), ..Self::new(home.clone(), None) };
+        let config = preparer.config()?;
+        let agents = preparer.found_in(&config, env);
+        let needs = |name: &String| Some((name.clone(), Needs::of(&agents.named(name).ok()?, env)));
+        Ok(names.into_iter().filter_map(needs).collect())
     }
 
     fn config(&self) -> Result<Config> {
@@ -112,7 +127,14 @@ impl Preparer for ProfilePreparer {
             let config = self.config_with(installed::add_names)?;
             let agent = self.found_in(&config, home_env).named(&launch.session.agent)?;
             let profile = agent.profile.cloned().unwrap_or_default();
-            return Portable::prepare(&config, agent.name, profile, &launch, home_env.clone());
+            let mut prepared =
+                Portable::prepare(&config, agent.name, profile, &launch, home_env.clone())?;
+            if launch.session.workspace.is_sandboxed() {
+                let named =
+                    std::mem::replace(&mut prepared.env, Needs::of(&agent, home_env).variables);
+                prepared.env.0.extend(named.0);
+            }
+            return Ok(prepared);
         }
         let config = self.config()?;
         let agent = self.found_in(&config, &launch.env).named(&launch.session.agent)?;
@@ -143,6 +165,8 @@ impl Preparer for ProfilePreparer {
         let is_codex = agent.builtin.is_some_and(|builtin| builtin.name == "codex");
         if is_codex && !launch.for_login && launch.takeover.is_none() {
             let variables = self.found_in(&config, &env).codex_key_login()?;
+            variables.into_iter().for_each(|(name, value)| env.set(name, value));
+            let variables = self.found_in(&config, &env).codex_in_sandbox()?;
             variables.into_iter().for_each(|(name, value)| env.set(name, value));
         }
         let agents = self.found_in(&config, &env);

@@ -64,7 +64,9 @@ impl Code {
             | NeedsPerson => StatusCode::CONFLICT,
             TooLarge => StatusCode::PAYLOAD_TOO_LARGE,
             ProgramNotFound | InterpreterNotFound | GitFailed | MergeConflict | SetupFailed
-            | CheckFailed | ChangesRequested | GoalNotMet => StatusCode::UNPROCESSABLE_ENTITY,
+            | CheckFailed | ChangesRequested | GoalNotMet | SandboxUnavailable => {
+                StatusCode::UNPROCESSABLE_ENTITY
+            }
             LaunchFailed | StartTimeout | AuthRequired | ResumeFailed | AgentExited
             | AgentError | Refusal | TokenLimit | UsageLimit | MemoryLimit | Interrupted
             | PolicyChanged | TimedOut | ForgeFailed | ForgeLoginRequired | RateLimited => {

@@ -124,6 +124,8 @@ const ROUTES: &[(Action, Route)] = &[
     (Action::ManageNodes, || routes!(nodes::check)),
     (Action::ManageNodes, || routes!(nodes::give_up)),
     (Action::ManageNodes, || routes!(nodes::move_session)),
+    (Action::ReadSession, || routes!(nodes::hosts)),
+    (Action::SetPolicy, || routes!(nodes::change_hosts)),
     (Action::Rewind, || routes!(work::rewind)),
     (Action::Trust, || routes!(work::trust)),
     (Action::Archive, || routes!(shelf::archive)),

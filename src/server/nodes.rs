@@ -18,7 +18,7 @@ use super::{
 };
 use crate::{
     link::{NodeConnection, mux::Stream},
-    model::{CheckNode, Move, Moved, NodeInfo, NodeReport},
+    model::{AllowedHosts, ChangeHosts, CheckNode, Move, Moved, NodeInfo, NodeReport},
 };
 
 #[derive(Deserialize, IntoParams)]
@@ -66,6 +66,28 @@ pub async fn move_session(
     Body(how): Body<Move>,
 ) -> JsonResult<Moved> {
     Ok(Json(app.host.move_session(&id, how).await?))
+}
+
+/// List the hosts that a session's sandbox may connect to.
+#[utoipa::path(get, path = "/v1/sessions/{id}/hosts", operation_id = "listHosts",
+    params(Reference, CwdQuery), responses((status = OK, body = AllowedHosts)))]
+pub async fn hosts(
+    State(app): State<App>,
+    AuthorizedSession(id): AuthorizedSession,
+) -> JsonResult<AllowedHosts> {
+    Ok(Json(app.host.allowed_hosts(&id).await?))
+}
+
+/// Allow hosts for a session's sandbox or for its project, or take that back.
+#[utoipa::path(post, path = "/v1/sessions/{id}/hosts", operation_id = "changeHosts",
+    params(Reference, CwdQuery), request_body = ChangeHosts,
+    responses((status = OK, body = AllowedHosts)))]
+pub async fn change_hosts(
+    State(app): State<App>,
+    AuthorizedSession(id): AuthorizedSession,
+    Body(how): Body<ChangeHosts>,
+) -> JsonResult<AllowedHosts> {
+    Ok(Json(app.host.change_hosts(&id, how).await?))
 }
 
 /// Gives the server the connections that come over the links.

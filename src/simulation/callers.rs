@@ -4,10 +4,10 @@ use std::{sync::Arc, time::Duration};
 
 use super::{daemon::Then, world::World};
 use crate::{
-    lifecycle::{Caller, Input, Reply, Request, Submission},
+    lifecycle::{Caller, Connection, Input, Passage, Reply, Request, Submission},
     model::{
-        Answer, ApprovalPolicy, Block, Context, ContextSwap, Extras, OptionKind, Overlay, Prompt,
-        Response, Result, Secrets, Settings,
+        Answer, ApprovalPolicy, Block, Context, ContextSwap, Endpoint, Extras, OptionKind, Overlay,
+        Prompt, Response, Result, Secrets, Settings,
         record::{SessionRecord, TurnRecord},
     },
 };
@@ -50,7 +50,7 @@ pub struct Waiting {
 pub type MakeRequest = fn(&mut World, usize) -> Request;
 
 /// The requests that go straight to a session, with their weights. The rest come from `users`.
-pub const REQUESTS: [(usize, MakeRequest); 16] = [
+pub const REQUESTS: [(usize, MakeRequest); 17] = [
     (8, |world, _| Request::Send(Box::new(world.random_submission()))),
     (2, World::random_reprepare),
     (2, |world, _| Request::Start { await_delivery: world.dice.one_in(2) }),
@@ -73,6 +73,10 @@ pub const REQUESTS: [(usize, MakeRequest); 16] = [
         Request::Respond { id, response: Response::default() }
     }),
     (2, |world, _| Request::Policy(world.dice.pick(&POLICIES))),
+    (2, |world, _| {
+        let to = Endpoint { host: world.dice.pick(&["a", "b"]).into(), port: 443 };
+        Request::Connect(Connection { to, name: None, is_quiet: false })
+    }),
     (2, |_, _| Request::Ensure),
     (1, |world, at| {
         let run = world.recent(world.sessions[at].store.session.counts.runs);
@@ -253,6 +257,11 @@ impl World {
         let index = callers.iter().position(|waiting| waiting.caller == caller);
         check!(CallerAnswered, index.is_some(), "{caller:?} is answered again");
         let Waiting { asked, then, .. } = callers.swap_remove(index.unwrap());
+        if result == Ok(Reply::Passage(Passage::Allowed)) {
+            let left = session.store.passages.checked_sub(1);
+            check!(OnlyPersonAllowsHost, left.is_some(), "no stored answer allows this connection");
+            session.store.passages = left.unwrap();
+        }
         let store = &session.store;
         let turn_of = |prompt| store.turns.iter().find(|row| Arc::ptr_eq(&row.prompt, prompt));
         let is_true = match (&asked, &result) {

@@ -97,6 +97,8 @@ enum Invariant {
     OwnWorkIsSeen,
     /// Each approval and each question gets at most one answer.
     ApprovalAnsweredOnce,
+    /// A person's "once" lets one connection out of a sandbox, and nothing else lets any.
+    OnlyPersonAllowsHost,
     /// No two exclusive operations on a workspace overlap, nor one with a checkpoint or a turn
     /// that has a prompt. Nothing can keep an agent from going back to work by itself.
     Exclusive,

@@ -84,6 +84,8 @@ impl World {
         let has_turn =
             |started| store.open_turns().any(|turn| turn.started_at.is_some() == started);
         Session {
+            sandbox: false,
+            allow_hosts: Vec::new(),
             id: header.id.clone(),
             name: header.name.clone(),
             agent: header.agent.clone(),

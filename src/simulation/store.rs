@@ -41,6 +41,9 @@ pub struct Store {
     pub runs: Vec<RunRecord>,
     pub launches: Vec<Option<LaunchOutcome>>,
     pub events: BTreeSet<Once>,
+    /// The approvals that are about hosts, and the connections that their answers still allow.
+    about_hosts: Vec<String>,
+    pub passages: u32,
     pub used: Charge,
     pub busy: bool,
     pub updated_at: Time,
@@ -120,18 +123,7 @@ impl Store {
                 let former = self.launches[launch as usize - 1].replace(outcome);
                 check!(LaunchResolvedOnce, former.is_none(), "launch {launch} is resolved again");
             }
-            Change::Event { turn, kind } => self.append(match &*kind {
-                EventKind::TurnStarted => Once::TurnStarted(turn),
-                EventKind::TurnEnded { .. } => Once::TurnEnded(turn),
-                EventKind::RunStarted { run } => Once::RunStarted(*run),
-                EventKind::Text { text } => Once::Text(text.clone()),
-                EventKind::ApprovalRequested(approval) => Once::Asked(approval.id.clone()),
-                EventKind::ApprovalAnswered { id, .. } => Once::Answered(id.clone()),
-                EventKind::QuestionAsked(question) => Once::Questioned(question.id.clone()),
-                EventKind::QuestionAnswered { id, .. } => Once::Responded(id.clone()),
-                EventKind::Rewound { from, .. } => Once::Rewound(*from),
-                _ => return,
-            }),
+            Change::Event { turn, kind } => self.append_event(turn, &kind),
             Change::Retract { from, through } => {
                 for row in &mut self.turns[from as usize - 1..through as usize] {
                     row.retracted |= row.record.steer.is_none_or(|steer| steer.into >= from);
@@ -143,6 +135,33 @@ impl Store {
             Change::Tool { .. } | Change::Agent(_) | Change::Announce(_) | Change::Quota(_) => {}
             Change::ShowPrompt { turn } => self.append(Once::Prompt(turn)),
         }
+    }
+
+    fn append_event(&mut self, turn: Option<u32>, kind: &EventKind) {
+        match kind {
+            EventKind::ApprovalRequested(approval) if approval.host.is_some() => {
+                self.about_hosts.push(approval.id.clone())
+            }
+            EventKind::ApprovalAnswered { id, option: Some(option), by }
+                if self.about_hosts.contains(id) =>
+            {
+                check!(OnlyPersonAllowsHost, by == "person", "approval {id} is answered by {by}");
+                self.passages += u32::from(option.kind == crate::model::OptionKind::AllowOnce);
+            }
+            _ => {}
+        }
+        self.append(match kind {
+            EventKind::TurnStarted => Once::TurnStarted(turn),
+            EventKind::TurnEnded { .. } => Once::TurnEnded(turn),
+            EventKind::RunStarted { run } => Once::RunStarted(*run),
+            EventKind::Text { text } => Once::Text(text.clone()),
+            EventKind::ApprovalRequested(approval) => Once::Asked(approval.id.clone()),
+            EventKind::ApprovalAnswered { id, .. } => Once::Answered(id.clone()),
+            EventKind::QuestionAsked(question) => Once::Questioned(question.id.clone()),
+            EventKind::QuestionAnswered { id, .. } => Once::Responded(id.clone()),
+            EventKind::Rewound { from, .. } => Once::Rewound(*from),
+            _ => return,
+        })
     }
 
     fn propose(&mut self, proposal: Proposal) -> bool {

@@ -41,6 +41,23 @@ pub fn is_repository(project: &Path) -> bool {
     repository_dir(project).is_some()
 }
 
+/// The directory of the project's objects, and then those that it borrows from.
+pub fn object_dirs(project: &Path) -> Vec<PathBuf> {
+    let mut dirs = Vec::from_iter(repository_dir(project).map(|dir| dir.join("objects")));
+    let mut next = 0;
+    while let Some(dir) = dirs.get(next).cloned() {
+        let listed = fs::read_to_string(dir.join("info/alternates")).unwrap_or_default();
+        for line in listed.lines().filter(|line| !line.is_empty() && !line.starts_with('#')) {
+            // Git looks for an absolute one by its name, links and all.
+            let real = dir.join(line).canonicalize().ok();
+            let other = real.map(|real| if line.starts_with('/') { line.into() } else { real });
+            dirs.extend(other.filter(|other| !dirs.contains(other)));
+        }
+        next += 1;
+    }
+    dirs
+}
+
 /// The nearest directory at or above `dir` that has a `.git`.
 pub(super) fn root_above(dir: &Path) -> Option<&Path> {
     dir.ancestors().find(|above| above.join(".git").exists())

@@ -75,7 +75,9 @@ impl Saved {
 impl Worktree<'_> {
     /// As [`recreate`](Self::recreate), with the merge that was in progress.
     pub async fn recreate_from_mirror(&self, mirror: &Saved) -> Result<Recreated> {
-        self.remove_files().await?;
+        if !self.is_mounted() {
+            self.remove_files().await?;
+        }
         let (recreated, git) = (self.recreate(mirror).await?, self.git());
         if let Some(merging) = mirror.merging(&git).await? {
             let file = git.own_file("MERGE_HEAD").await?;

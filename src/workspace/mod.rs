@@ -48,7 +48,7 @@ pub use self::{
     git::Git,
     inspect::Destination,
     landing::{Landing, catch_up, merge_in},
-    layout::{Layout, is_repository, layout_of, stamp_of},
+    layout::{Layout, is_repository, layout_of, object_dirs, stamp_of},
     locate::{directory, locate, main_checkout},
     message::{ask_message_hook, commit_described, read_conventions, through_message_hook},
     mirror::{Extent, check_movable},

@@ -3,6 +3,7 @@
 use std::{
     hash::{BuildHasher, BuildHasherDefault, DefaultHasher},
     io,
+    os::unix::process::CommandExt,
     path::Path,
     process::{Command, Output},
     sync::{
@@ -113,7 +114,10 @@ impl Invocation<'_> {
     }
 
     async fn run_directly(&self) -> Result<Output> {
-        let mut command = Command::new("git");
+        // By its path, since the standard library forks to search another PATH than its own.
+        let found = self.env.get("PATH").and_then(|path| os::program::find("git", path, self.dir));
+        let mut command = Command::new(found.unwrap_or("git".into()));
+        command.arg0("git");
         // Whatever reads the index would start the user's file monitor.
         command.args(["-c", "core.fsmonitor=false"]).args(self.options);
         command.args(self.args).current_dir(self.dir).env_clear().envs(&self.env.0);

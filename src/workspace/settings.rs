@@ -68,6 +68,7 @@ pub fn check_key(tree: String, settings: &RepoSettings) -> CheckKey {
         sync: _,
         trusted_authors: _,
         protect: _,
+        allow_hosts: _,
     } = settings;
     let digest = Sha256::digest(serde_json::json!([check, setup, copy]).to_string());
     CheckKey { tree, settings: hex::encode(&digest[..16]) }

@@ -96,10 +96,19 @@ impl Target {
     }
 
     /// Does what `git merge` does after a move from this tip, which the user's tools may rely on.
-    pub async fn run_merge_hook(&self, git: &Git) -> Result<()> {
+    pub async fn run_merge_hook(&self, git: &Git, is_from_sandbox: bool) -> Result<()> {
         let Some(dir) = checkout_of(git, &self.branch).await? else { return Ok(()) };
         let git = git.at(&dir);
         git.run(&["update-ref", "ORIG_HEAD", &self.tip]).await?;
+        // Such a hook often installs or builds, and so would run the agent's code unconfined.
+        if is_from_sandbox {
+            let hook = git.line(&["rev-parse", "--git-path", "hooks/post-merge"]).await?;
+            let message = "your post-merge hook was not run, since the work is from a sandbox; `git hook run post-merge -- 0` runs it";
+            return match dir.join(hook).is_file() {
+                true => Err(Error::new(Code::Forbidden, message)),
+                false => Ok(()),
+            };
+        }
         git.run(&["hook", "run", "--ignore-missing", "post-merge", "--", "0"]).await.map(drop)
     }
 

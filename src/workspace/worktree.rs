@@ -136,23 +136,43 @@ impl<'a> Worktree<'a> {
     }
 
     async fn add(&self, how: &[&str], commit: &str) -> Result<()> {
-        let (path, keys) = (self.checkout.path.to_string_lossy(), self.git_crypt_keys());
-        let add = [
-            "worktree",
-            "add",
-            "--quiet",
-            if keys.is_some() { "--no-checkout" } else { "--checkout" },
-        ];
+        // Git makes a worktree only in an empty directory, so a mounted one is begun elsewhere.
+        let aside = self
+            .is_mounted()
+            .then(|| self.checkout.repository.with_file_name(self.checkout.name()));
+        let path = aside.as_ref().unwrap_or(&self.checkout.path).to_string_lossy();
+        let is_plain = aside.is_none() && self.git_crypt_keys().is_none();
+        let add =
+            ["worktree", "add", "--quiet", if is_plain { "--checkout" } else { "--no-checkout" }];
         self.source.run(&[&add, how, &["--", &path, commit]].concat()).await?;
-        if keys.is_none() {
+        if is_plain {
             return Ok(());
         }
+        aside.as_deref().map(|aside| self.take_link(aside)).transpose()?;
         self.link_git_crypt_keys()?;
         let (git, no_commit) = (self.git(), "0".repeat(commit.len()));
         git.run(&["reset", "--quiet", "--hard", "--no-recurse-submodules"]).await?;
         let hook =
             ["hook", "run", "--ignore-missing", "post-checkout", "--", &no_commit, commit, "1"];
         git.run(&hook).await.map(drop)
+    }
+
+    /// Whether its directory is a sandbox's, and has nothing yet. That and its `.git` are mounts,
+    /// which can be written to but not replaced.
+    pub(super) fn is_mounted(&self) -> bool {
+        let link = self.checkout.path.join(".git").symlink_metadata();
+        link.is_ok_and(|link| link.is_file() && link.len() == 0)
+    }
+
+    /// Makes it the worktree that was begun in `aside`.
+    fn take_link(&self, aside: &Path) -> Result<()> {
+        let link = self.checkout.path.join(".git");
+        let take = || {
+            std::fs::write(&link, std::fs::read(aside.join(".git"))?)?;
+            std::fs::write(own_dir(aside).join("gitdir"), format!("{}\n", link.display()))?;
+            std::fs::remove_dir_all(aside)
+        };
+        take().map_err(|error| Error::io(format_args!("write {}", link.display()), error))
     }
 
     fn git_crypt_keys(&self) -> Option<PathBuf> {

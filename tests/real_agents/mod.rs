@@ -5,6 +5,7 @@
 
 mod agent;
 mod asking;
+mod confined;
 mod conversation;
 mod delegation;
 mod failures;

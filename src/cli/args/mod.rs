@@ -14,7 +14,7 @@ use clap::{Args, Parser, Subcommand};
 pub use self::{
     goals::{AddSchedule, Bounds, Budget, Compare, Goal, Grouping, ScheduleCommand, Usage},
     mistakes::parse,
-    nodes::{Move, NodesCommand},
+    nodes::{Confine, Hosts, Move, NodesCommand},
     prompt::{Fork, Handoff, Rewind, Run, Send, Turn},
     remotes::{Comments, Describe, Pr, Sync, Text},
     work::{Check, Landing, Merge, Ops, OpsCommand, ServiceCommand},
@@ -296,6 +296,8 @@ pub enum Command {
     },
     /// Move a session to another node
     Move(Move),
+    /// List the hosts that a session's sandbox may connect to, or change them
+    Hosts(Hosts),
 
     /// List the agents and which are ready, or install one
     Agents {

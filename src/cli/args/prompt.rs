@@ -63,6 +63,8 @@ pub struct Run {
     /// Work on this node. Default: `default_node`, or this machine
     #[arg(long = "on", value_name = "NODE")]
     pub node: Option<String>,
+    #[command(flatten)]
+    pub confine: super::Confine,
     /// Bring your uncommitted changes into the worktree
     #[arg(long, conflicts_with_all = ["here", "base"])]
     pub include_changes: bool,
@@ -134,6 +136,8 @@ pub struct Fork {
     /// Work on this node. Default: that session's
     #[arg(long = "on", value_name = "NODE")]
     pub node: Option<String>,
+    #[command(flatten)]
+    pub confine: super::Confine,
     /// The new session's first prompt
     pub prompt: Option<String>,
     #[command(flatten)]

@@ -20,10 +20,12 @@ use crate::{
     os::console::{self, RawMode},
 };
 
-/// What a session that waits for a person leaves the user with, if it cannot ask them.
-pub fn needs_person(session: &Session) -> Option<Error> {
-    let name = &session.name;
-    let (message, hint) = match (session.pending.first(), session.questions.first()) {
+/// What a session that waits for a person leaves the user with, if it cannot ask them. A host is
+/// asked about only where one `can_ask`, since the work goes on without an answer.
+pub fn needs_person(session: &Session, can_ask: bool) -> Option<Error> {
+    let (name, mut approvals) = (&session.name, session.pending.iter());
+    let approval = approvals.find(|approval| can_ask || approval.host.is_none());
+    let (message, hint) = match (approval, session.questions.first()) {
         (Some(Approval { id, tool, .. }), _) => (
             format!("`{name}` asks for permission: {}", tool.title),
             format!("`hostler approve {name} {id}` or `hostler deny {name} {id}`"),

@@ -18,6 +18,7 @@ use crate::{
     keeper::end_unattended,
     model::{Code, Error, Result, counted},
     os::{self, process::Signal},
+    sandbox::Sandboxes,
     server::{Daemon, ErrorBody, Health, Stopped, presence::Presence},
 };
 
@@ -240,7 +241,11 @@ async fn end_keepers(home: &Home) -> Result<bool> {
         end_unattended(&services, grace),
         end_unattended(&scripts, grace)
     );
-    Ok(runs? + services? + scripts? > 0)
+    let (sandboxes, mut any) = (Sandboxes::new(home, None, String::new()), false);
+    for id in sandboxes.ids() {
+        any |= sandboxes.end(&id).await?;
+    }
+    Ok(runs? + services? + scripts? > 0 || any)
 }
 
 pub async fn restart(shell: &Shell) -> Outcome {

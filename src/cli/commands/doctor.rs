@@ -14,11 +14,14 @@ use crate::{
         launch,
         view::{self, Palette, plain},
     },
+    config::node::Reach,
+    model::SANDBOX_NODE,
     model::{
         Activity, ActivityKind, AgentState, Code, Error, ListSessions, Result, Session, counted,
     },
     os,
     prepare::ProfilePreparer,
+    sandbox::{Grant, Sandboxes},
     server::presence::Presence,
     store::{SqliteStore, Store},
     workspace::{self, Git},
@@ -100,8 +103,11 @@ pub async fn check(shell: &Shell) -> Outcome {
             },
         },
     ];
-    if config.is_ok() {
+    if let Ok(config) = &config {
         checks.push(Check::of("agents", Verdict::Warning, agents(shell)));
+        let is_default = config.usual_node() == SANDBOX_NODE;
+        let failure = if is_default { Verdict::Problem } else { Verdict::Warning };
+        checks.push(Check::of("sandbox", failure, sandbox(shell, config).await));
     }
     checks.extend(sessions.iter().flatten().flatten().filter_map(trouble));
     let is_well = checks.iter().all(|check| check.status != Verdict::Problem);
@@ -126,6 +132,19 @@ fn disk(shell: &Shell) -> Result<String> {
     } else {
         Ok(message)
     }
+}
+
+async fn sandbox(shell: &Shell, config: &Config) -> Result<String> {
+    let (entry, env) = (config.node(SANDBOX_NODE)?, os::environment());
+    let Reach::Sandbox(confinement) = &entry.reach else {
+        return Ok(format!(
+            "a container of {}; `hostler nodes check sandbox` tries one",
+            entry.address()
+        ));
+    };
+    let sandboxes = Sandboxes::new(&shell.home, Some(os::spawn::own_program()), String::new());
+    let bwrap = sandboxes.check(Grant::new(confinement, &env), &env).await?;
+    Ok(format!("{} can make one", bwrap.display()))
 }
 
 async fn git() -> Result<String> {

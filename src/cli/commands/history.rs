@@ -81,6 +81,7 @@ pub async fn fork(shell: &Shell, fork: args::Fork) -> Outcome {
     body["agent"] = fork.agent.into();
     body["name"] = fork.name.into();
     body["branch"] = fork.branch.into();
+    fork.confine.add_to(&mut body);
     if let Some(node) = fork.node {
         body["node"] = node.into();
     }

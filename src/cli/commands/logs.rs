@@ -83,7 +83,7 @@ async fn follow(
         if can_ask
             && !asker.is_asking()
             && cursor >= session.last_seq
-            && ask::needs_person(&session).is_some()
+            && ask::needs_person(&session, true).is_some()
         {
             printer.transcript.end_line()?;
             asker.ask(&session, &out);

@@ -7,6 +7,7 @@ pub mod daemon;
 mod doctor;
 mod goal;
 mod history;
+mod hosts;
 mod import;
 mod install;
 mod land;
@@ -126,6 +127,7 @@ pub async fn run(command: Command, shell: Shell) -> Outcome {
         }
 
         Command::Nodes { command } => nodes::run(shell, command).await,
+        Command::Hosts(how) => hosts::run(shell, how).await,
         Command::Move(how) => nodes::move_session(shell, how).await,
 
         Command::Agents { command: None } => agents::list(shell).await,

@@ -107,6 +107,7 @@ pub fn session_fields(shell: &Shell, mut run: args::Run) -> Result<Value> {
     for (name, value) in newer.into_iter().filter(|field| field.1.is_some()) {
         body[name] = value.into();
     }
+    run.confine.add_to(&mut body);
     body["include_changes"] = run.include_changes.into();
     body["auto_commit"] = run.no_auto_commit.then_some(false).into();
     Ok(body)
@@ -319,6 +320,10 @@ pub async fn finish(
     turn: &Turn,
     interrupts: Option<Interrupts>,
 ) -> Outcome {
+    let has_new_goal = session.goal.as_ref().is_some_and(|it| it.is_running() && it.round <= 1);
+    if has_new_goal && session.approve == crate::model::ApprovalPolicy::All && !session.sandbox {
+        shell.out.warn(&format!("{}; `--sandbox` confines a new session", view::nodes::UNCONFINED));
+    }
     if let Some(interrupts) = interrupts {
         return attach::follow_with_goal(client, &shell.out, session, turn, interrupts).await;
     }

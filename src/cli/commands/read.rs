@@ -120,8 +120,16 @@ pub async fn processes(shell: &Shell, session: &str, args: bool) -> Outcome {
 
 pub async fn path(shell: &Shell, session: &str) -> Outcome {
     let Session { name, workspace, .. } = Client::connect(shell).await?.session(session).await?;
+    let is_sandbox_here =
+        workspace.is_sandboxed() && workspace.path.starts_with(shell.home.sandboxes_dir());
+    if workspace.is_sandboxed() && workspace.ready_place().is_none() {
+        let error = Error::new(Code::InvalidState, format!("`{name}` has no directory now"));
+        return Err(error.with_hint("it is made with the session's next turn").into());
+    }
     // The node chose that path, and a script would go there on this machine.
-    if let Some(node) = workspace.node.filter(|_| run_credential(&shell.home).is_none()) {
+    if let Some(node) =
+        workspace.node.filter(|_| !is_sandbox_here && run_credential(&shell.home).is_none())
+    {
         let hint = format!(
             "`hostler show {name}` has its path there; `hostler move {name} --to local` brings it here"
         );

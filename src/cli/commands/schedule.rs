@@ -99,6 +99,12 @@ async fn add(shell: &Shell, how: AddSchedule) -> Outcome {
     let add = Call::new(Method::POST, &["schedules"]).body(body).repeatable();
     let schedule: Schedule = client.call(add).await?;
     shell.out.result(&schedule, view::schedule::summary)?;
+    if schedule.unconfined {
+        shell.out.warn(&format!(
+            "{}; add it again with `--sandbox` to confine it",
+            view::nodes::UNCONFINED
+        ));
+    }
     let kept = span(Duration::from_secs(schedule.keep_seconds));
     shell.out.note(&format!("its sessions are cleaned up {kept} after their last activity"));
     if client.call::<Health>(Call::new(Method::GET, &["health"])).await?.on_demand {

@@ -178,8 +178,9 @@ async fn follow(
         }
         let events =
             events.get_or_insert_with(|| EventStream::open(client, &session.id, session.last_seq));
-        match (terminal, ask::needs_person(&session), attach::blocked(&session)) {
-            (Some((asker, out)), Some(_), _) if Asker::can_ask(out) => {
+        let can_ask = terminal.is_some_and(|(_, out)| Asker::can_ask(out));
+        match (terminal, ask::needs_person(&session, can_ask), attach::blocked(&session)) {
+            (Some((asker, out)), Some(_), _) if can_ask => {
                 let mut asker = asker.lock().await;
                 session = client.session(session.id.as_str()).await?;
                 ask_one(client, &mut session, events, &mut asker, out).await?;
@@ -206,7 +207,7 @@ async fn ask_one(
     asker: &mut Asker,
     out: &Output,
 ) -> Result<()> {
-    let Some(unasked) = ask::needs_person(session) else { return Ok(()) };
+    let Some(unasked) = ask::needs_person(session, true) else { return Ok(()) };
     out.note(&format!("{} asks:", session.name));
     asker.ask(session, out);
     while asker.is_asking() {

@@ -2,13 +2,21 @@
 
 use super::{Palette, Table, one_line, plain, size};
 use crate::model::{
-    AgentState, MachineInfo, Moved, NodeInfo, NodeKind, NodeReport, Workspace, some_of, word,
+    AgentState, MachineInfo, Moved, NodeInfo, NodeKind, NodeReport, SANDBOX_NODE, Workspace,
+    some_of, word,
 };
+
+pub const UNCONFINED: &str =
+    "with `--approve all` and no sandbox, the agent can do unattended whatever its user can";
+
+pub fn on(node: &str) -> String {
+    if node == SANDBOX_NODE { "in a sandbox".to_owned() } else { format!("on {node}") }
+}
 
 /// Where a workspace is, in a few words.
 pub fn whereabouts(workspace: &Workspace) -> String {
     match &workspace.node {
-        Some(node) => format!("on {node}"),
+        Some(node) => on(node),
         None => plain(&workspace.path.to_string_lossy()),
     }
 }

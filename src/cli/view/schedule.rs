@@ -47,7 +47,7 @@ pub fn list(schedules: &[Schedule], palette: Palette) -> String {
                 + &schedule
                     .node
                     .as_ref()
-                    .map_or(String::new(), |it| palette.dim(&format!(" on {it}"))),
+                    .map_or(String::new(), |it| palette.dim(&format!(" {}", super::nodes::on(it)))),
             one_line(&schedule.title, 48),
         ]);
         if let Some(error) = schedule.last.as_ref().and_then(|last| last.error.as_ref()) {

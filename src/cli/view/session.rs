@@ -167,7 +167,7 @@ pub fn list(sessions: &[Session], with_project: bool, palette: Palette) -> Strin
                     .workspace
                     .node
                     .as_ref()
-                    .map_or(String::new(), |it| palette.dim(&format!(" on {it}"))),
+                    .map_or(String::new(), |it| palette.dim(&format!(" {}", super::nodes::on(it)))),
             status(session, palette),
             [work(session, palette), pull_request(session, palette)]
                 .into_iter()
@@ -246,6 +246,7 @@ pub fn details(session: &Session, palette: Palette) -> String {
         "node",
         workspace.node.clone().map(|node| node + &place.map(place_of).unwrap_or_default()),
     );
+    fact("hosts", Some(session.allow_hosts.join(", ")).filter(|hosts| !hosts.is_empty()));
     fact(
         "directory",
         Some(match (&workspace.node, place) {

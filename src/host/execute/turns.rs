@@ -68,8 +68,10 @@ impl Job {
                         return Err(Error::new(Code::NeedsPerson, "the agent waits for an answer")
                             .with_hint(hint));
                     }
-                    EventKind::ApprovalRequested(_)
-                        if !attended && !host.session(id).await?.pending.is_empty() =>
+                    EventKind::ApprovalRequested(approval)
+                        if !attended
+                            && approval.host.is_none()
+                            && !host.session(id).await?.pending.is_empty() =>
                     {
                         let hint = format!(
                             "`hostler approve {}` answers it; then give this command again",

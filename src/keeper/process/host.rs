@@ -63,6 +63,14 @@ impl HostConnection {
         }
     }
 
+    /// Unlike a report, the last status waits for room, though not for a host that has stopped.
+    pub fn finish(mut self, status: Status) -> io::Result<()> {
+        self.unsent.extend(ToHost::Status(status).encode());
+        self.stream.set_nonblocking(false)?;
+        self.stream.set_write_timeout(Some(Duration::from_secs(5)))?;
+        self.stream.write_all(&self.unsent)
+    }
+
     fn flush(&mut self) {
         if !self.unsent.is_empty()
             && let Ok(sent) = self.stream.write(&self.unsent)

@@ -44,6 +44,7 @@ const ROOM_INTERVAL: Duration = Duration::from_millis(200);
 /// it starts any thread, when it was started with the arguments named in
 /// [`KeeperOptions`](super::KeeperOptions).
 pub fn keeper_main(dir: &Path) -> ExitCode {
+    os::spawn::leave_session();
     os::spawn::set_own_name(c"hostler-keeper");
     match Keeper::new(dir).and_then(Keeper::run) {
         Ok(()) => ExitCode::SUCCESS,
@@ -73,6 +74,7 @@ struct Keeper {
     agent: Option<Agent>,
     start_error: Option<String>,
     cause: Option<Cause>,
+    is_sealed: bool,
 }
 
 /// What the last wait found ready. To try the others costs more than relaying a small chunk.
@@ -121,6 +123,7 @@ impl Keeper {
             agent: None,
             start_error: None,
             cause: None,
+            is_sealed: false,
         })
     }
 
@@ -153,10 +156,12 @@ impl Keeper {
         let (exit_code, signal) =
             self.agent.as_mut().map_or((None, None), |agent| agent.finish(&mut self.spool));
         let (start_error, lost_bytes) = (self.start_error.take(), self.spool.unwritten_bytes());
-        Receipt { proof, cause, exit_code, signal, start_error, lost_bytes }
-            .write(&self.receipt)?;
+        let receipt = Receipt { proof, cause, exit_code, signal, start_error, lost_bytes };
+        receipt.write(&self.receipt)?;
         self.report();
-        Ok(())
+        let exit_code = receipt.own_exit_code().and_then(|code| code.try_into().ok());
+        let last = Status { exit_code, ..self.status() };
+        self.host.filter(|_| self.is_sealed).map_or(Ok(()), |host| host.finish(last))
     }
 
     fn serve_host(&mut self) {
@@ -238,6 +243,7 @@ impl Keeper {
 
     fn start(&mut self, mut start: Start) {
         (self.orphan_after, self.wiring) = (start.orphan_after, start.wiring);
+        self.is_sealed = start.is_sealed && os::spawn::seal().is_ok();
         self.spool.is_log = start.wiring == Wiring::Log;
         self.note = Some(std::mem::take(&mut start.note));
         if start.wiring == Wiring::Terminal && start.command.is_empty() {
@@ -272,9 +278,13 @@ impl Keeper {
         self.spool.append(&Record::Mark(Mark::Closing { cause }));
     }
 
+    fn status(&self) -> Status {
+        let (spooled, closing) = (self.spool.end(), self.cause.is_some());
+        Status { spooled, taken: self.taken, closing, exit_code: None }
+    }
+
     fn report(&mut self) {
-        let status =
-            Status { spooled: self.spool.end(), taken: self.taken, closing: self.cause.is_some() };
+        let status = self.status();
         if let Some(host) = &mut self.host {
             host.report(status);
         }

@@ -17,6 +17,7 @@ use crate::{
     config::{NodeEntry, node::Reach},
     model::{Code, Environment, Error, Place, Result, is_place_id, tail},
     os,
+    sandbox::{Grant, Sandboxes},
 };
 
 const OWNER_LABEL: &str = "hostler/owner";
@@ -51,13 +52,15 @@ pub struct Runtime<'a> {
     pub entry: &'a NodeEntry,
     pub owner: &'a str,
     pub env: Environment,
+    pub sandboxes: &'a Sandboxes,
 }
 
 impl Runtime<'_> {
-    /// The command that gives a shell in the place.
-    pub fn shell(&self, place: &Place) -> Command {
+    /// The command that gives a shell in the place. A sandbox has a socket instead.
+    pub fn shell(&self, place: &Place) -> Option<Command> {
         let name = self.name_of(place);
-        self.command(&match &self.entry.reach {
+        Some(self.command(&match &self.entry.reach {
+            Reach::Sandbox(_) => return None,
             Reach::Ssh(arguments) => {
                 // A node is not trusted with the user's keys or ports. The client's own heartbeat
                 // ends it on a dead link, even if the host was killed.
@@ -70,13 +73,21 @@ impl Runtime<'_> {
             Reach::Command(command) => command.iter().map(|it| self.env.expand_home(it)).collect(),
             Reach::Container(container) => self.engine(container, &["exec", "-i", &name, "sh"]),
             Reach::Kubernetes(cluster) => self.kubectl(cluster, &["exec", "-i", &name, "--", "sh"]),
-        })
+        }))
     }
 
     /// Fails unless a container could be asked for.
     pub async fn check(&self) -> Result<()> {
-        if let Reach::Kubernetes(cluster) = &self.entry.reach {
-            self.manifest(cluster, "check").await?;
+        match &self.entry.reach {
+            Reach::Kubernetes(cluster) => drop(self.manifest(cluster, "check").await?),
+            Reach::Sandbox(confinement) => {
+                return self
+                    .sandboxes
+                    .check(Grant::new(confinement, &self.env), &self.env)
+                    .await
+                    .map(drop);
+            }
+            _ => {}
         }
         self.list().await.map(drop)
     }
@@ -85,7 +96,11 @@ impl Runtime<'_> {
         match &self.entry.reach {
             Reach::Container(container) => self.container_state(container, place).await,
             Reach::Kubernetes(cluster) => self.pod_state(cluster, place).await,
-            Reach::Ssh(_) | Reach::Command(_) => Ok(State::Missing),
+            // It is made when it is given what it needs, and runs whenever it is wanted.
+            Reach::Sandbox(_) if self.sandboxes.exists(&place.id) => {
+                Ok(State::Running(self.owner.to_owned()))
+            }
+            Reach::Ssh(_) | Reach::Command(_) | Reach::Sandbox(_) => Ok(State::Missing),
         }
     }
 
@@ -120,6 +135,15 @@ impl Runtime<'_> {
             Reach::Container(container) => self.container_names(container).await?,
             Reach::Kubernetes(cluster) => self.pod_names(cluster).await?,
             Reach::Ssh(_) | Reach::Command(_) => Vec::new(),
+            Reach::Sandbox(_) => {
+                self.sandboxes.drop_old_caches().await?;
+                return Ok(self
+                    .sandboxes
+                    .ids()
+                    .into_iter()
+                    .map(|id| Place::new(self.node, id))
+                    .collect());
+            }
         };
         let prefix = self.name_of(&Place::new(self.node, String::new()));
         let ids = names.iter().filter_map(|name| name.strip_prefix(&prefix));
@@ -131,6 +155,7 @@ impl Runtime<'_> {
         match &self.entry.reach {
             Reach::Container(container) => self.remove_container(container, place).await,
             Reach::Kubernetes(cluster) => self.delete_pod(cluster, place).await,
+            Reach::Sandbox(_) => self.sandboxes.destroy(&place.id).await,
             Reach::Ssh(_) | Reach::Command(_) => Ok(()),
         }
     }
@@ -138,7 +163,10 @@ impl Runtime<'_> {
     /// Why a place in this state cannot be used.
     pub fn fault(&self, place: &Place, state: State) -> Error {
         let is_pod = matches!(self.entry.reach, Reach::Kubernetes(_));
-        let it = format!("{} {}", if is_pod { "pod" } else { "container" }, self.name_of(place));
+        let it = match self.entry.reach {
+            Reach::Sandbox(_) => format!("sandbox {}", place.id),
+            _ => format!("{} {}", if is_pod { "pod" } else { "container" }, self.name_of(place)),
+        };
         match state {
             State::Running(_) => unreachable(self.node, &format!("{it} does not answer")),
             State::Starting(why) => Error::new(Code::NodeStarting, format!("{it} {why}")),

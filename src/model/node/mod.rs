@@ -120,7 +120,7 @@ calls! {
         is_cancelled: bool,
     } -> bool;
     /// Runs the `post-merge` hook in the checkout that has `target`, which has moved `from` a commit.
-    RunMergeHook { repository: PathBuf, target: String, from: String } -> ();
+    RunMergeHook { repository: PathBuf, target: String, from: String, is_from_sandbox: bool } -> ();
     /// Undoes what an `AdvanceTarget` that failed has left in the checkout that has `target`.
     RepairTarget { repository: PathBuf, target: String } -> ();
     /// Records that the target has the `work` since it moved `from` one commit to `landed`, and

@@ -5,11 +5,11 @@
 
 mod commit;
 mod goal;
+mod hosts;
 mod run;
 mod session;
 mod turn;
 
-pub(crate) use self::goal::{GoalRecord, Meter, Passed, ReviewTask};
 pub use self::{
     commit::{Announcement, Change, Commit, Proposal},
     run::{AgentRecord, LaunchOutcome, Order, Preface, RunRecord, Setting, Tenure},
@@ -18,4 +18,8 @@ pub use self::{
         PendingApproval, PendingQuestion, RewindStage, SessionRecord, Snapshot, Unsaved,
     },
     turn::{Outcome, Steer, TurnRecord, title_of},
+};
+pub(crate) use self::{
+    goal::{GoalRecord, Meter, Passed, ReviewTask},
+    hosts::{HostsRecord, PendingHost},
 };

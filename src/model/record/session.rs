@@ -5,7 +5,7 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::{GoalRecord, Meter, ReviewTask, RunRecord, TurnRecord};
+use super::{GoalRecord, HostsRecord, Meter, ReviewTask, RunRecord, TurnRecord};
 use crate::model::{
     Approval, ApprovalPolicy, Attempt, Blocked, Budget, Cleanup, Code, Context, Extras, LaunchSpec,
     Need, Oversight, Placement, Question, Run, SessionId, SessionStatus, Settings, Time,
@@ -133,6 +133,8 @@ pub struct SessionRecord {
     pub(crate) goal: Option<Box<GoalRecord>>,
     pub(crate) review: Option<ReviewTask>,
     pub(crate) meter: Meter,
+    #[serde(skip_serializing_if = "HostsRecord::is_empty")]
+    pub(crate) hosts: HostsRecord,
     /// Failed turns that it has retried unasked since the last completed one.
     pub(crate) retries: u32,
 }

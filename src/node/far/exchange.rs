@@ -30,7 +30,11 @@ impl Far {
     pub(super) async fn exchange(&self, mut exchange: Exchange, channel: Channel) -> Result<()> {
         let Channel { mut reader, mut writer } = channel;
         let dir = self.place_dir(&exchange.place)?;
-        let (path, repository) = (dir.join(exchange.checkout.name()), dir.join(SOURCE));
+        let worktrees = match self.hello.sandbox {
+            Some(_) => self.root.dir().with_file_name(crate::sandbox::WORK),
+            None => dir.clone(),
+        };
+        let (path, repository) = (worktrees.join(exchange.checkout.name()), dir.join(SOURCE));
         exchange.checkout = Checkout { path, repository, node: None, ..exchange.checkout };
         let ended = self.carry_out(exchange, &mut reader, &mut writer).await;
         let (ended, pack) = match ended {

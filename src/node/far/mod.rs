@@ -83,8 +83,18 @@ pub fn main(argument: &Path) -> ExitCode {
 
 type Stdio = (Box<dyn AsyncRead + Unpin>, Box<dyn AsyncWrite + Unpin>);
 
-/// Pipes can be waited for. Anything else takes a thread for each direction.
+/// Pipes and sockets can be waited for. Anything else takes a thread for each direction.
 fn stdio() -> Stdio {
+    let socket = |descriptor: std::os::fd::BorrowedFd<'_>| {
+        let socket = std::os::unix::net::UnixStream::from(descriptor.try_clone_to_owned()?);
+        socket.local_addr().and_then(|_| socket.set_nonblocking(true))?;
+        tokio::net::UnixStream::from_std(socket)
+    };
+    if let Ok(input) = socket(std::io::stdin().as_fd())
+        && let Ok(output) = socket(std::io::stdout().as_fd())
+    {
+        return (Box::new(input), Box::new(output));
+    }
     let pipes = || {
         let input = pipe::Receiver::from_owned_fd(std::io::stdin().as_fd().try_clone_to_owned()?)?;
         let output = pipe::Sender::from_owned_fd(std::io::stdout().as_fd().try_clone_to_owned()?)?;
@@ -162,7 +172,9 @@ impl Far {
             force_sweep,
             ..Config::default()
         };
-        let local = LocalNode::new(&root, &KeeperOptions::own_program(), &config, tasks.clone())?;
+        let is_check = hello.sandbox.as_ref().is_some_and(|sandbox| sandbox.is_check);
+        let keepers = KeeperOptions::own_program().sealed(is_check);
+        let local = LocalNode::new(&root, &keepers, &config, tasks.clone())?;
         let mut context = CallContext { env: os::environment(), ..CallContext::default() };
         if hello.uses_login_shell
             && let Ok(env) = local.call(LoginEnvironment {}.into(), context.clone()).await
@@ -171,6 +183,9 @@ impl Far {
         }
         // A node on the host's own machine may have inherited these.
         context.env.0.retain(|name, _| !name.starts_with("HOSTLER_") && name != "PWD");
+        if hello.sandbox.is_some() {
+            context.env.set(crate::sandbox::SANDBOX_VARIABLE, "1");
+        }
         local.call(Recover {}.into(), context.clone()).await?;
         let far = Arc::new(Self { root, hello, local, env: context.env, _lock: lock });
         tasks.spawn(far.clone().tidy());
@@ -193,7 +208,10 @@ impl Far {
 
     /// The home in which `hostler agents install` puts agents on this machine.
     fn users_home(&self) -> Home {
-        Home::from_env().unwrap_or_else(|_| self.root.clone())
+        match &self.hello.sandbox {
+            Some(sandbox) => Home::seen_from_sandbox(sandbox.home.clone()),
+            None => Home::from_env().unwrap_or_else(|_| self.root.clone()),
+        }
     }
 
     async fn job(&self, place: &str, variables: Environment) -> Result<Job> {

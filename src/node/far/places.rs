@@ -84,6 +84,9 @@ impl Far {
 
     /// The commits that the cache of the repository at `source` has.
     pub(super) async fn stock_tips(&self, source: &Git) -> Result<Vec<String>> {
+        if self.hello.sandbox.is_some() {
+            return Ok(Vec::new());
+        }
         let alternates = source.dir().join(".git/objects/info/alternates");
         let objects = fs::read_to_string(&alternates).map_err(failed(&alternates))?;
         let cache = source.at(Path::new(objects.trim_end().trim_end_matches("/objects")));
@@ -101,10 +104,17 @@ impl Far {
         let git = self.job(place, Environment::default()).await?.git.at(&source);
         // The session's branch must not count as checked out here, whatever its name.
         init(&git, project, "--initial-branch=hostler-source").await?;
-        let (alternates, cache) =
-            (source.join(".git/objects/info/alternates"), self.cache_dir(project));
-        fs::write(&alternates, format!("{}/objects\n", cache.display()))
-            .map_err(failed(&alternates))?;
+        let objects = project.borrowed.clone().unwrap_or(self.cache_dir(project).join("objects"));
+        let alternates = source.join(".git/objects/info/alternates");
+        fs::write(&alternates, format!("{}\n", objects.display())).map_err(failed(&alternates))?;
+        if project.borrowed.is_some() {
+            // It would drop the copies of what the repository has now, and may not keep.
+            let config = source.join(".git/config");
+            let file = File::options().append(true).open(&config);
+            let no_gc = b"[gc]\n\tauto = 0\n[maintenance]\n\tauto = false\n";
+            file.and_then(|mut file| io::Write::write_all(&mut file, no_gc))
+                .map_err(failed(&config))?;
+        }
         for (name, value) in settings {
             git.run(&["config", "--", name, value]).await?;
         }

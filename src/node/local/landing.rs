@@ -142,7 +142,7 @@ impl Serve for RunMergeHook {
         let git = job.git.at(&self.repository);
         let target =
             Target { branch: Target::real_name(&git, &self.target).await?, tip: self.from };
-        target.run_merge_hook(&git).await
+        target.run_merge_hook(&git, self.is_from_sandbox).await
     }
 }
 
@@ -212,7 +212,7 @@ impl Serve for FastForward {
                 let message = format!("`{branch}` has commits that `{target}` lacks");
                 return Err(Error::new(Code::InvalidState, message));
             }
-            if let Err(error) = own.run_merge_hook(&git).await {
+            if let Err(error) = own.run_merge_hook(&git, false).await {
                 tracing::info!("the fast-forward stands, whatever its hook does: {error}");
             }
         }

@@ -118,6 +118,10 @@ impl Node for LocalNode {
 }
 
 impl LocalNode {
+    pub(super) fn home(&self) -> &Home {
+        &self.0.home
+    }
+
     /// Returns once the service is not running.
     #[cfg(feature = "cli")]
     pub(super) async fn await_service(&self, workspace: &str, name: &str) -> Result<()> {

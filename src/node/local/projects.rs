@@ -13,6 +13,7 @@ use crate::{
         },
     },
     os::tasks::blocking,
+    sandbox::Sandboxes,
     workspace::{
         self, Layout,
         remote::{self, TargetRef},
@@ -29,10 +30,12 @@ impl Serve for ResolveDirectory {
 
 impl Serve for FindProject {
     async fn serve(self, job: &Job) -> Result<Option<PathBuf>> {
-        let dir = self.dir.clone();
-        match blocking(move || workspace::directory(&dir).map(|dir| workspace::layout_of(&dir)))
-            .await?
-        {
+        let (dir, home) = (self.dir.clone(), job.home().clone());
+        let layout = move |dir: PathBuf| {
+            Sandboxes::project_around(&home, &dir)
+                .map_or_else(|| workspace::layout_of(&dir), Layout::Project)
+        };
+        match blocking(move || workspace::directory(&dir).map(layout)).await? {
             Layout::OutsideGit => Ok(None),
             Layout::Project(project) => Ok(Some(project)),
             Layout::Unusual => {
@@ -44,8 +47,15 @@ impl Serve for FindProject {
 
 impl Serve for Locate {
     async fn serve(self, job: &Job) -> Result<Option<Location>> {
-        workspace::locate(&job.git.around(&ResolveDirectory { path: self.dir }.serve(job).await?))
-            .await
+        let dir = ResolveDirectory { path: self.dir }.serve(job).await?;
+        // Git would go by whatever repository the agent has made there.
+        if dir.starts_with(job.home().sandboxes_dir()) {
+            let error = Error::invalid(format!("{} is in a sandbox", dir.display()));
+            return Err(
+                error.with_hint("give the command in your own checkout, or use `hostler fork`")
+            );
+        }
+        workspace::locate(&job.git.around(&dir)).await
     }
 }
 

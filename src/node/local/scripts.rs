@@ -61,7 +61,7 @@ impl Serve for RunScript {
             tokio::time::timeout(job.node.config.script_timeout, relay).await;
         script.close().await?;
         // One that was told to end has no exit code, whatever it then exited with.
-        let exit_code = script.exit_code();
+        let exit_code = script.believed_exit_code(&link).await;
         blocking(move || {
             script.discard();
             Ok(())

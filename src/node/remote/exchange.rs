@@ -37,13 +37,24 @@ pub struct Errand {
     pub needs: Vec<String>,
     pub writes: Vec<String>,
     pub mirror: Option<Extent>,
+    /// It makes the worktree of a sandbox, which reads the repository's objects. The checkpoints
+    /// keep those of its base and its work from a `git gc`, and it is given copies of the rest.
+    pub borrows_history: bool,
 }
 
 impl Errand {
     /// One that may change the worktree.
     pub fn new(task: Task) -> Self {
-        let (reads, extra, needs, writes) = Default::default();
-        Self { task, reads, extra, needs, writes, mirror: Some(Extent::Checkpoint) }
+        let (reads, extra, needs, writes, borrows_history) = Default::default();
+        Self {
+            task,
+            reads,
+            extra,
+            needs,
+            writes,
+            mirror: Some(Extent::Checkpoint),
+            borrows_history,
+        }
     }
 
     pub fn call(call: Call) -> Self {
@@ -174,7 +185,7 @@ impl Remote<'_> {
         &self,
         git: &Git,
         checkout: &Checkout,
-        Errand { task, extra, mut needs, writes, mirror, .. }: Errand,
+        Errand { task, extra, mut needs, writes, mirror, borrows_history, .. }: Errand,
         known: &Known,
         gives_refs: bool,
     ) -> Result<(Outcome, Option<Pack>)> {
@@ -188,6 +199,7 @@ impl Remote<'_> {
             .zip(tip.map(str::to_owned))
             .filter(|(from, to)| gives_refs && from != to);
         let gives_refs = gives_refs && !checkout.is_scratch();
+        let unkept = Vec::from_iter(extra.values().cloned().chain(target.map(str::to_owned)));
         let refs = match gives_refs {
             true => Some(known.for_node(id).into_iter().chain(extra).collect::<Refs>()),
             false => (!extra.is_empty()).then_some(extra),
@@ -205,8 +217,12 @@ impl Remote<'_> {
         // A target that has moved would otherwise cost the turn a second round trip.
         let news = target
             .filter(|_| gives_refs && sent.is_some() && !matches!(task, Task::CheckOut { .. }));
-        let first_pack =
-            Pack::make(git, &Vec::from_iter(news.map(str::to_owned)), &surely_there).await?;
+        let first_pack = match borrows_history && gives_refs {
+            true => Pack::make(git, &unkept, checkout.base.as_slice()).await?,
+            false => {
+                Pack::make(git, &Vec::from_iter(news.map(str::to_owned)), &surely_there).await?
+            }
+        };
 
         let exchange = Exchange {
             place: self.place()?.id.clone(),

@@ -60,8 +60,19 @@ impl Remote<'_> {
         };
         errand.needs.push(base.clone());
         errand.extra = tags_in(&git, &base).await?;
-        let project = project_of(&git, checkout).await?;
-        self.interruptible(self.stock(&git, &project, base)).await?;
+        let (mut project, links, place) =
+            (project_of(&git, checkout).await?, &self.nodes.links, self.place()?);
+        let mut own_path = None;
+        if self.borrows().await? {
+            if links.sandboxes.is_used(&place.id) {
+                links.without_link(place, links.sandboxes.clear(&place.id)).await?;
+            }
+            project.borrowed = workspace::object_dirs(&checkout.repository).into_iter().next();
+            own_path = Some(links.sandboxes.worktree(&place.id, &checkout.name()));
+            errand.borrows_history = true;
+        } else {
+            self.interruptible(self.stock(&git, &project, base)).await?;
+        }
         let sent = self.interruptible(self.furnish(&git, project, copy, &files)).await?;
         let returned = self.exchange(checkout, errand).await?;
         let Done::Copies(mut copies) = returned.done else {
@@ -71,7 +82,7 @@ impl Remote<'_> {
         let named = copies.paths();
         let is_named = |path: &String| named.iter().any(|named| Path::new(path).starts_with(named));
         copies.ignored.extend(sent.into_iter().filter(|path| !is_named(path)).take(LISTED / 10));
-        Ok(Filled { path: returned.path, branch: None, copies })
+        Ok(Filled { path: own_path.unwrap_or(returned.path), branch: None, copies })
     }
 
     /// Sends the project's cache what it lacks of `commit`'s history.
@@ -175,6 +186,7 @@ async fn project_of(git: &Git, checkout: &Checkout) -> Result<Project> {
     Ok(Project {
         key: hex::encode(&Sha256::new().chain_update(path).chain_update(shallow).finalize()[..8]),
         object_format: git.line(&["rev-parse", "--show-object-format"]).await?,
+        borrowed: None,
     })
 }
 

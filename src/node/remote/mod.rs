@@ -12,6 +12,7 @@
 //! | `validate` | what is believed of a node's answer |
 //! | `mirror` | the calls that need no node at all |
 //! | `fill` | making a worktree in a new place |
+//! | `sandbox` | what a sandbox is given |
 //! | `services` | services, and the forwarding of their ports |
 
 mod exchange;
@@ -20,6 +21,7 @@ mod fill;
 pub mod fuzz;
 mod mirror;
 mod route;
+mod sandbox;
 mod services;
 mod validate;
 
@@ -29,8 +31,8 @@ use async_trait::async_trait;
 use serde::de::DeserializeOwned;
 use tokio::time::Instant;
 
-pub use self::mirror::read_mirror;
 use self::services::Forwards;
+pub use self::{mirror::read_mirror, sandbox::Tenant};
 use super::{
     CallContext, LocalNode, Node, Whereabouts,
     local::{Job, boxed},
@@ -40,8 +42,12 @@ use super::{
 use crate::{
     link::{Links, Service},
     model::{
-        Code, Environment, Error, LOCAL_NODE, MachineInfo, Place, Prepared, Result, is_place_id,
-        node::{Answer, Call, DescribeMachine, DestroyPlace, ListPlaces, ReachNode, StartPlace},
+        Code, Environment, Error, LOCAL_NODE, MachineInfo, Place, Prepared, Result, SANDBOX_NODE,
+        is_place_id,
+        node::{
+            Answer, Call, DescribeMachine, DestroyPlace, ListPlaces, NodeCall, ReachNode,
+            StartPlace,
+        },
     },
     os::tasks::{Tasks, blocking},
     prepare::portable::Resolved,
@@ -135,6 +141,13 @@ impl Nodes {
         Ok((Prepared { cwd, notices, quiet_after, max_memory, ..theirs }, root))
     }
 
+    /// A call that is about no workspace, and so is answered on this machine.
+    pub async fn at_home<C: NodeCall>(&self, call: C, env: Environment) -> Result<C::Answer> {
+        C::unpack(
+            self.local.call(call.into(), CallContext { env, ..CallContext::default() }).await?,
+        )
+    }
+
     async fn ask<T: DeserializeOwned>(&self, place: &Place, request: &Request) -> Result<T> {
         self.links.open(place, Service::Work).await?.ask(request).await
     }
@@ -172,8 +185,7 @@ impl Nodes {
         let (place, profiles) = (&call.place, serde_json::from_value(call.agents.clone()));
         let profiles = profiles.map_err(|error| Error::io("read JSON", error))?;
         if place.node == LOCAL_NODE {
-            let (home, env) =
-                (self.local.job(context.clone()).await?.home().clone(), context.env.clone());
+            let (home, env) = (self.local.home().clone(), context.env.clone());
             let describe = move || machine::describe(profiles, home.clone(), &env, home.dir());
             return Ok((blocking(describe).await?, 0));
         }
@@ -191,6 +203,12 @@ impl Remote<'_> {
     fn place(&self) -> Result<&Place> {
         let message = format!("the workspace has no place on node `{}`", self.node);
         self.place.as_ref().ok_or_else(|| Error::new(Code::NodeLost, message))
+    }
+
+    /// Whether the place is a sandbox on this machine, which reads the repository's own objects.
+    async fn borrows(&self) -> Result<bool> {
+        Ok(self.node == SANDBOX_NODE
+            && self.nodes.links.entry_in_use(&self.node).await?.is_bubblewrap())
     }
 
     /// All that the node gets of the caller's environment.

@@ -45,6 +45,12 @@ impl Remote<'_> {
         if let Some(workspace) = call.services_of().cloned() {
             return boxed(|| self.about_services(&workspace, call)).await;
         } else if let Call::EndAll(_) = call {
+            // Whatever the agent has done to its keepers, nothing outlives the sandbox.
+            if self.borrows().await? {
+                let (links, place) = (&self.nodes.links, self.place()?);
+                links.without_link(place, links.sandboxes.end(&place.id)).await?;
+                return Ok(Answer::EndAll(()));
+            }
             let end = Request::EndRuns { place: self.place()?.id.clone() };
             return self.nodes.ask(self.place()?, &end).await.map(Answer::EndAll);
         } else if let Call::DiffWorktrees(DiffWorktrees { from, to }) = &mut call {

@@ -139,7 +139,11 @@ fn summary_of(row: &Row<'_>) -> Fallible<Session> {
         live: run.is_some_and(|run| run.cleanup == Cleanup::Active),
         runtime: row.get::<_, Option<String>>("runtime")?.and_then(|json| from_json(&json).ok()),
         blocked,
-        pending: record.pending.into_iter().map(|pending| pending.approval).collect(),
+        pending: (record.pending.into_iter().map(|pending| pending.approval))
+            .chain(record.hosts.waiting.into_iter().map(|pending| pending.approval))
+            .collect(),
+        allow_hosts: record.hosts.allowed.into_iter().map(String::from).collect(),
+        sandbox: workspace.is_sandboxed(),
         questions: record.questions.into_iter().map(|pending| pending.question).collect(),
         unenforced: record.unenforced,
         settings: settings.iter().map(|(key, value)| (key.to_owned(), value.clone())).collect(),

@@ -28,6 +28,7 @@ export type Merge = Schemas["Merge"];
 export type Merged = Schemas["Merged"];
 export type Moved = Schemas["Moved"];
 export type NewGoal = Schemas["NewGoal"];
+export type ChangeHosts = Schemas["ChangeHosts"];
 export type NodeInfo = Schemas["NodeInfo"];
 export type NodeReport = Schemas["NodeReport"];
 export type Operation = Schemas["HostOperation"];

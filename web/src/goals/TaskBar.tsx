@@ -2,6 +2,7 @@ import { CalendarClock, Eye, Square, Wallet } from "lucide-react";
 import type { Session } from "../api/types";
 import { sentence } from "../lib/format";
 import { Link, sessionPath } from "../lib/router";
+import { UnconfinedTag } from "../nodes/UnconfinedWarning";
 import { cancel } from "../session/actions";
 import { hasRunningGoal } from "../state/goals";
 import { Message } from "../text/Message";
@@ -22,6 +23,7 @@ export function TaskBar({ session }: { session: Session }) {
   return (
     <section className="task-bar" aria-label="Task">
       <GoalFacts session={session} />
+      {isRunning && session.approve === "all" && !session.sandbox && <UnconfinedTag />}
       {schedule && (
         <Link className="tag" to="/schedules">
           <CalendarClock /> <span className="clip">Schedule {schedule}</span>

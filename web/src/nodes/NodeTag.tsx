@@ -1,4 +1,4 @@
-import { Server, ServerOff } from "lucide-react";
+import { Server, ServerOff, ShieldCheck } from "lucide-react";
 import type { Session } from "../api/types";
 import { isUnreachable, LOCAL, nodeOf } from "../state/nodes";
 
@@ -8,7 +8,9 @@ export function NodeTag({ session }: { session: Session }) {
   if (node === LOCAL) return null;
   const [Icon, tone, label] = isUnreachable(session)
     ? [ServerOff, "is-approval", "On unreachable node"]
-    : [Server, "", "On node"];
+    : session.sandbox
+      ? [ShieldCheck, "", "Confined in a"]
+      : [Server, "", "On node"];
   return (
     <span className={`tag node-tag ${tone}`} title={`${label} ${node}`}>
       <Icon role="img" aria-label={label} />

@@ -19,6 +19,7 @@ const KINDS: Record<NodeInfo["kind"], string> = {
   command: "Command",
   container: "Container",
   kubernetes: "Kubernetes",
+  sandbox: "Bubblewrap",
   unknown: "No longer configured",
 };
 

@@ -1,29 +1,46 @@
 import { Server } from "lucide-react";
 import { useState } from "react";
-import { isConfigured, LOCAL, useNodes } from "../state/nodes";
-import { Picker } from "../ui/bits";
+import { isConfigured, LOCAL, SANDBOX, useNodes } from "../state/nodes";
+import { Checkbox, Picker } from "../ui/bits";
 
 /** The node that a new session works on: at first `usual`, or else the default one. */
 export function useNode({ usual, lacksWorktree }: { usual?: string; lacksWorktree?: boolean }) {
-  const nodes = useNodes().data?.filter(isConfigured) ?? [];
+  const all = useNodes().data?.filter(isConfigured) ?? [];
+  const nodes = all.filter(({ name }) => name !== SANDBOX);
   const [chosen, choose] = useState<string>();
+  const [confines, confine] = useState<boolean>();
+  const isUsuallyConfined =
+    usual === SANDBOX || all.some((one) => one.default && one.name === SANDBOX);
+  const isConfined = !lacksWorktree && (confines ?? isUsuallyConfined);
   const wanted = lacksWorktree ? LOCAL : (chosen ?? usual);
-  const found = nodes.find(({ name }) => name === wanted) ?? nodes.find((one) => one.default);
-  const node = found?.name;
+  const found =
+    nodes.find(({ name }) => name === wanted) ?? nodes.find((one) => one.default) ?? nodes[0];
+  const node = isConfined ? SANDBOX : found?.name;
   return {
     node,
-    picker: nodes.length > 1 && (
-      <Picker
-        label="Node"
-        icon={Server}
-        value={node ?? ""}
-        options={nodes.map(({ name }) =>
-          lacksWorktree && name !== LOCAL
-            ? { id: name, name: `${name} (needs a worktree)`, isDisabled: true }
-            : { id: name, name },
+    picker: (
+      <>
+        {nodes.length > 1 && !isConfined && (
+          <Picker
+            label="Node"
+            icon={Server}
+            value={node ?? ""}
+            options={nodes.map(({ name }) =>
+              lacksWorktree && name !== LOCAL
+                ? { id: name, name: `${name} (needs a worktree)`, isDisabled: true }
+                : { id: name, name },
+            )}
+            onChange={choose}
+          />
         )}
-        onChange={choose}
-      />
+        {lacksWorktree ? (
+          isUsuallyConfined && (
+            <span className="tag is-approval">No sandbox without a worktree</span>
+          )
+        ) : (
+          <Checkbox label="Sandbox" value={isConfined} onChange={confine} />
+        )}
+      </>
     ),
   };
 }

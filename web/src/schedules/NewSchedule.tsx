@@ -10,6 +10,7 @@ import { useBounds } from "../goals/bounds";
 import { timeZone } from "../lib/format";
 import { saved } from "../lib/saved";
 import { useStore } from "../lib/store";
+import { UnconfinedWarning } from "../nodes/UnconfinedWarning";
 import { useNode } from "../nodes/useNode";
 import { useAgent, useDirectory } from "../start/pickers";
 import { Trust } from "../start/Trust";
@@ -111,6 +112,7 @@ export function NewSchedule() {
             <Input label="Keep its sessions for" placeholder="7d" {...field("keep")} />
           </div>
           <BoundsFold bounds={bounds} />
+          <UnconfinedWarning approve={approve} node={node} />
           <OnDemandWarning />
           {error?.code === "untrusted" ? (
             <Trust cwd={cwd} onTrusted={add} />

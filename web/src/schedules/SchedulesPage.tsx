@@ -3,7 +3,9 @@ import { failureOf } from "../api/client";
 import type { Firing, Schedule } from "../api/types";
 import { baseName, dateTime, span, timeZone } from "../lib/format";
 import { Link, sessionPath } from "../lib/router";
+import { UnconfinedTag } from "../nodes/UnconfinedWarning";
 import { PageHeader } from "../shell/PageHeader";
+import { LOCAL } from "../state/nodes";
 import { useSchedules } from "../state/schedules";
 import { Button, IconButton } from "../ui/Button";
 import { Empty } from "../ui/bits";
@@ -64,7 +66,9 @@ function Card({ schedule }: { schedule: Schedule }) {
         <h2 className="clip">{name}</h2>
         <span className="faint clip grow" title={schedule.cwd}>
           {baseName(schedule.cwd)} · {schedule.agent}
+          {schedule.node && schedule.node !== LOCAL && ` · ${schedule.node}`}
         </span>
+        {schedule.unconfined && <UnconfinedTag />}
         <IconButton
           icon={Trash2}
           label="Delete…"

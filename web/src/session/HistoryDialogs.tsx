@@ -64,7 +64,7 @@ export function ForkDialog({ id, turn }: { id: string; turn?: number }) {
           onEnter={() => {}}
         />
       </div>
-      {picker && <div className="pills">{picker}</div>}
+      <div className="pills">{picker}</div>
     </FormDialog>
   );
 }

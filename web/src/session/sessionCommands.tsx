@@ -15,6 +15,7 @@ import {
   Play,
   RefreshCw,
   RotateCw,
+  ShieldCheck,
   Square,
   SquareTerminal,
   Target,
@@ -26,6 +27,7 @@ import {
 import type { Session } from "../api/types";
 import { GoalDialog } from "../goals/GoalDialog";
 import { attemptsPath, navigate } from "../lib/router";
+import { HostsDialog } from "../nodes/HostsDialog";
 import { MoveDialog } from "../nodes/MoveDialogs";
 import { DescriptionDialog } from "../remotes/DescriptionDialog";
 import { PullRequestDialog } from "../remotes/PullRequestDialog";
@@ -104,6 +106,11 @@ export function sessionCommands(session: Session, hasNodes: boolean): Command[] 
       icon: ArrowRightLeft,
       run: () => openDialog(<HandoffDialog session={session} />),
     },
+    session.sandbox && {
+      label: "Allowed hosts…",
+      icon: ShieldCheck,
+      run: () => openDialog(<HostsDialog session={session} />),
+    },
     hasNodes &&
       workspace.worktree && {
         label: "Move…",
@@ -155,7 +162,10 @@ export function sessionCommands(session: Session, hasNodes: boolean): Command[] 
     workspace.worktree && { label: "Push branch", icon: Upload, run: () => push(id) },
     navigator.clipboard &&
       hasPath && {
-        label: nodeOf(session) === LOCAL ? "Copy path" : `Copy path on ${nodeOf(session)}`,
+        label:
+          nodeOf(session) === LOCAL || session.sandbox
+            ? "Copy path"
+            : `Copy path on ${nodeOf(session)}`,
         icon: Copy,
         run: () => navigator.clipboard.writeText(workspace.path).then(() => toast("Path copied.")),
       },

@@ -10,6 +10,7 @@ import { BoundsFold } from "../goals/BoundsFields";
 import { useBounds } from "../goals/bounds";
 import { MOD } from "../lib/keys";
 import { attemptsPath, navigate, sessionPath } from "../lib/router";
+import { UnconfinedWarning } from "../nodes/UnconfinedWarning";
 import { useNode } from "../nodes/useNode";
 import { Button } from "../ui/Button";
 import { Keys } from "../ui/bits";
@@ -119,6 +120,7 @@ export function NewSession({ source = "prompt" }: { source?: Source }) {
         </div>
         {attempts.fields}
         <BoundsFold bounds={bounds} />
+        {bounds.hasGoal && <UnconfinedWarning approve={approve} node={node} />}
         <Extras />
         {error?.code === "untrusted" ? (
           <Trust cwd={cwd} onTrusted={() => create(last.draft)} />

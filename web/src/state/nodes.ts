@@ -5,6 +5,9 @@ import type { AgentInfo, NodeInfo, Session } from "../api/types";
 /** The daemon's own machine. */
 export const LOCAL = "local";
 
+/** The node that confines each workspace. */
+export const SANDBOX = "sandbox";
+
 export const nodeOf = ({ node }: Session) => node ?? LOCAL;
 
 export const isUnreachable = ({ activity }: Session) => activity?.kind === "node_unreachable";
@@ -12,9 +15,9 @@ export const isUnreachable = ({ activity }: Session) => activity?.kind === "node
 /** One that has left the configuration is listed for as long as sessions name it. */
 export const isConfigured = ({ kind }: NodeInfo) => kind !== "unknown";
 
-/** The daemon knows only what is installed on its own machine. */
+/** The daemon knows only what is installed on its own machine, which a sandbox shares. */
 export const mayRunOn = (node: string | undefined, { state }: AgentInfo) =>
-  state === "ready" || (node ?? LOCAL) !== LOCAL;
+  state === "ready" || ![LOCAL, SANDBOX].includes(node ?? LOCAL);
 
 /** No stream tells of a change to the configuration, so each new reader asks again by default. */
 export function useNodes({ refetchOnMount = true } = {}) {

@@ -447,7 +447,12 @@ impl Steps for Merge {
                 self.on_check_error((work, candidate, stage), error, context)
             }
             // The target has the work, whatever becomes of the steps after that.
-            Stage::RunHook(work, candidate) => self.after_landing(work, candidate),
+            Stage::RunHook(work, candidate) => {
+                if let (Code::Forbidden, Ok(result)) = (error.code, self.result()) {
+                    result.warnings.push(error.message);
+                }
+                self.after_landing(work, candidate)
+            }
             Stage::Follow(work, candidate) => self.go(Stage::Note(
                 work,
                 Some(Followed { base: candidate.work.commit, error: Some(error) }),

@@ -13,7 +13,7 @@ use crate::{
     },
     lifecycle::Request,
     model::{
-        ActivityKind, Code, Error, NewTurn, head,
+        ActivityKind, Code, Error, NewTurn, SANDBOX_NODE, head,
         node::{
             AdvanceTarget, BuildMerge, Candidate, Checkout, FollowTarget, Followed, MergeMessage,
             MergeTargetIn, RepairTarget, RunMergeHook, Warning,
@@ -69,10 +69,13 @@ impl Merge {
                 Step::new("moving the target", advance).holding([lock]).decisive()
             }
             Stage::RunHook(
-                Work { checkout: Checkout { repository, .. }, target, .. },
+                Work { checkout: Checkout { repository, node, .. }, target, .. },
                 candidate,
             ) => {
-                let hook = Command::node(RunMergeHook { repository, target, from: candidate.tip });
+                let (from, is_from_sandbox) =
+                    (candidate.tip, node.as_deref() == Some(SANDBOX_NODE));
+                let hook =
+                    Command::node(RunMergeHook { repository, target, from, is_from_sandbox });
                 Step::new("running the post-merge hook", hook)
             }
             Stage::Repair(Work { checkout: Checkout { repository, .. }, target, .. }, _) => {

@@ -40,6 +40,8 @@ pub(crate) struct Schedule {
     keep: Duration,
     task: Task,
     is_paused: bool,
+    #[serde(default)]
+    pub is_unconfined: bool,
     /// A person has asked for a firing now.
     is_requested: bool,
     /// The next firing is the first after this time.
@@ -87,6 +89,7 @@ impl Schedule {
             keep: new.keep.unwrap_or(NewSchedule::KEEP),
             task: new.session.into(),
             is_paused: false,
+            is_unconfined: false,
             is_requested: false,
             counts_from: timing.since,
             timing,
@@ -119,6 +122,7 @@ impl Schedule {
             title: self.task.prompt.as_ref().map(title_of).unwrap_or_default(),
             agent: self.task.agent.clone().unwrap_or_default(),
             node: self.task.node.clone(),
+            unconfined: self.is_unconfined,
             cwd: self.task.cwd.clone(),
             paused: self.is_paused,
             next_at: self.next_at,

@@ -33,6 +33,8 @@ task! {
     cwd: PathBuf,
     worktree: Option<bool>,
     node: Option<String>,
+    sandbox: Option<bool>,
+    allow_hosts: Vec<String>,
     prompt: Option<Prompt>,
     context: Context,
     approve: Option<ApprovalPolicy>,

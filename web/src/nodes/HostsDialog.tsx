@@ -1,0 +1,76 @@
+import { useQuery, useQueryClient } from "@tanstack/react-query";
+import { Plus, X } from "lucide-react";
+import { useState } from "react";
+import { api, data, failureOf, on } from "../api/client";
+import type { ChangeHosts, Session } from "../api/types";
+import { Button, IconButton } from "../ui/Button";
+import { Checkbox } from "../ui/bits";
+import { closeDialog, Dialog, useSubmit } from "../ui/Dialog";
+import { Input } from "../ui/Input";
+import { Problem } from "../ui/Problem";
+
+/** The hosts that a session's sandbox may connect to. */
+export function HostsDialog({ session: { id } }: { session: Session }) {
+  const [client, queryKey] = [useQueryClient(), ["hosts", id]];
+  const { data: hosts, error: unread } = useQuery({
+    queryKey,
+    queryFn: ({ signal }) => data(api.GET("/v1/sessions/{id}/hosts", { ...on(id), signal })),
+  });
+  const [host, setHost] = useState("");
+  const [project, setProject] = useState(false);
+  const { isBusy, error, submit } = useSubmit();
+  const change = (body: ChangeHosts) =>
+    submit(async () => {
+      const changed = await data(api.POST("/v1/sessions/{id}/hosts", { ...on(id), body }));
+      client.setQueryData(queryKey, changed);
+      if (body.allow) setHost("");
+    });
+  const removable = (names: string[]) =>
+    names.map((name) => (
+      <span key={name} className="tag">
+        {name}
+        <IconButton icon={X} label={`Remove ${name}`} onClick={() => change({ remove: [name] })} />
+      </span>
+    ));
+  const failure = error ?? (unread && failureOf(unread));
+  return (
+    <Dialog title="Allowed hosts">
+      <form
+        onSubmit={(event) => {
+          event.preventDefault();
+          if (host.trim()) void change({ allow: [host], project });
+        }}
+      >
+        <div className="dialog-body">
+          {hosts && (
+            <dl className="terms">
+              <dt>This session</dt>
+              <dd className="pills">{hosts.session.length ? removable(hosts.session) : "None"}</dd>
+              <dt>This project</dt>
+              <dd className="pills">{hosts.project.length ? removable(hosts.project) : "None"}</dd>
+              <dt>Configured</dt>
+              <dd>{hosts.configured.join(", ") || "None"}</dd>
+              <dt>By default</dt>
+              <dd className="muted">{hosts.default.join(", ")}</dd>
+            </dl>
+          )}
+          <Input label="Host" placeholder="e.g. github.com" value={host} onChange={setHost} />
+          <Checkbox
+            label="For every sandbox of the project"
+            value={project}
+            onChange={setProject}
+          />
+          {failure && <Problem failure={failure} />}
+        </div>
+        <footer>
+          <Button look="quiet" onClick={closeDialog}>
+            Close
+          </Button>
+          <Button type="submit" look="primary" icon={Plus} isBusy={isBusy} disabled={!host.trim()}>
+            Allow
+          </Button>
+        </footer>
+      </form>
+    </Dialog>
+  );
+}
