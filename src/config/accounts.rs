@@ -92,23 +92,26 @@ pub const CODEX: Account = Account {
 };
 
 pub const CLAUDE: Account = Account {
-    dirs: &[Dir {
-        variable: "CLAUDE_CONFIG_DIR",
-        usual: "~/.claude",
-        login: Some(".credentials.json"),
-        settings: &[
-            "settings.json",
-            "CLAUDE.md",
-            "agents",
-            "commands",
-            "hooks",
-            "output-styles",
-            "plugins",
-            "rules",
-            "skills",
-        ],
-        ..DIR
-    }],
+    dirs: &[
+        Dir {
+            variable: "CLAUDE_CONFIG_DIR",
+            usual: "~/.claude",
+            login: Some(".credentials.json"),
+            settings: &[
+                "settings.json",
+                "CLAUDE.md",
+                "agents",
+                "commands",
+                "hooks",
+                "output-styles",
+                "plugins",
+                "rules",
+                "skills",
+            ],
+            ..DIR
+        },
+        SHARED_SKILLS,
+    ],
     variables: &[
         "CLAUDE_CONFIG_DIR",
         "CLAUDE_CODE_OAUTH_TOKEN",

@@ -161,6 +161,10 @@ impl Host {
             (_, Some(node)) if workspace.node.is_none() => return Err(needs_worktree(node)),
             _ => {}
         }
+        if workspace.is_sandboxed() && !new.add_dirs.is_empty() {
+            let message = "a sandbox has a further directory only if `read` or `write` in [nodes.sandbox] names it";
+            events.push(EventKind::notice("not_in_sandbox", message));
+        }
         events.extend(topic.iter().flat_map(|topic| topic.events.clone()));
         let placement = parent.as_ref().map_or(placement, |parent| parent.placement.clone());
 

@@ -21,7 +21,7 @@ use crate::{
     node::Tenant,
     os,
     sandbox::Ask,
-    wire::Channel,
+    wire::{Channel, Reader},
 };
 
 /// The kind of note that allows a host for a project, under the project's path, a line end and the host.
@@ -55,10 +55,13 @@ impl Host {
         let tenant = shared.tenant(&workspace, None, env).await?;
         let planned = shared.node.plan_sandbox(shared.current_config().await?, tenant).await?;
         let (grant, tenant) = planned.unwrap_or_default();
+        // A host that has left the configuration passes until the agent next starts.
+        let enforced = workspace.place.iter().flat_map(|it| shared.links.sandboxes.hosts(&it.id));
+        let left = enforced.filter(|it| !grant.hosts.contains(it) && !tenant.allowed.contains(it));
         Ok(AllowedHosts {
             session: spelt(of_sessions(&shared.sessions_in(&workspace.id).await?)),
             project: spelt(shared.project_hosts(&project_of(&workspace)).await?),
-            configured: spelt(tenant.configured),
+            configured: spelt(left.chain(tenant.configured.iter().cloned())),
             default: spelt(grant.hosts),
         })
     }
@@ -78,7 +81,7 @@ impl Host {
         let (allow, allowed_by_project) =
             if how.project { (Vec::new(), allow) } else { (allow, Vec::new()) };
         let (shared, session) = (self.shared.clone(), id.clone());
-        let change = HostsChange { allow, allowed_by_project, remove };
+        let change = HostsChange { allow, allowed_by_project, remove, withdraws_all: false };
         self.shared
             .uncancellable(async move { shared.change_hosts(&session, &workspace, change).await })
             .await?;
@@ -252,14 +255,19 @@ impl Shared {
     }
 
     async fn answer_proxy(self: Arc<Self>, mut channel: Channel) -> Result<()> {
-        match self.decide(channel.reader.receive().await?).await {
+        let ask = channel.reader.receive().await?;
+        match self.decide(ask, &mut channel.reader).await {
             // The proxy asks the next daemon.
             Err(error) if error.code == Code::DaemonUnavailable => Ok(()),
             verdict => channel.writer.send(&verdict).await,
         }
     }
 
-    async fn decide(self: &Arc<Self>, Ask { workspace, to, name }: Ask) -> Result<()> {
+    async fn decide(
+        self: &Arc<Self>,
+        Ask { workspace, to, name }: Ask,
+        proxy: &mut Reader,
+    ) -> Result<()> {
         let refuse = |why: &str| Error::new(Code::Forbidden, why);
         let mut changes = Host::borrowing(self, Secrets::default()).changes();
         let workspace = self.store.workspace(&workspace).await?;
@@ -292,7 +300,12 @@ impl Shared {
                 Ok::<_, Error>(())
             };
             let asked = |_| refuse("a person has been asked, and has not answered yet");
-            timeout(until.since(os::now()), changed).await.map_err(asked)??;
+            tokio::select! {
+                biased;
+                // Its client has gone, and must not use up an answer.
+                gone = proxy.receive() => return gone,
+                changed = timeout(until.since(os::now()), changed) => changed.map_err(asked)??,
+            }
         }
     }
 }

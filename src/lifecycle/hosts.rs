@@ -44,6 +44,8 @@ pub(crate) struct HostsChange {
     /// The project now has these, so nobody need be asked about them.
     pub allowed_by_project: Vec<HostRule>,
     pub remove: Vec<HostRule>,
+    /// The workspace has left its sandbox.
+    pub withdraws_all: bool,
 }
 
 /// Forgets the oldest to make room.
@@ -122,8 +124,7 @@ impl Machine {
         index: usize,
         option: Option<ApprovalOption>,
     ) -> Result<()> {
-        let PendingHost { approval, endpoint, holds_until } =
-            self.session.hosts.waiting[index].clone();
+        let PendingHost { approval, endpoint, .. } = self.session.hosts.waiting[index].clone();
         let kind = option.as_ref().map(|option| option.kind);
         let is_allowed = matches!(kind, Some(OptionKind::AllowOnce | OptionKind::AllowAlways));
         match kind {
@@ -133,9 +134,8 @@ impl Machine {
             }
             _ => remember(&mut self.session.hosts.denied, endpoint.clone()),
         }
-        if is_allowed && holds_until <= self.now {
-            let news =
-                format!("a person has allowed a connection to {endpoint}, which was refused.");
+        if is_allowed {
+            let news = format!("a person has allowed the sandbox to connect to {endpoint}.");
             self.pass_on(Audience::Agent, Default::default(), news);
         }
         self.settle_host(index, option.clone(), "person");
@@ -157,13 +157,13 @@ impl Machine {
     }
 
     pub(super) fn change_hosts(&mut self, change: HostsChange) -> Result<()> {
-        let HostsChange { allow, allowed_by_project, remove } = change;
+        let HostsChange { allow, allowed_by_project, remove, withdraws_all } = change;
         self.allow_hosts(allow.clone())?;
         let (hosts, added) = (&mut self.session.hosts, [allow, allowed_by_project].concat());
         hosts.allowed.retain(|rule| !remove.contains(rule));
         hosts.allowed_once.retain(|it| !it.is_in(&remove));
         hosts.denied.retain(|it| !it.is_in(&added));
-        self.withdraw_hosts(|it| it.is_in(&added));
+        self.withdraw_hosts(|it| withdraws_all || it.is_in(&added));
         Ok(())
     }
 

@@ -168,14 +168,15 @@ impl Links {
         }
     }
 
-    /// Makes the place's container, unless it exists. Returns the uid once there is a link.
+    /// Makes the place's container, unless it exists. Returns its uid.
     pub async fn start(&self, place: &Place) -> Result<String> {
         let entry = self.entry_in_use(&place.node).await?;
         if !entry.has_containers() {
             return Ok(self.link(place).await?.welcome.machine);
         }
         let uid = self.runtime(&place.node, &entry).await?.start(place).await?;
-        self.link(place).await.map(|_| uid)
+        // A sandbox is started beside the first git commands that fill it.
+        if entry.is_bubblewrap() { Ok(uid) } else { self.link(place).await.map(|_| uid) }
     }
 
     /// The containers or pods that this home has on the node. None if it has only directories.

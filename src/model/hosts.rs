@@ -94,7 +94,7 @@ pub(crate) fn is_public(address: IpAddr) -> bool {
 }
 
 impl Endpoint {
-    #[cfg_attr(not(any(test, feature = "cli")), expect(dead_code, reason = "the proxy makes them"))]
+    #[cfg(any(test, all(feature = "cli", target_os = "linux")))]
     pub fn new(host: &str, port: u16) -> Option<Self> {
         canonical(host).filter(|_| port > 0).map(|host| Self { host, port })
     }

@@ -38,6 +38,8 @@ pub struct Grant {
     pub work: Option<Work>,
     /// The few variables of a caller's that everything inside has.
     pub env: Environment,
+    /// Where the user's programs keep their data, which is no part of a toolchain.
+    pub data_homes: Vec<PathBuf>,
     pub agents: BTreeMap<String, AgentGrant>,
     pub read: Vec<PathBuf>,
     pub write: Vec<PathBuf>,
@@ -86,6 +88,12 @@ impl Grant {
             |paths: &[String]| paths.iter().map(|it| whole.expand_home(it).into()).collect();
         Self {
             env,
+            data_homes: whole
+                .get("XDG_DATA_HOME")
+                .into_iter()
+                .chain(["~/.local/share"])
+                .map(|dir| whole.expand_home(dir).into())
+                .collect(),
             read: expand(&confinement.read),
             write: expand(&confinement.write),
             ..Self::default()

@@ -117,7 +117,7 @@ impl Mounts {
             plan.add_granted(path, &reserved, &untrusted, Mount::Read)?;
         }
 
-        let mut toolchains = Toolchains::find(&grant.env, user_home, untrusted);
+        let mut toolchains = Toolchains::find(grant, user_home, untrusted);
         for agent in grant.agents.values() {
             agent.programs.iter().for_each(|program| toolchains.add_program(program));
             agent.dirs.iter().for_each(|dir| plan.add_private(dir));

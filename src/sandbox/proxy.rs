@@ -4,8 +4,15 @@
 //! very addresses that it has checked, so a name cannot change its meaning in between.
 
 use std::{
-    cell::RefCell, collections::BTreeMap, convert::Infallible, io, net::SocketAddr, path::PathBuf,
-    rc::Rc, sync::Arc, time::Duration,
+    cell::RefCell,
+    collections::BTreeMap,
+    convert::Infallible,
+    io,
+    net::SocketAddr,
+    path::PathBuf,
+    rc::{Rc, Weak},
+    sync::Arc,
+    time::Duration,
 };
 
 use http_body_util::{Either, Empty, Full};
@@ -45,7 +52,7 @@ const ANSWER_PATIENCE: Duration = Duration::from_secs(60);
 const RETRY: Duration = Duration::from_millis(200);
 
 /// It comes to hold why the host is refused, if it is.
-type Question = Rc<OnceCell<Result<(), String>>>;
+type Question = Weak<OnceCell<Result<(), String>>>;
 type Refusal = (StatusCode, String);
 type Answer = Response<Either<Incoming, Full<Bytes>>>;
 trait Stream: AsyncRead + AsyncWrite + Unpin {}
@@ -142,7 +149,7 @@ impl Proxy {
             }
         });
         let mut builder = hyper::server::conn::http1::Builder::new();
-        builder.half_close(true).preserve_header_case(true);
+        builder.preserve_header_case(true);
         builder.serve_connection(TokioIo::new(client), service).with_upgrades().await.ok()?;
         let (upgrade, mut server) = opened.take()?;
         copy_bidirectional(&mut TokioIo::new(upgrade.await.ok()?), &mut server).await.ok().map(drop)
@@ -180,7 +187,7 @@ impl Proxy {
         Ok((answer.map_err(|error| unreachable(&to, error))?.map(Either::Left), None))
     }
 
-    async fn tunnel(self: &Rc<Self>, to: &Endpoint) -> Result<Box<dyn Stream>, Refusal> {
+    async fn tunnel(&self, to: &Endpoint) -> Result<Box<dyn Stream>, Refusal> {
         let (server, upstream) = self.connect(to, "https").await?;
         let Some(upstream) = upstream else { return Ok(Box::new(server)) };
         let request = Request::connect(to.to_string()).header(HOST, to.to_string());
@@ -200,7 +207,7 @@ impl Proxy {
 
     /// Connects to `to` if that is allowed; or to the upstream proxy for it, which is then returned.
     async fn connect(
-        self: &Rc<Self>,
+        &self,
         to: &Endpoint,
         scheme: &str,
     ) -> Result<(TcpStream, Option<Intercept>), Refusal> {
@@ -241,7 +248,7 @@ impl Proxy {
 
     /// Those of the addresses of `to` that may be connected to.
     async fn permitted(
-        self: &Rc<Self>,
+        &self,
         to: &Endpoint,
         found: Vec<SocketAddr>,
     ) -> Result<Vec<SocketAddr>, Refusal> {
@@ -250,7 +257,7 @@ impl Proxy {
         self.permit(&endpoint_of(first), Some(to.host.clone())).await.map(|()| vec![*first])
     }
 
-    async fn permit(self: &Rc<Self>, to: &Endpoint, name: Option<String>) -> Result<(), Refusal> {
+    async fn permit(&self, to: &Endpoint, name: Option<String>) -> Result<(), Refusal> {
         if to.is_in(&rules()) {
             return Ok(());
         }
@@ -258,23 +265,23 @@ impl Proxy {
             (StatusCode::FORBIDDEN, format!("this sandbox may not connect to {to}: {why}"))
         };
         let workspace = self.workspace.clone().ok_or_else(|| refuse("it has no session"))?;
-        let question = match &mut *self.questions.borrow_mut() {
-            all if all.len() >= QUESTIONS && !all.contains_key(to) => {
-                Err(refuse("too many hosts are in question"))
+        let question = {
+            let all = &mut *self.questions.borrow_mut();
+            all.retain(|_, question| question.upgrade().is_some_and(|it| !it.initialized()));
+            if all.len() >= QUESTIONS && !all.contains_key(to) {
+                return Err(refuse("too many hosts are in question"));
             }
-            all => Ok(all.entry(to.clone()).or_default().clone()),
-        }?;
-        let (proxy, ask) = (self.clone(), Ask { workspace, to: to.clone(), name });
-        // A task of its own, since a client that gives up must not leave the question behind.
-        let answer = spawn_local(async move {
-            let ask_once = async || {
-                let answer = timeout(ANSWER_PATIENCE, proxy.ask(&ask)).await;
-                proxy.questions.borrow_mut().remove(&ask.to);
-                answer.unwrap_or(Err("the daemon does not answer".to_owned()))
-            };
-            question.get_or_init(ask_once).await.clone()
-        });
-        answer.await.unwrap_or_else(|error| Err(error.to_string())).map_err(|why| refuse(&why))
+            let question = all.get(to).and_then(Weak::upgrade).unwrap_or_default();
+            all.insert(to.clone(), Rc::downgrade(&question));
+            question
+        };
+        // It is dropped with its last client, so that an answer of "once" is kept for the next.
+        let ask = Ask { workspace, to: to.clone(), name };
+        let ask_once = async || {
+            let answer = timeout(ANSWER_PATIENCE, self.ask(&ask)).await;
+            answer.unwrap_or(Err("the daemon does not answer".to_owned()))
+        };
+        question.get_or_init(ask_once).await.clone().map_err(|why| refuse(&why))
     }
 
     async fn ask(&self, ask: &Ask) -> Result<(), String> {

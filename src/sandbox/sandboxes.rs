@@ -66,7 +66,10 @@ fn write(dir: &Path, name: &str, value: &impl Serialize) -> Result<()> {
         }
         let mut file = tempfile::NamedTempFile::new_in(dir)?;
         io::Write::write_all(&mut file, &json)?;
-        file.as_file().sync_data()?;
+        // Without this file a sandbox counts as lost. The other is written anew at each launch.
+        if name == GRANT {
+            file.as_file().sync_data()?;
+        }
         file.persist(dir.join(name)).map(drop).map_err(|failure| failure.error)
     };
     write().map_err(|error| Error::io(format_args!("write in {}", dir.display()), error))
@@ -147,6 +150,11 @@ impl Sandboxes {
             write(&dir, GRANT, &grant)
         })
         .await
+    }
+
+    /// What its proxy lets through now.
+    pub fn hosts(&self, id: &str) -> Vec<HostRule> {
+        read(&self.dir(id).join(HOSTS)).unwrap_or_default()
     }
 
     /// Changes the hosts that a person has `allowed`, from the sandbox's next connection on.

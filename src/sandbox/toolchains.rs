@@ -10,7 +10,7 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use crate::model::Environment;
+use super::Grant;
 
 /// A variable that names a directory, the directory without it, and what is wanted from there.
 const MANAGERS: [(&str, &str, &[&str]); 22] = [
@@ -67,14 +67,18 @@ pub struct Toolchains {
     pub homes: BTreeSet<PathBuf>,
     /// With links resolved, as are the next.
     user_home: PathBuf,
+    data_homes: Vec<PathBuf>,
     /// An agent can write in these, and so could plant a link to anything.
     untrusted: Vec<PathBuf>,
     searched: BTreeSet<PathBuf>,
 }
 
 impl Toolchains {
-    pub fn find(env: &Environment, user_home: PathBuf, untrusted: Vec<PathBuf>) -> Self {
-        let mut found = Self { user_home, untrusted, ..Self::default() };
+    pub fn find(grant: &Grant, user_home: PathBuf, untrusted: Vec<PathBuf>) -> Self {
+        let data_homes =
+            grant.data_homes.iter().filter_map(|dir| dir.canonicalize().ok()).collect();
+        let (env, mut found) =
+            (&grant.env, Self { user_home, data_homes, untrusted, ..Self::default() });
         for (variable, usual, wanted) in MANAGERS {
             let named = env.get(variable).filter(|dir| !dir.is_empty());
             let dir = PathBuf::from(env.expand_home(named.unwrap_or(usual)));
@@ -97,7 +101,9 @@ impl Toolchains {
             let is_inside = real.starts_with(dir) || path.starts_with(dir);
             dir.starts_with(&real) || (is_inside && !self.user_home.starts_with(dir))
         };
-        (!self.user_home.starts_with(&real) && !self.untrusted.iter().any(overlaps)).then_some(real)
+        let has_home =
+            self.data_homes.iter().chain([&self.user_home]).any(|it| it.starts_with(&real));
+        (!has_home && !self.untrusted.iter().any(overlaps)).then_some(real)
     }
 
     fn add(&mut self, path: &Path) -> Option<PathBuf> {
@@ -118,7 +124,6 @@ impl Toolchains {
             Some(modules) if modules.ends_with("node_modules") => drop(self.add(modules)),
             Some(prefix) if real.ends_with("bin") && prefix != self.user_home => {
                 let beside: &[&str] = match prefix {
-                    _ if prefix == self.user_home.join(".local") => &["lib"],
                     _ if MARKS.iter().any(|mark| {
                         prefix.join(mark).is_file() || prefix.join(mark).join("history").is_file()
                     }) =>
@@ -171,6 +176,7 @@ mod tests {
     use std::os::unix::fs::symlink;
 
     use super::*;
+    use crate::model::Environment;
 
     #[test]
     fn programs_are_found_without_what_lies_beside_them() {
@@ -187,6 +193,8 @@ mod tests {
                 fs::set_permissions(&file, fs::Permissions::from_mode(mode)).unwrap();
             }
         }
+        fs::rename(home.join(".local"), home.join("moved")).unwrap();
+        symlink("moved", home.join(".local")).unwrap();
         symlink("../share/tool/v1", home.join(".local/bin/tool")).unwrap();
         symlink(home.join("js/node_modules/p/cli.js"), home.join(".local/bin/p")).unwrap();
         symlink(home.join(".ssh/key"), home.join(".local/bin/no-program")).unwrap();
@@ -196,8 +204,15 @@ mod tests {
         let env = [("HOME", home.display().to_string()), ("PATH", path)];
         let env = Environment(env.map(|(name, value)| (name.to_owned(), value)).into());
 
-        let found = Toolchains::find(&env, home.clone(), vec![home.join("shop")]);
-        let is_seen = |file: &&str| found.paths.iter().any(|dir| home.join(file).starts_with(dir));
+        let found = Toolchains::find(
+            &Grant::new(&Default::default(), &env),
+            home.clone(),
+            vec![home.join("shop")],
+        );
+        let real = |path: &Path| path.canonicalize().unwrap();
+        let is_seen = |file: &&str| {
+            found.paths.iter().any(|dir| real(&home.join(file)).starts_with(real(dir)))
+        };
         let unseen: Vec<_> = programs.split_whitespace().filter(|file| !is_seen(file)).collect();
         assert_eq!(unseen, ["shop/bin/own"]);
         let seen: Vec<_> =

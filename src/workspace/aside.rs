@@ -22,7 +22,14 @@ pub async fn keep(git: &Git, checkout: &Checkout) -> Result<()> {
         let branch = line.rsplit(' ').next();
         branch != checkout.branch.as_deref() && branch != checkout.target.as_deref()
     };
-    let lines: Vec<_> = branches.lines().filter(is_agents).chain(stashes.lines().rev()).collect();
+    let mut lines: Vec<_> =
+        branches.lines().filter(is_agents).chain(stashes.lines().rev()).collect();
+    // A sandbox may have named a commit of the user's, which the user has since deleted.
+    let ids: Vec<_> =
+        lines.iter().filter_map(|line| line.split(' ').nth(1).map(str::to_owned)).collect();
+    let found = super::transfer::find_objects(git, &ids).await?;
+    lines
+        .retain(|line| line.split(' ').nth(1).is_some_and(|id| found.contains_key(&id.to_owned())));
     if lines.is_empty() && git.commit(&name).await?.is_none() {
         return Ok(());
     }

@@ -92,16 +92,35 @@ pub async fn files_to_copy(
 
 /// The tracked hooks that differ between two commits.
 pub async fn changed_hooks(git: &Git, from: &str, to: &str) -> Result<Vec<String>> {
-    let Some(hooks) = relative_hooks(git).await? else { return Ok(Vec::new()) };
-    let mut dir: PathBuf =
-        Path::new(&hooks).components().filter(|part| *part != Component::CurDir).collect();
-    // Husky's hooks are in `.husky/_`, and only run the scripts beside that.
-    if dir.ends_with("_") {
-        dir.pop();
+    let mut tracked = Vec::from_iter(relative_hooks(git).await?.map(PathBuf::from));
+    // An absolute path, a linked directory or a linked hook may lead into the checkout too.
+    let (dir, root) = (git.own_file("hooks").await?, git.dir().canonicalize().unwrap_or_default());
+    let hooks = fs::read_dir(&dir).into_iter().flatten().flatten().map(|entry| entry.path());
+    for path in hooks.filter(|hook| hook.is_symlink()).chain([dir.clone()]) {
+        // What does not exist yet may be about to land.
+        let path =
+            path.parent().zip(path.read_link().ok()).map_or(path.clone(), |(dir, to)| dir.join(to));
+        let real = path.ancestors().find_map(|above| {
+            Some(above.canonicalize().ok()?.join(path.strip_prefix(above).ok()?))
+        });
+        let inside = real.as_deref().and_then(|real| real.strip_prefix(&root).ok());
+        tracked.extend(inside.filter(|inside| !inside.starts_with(".git")).map(Path::to_owned));
+    }
+    if tracked.is_empty() {
+        return Ok(Vec::new());
+    }
+    for path in &mut tracked {
+        *path = path.components().filter(|part| *part != Component::CurDir).collect();
+        // Husky's hooks are in `.husky/_`, and only run the scripts beside that.
+        if path.ends_with("_") {
+            path.pop();
+        }
     }
     let mut changed = super::changed_paths(git, from, to).await?;
     // A link in the place of a directory on the way leads to other hooks.
-    changed.retain(|path| is_under(path.as_ref(), &dir) || is_under(&dir, path.as_ref()));
+    changed.retain(|path| {
+        tracked.iter().any(|it| is_under(path.as_ref(), it) || is_under(it, path.as_ref()))
+    });
     Ok(changed)
 }
 

@@ -96,10 +96,31 @@ fn a_question_outlasts_its_turn_and_the_daemon_and_holds_up_nothing() {
         (world.needing_me(), &world.show("s")["pending"]),
         (vec!["s".into()], &json!([asked]))
     );
+    world.hostler(&["ls"]).ok().stdout_has("asks for a host");
     world.hostler(&["merge", "s"]).ok();
 
     world.hostler(&["hosts", "s", "--allow", "*.example"]).ok();
     assert_eq!((world.works_on("s", GET), &world.show("s")["pending"]), (HELLO.into(), &json!([])));
+}
+
+#[test]
+fn once_is_kept_for_the_next_connection_and_a_move_withdraws_the_question() {
+    let world = World::new();
+    let give_up = format!("rm -f go; {GET} & until [ -e go ]; do sleep 0.02; done; kill $!; wait");
+    world.confined("s", &[], "true");
+    let ask_and_give_up = || {
+        world.enqueue("s", &give_up);
+        world.until_asked("s");
+        write_file(&world.workspace("s").join("go"), "");
+        world.hostler(&["wait", "s"]).ok();
+    };
+    ask_and_give_up();
+    world.hostler(&["approve", "s"]).ok();
+    assert_eq!(world.works_on("s", GET), HELLO);
+
+    ask_and_give_up();
+    world.hostler(&["move", "s", "--to", "local"]).ok();
+    assert_eq!(world.show("s")["pending"], json!([]));
 }
 
 #[test]
@@ -116,10 +137,11 @@ fn a_check_asks_through_its_session() {
 #[test]
 fn a_program_that_tries_many_hosts_fills_no_inbox() {
     let world = World::new();
-    let many = "for it in $(/usr/bin/seq 40); do curl -s -m 1 h$it.example & done; wait; echo done";
-    world.confined("s", &["--approve", "all"], many);
+    let many = "for it in $(/usr/bin/seq 40); do curl -s h$it.example & done; wait";
+    world.confined("s", &["--detach", "--approve", "all"], many);
     crate::support::eventually("the questions", || world.show("s")["pending"].get(15).cloned());
     assert_eq!(world.show("s")["pending"].get(16), None);
+    world.hostler(&["stop", "s"]).ok();
     world.hostler(&["archive", "s"]).ok();
     assert_eq!(world.show("s")["pending"], json!([]));
 }

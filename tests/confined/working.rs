@@ -55,6 +55,30 @@ fn a_gc_at_home_breaks_nothing_inside() {
 }
 
 #[test]
+fn a_commit_that_the_user_has_destroyed_does_not_keep_it_from_being_archived() {
+    let world = World::new();
+    let commit = world.git(&["commit-tree", "-m", "Unwanted", "HEAD^{tree}"]);
+    world.confined("s", &[], &format!("git branch keep {commit}; echo 1 > a"));
+    world.checkpointed("s");
+    world.collect_garbage();
+    world.hostler(&["archive", "s"]).ok();
+    world.hostler(&["restore", "s"]).ok();
+    assert_eq!(world.works_on("s", "cat a"), "1\n");
+}
+
+#[test]
+fn a_partial_clone_that_lacks_files_is_named_as_the_cause() {
+    let world = World::new();
+    world.commit("sub/file", "1");
+    world.git(&["config", "uploadpack.allowFilter", "true"]);
+    world.sh(&world.root, "git clone -q --filter=blob:none --sparse file://$PWD/repo partial");
+    let run = ["-C", "../partial", "run", "--sandbox", "-a", "shell", "cat sub/file"];
+    world.hostler(&run).exits(1).stderr_has("git sparse-checkout disable");
+    world.sh(&world.root, "git -C partial sparse-checkout disable");
+    world.hostler(&run).ok().stdout_has("1");
+}
+
+#[test]
 fn it_is_forked_rewound_moved_archived_and_restored() {
     let world = World::new();
     world.worked("s", "echo 1 > a");

@@ -160,3 +160,19 @@ fn history_that_a_shallow_clone_gains_reaches_the_node() {
     far.git(&["-C", clone, "fetch", "--quiet", "--unshallow"]);
     assert_eq!(count("second"), far.git(&["rev-list", "--count", "HEAD"]));
 }
+
+#[test]
+fn so_does_a_hook_that_git_finds_by_an_absolute_path_or_a_link() {
+    for set_up in [
+        "git config core.hooksPath $PWD/hooks",
+        "rm -rf .git/hooks; /bin/ln -s ../hooks .git/hooks",
+        "mkdir -p .git/hooks; /bin/ln -s ../../hooks/reference-transaction .git/hooks",
+    ] {
+        let far = Far::new();
+        far.sh(&far.repo, set_up);
+        far.worked_there("s", "shell", "mkdir hooks; echo true > hooks/reference-transaction");
+        far.hostler(&["merge", "s"]).exits(REFUSED).stderr_has("they are git hooks");
+        far.worked_there("t", "shell", "echo 1 > a");
+        far.hostler(&["merge", "t"]).ok();
+    }
+}

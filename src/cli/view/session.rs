@@ -56,6 +56,7 @@ fn status(session: &Session, palette: Palette) -> String {
     let notes = [
         activity,
         (!session.questions.is_empty()).then(|| "has a question".to_owned()),
+        session.pending.iter().any(|it| it.host.is_some()).then(|| "asks for a host".to_owned()),
         quiet.map(|quiet| format!("quiet for {}", elapsed(quiet))),
         (session.queued > said_by_status).then(|| format!("{} queued", session.queued)),
         session

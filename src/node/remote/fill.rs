@@ -13,7 +13,7 @@ use super::{LISTED, Remote, exchange::Errand, mirror::read_with_tips};
 use crate::{
     link::Service,
     model::{
-        Code, Error, Result,
+        Code, Error, Place, Result,
         node::{Checkout, Filled},
         refs,
     },
@@ -21,7 +21,7 @@ use crate::{
     os::tasks::blocking,
     wire::Writer,
     workspace::{
-        self, Extent, Git,
+        self, Git,
         transfer::{self, Pack, Refs, is_object_id},
     },
 };
@@ -30,51 +30,42 @@ use crate::{
 const HOOKS: [&str; 4] = ["pre-commit", "pre-merge-commit", "prepare-commit-msg", "commit-msg"];
 /// The latest tags in its history go along, since builds take their version from `git describe`.
 const TAGS: &str = "--count=100";
-const SETTINGS: [&str; 2] = ["user.name", "user.email"];
 
 impl Remote<'_> {
     pub(super) async fn fill(&self, checkout: &Checkout, copy: &[String]) -> Result<Filled> {
-        let git = self.job.source(checkout);
-        let base = checkout.base.clone().unwrap_or_default();
-        let (mut errand, files) = match checkout.is_scratch() {
-            true => (
-                Errand::new(Task::CheckOut { mirror: None, branch_tip: None }).fetching(None),
-                base.clone(),
-            ),
-            false => {
-                let (mirror, [agreed, _]) = read_with_tips(&git, checkout).await?;
-                let head = mirror.head.clone().unwrap_or_default();
-                // The branch stays where it was if the agent had left it behind.
-                let branch_tip = match agreed {
-                    Some(agreed) if !git.is_ancestor(&agreed, &head).await? => agreed,
-                    _ => head,
-                };
-                let needs = vec![mirror.commit.clone(), branch_tip.clone()];
-                let task =
-                    Task::CheckOut { mirror: Some(mirror.commit), branch_tip: Some(branch_tip) };
-                (
-                    Errand { needs, ..Errand::new(task).fetching(Some(Extent::Checkpoint)) },
-                    mirror.tree,
-                )
-            }
-        };
+        let (git, links, place) = (self.job.source(checkout), &self.nodes.links, self.place()?);
+        let (base, borrows) = (checkout.base.clone().unwrap_or_default(), self.borrows().await?);
+        if borrows && links.sandboxes.is_used(&place.id) {
+            links.without_link(place, links.sandboxes.clear(&place.id)).await?;
+        }
+        // With nothing in it yet, a sandbox that cannot start is not worth waiting for.
+        let empty = if borrows { Place::new(&place.node, place.id.clone()) } else { place.clone() };
+        let ((mut errand, files), tags, mut project, _) = tokio::try_join!(
+            check_out(&git, checkout),
+            tags_in(&git, &base),
+            project_of(&git, checkout),
+            self.interruptible(links.root(&empty)),
+        )?;
         errand.needs.push(base.clone());
-        errand.extra = tags_in(&git, &base).await?;
-        let (mut project, links, place) =
-            (project_of(&git, checkout).await?, &self.nodes.links, self.place()?);
-        let mut own_path = None;
-        if self.borrows().await? {
-            if links.sandboxes.is_used(&place.id) {
-                links.without_link(place, links.sandboxes.clear(&place.id)).await?;
+        (errand.extra, errand.borrows_history) = (tags, borrows);
+        match borrows {
+            true => {
+                project.borrowed = workspace::object_dirs(&checkout.repository).into_iter().next()
             }
-            project.borrowed = workspace::object_dirs(&checkout.repository).into_iter().next();
-            own_path = Some(links.sandboxes.worktree(&place.id, &checkout.name()));
-            errand.borrows_history = true;
-        } else {
-            self.interruptible(self.stock(&git, &project, base)).await?;
+            false => self.interruptible(self.stock(&git, &project, base)).await?,
         }
         let sent = self.interruptible(self.furnish(&git, project, copy, &files)).await?;
-        let returned = self.exchange(checkout, errand).await?;
+        let returned = match self.exchange(checkout, errand).await {
+            Err(error) if borrows && error.code == Code::GitFailed && is_partial(&git).await => {
+                return Err(error.context(
+                    "a sandbox cannot fetch what a partial clone lacks; \
+                     `git sparse-checkout disable` fetches its files",
+                ));
+            }
+            returned => returned?,
+        };
+        // The user is sent there, so it is not for the sandbox to say.
+        let own_path = borrows.then(|| links.sandboxes.worktree(&place.id, &checkout.name()));
         let Done::Copies(mut copies) = returned.done else {
             return Err(Error::new(Code::LaunchFailed, "the node did not make the worktree"));
         };
@@ -136,14 +127,17 @@ impl Remote<'_> {
         copy: &[String],
         files: &str,
     ) -> Result<Vec<String>> {
-        let (wanted, hooks) = workspace::files_to_copy(git, copy).await?;
-        let mut settings =
-            Vec::from_iter(hooks.clone().map(|dir| ("core.hooksPath".to_owned(), dir)));
-        for name in SETTINGS {
-            settings.extend(
-                git.ask(&["config", "--get", name]).await?.map(|value| (name.to_owned(), value)),
-            );
-        }
+        let setting = async |name: &str| {
+            let value = git.ask(&["config", "--get", name]).await?;
+            Ok(value.map(|value| (name.to_owned(), value)))
+        };
+        let ((wanted, hooks), name, email) = tokio::try_join!(
+            workspace::files_to_copy(git, copy),
+            setting("user.name"),
+            setting("user.email")
+        )?;
+        let hooks_path = hooks.clone().map(|dir| ("core.hooksPath".to_owned(), dir));
+        let settings = [hooks_path, name, email].into_iter().flatten().collect();
         let mut channel = self.nodes.links.open(self.place()?, Service::Work).await?;
         let request = Request::Furnish {
             place: self.place()?.id.clone(),
@@ -177,6 +171,42 @@ impl Remote<'_> {
         }
         Ok(wanted.map(|wanted| wanted.1).unwrap_or_default())
     }
+}
+
+/// The errand that makes the worktree, and the tree or commit that has its files.
+async fn check_out(git: &Git, checkout: &Checkout) -> Result<(Errand, String)> {
+    let base = checkout.base.clone().unwrap_or_default();
+    let at_base = Errand::new(Task::CheckOut { mirror: None, branch_tip: None }).fetching(None);
+    if checkout.is_scratch() {
+        return Ok((at_base, base));
+    }
+    let (mirror, [agreed, tip]) = read_with_tips(git, checkout).await?;
+    // As for a new session. That spares reading every file twice, and fetching the mirror again.
+    if [&mirror.head, &agreed, &tip].iter().all(|it| it.as_ref() == Some(&base)) {
+        let (index, aside) = (format!("{}^1", mirror.commit), refs::aside(&checkout.workspace));
+        let (files, staged, merging, aside) = tokio::try_join!(
+            git.tree_of(&base),
+            git.tree_of(&index),
+            mirror.merging(git),
+            git.commit(&aside)
+        )?;
+        if files == mirror.tree && staged == files && merging.or(aside).is_none() {
+            return Ok((at_base, base));
+        }
+    }
+    let head = mirror.head.clone().unwrap_or_default();
+    // The branch stays where it was if the agent had left it behind.
+    let branch_tip = match agreed {
+        Some(agreed) if !git.is_ancestor(&agreed, &head).await? => agreed,
+        _ => head,
+    };
+    let needs = vec![mirror.commit.clone(), branch_tip.clone()];
+    let task = Task::CheckOut { mirror: Some(mirror.commit), branch_tip: Some(branch_tip) };
+    Ok((Errand { needs, ..Errand::new(task) }, mirror.tree))
+}
+
+async fn is_partial(git: &Git) -> bool {
+    matches!(git.ask(&["config", "--get-regexp", r"^remote\..*\.promisor$"]).await, Ok(Some(_)))
 }
 
 async fn project_of(git: &Git, checkout: &Checkout) -> Result<Project> {
