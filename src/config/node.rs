@@ -116,9 +116,12 @@ impl TryFrom<NodeTable> for NodeEntry {
 
     fn try_from(table: NodeTable) -> Result<Self, String> {
         let NodeTable { read, write, allow_hosts, .. } = table;
-        let mut paths = table.dir.iter().chain(&read).chain(&write);
-        if let Some(path) = paths.find(|path| !path.starts_with('/') && !path.starts_with("~/")) {
-            return Err(format!("a node's paths must begin with / or ~/, and `{path}` does not"));
+        for (key, paths) in [("dir", table.dir.as_slice()), ("read", &read), ("write", &write)] {
+            if let Some(path) =
+                paths.iter().find(|it| !it.starts_with('/') && !it.starts_with("~/"))
+            {
+                return Err(format!("`{key}` must begin with / or ~/, and `{path}` does not"));
+            }
         }
         let confinement = Confinement { read, write, allow_hosts };
         let reach = match (table.ssh, table.command, table.container, table.kubernetes) {

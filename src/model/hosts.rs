@@ -1,10 +1,7 @@
 //! The hosts that a sandbox may connect to.
 
-use core::{
-    fmt,
-    net::{IpAddr, Ipv4Addr},
-    str::FromStr,
-};
+use core::net::{IpAddr, Ipv4Addr};
+use std::{fmt, str::FromStr};
 
 use serde::{Deserialize, Serialize};
 

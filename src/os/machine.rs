@@ -17,3 +17,8 @@ pub fn socket_paths() -> Vec<std::path::PathBuf> {
         |row: &[u8]| Some(OsStr::from_bytes(&row[memchr::memmem::find(row, b" /")? + 1..]).into());
     table.split(|&byte| byte == b'\n').filter_map(path_in).collect()
 }
+
+/// One of Linux's settings, such as `kernel/hostname`.
+pub fn kernel_setting(name: &str) -> Option<String> {
+    std::fs::read_to_string(format!("/proc/sys/{name}")).ok()
+}

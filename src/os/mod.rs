@@ -8,6 +8,8 @@ pub mod machine;
 pub mod pipe;
 pub mod process;
 pub mod program;
+#[cfg(all(feature = "cli", target_os = "linux"))]
+pub mod seccomp;
 pub mod spawn;
 #[cfg_attr(target_os = "linux", path = "linux.rs")]
 #[cfg_attr(target_os = "macos", path = "macos.rs")]

@@ -10,6 +10,8 @@ use crate::{
 /// Bubblewrap would go on without a user namespace, and leave root its capabilities.
 pub const ISOLATION: [&str; 6] =
     ["--unshare-all", "--unshare-user", "--cap-drop", "ALL", "--die-with-parent", "--new-session"];
+/// Root needs no capability to write the kernel's settings, so they are read-only.
+pub const KERNEL_MOUNTS: &str = "--proc /proc --remount-ro /proc --dev /dev";
 const PATIENCE: Duration = Duration::from_secs(10);
 
 /// A setting in /proc/sys, the value at which it stops a sandbox, and what to do then.
@@ -55,8 +57,8 @@ pub fn find(env: &Environment) -> Result<PathBuf> {
 pub async fn probe(env: &Environment) -> Result<PathBuf> {
     let bwrap = find(env)?;
     let mut command = Command::new(&bwrap);
-    command.env_clear().args(ISOLATION).args(["--ro-bind", "/", "/", "--proc", "/proc"]);
-    command.args(["--dev", "/dev", "--", "/bin/sh", "-c", ":"]);
+    command.env_clear().args(ISOLATION).args(["--ro-bind", "/", "/"]);
+    command.args(KERNEL_MOUNTS.split(' ')).args(["--", "/bin/sh", "-c", ":"]);
     match os::command::run(command, PATIENCE, 64 * 1024).await {
         Ok(output) if output.status.success() => Ok(bwrap),
         Ok(output) => Err(failure(&String::from_utf8_lossy(&output.stderr))),
@@ -66,7 +68,7 @@ pub async fn probe(env: &Environment) -> Result<PathBuf> {
 
 /// The error for a bubblewrap that has `said` this and failed.
 pub fn failure(said: &str) -> Error {
-    explain(said, |name| std::fs::read_to_string(format!("/proc/sys/{name}")).ok())
+    explain(said, os::machine::kernel_setting)
 }
 
 fn explain(said: &str, setting: impl Fn(&str) -> Option<String>) -> Error {

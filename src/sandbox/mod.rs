@@ -16,7 +16,7 @@
 //! | `grant` | what one sandbox is given |
 //! | `sandboxes` | the host's side: making, starting, ending and deleting them |
 //! | `mounts`, `toolchains` | the files that are seen inside |
-//! | `bubblewrap`, `seccomp` | finding `bwrap`, and the system calls that are refused |
+//! | `bubblewrap` | finding `bwrap`, and why it fails. `os::seccomp` has the calls that are refused |
 //! | `supervisor`, `proxy` | the process outside, which starts `bwrap` and is the only way to the network |
 //! | `init` | the first process inside |
 //! | `codex` | turning Codex's own sandbox off |
@@ -31,8 +31,6 @@ mod mounts;
 #[cfg(all(feature = "cli", target_os = "linux"))]
 mod proxy;
 mod sandboxes;
-#[cfg(all(feature = "cli", target_os = "linux"))]
-mod seccomp;
 #[cfg(all(feature = "cli", target_os = "linux"))]
 pub mod supervisor;
 mod toolchains;

@@ -12,7 +12,7 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use super::{Grant, NODE, WORK, toolchains::Toolchains};
+use super::{Grant, NODE, WORK, bubblewrap::KERNEL_MOUNTS, toolchains::Toolchains};
 use crate::{
     home::Home,
     model::{Code, Error, Result},
@@ -271,9 +271,7 @@ impl Mounts {
                 last.extend(["--remount-ro".into(), path.into()]);
             }
         }
-        // Root needs no capability to write the kernel's settings in /proc.
-        let system = "--proc /proc --remount-ro /proc --dev /dev --remount-ro /";
-        last.extend(system.split(' ').map(OsString::from));
+        last.extend(KERNEL_MOUNTS.split(' ').chain(["--remount-ro", "/"]).map(OsString::from));
         Ok([arguments, last].concat())
     }
 

@@ -18,11 +18,10 @@ use serde::Deserialize;
 
 use super::{
     INIT_VERB, LINK, Order, RUNNING, Running, bubblewrap, mounts::PROGRAM_DIR, proxy::Proxy,
-    seccomp,
 };
 use crate::{
     model::{Error, Result},
-    os::{self, process::ProcessId},
+    os::{self, process::ProcessId, seccomp},
 };
 
 struct Started {

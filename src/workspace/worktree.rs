@@ -1,6 +1,11 @@
 //! Hostler's own worktrees: planning, making and taking one away.
 
-use std::path::{Path, PathBuf};
+use std::{
+    fs::{File, Metadata},
+    os::unix::fs::MetadataExt,
+    path::{Path, PathBuf},
+    time::Duration,
+};
 
 use super::{
     Saved,
@@ -15,6 +20,7 @@ use crate::model::{
     node::{Checkout, Location, Start, Warning},
     refs, slug,
 };
+use crate::os::tasks::blocking;
 
 const GIT_CRYPT: &str = "git-crypt";
 
@@ -152,6 +158,9 @@ impl<'a> Worktree<'a> {
         self.link_git_crypt_keys()?;
         let (git, no_commit) = (self.git(), "0".repeat(commit.len()));
         git.run(&["reset", "--quiet", "--hard", "--no-recurse-submodules"]).await?;
+        if aside.is_some() {
+            self.age_files().await?;
+        }
         let hook =
             ["hook", "run", "--ignore-missing", "post-checkout", "--", &no_commit, commit, "1"];
         git.run(&hook).await.map(drop)
@@ -162,6 +171,23 @@ impl<'a> Worktree<'a> {
     pub(super) fn is_mounted(&self) -> bool {
         let link = self.checkout.path.join(".git").symlink_metadata();
         link.is_ok_and(|link| link.is_file() && link.len() == 0)
+    }
+
+    /// Git stores again each file that is no older than the index, and where the objects are borrowed
+    /// read-only that makes a copy. So the files of the checkout's last second are made older.
+    async fn age_files(&self) -> Result<()> {
+        let (git, root) = (self.git(), self.checkout.path.clone());
+        let paths = git.list(&["ls-files", "-z"]).await?;
+        let age = move || {
+            let written = own_dir(&root).join("index").metadata()?;
+            let earlier = written.modified()? - Duration::from_secs(1);
+            let is_recent = |file: Metadata| file.is_file() && file.mtime() >= written.mtime();
+            let files = paths.iter().map(|path| root.join(path));
+            let mut recent = files.filter(|file| file.symlink_metadata().is_ok_and(is_recent));
+            recent.try_for_each(|file| File::open(file)?.set_modified(earlier))
+        };
+        blocking(move || age().map_err(|error| Error::io("set the files' times", error))).await?;
+        git.run(&["update-index", "-q", "--refresh"]).await.map(drop)
     }
 
     /// Makes it the worktree that was begun in `aside`.

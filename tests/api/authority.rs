@@ -54,7 +54,7 @@ fn a_run_has_only_the_listed_routes_on_its_own_session() {
             open.insert(route.to_string().replace("/v1/sessions/{id}", ""));
         }
     }
-    let expected = "GET ,GET /diff,GET /events,GET /export,GET /processes,GET /services,\
+    let expected = "GET ,GET /diff,GET /events,GET /export,GET /hosts,GET /processes,GET /services,\
         GET /services/{name}/log,GET /standing,GET /tail,GET /terminal,GET /turns/{turn},\
         GET /turns/{turn}/prompt,POST /cancel,POST /ensure,POST /handoff,POST /reprepare,\
         POST /retry,POST /runs/{run}/cleanup,POST /runs/{run}/release,POST /services,\

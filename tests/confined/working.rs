@@ -55,6 +55,19 @@ fn a_gc_at_home_breaks_nothing_inside() {
 }
 
 #[test]
+fn the_files_that_are_checked_out_are_not_stored_again_and_a_quick_edit_is_seen() {
+    let world = World::new();
+    world.commit("same", "1\n");
+    world.commit("edited", "2\n");
+    world.confined("s", &[], "echo 3 > edited");
+    world.checkpointed("s");
+    assert_eq!(world.git(&["show", "hostler/s:edited"]), "3");
+    let id = world.git(&["rev-parse", "main:same"]);
+    let objects = world.sandboxes()[0].join("node/places/own/source/.git/objects");
+    assert!(objects.exists() && !objects.join(&id[..2]).join(&id[2..]).exists());
+}
+
+#[test]
 fn a_commit_that_the_user_has_destroyed_does_not_keep_it_from_being_archived() {
     let world = World::new();
     let commit = world.git(&["commit-tree", "-m", "Unwanted", "HEAD^{tree}"]);

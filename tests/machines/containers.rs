@@ -59,3 +59,16 @@ fn an_idle_container_is_released_unless_it_has_a_service() {
     machine.hostler(&["service", "stop", "serves", "idle"]).ok();
     eventually("both to go", || containers(&machine).is_empty().then_some(()));
 }
+
+#[test]
+fn a_container_can_be_the_sandbox_as_on_macos() {
+    let machine = Machine::start("podman", &[]);
+    let (image, hostler) = (&machine.facts["image"], machine.shared_hostler());
+    let table = format!("container = {{ image = {image} }}\n{hostler}");
+    machine.configure("", &format!("{table}\n[nodes.sandbox]\n{table}"));
+    machine.worked_with("s", &["-a", "shell", "--sandbox"], "echo $HOSTLER_SANDBOX > a");
+    assert_eq!((containers(&machine).len(), &machine.show("s")["sandbox"]), (1, &true.into()));
+    machine.hostler(&["hosts", "s"]).exits(2).stderr_has("no allow-list");
+    machine.hostler(&["merge", "s"]).ok();
+    assert_eq!(crate::support::read(machine.repo.join("a")), "1\n");
+}
