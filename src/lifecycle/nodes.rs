@@ -92,6 +92,13 @@ impl Machine {
         run.end.get_or_insert(End { cause: cause.clone(), stderr: String::new() });
         if run.is_empty() {
             // Only the rest of its output is out of reach.
+            let message = format!(
+                "run {} has ended, and any last output of it was given up with its node",
+                run.number()
+            );
+            if !had_ended {
+                self.tell(EventKind::notice("output_given_up", message));
+            }
             return !had_ended;
         }
         run.close = Some(Close::Quarantined);

@@ -125,7 +125,12 @@ impl SimSession {
         let spawned = launches.iter().filter(|outcome| **outcome == Some(LaunchOutcome::Spawned));
         check!(LaunchResolvedOnce, spawned.count() == store.runs.len(), "runs and launches differ");
         let confirmed = store.runs.iter().filter(|run| run.run.cleanup == Cleanup::Confirmed);
-        for report in confirmed.flat_map(|run| &self.keeper_of(run).spool) {
+        let is_told =
+            |number| store.given_up.iter().any(|it| it.starts_with(&format!("run {number} ")));
+        for report in confirmed
+            .filter(|run| !is_told(run.run.number))
+            .flat_map(|run| &self.keeper_of(run).spool)
+        {
             if let Report::Event(EventKind::Text { text }) = report {
                 let is_stored = store.events.contains(&Once::Text(text.clone()));
                 check!(EventStoredOnce, is_stored, "the output {text} is lost");

@@ -44,6 +44,8 @@ pub struct Store {
     /// The approvals that are about hosts, and the connections that their answers still allow.
     about_hosts: Vec<String>,
     pub passages: u32,
+    /// The notices that say of a run that its last output may be missing.
+    pub given_up: Vec<String>,
     pub used: Charge,
     pub busy: bool,
     pub updated_at: Time,
@@ -147,6 +149,9 @@ impl Store {
             {
                 check!(OnlyPersonAllowsHost, by == "person", "approval {id} is answered by {by}");
                 self.passages += u32::from(option.kind == crate::model::OptionKind::AllowOnce);
+            }
+            EventKind::Notice { code, message } if code == "output_given_up" => {
+                self.given_up.push(message.clone())
             }
             _ => {}
         }

@@ -297,9 +297,10 @@ impl Steps for Move {
                         self.why = Why::GiveUp;
                         self.go(Stage::Read)
                     }
+                    // It is no refusal, since its runs and services have been ended by now.
                     _ if !has_left => {
                         return Err(Error::new(
-                            Code::SessionActive,
+                            Code::Interrupted,
                             "its node was given up meanwhile",
                         ));
                     }
