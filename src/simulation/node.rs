@@ -269,9 +269,17 @@ impl World {
                 let is_under = |name: &str, prefix: &String| {
                     name.strip_prefix(prefix).is_some_and(|rest| rest.starts_with('/'))
                 };
+                let kept_by_rewinds = |git: &super::git::Git| {
+                    let kept = git.refs.iter().filter(|(name, _)| name.contains("/retracted/"));
+                    kept.fold(0, |all, (_, saved)| all | saved.files)
+                };
+                let before = kept_by_rewinds(git);
                 git.refs
                     .retain(|name, _| !call.prefixes.iter().any(|prefix| is_under(name, prefix)));
-                git.kept_edits &= git.reachable();
+                // What a rewind took back goes with its ref, even if an old archive still has it.
+                let retracted = git.trees.iter().fold(0, |all, tree| all | tree.retracted);
+                let pruned = before & !kept_by_rewinds(git) & retracted;
+                git.kept_edits &= git.reachable() & !pruned;
                 Answer::DeleteRefs(())
             }
             other => return self.serve_places(other),
