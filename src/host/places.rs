@@ -18,6 +18,7 @@ use crate::{
             Answer, Call, DestroyPlace, EndAll, EndServices, FillPlace, ListServices, NodeCall,
             StartPlace,
         },
+        record::Snapshot,
     },
     node::{CallContext, Node, Whereabouts},
     os,
@@ -257,9 +258,11 @@ impl Shared {
                 Some(_) => session.live || session.queued > 0 || session.checkpointing,
                 // Deleting a pod would take the proof of its run's end with it.
                 None => {
-                    let run = self.store.snapshot(&session.id).await?.run;
-                    run.and_then(|run| NodeDriver::place_of(&run.identity))
-                        .is_some_and(|it| it.id == place.id)
+                    let Snapshot { session, run, .. } = self.store.snapshot(&session.id).await?;
+                    session.is_launching_in(&place.id)
+                        || run
+                            .and_then(|run| NodeDriver::place_of(&run.identity))
+                            .is_some_and(|it| it.id == place.id)
                 }
             };
         }

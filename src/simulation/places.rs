@@ -318,6 +318,7 @@ impl World {
             };
             let is_busy = place.operation().is_some_and(is_checking)
                 || self.has_open_run_in(&pod.id)
+                || users.iter().any(|user| user.store.session.is_launching_in(&pod.id))
                 || (user.is_some() && users.iter().any(is_at_work));
             PlaceFacts { place, user, is_busy, used_at: pod.made_at, has_services: false }
         };

@@ -299,6 +299,11 @@ impl SessionRecord {
         self.goal.as_deref().filter(|goal| goal.shown.is_running())
     }
 
+    /// Whether it may have a run in this place that is not on record yet.
+    pub(crate) fn is_launching_in(&self, place: &str) -> bool {
+        self.open_launch.is_some() && self.place.as_deref() == Some(place)
+    }
+
     /// Whether an approval or a question waits.
     pub fn awaits_person(&self) -> bool {
         !self.pending.is_empty() || !self.questions.is_empty()
