@@ -307,7 +307,7 @@ impl Links {
     ) -> Result<(Pipes, Client), Failure> {
         let Runtime { node, entry, owner, .. } = *runtime;
         let Some(command) = runtime.shell(place) else {
-            // Its runs are closed in good order first.
+            // The sandbox outlives `orphan_after`, so that its runs have time to close first.
             let ends_after =
                 entry.orphan_after.saturating_add(self.config.close_grace.saturating_mul(3));
             let (read, write) =

@@ -82,10 +82,11 @@ impl Needs {
 impl Agents<'_> {
     /// The variables that have Codex's adapter start it through [`CODEX_VERB`], in a sandbox.
     pub fn codex_in_sandbox(&self) -> Result<Vec<(&'static str, String)>> {
+        if self.env.get(SANDBOX_VARIABLE).is_none() {
+            return Ok(Vec::new());
+        }
         let named = self.env.get("CODEX_PATH").map(PathBuf::from);
-        let codex = named
-            .or_else(|| self.bundled("codex"))
-            .filter(|_| self.env.get(SANDBOX_VARIABLE).is_some());
+        let codex = named.or_else(|| self.bundled("codex"));
         let Some((codex, hostler)) = codex.zip(self.hostler) else { return Ok(Vec::new()) };
         let script = self.home.agent_dir("codex-in-sandbox");
         let words = [&*hostler.to_string_lossy(), CODEX_VERB]

@@ -76,7 +76,7 @@ enum Mount {
     Own(PathBuf),
     /// An empty directory that cannot be written, but for what is mounted below it.
     Empty,
-    /// One that can, and is forgotten.
+    /// An empty directory that can be written, and is discarded when the sandbox ends.
     Temporary,
     Link(PathBuf),
 }
@@ -192,7 +192,7 @@ impl Mounts {
         };
         let real = path.canonicalize().map_err(|error| refuse(&error.to_string()))?;
         let is_in = |dir: &PathBuf| path.starts_with(dir) || real.starts_with(dir);
-        // It is the last of them, and may itself be a repository.
+        // The user's home is last in `reserved`, and may itself be a repository.
         let holds_home = |dir: &PathBuf| reserved.last().is_some_and(|home| home.starts_with(dir));
         if reserved.iter().any(|dir| dir.starts_with(&real)) {
             return Err(refuse("it has your home, Hostler's or the project in it"));

@@ -51,7 +51,7 @@ const DAEMON_PATIENCE: Duration = Duration::from_secs(10);
 const ANSWER_PATIENCE: Duration = Duration::from_secs(60);
 const RETRY: Duration = Duration::from_millis(200);
 
-/// It comes to hold why the host is refused, if it is.
+/// A pending approval of a host. Once answered, it holds `Ok` or the reason for the refusal.
 type Question = Weak<OnceCell<Result<(), String>>>;
 type Refusal = (StatusCode, String);
 type Answer = Response<Either<Incoming, Full<Bytes>>>;

@@ -106,6 +106,11 @@ impl Sandboxes {
         read(&self.dir(id).join(RUNNING)).filter(|it: &Running| it.boot == os::boot_id())
     }
 
+    /// The sandbox's record, if its first process has not ended.
+    fn alive(&self, id: &str) -> Option<Running> {
+        self.running(id).filter(|it| it.init.is_alive())
+    }
+
     fn program(&self) -> Result<PathBuf> {
         let missing = || {
             Error::new(Code::SandboxUnavailable, "a sandbox needs the `hostler` program").with_hint(
@@ -168,9 +173,7 @@ impl Sandboxes {
     /// Whether it runs with other mounts than it has been given since, and can be ended for the
     /// sake of those. It fails if it cannot, and so would lack the files of `agent`.
     pub async fn needs_restart(&self, id: &str, agent: &str) -> Result<bool> {
-        let Some(Running { init, made_with, .. }) =
-            self.running(id).filter(|it| it.init.is_alive())
-        else {
+        let Some(Running { init, made_with, .. }) = self.alive(id) else {
             return Ok(false);
         };
         let (dir, agent) = (self.dir(id), agent.to_owned());
@@ -206,9 +209,7 @@ impl Sandboxes {
         orphan_after: Duration,
     ) -> Result<UnixStream> {
         let dir = self.dir(id);
-        if self
-            .running(id)
-            .is_some_and(|it| it.made_with.protocol == self.protocol && it.init.is_alive())
+        if self.alive(id).is_some_and(|it| it.made_with.protocol == self.protocol)
             && let Ok(link) = os::pipe::connect_in(&dir, LINK).await
         {
             return Ok(link);
@@ -319,18 +320,16 @@ impl Sandboxes {
 
     /// Deletes the packages of projects that have long had no sandbox.
     pub async fn drop_old_caches(&self) -> Result<()> {
-        let is_running = |id: &String| self.running(id).is_some_and(|it| it.init.is_alive());
         let is_old = |entry: &fs::DirEntry| {
             let used = entry.metadata().and_then(|dir| dir.modified());
             used.is_ok_and(|at| at.elapsed().is_ok_and(|age| age > CACHE_KEPT_FOR))
         };
         let caches = fs::read_dir(self.home.sandboxes_dir().join(CACHES)).into_iter().flatten();
         let mut old: Vec<_> = caches.flatten().filter(is_old).map(|entry| entry.path()).collect();
-        for id in self.ids().into_iter().filter(is_running).take(if old.is_empty() {
-            0
-        } else {
-            usize::MAX
-        }) {
+        if old.is_empty() {
+            return Ok(());
+        }
+        for id in self.ids().into_iter().filter(|id| self.alive(id).is_some()) {
             let cache = read(&self.dir(&id).join(GRANT)).map(|grant| self.cache_for(&grant));
             let cache = cache.transpose()?.flatten().unwrap_or_default();
             old.retain(|project| !cache.starts_with(project));

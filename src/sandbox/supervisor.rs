@@ -70,7 +70,7 @@ fn start(dir: &Path) -> Result<Started> {
         Ok((serde_json::from_str::<Order>(&line)?, lock))
     };
     let (order, _lock) = prepare().map_err(failed)?;
-    // Only root can, and only root needs to.
+    // This fails unless we are root, and only root could change the device files.
     os::spawn::protect_devices().ok();
     let (mut bwrap, control, info) = spawn(&order).map_err(failed)?;
     match greet(&order, control, info) {

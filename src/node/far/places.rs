@@ -108,7 +108,7 @@ impl Far {
         let alternates = source.join(".git/objects/info/alternates");
         fs::write(&alternates, format!("{}\n", objects.display())).map_err(failed(&alternates))?;
         if project.borrowed.is_some() {
-            // It would drop the copies of what the repository has now, and may not keep.
+            // Git's gc would delete our copies of objects that the lending repository may prune.
             let config = source.join(".git/config");
             let file = File::options().append(true).open(&config);
             let no_gc = b"[gc]\n\tauto = 0\n[maintenance]\n\tauto = false\n";

@@ -64,7 +64,7 @@ impl Remote<'_> {
             }
             returned => returned?,
         };
-        // The user is sent there, so it is not for the sandbox to say.
+        // Users open this path, so the host works it out and does not trust the sandbox for it.
         let own_path = borrows.then(|| links.sandboxes.worktree(&place.id, &checkout.name()));
         let Done::Copies(mut copies) = returned.done else {
             return Err(Error::new(Code::LaunchFailed, "the node did not make the worktree"));

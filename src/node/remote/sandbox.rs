@@ -31,7 +31,7 @@ pub struct Tenant {
 }
 
 impl Tenant {
-    /// It blocks while it reads the agents' settings. Its hosts are only those that need no listing.
+    /// Blocks while it reads the agents' settings. The grant has only the default hosts.
     pub fn grant(&self, home: &Home, config: Config, confinement: &Confinement) -> Result<Grant> {
         let mut grant = Grant::new(confinement, &self.env);
         let registries = accounts::REGISTRIES.map(|host| format!("{host}:443"));
