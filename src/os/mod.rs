@@ -5,6 +5,8 @@ pub mod command;
 pub mod console;
 pub mod disk;
 pub mod machine;
+#[cfg(feature = "cli")]
+pub mod memory;
 pub mod pipe;
 pub mod process;
 pub mod program;

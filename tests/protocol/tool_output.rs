@@ -112,5 +112,5 @@ fn stalled_readers_share_a_large_event() {
     let stalled: Vec<_> = (0..100).map(stall).collect();
     let grown = rig.daemon_peak_mib() - before;
     println!("{} stalled readers: {grown} MiB", stalled.len());
-    assert!(grown < 100, "{grown} MiB");
+    assert!(grown < 50, "{grown} MiB");
 }

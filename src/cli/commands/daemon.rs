@@ -37,6 +37,7 @@ pub fn runtime_for_serving(detached: bool) -> tokio::runtime::Builder {
         os::spawn::set_own_name(c"hostler");
     }
     os::spawn::allow_descriptors(DESCRIPTORS);
+    os::memory::return_large_blocks();
     let mut runtime = tokio::runtime::Builder::new_multi_thread();
     runtime.worker_threads(
         std::thread::available_parallelism().map_or(1, usize::from).min(WORKER_THREADS),
