@@ -13,7 +13,7 @@ pub enum Action {
     ReadHealth,
     /// List the agent profiles.
     ListAgents,
-    /// List sessions or follow their changes. Each one shown also needs `ReadSession`.
+    /// List or search sessions, or follow their changes. Each one shown also needs `ReadSession`.
     ListSessions,
     /// Talk to the MCP server. Each tool has an action of its own.
     UseMcp,
@@ -25,7 +25,7 @@ pub enum Action {
     ReadOperations,
     /// Cancel an operation.
     CancelOperation,
-    /// Read any repository's branches and `.hostler.toml`.
+    /// List any directory, or read any repository's branches and `.hostler.toml`.
     ReadProject,
     /// Accept a `.hostler.toml`.
     Trust,
@@ -65,7 +65,7 @@ pub enum Action {
     ReadProcessArguments,
     /// Type in a terminal or resize it, or take a session over.
     UseTerminal,
-    /// Set a session's needs, MCP servers or history fence, or forget its quarantined run.
+    /// Set a session's name, needs, MCP servers or history fence, or forget its quarantined run.
     ConfigureSession,
     /// Push or describe a session's work, or open or update its pull request.
     Push,
@@ -77,7 +77,7 @@ pub enum Action {
     Restore,
     /// List the services of a session's workspace, or read their logs.
     ReadServices,
-    /// Stop a service.
+    /// Stop a service, or remove one that has ended.
     StopService,
     /// Start or restart a service.
     StartService,
@@ -105,6 +105,12 @@ pub enum Action {
     ListNodes,
     /// Check a node or give it up, or move a workspace to another.
     ManageNodes,
+    /// Dismiss a session or a schedule's firing, or undo that.
+    Dismiss,
+    /// Read a session's review comments.
+    ReadReview,
+    /// Save, delete or send review comments. What is saved becomes part of a prompt.
+    WriteReview,
 }
 
 /// Which people may take an action. The owner always may.
@@ -201,6 +207,9 @@ impl Action {
             Self::SubmitReview => (Token(Full), Runs::Always),
             Self::ListNodes => (Token(Read), Runs::Never),
             Self::ManageNodes => (Token(Full), Runs::Never),
+            Self::Dismiss => (Token(Approve), Runs::Never),
+            Self::ReadReview => (Token(Read), Runs::Never),
+            Self::WriteReview => (Token(Full), Runs::Never),
             Self::Rewind => (Token(Full), Runs::Never),
             Self::Archive => (Token(Full), Runs::Never),
             Self::Restore => (Token(Full), Runs::Never),

@@ -37,6 +37,8 @@ pub(crate) enum WorkspaceChange {
     },
     /// It starts from the issue that a pull request refers to in this way.
     FromIssue(String),
+    /// It is made for a draft that names no base.
+    ForDraft,
     /// A workspace has one pull request, in its first repository.
     PullRequest(Box<PullChange>),
     /// The worktree now begins at `base`, and with a `landed_on` its work is on that branch.
@@ -118,6 +120,10 @@ impl WorkspaceChange {
                     repo.issue = Some(issue);
                 }
             }
+            Self::ForDraft => workspace
+                .repos
+                .iter_mut()
+                .for_each(|repo| repo.is_draft = repo.base_commit.is_some()),
             Self::PullRequest(change) => {
                 if let Some(repo) = first.and_then(repo_of) {
                     change.apply(repo);
@@ -152,7 +158,7 @@ impl WorkspaceChange {
             }
             Self::Rebased { repository, base, landed_on } => {
                 if let Some(repo) = repo_of(repository) {
-                    repo.base_commit = Some(base);
+                    (repo.base_commit, repo.is_draft) = (Some(base), false);
                     repo.landed |= landed_on.is_some();
                     repo.before_sync = None;
                     if landed_on.is_some() {

@@ -128,8 +128,10 @@ impl PumpContext {
             Some(keeper) => keeper.fault(was_ready).await,
             None => None,
         };
+        let own_exit = receipt.as_ref().filter(|receipt| receipt.cause == Cause::AgentEnded);
+        let exit = own_exit.and_then(|receipt| receipt.exit_code).map(Report::Exited);
         let cause = of_node.unwrap_or_else(|| cause_of(receipt, was_ready));
-        self.report(loss.into_iter().chain([Report::Ended { cause, stderr }])).await;
+        self.report(loss.into_iter().chain(exit).chain([Report::Ended { cause, stderr }])).await;
     }
 }
 

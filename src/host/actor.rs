@@ -191,8 +191,15 @@ impl Actor {
             return;
         }
         // These follow a write that was not the machine's own.
-        if matches!(request, Request::Wake(_) | Request::Restored | Request::EndRemoval { .. }) {
+        if matches!(
+            request,
+            Request::Wake(_) | Request::Restored | Request::EndRemoval { .. } | Request::Renamed(_)
+        ) {
             self.shared.watchers.tell(Some(&self.header.id));
+        }
+        if let Request::Renamed(name) = &request {
+            Arc::make_mut(&mut self.header).name.clone_from(name);
+            self.identity.name.clone_from(name);
         }
         self.last_caller += 1;
         let caller = Caller(self.last_caller);

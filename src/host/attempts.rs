@@ -9,9 +9,9 @@ use crate::{
         operations::{Attempts, Origin, Pick, Site},
     },
     model::{
-        Attempt, Code, Comparison, Contender, Diff, Error, ListSessions, NewAttempts, NewSession,
+        Attempt, Code, Comparison, Contender, Error, ListSessions, NewAttempts, NewSession,
         OperationKind, Result, Session, SessionId, Shelf, Then, head, limits,
-        node::{DescribeProject, DiffWorktrees, Start},
+        node::{DescribeProject, Start},
         rank,
     },
     os,
@@ -170,17 +170,6 @@ impl Host {
         let others = current.map(|it| Subject::from(&it.session)).collect();
         self.shared.run_operation(Pick::new(Subject::from(&kept), others)).await?;
         self.compare_with(kept).await
-    }
-
-    /// The changes that would make the files of one session those of another in its repository.
-    pub async fn diff_between(&self, from: &SessionId, to: &SessionId) -> Result<Diff> {
-        let store = &self.shared.store;
-        let (one, other) = tokio::try_join!(store.header(from), store.header(to))?;
-        let (one, other) = (one.workspace.checkout()?, other.workspace.checkout()?);
-        if one.repository != other.repository {
-            return Err(Error::invalid("the two sessions are in different repositories"));
-        }
-        self.call_for(to, DiffWorktrees { from: one, to: other }).await
     }
 }
 

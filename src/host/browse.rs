@@ -4,11 +4,17 @@ use std::path::Path;
 
 use super::Host;
 use crate::model::{
-    Event, Page, Project, Prompt, RepoSettings, Result, SessionId, Trusted, check_words,
-    node::{DescribeProject, TrustSettings},
+    Directories, Event, Page, Project, Prompt, RepoSettings, Result, SessionId, Trusted,
+    check_words,
+    node::{CompleteDirectory, DescribeProject, TrustSettings},
 };
 
 impl Host {
+    /// The directories on this machine that complete a typed path, which may begin with `~`.
+    pub async fn complete_directory(&self, typed: &str) -> Result<Directories> {
+        self.call(CompleteDirectory { typed: typed.to_owned() }).await
+    }
+
     /// As [`events`](Self::events), but a running tool call grows by `tool_output` events.
     pub async fn events_in_pieces(
         &self,

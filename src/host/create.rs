@@ -3,7 +3,7 @@
 use super::{Host, Shared, history, placing::needs_worktree, secrets::secrets_of};
 use crate::{
     control::{
-        NewRecord, Order, Output, Role, Subject,
+        NewRecord, Order, Output, Role, Subject, WorkspaceChange,
         operations::{Create, Draft, Origin, Site},
     },
     model::{
@@ -148,6 +148,7 @@ impl Host {
         let prompt = topic.as_ref().map(|topic| topic.prompt.clone()).or(new.prompt.clone());
         let (new, start) =
             (&NewSession { prompt, ..new.clone() }, topic.as_mut().and_then(|it| it.start.take()));
+        let has_start = start.is_some();
         let names_no_session =
             new.follow_up.is_none() && new.workspace.is_none() && new.fork.is_none();
         let Plan { site, mut workspace, placement, mut events, leaves_changes_in } = match &parent {
@@ -201,7 +202,16 @@ impl Host {
         };
         let imports = imported.map(|imported| imported.id);
         let is_name_chosen = new.name.is_none();
-        let changes = topic.map(|topic| topic.changes).unwrap_or_default();
+        let mut changes = topic.map(|topic| topic.changes).unwrap_or_default();
+        let begins_at_target = names_no_session
+            && new.base.is_none()
+            && !new.include_changes
+            && !has_start
+            && record.header.parent.is_none();
+        changes.extend(
+            (record.snapshot.session.draft && begins_at_target)
+                .then_some(WorkspaceChange::ForDraft),
+        );
         let mut draft = Draft { record, site, is_name_chosen, imports, leaves_changes_in, changes };
         self.add_bounds(&mut draft, new).await?;
         Ok((draft, stem))

@@ -4,11 +4,11 @@ use super::{Export, Follower, Host};
 use crate::{
     driver::Terminal,
     model::{
-        Answer, ApprovalOption, ApprovalPolicy, Check, Describe, Description, Diff, Ensured,
-        Environment, Event, ExportFormat, McpServers, Merge, Merged, NewService, NewTurn,
-        OpenPullRequest, Page, Process, Prompt, PullRequest, Push, Pushed, Reprepare, Response,
-        Result, Rewind, Rewound, Service, ServiceLog, Session, SessionId, SettleComments, Shelved,
-        Time, Turn,
+        Answer, ApprovalOption, ApprovalPolicy, Check, Describe, Description, Diff, DiffQuery,
+        Ensured, Environment, Event, ExportFormat, McpServers, Merge, Merged, NewReviewComment,
+        NewService, NewTurn, OpenPullRequest, Page, Process, Prompt, PullRequest, Push, Pushed,
+        Reprepare, Response, Result, ReviewComment, Rewind, Rewound, Service, ServiceLog, Session,
+        SessionId, SettleComments, Shelved, Time, Turn,
     },
 };
 
@@ -138,6 +138,8 @@ handle! {
     diff(turn: Option<u32>) -> Diff as diff;
     /// The same without the patch.
     diff_stat(turn: Option<u32>) -> Diff as diff_stat;
+    /// The changes, with every option.
+    diff_with(query: DiffQuery) -> Diff as diff_with;
     /// Pushes the branch.
     push(remote: Option<&str>, force: bool) -> Pushed as push;
     /// The same with every option.
@@ -148,6 +150,14 @@ handle! {
     open_pull_request(how: OpenPullRequest) -> PullRequest as open_pull_request;
     /// Gives held comments to the agent, or drops them.
     settle_comments(how: SettleComments) -> () as settle_comments;
+    /// The comments on the diff that have not been sent.
+    review_comments() -> Vec<ReviewComment> as review_comments;
+    /// Saves one.
+    save_review_comment(id: &str, comment: NewReviewComment) -> ReviewComment as save_review_comment;
+    /// Deletes one.
+    delete_review_comment(id: &str) -> () as delete_review_comment;
+    /// Sends them all to the agent.
+    send_review(key: Option<String>) -> Turn as send_review;
     /// Retracts turns, and puts the files back.
     rewind(how: Rewind) -> Rewound as rewind;
     /// Archives the session.

@@ -106,6 +106,12 @@ impl Schedules<'_> {
         self.planned(name)
     }
 
+    /// Sets whether its last firing, if that failed, has been seen by a person.
+    pub async fn set_dismissed(self, name: &str, dismissed: bool) -> Result<Schedule> {
+        self.amend(name, Amendment::Dismiss(dismissed)).await?;
+        self.get(name)
+    }
+
     /// Deletes it. Its sessions stay, and are no longer cleaned up.
     pub async fn remove(self, name: &str) -> Result<Schedule> {
         let schedule = self.get(name)?;

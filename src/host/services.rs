@@ -5,7 +5,7 @@ use crate::{
     control::{Claim, Mode, Subject, operations::SetUp},
     model::{
         Code, Environment, Error, NewService, Result, Service, ServiceLog, SessionId, limits,
-        node::{ListServices, ReadServiceLog, StartService, StopService},
+        node::{ListServices, ReadServiceLog, RemoveService, StartService, StopService},
     },
     node::CallContext,
 };
@@ -102,6 +102,16 @@ impl Host {
             self.shared.acquire(Claim::Workspace(workspace.clone(), Mode::Services), true).await?;
         self.shared
             .call(StopService { workspace, name: name.to_owned() }, Environment::default())
+            .await
+    }
+
+    /// Forgets a service that is not running, and deletes its log.
+    pub async fn remove_service(&self, id: &SessionId, name: &str) -> Result<()> {
+        let workspace = self.workspace_id(id).await?;
+        let _lease =
+            self.shared.acquire(Claim::Workspace(workspace.clone(), Mode::Services), true).await?;
+        self.shared
+            .call(RemoveService { workspace, name: name.to_owned() }, Environment::default())
             .await
     }
 

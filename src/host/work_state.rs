@@ -11,11 +11,7 @@ use tokio::task::JoinSet;
 use super::{Host, Shared, execute::survey, log_failure};
 use crate::{
     control::{Input, Measured, Watched, overlaps},
-    model::{
-        ActivityKind, CheckState, CheckStatus, Diff, Result, Session, SessionId, TurnOrigin,
-        node::{DiffTurn, DiffWork, MeasureWork},
-        record::Follows,
-    },
+    model::{ActivityKind, CheckState, CheckStatus, Result, Session, node::MeasureWork},
     os,
 };
 
@@ -86,33 +82,6 @@ fn add_work(session: &mut Session, worktrees: &[Watched]) {
 }
 
 impl Host {
-    /// The session's changes that have not landed, committed or not; or those of one `turn`.
-    pub async fn diff(&self, id: &SessionId, turn: Option<u32>) -> Result<Diff> {
-        self.read_diff(id, turn, true).await
-    }
-
-    /// As [`diff`](Self::diff) with an empty `patch`, and so with no limit on the changes' size.
-    pub async fn diff_stat(&self, id: &SessionId, turn: Option<u32>) -> Result<Diff> {
-        self.read_diff(id, turn, false).await
-    }
-
-    async fn read_diff(&self, id: &SessionId, turn: Option<u32>, with_patch: bool) -> Result<Diff> {
-        let checkout = self.shared.store.header(id).await?.workspace.checkout()?;
-        let Some(turn) = turn else {
-            return self.call_for(id, DiffWork { checkout, with_patch }).await;
-        };
-        let stored = self.turn(id, turn).await?;
-        let (turn, is_open) =
-            (stored.steered_into.unwrap_or(turn), stored.delivered || !stored.status.has_ended());
-        let follows = self.shared.store.snapshot(id).await?.session.last_saved;
-        let follows =
-            follows.filter(|_| stored.origin == TurnOrigin::Agent && !stored.status.has_ended());
-        let follows =
-            follows.zip(stored.started_at).map(|(turn, began_at)| Follows { turn, began_at });
-        let session = id.clone();
-        self.call_for(id, DiffTurn { checkout, session, turn, follows, is_open, with_patch }).await
-    }
-
     /// Reads these sessions' worktrees now, for their `work`, `overlaps` and `landed`, where a
     /// listing has what was last measured. It stores nothing and starts nothing. A worktree that
     /// cannot be read keeps its last measurement.
@@ -175,7 +144,8 @@ impl Host {
                 self.shared.control.read(|coordinator| coordinator.has_turn_in(&subject.workspace));
             let host = self.clone();
             reading.spawn(async move {
-                let call = host.call_for(&subject.session, MeasureWork { checkout, at_work });
+                let call = host
+                    .call_for(&subject.session, MeasureWork { checkout, at_work, with_disk: true });
                 let Ok(measurement) = tokio::time::timeout(REVIEW_PATIENCE, call).await else {
                     tracing::warn!(session = subject.name, "its worktree took too long to review");
                     return None;

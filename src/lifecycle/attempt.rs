@@ -299,6 +299,7 @@ impl Machine {
                 proof: None,
                 attempts: 0,
                 error: None,
+                exit_code: None,
                 started_at: self.now,
                 ended_at: None,
             },

@@ -95,6 +95,12 @@ impl Machine {
         if !std::mem::take(&mut self.session.in_force).options.is_empty() {
             self.tell(EventKind::Settings { settings: Vec::new() });
         }
+        // Otherwise the last agent's would stand until the next one happens to report its own.
+        if self.session.counts.runs > 0 {
+            self.tell(EventKind::Options { mode: None, model: None });
+            self.tell(EventKind::Commands { commands: Vec::new() });
+            self.tell(EventKind::Plan { entries: Vec::new() });
+        }
         self.session.unapplied = Settings::default();
         (self.session.last_agent, self.session.unenforced) = (None, None);
         self.turns.iter_mut().for_each(|turn| turn.settings = Settings::default());

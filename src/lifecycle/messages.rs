@@ -6,8 +6,8 @@ use super::{Connection, HostsChange, Passage};
 use crate::model::{
     Allowance, Answer, ApprovalOption, ApprovalPolicy, Budget, Context, ContextSwap, Ensured,
     Error, EventKind, Extras, GoalStatus, HostRule, Need, NewGoal, Overlay, Prepared, Process,
-    Prompt, Proof, Response, Result, Review, Secrets, SessionId, SetBudget, Settings, Time,
-    Verdict,
+    Prompt, Proof, Response, Result, Review, ReviewComment, Secrets, SessionId, SetBudget,
+    Settings, Time, Verdict,
     record::{
         Commit, Conversation, GoalRecord, LastTurn, Order, Passed, ReviewTask, RunRecord, Unsaved,
     },
@@ -203,6 +203,12 @@ pub(crate) enum Request {
     Verdict(Verdict),
     /// Change its budget. With none, a budget that it may be under has changed.
     Budget(Option<SetBudget>),
+    /// Whether a person has seen how its last turn ended.
+    Dismiss(bool),
+    SaveComment(Box<ReviewComment>),
+    DeleteComment(String),
+    /// The store has given the session this name.
+    Renamed(String),
 }
 
 /// What an operation waits for in a session.
@@ -282,6 +288,8 @@ pub(crate) struct Submission {
     pub goal: Option<NewGoal>,
     pub round: Option<Round>,
     pub budget: Budget,
+    /// The review comments that the prompt is made of.
+    pub comments: Vec<ReviewComment>,
 }
 
 #[derive(Clone, Debug, PartialEq)]

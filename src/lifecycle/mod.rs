@@ -20,6 +20,7 @@
 //! | `closing` | how a run ends and is confirmed gone |
 //! | `nodes` | what an unreachable node or a new place means for the run |
 //! | `history` | checkpoints, rewinds, hand-offs and takeovers |
+//! | `comments` | which review comments wait, and when they are sent |
 //! | `goal` | when a goal takes a round, and when it ends |
 //! | `unattended` | when a session that nobody watches retries, and when it is at rest |
 //! | `metering` | what a session uses, and when a budget ends its turn |
@@ -31,6 +32,7 @@ mod agent_turn;
 mod approvals;
 mod attempt;
 mod closing;
+mod comments;
 mod demand;
 mod goal;
 mod history;

@@ -109,6 +109,7 @@ impl Machine {
             Report::Unreachable(why) => self.on_unreachable(why),
             Report::Reachable => self.on_reachable(),
             Report::Closing => self.note_closing(),
+            Report::Exited(status) => run.record.run.exit_code = Some(status),
             Report::Ended { cause, stderr } => {
                 run.end = Some(End { cause, stderr });
                 self.note_closing();
@@ -170,13 +171,19 @@ impl Machine {
             conversation.evidence = Evidence::Answered;
             conversation.owes_recap = false;
         }
+        let gave_up = outcome.status == TurnStatus::Cancelled
+            && self.turns.front().is_some_and(|turn| turn.verdict.is_none());
         // However the agent words giving up, the verdict says why it was asked to.
         if outcome.status != TurnStatus::Completed
             && let Some(verdict) = self.turns.front_mut().and_then(|turn| turn.verdict.take())
         {
             outcome = Outcome { status: verdict.status, error: verdict.error, ..outcome };
         }
+        let number = self.turns.front().map(|turn| turn.number);
         self.conclude(outcome);
+        if let Some(last) = self.session.last.as_mut().filter(|last| Some(last.number) == number) {
+            last.gave_up = gave_up;
+        }
     }
 
     /// Ends the turn that the agent has finished with.

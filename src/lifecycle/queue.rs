@@ -10,8 +10,8 @@ use super::{
     run::LiveRun,
 };
 use crate::model::{
-    ApprovalPolicy, Budget, Code, Error, EventKind, Extras, NewGoal, Overlay, Result, Secrets,
-    Settings, TurnOrigin, TurnStatus, head, limits,
+    ApprovalPolicy, Budget, Code, Error, EventKind, Extras, NewGoal, Overlay, Result,
+    ReviewComment, Secrets, Settings, TurnOrigin, TurnStatus, head, limits,
     record::{
         Change, GoalRecord, LastTurn, Outcome, Pause, Proposal, SessionRecord, Steer, TurnRecord,
     },
@@ -41,6 +41,7 @@ pub(super) struct Acceptance {
     goal: Option<NewGoal>,
     round: Option<Round>,
     budget: Budget,
+    comments: Vec<ReviewComment>,
     /// The session as the proposal stores it.
     stored_session: SessionRecord,
 }
@@ -55,6 +56,8 @@ impl Acceptance {
         session.launch.add(&self.secrets);
         session.extras.add(&self.extras);
         session.budget = session.budget.with(self.budget);
+        // One that was edited while this was being stored stays, to be sent with the next.
+        session.comments.retain(|comment| !self.comments.contains(comment));
         match &self.goal {
             Some(goal) => session.goal = Some(Box::new(GoalRecord::new(goal, self.turn.number))),
             None => session.take_turn_into_goal(&self.turn, self.round.as_ref()),
@@ -109,6 +112,7 @@ impl Machine {
         if submission.goal.is_some() {
             self.check_no_goal()?;
         }
+        self.check_comments(&submission.comments)?;
         submission.round.iter().try_for_each(|round| self.check_round(round))?;
         match submission.overlay {
             // An overlay must not wait in a queue. The fence is checked when it is delivered.
@@ -188,6 +192,7 @@ impl Machine {
             goal: submission.goal,
             round: submission.round,
             budget: submission.budget,
+            comments: submission.comments,
             stored_session: SessionRecord::default(),
         };
         let mut session = Box::new(self.session.clone());
@@ -374,6 +379,8 @@ impl Machine {
             fresh: turn.fresh,
             timeout: turn.timeout,
             origin,
+            started_at: turn.started_at,
+            gave_up: false,
         };
         // Only a person moves on from a turn that was cut short. Whatever the agent adds by itself,
         // that turn stays the session's status and the one to retry, and its files stay uncommitted.

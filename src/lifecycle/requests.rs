@@ -83,6 +83,7 @@ impl Machine {
                 | Request::Yield { .. }
                 | Request::ResumeGoal { .. }
                 | Request::Budget(_)
+                | Request::SaveComment(_)
         );
         let is_refused_in_rewind = match request {
             Request::Send(submission) => !submission.ends_rewind,
@@ -227,6 +228,22 @@ impl Machine {
                 self.resume_goal(max_rounds)?;
                 self.accept_offer(caller);
                 self.reply(caller, Ok(Reply::Done));
+            }
+            Request::Dismiss(dismissed) => {
+                self.session.dismissed_at = dismissed.then(|| self.session.progress());
+                self.reply(caller, Ok(Reply::Done));
+            }
+            Request::SaveComment(comment) => {
+                self.save_comment(*comment)?;
+                self.reply(caller, Ok(Reply::Done));
+            }
+            Request::DeleteComment(id) => {
+                self.session.comments.retain(|comment| comment.id != id);
+                self.reply(caller, Ok(Reply::Done));
+            }
+            Request::Renamed(name) => {
+                self.name = name;
+                self.reply_now(caller, Ok(Reply::Done));
             }
             Request::Verdict(verdict) => self.take_verdict(caller, verdict)?,
             Request::Budget(change) => {

@@ -77,7 +77,7 @@ pub const MESSAGE_BYTES: usize = 64 * KIB;
 pub const TITLE_BYTES: usize = 240;
 /// The description of a session's work.
 pub const DESCRIPTION_BYTES: usize = 60 * KIB;
-/// A comment from a forge. The rest of a longer one is left out.
+/// A review comment, or a comment from a forge. The rest of a longer one from a forge is left out.
 pub const COMMENT_BYTES: usize = 8 * KIB;
 /// Outsiders' comments that wait for a person, in one session. Further ones are dropped.
 pub const HELD_COMMENTS: usize = 20;
@@ -101,3 +101,15 @@ pub const SCHEDULES: usize = 100;
 pub const SCHEDULE_BYTES: usize = 256 * KIB;
 /// Sessions that one schedule keeps. Beyond these, the oldest is cleaned up early.
 pub const SCHEDULED_SESSIONS: usize = 200;
+/// Review comments that wait to be sent, in one session.
+pub const REVIEW_COMMENTS: usize = 100;
+/// What a review comment keeps of its line, and of each line around that.
+pub const COMMENTED_LINE_BYTES: usize = 500;
+/// The words of a search.
+pub const SEARCH_BYTES: usize = KIB;
+/// The start of a message that can be searched.
+pub const SEARCHED_BYTES: usize = 64 * KIB;
+/// One file of a diff, returned whole.
+pub const DIFF_FILE_BYTES: usize = 5 * MIB;
+/// Paths that one diff is narrowed to.
+pub const DIFF_PATHS: usize = 100;

@@ -29,8 +29,10 @@ pub mod record;
 pub(crate) mod refs;
 pub mod report;
 mod request;
+mod review;
 mod run;
 mod schedule;
+mod search;
 mod secrets;
 mod service;
 mod session;
@@ -74,7 +76,7 @@ pub use operation::{
     Activity, ActivityKind, Operation, OperationId, OperationKind, OperationStatus, SessionName,
     WorkState,
 };
-pub use project::Project;
+pub use project::{Directories, Directory, Project};
 pub use prompt::{Attachment, Block, Media, Prompt, Resource};
 pub use pull_request::{
     ChecksStatus, Comment, OpenPullRequest, PullRequest, PullRequestState, ReviewStatus,
@@ -87,8 +89,10 @@ pub use request::{
     Answer, ContextSwap, Environment, Import, ListSessions, NewSession, NewTurn, Reprepare, Shelf,
 };
 pub(crate) use request::{check_name, check_words, duration};
+pub use review::{CommentedLine, NewReviewComment, ReviewComment, ReviewComments};
 pub use run::{Cleanup, Ensured, LaunchTotals, Process, Proof, Run};
 pub use schedule::{Firing, FiringStatus, NewSchedule, Schedule, Timing};
+pub use search::{Hit, HitKind, Search, SearchResults, SnippetPart};
 pub use secrets::LaunchSpec;
 pub(crate) use secrets::{GIT_LOCATION_VARIABLES, Secrets};
 pub use service::{NewService, Service, ServiceLog, ServiceStatus};
@@ -108,8 +112,8 @@ pub use tool::{
 pub use turn::{TokenUsage, Turn, TurnOrigin, TurnStatus};
 pub use usage::{Charge, Charges, LedgerEntry, Quota, Usage, UsageQuery, UsageReport, UsageRow};
 pub use work::{
-    Diff, ExportFormat, FileChange, Fork, Overlap, Repo, RepoSettings, Rewind, Rewound, Shelved,
-    Trusted, Workspace, WorkspaceState,
+    Diff, DiffQuery, DiffSide, ExportFormat, FileChange, Fork, Overlap, Repo, RepoSettings, Rewind,
+    Rewound, Shelved, Trusted, Workspace, WorkspaceState,
 };
 
 /// The built-in agent that runs its prompt as a command.

@@ -239,6 +239,10 @@ pub struct WorkState {
     pub behind: u64,
     /// The first of the files that conflict with the target, or whose conflicts are not resolved.
     pub conflicts: Vec<String>,
+    /// The disk space that the worktree takes, with its ignored files. None on another node. For a
+    /// large one it can be a minute or two old.
+    #[serde(default)]
+    pub disk_bytes: Option<u64>,
     /// The repository's check. None if it has not been run.
     #[serde(default)]
     pub check: Option<CheckState>,

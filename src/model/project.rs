@@ -24,3 +24,25 @@ pub struct Project {
     /// What its `.hostler.toml` says, accepted or not.
     pub settings: Option<RepoSettings>,
 }
+
+/// The directories that a typed path may be the start of.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "server", derive(utoipa::ToSchema))]
+#[non_exhaustive]
+pub struct Directories {
+    /// The typed path, with `~` expanded.
+    pub path: String,
+    /// At most 50, repositories first.
+    pub items: Vec<Directory>,
+}
+
+/// One of some [`Directories`].
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "server", derive(utoipa::ToSchema))]
+#[non_exhaustive]
+pub struct Directory {
+    /// Absolute.
+    pub path: String,
+    /// It has a `.git` of its own.
+    pub is_repository: bool,
+}

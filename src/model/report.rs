@@ -95,4 +95,6 @@ pub enum Report {
     Unreachable(String),
     /// It answers again.
     Reachable,
+    /// The program has exited by itself, with this status. `Ended` follows.
+    Exited(i32),
 }

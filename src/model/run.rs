@@ -29,6 +29,9 @@ pub struct Run {
     pub attempts: u32,
     /// Why the last one did, until one succeeds.
     pub error: Option<String>,
+    /// The program's exit status, if it exited by itself.
+    #[serde(default)]
+    pub exit_code: Option<i32>,
     /// When it was started.
     pub started_at: Time,
     /// When it was confirmed gone, or forgotten.

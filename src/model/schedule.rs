@@ -170,6 +170,9 @@ pub struct Firing {
     pub session: Option<SessionName>,
     /// Why it failed.
     pub error: Option<Error>,
+    /// A person has seen that it failed.
+    #[serde(default)]
+    pub dismissed: bool,
 }
 
 /// The stages of a [`Firing`].

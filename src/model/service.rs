@@ -20,6 +20,9 @@ pub struct Service {
     /// On another node, the port that it has there. `port` is then forwarded to that.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub node_port: Option<u16>,
+    /// Whether its port takes connections. Only a listing finds that out.
+    #[serde(default)]
+    pub listening: bool,
     /// While it runs, the process that owns its tree.
     pub keeper_pid: Option<u32>,
     /// Its exit status, if it exited by itself.

@@ -6,8 +6,8 @@ use serde::{Deserialize, Serialize};
 
 use super::{
     Activity, Approval, ApprovalPolicy, Attempt, Budget, Code, Comment, Context, Goal,
-    LaunchTotals, Overlap, PullRequest, Question, Run, Runtime, Time, Turn, Usage, WorkState,
-    Workspace,
+    LaunchTotals, Overlap, PullRequest, Question, ReviewComments, Run, Runtime, Time, Turn, Usage,
+    WorkState, Workspace,
 };
 
 /// A session's id.
@@ -153,6 +153,18 @@ pub struct Session {
     /// The hosts that a person has allowed its sandbox to connect to.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub allow_hosts: Vec<String>,
+    /// Its turns wait for a start. A session that only waits for its `needs` is no draft.
+    #[serde(default)]
+    pub draft: bool,
+    /// It is idle after a turn that its agent gave up by itself, or that began after its work landed.
+    #[serde(default)]
+    pub awaits_reply: bool,
+    /// A person has seen how its last turn ended, and wants no reminder. The next turn undoes that.
+    #[serde(default)]
+    pub dismissed: bool,
+    /// The comments on its diff that have not been sent to its agent.
+    #[serde(default)]
+    pub review_comments: Option<ReviewComments>,
     /// Its turns, by number. Not in listings.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub turns: Option<Vec<Turn>>,
@@ -175,10 +187,10 @@ impl Session {
         let has_fallen_short = self.goal.as_ref().is_some_and(Goal::needs_person) && !has_landed;
         let has_forge_trouble = !self.held_comments.is_empty()
             || self.pull_request.as_ref().is_some_and(PullRequest::needs_person);
-        self.turn_needs_person()
+        let has_work_trouble = is_idle && self.work.as_ref().is_some_and(WorkState::needs_person);
+        ((self.turn_needs_person() || has_work_trouble) && !self.dismissed)
             || self.pending.iter().any(|approval| approval.host.is_some())
             || ((has_forge_trouble || has_fallen_short) && self.archived_at.is_none())
-            || (is_idle && self.work.as_ref().is_some_and(WorkState::needs_person))
     }
 
     /// The turn that answers the prompt of turn `number`. That is another if the prompt was steered,

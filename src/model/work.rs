@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{
     BeforeSync, CheckOutcome, Comment, Description, LOCAL_NODE, NewTurn, Place, PullRequest,
-    RefusedCommit, RemoteBranch, SessionId, SyncStrategy, Turn, forge::Tracking,
+    RefusedCommit, RemoteBranch, SessionId, SyncStrategy, Time, Turn, forge::Tracking,
 };
 
 /// A directory that agents work in.
@@ -127,6 +127,13 @@ pub struct Repo {
     pub target: Option<String>,
     /// Whether the target had all of the work when it was last measured.
     pub landed: bool,
+    /// When it was last found to have landed.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub landed_at: Option<Time>,
+    /// It was made for a draft, and catches up with its target before its first run.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    #[cfg_attr(feature = "server", schema(ignore))]
+    pub(crate) is_draft: bool,
     /// Its last check. A session's `work.check` says whether that still holds.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub checked: Option<CheckOutcome>,
@@ -171,6 +178,8 @@ impl Repo {
             base_commit,
             target,
             landed: false,
+            landed_at: None,
+            is_draft: false,
             checked: None,
             refused_commit: None,
             description: None,
@@ -198,6 +207,33 @@ pub struct Diff {
     /// The workspace's node does not answer, so this is as of the last checkpoint.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub stale: bool,
+    #[serde(skip)]
+    pub(crate) content: Option<Vec<u8>>,
+}
+
+/// Which of a session's changes to read.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct DiffQuery {
+    /// Only what this turn changed.
+    pub turn: Option<u32>,
+    /// Compare with this other session's files, and not with where the work began.
+    pub from: Option<SessionId>,
+    /// Only these files, directories or patterns, as git takes them at the repository's root.
+    pub paths: Vec<String>,
+    /// Only the files: the `patch` is empty.
+    pub stat: bool,
+}
+
+/// A file before a diff's changes, or after them.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "server", derive(utoipa::ToSchema))]
+#[serde(rename_all = "snake_case")]
+pub enum DiffSide {
+    /// Before.
+    Old,
+    /// After.
+    New,
 }
 
 /// One file of a [`Diff`].

@@ -3,7 +3,7 @@
 use std::{
     fs::{DirBuilder, File},
     io,
-    os::unix::fs::{DirBuilderExt, PermissionsExt},
+    os::unix::fs::{DirBuilderExt, MetadataExt, PermissionsExt},
     path::{Path, PathBuf},
 };
 
@@ -93,4 +93,16 @@ fn open_up(root: &Path) {
             entries.filter(|it| it.file_type().is_ok_and(|kind| kind.is_dir())).map(|it| it.path()),
         );
     }
+}
+
+/// The disk space of all that is under `dir`, as `du -x` counts it: no link is followed, and a file
+/// with several names counts once. What cannot be read counts as nothing.
+pub fn used_bytes(dir: &Path) -> u64 {
+    const BLOCK_BYTES: u64 = 512;
+    let entries = walkdir::WalkDir::new(dir).same_file_system(true).into_iter().flatten();
+    let mut linked = std::collections::HashSet::new();
+    let files = entries.filter_map(|entry| entry.metadata().ok());
+    let files =
+        files.filter(|file| file.is_dir() || file.nlink() == 1 || linked.insert(file.ino()));
+    files.map(|file| file.blocks() * BLOCK_BYTES).sum()
 }

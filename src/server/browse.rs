@@ -11,7 +11,7 @@ use super::{
     extract::{AuthorizedSession, CwdQuery, Path, Query, Reference},
     failure::JsonResult,
 };
-use crate::model::{Event, Page, Project, Prompt};
+use crate::model::{Directories, Event, Page, Project, Prompt};
 
 const PAGE_EVENTS: usize = 200;
 
@@ -76,4 +76,21 @@ pub async fn project(
     Query(directory): Query<Directory>,
 ) -> JsonResult<Project> {
     Ok(Json(app.host.project_for(&directory.cwd, directory.target.as_deref()).await?))
+}
+
+#[derive(Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
+pub struct Typed {
+    /// The start of a path on the daemon's machine, which may begin with `~`. Default: the home.
+    path: Option<String>,
+}
+
+/// The directories that complete a typed path.
+#[utoipa::path(get, path = "/v1/directories", operation_id = "listDirectories",
+    params(Typed), responses((status = OK, body = Directories)))]
+pub async fn directories(
+    State(app): State<App>,
+    Query(typed): Query<Typed>,
+) -> JsonResult<Directories> {
+    Ok(Json(app.host.complete_directory(&typed.path.unwrap_or_default()).await?))
 }

@@ -13,6 +13,7 @@ mod extract;
 mod failure;
 mod goals;
 mod import;
+mod inbox;
 mod login;
 mod mcp;
 mod metrics;
@@ -23,6 +24,7 @@ pub(crate) mod presence;
 mod remotes;
 mod runs;
 mod schedules;
+mod search;
 mod services;
 mod sessions;
 mod sharing;
@@ -90,8 +92,17 @@ const ROUTES: &[(Action, Route)] = &[
     (Action::ReadSession, || routes!(sessions::show)),
     (Action::Archive, || routes!(shelf::remove)),
     (Action::ConfigureSession, || routes!(sessions::needs)),
+    (Action::ConfigureSession, || routes!(inbox::rename)),
+    (Action::Dismiss, || routes!(inbox::dismiss)),
+    (Action::Dismiss, || routes!(inbox::undismiss)),
+    (Action::ReadReview, || routes!(inbox::comments)),
+    (Action::WriteReview, || routes!(inbox::save_comment)),
+    (Action::WriteReview, || routes!(inbox::delete_comment)),
+    (Action::WriteReview, || routes!(inbox::send_review)),
+    (Action::ListSessions, || routes!(search::search)),
     (Action::ReadSession, || routes!(sessions::export)),
     (Action::ReadSession, || routes!(work::diff)),
+    (Action::ReadSession, || routes!(work::diff_file)),
     (Action::Merge, || routes!(work::merge)),
     (Action::Merge, || routes!(operations::start_merge)),
     (Action::Merge, || routes!(work::check)),
@@ -120,6 +131,8 @@ const ROUTES: &[(Action, Route)] = &[
     (Action::ManageSchedules, || routes!(schedules::pause)),
     (Action::ManageSchedules, || routes!(schedules::resume)),
     (Action::ManageSchedules, || routes!(schedules::remove)),
+    (Action::Dismiss, || routes!(schedules::dismiss)),
+    (Action::Dismiss, || routes!(schedules::undismiss)),
     (Action::ListNodes, || routes!(nodes::list)),
     (Action::ManageNodes, || routes!(nodes::check)),
     (Action::ManageNodes, || routes!(nodes::give_up)),
@@ -135,6 +148,7 @@ const ROUTES: &[(Action, Route)] = &[
     (Action::StartService, || routes!(services::start)),
     (Action::StopService, || routes!(services::stop)),
     (Action::StartService, || routes!(services::restart)),
+    (Action::StopService, || routes!(services::remove)),
     (Action::ReadServices, || routes!(services::log)),
     (Action::HandOff, || routes!(turns::hand_off)),
     (Action::ReadSession, || routes!(events::events)),
@@ -142,6 +156,7 @@ const ROUTES: &[(Action, Route)] = &[
     (Action::ReadSession, || routes!(browse::standing)),
     (Action::ReadSession, || routes!(browse::prompt)),
     (Action::ReadProject, || routes!(browse::project)),
+    (Action::ReadProject, || routes!(browse::directories)),
     (Action::SendTurn, || routes!(turns::send)),
     (Action::ReadSession, || routes!(turns::show)),
     (Action::ResumeSession, || routes!(turns::start)),

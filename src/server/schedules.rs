@@ -74,3 +74,23 @@ pub async fn remove(
 ) -> JsonResult<Schedule> {
     Ok(Json(app.host.schedules().remove(&name).await?))
 }
+
+/// Take its last firing, if that failed, off the list of what needs a person.
+#[utoipa::path(put, path = "/v1/schedules/{name}/dismissal", operation_id = "dismissFiring",
+    params(Name), responses((status = OK, body = Schedule)))]
+pub async fn dismiss(
+    State(app): State<App>,
+    Path(Name { name }): Path<Name>,
+) -> JsonResult<Schedule> {
+    Ok(Json(app.host.schedules().set_dismissed(&name, true).await?))
+}
+
+/// Undo the dismissal of its last firing.
+#[utoipa::path(delete, path = "/v1/schedules/{name}/dismissal", operation_id = "undismissFiring",
+    params(Name), responses((status = OK, body = Schedule)))]
+pub async fn undismiss(
+    State(app): State<App>,
+    Path(Name { name }): Path<Name>,
+) -> JsonResult<Schedule> {
+    Ok(Json(app.host.schedules().set_dismissed(&name, false).await?))
+}

@@ -47,6 +47,18 @@ pub async fn stop(
     Ok(Json(app.host.stop_service(&id, &name).await?))
 }
 
+/// Forget a service that is not running, and delete its log. The answer has those that are left.
+#[utoipa::path(delete, path = "/v1/sessions/{id}/services/{name}", operation_id = "removeService",
+    params(Reference, CwdQuery, ("name" = String, Path)), responses((status = OK, body = Vec<Service>)))]
+pub async fn remove(
+    State(app): State<App>,
+    AuthorizedSession(id): AuthorizedSession,
+    Path((_, name)): Path<(String, String)>,
+) -> JsonResult<Vec<Service>> {
+    app.host.remove_service(&id, &name).await?;
+    Ok(Json(app.host.services(&id).await?))
+}
+
 /// End a service and start its command again.
 #[utoipa::path(post, path = "/v1/sessions/{id}/services/{name}/restart", operation_id = "restartService",
     params(Reference, CwdQuery, ("name" = String, Path)), request_body = Option<Start>,

@@ -3,7 +3,8 @@
 use std::path::PathBuf;
 
 use axum::{Json, extract::State};
-use serde::Deserialize;
+use base64::prelude::{BASE64_STANDARD, Engine};
+use serde::{Deserialize, Serialize};
 use utoipa::{IntoParams, ToSchema};
 
 use super::{
@@ -15,7 +16,8 @@ use super::{
     turns::host_with,
 };
 use crate::model::{
-    self, Allow, Check, Diff, Environment, Merge, Merged, Pushed, Rewind, Rewound, Trusted,
+    self, Allow, Check, Diff, DiffQuery, DiffSide, Environment, Merge, Merged, Pushed, Rewind,
+    Rewound, SessionId, Trusted,
 };
 
 #[derive(Deserialize, IntoParams)]
@@ -27,6 +29,8 @@ pub struct Extent {
     stat: Option<bool>,
     /// Compare with this other session's files, and not with where the work began.
     from: Option<String>,
+    /// Only these files, directories or patterns, from the repository's root: one on each line.
+    paths: Option<String>,
 }
 
 /// A session's changes that have not landed, committed or not.
@@ -39,20 +43,60 @@ pub async fn diff(
     Query(here): Query<CwdQuery>,
     Query(extent): Query<Extent>,
 ) -> JsonResult<Diff> {
-    if let Some(other) = &extent.from {
-        if extent.turn.is_some() {
-            return Err(model::Error::invalid("`turn` and `from` do not go together").into());
-        }
-        let (principal, read) = (bearer.principal(), crate::authority::Action::ReadSession);
-        let other = AuthorizedSession::resolve(&app, &principal, read, other, here.cwd.as_deref());
-        let mut diff = app.host.diff_between(&other.await?.0, &id).await?;
-        diff.patch.retain(|_| extent.stat != Some(true));
-        return Ok(Json(diff));
-    }
-    Ok(Json(match extent.stat {
-        Some(true) => app.host.diff_stat(&id, extent.turn).await?,
-        _ => app.host.diff(&id, extent.turn).await?,
-    }))
+    let from = other_session(&app, &bearer, extent.from, &here).await?;
+    let paths = extent.paths.iter().flat_map(|paths| paths.lines()).map(str::to_owned).collect();
+    let query = DiffQuery { turn: extent.turn, from, paths, stat: extent.stat == Some(true) };
+    Ok(Json(app.host.diff_with(&id, query).await?))
+}
+
+async fn other_session(
+    app: &App,
+    bearer: &Bearer,
+    named: Option<String>,
+    here: &CwdQuery,
+) -> crate::Result<Option<SessionId>> {
+    let Some(named) = named else { return Ok(None) };
+    let (principal, read) = (bearer.principal(), crate::authority::Action::ReadSession);
+    Ok(Some(
+        AuthorizedSession::resolve(app, &principal, read, &named, here.cwd.as_deref()).await?.0,
+    ))
+}
+
+#[derive(Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
+pub struct WhichFile {
+    /// From the repository's root.
+    path: String,
+    /// Before the changes, or after them.
+    #[param(inline)]
+    side: DiffSide,
+    /// As for the diff.
+    turn: Option<u32>,
+    /// As for the diff.
+    from: Option<String>,
+}
+
+/// In JSON, so that no browser takes an agent's file for a page of the daemon's.
+#[derive(Serialize, ToSchema)]
+pub struct FileContent {
+    /// The bytes, in base64.
+    data: String,
+}
+
+/// One file of at most 5 MiB, as it is on one side of the session's diff.
+#[utoipa::path(get, path = "/v1/sessions/{id}/diff/file", operation_id = "getDiffFile",
+    params(Reference, CwdQuery, WhichFile), responses((status = OK, body = FileContent)))]
+pub async fn diff_file(
+    State(app): State<App>,
+    bearer: Bearer,
+    AuthorizedSession(id): AuthorizedSession,
+    Query(here): Query<CwdQuery>,
+    Query(file): Query<WhichFile>,
+) -> JsonResult<FileContent> {
+    let from = other_session(&app, &bearer, file.from, &here).await?;
+    let query = DiffQuery { turn: file.turn, from, ..DiffQuery::default() };
+    let bytes = app.host.diff_file(&id, query, &file.path, file.side).await?;
+    Ok(Json(FileContent { data: BASE64_STANDARD.encode(bytes) }))
 }
 
 /// Land sessions one at a time. The answer has a result for each, and comes when the queue ends.

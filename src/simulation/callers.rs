@@ -112,6 +112,7 @@ impl World {
         Submission {
             goal: None,
             round: None,
+            comments: Vec::new(),
             budget: Default::default(),
             overlay: is_lent.then(|| Overlay::new(context(LENT, text.clone()))),
             prompt: prompt(text),

@@ -85,6 +85,10 @@ impl World {
             |started| store.open_turns().any(|turn| turn.started_at.is_some() == started);
         Session {
             sandbox: false,
+            draft: false,
+            awaits_reply: false,
+            dismissed: false,
+            review_comments: None,
             allow_hosts: Vec::new(),
             id: header.id.clone(),
             name: header.name.clone(),

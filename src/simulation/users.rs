@@ -210,6 +210,8 @@ impl World {
             status,
             delivered: true,
             lent: false,
+            started_at: None,
+            gave_up: false,
             fresh: false,
             timeout: None,
             origin,

@@ -8,7 +8,7 @@ use serde_json::Value;
 pub use self::sqlite::SqliteStore;
 use crate::model::{
     Charge, Charges, Code, Error, Event, EventKind, LedgerEntry, ListSessions, Page, Prompt,
-    Result, Session, SessionId, Time, Turn, Workspace,
+    Result, Search, SearchResults, Session, SessionId, Time, Turn, Workspace,
     record::{Commit, Header, Snapshot},
 };
 
@@ -88,6 +88,12 @@ pub trait Store: Send + Sync + 'static {
     /// Archives, removes or restores a session, durably.
     async fn shelve(&self, id: &SessionId, shelving: Shelving) -> Result<()>;
 
+    /// Gives a session another name, durably. Fails with `name_taken`.
+    async fn rename(&self, id: &SessionId, name: &str) -> Result<()> {
+        let _ = (id, name);
+        Err(Error::new(Code::Unsupported, "this store cannot rename a session"))
+    }
+
     /// Deletes a session, removed or not, and its history. Fails if it has a run that has not ended.
     async fn delete(&self, id: &SessionId) -> Result<()>;
 
@@ -135,6 +141,12 @@ pub trait Store: Send + Sync + 'static {
 
     /// The latest `plan`, `usage`, `commands`, `options` and `settings` events, oldest first.
     async fn standing_events(&self, id: &SessionId) -> Result<Vec<Event>>;
+
+    /// The messages that have the words, newest first, in sessions that are not removed.
+    async fn search(&self, search: &Search) -> Result<SearchResults> {
+        let _ = search;
+        Err(Error::new(Code::Unsupported, "this store cannot be searched"))
+    }
 
     /// The session and number of every run that has not ended.
     async fn open_runs(&self) -> Result<Vec<(SessionId, u32)>>;

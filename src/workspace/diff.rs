@@ -1,21 +1,50 @@
 //! What differs between two commits or trees.
 
 use super::git::Git;
-use crate::model::{Diff, FileChange, Result};
+use crate::model::{Code, Diff, DiffSide, Error, FileChange, Result, limits, node::DiffExtent};
 
 /// With no `base`, everything in `to` is new. It uses plumbing, so that no setting of the user's
 /// changes the format or runs a program.
-pub async fn diff(git: &Git, base: Option<String>, to: &str, with_patch: bool) -> Result<Diff> {
+pub async fn diff(git: &Git, base: Option<String>, to: &str, extent: &DiffExtent) -> Result<Diff> {
     let base = match base {
         Some(base) => base,
         None => git.line(&["hash-object", "-t", "tree", "/dev/null"]).await?,
     };
-    let compare =
-        |format| ["-c", "core.quotePath=false", "diff-tree", "-r", "-M", format, "-z", &base, to];
+    if let Some((path, side)) = &extent.content {
+        let tree = if *side == DiffSide::Old { &base } else { to };
+        let content = Some(read_file(git, tree, path).await?);
+        return Ok(Diff { base, files: Vec::new(), patch: String::new(), stale: false, content });
+    }
+    let compare = |format| {
+        let command =
+            ["-c", "core.quotePath=false", "diff-tree", "-r", "-M", format, "-z", &base, to, "--"];
+        command.into_iter().chain(extent.paths.iter().map(String::as_str)).collect::<Vec<_>>()
+    };
     let (patch, counts) = (compare("--patch"), compare("--numstat"));
-    let patch = async { if with_patch { git.run(&patch).await } else { Ok(String::new()) } };
+    let patch = async { if extent.with_patch { git.run(&patch).await } else { Ok(String::new()) } };
     let (patch, counts) = tokio::try_join!(patch, git.run(&counts))?;
-    Ok(Diff { base, files: parse_numstat(&counts), patch, stale: false })
+    Ok(Diff { base, files: parse_numstat(&counts), patch, stale: false, content: None })
+}
+
+/// As git stores it, so a link gives its target's path and is not followed.
+async fn read_file(git: &Git, tree: &str, path: &str) -> Result<Vec<u8>> {
+    let list = ["--literal-pathspecs", "ls-tree", "--full-tree", "-l", "-z", tree, "--", path];
+    let entry = git.list(&list).await?.into_iter().find_map(|entry| {
+        let (about, _) = entry.split_once('\t').filter(|(_, name)| *name == path)?;
+        let [_, "blob", id, bytes] = about.split_whitespace().collect::<Vec<_>>()[..] else {
+            return None;
+        };
+        Some((id.to_owned(), bytes.parse::<usize>().ok()?))
+    });
+    match entry {
+        None => {
+            Err(Error::new(Code::NotFound, format!("that side of the diff has no file `{path}`")))
+        }
+        Some((_, bytes)) if bytes > limits::DIFF_FILE_BYTES => {
+            Err(Error::too_large("the file", bytes, limits::DIFF_FILE_BYTES))
+        }
+        Some((id, _)) => git.bytes(&["cat-file", "blob", &id]).await,
+    }
 }
 
 pub async fn changed_paths(git: &Git, from: &str, to: &str) -> Result<Vec<String>> {

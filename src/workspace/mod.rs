@@ -5,6 +5,7 @@
 
 pub mod aside;
 mod base;
+mod browse;
 mod commit;
 mod conflicts;
 mod diff;
@@ -42,6 +43,7 @@ mod worktree;
 pub use self::diff::fuzz_numstat;
 pub use self::{
     base::{Outcome, record_landing},
+    browse::complete_directory,
     commit::{catch_index_up, commit_layers},
     diff::{changed_paths, diff},
     files::{Files, Skip},

@@ -127,4 +127,6 @@ pub enum ServiceCommand {
     Stop { session: String, name: String },
     /// End a service and start its command again
     Restart { session: String, name: String },
+    /// Forget a service that is not running, and delete its log
+    Rm { session: String, name: String },
 }

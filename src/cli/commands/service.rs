@@ -34,6 +34,12 @@ pub async fn run(shell: &Shell, command: ServiceCommand) -> Outcome {
             let call = Call::on(Method::POST, &session, &["services", &name, "restart"]);
             (call.body(json!({"environment": environment})), session)
         }
+        ServiceCommand::Rm { session, name } => {
+            let call = Call::on(Method::DELETE, &session, &["services", &name]);
+            let left: Vec<Service> = waits::call(&shell.out, &client, &session, call).await?;
+            shell.out.result(&left, |_| format!("removed {name}"))?;
+            return Ok(DONE);
+        }
         ServiceCommand::Logs { session, name, follow } => {
             return logs(shell, &client, &session, &name, follow).await;
         }
@@ -75,10 +81,12 @@ fn list(services: &[Service], palette: Palette) -> String {
     for service in services {
         let command = shlex::try_join(service.command.iter().map(String::as_str));
         let command = one_line(&command.unwrap_or_default(), 100);
+        let is_silent = service.status == ServiceStatus::Running && !service.listening;
         table.row([
             palette.bold(&service.name),
             status(service, palette),
-            service.port.to_string(),
+            service.port.to_string()
+                + &palette.dim(if is_silent { " (not listening)" } else { "" }),
             ago(service.started_at),
             command,
         ]);

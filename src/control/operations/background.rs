@@ -78,6 +78,11 @@ impl Measure {
     pub fn new(subject: Subject, stamp: u64, at: Time, former: Option<Arc<Measurement>>) -> Self {
         Self { subject, stamp, at, former, stage: Stage::Read }
     }
+
+    /// The last measurement, unless its disk use is due to be added up again.
+    fn fresh_disk_use(&self) -> Option<&Measurement> {
+        self.former.as_deref().filter(|former| former.disk_due.is_some_and(|due| self.at < due))
+    }
 }
 
 impl Steps for Measure {
@@ -93,7 +98,11 @@ impl Steps for Measure {
         let step = match &self.stage {
             Stage::Read => Step::new("reading the workspace", Command::ReadWorkspace),
             Stage::Measure(checkout) => {
-                let call = MeasureWork { checkout: checkout.clone(), at_work: false };
+                let call = MeasureWork {
+                    checkout: checkout.clone(),
+                    at_work: false,
+                    with_disk: self.fresh_disk_use().is_none(),
+                };
                 Step::new("measuring the work", Command::node(call))
             }
             Stage::Mark(checkout, measured) => {
@@ -114,7 +123,12 @@ impl Steps for Measure {
         self.stage = match self.stage.clone() {
             Stage::Read => Stage::Measure(reply.workspace()?.own_worktree()?),
             Stage::Measure(checkout) => {
-                let measurement = Arc::new(reply.of::<MeasureWork>()?);
+                let mut measurement = reply.of::<MeasureWork>()?;
+                if let Some(former) = self.fresh_disk_use() {
+                    (measurement.work.disk_bytes, measurement.disk_due) =
+                        (former.work.disk_bytes, former.disk_due);
+                }
+                let measurement = Arc::new(measurement);
                 let measured = Measured { stamp: self.stamp, at: self.at, measurement };
                 let is_same = self.former.as_ref() == Some(&measured.measurement);
                 if measured.measurement.landed != checkout.landed {

@@ -10,7 +10,7 @@ use crate::{
     control::{Command, Mode, Reply, Script, Subject, WorkspaceChange},
     model::{
         ActivityKind, Code, Error, OperationKind, Result, WorkspaceState,
-        node::{Checkout, PrepareCheckout, ReadSettings},
+        node::{Checkout, FastForward, PrepareCheckout, ReadSettings},
     },
 };
 
@@ -25,6 +25,9 @@ pub(crate) struct SetUp {
     /// The checkouts that are still to be set up.
     pending: Vec<Checkout>,
     is_unprepared: bool,
+    /// It was made for a draft, and may have waited for days.
+    #[serde(default)]
+    is_draft: bool,
     /// The subdirectory that the agent works in.
     dir: Option<PathBuf>,
     /// It goes on whether or not a launch does.
@@ -45,6 +48,8 @@ enum Stage {
     Read,
     Provision,
     Verify(Checkout),
+    CatchUp(Checkout),
+    Rebase(Checkout, String),
     ReadSettings(Checkout),
     Run(Checkout, String),
     MarkReady,
@@ -59,6 +64,7 @@ impl SetUp {
             turn,
             pending: Vec::new(),
             is_unprepared: false,
+            is_draft: false,
             dir: None,
             is_for_a_service: false,
             is_warm: false,
@@ -78,6 +84,12 @@ impl SetUp {
 
     pub fn is_for_a_launch(&self) -> bool {
         !self.is_for_a_service
+    }
+
+    /// The draft keeps its base, and is not tried again.
+    fn stay(checkout: Checkout) -> Stage {
+        let base = checkout.base.clone().unwrap_or_default();
+        Stage::Rebase(checkout, base)
     }
 
     fn next_checkout(&mut self) -> Stage {
@@ -111,6 +123,15 @@ impl Steps for SetUp {
                 let call = PrepareCheckout { checkout: checkout.clone(), dir: self.dir.clone() };
                 Step::new("verifying the workspace", Command::node(call))
             }
+            Stage::CatchUp(checkout) => {
+                let call = FastForward { checkout: checkout.clone(), landed_on: Vec::new() };
+                Step::new("catching up with its target", Command::node(call)).decisive()
+            }
+            Stage::Rebase(checkout, base) => {
+                let (repository, base) = (checkout.repository.clone(), base.clone());
+                let change = WorkspaceChange::Rebased { repository, base, landed_on: None };
+                Step::update("noting its new base", &self.subject, change)
+            }
             Stage::ReadSettings(checkout) => {
                 let call = ReadSettings { project: checkout.repository.clone() };
                 Step::new("reading .hostler.toml", Command::node(call))
@@ -138,6 +159,7 @@ impl Steps for SetUp {
             Stage::Read => {
                 let workspace = reply.workspace()?;
                 self.is_unprepared = workspace.state == WorkspaceState::Unprepared;
+                self.is_draft = workspace.repos.iter().any(|repo| repo.is_draft);
                 self.pending = workspace.checkouts().collect();
                 self.pending.reverse();
                 self.dir.clone_from(&workspace.dir);
@@ -151,12 +173,19 @@ impl Steps for SetUp {
                 self.provisions += 1;
                 Stage::Read
             }
-            Stage::Verify(checkout) if self.is_unprepared => Stage::ReadSettings(checkout),
+            Stage::Verify(checkout) if self.is_draft => Stage::CatchUp(checkout),
+            Stage::CatchUp(checkout) => match reply.of::<FastForward>()? {
+                Some(followed) => Stage::Rebase(checkout, followed.base),
+                None => Self::stay(checkout),
+            },
+            Stage::Verify(checkout) | Stage::Rebase(checkout, _) if self.is_unprepared => {
+                Stage::ReadSettings(checkout)
+            }
             Stage::ReadSettings(checkout) => match reply.of::<ReadSettings>()?.setup {
                 Some(command) => Stage::Run(checkout, command),
                 None => self.next_checkout(),
             },
-            Stage::Verify(_) | Stage::Run(..) => self.next_checkout(),
+            Stage::Verify(_) | Stage::Rebase(..) | Stage::Run(..) => self.next_checkout(),
             Stage::MarkReady => return Ok(Flow::End(Ok(Output::Done))),
             Stage::Abandoned => {
                 return Err(Error::new(Code::Interrupted, "a restart cut the set-up short"));
@@ -171,14 +200,20 @@ impl Steps for SetUp {
         if error.code == Code::NodeLost { Remedy::Fail } else { Remedy::Wait }
     }
 
-    fn on_error(&mut self, error: Error, _: &Context<'_>) -> Flow {
+    fn on_error(&mut self, error: Error, context: &Context<'_>) -> Flow {
         let is_lost = error.code == Code::NodeLost && self.provisions < PROVISIONS;
         match self.stage {
             Stage::Run(..) if error.is_out_of_memory() => {
                 let message = format!("the set-up failed: {}", error.message);
                 Flow::End(Err(Error::new(Code::SetupFailed, message)))
             }
-            Stage::Verify(_) | Stage::Run(..) if is_lost => {
+            // Someone has worked in it by hand, or its target has been rewritten.
+            Stage::CatchUp(ref checkout) if !error.is_node_fault() && !context.cancelled => {
+                tracing::info!("the draft starts where it was made: {error}");
+                self.stage = Self::stay(checkout.clone());
+                Flow::Next
+            }
+            Stage::Verify(_) | Stage::CatchUp(_) | Stage::Run(..) if is_lost => {
                 self.stage = Stage::Provision;
                 Flow::Next
             }

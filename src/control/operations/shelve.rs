@@ -216,7 +216,7 @@ impl Steps for Shelve {
                 Step::new("reading the session", Command::Read(Detail::History))
             }
             Stage::AskIfLanded(checkout) => {
-                let call = MeasureWork { checkout, at_work: true };
+                let call = MeasureWork { checkout, at_work: true, with_disk: false };
                 Step::new("looking for unmerged work", Command::node(call))
             }
             Stage::Retarget(Checkout { repository, branch, target, .. }, child) => {

@@ -158,7 +158,14 @@ impl Screen {
     }
 
     pub fn resize(&mut self, rows: u16, cols: u16) {
-        self.parser.set_size(at_least_one(rows), at_least_one(cols));
+        let (rows, cols) = (at_least_one(rows), at_least_one(cols));
+        let screen = self.parser.screen();
+        if screen.size().1 == cols || screen.alternate_screen() {
+            self.parser.set_size(rows, cols);
+        } else {
+            // Only the screen is replaced, since the parser may be in the middle of a sequence.
+            *self.parser.screen_mut() = rewrapped(screen, rows, cols);
+        }
         self.read_scrollback();
     }
 
@@ -203,6 +210,38 @@ impl Screen {
         (self.scrolled, self.told) = (String::new(), visible);
         news
     }
+}
+
+/// The screen at another size, with its lines wrapped anew as a terminal wraps them. The emulator's
+/// own resize would cut their ends off.
+fn rewrapped(screen: &vt100::Screen, rows: NonZeroU16, cols: NonZeroU16) -> vt100::Screen {
+    let ((old_rows, old_cols), (row, col)) = (screen.size(), screen.cursor_position());
+    let scrollback = 2 * SLICE_BYTES + usize::from(old_rows.get()) * usize::from(old_cols.get());
+    let mut parser = vt100::Parser::new(rows, cols, scrollback);
+    let text = screen.contents_formatted_basic();
+    let mut lines: Vec<_> = text.split('\n').collect();
+    // Which line has the cursor, and how many columns into it.
+    let line = (0..row).filter(|above| !screen.row_wrapped(*above)).count();
+    let wraps = (0..row).rev().take_while(|above| screen.row_wrapped(*above)).count();
+    let offset = wraps * usize::from(old_cols.get()) + usize::from(col);
+    lines.truncate(lines.iter().rposition(|line| !line.is_empty()).unwrap_or(0).max(line) + 1);
+    let position = |parser: &vt100::Parser| {
+        usize::from(parser.screen().cursor_position().0) + parser.screen().scrollback_len()
+    };
+    let mut cursor_row = 0;
+    for (index, text) in lines.iter().enumerate() {
+        parser.process(if index == 0 { b"" } else { b"\r\n" });
+        if index == line {
+            cursor_row = position(&parser) + offset / usize::from(cols.get());
+        }
+        parser.process(text.as_bytes());
+    }
+    let row = cursor_row.saturating_sub(parser.screen().scrollback_len()) + 1;
+    let col = offset % usize::from(cols.get()) + 1;
+    let hidden = if screen.hide_cursor() { "\x1b[?25l" } else { "" };
+    let modes = screen.input_mode_formatted() + &screen.attributes_formatted();
+    parser.process(format!("\x1b[{row};{col}H{hidden}{modes}").as_bytes());
+    parser.screen().clone()
 }
 
 /// Each row's text. One that wraps has no line break.
@@ -291,6 +330,22 @@ mod tests {
         assert_eq!(screen.take_new_text(true), "\nstep 3");
         assert!(screen.wants_brackets());
         assert_eq!(screen.take_answers(), "\x1b[2;7R");
+    }
+
+    #[test]
+    fn a_change_of_width_loses_no_text_colour_or_mode() {
+        let (mut screen, long) = (Screen::new(None), "語x".repeat(20));
+        screen.resize(10, 80);
+        screen.write(format!("\x1b[?2004h\x1b[31m{long}\x1b[m\r\n$ typed\x1b[").as_bytes());
+        let (text, drawing) = (screen.take_new_text(true), screen.drawing());
+        screen.resize(10, 24);
+        assert_eq!(lines_of(screen.parser.screen()).collect::<String>().trim_end(), text);
+        assert_eq!(screen.parser.screen().cursor_position(), (3, 7));
+        screen.resize(10, 80);
+        assert_eq!(screen.drawing(), drawing);
+        screen.resize(2, 24);
+        screen.write(b"1m!");
+        assert_eq!(screen.take_new_text(true), "!");
     }
 
     #[test]

@@ -76,6 +76,11 @@ impl Job {
         let before = shared.store.workspace(id).await?;
         let mut after = before.clone();
         change.apply(&mut after);
+        for (repo, former) in after.repos.iter_mut().zip(&before.repos) {
+            if repo.landed && !former.landed {
+                repo.landed_at = Some(crate::os::now());
+            }
+        }
         if after != before {
             shared.store.put_workspace(&after).await?;
             if let Some(left) = before.place.filter(|it| after.place.as_ref() != Some(it)) {

@@ -10,9 +10,9 @@ use std::path::PathBuf;
 
 pub use self::{remotes::*, values::*};
 use super::{
-    Allow, BeforeSync, Description, Diff, Environment, Error, MachineInfo, Place, Project, Pushed,
-    RepoSettings, Service, ServiceLog, SessionId, Strategy, SyncStrategy, Trusted, Workspace,
-    calls::calls, record::Follows,
+    Allow, BeforeSync, Description, Diff, Directories, Environment, Error, MachineInfo, Place,
+    Project, Pushed, RepoSettings, Service, ServiceLog, SessionId, Strategy, SyncStrategy, Trusted,
+    Workspace, calls::calls, record::Follows,
 };
 
 calls! {
@@ -31,6 +31,8 @@ calls! {
 
     /// `path` with links resolved, if it is a directory that a session can work in.
     ResolveDirectory { path: PathBuf } -> PathBuf;
+    /// The directories that complete a typed path.
+    CompleteDirectory { typed: String } -> Directories;
     /// The main checkout of the repository that holds `dir`. For the usual layouts it runs no git.
     FindProject { dir: PathBuf } -> Option<PathBuf>;
     /// The working tree that holds `dir`; none outside git.
@@ -83,17 +85,17 @@ calls! {
     // Reading the work. None of these adds anything to the repository.
 
     /// The work that has not landed.
-    DiffWork { checkout: Checkout, with_patch: bool } -> Diff;
+    DiffWork { checkout: Checkout, extent: DiffExtent } -> Diff;
     /// What one turn changed. One that `is_open` has no checkpoint after it yet.
     DiffTurn { checkout: Checkout, session: SessionId, turn: u32, follows: Option<Follows>,
-        is_open: bool, with_patch: bool }
+        is_open: bool, extent: DiffExtent }
         -> Diff;
     /// From one worktree's files to another's. An archived worktree is read from its ref.
-    DiffWorktrees { from: Checkout, to: Checkout } -> Diff;
+    DiffWorktrees { from: Checkout, to: Checkout, extent: DiffExtent } -> Diff;
     /// The id of the tree that the worktree's files make, committed or not.
     IdentifyWork { checkout: Checkout } -> String;
     /// `at_work` says that an agent may be changing the files.
-    MeasureWork { checkout: Checkout, at_work: bool } -> Measurement;
+    MeasureWork { checkout: Checkout, at_work: bool, with_disk: bool } -> Measurement;
     /// For each checkout, a number that changes when its branch or target moves. It runs no git.
     StampRefs { checkouts: Vec<Checkout> } -> Vec<u64>;
 
@@ -219,6 +221,8 @@ calls! {
     StartService { workspace: String, dir: PathBuf, name: String, command: Option<Vec<String>> }
         -> Service;
     StopService { workspace: String, name: String } -> Service;
+    /// Forgets a service that is not running, and deletes its log.
+    RemoveService { workspace: String, name: String } -> ();
     ReadServiceLog { workspace: String, name: String, after: u64 } -> ServiceLog;
     /// Ends a workspace's services and deletes their logs.
     EndServices { workspace: String } -> ();
@@ -280,6 +284,7 @@ impl Call {
             Self::ListServices(ListServices { workspace })
             | Self::StartService(StartService { workspace, .. })
             | Self::StopService(StopService { workspace, .. })
+            | Self::RemoveService(RemoveService { workspace, .. })
             | Self::ReadServiceLog(ReadServiceLog { workspace, .. })
             | Self::EndServices(EndServices { workspace }) => Some(workspace),
             _ => None,

@@ -5,8 +5,8 @@ use std::{collections::BTreeSet, path::PathBuf};
 use serde::{Deserialize, Serialize};
 
 use crate::model::{
-    CheckKey, CheckOutcome, Code, Error, RefusedCommit, RemoteBranch, Repo, RepoSettings, Result,
-    WorkState, Workspace, WorkspaceState, refs,
+    CheckKey, CheckOutcome, Code, DiffSide, Error, RefusedCommit, RemoteBranch, Repo, RepoSettings,
+    Result, WorkState, Workspace, WorkspaceState, refs,
 };
 
 /// One repository's working tree in a workspace.
@@ -233,6 +233,9 @@ pub struct Measurement {
     pub work: WorkState,
     /// The first of the paths that the unlanded work changes.
     pub paths: BTreeSet<String>,
+    /// If adding up its disk use was slow, when that is worth doing again.
+    #[serde(default)]
+    pub disk_due: Option<crate::model::Time>,
 }
 
 /// What the message of a squash or merge commit is made from.
@@ -330,4 +333,14 @@ pub struct ScriptEnd {
     pub excerpt: String,
     /// How many lines it printed, if the excerpt does not have them all.
     pub lines: Option<usize>,
+}
+
+/// How much of a diff is wanted.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct DiffExtent {
+    pub with_patch: bool,
+    /// Git's pathspecs, from the root. With none, every file.
+    pub paths: Vec<String>,
+    /// The file whose bytes the answer is to have as its `content`.
+    pub content: Option<(String, DiffSide)>,
 }

@@ -8,8 +8,8 @@ use serde_json::Value;
 use super::{GoalRecord, HostsRecord, Meter, ReviewTask, RunRecord, TurnRecord};
 use crate::model::{
     Approval, ApprovalPolicy, Attempt, Blocked, Budget, Cleanup, Code, Context, Extras, LaunchSpec,
-    Need, Oversight, Placement, Question, Run, SessionId, SessionStatus, Settings, Time,
-    TurnOrigin, TurnStatus, Workspace,
+    Need, Oversight, Placement, Question, ReviewComment, Run, SessionId, SessionStatus, Settings,
+    Time, TurnOrigin, TurnStatus, Workspace,
 };
 
 /// Who a session is, and where it works.
@@ -137,6 +137,11 @@ pub struct SessionRecord {
     pub(crate) hosts: HostsRecord,
     /// Failed turns that it has retried unasked since the last completed one.
     pub(crate) retries: u32,
+    /// Its [`progress`](Self::progress) when a person dismissed it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) dismissed_at: Option<(u32, u32)>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub(crate) comments: Vec<ReviewComment>,
 }
 
 /// How far a rewind has got with a session's history.
@@ -257,6 +262,12 @@ pub struct LastTurn {
     /// Who began it.
     #[serde(default)]
     pub origin: TurnOrigin,
+    /// When it began.
+    #[serde(default)]
+    pub started_at: Option<Time>,
+    /// The agent ended it as cancelled unasked, as Codex does after a denial.
+    #[serde(default)]
+    pub gave_up: bool,
 }
 
 /// An approval, with what is needed to answer it.
@@ -302,6 +313,27 @@ impl SessionRecord {
     /// Whether it may have a run in this place that is not on record yet.
     pub(crate) fn is_launching_in(&self, place: &str) -> bool {
         self.open_launch.is_some() && self.place.as_deref() == Some(place)
+    }
+
+    /// The numbers of the last turn that was accepted, and of the last that has ended.
+    pub(crate) fn progress(&self) -> (u32, u32) {
+        (self.counts.turns, self.last.map_or(0, |last| last.number))
+    }
+
+    /// Whether its last turn ended in a way that no change to land and no failure shows a person.
+    pub(crate) fn awaits_reply(&self, workspace: &Workspace) -> bool {
+        let landed_at =
+            workspace.own_repo().filter(|repo| repo.landed).and_then(|repo| repo.landed_at);
+        self.last.is_some_and(|last| {
+            let is_after_landing =
+                landed_at.zip(last.started_at).is_some_and(|(landed, began)| landed < began);
+            last.gave_up || (last.status == TurnStatus::Completed && is_after_landing)
+        })
+    }
+
+    /// A dismissal never hides an approval or a question.
+    pub(crate) fn is_dismissed(&self) -> bool {
+        self.dismissed_at == Some(self.progress()) && !self.awaits_person()
     }
 
     /// Whether an approval or a question waits.

@@ -6,10 +6,10 @@ use super::{Job, Serve};
 use crate::{
     config::RepoFile,
     model::{
-        Code, Error, Project, RepoSettings, Result, Trusted,
+        Code, Directories, Error, Project, RepoSettings, Result, Trusted,
         node::{
-            DescribeProject, FindProject, FindRefs, FindStart, ListUncommitted, Locate, Location,
-            ReadSettings, ResolveDirectory, Start, TrustSettings, Warning,
+            CompleteDirectory, DescribeProject, FindProject, FindRefs, FindStart, ListUncommitted,
+            Locate, Location, ReadSettings, ResolveDirectory, Start, TrustSettings, Warning,
         },
     },
     os::tasks::blocking,
@@ -25,6 +25,12 @@ const BRANCHES: usize = 200;
 impl Serve for ResolveDirectory {
     async fn serve(self, _: &Job) -> Result<PathBuf> {
         blocking(move || workspace::directory(&self.path)).await
+    }
+}
+
+impl Serve for CompleteDirectory {
+    async fn serve(self, _: &Job) -> Result<Directories> {
+        blocking(move || Ok(workspace::complete_directory(&self.typed))).await
     }
 }
 

@@ -1,19 +1,19 @@
 //! Reading a session's work. The objects that this takes go to a temporary directory, so a read
 //! leaves nothing in the repository.
 
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use super::{Job, Serve, checkpoints::Beginning};
 use crate::{
     model::{
         CheckState, CheckStatus, Code, Diff, Error, Result, WorkState,
         node::{
-            Checkout, DiffTurn, DiffWork, DiffWorktrees, IdentifyWork, MeasureWork, Measurement,
-            StampRefs,
+            Checkout, DiffExtent, DiffTurn, DiffWork, DiffWorktrees, IdentifyWork, MeasureWork,
+            Measurement, StampRefs,
         },
         refs,
     },
-    os::tasks::blocking,
+    os::{self, tasks::blocking},
     workspace::{self, Destination, Files, Git, Outcome, Skip, Target, Work},
 };
 
@@ -72,10 +72,10 @@ impl Unlanded {
         self.is_changed || base.has_landed || has_base_moved || checkout.landed
     }
 
-    async fn diff(&self, with_patch: bool) -> Result<Diff> {
+    async fn diff(&self, extent: &DiffExtent) -> Result<Diff> {
         let base = self.work.base.as_ref().map(|base| base.commit.clone());
         let to = base.clone().filter(|_| !self.has_changes).unwrap_or(self.work.tree.clone());
-        workspace::diff(&self.work.git, base, &to, with_patch).await
+        workspace::diff(&self.work.git, base, &to, extent).await
     }
 
     async fn check_state(&self, checkout: &Checkout) -> Result<Option<CheckState>> {
@@ -114,7 +114,7 @@ impl Unlanded {
 
 impl Serve for DiffWork {
     async fn serve(self, job: &Job) -> Result<Diff> {
-        Unlanded::read(&job.git, &self.checkout).await?.diff(self.with_patch).await
+        Unlanded::read(&job.git, &self.checkout).await?.diff(&self.extent).await
     }
 }
 
@@ -123,7 +123,7 @@ impl Serve for DiffWorktrees {
         let git = job.source(&self.from).leaving_no_objects().await?;
         let (from, to) = (Work::read(&git, &self.from, None), Work::read(&git, &self.to, None));
         let (from, to) = tokio::try_join!(from, to)?;
-        workspace::diff(&git, Some(from.tree), &to.tree, true).await
+        workspace::diff(&git, Some(from.tree), &to.tree, &self.extent).await
     }
 }
 
@@ -161,7 +161,7 @@ impl Serve for DiffTurn {
             // It never reached the agent.
             None => before.clone(),
         };
-        workspace::diff(&git, Some(before), &after, self.with_patch).await
+        workspace::diff(&git, Some(before), &after, &self.extent).await
     }
 }
 
@@ -173,15 +173,34 @@ impl Serve for MeasureWork {
                 let work = WorkState { problem: Some(error), ..WorkState::default() };
                 Ok(Measurement { landed: self.checkout.landed, work, ..Measurement::default() })
             }
+            Ok(measured) if self.with_disk && self.checkout.node.is_none() => {
+                blocking(move || Ok(add_disk_use(measured, &self.checkout))).await
+            }
             measured => measured,
         }
     }
 }
 
+/// A worktree with its packages installed can take a second to add up, and is measured each time
+/// that its target moves. So a slow count is not repeated for a time in proportion to its cost.
+fn add_disk_use(mut measured: Measurement, checkout: &Checkout) -> Measurement {
+    const QUICK: Duration = Duration::from_millis(20);
+    const REST_FACTOR: u32 = 200;
+    let started = Instant::now();
+    measured.work.disk_bytes = Some(os::disk::used_bytes(&checkout.path));
+    let took = started.elapsed();
+    measured.disk_due = (took > QUICK).then(|| os::now() + took * REST_FACTOR);
+    measured
+}
+
 async fn measure(git: &Git, checkout: &Checkout, at_work: bool) -> Result<Measurement> {
     let unlanded = Unlanded::read(git, checkout).await?;
     let Work { git, parents, target, .. } = &unlanded.work;
-    let files = if unlanded.has_changes { unlanded.diff(false).await?.files } else { Vec::new() };
+    let files = if unlanded.has_changes {
+        unlanded.diff(&DiffExtent::default()).await?.files
+    } else {
+        Vec::new()
+    };
     let mut work = WorkState {
         files_changed: files.len(),
         insertions: files.iter().filter_map(|file| file.added).sum(),
@@ -203,7 +222,7 @@ async fn measure(git: &Git, checkout: &Checkout, at_work: bool) -> Result<Measur
     }
     let paths = files.into_iter().flat_map(|file| file.old_path.into_iter().chain([file.path]));
     let landed = unlanded.is_landed(checkout, at_work);
-    Ok(Measurement { landed, work, paths: paths.take(MEASURED_PATHS).collect() })
+    Ok(Measurement { landed, work, paths: paths.take(MEASURED_PATHS).collect(), disk_due: None })
 }
 
 impl Serve for StampRefs {

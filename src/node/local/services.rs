@@ -1,7 +1,11 @@
 //! Long-lived commands that belong to a workspace. They outlive runs and hosts, and each is on
 //! record beside its keeper.
 
-use std::{net::TcpListener, sync::Arc};
+use std::{
+    net::{IpAddr, Ipv4Addr, Ipv6Addr, TcpListener, TcpStream},
+    sync::Arc,
+    time::Duration,
+};
 
 use serde::{Deserialize, Serialize};
 
@@ -11,7 +15,8 @@ use crate::{
     model::{
         Code, Error, Prepared, Result, Service, ServiceLog, ServiceStatus, Time, limits,
         node::{
-            EndServices, HasRunningService, ListServices, ReadServiceLog, StartService, StopService,
+            EndServices, HasRunningService, ListServices, ReadServiceLog, RemoveService,
+            StartService, StopService,
         },
     },
     os::{self, tasks::blocking},
@@ -37,7 +42,25 @@ fn describe(kept: &Kept) -> Service {
     };
     let (name, command) = (name.clone(), command.clone());
     let (port, node_port, started_at) = (*port, None, *started_at);
-    Service { name, command, status, port, node_port, keeper_pid, exit_code, started_at }
+    Service {
+        name,
+        command,
+        status,
+        port,
+        node_port,
+        listening: false,
+        keeper_pid,
+        exit_code,
+        started_at,
+    }
+}
+
+/// A server that is told `localhost` may bind either address.
+fn is_listening(port: u16) -> bool {
+    const PATIENCE: Duration = Duration::from_millis(200);
+    let accepts =
+        |address: IpAddr| TcpStream::connect_timeout(&(address, port).into(), PATIENCE).is_ok();
+    accepts(Ipv4Addr::LOCALHOST.into()) || accepts(Ipv6Addr::LOCALHOST.into())
 }
 
 fn keeper_name(workspace: &str, service: &str) -> String {
@@ -121,7 +144,12 @@ impl Local {
 
 impl Serve for ListServices {
     async fn serve(self, job: &Job) -> Result<Vec<Service>> {
-        Ok(job.node.services_of(Some(&self.workspace)).await?.iter().map(describe).collect())
+        let services = job.node.services_of(Some(&self.workspace)).await?;
+        let probed = |service: Service| {
+            let listening = service.status == ServiceStatus::Running && is_listening(service.port);
+            Service { listening, ..service }
+        };
+        blocking(move || Ok(services.iter().map(describe).map(probed).collect())).await
     }
 }
 
@@ -181,6 +209,19 @@ impl Serve for StopService {
             .await?
             .ok_or_else(|| no_such_service(&self.name))?;
         kept.close().await.map(|()| describe(&kept))
+    }
+}
+
+impl Serve for RemoveService {
+    async fn serve(self, job: &Job) -> Result<()> {
+        let Self { workspace, name } = self;
+        let kept =
+            job.node.service(&workspace, &name).await?.ok_or_else(|| no_such_service(&name))?;
+        if describe(&kept).status == ServiceStatus::Running {
+            return Err(Error::new(Code::ServiceConflict, format!("`{name}` is running"))
+                .with_hint("stop it first"));
+        }
+        kept.close().await.map(|()| kept.discard())
     }
 }
 

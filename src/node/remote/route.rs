@@ -53,7 +53,7 @@ impl Remote<'_> {
             }
             let end = Request::EndRuns { place: self.place()?.id.clone() };
             return self.nodes.ask(self.place()?, &end).await.map(Answer::EndAll);
-        } else if let Call::DiffWorktrees(DiffWorktrees { from, to }) = &mut call {
+        } else if let Call::DiffWorktrees(DiffWorktrees { from, to, .. }) = &mut call {
             self.job.git = self.job.source(from).leaving_no_objects().await?;
             for checkout in
                 [from, to].into_iter().filter(|it| it.node.is_some() && !it.is_archived())

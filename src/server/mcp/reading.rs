@@ -12,7 +12,7 @@ use super::{
 use crate::{
     authority::Action,
     model::{Error, EventKind, Result, Session, head},
-    server::{access::Bearer, extract::Query, sessions},
+    server::{access::Bearer, extract::Query, search, sessions},
 };
 
 pub const PAGE_BYTES: usize = 24 * 1024;
@@ -167,6 +167,41 @@ impl Tool for ListSessions {
         Ok(
             json!({"sessions": page.items.iter().map(summary).collect::<Value>(), "next": page.next}),
         )
+    }
+}
+
+/// Search the prompts, replies and tool titles of this project's sessions, newest first. A session
+/// finds itself and those that it started. Give a hit's `after` to read_session to read from there.
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct SearchSessions {
+    /// Plain words, all of which a message must have.
+    query: String,
+    /// The `next` of the page before.
+    after: Option<u64>,
+}
+
+impl Tool for SearchSessions {
+    const NAME: &str = "search_sessions";
+    const ACTION: Action = Action::ListSessions;
+
+    async fn call(self, asker: &Asker) -> Result<Value> {
+        let (q, cwd, after) = (self.query, asker.cwd.clone(), self.after);
+        let words = search::Words { q, cwd, session: None, after, limit: None };
+        let found = search::search(State(asker.app.clone()), asker.bearer.clone(), Query(words));
+        let found = answered(found.await)?;
+        let hits = found.items.iter().map(|hit| {
+            let text: String = hit.snippet.iter().map(|part| part.text.as_str()).collect();
+            json!({
+                "session": hit.session,
+                "name": hit.name,
+                "kind": hit.kind,
+                "turn": hit.turn,
+                "after": hit.after_seq,
+                "text": head(&text, EXCERPT_BYTES),
+            })
+        });
+        Ok(json!({"hits": hits.collect::<Value>(), "next": found.next, "indexing": found.indexing}))
     }
 }
 

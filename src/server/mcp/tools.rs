@@ -42,7 +42,7 @@ struct Entry {
     call: fn(&Asker, Value) -> BoxFuture<'_, Result<Value>>,
 }
 
-static TOOLS: [Entry; 14] = [
+static TOOLS: [Entry; 15] = [
     Entry::of::<steering::StartSession>(),
     Entry::of::<steering::SendMessage>(),
     Entry::of::<steering::WaitForSession>(),
@@ -51,6 +51,7 @@ static TOOLS: [Entry; 14] = [
     Entry::of::<reading::ReadSession>(),
     Entry::of::<reading::GetDiff>(),
     Entry::of::<reading::ListSessions>(),
+    Entry::of::<reading::SearchSessions>(),
     Entry::of::<reading::ListAgents>(),
     Entry::of::<services::StartService>(),
     Entry::of::<services::StopService>(),

@@ -11,7 +11,8 @@ use crate::{
     model::{
         Code, Context, Error, EventKind, Prompt, SessionId, Time,
         record::{
-            Announcement, Change, Commit, Proposal, RunRecord, SessionRecord, TurnRecord, title_of,
+            Announcement, Change, Commit, Header, Proposal, RunRecord, SessionRecord, TurnRecord,
+            title_of,
         },
         word,
     },
@@ -24,15 +25,10 @@ pub fn execute(db: &Connection, sql: &str, values: impl Params) -> Fallible<usiz
 
 pub fn create(db: &Connection, creation: &Creation) -> Fallible<()> {
     let Creation { header, snapshot, prompt, key, events, at } = creation;
-    let exists = |sql, values: &[&dyn rusqlite::ToSql]| db.prepare_cached(sql)?.exists(values);
-    if exists("SELECT 1 FROM sessions WHERE key = ?", params![key])? {
+    if db.prepare_cached("SELECT 1 FROM sessions WHERE key = ?")?.exists([key])? {
         return Err(Error::new(Code::KeyConflict, "the key has been used").into());
     }
-    let same_name =
-        "SELECT 1 FROM sessions WHERE name = ? AND placement = ? AND archived_at IS NULL";
-    if exists(same_name, params![header.name, header.placement.key])? {
-        return Err(Error::new(Code::NameTaken, format!("`{}` is taken", header.name)).into());
-    }
+    check_name_is_free(db, &header.name, header)?;
     execute(
         db,
         "INSERT INTO sessions (id, name, agent, placement, project, parent, workspace, base_commit,
@@ -62,6 +58,21 @@ pub fn create(db: &Connection, creation: &Creation) -> Fallible<()> {
     events.iter().try_for_each(|event| writer.transcript.append(turn, event))?;
     writer.put_session(&snapshot.session)?;
     writer.finish(None)
+}
+
+fn check_name_is_free(db: &Connection, name: &str, header: &Header) -> Fallible<()> {
+    let sql = "SELECT 1 FROM sessions
+               WHERE name = ? AND placement = ? AND archived_at IS NULL AND id <> ?";
+    match db.prepare_cached(sql)?.exists([name, &header.placement.key, header.id.as_str()])? {
+        true => Err(Error::new(Code::NameTaken, format!("`{name}` is taken")).into()),
+        false => Ok(()),
+    }
+}
+
+pub fn rename(db: &Connection, id: &SessionId, name: &str) -> Fallible<()> {
+    check_name_is_free(db, name, &read::header(db, id)?)?;
+    execute(db, "UPDATE sessions SET name = ? WHERE id = ?", [name, id.as_str()])?;
+    execute(db, "UPDATE usage SET name = ? WHERE session = ?", [name, id.as_str()]).map(drop)
 }
 
 /// Whether the commit is a chunk or two of streamed text, which is quicker to write than to hand

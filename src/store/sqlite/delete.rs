@@ -8,17 +8,21 @@ use crate::model::{Code, Error, SessionId};
 
 /// A slice ends with the row that takes it past this size.
 const SLICE_BYTES: usize = 4 * 1024 * 1024;
+/// The same for messages, each of whose words has to be found in the search index.
+const SLICE_MESSAGE_BYTES: usize = 64 * 1024;
 const SLICE_ROWS: usize = 2000;
 /// Free pages that one slice gives back to the file system.
 const SLICE_PAGES: usize = 1024;
 
-/// Each table that grows with a session's history, its key within the session, and its large column.
-const HISTORY: [(&str, &str, &str); 5] = [
-    ("events", "seq", "body"),
-    ("prompts", "turn", "blocks"),
-    ("turns", "number", "reply"),
-    ("runs", "number", "state"),
-    ("launches", "number", "outcome"),
+/// Each table that grows with a session's history, its key within the session, its large column,
+/// and the size of its slices.
+const HISTORY: [(&str, &str, &str, usize); 6] = [
+    ("events", "seq", "body", SLICE_BYTES),
+    ("messages", "after_seq", "text", SLICE_MESSAGE_BYTES),
+    ("prompts", "turn", "blocks", SLICE_BYTES),
+    ("turns", "number", "reply", SLICE_BYTES),
+    ("runs", "number", "state", SLICE_BYTES),
+    ("launches", "number", "outcome", SLICE_BYTES),
 ];
 
 /// Hides the session from every query, and frees its name and key. Returns its ordinal.
@@ -34,6 +38,7 @@ pub fn mark(db: &Connection, id: &SessionId) -> Fallible<i64> {
                    archived_at = updated_at, removed_at = updated_at
                WHERE ordinal = ?";
     execute(db, sql, [session])?;
+    execute(db, "DELETE FROM index_cursors WHERE session = ?", [session])?;
     Ok(session)
 }
 
@@ -45,7 +50,7 @@ pub fn unfinished(db: &Connection) -> Fallible<Option<i64>> {
 
 /// Removes some rows of a marked session, and last its own. Returns whether any are left.
 pub fn remove_slice(db: &Connection, session: i64) -> Fallible<bool> {
-    for (table, key, column) in HISTORY {
+    for (table, key, column, slice_bytes) in HISTORY {
         // Newest first: those pages are nearest the end of the file, so few others have to move.
         let sql = format!(
             "SELECT {key}, coalesce(octet_length({column}), 0) FROM {table} WHERE session = ?
@@ -54,7 +59,7 @@ pub fn remove_slice(db: &Connection, session: i64) -> Fallible<bool> {
         let mut select = db.prepare(&sql)?;
         let mut rows = select.query([session])?;
         let (mut oldest, mut bytes) = (None::<i64>, 0);
-        while bytes < SLICE_BYTES
+        while bytes < slice_bytes
             && let Some(row) = rows.next()?
         {
             oldest = Some(row.get(0)?);

@@ -13,6 +13,7 @@ pub const MIGRATIONS: &[&str] = &[
     include_str!("migrations/002_kinds_and_deletion.sql"),
     include_str!("migrations/003_tool_output_and_settings.sql"),
     include_str!("migrations/004_usage.sql"),
+    include_str!("migrations/005_search.sql"),
 ];
 
 pub fn bring_up_to_date(db: &mut Connection, path: &Path, migrations: &[&str]) -> Fallible<()> {

@@ -4,9 +4,11 @@ mod commit;
 mod connections;
 mod delete;
 mod failure;
+mod indexer;
 mod ledger;
 mod migrate;
 mod read;
+mod search;
 mod tail;
 #[cfg(test)]
 mod tests;
@@ -14,7 +16,10 @@ mod tools;
 mod transcript;
 mod writer;
 
-use std::path::Path;
+use std::{
+    path::Path,
+    time::{Duration, Instant},
+};
 
 use async_trait::async_trait;
 use rusqlite::{OptionalExtension, params};
@@ -27,13 +32,15 @@ use self::{
 };
 use super::{Candidate, Creation, Lookup, Shelving, Store};
 use crate::model::{
-    Charge, Charges, Event, LedgerEntry, ListSessions, Page, Prompt, Result, Session, SessionId,
-    Time, Turn, Workspace,
+    Charge, Charges, Event, LedgerEntry, ListSessions, Page, Prompt, Result, Search, SearchResults,
+    Session, SessionId, Time, Turn, Workspace,
     record::{Commit, Header, Snapshot},
 };
 
 /// A shorter start of an id may fit very many sessions.
 const SHORT_PREFIX: usize = 3;
+/// How long a search spends on indexing the latest messages before it reads the index.
+const CATCH_UP: Duration = Duration::from_millis(250);
 
 /// The built-in [`Store`].
 pub struct SqliteStore {
@@ -110,6 +117,11 @@ impl Store for SqliteStore {
     async fn shelve(&self, id: &SessionId, shelving: Shelving) -> Result<()> {
         let id = id.clone();
         self.connections.write(true, move |db| commit::shelve(db, &id, &shelving)).await
+    }
+
+    async fn rename(&self, id: &SessionId, name: &str) -> Result<()> {
+        let (id, name) = (id.clone(), name.to_owned());
+        self.connections.write(true, move |db| commit::rename(db, &id, &name)).await
     }
 
     async fn delete(&self, id: &SessionId) -> Result<()> {
@@ -202,6 +214,16 @@ impl Store for SqliteStore {
     async fn standing_events(&self, id: &SessionId) -> Result<Vec<Event>> {
         let id = id.clone();
         self.connections.read(move |db| tail::standing(db, &id)).await
+    }
+
+    async fn search(&self, search: &Search) -> Result<SearchResults> {
+        let (started, search) = (Instant::now(), search.clone());
+        let mut is_behind = self.connections.look_up(indexer::is_behind).await?;
+        while is_behind && started.elapsed() < CATCH_UP {
+            // If it cannot be written, as on a full disk, the results say that they are incomplete.
+            is_behind = self.connections.write(false, indexer::index_slice).await == Ok(true);
+        }
+        self.connections.read(move |db| search::find(db, &search)).await
     }
 
     async fn open_runs(&self) -> Result<Vec<(SessionId, u32)>> {

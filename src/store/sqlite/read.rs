@@ -1,5 +1,7 @@
 //! Reads of a session's records, and the views made from them.
 
+use std::collections::BTreeMap;
+
 use rusqlite::{Connection, OptionalExtension, Params, Row, params};
 use serde::de::DeserializeOwned;
 
@@ -9,8 +11,9 @@ use super::{
 };
 use crate::{
     model::{
-        Blocked, Cleanup, Code, Error, LaunchTotals, ListSessions, Page, Placement, Prompt, Run,
-        Session, SessionId, SessionStatus, Settings, Shelf, Time, Turn, Workspace,
+        Blocked, Cleanup, Code, Error, LaunchTotals, ListSessions, Page, Placement, Prompt,
+        ReviewComments, Run, Session, SessionId, SessionStatus, Settings, Shelf, Time, Turn,
+        Workspace,
         record::{Header, RunRecord, SessionRecord, Snapshot, TurnRecord},
     },
     store::{Candidate, Lookup},
@@ -31,6 +34,9 @@ const SESSIONS: &str = "
          WHERE session = ordinal AND status IN ('queued', 'running')) AS running,
         (SELECT state FROM turns WHERE session = ordinal AND status IN ('queued', 'running')
          AND NOT json_valid(state)) AS damaged_turn,
+        iif(has_needs AND json_valid(s.state),
+            (SELECT json_group_object(needed.id, needed.name) FROM json_each(s.state, '$.needs') need
+             JOIN sessions needed ON needed.id = need.value ->> '$.session'), NULL) AS need_names,
         (SELECT sum(tokens) FROM usage WHERE session = s.id) AS tokens,
         (SELECT sum(micro_usd) FROM usage WHERE session = s.id) AS micro_usd,
         (SELECT sum(millis) FROM usage WHERE session = s.id) AS millis
@@ -116,7 +122,15 @@ fn summary_of(row: &Row<'_>) -> Fallible<Session> {
         damaged_turn.as_deref().map(from_json::<TurnRecord>).transpose()?;
         let run =
             row.get::<_, Option<String>>("run")?.as_deref().map(from_json::<Run>).transpose()?;
-        Ok((json::<SessionRecord>(row, "state")?, json(row, "context")?, run))
+        let mut record: SessionRecord = json(row, "state")?;
+        // The record has the names that they had when they were first needed.
+        if let Some(names) = row.get::<_, Option<String>>("need_names")? {
+            let mut names: BTreeMap<SessionId, String> = from_json(&names)?;
+            for need in &mut record.needs {
+                need.name = names.remove(&need.session).unwrap_or(std::mem::take(&mut need.name));
+            }
+        }
+        Ok((record, json(row, "context")?, run))
     };
     let (damage, (record, context, run)) = match records() {
         Ok(records) => (None, records),
@@ -136,6 +150,11 @@ fn summary_of(row: &Row<'_>) -> Fallible<Session> {
             .clone();
     Ok(Session {
         status,
+        draft: record.draft,
+        awaits_reply: matches!(status, SessionStatus::Completed | SessionStatus::Cancelled)
+            && record.awaits_reply(&workspace),
+        dismissed: record.is_dismissed(),
+        review_comments: ReviewComments::of(&record.comments),
         live: run.is_some_and(|run| run.cleanup == Cleanup::Active),
         runtime: row.get::<_, Option<String>>("runtime")?.and_then(|json| from_json(&json).ok()),
         blocked,

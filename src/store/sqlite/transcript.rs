@@ -10,7 +10,7 @@ use serde::Deserialize;
 use super::{
     commit::execute,
     failure::{Fallible, from_json, to_json},
-    read,
+    indexer, read,
     tools::{self, PIECE, Piece, ToolCall},
 };
 use crate::model::{Event, EventKind, Page, SessionId, Time, head, limits};
@@ -92,6 +92,10 @@ impl<'a> Transcript<'a> {
         first_seq: Option<u64>,
     ) -> Fallible<()> {
         self.seq += span;
+        // Streamed text is indexed with the event that follows it.
+        if !matches!(kind, "text" | "thought" | PIECE) {
+            indexer::mark_due(self.db, self.session)?;
+        }
         let sql = "INSERT INTO events (session, seq, at, turn, kind, tool, first_seq, body)
                    VALUES (?, ?, ?, ?, ?, ?, ?, ?)";
         let values =

@@ -11,6 +11,7 @@ use super::{
     connections::{BUSY_TIMEOUT, connect, roll_back, run},
     delete,
     failure::{Fallible, log_failure},
+    indexer,
 };
 use crate::{model::Result, os::lock};
 
@@ -21,6 +22,9 @@ const DIRECT_COMMITS: u32 = 200;
 const DIRECT_GAP: Duration = Duration::from_millis(1);
 /// After this long with no write, the files are made as small as they can be.
 const TIDY_AFTER: Duration = Duration::from_secs(1);
+/// A writer that is never idle indexes one slice this often.
+const INDEX_EVERY: Duration = Duration::from_secs(1);
+const INDEX_RETRY_AFTER: Duration = Duration::from_secs(60);
 const LOG_KEPT_BYTES: u64 = 1024 * 1024;
 
 /// How far a write has got when it is answered.
@@ -48,6 +52,8 @@ pub struct Writer {
     last_commit: Instant,
     /// The next commit begins the log anew, which takes a sync.
     is_log_empty: bool,
+    /// When a slice was last indexed, and whether that failed.
+    last_index: (Instant, bool),
 }
 
 /// Commits what is queued, until the queue is closed.
@@ -80,7 +86,13 @@ pub fn serve(writer: &Mutex<Writer>, queue: &mpsc::Receiver<Box<dyn Write>>) {
 fn wait(writer: &Mutex<Writer>, queue: &mpsc::Receiver<Box<dyn Write>>) -> Option<Box<dyn Write>> {
     let mut patience = TIDY_AFTER;
     loop {
-        let before = lock(writer).direct_commits;
+        let before = {
+            let mut held = lock(writer);
+            if held.last_index.0.elapsed() >= INDEX_EVERY {
+                held.index();
+            }
+            held.direct_commits
+        };
         match queue.recv_timeout(patience) {
             Ok(write) => return Some(write),
             Err(mpsc::RecvTimeoutError::Disconnected) => {
@@ -92,7 +104,9 @@ fn wait(writer: &Mutex<Writer>, queue: &mpsc::Receiver<Box<dyn Write>>) -> Optio
         let mut held = lock(writer);
         if held.direct_commits != before {
             patience = TIDY_AFTER;
-        } else if log_failure("finish deleting a session", held.resume_deletion()) == Some(true) {
+        } else if log_failure("finish deleting a session", held.resume_deletion()) == Some(true)
+            || held.index()
+        {
             patience = Duration::ZERO;
         } else {
             held.tidy();
@@ -116,6 +130,7 @@ impl Writer {
             direct_commits: 0,
             last_commit: Instant::now(),
             is_log_empty: true,
+            last_index: (Instant::now(), false),
         }
     }
 
@@ -197,6 +212,20 @@ impl Writer {
             }
             Ok(true)
         })
+    }
+
+    /// Indexes one slice for searches, if any is due. Returns whether more is left.
+    fn index(&mut self) -> bool {
+        let (at, has_failed) = self.last_index;
+        if has_failed && at.elapsed() < INDEX_RETRY_AFTER {
+            return false;
+        }
+        let outcome = indexer::is_behind(&self.db).and_then(|is_behind| match is_behind {
+            true => self.in_transaction(Depth::Logged, indexer::index_slice),
+            false => Ok(false),
+        });
+        self.last_index = (Instant::now(), outcome.is_err());
+        log_failure("index messages for searches", outcome) == Some(true)
     }
 
     /// Gives back what a burst took up. A small log is kept: its room may be the last on the disk.

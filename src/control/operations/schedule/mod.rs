@@ -79,6 +79,8 @@ pub(crate) enum Amendment {
     Pause,
     Resume,
     Remove,
+    /// Whether a person has seen its last firing fail.
+    Dismiss(bool),
 }
 
 impl Schedule {
@@ -143,6 +145,10 @@ impl Schedule {
             Amendment::Resume if self.is_paused => {
                 (self.is_paused, self.counts_from) = (false, now)
             }
+            Amendment::Dismiss(dismissed) => {
+                let failed = self.last.iter_mut().filter(|it| it.status == FiringStatus::Failed);
+                failed.for_each(|firing| firing.dismissed = dismissed);
+            }
             Amendment::Resume | Amendment::Remove => {}
         }
         Ok(())
@@ -164,7 +170,14 @@ impl Schedule {
         } else if self.is_requested || self.next_at.is_some_and(|at| at <= now) {
             let number = self.last.as_ref().map_or(0, |last| last.number) + 1;
             let status = FiringStatus::Running;
-            self.last = Some(Firing { number, at: now, status, session: None, error: None });
+            self.last = Some(Firing {
+                number,
+                at: now,
+                status,
+                session: None,
+                error: None,
+                dismissed: false,
+            });
             (self.is_requested, self.next_at) = (false, None);
             // The clock may have been set back.
             self.counts_from = self.counts_from.max(now);
@@ -295,7 +308,7 @@ impl Steps for Schedule {
                 Step::new("reading the turn", Command::AwaitTurn { turn, attended: true })
             }
             Stage::Measure(_, checkout) => {
-                let measure = MeasureWork { checkout, at_work: false };
+                let measure = MeasureWork { checkout, at_work: false, with_disk: false };
                 Step::new("measuring the work", Command::node(measure))
             }
             Stage::FindChildren(_) => {

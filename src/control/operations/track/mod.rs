@@ -277,7 +277,7 @@ impl Steps for Track {
             Action::Fetch(checkout) => Step::new("fetching", Command::node(Fetch { checkout })),
             Action::Probe(checkout, _) => Step::new(
                 "looking for conflicts",
-                Command::node(MeasureWork { checkout, at_work: true }),
+                Command::node(MeasureWork { checkout, at_work: true, with_disk: false }),
             ),
             Action::ReadLogs(call, _) => Step::new("reading the logs", Command::forge(call)),
             Action::Retarget(call) => {
@@ -285,7 +285,7 @@ impl Steps for Track {
             }
             Action::ReadCheck(checkout) => Step::new(
                 "reading the last check",
-                Command::node(MeasureWork { checkout, at_work: true }),
+                Command::node(MeasureWork { checkout, at_work: true, with_disk: false }),
             )
             .holding([self.subject.claim(Mode::Read)]),
             Action::Merge(call) => Step::new("merging the pull request", Command::forge(call))
