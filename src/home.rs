@@ -76,6 +76,12 @@ impl Home {
         self.dir.join("owner")
     }
 
+    /// The key with which push services know the daemon. The first subscription makes it.
+    #[cfg(feature = "server")]
+    pub(crate) fn push_key_file(&self) -> PathBuf {
+        self.dir.join("push-key")
+    }
+
     /// The directory of the live runs' spools and receipts.
     pub(crate) fn runs_dir(&self) -> PathBuf {
         self.dir.join("runs")

@@ -12,5 +12,6 @@ mod overnight;
 mod protocol;
 mod release;
 mod remotes;
+mod supervising;
 mod survival;
 mod work;

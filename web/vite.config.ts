@@ -27,6 +27,13 @@ export default defineConfig({
     assetsInlineLimit: 0,
     reportCompressedSize: false,
     chunkSizeWarningLimit: 700,
+    rollupOptions: {
+      input: { index: "index.html", worker: "src/worker/worker.ts" },
+      // A service worker has to keep its address, and reaches only the paths below that.
+      output: {
+        entryFileNames: ({ name }) => (name === "worker" ? "worker.js" : "assets/[name]-[hash].js"),
+      },
+    },
     license: { fileName: "licenses.txt" },
   },
   // The Host header stays that of the page, so the daemon sees requests from its own origin.

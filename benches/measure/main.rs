@@ -12,6 +12,7 @@ mod http;
 mod nodes;
 mod peers;
 mod scale;
+mod search;
 mod seed;
 mod soak;
 mod usage;
@@ -19,7 +20,7 @@ mod usage;
 fn main() {
     let mut parts: Vec<_> = std::env::args().skip(1).filter(|arg| !arg.starts_with('-')).collect();
     if parts.is_empty() {
-        parts = ["peers", "start", "git", "scale", "growth", "link", "sandbox"]
+        parts = ["peers", "start", "git", "scale", "growth", "search", "link", "sandbox"]
             .map(String::from)
             .into();
     }
@@ -34,6 +35,7 @@ fn main() {
             "git" => git::checkpoints(),
             "scale" => scale::run(),
             "growth" => growth::operations(),
+            "search" => search::run(),
             "link" => nodes::latency(),
             "sandbox" => nodes::confined(),
             "nodes" => nodes::scale(),

@@ -27,7 +27,7 @@ pub enum Action {
     CancelOperation,
     /// List any directory, or read any repository's branches and `.hostler.toml`.
     ReadProject,
-    /// Accept a `.hostler.toml`.
+    /// Accept a `.hostler.toml`, or write a first one.
     Trust,
     /// Land or check work, waiting for the result or detached.
     Merge,
@@ -111,6 +111,10 @@ pub enum Action {
     ReadReview,
     /// Save, delete or send review comments. What is saved becomes part of a prompt.
     WriteReview,
+    /// Have notifications sent to a browser, through its maker's push service, or end that.
+    Subscribe,
+    /// Have them sent to any other address, which makes the daemon post there.
+    SubscribeAnywhere,
 }
 
 /// Which people may take an action. The owner always may.
@@ -210,6 +214,8 @@ impl Action {
             Self::Dismiss => (Token(Approve), Runs::Never),
             Self::ReadReview => (Token(Read), Runs::Never),
             Self::WriteReview => (Token(Full), Runs::Never),
+            Self::Subscribe => (Token(Read), Runs::Never),
+            Self::SubscribeAnywhere => (Token(Full), Runs::Never),
             Self::Rewind => (Token(Full), Runs::Never),
             Self::Archive => (Token(Full), Runs::Never),
             Self::Restore => (Token(Full), Runs::Never),

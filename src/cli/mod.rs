@@ -7,6 +7,7 @@ mod ask;
 mod attach;
 mod client;
 mod commands;
+mod editor;
 mod exit;
 mod hang;
 mod input;
@@ -19,6 +20,7 @@ mod remote;
 mod rpc;
 mod shell_agent;
 mod stream;
+mod ui;
 mod view;
 mod waits;
 
@@ -47,7 +49,42 @@ struct Shell {
     recent_hang: RecentHang,
 }
 
+/// The flags that say which daemon to use, and from which directory.
+#[derive(Default)]
+struct Where {
+    url: Option<String>,
+    token: Option<String>,
+    dir: Option<String>,
+}
+
 impl Shell {
+    /// Only a command that `is_client` goes to the daemon that the configuration names.
+    fn new(json: bool, Where { url, token, dir }: Where, is_client: bool) -> crate::Result<Self> {
+        let home = Home::from_env()?;
+        // A run's commands go to the run's own daemon.
+        let is_free = client::run_credential(&home).is_none() && is_client;
+        let configured = match is_free.then(|| Config::load(home.config_file())) {
+            Some(Ok(config)) => config.client,
+            // Otherwise a command that is meant for a server would act on this machine.
+            Some(Err(error)) if url.is_none() && Config::may_name_client(home.config_file()) => {
+                return Err(error);
+            }
+            // A mistake in the file is the daemon's to report.
+            _ => None,
+        };
+        let remote = Remote::named(url, token, configured.as_ref())?;
+        let projects =
+            configured.filter(|_| remote.as_ref().is_some_and(|remote| remote.is_configured));
+        let mapped = projects.and_then(|it| it.remote_dir(&std::env::current_dir().ok()?));
+        let dir = dir.or(mapped.map(|dir| dir.to_string_lossy().into_owned()));
+        let shell =
+            Shell { home, out: Output::new(json), remote, dir, recent_hang: RecentHang::default() };
+        if shell.remote.is_some() && shell.dir.as_ref().is_some_and(|dir| !dir.starts_with('/')) {
+            return Err(Error::invalid("-C takes an absolute path on the daemon's machine"));
+        }
+        Ok(shell)
+    }
+
     /// The directory to act in, as the API takes it.
     fn dir(&self) -> crate::Result<String> {
         let missing = |why: String| {
@@ -94,7 +131,11 @@ pub fn main() -> ExitCode {
         }
         [_, verb] if verb == "shell-agent" => return shell_agent::main(),
         [_, verb] if verb == launch::LAUNCHER => return launch::launcher_main(),
-        _ => {}
+        _ => commands::complete::answer_shell(),
+    }
+    if args.len() == 1 {
+        Output::new(false).aside(args::FIRST_STEPS);
+        return ExitCode::from(exit::USAGE);
     }
     let (out, outcome) = match args::parse(&args) {
         Ok(cli) => (Output::new(cli.json), run(cli)),
@@ -114,29 +155,8 @@ fn run(Cli { json, url, token, dir, command }: Cli) -> Outcome {
         _ => tokio::runtime::Builder::new_current_thread(),
     };
     let runtime = runtime.enable_all().build().map_err(|error| Error::io("start", error))?;
-    let home = Home::from_env()?;
-    // A run's commands go to the run's own daemon.
-    let is_free =
-        client::run_credential(&home).is_none() && !matches!(command, Command::Serve { .. });
-    let configured = match is_free.then(|| Config::load(home.config_file())) {
-        Some(Ok(config)) => config.client,
-        // Otherwise a command that is meant for a server would act on this machine.
-        Some(Err(error)) if url.is_none() && Config::may_name_client(home.config_file()) => {
-            return Err(error.into());
-        }
-        // A mistake in the file is the daemon's to report.
-        _ => None,
-    };
-    let remote = Remote::named(url, token, configured.as_ref())?;
-    let projects =
-        configured.filter(|_| remote.as_ref().is_some_and(|remote| remote.is_configured));
-    let mapped = projects.and_then(|it| it.remote_dir(&std::env::current_dir().ok()?));
-    let dir = dir.or(mapped.map(|dir| dir.to_string_lossy().into_owned()));
     let shell =
-        Shell { home, out: Output::new(json), remote, dir, recent_hang: RecentHang::default() };
-    if shell.remote.is_some() && shell.dir.as_ref().is_some_and(|dir| !dir.starts_with('/')) {
-        return Err(Error::invalid("-C takes an absolute path on the daemon's machine").into());
-    }
+        Shell::new(json, Where { url, token, dir }, !matches!(command, Command::Serve { .. }))?;
     let outcome = tokio::task::LocalSet::new().block_on(&runtime, commands::run(command, shell));
     // A thread may still be waiting for an answer on the terminal.
     runtime.shutdown_background();

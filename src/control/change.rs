@@ -39,6 +39,11 @@ pub(crate) enum WorkspaceChange {
     FromIssue(String),
     /// It is made for a draft that names no base.
     ForDraft,
+    /// The draft has started, from this `base`.
+    CaughtUp {
+        repository: PathBuf,
+        base: String,
+    },
     /// A workspace has one pull request, in its first repository.
     PullRequest(Box<PullChange>),
     /// The worktree now begins at `base`, and with a `landed_on` its work is on that branch.
@@ -124,6 +129,11 @@ impl WorkspaceChange {
                 .repos
                 .iter_mut()
                 .for_each(|repo| repo.is_draft = repo.base_commit.is_some()),
+            Self::CaughtUp { repository, base } => {
+                if let Some(repo) = repo_of(repository) {
+                    (repo.base_commit, repo.is_draft, repo.before_sync) = (Some(base), false, None);
+                }
+            }
             Self::PullRequest(change) => {
                 if let Some(repo) = first.and_then(repo_of) {
                     change.apply(repo);
@@ -158,7 +168,7 @@ impl WorkspaceChange {
             }
             Self::Rebased { repository, base, landed_on } => {
                 if let Some(repo) = repo_of(repository) {
-                    (repo.base_commit, repo.is_draft) = (Some(base), false);
+                    repo.base_commit = Some(base);
                     repo.landed |= landed_on.is_some();
                     repo.before_sync = None;
                     if landed_on.is_some() {

@@ -4,12 +4,20 @@ use std::path::Path;
 
 use super::Host;
 use crate::model::{
-    Directories, Event, Page, Project, Prompt, RepoSettings, Result, SessionId, Trusted,
-    check_words,
-    node::{CompleteDirectory, DescribeProject, TrustSettings},
+    Directories, Error, Event, Page, Project, Prompt, ProposedSettings, RepoSettings, Result,
+    SessionId, Trusted, check_words,
+    node::{CompleteDirectory, DescribeProject, ProposeSettings, TrustSettings},
 };
 
 impl Host {
+    /// Proposes a `.hostler.toml` for the project that holds `cwd`, from its lockfiles and scripts.
+    /// With `write` it saves the file, unless the project has one. It does not trust it.
+    pub async fn propose_settings(&self, cwd: &Path, write: bool) -> Result<ProposedSettings> {
+        let outside = || Error::invalid(format!("{} is not in a git repository", cwd.display()));
+        let project = self.placement(cwd).await?.project.ok_or_else(outside)?;
+        self.call(ProposeSettings { project, write }).await
+    }
+
     /// The directories on this machine that complete a typed path, which may begin with `~`.
     pub async fn complete_directory(&self, typed: &str) -> Result<Directories> {
         self.call(CompleteDirectory { typed: typed.to_owned() }).await

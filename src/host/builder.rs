@@ -19,7 +19,9 @@ use crate::{
     keeper::KeeperOptions,
     lifecycle::{Request, Rules},
     link::Links,
-    model::{Environment, Result, Secrets, SessionId, SessionStatus, node::Recover},
+    model::{
+        Environment, Result, Secrets, SessionId, SessionStatus, node::Recover, record::Announcement,
+    },
     node::{LocalNode, Nodes},
     os::{self, tasks::Tasks},
     prepare::{Preparer, ProfilePreparer},
@@ -166,6 +168,8 @@ impl HostBuilder {
         let (settings, program) = ((&config, current_config.clone()), self.node_program);
         let links =
             Arc::new(Links::new(&home, settings, program, environment.clone(), tasks.clone()));
+        let announces = !config.notify.is_empty()
+            || !store.notes(Announcement::SUBSCRIPTION_KIND, "").await?.is_empty();
         let shared = Arc::new(Shared {
             home_lock: Mutex::new(Some(home_lock)),
             rules: Rules {
@@ -174,8 +178,8 @@ impl HostBuilder {
                 idle_after: config.idle_after,
                 wait_on_limit: config.on_limit == OnLimit::Wait,
                 checkpoints: self.checkpointer.is_some(),
-                announces: !config.notify.is_empty(),
             },
+            announces: announces.into(),
             forge: Arc::new(Forges(node.clone())),
             node: Nodes::new(node, links.clone(), tasks.clone()),
             node_driver: NodeDriver::new(&home, links.clone(), tasks.clone()),

@@ -159,7 +159,10 @@ impl Actor {
     }
 
     /// A commit outlives this task, and the host waits for it before it releases the home.
-    fn commit(&mut self, commit: Commit) {
+    fn commit(&mut self, mut commit: Commit) {
+        if !self.shared.announces() {
+            commit.changes.retain(|change| !matches!(change, Change::Announce(_)));
+        }
         log_transitions(&commit);
         let (shared, id, signal) =
             (self.shared.clone(), self.header.id.clone(), self.commit_signal.clone());

@@ -44,7 +44,10 @@ mod usage;
 pub(crate) mod weak_map;
 mod work_state;
 
-use std::sync::{Arc, Mutex};
+use std::sync::{
+    Arc, Mutex,
+    atomic::{AtomicBool, Ordering},
+};
 
 use async_trait::async_trait;
 use tokio::sync::watch;
@@ -118,6 +121,8 @@ struct Shared {
     /// None once the home is released.
     home_lock: Mutex<Option<HomeLock>>,
     rules: Rules,
+    /// Whether anyone takes notifications. Otherwise their announcements are not stored.
+    announces: AtomicBool,
     /// As it was at the start.
     config: Config,
     current_config: Arc<CurrentConfig>,
@@ -146,6 +151,10 @@ struct Shared {
 impl Shared {
     async fn current_config(&self) -> Result<Arc<Config>> {
         self.current_config.get().await
+    }
+
+    fn announces(&self) -> bool {
+        self.announces.load(Ordering::Acquire)
     }
 
     /// Every page of a listing.
@@ -268,6 +277,17 @@ impl Host {
         &self,
     ) -> Option<tokio::sync::mpsc::Receiver<crate::link::NodeConnection>> {
         self.shared.links.take_connections()
+    }
+
+    #[cfg(feature = "server")]
+    pub(crate) fn is_announcing(&self) -> bool {
+        self.shared.announces()
+    }
+
+    /// Someone has subscribed to notifications.
+    #[cfg(feature = "server")]
+    pub(crate) fn start_announcing(&self) {
+        self.shared.announces.store(true, Ordering::Release);
     }
 
     /// For the notes of the layers above.

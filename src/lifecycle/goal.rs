@@ -213,7 +213,8 @@ impl Machine {
             goal.is_opening &= is_queued;
             // The agent has never had the task, so that turn is retried.
             if last.is_some_and(|last| last.number == first_turn && !last.delivered) {
-                let pause = Pause { turn: first_turn, code: Code::Cancelled, until: None };
+                let pause =
+                    Pause { turn: first_turn, code: Code::Cancelled, until: None, cause: None };
                 self.session.pause.get_or_insert(pause);
             }
             self.take_goal_up();

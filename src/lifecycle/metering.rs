@@ -72,6 +72,10 @@ impl Machine {
         if total > 0 {
             conversation.micro_usd = total;
         }
+        if self.delivered_turn().is_some() {
+            self.session.meter.turn_micro_usd =
+                self.session.meter.turn_micro_usd.saturating_add(added);
+        }
         if !std::mem::replace(&mut self.session.meter.has_cost, true) || added > 0 {
             self.charge(Charge { micro_usd: Some(added), ..Charge::default() });
             match &mut self.reading {
@@ -79,6 +83,13 @@ impl Machine {
                 Reading::InFlight { is_outdated } => *is_outdated = true,
             }
         }
+    }
+
+    /// For the turn in progress, as it ends.
+    pub(super) fn take_turn_cost(&mut self) -> Option<Cost> {
+        let micro_usd =
+            Some(std::mem::take(&mut self.session.meter.turn_micro_usd)).filter(|it| *it > 0)?;
+        Some(Cost { amount: micro_usd as f64 / 1e6, currency: "USD".to_owned() })
     }
 
     /// Takes note of how the turn in progress ends.

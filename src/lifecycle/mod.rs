@@ -97,8 +97,6 @@ pub(crate) struct Rules {
     pub wait_on_limit: bool,
     /// Whether there is anything to do for a checkpoint.
     pub checkpoints: bool,
-    /// Whether anyone is to be notified.
-    pub announces: bool,
 }
 
 pub(crate) struct Machine {
@@ -329,10 +327,8 @@ impl Machine {
 
     /// In the same commit as what it announces, so that neither is without the other.
     fn announce(&mut self, turn: Option<u32>, about: impl FnOnce(Announcement) -> Announcement) {
-        if self.rules.announces {
-            let news = Announcement { turn, ..Announcement::new(self.id.clone(), self.now) };
-            self.journal.push(Change::Announce(about(news)));
-        }
+        let news = Announcement { turn, ..Announcement::new(self.id.clone(), self.now) };
+        self.journal.push(Change::Announce(about(news)));
     }
 
     fn tell_of(&mut self, turn: Option<u32>, kind: EventKind) {

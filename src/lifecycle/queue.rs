@@ -25,6 +25,8 @@ const LIMIT_MARGIN: Duration = Duration::from_secs(1);
 const CARRY_ON_OWN_WORK: &str = "Carry on with the work that you had begun.";
 /// After this many failures with the same error, the conversation itself is the likely cause.
 const SAME_FAILURES: u32 = 3;
+/// What a listing says of a failed turn's error.
+const CAUSE_BYTES: usize = 300;
 
 /// A turn on its way into the store.
 pub(super) struct Acceptance {
@@ -411,7 +413,7 @@ impl Machine {
             Some(error) => self.pause(number, lent, &error),
             None if carries_on && !lent => {
                 let (code, until) = (Code::PolicyChanged, Some(self.now));
-                self.session.pause = Some(Pause { turn: number, code, until });
+                self.session.pause = Some(Pause { turn: number, code, until, cause: None });
             }
             None => {}
         }
@@ -460,7 +462,11 @@ impl Machine {
         };
         self.answer_awaiting_delivery(number, &delivery);
         let Outcome { status, stop_reason, error, usage } = outcome;
-        self.tell_of(Some(number), EventKind::TurnEnded { status, stop_reason, error, usage });
+        let cost = if index == 0 { self.take_turn_cost() } else { None };
+        self.tell_of(
+            Some(number),
+            EventKind::TurnEnded { status, stop_reason, error, usage, cost },
+        );
         Some(turn)
     }
 
@@ -475,7 +481,8 @@ impl Machine {
         });
         self.session.limit_waits += u32::from(carries_on);
         let until = until.or_else(|| if lent { None } else { self.plan_retry(error) });
-        self.session.pause = Some(Pause { turn, code: error.code, until });
+        let cause = error.message.lines().next().map(|line| head(line, CAUSE_BYTES).to_owned());
+        self.session.pause = Some(Pause { turn, code: error.code, until, cause });
         if let Some(until) = until {
             let code = if carries_on { "waiting_for_limit" } else { "retrying" };
             return self.tell(EventKind::notice(code, format!("carrying on at {until}")));

@@ -8,8 +8,8 @@ use super::{
     run::LiveRun,
 };
 use crate::model::{
-    Code, ContextSwap, Error, EventKind, Overlay, Result, Secrets, SessionId, Time, TurnStatus,
-    limits,
+    Code, ContextSwap, Error, EventKind, Need, Overlay, Result, Secrets, SessionId, Time,
+    TurnStatus, limits,
     record::{Announcement, Outcome, Pause, RewindStage},
 };
 
@@ -180,7 +180,10 @@ impl Machine {
                 self.reply(caller, Ok(Reply::Done));
             }
             Request::NeedsMet { had, unmet } => {
-                if self.session.needs == had {
+                // Not by their names, which a rename changes.
+                let ids =
+                    |needs: &[Need]| needs.iter().map(|it| it.session.clone()).collect::<Vec<_>>();
+                if ids(&self.session.needs) == ids(&had) {
                     self.session.needs = unmet;
                 }
                 self.reply(caller, Ok(Reply::Done));
@@ -299,7 +302,8 @@ impl Machine {
     fn retry_later(&mut self, caller: Caller, at: Time) -> Result<()> {
         let turn = self.turn_to_retry()?.number;
         let code = self.session.pause.as_ref().map_or(Code::Interrupted, |pause| pause.code);
-        self.session.pause = Some(Pause { turn, code, until: Some(at) });
+        let cause = self.session.pause.take().and_then(|pause| pause.cause);
+        self.session.pause = Some(Pause { turn, code, until: Some(at), cause });
         self.accept_offer(caller);
         self.reply(caller, Ok(Reply::Done));
         Ok(())

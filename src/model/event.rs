@@ -45,6 +45,9 @@ pub enum EventKind {
         stop_reason: Option<String>,
         error: Option<Error>,
         usage: Option<TokenUsage>,
+        /// What this turn cost, if its agent says. A `usage` event has the whole conversation's.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        cost: Option<Cost>,
     },
     /// Part of the agent's reply.
     Text { text: String },

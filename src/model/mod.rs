@@ -76,7 +76,7 @@ pub use operation::{
     Activity, ActivityKind, Operation, OperationId, OperationKind, OperationStatus, SessionName,
     WorkState,
 };
-pub use project::{Directories, Directory, Project};
+pub use project::{Directories, Directory, Project, ProposedSettings};
 pub use prompt::{Attachment, Block, Media, Prompt, Resource};
 pub use pull_request::{
     ChecksStatus, Comment, OpenPullRequest, PullRequest, PullRequestState, ReviewStatus,

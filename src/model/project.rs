@@ -46,3 +46,21 @@ pub struct Directory {
     /// It has a `.git` of its own.
     pub is_repository: bool,
 }
+
+/// A `.hostler.toml` made from what a project's files say of it.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "server", derive(utoipa::ToSchema))]
+#[non_exhaustive]
+pub struct ProposedSettings {
+    /// Where it belongs.
+    #[cfg_attr(feature = "server", schema(value_type = String))]
+    pub file: PathBuf,
+    /// The file's text, whose comments say where each line comes from.
+    pub text: String,
+    /// What that text says.
+    pub settings: RepoSettings,
+    /// What else the project needs before the file works well.
+    pub warnings: Vec<String>,
+    /// Whether the file has been written.
+    pub written: bool,
+}

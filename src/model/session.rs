@@ -283,6 +283,9 @@ pub struct Blocked {
     pub hint: Option<String>,
     /// When Hostler tries again by itself.
     pub until: Option<Time>,
+    /// If a failed turn has paused it, the first line of that turn's error.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub cause: Option<String>,
 }
 
 /// The group that a session is listed under, fixed at creation.

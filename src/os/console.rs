@@ -46,3 +46,8 @@ pub fn is_in_background() -> bool {
 pub fn discard_typed() {
     let _ = termios::tcflush(stdin(), QueueSelector::IFlush);
 }
+
+/// Does what Ctrl-Z does outside raw mode, and returns once the shell has continued this process.
+pub fn suspend() {
+    let _ = rustix::process::kill_process(rustix::process::getpid(), rustix::process::Signal::TSTP);
+}

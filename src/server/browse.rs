@@ -4,14 +4,14 @@ use std::path::PathBuf;
 
 use axum::{Json, extract::State};
 use serde::Deserialize;
-use utoipa::IntoParams;
+use utoipa::{IntoParams, ToSchema};
 
 use super::{
     App,
-    extract::{AuthorizedSession, CwdQuery, Path, Query, Reference},
+    extract::{AuthorizedSession, Body, CwdQuery, Path, Query, Reference},
     failure::JsonResult,
 };
-use crate::model::{Directories, Event, Page, Project, Prompt};
+use crate::model::{Directories, Event, Page, Project, Prompt, ProposedSettings};
 
 const PAGE_EVENTS: usize = 200;
 
@@ -93,4 +93,23 @@ pub async fn directories(
     Query(typed): Query<Typed>,
 ) -> JsonResult<Directories> {
     Ok(Json(app.host.complete_directory(&typed.path.unwrap_or_default()).await?))
+}
+
+#[derive(Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Init {
+    /// A directory in the project.
+    #[schema(value_type = String)]
+    cwd: PathBuf,
+    /// Only propose it, and write nothing.
+    #[serde(default)]
+    dry_run: bool,
+}
+
+/// Write a `.hostler.toml` made from the project's lockfiles and scripts, unless it has one. The
+/// file still has to be trusted.
+#[utoipa::path(post, path = "/v1/project/init", operation_id = "initProject",
+    request_body = Init, responses((status = OK, body = ProposedSettings)))]
+pub async fn init(State(app): State<App>, Body(init): Body<Init>) -> JsonResult<ProposedSettings> {
+    Ok(Json(app.host.propose_settings(&init.cwd, !init.dry_run).await?))
 }

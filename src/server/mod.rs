@@ -21,6 +21,7 @@ mod nodes;
 mod notify;
 mod operations;
 pub(crate) mod presence;
+mod push;
 mod remotes;
 mod runs;
 mod schedules;
@@ -157,6 +158,7 @@ const ROUTES: &[(Action, Route)] = &[
     (Action::ReadSession, || routes!(browse::prompt)),
     (Action::ReadProject, || routes!(browse::project)),
     (Action::ReadProject, || routes!(browse::directories)),
+    (Action::Trust, || routes!(browse::init)),
     (Action::SendTurn, || routes!(turns::send)),
     (Action::ReadSession, || routes!(turns::show)),
     (Action::ResumeSession, || routes!(turns::start)),
@@ -185,6 +187,9 @@ const ROUTES: &[(Action, Route)] = &[
     (Action::RevokeToken, || routes!(tokens::routes::revoke)),
     (Action::CreateSignInLink, || routes!(tokens::routes::link)),
     (Action::SignIn, || routes!(tokens::routes::sign_in)),
+    (Action::Subscribe, || routes!(push::routes::key)),
+    (Action::Subscribe, || routes!(push::routes::subscribe)),
+    (Action::Subscribe, || routes!(push::routes::unsubscribe)),
     (Action::UseMcp, || routes!(mcp::serve)),
     (Action::UseMcp, || routes!(mcp::relay)),
     (Action::ReadMetrics, || routes!(metrics::metrics)),

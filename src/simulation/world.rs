@@ -164,7 +164,6 @@ impl World {
             idle_after: Duration::from_secs(5),
             wait_on_limit: dice.one_in(2),
             checkpoints: dice.one_in(4),
-            announces: true,
         };
         let max_running = dice.pick(&[1, 2]);
         let control_rules = control::Rules {

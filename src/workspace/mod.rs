@@ -22,6 +22,7 @@ mod mirror;
 mod nested;
 mod populate;
 mod process;
+mod propose;
 mod protect;
 mod push;
 pub mod remote;
@@ -57,6 +58,7 @@ pub use self::{
     nested::check_keepable,
     populate::{changed_hooks, files_to_copy, populate},
     process::Supervisor,
+    propose::propose_settings,
     protect::protection,
     push::push,
     saved::Saved,

@@ -54,7 +54,8 @@ fn a_run_has_only_the_listed_routes_on_its_own_session() {
             open.insert(route.to_string().replace("/v1/sessions/{id}", ""));
         }
     }
-    let expected = "GET ,GET /diff,GET /events,GET /export,GET /hosts,GET /processes,GET /services,\
+    let expected = "DELETE /services/{name},GET ,GET /diff,GET /diff/file,\
+        GET /events,GET /export,GET /hosts,GET /processes,GET /services,\
         GET /services/{name}/log,GET /standing,GET /tail,GET /terminal,GET /turns/{turn},\
         GET /turns/{turn}/prompt,POST /cancel,POST /ensure,POST /handoff,POST /reprepare,\
         POST /retry,POST /runs/{run}/cleanup,POST /runs/{run}/release,POST /services,\
@@ -73,7 +74,7 @@ fn every_mcp_tool_is_held_to_a_tokens_scope_and_a_runs_reach() {
         let (name, schema) = (tool["name"].as_str().unwrap(), &tool["inputSchema"]);
         let mut arguments = json!({});
         let every = json!({"session": "other", "cwd": sandbox.workspace("other"), "name": "web",
-                           "prompt": "say hi", "command": ["true"]});
+                           "prompt": "say hi", "command": ["true"], "query": "hi"});
         for (field, value) in every.as_object().unwrap() {
             if schema["properties"][field].is_object() {
                 arguments[field] = value.clone();
@@ -81,7 +82,7 @@ fn every_mcp_tool_is_held_to_a_tokens_scope_and_a_runs_reach() {
         }
         let only_reads = tool["annotations"]["readOnlyHint"] == true;
         assert_eq!(mcp_error(&reader, name, &arguments) != "forbidden", only_reads, "{name}");
-        let names_no_session = ["list_sessions", "list_agents"].contains(&name);
+        let names_no_session = ["list_sessions", "search_sessions", "list_agents"].contains(&name);
         assert_eq!(mcp_error(&run, name, &arguments) != "forbidden", names_no_session, "{name}");
     }
 }

@@ -40,6 +40,12 @@ impl Hook {
 
     #[track_caller]
     pub fn next(&self) -> Delivery {
+        self.next_with(|body| serde_json::from_slice(body).unwrap())
+    }
+
+    /// For a body that is not JSON.
+    #[track_caller]
+    pub fn next_with(&self, parse: impl Fn(&[u8]) -> Value) -> Delivery {
         let (stream, _) = eventually("a notification", || self.0.accept().ok());
         stream.set_read_timeout(Some(DEADLINE)).unwrap();
         let mut reader = BufReader::new(&stream);
@@ -48,8 +54,9 @@ impl Hook {
         let header =
             |line: String| line.split_once(": ").map(|(name, value)| (name.into(), value.into()));
         let headers: HashMap<String, String> = lines.map_while(header).collect();
-        let body = reader.take(headers["content-length"].parse().unwrap());
-        Delivery { body: serde_json::from_reader(body).unwrap(), headers, stream }
+        let mut body = vec![0; headers["content-length"].parse().unwrap()];
+        reader.read_exact(&mut body).unwrap();
+        Delivery { body: parse(&body), headers, stream }
     }
 }
 

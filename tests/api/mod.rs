@@ -10,6 +10,7 @@ mod hook;
 mod limits;
 mod malformed;
 mod notify;
+mod push;
 mod remote;
 mod sessions;
 mod system;

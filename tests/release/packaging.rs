@@ -7,16 +7,6 @@ use rustix::process::Signal;
 use crate::support::{Process, Running, Sandbox, in_repository, write_file};
 
 #[test]
-fn bash_completes_a_command_and_its_flags() {
-    let sandbox = Sandbox::new();
-    let script = r#"source <(hostler completions bash)
-        COMP_WORDS=(hostler rew) COMP_CWORD=1; _hostler hostler rew hostler; echo "${COMPREPLY[@]}"
-        COMP_WORDS=(hostler merge --dr) COMP_CWORD=2; _hostler hostler --dr merge; echo "${COMPREPLY[@]}""#;
-    let completed = Running::spawn(sandbox.command("bash").args(["-c", script])).finish().ok();
-    assert_eq!(completed.stdout, "rewind\n--dry-run\n");
-}
-
-#[test]
 fn each_command_has_a_manual_page() {
     let sandbox = Sandbox::new();
     sandbox.hostler(&["man", "~/man1"]).ok();

@@ -10,8 +10,11 @@ use crate::support::{Sandbox, write_file};
 /// The help of the command at `path`, and of all those under it.
 fn helps(sandbox: &Sandbox, path: &[&str]) -> Vec<(String, String)> {
     let help = sandbox.hostler(&[path, &["--help"]].concat()).ok().stdout;
-    let listed = help.lines().skip_while(|line| *line != "Commands:").skip(1);
-    let names = listed.take_while(|line| !line.is_empty()).filter(|line| !line.starts_with("   "));
+    // The top level has its commands under several headings.
+    let heading = if path.is_empty() { "Give tasks:" } else { "Commands:" };
+    let listed = help.lines().skip_while(|line| *line != heading);
+    let listed = listed.take_while(|line| !["Options:", "Arguments:"].contains(line));
+    let names = listed.filter(|line| line.starts_with("  ") && !line.starts_with("   "));
     let names = names.filter_map(|line| line.split_whitespace().next());
     let mut all = vec![([&["hostler"], path].concat().join(" "), help.clone())];
     for name in names.filter(|name| *name != "help") {

@@ -53,7 +53,12 @@ impl<'a> Tmux<'a> {
     }
 
     #[track_caller]
-    fn until(&self, what: &str, is_shown: impl Fn(&str) -> bool) -> &Self {
+    pub fn hides(&self, text: &str) -> &Self {
+        self.until(&format!("no {text:?}"), |screen| !screen.contains(text))
+    }
+
+    #[track_caller]
+    pub fn until(&self, what: &str, is_shown: impl Fn(&str) -> bool) -> &Self {
         let deadline = Instant::now() + DEADLINE;
         loop {
             let screen = self.screen();

@@ -10,3 +10,4 @@ mod profiles;
 mod socket;
 mod survival;
 mod takeover;
+mod ui;

@@ -119,3 +119,21 @@ fn a_credential_controls_its_own_workspaces_services_and_lands_nothing() {
         assert_eq!(code_of(command), "forbidden", "{command}");
     }
 }
+
+#[test]
+fn a_listing_says_which_listen_and_one_that_has_ended_can_be_removed() {
+    let sandbox = Sandbox::new();
+    sandbox.worked("s", "true");
+    answering(&sandbox, "s", &start(&sandbox, "s", "web"));
+    sandbox.hostler(&["service", "start", "s", "idle", "--", "sleep", "600"]).ok();
+    let listed = sandbox.json(&["service", "ls", "s"]);
+    let listens = |name: &str| {
+        listed.as_array().unwrap().iter().any(|it| it["name"] == name && it["listening"] == true)
+    };
+    assert!(listens("web") && !listens("idle"), "{listed}");
+
+    sandbox.hostler(&["service", "rm", "s", "idle"]).exits(3).stderr_has("stop it first");
+    sandbox.hostler(&["service", "stop", "s", "idle"]).ok();
+    assert_eq!(column(&sandbox.json(&["service", "rm", "s", "idle"]), "name"), ["web"]);
+    sandbox.hostler(&["service", "logs", "s", "idle"]).exits(4);
+}

@@ -5,6 +5,7 @@ import { DESKTOP, PHONE } from "../tests/support/devices";
 import { test } from "../tests/support/fixtures";
 import { preferLocalBundle } from "../tests/support/localBundle";
 import { tour } from "../tests/support/screens";
+import { shootUi } from "./shootUi";
 
 test("screenshots", async ({ browser, hostler }) => {
   await stageDemo(hostler);
@@ -20,6 +21,22 @@ test("screenshots", async ({ browser, hostler }) => {
       });
       await page.close();
     }
+  }
+});
+
+test("the terminal", async ({ browser, hostler }) => {
+  await stageDemo(hostler);
+  await hostler.cli(["check", "rate-limit"]);
+  const page = await browser.newPage({
+    viewport: { width: 1800, height: 900 },
+    deviceScaleFactor: 1.5,
+  });
+  for (const [cols, rows] of [
+    [80, 24],
+    [120, 36],
+    [190, 40],
+  ] as const) {
+    await shootUi(page, hostler, cols, rows);
   }
 });
 

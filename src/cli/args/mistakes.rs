@@ -3,14 +3,17 @@
 use std::ffi::OsString;
 
 use clap::{
-    Parser,
+    FromArgMatches,
     error::{ContextKind, ContextValue, ErrorKind},
 };
 
 use super::Cli;
 
 pub fn parse(words: &[OsString]) -> Result<Cli, clap::Error> {
-    let mut error = match Cli::try_parse_from(words) {
+    let mut error = match super::command()
+        .try_get_matches_from(words)
+        .and_then(|it| Cli::from_arg_matches(&it))
+    {
         Err(error) => error,
         parsed => return parsed,
     };

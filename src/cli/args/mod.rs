@@ -1,6 +1,8 @@
 //! The commands and their flags. Doc comments here are the help text.
 
 mod goals;
+mod help;
+mod inbox;
 mod mistakes;
 mod nodes;
 mod prompt;
@@ -13,6 +15,8 @@ use clap::{Args, Parser, Subcommand};
 
 pub use self::{
     goals::{AddSchedule, Bounds, Budget, Compare, Goal, Grouping, ScheduleCommand, Usage},
+    help::{FIRST_STEPS, command},
+    inbox::{Init, Review, Search},
     mistakes::parse,
     nodes::{Confine, Hosts, Move, NodesCommand},
     prompt::{Fork, Handoff, Rewind, Run, Send, Turn},
@@ -62,29 +66,29 @@ pub enum Command {
     Run(Box<Run>),
     /// Send the next prompt; it is queued if a turn is in progress
     Send(Box<Send>),
-    /// Start a draft
+    /// Start a session that was saved with `run --draft`
     Start {
         session: String,
         /// Stream the turn
         #[arg(short, long)]
         follow: bool,
     },
-    /// Wait for the turns accepted so far, or for a goal, and exit as that ended
+    /// Wait for a session's turns or its goal; the exit status says how they ended
     Wait(Wait),
-    /// End the turn in progress and its goal, and keep the run
+    /// End the turn in progress and its goal; the agent stays ready for a prompt
     Cancel {
         session: String,
         /// Withdraw this queued turn instead
         #[arg(long, value_name = "N")]
         turn: Option<u32>,
     },
-    /// End every process of a session, and return once that is on record
+    /// End every process of a session; the next prompt starts its agent again
     #[command(alias = "kill")]
     Stop {
         #[arg(required = true, value_name = "SESSION")]
         sessions: Vec<String>,
     },
-    /// Carry on after a failure or usage limit, and release the queue
+    /// Carry on after a failure or a usage limit
     Retry {
         session: String,
         /// Not now but then: 15:30, 3pm, 2h, or a date and time
@@ -94,10 +98,10 @@ pub enum Command {
         #[arg(short, long, conflicts_with = "at")]
         follow: bool,
     },
-    /// Replace an idle run with a newly prepared one
+    /// Restart an idle agent, so that it gets the current configuration
     Reprepare(Reprepare),
 
-    /// Show a session's goal, or take it up again
+    /// Show a session's goal, or resume it
     Goal(Goal),
     /// Rank the attempts at a task
     Compare(Compare),
@@ -111,6 +115,11 @@ pub enum Command {
     /// Show tokens, cost and working time, and the accounts' quotas
     Usage(Usage),
 
+    /// Watch and answer every session in the terminal
+    Ui {
+        /// Start at this session
+        session: Option<String>,
+    },
     /// Open the dashboard in a browser, signed in
     Open {
         /// Go straight to this session
@@ -133,6 +142,10 @@ pub enum Command {
     },
     /// Print a session's directory
     Path { session: String },
+    /// Open a session's directory in $VISUAL or $EDITOR
+    Edit { session: String },
+    /// Search prompts, replies and tool calls, in archived sessions too
+    Search(Search),
     /// Print a session's transcript
     #[command(alias = "log")]
     Logs(Logs),
@@ -160,6 +173,14 @@ pub enum Command {
     },
     /// Answer the agent's question
     Answer(Answer),
+    /// Take a session off the list of what needs you, until its next turn
+    Dismiss {
+        #[arg(required = true, value_name = "SESSION")]
+        sessions: Vec<String>,
+        /// Put it back
+        #[arg(long)]
+        undo: bool,
+    },
     /// Change who answers a session's approvals, at once
     Policy {
         session: String,
@@ -168,19 +189,10 @@ pub enum Command {
     },
 
     /// Show a session's changes that have not landed, committed or not
-    Diff {
-        session: String,
-        /// Only what this turn changed
-        #[arg(long, value_name = "N")]
-        turn: Option<u32>,
-        /// Compare with this other session's files, such as another attempt's
-        #[arg(long, value_name = "SESSION", conflicts_with = "turn")]
-        from: Option<String>,
-        /// Only the files, and how much each changed
-        #[arg(long)]
-        stat: bool,
-    },
-    /// Run the repository's check on a session merged with its target, and land nothing
+    Diff(Diff),
+    /// Comment on the lines of a session's diff, and send the comments to its agent
+    Review(Review),
+    /// Run the project's check on a session merged with its target, and land nothing
     Check(Check),
     /// Land sessions on their target, one at a time, each after the repository's check
     Merge(Merge),
@@ -189,12 +201,12 @@ pub enum Command {
     Ops(Ops),
     /// Fetch, and bring sessions up to date with their targets and their remote branches
     Sync(Sync),
-    /// Show the title and description of a session's work, which its agent writes; or change them
+    /// Show or change the title and description of a session's work
     Describe(Describe),
     /// Push a session's branch, and open or update its pull request
     #[command(aliases = ["mr", "pull-request"])]
     Pr(Pr),
-    /// Read the comments that are held because their authors have no write access; accept or drop them
+    /// Read, accept or drop pull request comments from people without write access
     Comments(Comments),
     /// Push a session's branch
     Push {
@@ -209,7 +221,7 @@ pub enum Command {
         #[arg(long, value_name = "WHAT", value_delimiter = ',', ignore_case = true)]
         allow: Vec<Allow>,
     },
-    /// Retract turns, put the files back, and ask something else
+    /// Undo turns and their changes to the files, and ask something else
     Rewind(Rewind),
     /// Start a new session and worktree from a point in another
     Fork(Fork),
@@ -242,13 +254,20 @@ pub enum Command {
     /// Run dev servers and the like in a session's workspace
     #[command(subcommand)]
     Service(ServiceCommand),
-    /// Accept this repository's .hostler.toml as it is now
+    /// Write a .hostler.toml from this project's lockfiles and scripts
+    Init(Init),
+    /// Allow the commands in this project's .hostler.toml, as it is now, to run
     Trust,
 
+    /// Give a session another name; its branch and directory keep theirs
+    Rename { session: String, name: String },
     /// Stop a session, keep its work in a git ref, and free its disk space
     Archive {
-        #[arg(required = true, value_name = "SESSION")]
+        #[arg(required_unless_present = "merged", value_name = "SESSION")]
         sessions: Vec<String>,
+        /// All of this project's sessions that are merged and idle
+        #[arg(long, conflicts_with = "sessions")]
+        merged: bool,
         /// Do not ask about ignored files
         #[arg(short, long, alias = "yes")]
         force: bool,
@@ -260,8 +279,11 @@ pub enum Command {
     Restore { session: String },
     /// Remove a session with its worktree and branch; it can be restored until a prune
     Rm {
-        #[arg(required = true, value_name = "SESSION")]
+        #[arg(required_unless_present = "merged", value_name = "SESSION")]
         sessions: Vec<String>,
+        /// All of this project's sessions that are merged and idle; never one with unmerged work
+        #[arg(long, conflicts_with = "sessions")]
+        merged: bool,
         /// Even with unmerged work, and without asking about ignored files
         #[arg(short, long)]
         force: bool,
@@ -320,7 +342,7 @@ pub enum Command {
         #[arg(long, hide = true)]
         in_run: bool,
     },
-    /// Be an ACP agent for an editor, with sessions that outlive it
+    /// Serve an editor such as Zed over ACP, with sessions that outlive it
     Acp {
         /// The agent that new sessions run
         #[arg(long)]
@@ -347,7 +369,7 @@ pub enum Command {
         #[arg(long, value_name = "SESSION")]
         forget: Option<String>,
     },
-    /// Print a script that completes commands and flags in a shell
+    /// Print a script that completes commands, flags and names in a shell
     Completions {
         #[arg(ignore_case = true)]
         shell: clap_complete::Shell,
@@ -377,6 +399,26 @@ pub struct Ls {
     /// Read the worktrees now, to see what was edited or merged by hand a moment ago
     #[arg(long)]
     pub review: bool,
+    /// Also show how much disk space each worktree takes
+    #[arg(long)]
+    pub disk: bool,
+}
+
+#[derive(Args)]
+pub struct Diff {
+    pub session: String,
+    /// Only what this turn changed
+    #[arg(long, value_name = "N")]
+    pub turn: Option<u32>,
+    /// Compare with this other session's files, such as another attempt's
+    #[arg(long, value_name = "SESSION", conflicts_with = "turn")]
+    pub from: Option<String>,
+    /// Only the files, and how much each changed
+    #[arg(long)]
+    pub stat: bool,
+    /// Only these files, directories or patterns, as git takes them
+    #[arg(value_name = "PATH")]
+    pub paths: Vec<String>,
 }
 
 #[derive(Args)]

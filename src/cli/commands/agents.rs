@@ -12,11 +12,14 @@ use crate::{
     model::{AgentInfo, AgentState},
 };
 
-pub async fn list(shell: &Shell) -> Outcome {
+/// The agents as this command's own environment finds them.
+pub fn listing(shell: &Shell) -> Call {
     let own = |name| std::env::var(name).ok().filter(|_| shell.remote.is_none());
-    let call =
-        Call::new(Method::GET, &["agents"]).query("path", own("PATH")).query("home", own("HOME"));
-    let agents: Vec<AgentInfo> = Client::connect(shell).await?.call(call).await?;
+    Call::new(Method::GET, &["agents"]).query("path", own("PATH")).query("home", own("HOME"))
+}
+
+pub async fn list(shell: &Shell) -> Outcome {
+    let agents: Vec<AgentInfo> = Client::connect(shell).await?.call(listing(shell)).await?;
     shell.out.result(&agents, |agents| table(agents, shell.out.palette))?;
     Ok(DONE)
 }

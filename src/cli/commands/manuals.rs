@@ -1,6 +1,6 @@
-//! `completions` and `man`.
+//! `man`.
 
-use std::{io::Write, path::Path};
+use std::path::Path;
 
 use clap::CommandFactory;
 
@@ -12,14 +12,6 @@ use crate::{
     model::Error,
     os,
 };
-
-pub fn completions(shell: clap_complete::Shell) -> Outcome {
-    // The generator panics if a write fails.
-    let mut script = Vec::new();
-    clap_complete::generate(shell, &mut Cli::command(), "hostler", &mut script);
-    std::io::stdout().write_all(&script)?;
-    Ok(DONE)
-}
 
 pub fn pages(dir: &Path) -> Outcome {
     let dir = os::disk::expand_home(dir);

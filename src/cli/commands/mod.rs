@@ -1,27 +1,31 @@
 //! What each command does.
 
-mod agents;
+pub mod agents;
 mod answer;
 mod attempts;
+pub mod complete;
 pub mod daemon;
 mod doctor;
 mod goal;
 mod history;
 mod hosts;
 mod import;
+mod inbox;
+mod init;
 mod install;
 mod land;
 mod login;
 mod logs;
 mod manuals;
-mod merge;
+pub mod merge;
 mod nodes;
 mod open;
 mod ops;
 mod prompt;
-mod read;
+pub mod read;
 mod remotes;
 mod schedule;
+mod search;
 mod service;
 mod shelf;
 mod steer;
@@ -97,17 +101,19 @@ pub async fn run(command: Command, shell: Shell) -> Outcome {
         }
         Command::Service(command) => service::run(shell, command).await,
 
-        Command::Archive { sessions, force, dry_run } => {
+        Command::Archive { sessions, merged, force, dry_run } => {
+            let sessions = if merged { shelf::merged(shell).await? } else { sessions };
             let interrupts = &mut Interrupts::catch()?;
             let archive =
                 async |it: &str| shelf::archive(shell, it, force, dry_run, interrupts).await;
             each(shell, &sessions, archive).await
         }
         Command::Restore { session } => shelf::restore(shell, &session).await,
-        Command::Rm { sessions, force } => {
+        Command::Rm { sessions, merged, force } => {
+            let sessions = if merged { shelf::merged(shell).await? } else { sessions };
+            let how = shelf::Removal { asks: !force, takes_unmerged: force && !merged };
             let interrupts = &mut Interrupts::catch()?;
-            each(shell, &sessions, async |it| shelf::remove(shell, it, force, interrupts).await)
-                .await
+            each(shell, &sessions, async |it| shelf::remove(shell, it, how, interrupts).await).await
         }
         Command::Prune { all, older_than, force } => {
             shelf::prune(shell, all, older_than, force).await
@@ -122,9 +128,17 @@ pub async fn run(command: Command, shell: Shell) -> Outcome {
         Command::Ps { session, args } => read::processes(shell, &session, args).await,
         Command::Path { session } => read::path(shell, &session).await,
         Command::Logs(logs) => ask::interruptible(&shell.out, logs::run(shell, logs)).await,
-        Command::Diff { session, turn, from, stat } => {
-            read::diff(shell, &session, turn, from, stat).await
+        Command::Diff(how) => read::diff(shell, how).await,
+        Command::Edit { session } => read::edit(shell, &session).await,
+        Command::Search(how) => search::run(shell, how).await,
+        Command::Ui { session } => super::ui::run(shell, session).await,
+
+        Command::Review(how) => inbox::review(shell, how).await,
+        Command::Rename { session, name } => inbox::rename(shell, &session, &name).await,
+        Command::Dismiss { sessions, undo } => {
+            each(shell, &sessions, async |it| inbox::dismiss(shell, it, undo).await).await
         }
+        Command::Init(how) => ask::interruptible(&shell.out, init::run(shell, how)).await,
 
         Command::Nodes { command } => nodes::run(shell, command).await,
         Command::Hosts(how) => hosts::run(shell, how).await,
@@ -145,7 +159,7 @@ pub async fn run(command: Command, shell: Shell) -> Outcome {
         Command::Daemon(DaemonCommand::Restart) => daemon::restart(shell).await,
         Command::Doctor { forget: None } => doctor::check(shell).await,
         Command::Doctor { forget: Some(session) } => doctor::forget(shell, &session).await,
-        Command::Completions { shell } => manuals::completions(shell),
+        Command::Completions { shell } => complete::script(shell),
         Command::Man { into } => manuals::pages(&into),
     }
 }

@@ -1,5 +1,7 @@
 //! The commands that only read.
 
+use std::path::{Component, Path, PathBuf};
+
 use reqwest::Method;
 use serde_json::json;
 
@@ -7,6 +9,7 @@ use crate::{
     cli::{
         Shell, args,
         client::{Call, Client, run_credential},
+        editor,
         exit::{DONE, Outcome},
         operation, view,
     },
@@ -35,7 +38,7 @@ pub async fn all_sessions(
 
 pub async fn list(
     shell: &Shell,
-    args::Ls { all, needs_me, archived, removed, review }: args::Ls,
+    args::Ls { all, needs_me, archived, removed, review, disk }: args::Ls,
 ) -> Outcome {
     let shelf = [(archived, "archived"), (removed, "removed"), (all, "kept")]
         .into_iter()
@@ -64,7 +67,8 @@ pub async fn list(
     match (sessions.is_empty() && creations.is_empty() && !shell.out.json, needs_me, all) {
         (true, ..) if archived || removed => shell.out.note("there are none"),
         (false, ..) => shell.out.result(&sessions, |sessions| {
-            let table = (!sessions.is_empty()).then(|| view::session::list(sessions, all, palette));
+            let table =
+                (!sessions.is_empty()).then(|| view::session::list(sessions, all, disk, palette));
             let creations = creations.iter().map(|it| view::operation::creation(it, palette));
             table.into_iter().chain(creations).collect()
         })?,
@@ -119,12 +123,31 @@ pub async fn processes(shell: &Shell, session: &str, args: bool) -> Outcome {
 }
 
 pub async fn path(shell: &Shell, session: &str) -> Outcome {
+    let path = directory_of(shell, session).await?;
+    shell.out.result(&json!({"path": path}), |_| path.display().to_string())?;
+    Ok(DONE)
+}
+
+pub async fn edit(shell: &Shell, session: &str) -> Outcome {
+    shell.refuse_remote("`edit`")?;
+    let path = directory_of(shell, session).await?;
+    if !path.is_dir() {
+        let error = Error::new(Code::InvalidState, format!("`{session}` has no directory now"));
+        return Err(error.with_hint(format!("`hostler restore {session}` brings it back")).into());
+    }
+    editor::open(&path).await?;
+    shell.out.result(&json!({"path": path}), |_| String::new())?;
+    Ok(DONE)
+}
+
+/// Fails unless the session's directory is on this machine.
+async fn directory_of(shell: &Shell, session: &str) -> Result<PathBuf> {
     let Session { name, workspace, .. } = Client::connect(shell).await?.session(session).await?;
     let is_sandbox_here =
         workspace.is_sandboxed() && workspace.path.starts_with(shell.home.sandboxes_dir());
     if workspace.is_sandboxed() && workspace.ready_place().is_none() {
         let error = Error::new(Code::InvalidState, format!("`{name}` has no directory now"));
-        return Err(error.with_hint("it is made with the session's next turn").into());
+        return Err(error.with_hint("it is made with the session's next turn"));
     }
     // The node chose that path, and a script would go there on this machine.
     if let Some(node) =
@@ -133,33 +156,68 @@ pub async fn path(shell: &Shell, session: &str) -> Outcome {
         let hint = format!(
             "`hostler show {name}` has its path there; `hostler move {name} --to local` brings it here"
         );
-        return Err(Error::new(Code::InvalidState, format!("`{name}` is on node `{node}`"))
-            .with_hint(hint)
-            .into());
+        return Err(
+            Error::new(Code::InvalidState, format!("`{name}` is on node `{node}`")).with_hint(hint)
+        );
     }
-    let path = workspace.path;
-    shell.out.result(&json!({"path": path}), |_| path.display().to_string())?;
-    Ok(DONE)
+    Ok(workspace.path)
+}
+
+/// Paths as git would take them in this directory, rewritten to start at the repository's root.
+pub fn from_root(shell: &Shell, session: &Session, typed: &[String]) -> Result<Vec<String>> {
+    let here = PathBuf::from(shell.dir()?);
+    let here = here.canonicalize().unwrap_or(here);
+    let roots = [Some(&session.workspace.path), session.placement.project.as_ref()];
+    let within = |path: &Path| {
+        roots.iter().flatten().find_map(|root| Some(path.strip_prefix(root).ok()?.to_owned()))
+    };
+    let rewrite = |typed: &String| {
+        // Such as `:!docs`, which git reads from the root.
+        if typed.starts_with(':') {
+            return Ok(typed.clone());
+        }
+        let outside = || Error::invalid(format!("`{typed}` is outside the session's repository"));
+        let path = match Path::new(typed) {
+            absolute if absolute.is_absolute() => within(absolute).ok_or_else(outside)?,
+            relative => within(&here).unwrap_or_default().join(relative),
+        };
+        let mut parts = Vec::new();
+        for part in path.components() {
+            match part {
+                Component::ParentDir => drop(parts.pop().ok_or_else(outside)?),
+                Component::Normal(name) => parts.push(name.to_string_lossy()),
+                _ => {}
+            }
+        }
+        Ok(if parts.is_empty() { ".".to_owned() } else { parts.join("/") })
+    };
+    typed.iter().map(rewrite).collect()
 }
 
 pub async fn diff(
     shell: &Shell,
-    session: &str,
-    turn: Option<u32>,
-    from: Option<String>,
-    stat: bool,
+    args::Diff { session, turn, from, stat, paths }: args::Diff,
 ) -> Outcome {
-    let call = Call::on(Method::GET, session, &["diff"])
+    let client = Client::connect(shell).await?;
+    let paths = match paths.is_empty() {
+        true => None,
+        false => Some(from_root(shell, &client.summary(&session).await?, &paths)?),
+    };
+    let call = Call::on(Method::GET, &session, &["diff"])
+        .query("paths", paths.as_ref().map(|paths| paths.join("\n")))
         .query("turn", turn)
         .query("stat", Some(stat))
         .query("from", from.as_ref());
-    let diff: Diff = Client::connect(shell).await?.call(call).await?;
+    let diff: Diff = client.call(call).await?;
     let out = &shell.out;
     if diff.stale {
         out.warn("its node does not answer, so this is as of the last checkpoint");
     }
     if diff.files.is_empty() {
         out.note(&match (turn, from) {
+            _ if paths.is_some() => {
+                format!("there are no changes in {}", some_of(&paths.unwrap_or_default(), 5))
+            }
             (Some(turn), _) => format!("turn {turn} changed nothing"),
             (_, Some(other)) => format!("{session} has the same files as {other}"),
             _ => format!("{session} has no changes to land"),

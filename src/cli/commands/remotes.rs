@@ -14,6 +14,7 @@ use crate::{
         Shell, args,
         ask::Asker,
         client::{Call, Client},
+        editor,
         exit::{DONE, Exit, Outcome},
         input,
         interrupts::Interrupts,
@@ -112,24 +113,14 @@ fn given_text(text: &args::Text) -> Result<Value> {
 
 /// The title and the body as the user's editor leaves them. None if they are as they were.
 async fn edit(description: &Description) -> Result<Option<Value>> {
-    let failed = |error| Error::io("run your editor", error);
+    let failed = |error| Error::io("write a file for your editor", error);
     let mut file =
         tempfile::Builder::new().prefix("hostler-").suffix(".md").tempfile().map_err(failed)?;
     writeln!(file, "{}", description.message()).map_err(failed)?;
-    let named = ["VISUAL", "EDITOR"]
-        .into_iter()
-        .find_map(|name| std::env::var(name).ok().filter(|it| !it.is_empty()));
-    // As git does, since the variable may have arguments too.
-    let command = format!("{} \"$@\"", named.as_deref().unwrap_or("vi"));
-    let mut editor = tokio::process::Command::new("/bin/sh");
-    let status =
-        editor.args(["-c", &command, "editor"]).arg(file.path()).status().await.map_err(failed)?;
-    if !status.success() {
-        return Err(Error::new(
-            Code::Cancelled,
-            format!("the editor ended with {status}, so nothing was changed"),
-        ));
-    }
+    editor::open(file.path()).await.map_err(|error| Error {
+        message: format!("{}, so nothing was changed", error.message),
+        ..error
+    })?;
     let text = input::description(file.path())?;
     let (title, body) = text.trim().split_once('\n').unwrap_or((text.trim(), ""));
     Ok((text.trim() != description.message())

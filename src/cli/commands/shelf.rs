@@ -13,7 +13,8 @@ use crate::{
         exit::{DONE, Outcome},
         interrupts::Interrupts,
         operation::Expected,
-        view, waits,
+        view::{self, stage},
+        waits,
     },
     model::some_of,
     model::{Code, Error, ExportFormat, OperationKind, Result, Session, Shelved, word},
@@ -94,13 +95,39 @@ pub async fn archive(
     Ok(DONE)
 }
 
+/// The ids of this project's sessions whose work has landed, and in which nothing goes on.
+pub async fn merged(shell: &Shell) -> Result<Vec<String>> {
+    let client = Client::connect(shell).await?;
+    let filters = [("cwd", Some(shell.dir()?)), ("review", Some(true.to_string()))];
+    let sessions = super::read::all_sessions(&client, &filters).await?;
+    let is_done = |session: &Session| {
+        stage::Condition::of(session) == stage::Condition::Merged && session.activity.is_none()
+    };
+    let (done, others): (Vec<_>, Vec<_>) = sessions.into_iter().partition(is_done);
+    if done.is_empty() {
+        shell.out.note(if others.is_empty() {
+            "there are no sessions here"
+        } else {
+            "no session here is merged and idle"
+        });
+    }
+    Ok(done.iter().map(|session| session.id.to_string()).collect())
+}
+
+#[derive(Clone, Copy)]
+pub struct Removal {
+    /// Ask before ignored files go.
+    pub asks: bool,
+    pub takes_unmerged: bool,
+}
+
 pub async fn remove(
     shell: &Shell,
     session: &str,
-    force: bool,
+    Removal { asks, takes_unmerged: force }: Removal,
     interrupts: &mut Interrupts,
 ) -> Outcome {
-    let (client, preview) = prepare(shell, session, !force, interrupts).await?;
+    let (client, preview) = prepare(shell, session, asks, interrupts).await?;
     let id = preview.session.as_str();
     let call = Call::on(Method::DELETE, id, &[]).query("force", Some(force));
     let expected = Expected::new(OperationKind::Remove, Some(id));

@@ -5,7 +5,10 @@ use std::io::{self, IsTerminal, Write};
 use serde::Serialize;
 
 use super::{Palette, plain};
-use crate::{model::Error, server::ErrorBody};
+use crate::{
+    model::{Code, Error},
+    server::ErrorBody,
+};
 
 #[derive(Clone, Copy)]
 pub struct Output {
@@ -68,11 +71,12 @@ impl Output {
             return self.aside(&format!("{}\n", json.unwrap_or_default()));
         }
         let palette = self.aside_palette;
-        self.aside(&format!(
-            "{} {}\n",
-            palette.bad("error:"),
-            plain(&error.message).replace('\n', "\n       ")
-        ));
+        // An agent that asks for permission is working as it should.
+        let label = match error.code {
+            Code::NeedsPerson => palette.warning("waiting:"),
+            _ => palette.bad("error:"),
+        };
+        self.aside(&format!("{label} {}\n", plain(&error.message).replace('\n', "\n       ")));
         if let Some(hint) = &error.hint {
             self.aside(&format!(" {} {}\n", palette.accent("hint:"), plain(hint)));
         }

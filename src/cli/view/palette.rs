@@ -7,6 +7,8 @@ pub struct Palette {
 }
 
 impl Palette {
+    pub const ON: Self = Self { is_on: true };
+
     pub fn for_stream(is_terminal: bool) -> Self {
         let is_set = |name| std::env::var_os(name).is_some_and(|value| !value.is_empty());
         let is_dumb = std::env::var_os("TERM").is_some_and(|term| term == "dumb");

@@ -74,6 +74,7 @@ fn status(session: &Session, palette: Palette) -> String {
             )
         }),
         is_landed.then(|| "merged".to_owned()),
+        session.dismissed.then(|| "dismissed".to_owned()),
         session
             .archived_at
             .map(|_| if session.removed_at.is_some() { "removed" } else { "archived" }.to_owned()),
@@ -87,7 +88,7 @@ fn status(session: &Session, palette: Palette) -> String {
     headline + &goal.unwrap_or_default() + &palette.dim(&notes)
 }
 
-fn label(kind: ActivityKind) -> String {
+pub fn label(kind: ActivityKind) -> String {
     match kind {
         ActivityKind::AwaitingSlot => "waiting for a slot".to_owned(),
         ActivityKind::AwaitingWorkspace => "waiting for its workspace".to_owned(),
@@ -114,6 +115,10 @@ fn work(session: &Session, palette: Palette) -> Option<String> {
     });
     let parts: Vec<_> = [size, behind, conflicts, check, problem].into_iter().flatten().collect();
     (!parts.is_empty()).then(|| parts.join(", "))
+}
+
+fn disk(session: &Session) -> Option<String> {
+    session.work.as_ref()?.disk_bytes.map(size)
 }
 
 fn pull_request(session: &Session, palette: Palette) -> Option<String> {
@@ -146,8 +151,9 @@ pub fn proof(proof: Proof) -> &'static str {
     }
 }
 
-pub fn list(sessions: &[Session], with_project: bool, palette: Palette) -> String {
-    let headings = [
+pub fn list(sessions: &[Session], with_project: bool, with_disk: bool, palette: Palette) -> String {
+    const DISK_COLUMN: usize = 4;
+    let mut headings = vec![
         "NAME",
         "AGENT",
         "STATUS",
@@ -155,31 +161,38 @@ pub fn list(sessions: &[Session], with_project: bool, palette: Palette) -> Strin
         "LIVE",
         "UPDATED",
         "ID",
-        if with_project { "PROJECT" } else { "PROMPT" },
+        if with_project { "PROJECT" } else { "TITLE" },
     ];
+    headings.splice(DISK_COLUMN..DISK_COLUMN, with_disk.then_some("DISK"));
     let mut table = Table::new(&headings, palette);
     for session in sessions {
         let project =
             session.placement.project.as_ref().map_or("-".into(), |path| path.to_string_lossy());
-        table.row([
-            palette.bold(&session.name),
-            one_line(&session.agent, 24)
-                + &session
-                    .workspace
-                    .node
-                    .as_ref()
-                    .map_or(String::new(), |it| palette.dim(&format!(" {}", super::nodes::on(it)))),
-            status(session, palette),
-            [work(session, palette), pull_request(session, palette)]
-                .into_iter()
-                .flatten()
-                .reduce(|work, pull| format!("{work}; {pull}"))
-                .unwrap_or_else(|| palette.dim("-")),
-            if session.live { "yes" } else { "no" }.to_owned(),
-            ago(session.updated_at),
-            palette.dim(session.id.as_str()),
-            if with_project { one_line(&project, 200) } else { one_line(&session.title, 48) },
-        ]);
+        let mut cells =
+            vec![
+                palette.bold(&session.name),
+                one_line(&session.agent, 24)
+                    + &session.workspace.node.as_ref().map_or(String::new(), |it| {
+                        palette.dim(&format!(" {}", super::nodes::on(it)))
+                    }),
+                status(session, palette),
+                [work(session, palette), pull_request(session, palette)]
+                    .into_iter()
+                    .flatten()
+                    .reduce(|work, pull| format!("{work}; {pull}"))
+                    .unwrap_or_else(|| palette.dim("-")),
+                if session.live { "yes" } else { "no" }.to_owned(),
+                ago(session.updated_at),
+                palette.dim(session.id.as_str()),
+                if with_project {
+                    one_line(&project, 200)
+                } else {
+                    one_line(super::stage::title(session), 48)
+                },
+            ];
+        let disk = with_disk.then(|| disk(session).unwrap_or_else(|| palette.dim("-")));
+        cells.splice(DISK_COLUMN..DISK_COLUMN, disk);
+        table.row(cells);
     }
     let mut shown = table.to_string();
     shown.extend(sessions.iter().filter_map(|session| problem(session, palette)));
@@ -255,12 +268,18 @@ pub fn details(session: &Session, palette: Palette) -> String {
             _ => plain(&workspace.agent_dir().to_string_lossy()),
         }),
     );
+    fact("disk", disk(session));
     for dir in &session.add_dirs {
         fact("also", Some(plain(&dir.to_string_lossy())));
     }
     fact("branch", session.workspace.repos.first().and_then(|repo| text(&repo.branch)));
     fact("target", session.workspace.repos.first().and_then(|repo| text(&repo.target)));
     fact("work", work(session, palette));
+    let comments = session.review_comments.map(|it| counted(it.count, "comment"));
+    fact(
+        "review",
+        comments.map(|count| format!("{count} not sent; `hostler review {name}` shows them")),
+    );
     let conflicts =
         session.work.as_ref().map(|work| &work.conflicts).filter(|files| !files.is_empty());
     fact("conflicts", conflicts.map(|files| one_line(&some_of(files, 5), 400)));

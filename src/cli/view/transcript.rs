@@ -21,6 +21,8 @@ enum Voice {
 
 pub struct Transcript {
     out: Output,
+    /// What has been shown and not yet taken, if it is kept in place of being printed.
+    kept: Option<String>,
     /// Only the reply goes to stdout; the prompt is the user's own and errors are reported apart.
     is_live: bool,
     verbose: bool,
@@ -35,7 +37,8 @@ pub struct Transcript {
     turn_began: Option<Time>,
     /// What goes between the reply so far and another message, if there is a reply so far.
     gap: &'static str,
-    context: Option<(u64, u64, Option<Cost>)>,
+    /// The tokens used of the context window, and its size.
+    context: Option<(u64, u64)>,
 }
 
 impl Transcript {
@@ -48,6 +51,7 @@ impl Transcript {
     pub fn log(out: &Output, verbose: bool) -> Self {
         Self {
             out: *out,
+            kept: None,
             is_live: false,
             verbose,
             palette: out.palette,
@@ -59,6 +63,19 @@ impl Transcript {
             gap: "",
             context: None,
         }
+    }
+
+    /// For a screen: as `log`, but the text is kept, in colour, for `take`.
+    pub fn kept() -> Self {
+        Self {
+            kept: Some(String::new()),
+            palette: Palette::ON,
+            ..Self::log(&Output::new(false), false)
+        }
+    }
+
+    pub fn take(&mut self) -> String {
+        self.kept.as_mut().map(std::mem::take).unwrap_or_default()
     }
 
     pub fn is_at_line_start(&self) -> bool {
@@ -145,8 +162,8 @@ impl Transcript {
             }
             EventKind::Tool { tool, first_seq } => self.on_tool(tool, *first_seq),
             EventKind::Plan { entries } => self.block(&plan(entries, palette)),
-            EventKind::Usage { used, size, cost } => {
-                self.context = Some((*used, *size, cost.clone()));
+            EventKind::Usage { used, size, .. } => {
+                self.context = Some((*used, *size));
                 Ok(())
             }
             EventKind::ApprovalRequested(approval) if !self.is_live => self.remark(&format!(
@@ -189,9 +206,9 @@ impl Transcript {
             EventKind::RunEnded { run, proof } if self.verbose => {
                 self.remark(&format!("run {run} is gone: {}", session::proof(*proof)))
             }
-            EventKind::TurnEnded { status, error, usage, .. } => {
+            EventKind::TurnEnded { status, error, usage, cost, .. } => {
                 self.finish()?;
-                let line = self.ending(event, *status, usage.as_ref());
+                let line = self.ending(event, *status, usage.as_ref(), cost.as_ref());
                 let cause = error
                     .as_ref()
                     .filter(|_| !self.is_live)
@@ -244,21 +261,24 @@ impl Transcript {
         self.end_line()
     }
 
-    fn ending(&mut self, event: &Event, status: TurnStatus, usage: Option<&TokenUsage>) -> String {
+    fn ending(
+        &mut self,
+        event: &Event,
+        status: TurnStatus,
+        usage: Option<&TokenUsage>,
+        cost: Option<&Cost>,
+    ) -> String {
         let mut facts = Vec::new();
         facts.extend(self.turn_began.take().map(|began| elapsed(event.at.since(began))));
         facts.extend(usage.map(|usage| format!("{} tokens", count(usage.total_tokens))));
-        if let Some((used, size, cost)) = self.context.take() {
+        if let Some((used, size)) = self.context.take() {
             facts.extend(
                 used.saturating_mul(100)
                     .checked_div(size)
                     .map(|percent| format!("{percent}% of context")),
             );
-            let cost = cost.filter(|cost| cost.amount > 0.0);
-            facts.extend(
-                cost.map(|cost| format!("{:.2} {}", cost.amount, one_line(&cost.currency, 8))),
-            );
         }
+        facts.extend(cost.map(|cost| super::usage::dollars(cost.amount)));
         let facts: String = facts.iter().map(|fact| format!(" · {fact}")).collect();
         let turn = self.palette.dim(&format!("turn {}", event.turn.unwrap_or(0)));
         format!("{turn} {}{}", session::turn_status(status, self.palette), self.palette.dim(&facts))
@@ -291,18 +311,19 @@ impl Transcript {
         self.mid_line = (!text.ends_with('\n')).then_some(voice);
         match voice {
             Voice::Reply if self.is_live => self.out.verbatim(text),
-            Voice::Reply => self.out.print(&plain(text)),
+            Voice::Reply => self.write_aside(&plain(text)),
             Voice::Thought | Voice::Script => self.write_aside(&self.palette.dim(&plain(text))),
             Voice::Other => self.write_aside(text),
         }
     }
 
-    fn write_aside(&self, text: &str) -> io::Result<()> {
-        if self.is_live {
-            self.out.aside(text);
-            return Ok(());
+    fn write_aside(&mut self, text: &str) -> io::Result<()> {
+        match &mut self.kept {
+            Some(kept) => *kept += text,
+            None if self.is_live => self.out.aside(text),
+            None => self.out.print(text)?,
         }
-        self.out.print(text)
+        Ok(())
     }
 }
 

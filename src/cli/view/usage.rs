@@ -14,7 +14,7 @@ pub fn cells(usage: &Usage, palette: Palette) -> [String; 3] {
     [count(usage.total_tokens), cost, elapsed(Duration::from_millis(usage.working_ms))]
 }
 
-fn dollars(amount: f64) -> String {
+pub fn dollars(amount: f64) -> String {
     let digits = if amount > 0.0 && amount < 0.1 { 4 } else { 2 };
     format!("${amount:.digits$}")
 }

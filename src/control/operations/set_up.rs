@@ -129,7 +129,7 @@ impl Steps for SetUp {
             }
             Stage::Rebase(checkout, base) => {
                 let (repository, base) = (checkout.repository.clone(), base.clone());
-                let change = WorkspaceChange::Rebased { repository, base, landed_on: None };
+                let change = WorkspaceChange::CaughtUp { repository, base };
                 Step::update("noting its new base", &self.subject, change)
             }
             Stage::ReadSettings(checkout) => {

@@ -160,7 +160,10 @@ impl Screen {
     pub fn resize(&mut self, rows: u16, cols: u16) {
         let (rows, cols) = (at_least_one(rows), at_least_one(cols));
         let screen = self.parser.screen();
-        if screen.size().1 == cols || screen.alternate_screen() {
+        if screen.size() == (rows, cols) {
+            // Viewers repeat their size, and a resize would move a cursor that is about to wrap.
+            return;
+        } else if screen.size().1 == cols || screen.alternate_screen() {
             self.parser.set_size(rows, cols);
         } else {
             // Only the screen is replaced, since the parser may be in the middle of a sequence.

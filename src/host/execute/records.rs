@@ -230,7 +230,7 @@ impl Job {
     pub(super) async fn announce(&self, news: &Announcement) -> Result<()> {
         let body = serde_json::to_value(news)
             .map_err(|error| Error::io("encode a notification", error))?;
-        let body = self.shared.rules.announces.then_some(body);
+        let body = self.shared.announces().then_some(body);
         self.shared.store.put_note(Announcement::KIND, &news.id(), body).await?;
         self.shared.watchers.tell_of_operations();
         Ok(())

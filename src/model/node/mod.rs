@@ -11,8 +11,8 @@ use std::path::PathBuf;
 pub use self::{remotes::*, values::*};
 use super::{
     Allow, BeforeSync, Description, Diff, Directories, Environment, Error, MachineInfo, Place,
-    Project, Pushed, RepoSettings, Service, ServiceLog, SessionId, Strategy, SyncStrategy, Trusted,
-    Workspace, calls::calls, record::Follows,
+    Project, ProposedSettings, Pushed, RepoSettings, Service, ServiceLog, SessionId, Strategy,
+    SyncStrategy, Trusted, Workspace, calls::calls, record::Follows,
 };
 
 calls! {
@@ -41,6 +41,9 @@ calls! {
     DescribeProject { dir: PathBuf, target: Option<String> } -> Project;
     /// Fails with `untrusted` unless the user has accepted this exact `.hostler.toml`.
     ReadSettings { project: PathBuf } -> RepoSettings;
+    /// Makes a `.hostler.toml` from a project's lockfiles and scripts. With `write` it saves that,
+    /// and fails if the project has another.
+    ProposeSettings { project: PathBuf, write: bool } -> ProposedSettings;
     /// With a `target`, it accepts the file that a merge into that branch would use.
     TrustSettings { project: PathBuf, target: Option<String> } -> Trusted;
     /// Where a worktree would start: at `base`, or else at `target`, or else at the working tree's

@@ -88,6 +88,8 @@ pub struct Announcement {
 impl Announcement {
     /// The kind of note that holds one.
     pub const KIND: &str = "announcement";
+    /// The kind of note that holds a browser's subscription to them.
+    pub(crate) const SUBSCRIPTION_KIND: &str = "push_subscription";
 
     pub(crate) fn new(session: SessionId, at: Time) -> Self {
         let (turn, approval, question, notice, schedule) = Default::default();

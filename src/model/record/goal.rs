@@ -87,6 +87,9 @@ pub(crate) struct Meter {
     pub has_cost: bool,
     pub has_tokens: bool,
     pub has_answered: bool,
+    /// What the turn in progress has cost so far, in millionths of a US dollar.
+    #[serde(default)]
+    pub turn_micro_usd: u64,
 }
 
 impl Meter {

@@ -241,6 +241,9 @@ pub struct Pause {
     pub code: Code,
     /// When to retry unasked.
     pub until: Option<Time>,
+    /// The first line of the turn's error.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub cause: Option<String>,
 }
 
 /// The last turn to end.
@@ -383,7 +386,7 @@ impl SessionRecord {
                 "its agent's own interface is open".to_owned(),
                 format!("`hostler attach {name}` returns to it; leaving it releases the queue"),
             ),
-            (_, Some(Pause { turn, code: Code::PolicyChanged, until: Some(_) })) => (
+            (_, Some(Pause { turn, code: Code::PolicyChanged, until: Some(_), .. })) => (
                 Code::PolicyChanged,
                 format!("turn {turn} is about to be carried on under the new policy"),
                 format!("`hostler wait {name}` waits for that"),
@@ -411,6 +414,8 @@ impl SessionRecord {
             }
         };
         let until = self.pause.as_ref().and_then(|pause| pause.until);
-        Some(Blocked { code, message, hint: Some(hint), until })
+        let pause = self.pause.as_ref().filter(|pause| pause.code == code);
+        let cause = pause.and_then(|pause| pause.cause.clone());
+        Some(Blocked { code, message, hint: Some(hint), until, cause })
     }
 }

@@ -161,7 +161,7 @@ impl Job {
         let job = self;
         dispatch!(call, job:
             Recover EndAll LoginEnvironment
-            CompleteDirectory RemoveService
+            CompleteDirectory ProposeSettings RemoveService
             ResolveDirectory FindProject Locate DescribeProject ReadSettings TrustSettings FindStart
             ListUncommitted FindRefs
             FindForkPoint PlanWorktree CreateWorktree VerifyCheckout PrepareCheckout RemoveWorktree

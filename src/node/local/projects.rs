@@ -6,10 +6,11 @@ use super::{Job, Serve};
 use crate::{
     config::RepoFile,
     model::{
-        Code, Directories, Error, Project, RepoSettings, Result, Trusted,
+        Code, Directories, Error, Project, ProposedSettings, RepoSettings, Result, Trusted,
         node::{
             CompleteDirectory, DescribeProject, FindProject, FindRefs, FindStart, ListUncommitted,
-            Locate, Location, ReadSettings, ResolveDirectory, Start, TrustSettings, Warning,
+            Locate, Location, ProposeSettings, ReadSettings, ResolveDirectory, Start,
+            TrustSettings, Warning,
         },
     },
     os::tasks::blocking,
@@ -31,6 +32,12 @@ impl Serve for ResolveDirectory {
 impl Serve for CompleteDirectory {
     async fn serve(self, _: &Job) -> Result<Directories> {
         blocking(move || Ok(workspace::complete_directory(&self.typed))).await
+    }
+}
+
+impl Serve for ProposeSettings {
+    async fn serve(self, job: &Job) -> Result<ProposedSettings> {
+        workspace::propose_settings(&job.git.at(&self.project), self.write).await
     }
 }
 

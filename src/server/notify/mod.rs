@@ -1,5 +1,5 @@
 //! Notifications. A session commits an announcement together with what it announces. That becomes
-//! a letter in the outbox of each `[[notify]]` entry, and stays there until it is delivered or
+//! a letter in the outbox of each `[[notify]]` entry and of the subscribed browsers, and stays there until it is delivered or
 //! given up. So each is sent at least once, and its id tells a repeat.
 
 mod channel;
@@ -20,8 +20,9 @@ const FLUSH_PATIENCE: Duration = Duration::from_secs(20);
 
 pub async fn run(app: App) {
     let entries = &app.host.config().notify;
-    let outboxes: Vec<_> =
-        entries.iter().enumerate().map(|(at, entry)| Outbox::of(entry, &entries[..at])).collect();
+    let configured =
+        entries.iter().enumerate().map(|(at, entry)| Outbox::of(entry, &entries[..at]));
+    let outboxes: Vec<_> = configured.chain([Outbox::of_browsers()]).collect();
     outbox::discard_strays(&app, &outboxes).await;
     let mut senders = JoinSet::new();
     // Entries with one destination share their letters, and so a sender.
@@ -38,8 +39,12 @@ pub async fn run(app: App) {
             continue;
         }
         sleep(PACE).await;
-        if outboxes.is_empty() || changes.next_of_any_kind().await.is_err() {
-            return;
+        loop {
+            match changes.next_of_any_kind().await {
+                Err(_) => return,
+                Ok(_) if app.host.is_announcing() => break,
+                Ok(_) => sleep(PACE).await,
+            }
         }
     }
 }

@@ -1,4 +1,4 @@
-//! The stored letters of one `[[notify]]` entry, and the task that sends them.
+//! The stored letters of one `[[notify]]` entry or of all browsers, and the task that sends them.
 
 use std::{sync::Arc, time::Duration};
 
@@ -11,7 +11,7 @@ use crate::{
     config::{Notify, Occasion},
     model::{Result, Time, record::Announcement},
     os,
-    server::{App, access::digest},
+    server::{App, access::digest, push},
 };
 
 const NOTE: &str = "outbox";
@@ -19,6 +19,8 @@ const NOTE: &str = "outbox";
 const RETRY_AFTER: [u64; 7] = [1, 2, 5, 15, 60, 300, 1800];
 /// Past this many letters, the oldest are given up.
 const LETTERS: usize = 1000;
+/// About six minutes of tries. A push service that has a message keeps it far longer.
+const PUSH_RETRIES: u8 = 6;
 
 #[derive(Serialize, Deserialize)]
 struct Letter {
@@ -27,10 +29,14 @@ struct Letter {
     tries: usize,
     has_failed: bool,
     due: Time,
+    /// The browser's subscription that it is for.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    to: Option<String>,
 }
 
 pub struct Outbox {
-    entry: Notify,
+    /// None for the browsers.
+    entry: Option<Notify>,
     /// From the entry's destination, so that a change of the configuration misdirects nothing.
     pub prefix: String,
     pub bell: Bell,
@@ -63,18 +69,37 @@ impl Outbox {
         // Entries may share a destination, and differ in their headers or events.
         let twins = earlier.iter().filter(|other| other.destination == entry.destination).count();
         let prefix = format!("{}.{twins}/", hex::encode(&digest(&entry.destination)[..8]));
-        Arc::new(Self { entry: entry.clone(), prefix, bell: Bell::new() })
+        Arc::new(Self { entry: Some(entry.clone()), prefix, bell: Bell::new() })
+    }
+
+    pub fn of_browsers() -> Arc<Self> {
+        Arc::new(Self { entry: None, prefix: "push/".to_owned(), bell: Bell::new() })
     }
 
     pub fn wants(&self, occasions: &[Occasion]) -> bool {
-        let events = &self.entry.events;
+        let events =
+            self.entry.as_ref().map_or(&[Occasion::NeedsPerson][..], |entry| &entry.events);
         events.is_empty() || events.iter().any(|event| occasions.contains(event))
     }
 
     pub async fn add(&self, app: &App, news: &Announcement, body: Value) -> Result<()> {
         let key = format!("{}{:015}-{}", self.prefix, news.at.millis(), news.id());
-        let letter = Letter { body, tries: 0, has_failed: false, due: Time::default() };
-        app.host.store().put_note(NOTE, &key, Some(json!(letter))).await
+        let recipients = match self.entry {
+            Some(_) => vec![None],
+            None => push::subscribers(app).await?.into_iter().map(Some).collect(),
+        };
+        for to in recipients {
+            let key = format!("{key}{}", to.as_deref().unwrap_or_default());
+            let letter = Letter {
+                body: body.clone(),
+                tries: 0,
+                has_failed: false,
+                due: Time::default(),
+                to,
+            };
+            app.host.store().put_note(NOTE, &key, Some(json!(letter))).await?;
+        }
+        Ok(())
     }
 
     pub async fn keep_empty(self: Arc<Self>, app: App) {
@@ -87,12 +112,13 @@ impl Outbox {
     /// Tries the letter that has been due longest, the oldest new one first. Returns how long
     /// there is nothing to do.
     async fn send_next(&self, app: &App) -> Result<Duration> {
-        let store = app.host.store();
+        let (store, retries) =
+            (app.host.store(), self.entry.as_ref().map_or(PUSH_RETRIES, |it| it.retries));
         let stored = store.notes(NOTE, &self.prefix).await?;
         let (surplus, mut letters) = (stored.len().saturating_sub(LETTERS), Vec::new());
         for (index, (key, letter)) in stored.into_iter().enumerate() {
             match serde_json::from_value::<Letter>(letter) {
-                Ok(letter) if index >= surplus && letter.tries <= self.entry.retries.into() => {
+                Ok(letter) if index >= surplus && letter.tries <= retries.into() => {
                     letters.push((key, letter));
                 }
                 _ => {
@@ -113,8 +139,12 @@ impl Outbox {
         // Counted first, so that neither crashes nor a full disk can repeat a letter without end.
         letter.tries += 1;
         store.put_note(NOTE, &key, Some(json!(letter))).await?;
-        let env = app.host.environment().await;
-        let sent = channel::send(&self.entry.channel, &letter.body, &env).await;
+        let sent = match &self.entry {
+            Some(entry) => {
+                channel::send(&entry.channel, &letter.body, &app.host.environment().await).await
+            }
+            None => push::send(app, letter.to.as_deref().unwrap_or_default(), &letter.body).await,
+        };
         let left = sent.as_ref().err().map(|why| {
             tracing::warn!(key, "a notification was not delivered: {why}");
             json!(Letter { has_failed: true, due: os::now() + wait, ..letter })

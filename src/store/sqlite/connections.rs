@@ -36,9 +36,10 @@ pub fn connect(path: &Path) -> Fallible<Connection> {
     // Otherwise a statement is planned again each time that its values change.
     db.set_db_config(DbConfig::SQLITE_DBCONFIG_ENABLE_QPSG, true)?;
     db.execute_batch(
-        // Without `fullfsync`, a sync on macOS stops at the drive's cache.
+        // Without `fullfsync`, a sync on macOS stops at the drive's cache. `secure_delete` keeps a
+        // pruned session's text from lingering in pages that other rows still use.
         "PRAGMA foreign_keys = ON; PRAGMA journal_size_limit = 4194304; PRAGMA temp_store = MEMORY;
-         PRAGMA fullfsync = ON",
+         PRAGMA fullfsync = ON; PRAGMA secure_delete = FAST",
     )?;
     Ok(db)
 }

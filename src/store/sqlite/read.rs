@@ -142,7 +142,7 @@ fn summary_of(row: &Row<'_>) -> Fallible<Session> {
         None => (record.status(running, queued > 0), record.blocked(&name, run.as_ref())),
         Some(Error { code, message, .. }) => {
             let hint = Some(format!("`hostler logs {name}` still reads its transcript"));
-            (SessionStatus::Failed, Some(Blocked { code, message, hint, until: None }))
+            (SessionStatus::Failed, Some(Blocked { code, message, hint, until: None, cause: None }))
         }
     };
     let settings =

@@ -4,6 +4,7 @@ mod constraints;
 mod deletion;
 mod files;
 mod kinds;
+mod search;
 mod transcript;
 
 use std::{path::PathBuf, sync::Arc};

@@ -1,19 +1,33 @@
+import { failureOf } from "../api/client";
 import type { Session } from "../api/types";
 import { navigate, sessionPath } from "../lib/router";
 import { saved } from "../lib/saved";
 import { toast } from "../ui/Toasts";
 import { heldOf, stallOf } from "./pullRequests";
+import { canPush, followTaps, subscribe, unsubscribe } from "./push";
 import { isWatcher, sessions } from "./sessions";
 import { conditionOf, labelOf } from "./stage";
 
 export const wantsNotifications = saved("notifications", false);
 
 export async function toggleNotifications(): Promise<void> {
-  if (wantsNotifications.get()) return wantsNotifications.set(false);
-  if (!("Notification" in window)) return toast("This browser shows no notifications here.");
+  if (wantsNotifications.get()) {
+    if (canPush) await unsubscribe();
+    return wantsNotifications.set(false);
+  }
+  if (!("Notification" in window)) {
+    return toast("Notifications need HTTPS, and on an iPhone this page on the Home Screen.");
+  }
   const isGranted = (await Notification.requestPermission()) === "granted";
   wantsNotifications.set(isGranted);
-  toast(isGranted ? "Notifications are on." : "The browser blocks notifications from this page.");
+  if (!isGranted) return toast("The browser blocks notifications from this page.");
+  try {
+    if (!canPush) throw new Error("this browser has no push service here");
+    await subscribe();
+    toast("Notifications are on, even with no tab open.");
+  } catch (error) {
+    toast(`Notifications are on only while a tab is open: ${failureOf(error).message}`);
+  }
 }
 
 function news(before: Session | undefined, now: Session): string | null {
@@ -55,8 +69,12 @@ function show(session: Session, body: string): void {
 
 /** Announces what begins to need a person, until the returned function is called. */
 export function announceChanges(): () => void {
+  if (canPush && wantsNotifications.get()) {
+    subscribe().catch((error) => console.warn("The push subscription was not renewed:", error));
+  }
   let known = sessions.get();
-  return sessions.subscribe(() => {
+  const stopFollowing = followTaps();
+  const stopAnnouncing = sessions.subscribe(() => {
     const before = known && new Map(known.map((session) => [session.id, session]));
     known = sessions.get();
     if (!before || !wantsNotifications.get() || !isWatcher.get()) return;
@@ -66,4 +84,8 @@ export function announceChanges(): () => void {
       if (body) show(session, body);
     }
   });
+  return () => {
+    stopFollowing();
+    stopAnnouncing();
+  };
 }
