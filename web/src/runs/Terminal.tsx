@@ -1,125 +1,90 @@
-import "@xterm/xterm/css/xterm.css";
-import { FitAddon } from "@xterm/addon-fit";
-import { Terminal as Xterm } from "@xterm/xterm";
-import { Play } from "lucide-react";
+import { useQuery } from "@tanstack/react-query";
 import { useEffect, useRef, useState } from "react";
-import type { Session } from "../api/types";
+import { api, data, failureOf } from "../api/client";
+import type { Failure, Session } from "../api/types";
+import { plainOutput } from "../lib/format";
 import { hasKeyboard } from "../lib/keys";
-import { ensure } from "../session/actions";
-import { Button } from "../ui/Button";
-import { connectTerminal } from "./connectTerminal";
-import { redirectInlineStyles } from "./inlineStyles";
+import { useStore } from "../lib/store";
+import { Problem } from "../ui/Problem";
+import { TerminalBar } from "./TerminalBar";
+import type { Viewer } from "./viewers";
 
-const FONT = '"JetBrains Mono", ui-monospace, monospace';
+const LAST_EVENTS = 50;
 
-/** Dark in both themes, since programs choose their colours for a dark screen. */
-const THEME = {
-  background: "#0e0e10",
-  foreground: "#dedee3",
-  cursor: "#a5abff",
-  selectionBackground: "#4f56d366",
-  red: "#ff8585",
-  green: "#62cf8f",
-  yellow: "#eab958",
-  blue: "#7fb2ff",
-  magenta: "#c3a1ff",
-  cyan: "#66cfd6",
-};
-
-/** The keys that a phone's keyboard lacks. */
-const EXTRA_KEYS = {
-  Esc: "\x1b",
-  Tab: "\t",
-  "^C": "\x03",
-  "↑": "\x1b[A",
-  "↓": "\x1b[B",
-  "←": "\x1b[D",
-  "→": "\x1b[C",
-};
-
-function mount(element: HTMLElement) {
-  const release = redirectInlineStyles();
-  const terminal = new Xterm({
-    fontFamily: FONT,
-    fontSize: 13,
-    lineHeight: 1.2,
-    minimumContrastRatio: 4.5,
-    scrollback: 5000,
-    theme: THEME,
-  });
-  const fit = new FitAddon();
-  terminal.loadAddon(fit);
-  terminal.open(element);
-  // Tab belongs to the program, so the keyboard needs another way out.
-  terminal.attachCustomKeyEventHandler(({ key, shiftKey }) => {
-    if (key !== "Escape" || !shiftKey) return true;
-    terminal.blur();
-    return false;
-  });
-  fit.fit();
-  const observer = new ResizeObserver(() => fit.fit());
-  observer.observe(element);
-  const unmount = () => {
-    observer.disconnect();
-    terminal.dispose();
-    release();
-  };
-  return { terminal, unmount };
-}
-
-export default function Terminal({
-  session: { id, live, runs, archived_at },
-}: {
-  session: Session;
-}) {
-  const run = live ? runs?.at(-1)?.number : undefined;
-  const element = useRef<HTMLDivElement>(null);
-  const [terminal, setTerminal] = useState<Xterm>();
+export function Terminal({ session }: { session: Session }) {
+  const { id, live } = session;
+  const frame = useRef<HTMLDivElement>(null);
+  const earlyKeys = useRef<HTMLTextAreaElement>(null);
+  const [viewer, setViewer] = useState<Viewer>();
+  const [failure, setFailure] = useState<Failure>();
   useEffect(() => {
-    let mounted: ReturnType<typeof mount> | undefined;
-    // Cells are measured once, so the font has to be there first.
-    const show = () => {
-      mounted = element.current ? mount(element.current) : undefined;
-      setTerminal(mounted?.terminal);
+    let isCurrent = true;
+    const load = async () => {
+      const { loadFont, showViewer } = await import("./viewers");
+      await loadFont();
+      if (isCurrent && frame.current) setViewer(showViewer(id, frame.current));
     };
-    const shown = document.fonts.load(`13px ${FONT}`).then(show, show);
-    return () => void shown.then(() => mounted?.unmount());
-  }, []);
+    load().catch((error) => setFailure(failureOf(error)));
+    return () => {
+      isCurrent = false;
+    };
+  }, [id]);
   useEffect(() => {
-    if (!terminal || !run) return;
-    if (hasKeyboard()) terminal.focus();
-    return connectTerminal(terminal, id);
-  }, [terminal, id, run]);
+    if (!viewer) return;
+    viewer.link.show(live);
+    const early = earlyKeys.current;
+    if (early?.value) viewer.terminal.input(early.value.replaceAll("\n", "\r"));
+    if (early) early.value = "";
+    if (live && hasKeyboard()) viewer.terminal.focus();
+    if (early) early.hidden = true;
+    return () => viewer.link.hide();
+  }, [viewer, live]);
 
   return (
     <>
+      {failure && <Problem failure={failure} />}
       <div className="terminal-frame">
-        <div ref={element} />
+        {/* Until xterm.js has loaded, this takes the keys. They would otherwise be shortcuts. */}
+        <textarea
+          ref={earlyKeys}
+          className="early-keys"
+          aria-label="Keys for the terminal"
+          // biome-ignore lint/a11y/noAutofocus: the terminal takes the focus too
+          autoFocus={live && hasKeyboard()}
+          onKeyDown={({ key, ctrlKey, currentTarget }) => {
+            if (ctrlKey && key === "c") currentTarget.value = "";
+          }}
+        />
+        <div ref={frame} />
       </div>
-      <div className="toolbar terminal-bar">
-        {live ? (
-          <>
-            <span className="faint desk-only">Shift+Esc leaves the terminal</span>
-            {Object.entries(EXTRA_KEYS).map(([label, input]) => (
-              <Button
-                key={label}
-                className="phone-only grow"
-                onMouseDown={(event) => event.preventDefault()}
-                onClick={() => terminal?.input(input)}
-              >
-                {label}
-              </Button>
-            ))}
-          </>
-        ) : (
-          <>
-            <span className="muted grow">The program is not running.</span>
-            <Button icon={Play} disabled={Boolean(archived_at)} onClick={() => ensure(id)}>
-              Start
-            </Button>
-          </>
-        )}
-      </div>
+      {viewer ? (
+        <>
+          <LastOutput id={id} viewer={viewer} />
+          <TerminalBar session={session} viewer={viewer} />
+        </>
+      ) : (
+        <div className="toolbar terminal-bar muted">{!failure && "Loading the terminal…"}</div>
+      )}
     </>
   );
+}
+
+/** The daemon keeps no screen of a run that has ended, so its text comes from the transcript. */
+function LastOutput({ id, viewer: { terminal, link } }: { id: string; viewer: Viewer }) {
+  const isNeeded = useStore(link.state).phase === "ended" && !link.hasDrawn;
+  const params = { path: { id }, query: { limit: LAST_EVENTS } };
+  const { data: events } = useQuery({
+    queryKey: ["last-output", id],
+    queryFn: ({ signal }) => data(api.GET("/v1/sessions/{id}/tail", { params, signal })),
+    select: ({ items }) => items,
+    enabled: isNeeded,
+  });
+  useEffect(() => {
+    if (!events || !isNeeded || link.hasDrawn) return;
+    const ofLastRun = events.slice(events.findLastIndex(({ kind }) => kind === "run_started") + 1);
+    const text = ofLastRun.map((event) => (event.kind === "text" ? event.text : "")).join("");
+    terminal.reset();
+    terminal.write(plainOutput(text).replaceAll("\n", "\r\n"));
+  }, [events, isNeeded, terminal, link]);
+  return null;
 }

@@ -9,7 +9,7 @@ import {
   SquareTerminal,
   TextCursor,
 } from "lucide-react";
-import { lazy, memo, Suspense, useEffect, useMemo } from "react";
+import { memo, useEffect, useMemo } from "react";
 import { failureOf } from "../api/client";
 import { useChangedFiles, useDetail, versionOf } from "../api/queries";
 import type { Session } from "../api/types";
@@ -23,6 +23,7 @@ import { PullRequestBar } from "../remotes/PullRequestBar";
 import { LandButton } from "../review/LandButton";
 import { Review } from "../review/Review";
 import { Runs } from "../runs/Runs";
+import { Terminal } from "../runs/Terminal";
 import { PageHeader } from "../shell/PageHeader";
 import { useCommands } from "../state/commands";
 import { useHasNodes } from "../state/nodes";
@@ -41,8 +42,6 @@ import { Activity } from "./Activity";
 import { ExtrasDialog, hasExtras } from "./ExtrasDialog";
 import { Progress } from "./Progress";
 import { sessionCommands } from "./sessionCommands";
-
-const Terminal = lazy(() => import("../runs/Terminal"));
 
 const TABS = {
   terminal: { label: "Terminal", icon: SquareTerminal },
@@ -163,11 +162,7 @@ const SessionView = memo((props: { session: Session; feed: Feed; chosen: Tab | n
       )}
       {tab === "review" && <Review session={session} />}
       {tab === "runs" && <Runs session={session} />}
-      {tab === "terminal" && (
-        <Suspense>
-          <Terminal session={session} />
-        </Suspense>
-      )}
+      {tab === "terminal" && <Terminal session={session} />}
     </>
   );
 });
