@@ -67,7 +67,8 @@ test("an overlap is a warning, and the conflict goes to the agent", async ({
   await button(page.getByRole("dialog"), "Merge").click();
   await expect(page.getByRole("dialog").getByRole("alert")).toContainText("README.md");
   hostler.write(hostler.prelude, "write README.md both\nend end_turn");
-  await button(page, "Have the agent fix it").click();
-  await expect(page.getByText("Merged second into main")).toBeVisible();
+  await expect(page.getByRole("dialog")).toContainText("merged before you have read it");
+  await button(page, "Fix and merge").click();
+  await expect(page.getByText(/Merged second into main .*with the agent's fix/)).toBeVisible();
   expect(hostler.git(hostler.repo, "show", "main:README.md")).toBe("both");
 });

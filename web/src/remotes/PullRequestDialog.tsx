@@ -4,13 +4,16 @@ import { api, on } from "../api/client";
 import { useChangedFiles } from "../api/queries";
 import type { Allow, Session } from "../api/types";
 import { plural } from "../lib/format";
-import { onModEnter } from "../lib/keys";
+import { useSavedForm } from "../lib/useSavedForm";
+import { canBeAsked } from "../review/canBeAsked";
+import { DialogBody } from "../review/DialogBody";
+import { Refusal } from "../review/Refusal";
 import { CancelButton, CurrentStep, Success } from "../session/OperationStatus";
 import { useScriptOutput } from "../session/useScriptOutput";
 import { Trust } from "../start/Trust";
 import { editsToSend } from "../state/descriptions";
 import { openPullOf } from "../state/pullRequests";
-import { forgetRequest, useRequest } from "../state/requests";
+import { forgetRequest, requestFormOf, useRequest } from "../state/requests";
 import { useLatest } from "../state/sessions";
 import { Message } from "../text/Message";
 import { Output } from "../text/Output";
@@ -18,16 +21,18 @@ import { OpenLink } from "../ui/Address";
 import { Button } from "../ui/Button";
 import { Checkbox, LineCounts } from "../ui/bits";
 import { closeDialog, Dialog } from "../ui/Dialog";
-import { Problem } from "../ui/Problem";
 import { DescriptionFields } from "./DescriptionFields";
 import { useWatchOptions } from "./useWatchOptions";
+
+const FIX_NOTE = "If the agent resolves it, what it writes is pushed before you have read it.";
 
 export function PullRequestDialog({ session: opened }: { session: Session }) {
   const session = useLatest(opened);
   const [repo, pull] = [session.workspace.repos[0], openPullOf(session)];
   const files = useChangedFiles(session);
-  const [draft, setDraft] = useState(false);
-  const watch = useWatchOptions(pull?.watch);
+  const form = requestFormOf("pull_request", session.id);
+  const [{ draft }, change] = useSavedForm(form, { draft: false });
+  const watch = useWatchOptions(form, pull?.watch);
   const [overrides, setOverrides] = useState({ allow: [] as Allow[], fix: false });
   const { start, running, isBusy, ended, failure, after } = useRequest("pull_request", session);
   const output = useScriptOutput(session.id, isBusy || failure ? after : null);
@@ -53,14 +58,15 @@ export function PullRequestDialog({ session: opened }: { session: Session }) {
 
   const override = failure?.allow;
   // Markers left in a file have the same code, but there is no merge to hand over.
-  const isFixable = failure?.code === "merge_conflict" && !override && !overrides.fix;
+  const isFixable =
+    failure?.code === "merge_conflict" && !override && !overrides.fix && canBeAsked(session);
   const goal = pull ? `updates #${pull.number}` : `proposes it for \`${repo?.target}\``;
   const action = pull ? "Push and update" : "Push and open";
   return (
     <Dialog title={`Pull request of ${session.name}`} isWide>
-      <div className="dialog-body" data-shows-requests={session.id}>
+      <DialogBody data-shows-requests={session.id} onConfirm={() => isDone || publish()}>
         {!isDone && (
-          <fieldset disabled={isBusy} className="stack" onKeyDown={onModEnter(publish)}>
+          <fieldset disabled={isBusy} className="stack">
             <div className="pills">
               <Message className="muted grow" text={`Pushes \`${repo?.branch}\`, and ${goal}.`} />
               {files && <span className="muted">{plural(files.length, "file")}</span>}
@@ -68,7 +74,13 @@ export function PullRequestDialog({ session: opened }: { session: Session }) {
             </div>
             <DescriptionFields session={session} />
             <div>
-              {!pull && <Checkbox label="Open it as a draft" value={draft} onChange={setDraft} />}
+              {!pull && (
+                <Checkbox
+                  label="Open it as a draft"
+                  value={draft}
+                  onChange={(draft) => change({ draft })}
+                />
+              )}
               {watch.fields}
             </div>
           </fieldset>
@@ -79,10 +91,10 @@ export function PullRequestDialog({ session: opened }: { session: Session }) {
           <Trust cwd={repo.source} onTrusted={publish} />
         ) : (
           failure && (
-            <Problem failure={failure}>
+            <Refusal failure={failure} note={isFixable ? FIX_NOTE : undefined}>
               {isFixable ? (
                 <Button icon={Wrench} onClick={() => publish({ fix: true })}>
-                  Have the agent resolve it
+                  Resolve and push
                 </Button>
               ) : (
                 override && (
@@ -94,11 +106,11 @@ export function PullRequestDialog({ session: opened }: { session: Session }) {
                   </Button>
                 )
               )}
-            </Problem>
+            </Refusal>
           )
         )}
         {isDone && <Success text={ended.outcome + (pull?.watch ? " It is being watched." : "")} />}
-      </div>
+      </DialogBody>
       <footer>
         {isDone ? (
           pull && <OpenLink url={pull.url} isPlain />
@@ -111,7 +123,6 @@ export function PullRequestDialog({ session: opened }: { session: Session }) {
         <Button
           look="primary"
           icon={isDone ? undefined : GitPullRequest}
-          data-focus
           isBusy={isBusy}
           disabled={!watch.isValid}
           onClick={isDone ? finish : () => publish()}

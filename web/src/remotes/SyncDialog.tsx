@@ -1,16 +1,18 @@
 import { RefreshCw, Undo2, Wrench } from "lucide-react";
-import { useState } from "react";
 import { api } from "../api/client";
 import type { Session, SyncSessions, SyncStrategy } from "../api/types";
+import { useSavedForm } from "../lib/useSavedForm";
+import { canBeAsked } from "../review/canBeAsked";
+import { DialogBody } from "../review/DialogBody";
+import { Refusal } from "../review/Refusal";
 import { CancelButton, CurrentStep, Success, Warnings } from "../session/OperationStatus";
 import { Trust } from "../start/Trust";
-import { useRequest } from "../state/requests";
+import { requestFormOf, useRequest } from "../state/requests";
 import { useLatest } from "../state/sessions";
 import { Message } from "../text/Message";
 import { Button } from "../ui/Button";
 import { Checkbox, Picker } from "../ui/bits";
 import { closeDialog, Dialog } from "../ui/Dialog";
-import { Problem } from "../ui/Problem";
 
 const STRATEGIES: { id: SyncStrategy | ""; name: string; effect: string }[] = [
   {
@@ -25,8 +27,8 @@ const STRATEGIES: { id: SyncStrategy | ""; name: string; effect: string }[] = [
 export function SyncDialog({ session: opened }: { session: Session }) {
   const session = useLatest(opened);
   const repo = session.workspace.repos[0];
-  const [strategy, setStrategy] = useState<SyncStrategy | "">("");
-  const [fix, setFix] = useState(false);
+  const defaults = { strategy: "" as SyncStrategy | "", fix: false };
+  const [{ strategy, fix }, change] = useSavedForm(requestFormOf("sync", session.id), defaults);
   const { start, running, isBusy, ended, failure } = useRequest("sync", session);
   const send = (how: Omit<SyncSessions, "sessions">) =>
     start((common) =>
@@ -38,7 +40,7 @@ export function SyncDialog({ session: opened }: { session: Session }) {
   const target = repo?.target ? `\`${repo.target}\`` : "its target";
   return (
     <Dialog title={`Sync ${session.name}`} isWide>
-      <div className="dialog-body" data-shows-requests={session.id}>
+      <DialogBody data-shows-requests={session.id} onConfirm={() => isBusy || sync()}>
         <Message
           className="muted"
           text={`Fetches, and takes in what is new on ${target} and what others have pushed to this branch. The agent is told what moved.`}
@@ -50,26 +52,30 @@ export function SyncDialog({ session: opened }: { session: Session }) {
               showsLabel
               value={strategy}
               options={STRATEGIES}
-              onChange={setStrategy}
+              onChange={(strategy) => change({ strategy })}
             />
             <span className="note-text">
               {STRATEGIES.find(({ id }) => id === strategy)?.effect}
             </span>
           </div>
-          <Checkbox label="Give conflicts to the agent" value={fix} onChange={setFix} />
+          <Checkbox
+            label="Give conflicts to the agent"
+            value={fix}
+            onChange={(fix) => change({ fix })}
+          />
         </fieldset>
         <CurrentStep session={session} running={running} />
         {failure?.code === "untrusted" && repo ? (
           <Trust cwd={repo.source} onTrusted={sync} />
         ) : (
           failure && (
-            <Problem failure={failure}>
-              {status === "conflict" && !fixed && (
+            <Refusal failure={failure}>
+              {status === "conflict" && !fixed && canBeAsked(session) && (
                 <Button icon={Wrench} onClick={() => sync({ fix: true })}>
                   Have the agent resolve it
                 </Button>
               )}
-            </Problem>
+            </Refusal>
           )
         )}
         <Warnings of={warnings} />
@@ -80,7 +86,7 @@ export function SyncDialog({ session: opened }: { session: Session }) {
             text={`The files from before the undo are in \`${kept}\`.`}
           />
         )}
-      </div>
+      </DialogBody>
       <footer>
         {repo?.before_sync && !isBusy && (
           <Button className="apart" icon={Undo2} onClick={() => send({ undo: true })}>
@@ -91,7 +97,7 @@ export function SyncDialog({ session: opened }: { session: Session }) {
           {isBusy ? "Hide" : ended ? "Done" : "Cancel"}
         </Button>
         <CancelButton operation={running} />
-        <Button look="primary" icon={RefreshCw} data-focus isBusy={isBusy} onClick={() => sync()}>
+        <Button look="primary" icon={RefreshCw} isBusy={isBusy} onClick={() => sync()}>
           {isBusy ? "Syncing…" : "Sync"}
         </Button>
       </footer>

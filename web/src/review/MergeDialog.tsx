@@ -1,28 +1,27 @@
-import { Archive, GitMerge, Upload, Wrench } from "lucide-react";
+import { Archive, GitMerge, Wrench } from "lucide-react";
 import { useEffect, useState } from "react";
-import { useChangedFiles, useProject } from "../api/queries";
+import { refresh } from "../api/queryClient";
 import type { Allow, Merged, Session } from "../api/types";
 import { ProtectedFiles } from "../goals/ProtectedFiles";
-import { plural, randomId } from "../lib/format";
+import { randomId } from "../lib/format";
 import { navigate, sessionPath } from "../lib/router";
-import { useStore } from "../lib/store";
 import { archive } from "../session/archive";
 import { CancelButton, CurrentStep, Success, Warnings } from "../session/OperationStatus";
 import { useScriptOutput } from "../session/useScriptOutput";
 import { Trust } from "../start/Trust";
-import { descriptionOf } from "../state/descriptions";
 import { followMerge, forgetMerge, outcomeOf, startMerge, useMerge } from "../state/merges";
 import { useLatest } from "../state/sessions";
 import { Message } from "../text/Message";
 import { Output } from "../text/Output";
 import { Button } from "../ui/Button";
-import { Checkbox, LineCounts, Picker } from "../ui/bits";
 import { closeDialog, Dialog, useSubmit } from "../ui/Dialog";
-import { Problem } from "../ui/Problem";
 import { ConditionIcon } from "../ui/Status";
-import { TextArea } from "../ui/TextArea";
-import { Overlaps } from "./Overlaps";
-import { preferredStrategy, STRATEGIES } from "./strategies";
+import { canBeAsked } from "./canBeAsked";
+import { DialogBody } from "./DialogBody";
+import { MergeFields, useMergeForm } from "./MergeFields";
+import { Refusal } from "./Refusal";
+
+const FIX_NOTE = "If the agent fixes it, what it writes is merged before you have read it.";
 
 const OVERRIDES: Partial<Record<Allow, string>> = {
   push: "Merge and push",
@@ -32,18 +31,9 @@ const OVERRIDES: Partial<Record<Allow, string>> = {
 export function MergeDialog({ session: opened }: { session: Session }) {
   const session = useLatest(opened);
   const repo = session.workspace.repos[0];
-  const [into, setInto] = useState(repo?.target ?? "");
-  const files = useChangedFiles(session);
-  const project = useProject(repo?.source ?? null, into).data;
-  const strategy = useStore(preferredStrategy);
-  const [allowed, setAllowed] = useState<Allow[]>([]);
-  const [message, setMessage] = useState("");
-  const [wantsDescription, setWantsDescription] = useState(false);
-  const takesDescription = strategy !== "rebase" && !message.trim();
-  const describe = wantsDescription && takesDescription;
-  const description = descriptionOf(session);
-  const described = description?.by === "commits" ? undefined : description;
-  const pushes = project?.remote_branches?.includes(into) ?? false;
+  const form = useMergeForm(session);
+  const { into, allowed, strategy, project, pushes } = form;
+  const describe = form.wantsDescription && form.takesDescription;
   const { running, isRunning, result, after } = useMerge(session);
   const output = useScriptOutput(session.id, after);
   const { isBusy: isStarting, error, submit } = useSubmit();
@@ -55,8 +45,11 @@ export function MergeDialog({ session: opened }: { session: Session }) {
     if (running) followMerge(session, running.id);
   }, [session, running]);
 
+  // A merge takes the files as they are now, so the Review behind the dialog must show the same.
+  useEffect(() => refresh(["diff", opened.id]), [opened.id]);
+
   const start = async (fix: boolean, allow = allowed) => {
-    // After a reload the form is new, and a fix must still go to the failed merge's target.
+    // A fix is for the failed merge's target, even if another has been picked since.
     const target = (fix ? result?.target : into) || null;
     const how = {
       // Unless one is named, a stacked session follows a parent that has landed.
@@ -64,7 +57,7 @@ export function MergeDialog({ session: opened }: { session: Session }) {
       allow,
       strategy,
       describe,
-      message: message.trim() || null,
+      message: form.message.trim() || null,
     };
     await startMerge(session, { ...how, fix, attended: fix || describe, key });
     setKey(randomId());
@@ -72,7 +65,7 @@ export function MergeDialog({ session: opened }: { session: Session }) {
   const merge = () => submit(() => start(false));
   const mergeAnyway = (kind: Allow) =>
     submit(() => {
-      setAllowed([...allowed, kind]);
+      form.setAllowed([...allowed, kind]);
       return start(false, [...allowed, kind]);
     });
   const askForFix = () =>
@@ -81,8 +74,6 @@ export function MergeDialog({ session: opened }: { session: Session }) {
       closeDialog();
       navigate(sessionPath(session.id, "chat"));
     });
-  const allowPush = (isAllowed: boolean) =>
-    setAllowed(isAllowed ? [...allowed, "push"] : allowed.filter((kind) => kind !== "push"));
   const finish = () => {
     forgetMerge(session.id);
     closeDialog();
@@ -91,84 +82,23 @@ export function MergeDialog({ session: opened }: { session: Session }) {
   const hasLanded = result?.status === "merged" || result?.status === "up_to_date";
   const outcome = hasLanded && outcomeOf(result);
   const failure = isBusy ? undefined : (error ?? result?.error);
-  const isFixable = result?.status === "conflict" || result?.status === "check_failed";
+  const isFixable =
+    (result?.status === "conflict" || result?.status === "check_failed") && canBeAsked(session);
   const override = failure?.allow;
   const refusedFiles = override === "protected" ? failure?.files : undefined;
   const protectedFiles = refusedFiles ?? session.goal?.protected ?? [];
   const check = project?.settings?.check;
-  const branches = [
-    ...new Set([into, ...(project?.branches ?? []), ...(project?.remote_branches ?? [])]),
-  ];
+  const canMerge = !pushes || allowed.includes("push");
   return (
     <Dialog title={`Merge ${session.name}`} isWide>
-      <div className="dialog-body" data-shows-merge={session.id}>
+      <DialogBody
+        data-shows-merge={session.id}
+        onConfirm={() => canMerge && !outcome && !isBusy && merge()}
+      >
         {/* The form need not match a merge that began elsewhere, or before a reload. */}
         {!outcome && !isRunning && (
           <fieldset disabled={isBusy} className="stack">
-            <div className="pills">
-              <Picker
-                label="Strategy"
-                value={strategy}
-                options={STRATEGIES}
-                onChange={(id) => preferredStrategy.set(id)}
-              />
-              <span className="muted">into</span>
-              <Picker
-                label="Target branch"
-                value={into}
-                options={branches
-                  .filter((id) => id !== repo?.branch)
-                  .map((id) => ({ id, name: id }))}
-                onChange={(branch) => {
-                  setInto(branch);
-                  allowPush(false);
-                }}
-              />
-              <span className="grow" />
-              {files && <span className="muted">{plural(files.length, "file")}</span>}
-              <LineCounts of={files ?? []} />
-            </div>
-            {strategy !== "rebase" && (
-              <TextArea
-                className="field"
-                aria-label="Commit message"
-                placeholder={described?.title ?? "Commit message (optional)"}
-                value={message}
-                onChange={(event) => setMessage(event.target.value)}
-              />
-            )}
-            {takesDescription && described && (
-              <p className="note-text">
-                With no message of yours, the session's description is used.
-              </p>
-            )}
-            {takesDescription && (!described || (described.stale && described.by === "agent")) && (
-              <Checkbox
-                label={
-                  described
-                    ? "Have the agent bring it up to date first"
-                    : "Have the agent write the message"
-                }
-                value={wantsDescription}
-                onChange={setWantsDescription}
-              />
-            )}
-            {pushes && (
-              <div className="callout is-warning">
-                <Upload />
-                <div className="callout-text">
-                  <Message
-                    text={`\`${into}\` is a remote's branch. This merge pushes to it at once, with no pull request.`}
-                  />
-                  <Checkbox
-                    label={`Push to ${into}`}
-                    value={allowed.includes("push")}
-                    onChange={allowPush}
-                  />
-                </div>
-              </div>
-            )}
-            <Overlaps session={session} />
+            <MergeFields session={session} form={form} />
           </fieldset>
         )}
         {project && (check || !outcome) && (
@@ -194,16 +124,17 @@ export function MergeDialog({ session: opened }: { session: Session }) {
           <Trust cwd={repo.source} target={into} onTrusted={merge} />
         ) : (
           failure && (
-            <Problem
-              failure={
-                output || refusedFiles ? { message: failure.message.split("\n")[0] ?? "" } : failure
-              }
+            <Refusal
+              failure={failure}
+              hidesOutput={Boolean(output)}
+              hidesFiles={Boolean(refusedFiles)}
+              note={isFixable ? FIX_NOTE : undefined}
             >
               {(isFixable || override) && (
                 <>
                   {isFixable && (
                     <Button icon={Wrench} onClick={askForFix}>
-                      Have the agent fix it
+                      Fix and merge
                     </Button>
                   )}
                   {override && (
@@ -213,12 +144,12 @@ export function MergeDialog({ session: opened }: { session: Session }) {
                   )}
                 </>
               )}
-            </Problem>
+            </Refusal>
           )
         )}
         <Warnings of={result?.warnings} />
         {outcome && <Success text={outcome} />}
-      </div>
+      </DialogBody>
       <footer>
         {outcome ? (
           <Button
@@ -239,9 +170,8 @@ export function MergeDialog({ session: opened }: { session: Session }) {
         <Button
           look="primary"
           icon={outcome ? undefined : GitMerge}
-          data-focus
           isBusy={isBusy}
-          disabled={pushes && !allowed.includes("push") && !outcome && !isBusy}
+          disabled={!canMerge && !outcome && !isBusy}
           onClick={outcome ? finish : merge}
         >
           {outcome ? "Done" : isBusy ? "Merging…" : pushes ? "Merge and push" : "Merge"}

@@ -7,6 +7,7 @@ import { conditionOf } from "../state/stage";
 import { Button } from "../ui/Button";
 import { openDialog } from "../ui/Dialog";
 import { Problem } from "../ui/Problem";
+import { canBeAsked } from "./canBeAsked";
 import { MergeDialog } from "./MergeDialog";
 
 /** How a session's unlanded work stands to its target. */
@@ -55,9 +56,11 @@ export function WorkTrouble({ session }: { session: Session }) {
   }
   return (
     <Problem failure={workspace.repos[0]?.checked?.error ?? { message: "the check failed" }}>
-      <Button icon={Wrench} onClick={() => runCheck(session, { fix: true })}>
-        Have the agent fix it
-      </Button>
+      {canBeAsked(session) && (
+        <Button icon={Wrench} onClick={() => runCheck(session, { fix: true })}>
+          Have the agent fix it
+        </Button>
+      )}
       <Button look="quiet" icon={ListChecks} onClick={() => runCheck(session)}>
         Check again
       </Button>

@@ -3,6 +3,7 @@ import { useDetail } from "../api/queries";
 import type { Merge, Merged, Operation, Session } from "../api/types";
 import { saved } from "../lib/saved";
 import { useStore } from "../lib/store";
+import { clearSavedForm } from "../lib/useSavedForm";
 import { toast } from "../ui/Toasts";
 import { isAbout, OperationFollower, refreshOperations, useOperations } from "./operations";
 
@@ -22,6 +23,8 @@ interface Followed {
 const merges = saved<Record<string, Followed>>("merges", {});
 
 const hasLanded = ({ workspace }: Session) => workspace.repos.some((repo) => repo.landed);
+
+export const mergeFormOf = (session: string) => `merge.${session}`;
 
 export function forgetMerge(session: string): void {
   merges.update(({ [session]: _, ...rest }) => rest);
@@ -46,11 +49,12 @@ export async function startMerge(session: Session, how: Omit<Merge, "sessions">)
   refreshOperations();
 }
 
-export function outcomeOf({ status, name, target, commit, error }: Merged): string {
+export function outcomeOf({ status, name, target, commit, fixed, error }: Merged): string {
   if (status === "up_to_date") return `\`${target}\` has all of \`${name}\` already.`;
   if (status === "mergeable") return `\`${name}\` would merge into \`${target}\`.`;
   if (status === "merged") {
-    return `Merged \`${name}\` into \`${target}\` as \`${commit?.slice(0, 7)}\`.`;
+    const fix = fixed ? ", with the agent's fix" : "";
+    return `Merged \`${name}\` into \`${target}\` as \`${commit?.slice(0, 7)}\`${fix}.`;
   }
   const reason = error?.message.split("\n")[0] ?? "the merge ended before its turn";
   return `\`${name}\` was not merged: ${reason}`;
@@ -95,6 +99,7 @@ function storeResult(session: string, { id, ended_at: at, merged }: Operation): 
   const result = merged.find((one) => one.session === session);
   if (!at || !result || followed?.operation !== id || followed.ended) return;
   merges.update((all) => ({ ...all, [session]: { ...followed, ended: { at, result } } }));
+  if (result.status === "merged") clearSavedForm(mergeFormOf(session));
   if (!document.querySelector(`[data-shows-merge="${session}"]`)) {
     toast(outcomeOf(result), { isError: Boolean(result.error) });
   }

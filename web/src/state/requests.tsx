@@ -7,6 +7,7 @@ import type { Failure, Operation, Session, Synced } from "../api/types";
 import { plural, randomId } from "../lib/format";
 import { saved } from "../lib/saved";
 import { useStore } from "../lib/store";
+import { clearSavedForm } from "../lib/useSavedForm";
 import { useSubmit } from "../ui/Dialog";
 import { toast } from "../ui/Toasts";
 import { editsOf } from "./descriptions";
@@ -37,6 +38,8 @@ interface Followed {
 }
 
 const requests = saved<Followed[]>("requests", []);
+
+export const requestFormOf = (kind: RequestKind, session: string) => `${kind}.${session}`;
 
 export function forgetRequest(kind: RequestKind, session: string): void {
   requests.update((all) => all.filter((one) => one.kind !== kind || one.session !== session));
@@ -75,6 +78,7 @@ function storeEnding({ id, ended_at: at, ...operation }: Operation): void {
   const ended = { ...result, outcome: outcomeOf(followed, result) };
   requests.update((all) => all.map((one) => (one === followed ? { ...one, ended } : one)));
   if (kind !== "sync" && !ended.error) editsOf(session).set({});
+  if (!ended.error) clearSavedForm(requestFormOf(kind, session));
   if (!document.querySelector(`[data-shows-requests="${session}"]`)) {
     toast(ended.outcome, { isError: Boolean(ended.error) });
   }

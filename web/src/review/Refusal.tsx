@@ -1,0 +1,43 @@
+import { CircleAlert } from "lucide-react";
+import type { ReactNode } from "react";
+import type { Failure } from "../api/types";
+import { revealed, sentence } from "../lib/format";
+import { Message } from "../text/Message";
+import { Output } from "../text/Output";
+
+const NAMES_A_COMMAND = /`(hostler |--(allow|fix)\b)/;
+
+interface Props {
+  failure: Failure;
+  /** The output of the script that failed is on the page already. */
+  hidesOutput?: boolean;
+  /** So are the files. */
+  hidesFiles?: boolean;
+  /** What one of the actions does, if its name does not say all. */
+  note?: string;
+  /** Actions. They stand in for the parts of the hint that name Hostler's commands. */
+  children?: ReactNode;
+}
+
+/** Why work was not merged, synced or pushed: the cause, every file, the advice and the way on. */
+export function Refusal({ failure, hidesOutput, hidesFiles, note, children }: Props) {
+  const [cause = "", ...output] = failure.message.split("\n");
+  const files = hidesFiles ? [] : (failure.files ?? []);
+  const clauses = failure.hint?.split("; ") ?? [];
+  const hint = clauses.filter((clause) => !children || !NAMES_A_COMMAND.test(clause)).join("; ");
+  return (
+    <div className="callout is-bad refusal" role="alert">
+      <CircleAlert />
+      <div className="callout-text">
+        <Message text={sentence(cause)} />
+        {!hidesOutput && output.length > 0 && (
+          <Output text={output.join("\n").trim()} label="Details" />
+        )}
+        {files.length > 0 && <Output text={files.map(revealed).join("\n")} label="Files" />}
+        {hint && <Message className="muted" text={sentence(hint)} />}
+        {note && <Message className="muted" text={note} />}
+      </div>
+      {children && <div className="actions">{children}</div>}
+    </div>
+  );
+}
