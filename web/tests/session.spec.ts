@@ -98,9 +98,9 @@ test("the runs show processes, services and the proof of a stop", async ({
     `http://127.0.0.1:${service?.port}/`,
   );
 
-  await button(page, "Stop all").click();
+  await button(page, "Stop the agent").click();
   await expect(page.getByText("The kernel confirmed that no process is left.")).toBeVisible();
-  await expect(processes).toContainText("Nothing is running.");
+  await expect(processes).toContainText("The agent is not running.");
 });
 
 test("a long transcript opens at its end, and reads back without a gap", async ({

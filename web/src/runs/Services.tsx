@@ -4,11 +4,14 @@ import { useState } from "react";
 import { api, data, failureOf, on } from "../api/client";
 import { refresh } from "../api/queryClient";
 import type { Service, Session } from "../api/types";
+import { sentence } from "../lib/format";
+import { clearSavedForm, useSavedForm } from "../lib/useSavedForm";
 import { Output } from "../text/Output";
 import { Button, IconButton } from "../ui/Button";
 import { FormDialog, openDialog } from "../ui/Dialog";
-import { Problem } from "../ui/Problem";
 import { ConditionIcon } from "../ui/Status";
+import { Note, NotKnown, useCurrent } from "./NotKnown";
+import { useIsOnDaemonHost } from "./useIsOnDaemonHost";
 
 const LIST_EVERY_MS = 3000;
 const LOG_EVERY_MS = 1000;
@@ -22,11 +25,12 @@ interface Log {
 
 export function Services({ session: { id, archived_at } }: { session: Session }) {
   const queryKey = ["services", id];
-  const { data: services, error } = useQuery({
+  const query = useQuery({
     queryKey,
     queryFn: ({ signal }) => data(api.GET("/v1/sessions/{id}/services", { ...on(id), signal })),
     refetchInterval: LIST_EVERY_MS,
   });
+  const services = useCurrent(query);
   const reload = () => refresh(queryKey);
   return (
     <section aria-label="Services">
@@ -41,23 +45,23 @@ export function Services({ session: { id, archived_at } }: { session: Session })
           New service
         </Button>
       </div>
-      {error && <Problem failure={failureOf(error)} />}
-      <div className="card list">
-        {services?.map((service) => (
-          <ServiceRow key={service.name} id={id} service={service} onChange={reload} />
-        ))}
-        {!services?.length && (
-          <p className="muted">
-            None. A service is a command that keeps running, such as a dev server.
-          </p>
-        )}
-      </div>
+      {!services ? (
+        <NotKnown error={query.error} />
+      ) : services.length === 0 ? (
+        <Note>None. A service is a command that keeps running, such as a dev server.</Note>
+      ) : (
+        <div className="card list">
+          {services.map((service) => (
+            <ServiceRow key={service.name} id={id} service={service} onChange={reload} />
+          ))}
+        </div>
+      )}
     </section>
   );
 }
 
 function ServiceRow({ id, service, onChange }: { id: string; service: Service; onChange(): void }) {
-  const { name, port, node_port, status, command, exit_code } = service;
+  const { name, node_port, status, command, exit_code } = service;
   const [showsLog, setShowsLog] = useState(false);
   const params = { path: { id, name } };
   const isRunning = status === "running";
@@ -74,13 +78,7 @@ function ServiceRow({ id, service, onChange }: { id: string; service: Service; o
         <div className="grow">
           <strong>{name}</strong>{" "}
           {isRunning ? (
-            <a
-              href={`http://${location.hostname}:${port}/`}
-              target="_blank"
-              rel="noopener noreferrer"
-            >
-              port {port} <ExternalLink />
-            </a>
+            <Port service={service} />
           ) : (
             <span className="muted">
               {exit_code == null ? "Stopped" : `Exited with ${exit_code}`}
@@ -109,8 +107,21 @@ function ServiceRow({ id, service, onChange }: { id: string; service: Service; o
   );
 }
 
+function Port({ service: { port } }: { service: Service }) {
+  const isOnDaemonHost = useIsOnDaemonHost();
+  if (!isOnDaemonHost) {
+    const where = isOnDaemonHost === false ? " of Hostler's machine" : "";
+    return <span className="muted">{`Listens on port ${port}${where}`}</span>;
+  }
+  return (
+    <a href={`http://${location.hostname}:${port}/`} target="_blank" rel="noopener noreferrer">
+      port {port} <ExternalLink />
+    </a>
+  );
+}
+
 function ServiceLog({ id, service: { name, started_at } }: { id: string; service: Service }) {
-  const { data: log } = useQuery({
+  const { data: log, error } = useQuery({
     queryKey: ["service-log", id, name, started_at],
     // Each poll appends to the cached text, from the offset where the last poll stopped.
     queryFn: async ({ client, queryKey, signal }) => {
@@ -128,7 +139,9 @@ function ServiceLog({ id, service: { name, started_at } }: { id: string; service
   });
   return (
     <Output
-      text={log ? log.text || "No output yet." : "Reading…"}
+      text={
+        log ? log.text || "No output yet." : error ? sentence(failureOf(error).message) : "Reading…"
+      }
       label={`Output of ${name}`}
       isLive
     />
@@ -136,20 +149,29 @@ function ServiceLog({ id, service: { name, started_at } }: { id: string; service
 }
 
 function NewService({ id, onStarted }: { id: string; onStarted(): void }) {
-  const [name, setName] = useState("web");
-  const [command, setCommand] = useState("");
+  const form = `service.${id}`;
+  const [{ name, command }, change] = useSavedForm(form, { name: "web", command: "" });
   const body = { name: name.trim(), command: ["sh", "-c", command] };
+  const start = async () => {
+    await api.POST("/v1/sessions/{id}/services", { ...on(id), body });
+    clearSavedForm(form);
+    onStarted();
+  };
   return (
     <FormDialog
       title="New service"
       action="Start"
       icon={Play}
       isIncomplete={!name.trim() || !command.trim()}
-      onSubmit={() => api.POST("/v1/sessions/{id}/services", { ...on(id), body }).then(onStarted)}
+      onSubmit={start}
     >
       <label className="labelled">
         Name
-        <input className="field" value={name} onChange={(event) => setName(event.target.value)} />
+        <input
+          className="field"
+          value={name}
+          onChange={(event) => change({ name: event.target.value })}
+        />
       </label>
       <label className="labelled">
         Command
@@ -160,7 +182,7 @@ function NewService({ id, onStarted }: { id: string; onStarted(): void }) {
           spellCheck={false}
           placeholder="npm run dev -- --port $PORT"
           value={command}
-          onChange={(event) => setCommand(event.target.value)}
+          onChange={(event) => change({ command: event.target.value })}
         />
       </label>
       <p className="muted">It runs in the workspace, with a free port in $PORT.</p>
