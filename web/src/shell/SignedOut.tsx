@@ -1,8 +1,9 @@
 import { useState } from "react";
 import { useStore } from "../lib/store";
 import { signIn, signInProblem } from "../state/signIn";
-import { Button, CopyButton } from "../ui/Button";
+import { Button } from "../ui/Button";
 import { Problem } from "../ui/Problem";
+import { SignInAdvice } from "./SignInAdvice";
 
 export function SignedOut() {
   const problem = useStore(signInProblem);
@@ -12,12 +13,8 @@ export function SignedOut() {
       <header>
         <img src="/icon.svg" alt="" />
         <h1>Sign in to Hostler</h1>
-        <p className="muted">Run this in a terminal on Hostler's machine.</p>
       </header>
-      <span className="command">
-        <code>hostler open</code>
-        <CopyButton text="hostler open" />
-      </span>
+      <SignInAdvice />
       <form
         onSubmit={(event) => {
           event.preventDefault();
