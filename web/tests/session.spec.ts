@@ -86,7 +86,9 @@ test("the runs show processes, services and the proof of a stop", async ({
   await expect(processes.getByRole("row", { name: /python.*\d MB/ })).toHaveCount(2);
 
   await button(page, "New service").click();
-  await page.getByRole("textbox", { name: "Command" }).fill("echo on $PORT; exec sleep 100");
+  await page
+    .getByRole("textbox", { name: "Command" })
+    .fill("echo on $PORT; exec python3 -m http.server -b 127.0.0.1 $PORT >/dev/null 2>&1");
   await page.keyboard.press("Enter");
   await button(page, "Log of web").click();
   const [service] = await hostler.api<{ port: number }[]>("sessions/busy/services");

@@ -2,6 +2,7 @@ import type { Page } from "@playwright/test";
 import { PHONE } from "./support/devices";
 import { button, expect, test } from "./support/fixtures";
 import type { Hostler } from "./support/Hostler";
+import { hold } from "./support/hold";
 import { preferLocalBundle } from "./support/localBundle";
 
 const screenOf = (page: Page) => page.locator(".xterm-rows");
@@ -17,16 +18,6 @@ async function run(page: Page, command: string): Promise<void> {
   await expect(screenOf(page)).toContainText(/[$#]/);
   await page.getByRole("textbox", { name: "Terminal input" }).focus();
   await page.keyboard.type(`${command}\n`);
-}
-
-/** Holds the requests for `url` back until the returned function is called. */
-async function hold(page: Page, url: RegExp): Promise<() => void> {
-  let release = () => {};
-  const released = new Promise<void>((resolve) => {
-    release = resolve;
-  });
-  await page.route(url, (route) => released.then(() => route.fallback()));
-  return release;
 }
 
 test("a terminal takes keys, draws colours and outlives the daemon", async ({
@@ -116,12 +107,28 @@ test("a program's last output stays after it exits, and after a reload", async (
   await run(page, "seq 20000; echo last $((6 * 7)); exit 3");
   await expect(button(page, "Start")).toBeVisible();
   await expect(screenOf(page)).toContainText("last 42");
+  await expect(page.getByText("It exited with status 3.")).toBeVisible();
   await page.reload();
+  await expect(page.getByText("It exited with status 3.")).toBeVisible();
   await expect(screenOf(page)).toContainText("last 42");
   await button(page, "Start").click();
   await expect(screenOf(page)).toContainText("Begin");
   await run(page, "echo $((7 * 8))");
   await expect(screenOf(page).getByText("56", { exact: true })).toBeVisible();
+});
+
+test("a long line is whole after narrowing and reloading", async ({ page, hostler, open }) => {
+  await startShell(hostler);
+  await open("term");
+  await run(page, "printf '%090d' 0; echo end$((6 * 7))");
+  await expect(screenOf(page)).toContainText("0end42");
+  await page.setViewportSize({ width: 500, height: 900 });
+  await expect(screenOf(page).locator("> div", { hasText: "0".repeat(90) })).toHaveCount(0);
+  // The answer comes after the daemon has taken the new size.
+  await run(page, "echo $((7 * 8))");
+  await expect(screenOf(page).getByText("56", { exact: true })).toBeVisible();
+  await page.reload();
+  await expect(screenOf(page)).toContainText(`${"0".repeat(90)}end42`);
 });
 
 test("the desktop takes its size back after a phone has looked", async ({

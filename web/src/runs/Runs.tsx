@@ -1,7 +1,7 @@
 import { CircleStop, ShieldCheck } from "lucide-react";
 import { api, on } from "../api/client";
 import type { Run, Session } from "../api/types";
-import { dateTime, duration, plural, sentence } from "../lib/format";
+import { bytes, dateTime, duration, plural, sentence } from "../lib/format";
 import type { Condition } from "../state/stage";
 import { Button } from "../ui/Button";
 import { Elapsed } from "../ui/bits";
@@ -49,6 +49,11 @@ export function Runs({ session }: { session: Session }) {
             </div>
           )}
         </section>
+        {session.work?.disk_bytes != null && (
+          <p className="note-text disk-use">
+            The worktree takes {bytes(session.work.disk_bytes)} on disk.
+          </p>
+        )}
       </div>
     </div>
   );
@@ -76,7 +81,11 @@ function RunRow({ id, run }: { id: string; run: Run }) {
       <ConditionIcon condition={condition} />
       <div className="grow">
         <div>
-          <strong>Run {run.number}</strong> <span className="muted">{state}</span>
+          <strong>Run {run.number}</strong>{" "}
+          <span className="muted">
+            {state}
+            {run.exit_code != null && ` · Exited with ${run.exit_code}`}
+          </span>
         </div>
         {run.proof && (
           <div className="faint">

@@ -1,5 +1,5 @@
 import { useQuery } from "@tanstack/react-query";
-import { ExternalLink, Play, Plus, RotateCw, ScrollText, Square } from "lucide-react";
+import { ExternalLink, Play, Plus, RotateCw, ScrollText, Square, Trash2 } from "lucide-react";
 import { useState } from "react";
 import { api, data, failureOf, on } from "../api/client";
 import { refresh } from "../api/queryClient";
@@ -61,19 +61,22 @@ export function Services({ session: { id, archived_at } }: { session: Session })
 }
 
 function ServiceRow({ id, service, onChange }: { id: string; service: Service; onChange(): void }) {
-  const { name, node_port, status, command, exit_code } = service;
+  const { name, node_port, status, command, exit_code, listening } = service;
   const [showsLog, setShowsLog] = useState(false);
   const params = { path: { id, name } };
   const isRunning = status === "running";
   const stop = () => api.POST("/v1/sessions/{id}/services/{name}/stop", { params }).then(onChange);
+  const remove = () => api.DELETE("/v1/sessions/{id}/services/{name}", { params }).then(onChange);
   const restart = () =>
     api.POST("/v1/sessions/{id}/services/{name}/restart", { params, body: {} }).then(onChange);
   return (
     <div>
       <div className="list-row">
         <ConditionIcon
-          condition={isRunning ? "finished" : exit_code ? "failed" : "cancelled"}
-          label={status}
+          condition={
+            isRunning ? (listening ? "finished" : "idle") : exit_code ? "failed" : "cancelled"
+          }
+          label={listening ? "listening" : status}
         />
         <div className="grow">
           <strong>{name}</strong>{" "}
@@ -100,15 +103,20 @@ function ServiceRow({ id, service, onChange }: { id: string; service: Service; o
           label={`Restart ${name}`}
           onClick={restart}
         />
-        {isRunning && <IconButton icon={Square} label={`Stop ${name}`} onClick={stop} />}
+        {isRunning ? (
+          <IconButton key="stop" icon={Square} label={`Stop ${name}`} onClick={stop} />
+        ) : (
+          <IconButton key="remove" icon={Trash2} label={`Remove ${name}`} onClick={remove} />
+        )}
       </div>
       {showsLog && <ServiceLog id={id} service={service} />}
     </div>
   );
 }
 
-function Port({ service: { port } }: { service: Service }) {
+function Port({ service: { port, listening } }: { service: Service }) {
   const isOnDaemonHost = useIsOnDaemonHost();
+  if (!listening) return <span className="muted">Runs, but does not listen on port {port}</span>;
   if (!isOnDaemonHost) {
     const where = isOnDaemonHost === false ? " of Hostler's machine" : "";
     return <span className="muted">{`Listens on port ${port}${where}`}</span>;

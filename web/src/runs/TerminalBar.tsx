@@ -63,10 +63,16 @@ export function TerminalBar({ session, viewer }: { session: Session; viewer: Vie
   );
 }
 
-function Ended({ session: { id, archived_at } }: { session: Session }) {
+function Ended({ session: { id, archived_at, runs } }: { session: Session }) {
+  const status = runs?.at(-1)?.exit_code;
   return (
     <div className="toolbar terminal-bar">
-      <span className="muted grow">The program is not running.</span>
+      <span className="muted grow" role="status">
+        The program is not running.{" "}
+        {status != null && (
+          <span className={status ? "bad" : undefined}>It exited with status {status}.</span>
+        )}
+      </span>
       <Button icon={Play} disabled={Boolean(archived_at)} onClick={() => ensure(id)}>
         Start
       </Button>
