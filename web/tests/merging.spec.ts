@@ -5,6 +5,15 @@ import { button, expect, sessionAction, test } from "./support/fixtures";
 const dialogOf = (page: Page) => page.getByRole("dialog");
 const messageOf = (page: Page) => page.getByRole("textbox", { name: "Commit message" });
 
+/** The paths that the page posts to from now on. */
+function postsOf(page: Page): string[] {
+  const posts: string[] = [];
+  page.on("request", (request) => {
+    if (request.method() === "POST") posts.push(new URL(request.url()).pathname);
+  });
+  return posts;
+}
+
 test("stray keys start no merge, sync or push, and Ctrl Enter does", async ({
   page,
   hostler,
@@ -12,10 +21,7 @@ test("stray keys start no merge, sync or push, and Ctrl Enter does", async ({
 }) => {
   await hostler.cli(["run", "--name", "greet", "write a.txt one"]);
   await open("greet");
-  const posts: string[] = [];
-  page.on("request", (request) => {
-    if (request.method() === "POST") posts.push(new URL(request.url()).pathname);
-  });
+  const posts = postsOf(page);
   for (const action of ["Sync…", "Open a pull request…", "Merge…"]) {
     await page.keyboard.press("Escape");
     await sessionAction(page, action);
@@ -25,6 +31,28 @@ test("stray keys start no merge, sync or push, and Ctrl Enter does", async ({
   }
   expect(posts).toEqual([]);
   await page.keyboard.press("Control+Enter");
+  await expect(dialogOf(page).getByRole("status")).toContainText("Merged greet into main");
+  expect(posts).toEqual(["/v1/merges/start"]);
+});
+
+test("a double click merges once, and neither cancels nor archives", async ({
+  page,
+  hostler,
+  open,
+}) => {
+  const check = hostler.gate("check");
+  hostler.write("shop/.hostler.toml", `check = "until [ -e ${check.path} ]; do sleep 0.05; done"`);
+  await hostler.cli(["run", "--trust", "--name", "greet", "write a.txt one"]);
+  await open("greet");
+  const posts = postsOf(page);
+  await button(page, "Merge").click();
+  await expect(dialogOf(page)).toContainText("Check on the merged result");
+  await button(dialogOf(page), "Merge").dblclick();
+  await expect(page.getByRole("main")).toContainText("Running the check");
+  await page.keyboard.press("Escape");
+  await button(page, "Merge").click();
+  await expect(button(dialogOf(page), "Cancel merge")).toBeVisible();
+  check.open();
   await expect(dialogOf(page).getByRole("status")).toContainText("Merged greet into main");
   expect(posts).toEqual(["/v1/merges/start"]);
 });

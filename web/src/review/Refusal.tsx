@@ -21,8 +21,10 @@ interface Props {
 
 /** Why work was not merged, synced or pushed: the cause, every file, the advice and the way on. */
 export function Refusal({ failure, hidesOutput, hidesFiles, note, children }: Props) {
-  const [cause = "", ...output] = failure.message.split("\n");
+  const [first = "", ...output] = failure.message.split("\n");
   const files = hidesFiles ? [] : (failure.files ?? []);
+  // The message ends with the first few of the files.
+  const cause = files.length > 0 ? (first.split(`: ${files[0]}`)[0] ?? first) : first;
   const clauses = failure.hint?.split("; ") ?? [];
   const hint = clauses.filter((clause) => !children || !NAMES_A_COMMAND.test(clause)).join("; ");
   return (
