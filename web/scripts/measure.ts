@@ -61,3 +61,23 @@ test("memory under a steady stream", async ({ page, hostler, open }) => {
     console.log(`${seconds} s: ${await memory(page)}, at "${latest}"`);
   }
 });
+
+test("typing a comment beside 5,000 lines", async ({ page, hostler, open }) => {
+  await hostler.cli(["run", "--name", "big", "say done"]);
+  const { id, workspace } = await hostler.api("sessions/big");
+  const lines = Array.from({ length: 5000 }, (_, index) => `export const n${index} = ${index};\n`);
+  hostler.write(`${workspace.path}/big.ts`, lines.join(""));
+  await open();
+  await page.goto(`${hostler.daemon.url}/sessions/${id}/review`);
+  await page.locator(".file-heading").click();
+  const more = page.locator(".diff-more");
+  await more.waitFor();
+  while (await more.isVisible()) await more.click();
+  await page.locator('[aria-label="Comment on line 2500"]').click();
+  await page.locator(".comment textarea").waitFor();
+  await page.evaluate(`window.times = []; addEventListener("keydown", ({ timeStamp }) =>
+    requestAnimationFrame(() => setTimeout(() => times.push(performance.now() - timeStamp))))`);
+  await page.keyboard.type("Please give each of these a better name.", { delay: 200 });
+  const times = (await page.evaluate<number[]>("times")).map(Math.round).sort((a, b) => a - b);
+  console.log(`key to painted frame, ms: ${times.join(" ")}`);
+});

@@ -9,7 +9,7 @@ import { DiffView } from "../text/DiffView";
 import { Button } from "../ui/Button";
 import { Problem } from "../ui/Problem";
 import { FileFrame } from "./FileDiff";
-import { FILES_PER_PAGE, filesOf, type ReviewedFile } from "./files";
+import { FILES_PER_PAGE, filesOf } from "./files";
 
 interface Props {
   session: Session;
@@ -34,9 +34,17 @@ export function Changes({ session, from, only }: Props) {
   return (
     <>
       {diff.error && <Problem failure={failureOf(diff.error)} />}
+      {diff.isPending && <p className="muted">Loading the changes…</p>}
       <StaleNote diff={diff.data} />
       {files.slice(0, limit).map((file) => (
-        <File key={file.path} file={file} />
+        <FileFrame
+          key={file.path}
+          source={{ session: session.id, from: from?.id }}
+          file={file}
+          startsOpen={file.startsOpen}
+        >
+          <DiffView path={file.path} hunks={file.hunks} isNumbered />
+        </FileFrame>
       ))}
       {files.length > limit && (
         <Button onClick={() => setLimit(limit + FILES_PER_PAGE)}>Show more files</Button>
@@ -45,13 +53,5 @@ export function Changes({ session, from, only }: Props) {
         <p className="chart-note">{from ? "Their files are the same." : "No unmerged changes."}</p>
       )}
     </>
-  );
-}
-
-function File({ file }: { file: ReviewedFile }) {
-  return (
-    <FileFrame file={file} startsOpen={file.startsOpen}>
-      <DiffView path={file.path} hunks={file.hunks} isNumbered />
-    </FileFrame>
   );
 }

@@ -3,24 +3,30 @@ import { memo, type ReactNode, useState } from "react";
 import { DiffView } from "../text/DiffView";
 import type { Line } from "../text/patch";
 import { LineCounts } from "../ui/bits";
+import { anchorOf } from "./anchors";
 import { CommentBox } from "./CommentBox";
-import { beginComment, type Comment } from "./comments";
+import { beginComment } from "./drafts";
 import type { ReviewedFile } from "./files";
+import { labelOf } from "./labels";
+import { type DiffSource, isPicture, Pictures } from "./Pictures";
+import type { Placed } from "./placement";
 
 /** A reviewer's comment on a line of the new file. */
 export interface LineFinding {
-  line: number;
+  line: Line;
   message: string;
   by: string;
   isOutdated: boolean;
 }
 
 interface Props {
-  session: string;
+  source: DiffSource;
   file: ReviewedFile;
   anchor: string;
-  comments: { comment: Comment; line?: Line }[];
+  comments: Placed[];
   findings: LineFinding[];
+  /** Each change of this number opens the file. */
+  unfolds: number;
 }
 
 function FilePath({ path }: { path: string }) {
@@ -33,38 +39,39 @@ function FilePath({ path }: { path: string }) {
   );
 }
 
-/** A keystroke in one comment must not draw every file again. */
+const isSameList = <T,>(a: T[], b: T[], isSame: (a: T, b?: T) => boolean) =>
+  a.length === b.length && a.every((one, index) => isSame(one, b[index]));
+
+/** A change to the session, or to another file's comments, must not draw this file again. */
 const isSame = (a: Props, b: Props) =>
   a.file === b.file &&
-  a.comments.length === b.comments.length &&
-  a.comments.every(({ comment }, index) => comment === b.comments[index]?.comment) &&
+  a.unfolds === b.unfolds &&
+  isSameList(a.comments, b.comments, (x, y) => x.id === y?.id && x.saved === y.saved) &&
   JSON.stringify(a.findings) === JSON.stringify(b.findings);
 
-export const FileDiff = memo(({ session, file, anchor, comments, findings }: Props) => {
-  // Not derived on each render: deleting the last comment would fold the file away.
-  const [wasWanted] = useState(file.startsOpen || comments.length > 0);
-  const boxesUnder = (line: Line) => (
-    <>
-      {comments
-        .filter((placed) => placed.line === line)
-        .map(({ comment }) => (
-          <CommentBox key={comment.id} session={session} comment={comment} />
-        ))}
-      {findings
-        .filter((finding) => finding.line === line.new)
-        .map((finding, index) => (
-          <FindingBox key={index} {...finding} />
-        ))}
-    </>
-  );
+export const FileDiff = memo(({ source, file, anchor, comments, findings, unfolds }: Props) => {
+  const notes = new Map<Line, ReactNode[]>();
+  const addNote = (line: Line | undefined, note: ReactNode) =>
+    line && notes.set(line, [...(notes.get(line) ?? []), note]);
+  for (const comment of comments) {
+    addNote(
+      comment.under,
+      <CommentBox key={comment.id} session={source.session} comment={comment} />,
+    );
+  }
+  for (const [index, finding] of findings.entries()) {
+    addNote(finding.line, <FindingBox key={index} {...finding} />);
+  }
+  // It never goes back: deleting the last comment would fold the file away.
+  const [wasWanted, setWanted] = useState(file.startsOpen);
+  if (!wasWanted && notes.size > 0) setWanted(true);
+  const comment = (line: Line) => {
+    const place = anchorOf(line, file.hunks);
+    if (place) beginComment(source.session, file.path, place);
+  };
   return (
-    <FileFrame file={file} anchor={anchor} startsOpen={wasWanted || findings.length > 0}>
-      <DiffView
-        path={file.path}
-        hunks={file.hunks}
-        onComment={(line) => beginComment(session, file.path, line)}
-        under={boxesUnder}
-      />
+    <FileFrame source={source} file={file} anchor={anchor} startsOpen={wasWanted} unfolds={unfolds}>
+      <DiffView path={file.path} hunks={file.hunks} onComment={comment} notes={notes} />
     </FileFrame>
   );
 }, isSame);
@@ -83,6 +90,8 @@ function FindingBox({ message, by, isOutdated }: LineFinding) {
 }
 
 interface FrameProps {
+  source: DiffSource;
+  unfolds?: number;
   file: ReviewedFile;
   anchor?: string;
   /** Whether it is open until the reader says otherwise. */
@@ -90,24 +99,27 @@ interface FrameProps {
   children: ReactNode;
 }
 
-export function FileFrame({ file, anchor, startsOpen, children }: FrameProps) {
-  const [chosen, choose] = useState<boolean>();
-  const isOpen = chosen ?? startsOpen;
+export function FileFrame({ source, file, anchor, startsOpen, unfolds = 0, children }: FrameProps) {
+  const [chosen, choose] = useState<{ isOpen: boolean; unfolds: number }>();
+  const isOpen = chosen?.unfolds === unfolds ? chosen.isOpen : startsOpen || unfolds > 0;
+  const label = labelOf(file.sides);
   return (
     <section id={anchor} className="file" aria-label={file.path}>
       <button
         type="button"
         className="file-heading"
         aria-expanded={isOpen}
-        onClick={() => choose(!isOpen)}
+        onClick={() => choose({ isOpen: !isOpen, unfolds })}
       >
         <ChevronRight className="chevron" />
         <FilePath path={file.path} />
         {file.old_path && <span className="note clip">was {file.old_path}</span>}
+        {label && <span className="tag">{label}</span>}
         <span className="grow" />
         <LineCounts of={[file]} />
       </button>
-      {isOpen && file.hunks.length === 0 && (
+      {isOpen && isPicture(file) && <Pictures source={source} file={file} />}
+      {isOpen && !isPicture(file) && file.hunks.length === 0 && (
         <p className="file-note">
           {file.added == null ? "A binary file." : "No line has changed."}
         </p>

@@ -1,13 +1,13 @@
 import { useQuery } from "@tanstack/react-query";
-import { FileCheck, GitMerge, History, Send } from "lucide-react";
+import { FileCheck, GitMerge, History } from "lucide-react";
 import { useEffect, useMemo, useState } from "react";
-import { api, data, failureOf, on } from "../api/client";
+import { flushSync } from "react-dom";
+import { api, data, failureOf } from "../api/client";
 import { versionOf } from "../api/queries";
 import { useRefreshOnChange } from "../api/queryClient";
 import type { Finding, Session } from "../api/types";
 import { Verdict } from "../goals/Verdict";
 import { baseName, plural } from "../lib/format";
-import { navigate, sessionPath } from "../lib/router";
 import { useStore } from "../lib/store";
 import { GiveUpButton } from "../nodes/MoveDialogs";
 import { StaleNote } from "../nodes/StaleNote";
@@ -17,24 +17,18 @@ import { hasRun, inRunOrder, turnTitle } from "../state/turns";
 import { Button } from "../ui/Button";
 import { Empty, LineCounts, Picker } from "../ui/bits";
 import { Problem } from "../ui/Problem";
+import { CommentActions } from "./CommentActions";
 import { CommentBox } from "./CommentBox";
-import { type Comment, commentsOn, lineOf, placeOf, promptOf } from "./comments";
+import { useSavedComments } from "./comments";
 import { FileDiff, type LineFinding } from "./FileDiff";
 import { FILES_PER_PAGE, filesOf, lineOfFinding, type ReviewedFile } from "./files";
 import { Overlaps } from "./Overlaps";
+import { locationOf, usePlacedComments } from "./placement";
 import { reviewedTurn } from "./scope";
 import { WorkFacts, WorkTrouble } from "./WorkFacts";
 
-const POLL_WHILE_WORKING_MS = 5000;
-
-async function sendComments(id: string, comments: Comment[]): Promise<void> {
-  const prompt = promptOf(comments);
-  // An idempotency key: retrying the same comments after a lost response makes no second turn.
-  const key = `review-${comments[0]?.id}-${prompt.length}`;
-  await api.POST("/v1/sessions/{id}/turns", { ...on(id), body: { prompt, key } });
-  commentsOn(id).update((all) => all.filter((one) => !comments.some((sent) => sent.id === one.id)));
-  navigate(sessionPath(id, "chat"));
-}
+/** Nothing tells of an edit in the worktree by a person, a service or a process left running. */
+const POLL_MS = 3000;
 
 /** The reviewer's findings: those with a line in `files` by their path, and the rest. */
 function placeFindings(goal: Session["goal"], files: ReviewedFile[]) {
@@ -42,7 +36,7 @@ function placeFindings(goal: Session["goal"], files: ReviewedFile[]) {
   const origin = { by: goal?.review_by ?? "", isOutdated: Boolean(goal?.review?.outdated) };
   for (const finding of goal?.review?.verdict?.findings ?? []) {
     const { path, message } = finding;
-    const line = lineOfFinding(finding, files)?.new;
+    const line = lineOfFinding(finding, files);
     if (line) byPath.set(path, [...(byPath.get(path) ?? []), { line, message, ...origin }]);
     else elsewhere.push(finding);
   }
@@ -59,27 +53,24 @@ export function Review({ session }: { session: Session }) {
   const diff = useQuery({
     queryKey,
     queryFn: ({ signal }) => data(api.GET("/v1/sessions/{id}/diff", { params, signal })),
-    // An idle session has no run whose changes would tell that its node is back.
     refetchInterval: ({ state }) =>
-      (isWorking(session) || Boolean(state.data?.stale)) && POLL_WHILE_WORKING_MS,
+      (turn ? isWorking(session) || Boolean(state.data?.stale) : !session.archived_at) && POLL_MS,
+    refetchOnWindowFocus: true,
   });
   useEffect(() => () => reviewedTurn.set(null), []);
   const files = useMemo(() => filesOf(diff.data), [diff.data]);
   const [limit, setLimit] = useState(FILES_PER_PAGE);
-  const shown = files.slice(0, limit);
+  const shown = useMemo(() => files.slice(0, limit), [files, limit]);
+  // The header counts the same changes, and offers Merge only if there are any.
+  useRefreshOnChange(["changed-files", id], diff.data?.files);
+  const [unfolds, setUnfolds] = useState(new Map<string, number>());
+  const unfold = (path: string) =>
+    setUnfolds(new Map(unfolds).set(path, (unfolds.get(path) ?? 0) + 1));
 
-  const placed = useStore(commentsOn(id)).map((comment) => {
-    const hunks = shown.find(({ path }) => path === comment.path)?.hunks ?? [];
-    const line = lineOf(
-      comment,
-      hunks.flatMap(({ lines }) => lines),
-    );
-    return { comment, line };
-  });
-  const unmatched = diff.data ? placed.filter(({ line }) => !line) : [];
-  const written = placed
-    .map(({ comment, line }) => ({ ...comment, line: line ?? comment.line }))
-    .filter(({ text }) => text.trim());
+  const saved = useSavedComments(session);
+  const comments = usePlacedComments(id, saved.data, shown);
+  const unmatched = diff.isPending ? [] : comments.filter(({ under }) => !under);
+  const error = diff.error ?? saved.error;
   // A finding's line is one of the whole work, which a single turn's diff may number otherwise.
   const findings = placeFindings(goal, turn ? [] : shown);
   const turns = inRunOrder(session.turns).filter((one) => hasRun(one) && !one.retracted);
@@ -105,18 +96,15 @@ export function Review({ session }: { session: Session }) {
           <span className="muted fixed desk-only">{plural(files.length, "file")}</span>
         )}
         <span className="grow" />
-        {written.length > 0 ? (
-          <Button look="primary" icon={Send} onClick={() => sendComments(id, written)}>
-            Send {plural(written.length, "comment")}
-          </Button>
-        ) : (
-          files.length > 0 && <span className="faint fixed">Pick a line number to comment</span>
+        {(files.length > 0 || comments.length > 0) && !saved.isPending && (
+          <CommentActions session={id} comments={comments} isCurrent={!turn} onUnfold={unfold} />
         )}
       </div>
       <div className="review">
-        {files.length > 1 && <FileList files={shown} />}
+        {files.length > 1 && <FileList files={shown} onUnfold={unfold} />}
         <div className="files">
-          {diff.error && <Problem failure={failureOf(diff.error)} />}
+          {error && <Problem failure={failureOf(error)} />}
+          {diff.isPending && <p className="file-note">Loading the changes…</p>}
           <StaleNote diff={diff.data}>
             {!isUnreachable(session) && <GiveUpButton node={nodeOf(session)} session={session} />}
           </StaleNote>
@@ -127,10 +115,10 @@ export function Review({ session }: { session: Session }) {
           {unmatched.length > 0 && (
             <section className="file unmatched" aria-label="Comments on other lines">
               <h2 className="file-heading">Comments on lines that are not in this diff</h2>
-              {unmatched.map(({ comment }) => (
+              {unmatched.map((comment) => (
                 <div key={comment.id}>
                   <p className="file-note mono clip">
-                    {placeOf(comment)} {comment.line.text}
+                    {locationOf(comment)} {comment.line.text}
                   </p>
                   <CommentBox session={id} comment={comment} />
                 </div>
@@ -140,10 +128,11 @@ export function Review({ session }: { session: Session }) {
           {shown.map((file, index) => (
             <FileDiff
               key={`${turn} ${file.path}`}
-              session={id}
+              source={{ session: id, turn }}
+              unfolds={unfolds.get(file.path) ?? 0}
               file={file}
               anchor={`file-${index}`}
-              comments={placed.filter(({ comment }) => comment.path === file.path)}
+              comments={comments.filter(({ path }) => path === file.path)}
               findings={findings.byPath.get(file.path) ?? []}
             />
           ))}
@@ -168,16 +157,20 @@ export function Review({ session }: { session: Session }) {
   );
 }
 
-function FileList({ files }: { files: ReviewedFile[] }) {
-  const reveal = (index: number) => {
-    const file = document.getElementById(`file-${index}`);
-    file?.querySelector<HTMLElement>(".file-heading[aria-expanded=false]")?.click();
-    file?.scrollIntoView();
+function FileList({ files, onUnfold }: { files: ReviewedFile[]; onUnfold(path: string): void }) {
+  const reveal = (path: string, index: number) => {
+    flushSync(() => onUnfold(path));
+    document.getElementById(`file-${index}`)?.scrollIntoView();
   };
   return (
     <nav className="file-list" aria-label="Changed files">
       {files.map((file, index) => (
-        <button key={file.path} type="button" title={file.path} onClick={() => reveal(index)}>
+        <button
+          key={file.path}
+          type="button"
+          title={file.path}
+          onClick={() => reveal(file.path, index)}
+        >
           <span className="clip file-name">{baseName(file.path)}</span>
           <span className="clip grow faint">{file.path.split("/").slice(0, -1).join("/")}</span>
           <LineCounts of={[file]} />

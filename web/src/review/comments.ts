@@ -1,53 +1,64 @@
-import { randomId } from "../lib/format";
-import { saved } from "../lib/saved";
-import type { Line } from "../text/patch";
+// The saved review comments. The daemon keeps them, so every device shows the same.
 
-export interface Comment {
-  id: string;
-  path: string;
-  /** The line as it was when the comment was begun. */
-  line: Line;
-  text: string;
-  isEditing: boolean;
+import { useQuery } from "@tanstack/react-query";
+import { useEffect } from "react";
+import { api, data, on } from "../api/client";
+import { queryClient, refresh, useRefreshOnChange } from "../api/queryClient";
+import type { Session } from "../api/types";
+import { attempt } from "../ui/Toasts";
+import { adoptOldComments, type Comment, draftsOn } from "./drafts";
+
+const ROUTE = "/v1/sessions/{id}/review-comments/{comment}";
+
+const keyOf = (session: string) => ["review-comments", session];
+
+export function useSavedComments({ id, review_comments }: Session) {
+  useRefreshOnChange(keyOf(id), JSON.stringify(review_comments ?? null));
+  useEffect(() => {
+    const finished = adoptOldComments(id);
+    void attempt(() => Promise.all(finished.map((comment) => saveComment(id, comment))));
+  }, [id]);
+  return useQuery({
+    queryKey: keyOf(id),
+    queryFn: async ({ signal }): Promise<Comment[]> => {
+      const { items } = await data(
+        api.GET("/v1/sessions/{id}/review-comments", { ...on(id), signal }),
+      );
+      return items.map((one) => ({
+        ...one,
+        line: { removed: false, before: [], after: [], ...one.line },
+      }));
+    },
+  });
 }
 
-const NONE: Comment[] = [];
-
-/** A session's unsent comments. Each keystroke is saved. */
-export const commentsOn = (session: string) => saved(`comments.${session}`, NONE);
-
-export function beginComment(session: string, path: string, line: Line): void {
-  const comment = { id: randomId(), path, line, text: "", isEditing: true };
-  commentsOn(session).update((all) => [...all.filter(({ text }) => text.trim()), comment]);
+/** Shows a change at once. A listing that is on its way may be older, so it is started again. */
+async function showChange(session: string, change: (all: Comment[]) => Comment[]): Promise<void> {
+  const queryKey = keyOf(session);
+  await queryClient.cancelQueries({ queryKey });
+  queryClient.setQueryData<Comment[]>(queryKey, (all) => change(all ?? []));
+  refresh(queryKey);
 }
 
-export function changeComment(session: string, id: string, change: Partial<Comment> | null): void {
-  commentsOn(session).update((all) =>
-    all.flatMap((one) => (one.id !== id ? [one] : change ? [{ ...one, ...change }] : [])),
+/** The draft ends only once the daemon has its text. */
+export async function saveComment(session: string, comment: Comment): Promise<void> {
+  const { id, path, line, text } = comment;
+  const params = { path: { id: session, comment: id } };
+  await api.PUT(ROUTE, { params, body: { path, line, text } });
+  await showChange(session, (all) =>
+    all.some((one) => one.id === id)
+      ? all.map((one) => (one.id === id ? comment : one))
+      : [...all, comment],
   );
+  draftsOn(session).update((all) => all.filter((one) => one.id !== id || one.text !== text));
 }
 
-const numberOf = (line: Line) => line.new ?? line.old ?? 0;
-
-/** The nearest line with the same text, so that a comment follows its line when that moves. */
-export function lineOf({ line: wanted }: Comment, lines: Line[]): Line | undefined {
-  const isRemoved = (line: Line) => line.change === "removed";
-  const distance = (line: Line) => Math.abs(numberOf(line) - numberOf(wanted));
-  return lines
-    .filter((line) => line.text === wanted.text && isRemoved(line) === isRemoved(wanted))
-    .sort((a, b) => distance(a) - distance(b))[0];
+export async function deleteComment(session: string, id: string): Promise<void> {
+  await api.DELETE(ROUTE, { params: { path: { id: session, comment: id } } });
+  await showChange(session, (all) => all.filter((one) => one.id !== id));
 }
 
-export function placeOf({ path, line }: Comment): string {
-  return `${path}:${numberOf(line)}${line.change === "removed" ? " (removed line)" : ""}`;
-}
-
-export function promptOf(comments: Comment[]): string {
-  const inOrder = comments.toSorted(
-    (a, b) => a.path.localeCompare(b.path) || numberOf(a.line) - numberOf(b.line),
-  );
-  const parts = inOrder.map(
-    (one) => `${placeOf(one)}\n> ${one.line.text.trim()}\n${one.text.trim()}`,
-  );
-  return ["Please address these review comments.", ...parts].join("\n\n");
+/** With the same `key`, a retry after a lost answer makes no second turn. */
+export async function sendComments(session: string, key: string): Promise<void> {
+  await api.POST("/v1/sessions/{id}/review", { ...on(session), body: { key } });
 }

@@ -70,3 +70,32 @@ export function countLines(hunks: Hunk[]) {
   const count = (change: Line["change"]) => lines.filter((line) => line.change === change).length;
   return { added: count("added"), removed: count("removed") };
 }
+
+/** What a patch's header says of a file. A pure rename has none of it. */
+export interface Sides {
+  /** Its git mode before the change, and after. A side that lacks the file has none. */
+  old?: string;
+  new?: string;
+  /** The hashes of both contents, which tell when a binary file has changed again. */
+  blobs?: string;
+}
+
+/** The sides of each file in a git patch, in the order of `parsePatch`. */
+export function parseSides(patch: string): Sides[] {
+  const files: Sides[] = [];
+  let header = "";
+  // A line of a hunk begins with a sign or a space, so it cannot pass for a header.
+  for (const line of patch.split("\n")) {
+    if (line.startsWith("diff --git ") && line !== header) {
+      files.push({});
+      header = line;
+    }
+    const file = files.at(-1) ?? {};
+    const [, change, mode] = /^(old|new|deleted) (?:file )?mode (\d+)$/.exec(line) ?? [];
+    if (change) file[change === "new" ? "new" : "old"] = mode;
+    const [, blobs, sameMode] = /^index (\S+)(?: (\d+))?$/.exec(line) ?? [];
+    if (blobs) file.blobs = blobs;
+    if (sameMode) [file.old, file.new] = [sameMode, sameMode];
+  }
+  return files;
+}
