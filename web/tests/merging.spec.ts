@@ -26,7 +26,8 @@ test("stray keys start no merge, sync or push, and Ctrl Enter does", async ({
     await page.keyboard.press("Escape");
     await sessionAction(page, action);
     await expect(dialogOf(page)).toBeVisible();
-    await page.keyboard.type("e too\n");
+    await page.keyboard.press("Enter");
+    await page.keyboard.type(" too\n");
     await expect(dialogOf(page)).toBeVisible();
   }
   expect(posts).toEqual([]);

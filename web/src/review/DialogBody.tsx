@@ -1,24 +1,28 @@
-import { type ComponentProps, useRef } from "react";
-import { onModEnter } from "../lib/keys";
+import { type ComponentProps, useEffect, useEffectEvent, useRef } from "react";
 
 type Props = ComponentProps<"div"> & { onConfirm(): unknown };
 
 /**
  * The body of a dialog that merges, syncs or pushes. One letter opens such a dialog, so the focus
- * starts here and not on its button, which a stray Space or Enter would press. Ctrl Enter confirms.
+ * starts on the dialog itself: a stray Space or Enter would press a button. Ctrl Enter confirms.
  */
-export function DialogBody({ onConfirm, children, ...rest }: Props) {
-  const start = useRef<HTMLSpanElement>(null);
-  const confirm = () => {
-    // A field that is about to be disabled would drop the focus out of the dialog.
-    start.current?.focus();
-    onConfirm();
-  };
-  return (
-    // biome-ignore lint/a11y/noStaticElementInteractions: the dialog's button does the same
-    <div {...rest} className="dialog-body" onKeyDown={onModEnter(confirm)}>
-      <span ref={start} className="dialog-start" tabIndex={-1} data-focus />
-      {children}
-    </div>
-  );
+export function DialogBody({ onConfirm, ...rest }: Props) {
+  const body = useRef<HTMLDivElement>(null);
+  const confirm = useEffectEvent(onConfirm);
+  useEffect(() => {
+    const dialog = body.current?.closest("dialog");
+    if (!dialog) return;
+    dialog.tabIndex = -1;
+    dialog.focus();
+    const onKeyDown = (event: KeyboardEvent) => {
+      if (event.key !== "Enter" || !(event.ctrlKey || event.metaKey) || event.repeat) return;
+      event.preventDefault();
+      // A field that is about to be disabled would drop the focus out of the dialog.
+      dialog.focus();
+      confirm();
+    };
+    dialog.addEventListener("keydown", onKeyDown);
+    return () => dialog.removeEventListener("keydown", onKeyDown);
+  }, []);
+  return <div {...rest} ref={body} className="dialog-body" />;
 }
