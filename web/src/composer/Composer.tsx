@@ -15,6 +15,7 @@ import { Button, IconButton } from "../ui/Button";
 import { useSubmit } from "../ui/Dialog";
 import { Problem } from "../ui/Problem";
 import { Draft } from "./Draft";
+import { useComposerFocus } from "./focus";
 import { Plan } from "./Plan";
 import { AttachButton, PromptField, useIsBlank } from "./PromptField";
 import { Queue } from "./Queue";
@@ -30,6 +31,7 @@ interface Urgency {
 export function Composer({ session, feed }: { session: Session; feed: Feed }) {
   const draft = Draft.named(session.id);
   const { plan, usage, commands } = useStore(feed.standing);
+  const box = useComposerFocus(session.id, draft);
   const choices = useChoices(session);
   const { isBusy, error, submit } = useSubmit();
   const [isBlank, working] = [useIsBlank(draft), isWorking(session)];
@@ -75,7 +77,7 @@ export function Composer({ session, feed }: { session: Session; feed: Feed }) {
           </section>
         )}
       </div>
-      <div className="composer">
+      <div ref={box} className="composer">
         <PromptField
           draft={draft}
           placeholder={working ? "Queue a follow-up…" : `Message ${session.agent}…`}
@@ -118,24 +120,24 @@ export function Composer({ session, feed }: { session: Session; feed: Feed }) {
               onClick={() => send({ interrupt: true })}
             />
           )}
-          {working && isBlank ? (
+          {/* Beside Queue and never in its place, where a second click would land. */}
+          {working && isBlank && (
             <IconButton
               className="send halt"
               icon={Square}
               label={hasRunningGoal(session) ? "Interrupt and cancel the goal" : "Interrupt"}
               onClick={() => cancel(session.id)}
             />
-          ) : (
-            <IconButton
-              look="primary"
-              className="send"
-              icon={ArrowUp}
-              label={working ? "Queue" : "Send"}
-              disabled={isBlank || !bounds.isValid}
-              isBusy={isBusy}
-              onClick={() => send()}
-            />
           )}
+          <IconButton
+            look="primary"
+            className="send"
+            icon={ArrowUp}
+            label={working ? "Queue" : "Send"}
+            disabled={isBlank || !bounds.isValid}
+            isBusy={isBusy}
+            onClick={() => send()}
+          />
         </div>
         {session.unenforced && <Unenforced reason={session.unenforced} />}
       </div>

@@ -3,6 +3,7 @@ import { type KeyboardEvent, useId, useRef, useState } from "react";
 import type { SlashCommand } from "../api/types";
 import { bytes } from "../lib/format";
 import { arrowStep } from "../lib/keys";
+import { bestFirst } from "../lib/rank";
 import { useStore } from "../lib/store";
 import { IconButton } from "../ui/Button";
 import { TextArea } from "../ui/TextArea";
@@ -29,7 +30,7 @@ export function PromptField({ draft, placeholder, commands = [], onEnter }: Prop
   const [chosen, choose] = useState(0);
   const [closedAt, closeAt] = useState<string>();
   const typed = closedAt === text ? undefined : /^\/(\S*)$/.exec(text)?.[1]?.toLowerCase();
-  const suggestions = commands
+  const suggestions = bestFirst(commands, typed ?? "")
     .filter(({ name }) => typed !== undefined && name.toLowerCase().includes(typed))
     .slice(0, MOST_SUGGESTIONS);
   const suggestion = suggestions[chosen];

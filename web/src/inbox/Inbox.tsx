@@ -9,6 +9,7 @@ import { HeldComment } from "../remotes/HeldComment";
 import { Misfired } from "../schedules/FiringTrouble";
 import { ApprovalCard } from "../session/ApprovalCard";
 import { PageHeader } from "../shell/PageHeader";
+import { useKeepsFocus } from "../shell/stops";
 import { openNewSession } from "../start/NewSession";
 import { Welcome } from "../start/Welcome";
 import { useAttention } from "../state/attention";
@@ -27,6 +28,7 @@ export function Inbox() {
   const all = useStore(sessions);
   const { approvals, questions, comments, stalled, count, ...rest } = useAttention();
   const { budgets, goals, misfired, failed, blocked, finished } = rest;
+  const list = useKeepsFocus();
   const running = all?.filter((session) => stageOf(session) === "running") ?? [];
   return (
     <>
@@ -42,7 +44,7 @@ export function Inbox() {
         {all?.length === 0 && count === 0 ? (
           <Welcome />
         ) : (
-          <div className="column inbox">
+          <section ref={list} className="column inbox" aria-label="All items" tabIndex={-1}>
             {all && count === 0 && (
               <Empty icon={CheckCheck} title="Nothing needs you">
                 <p>
@@ -121,7 +123,7 @@ export function Inbox() {
                 </Link>
               ))}
             </Group>
-          </div>
+          </section>
         )}
       </div>
     </>

@@ -76,18 +76,10 @@ export function QuestionCard({ session, question }: { session: Session; question
       ) : (
         <div className="actions">
           {url && <OpenLink url={url} onOpen={accept} />}
-          <Button
-            type="submit"
-            look={url ? undefined : "primary"}
-            isBusy={isBusy}
-            // The second half of a double click would land on the next question.
-            onClick={(event) => event.detail >= 2 && event.preventDefault()}
-          >
+          <Button type="submit" look={url ? undefined : "primary"} isBusy={isBusy}>
             {url ? "I opened it myself" : "Answer"}
           </Button>
-          <Button onClick={({ detail }) => detail < 2 && send({ action: "decline" })}>
-            Decline
-          </Button>
+          <Button onClick={() => send({ action: "decline" })}>Decline</Button>
         </div>
       )}
     </form>

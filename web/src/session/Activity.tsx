@@ -26,8 +26,14 @@ export function Activity({ session, feed }: { session: Session; feed: Feed }) {
   return (
     <div className="activity">
       <Upcoming session={session} feed={feed} />
-      {session.pending.map((approval, index) => (
-        <section key={approval.id} className="card asking" aria-label="Approval" data-keys={!index}>
+      {session.pending.map((approval) => (
+        <section
+          key={approval.id}
+          className="card asking"
+          aria-label="Approval"
+          tabIndex={-1}
+          data-stop
+        >
           <ApprovalCard session={session} approval={approval} />
         </section>
       ))}
@@ -42,7 +48,8 @@ export function Activity({ session, feed }: { session: Session; feed: Feed }) {
             key={comment.id}
             className="card asking"
             aria-label="Held comment"
-            data-keys={false}
+            tabIndex={-1}
+            data-stop
           >
             <HeldComment session={session} comment={comment} />
           </section>

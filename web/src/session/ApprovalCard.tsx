@@ -4,6 +4,7 @@ import { revealed } from "../lib/format";
 import { iconOf, ToolBody, titleOf, withNothingHidden } from "../transcript/ToolCall";
 import { Button } from "../ui/Button";
 import { Keys } from "../ui/bits";
+import { Clipped } from "../ui/Clipped";
 import { answer } from "./actions";
 import { Denial } from "./Denial";
 
@@ -29,7 +30,9 @@ export function ApprovalCard({ session, approval }: { session: Session; approval
         <Icon />
         <span>{revealed(titleOf(tool, root))}</span>
       </div>
-      <ToolBody tool={tool} root={root} />
+      <Clipped label="Show the whole request" shortcut="a">
+        <ToolBody tool={tool} root={root} />
+      </Clipped>
       {isExplaining ? (
         <Denial
           onDeny={(reason) => choose("reject_once", reason)}
@@ -45,8 +48,7 @@ export function ApprovalCard({ session, approval }: { session: Session; approval
                 look={key === "a" ? "primary" : undefined}
                 data-key={key}
                 disabled={isAnswered}
-                // The second half of a double click would land on the next approval.
-                onClick={({ detail }) => detail < 2 && choose(id)}
+                onClick={() => choose(id)}
               >
                 <span>{revealed(name)}</span>
                 {key && <Keys keys={key} />}

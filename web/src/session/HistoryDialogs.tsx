@@ -4,6 +4,7 @@ import { api, data, on } from "../api/client";
 import { promptBlocks, useAgents, useDetail } from "../api/queries";
 import type { Session } from "../api/types";
 import { Draft } from "../composer/Draft";
+import { openToWrite } from "../composer/focus";
 import { PromptField, useIsBlank } from "../composer/PromptField";
 import { navigate, sessionPath } from "../lib/router";
 import { useStore } from "../lib/store";
@@ -49,7 +50,7 @@ export function ForkDialog({ id, turn }: { id: string; turn?: number }) {
       const body = { fork: { session: id, turn }, node, ...(!isBlank && first) };
       return data(api.POST("/v1/sessions", { body }));
     });
-    navigate(sessionPath(made.id));
+    openToWrite(made.id);
   };
   return (
     <FormDialog title="Fork" action="Fork" icon={GitFork} onSubmit={fork}>

@@ -14,6 +14,7 @@ import { failureOf } from "../api/client";
 import { useChangedFiles, useDetail, versionOf } from "../api/queries";
 import type { Session } from "../api/types";
 import { Composer } from "../composer/Composer";
+import { openToWrite } from "../composer/focus";
 import { TaskBar } from "../goals/TaskBar";
 import { sentence } from "../lib/format";
 import { Link, navigate, sessionPath, type Tab } from "../lib/router";
@@ -102,10 +103,7 @@ const SessionView = memo((props: { session: Session; feed: Feed; chosen: Tab | n
       label: "Write a prompt",
       icon: TextCursor,
       keys: "i",
-      run: () => {
-        navigate(sessionPath(id, "chat"));
-        requestAnimationFrame(() => document.querySelector<HTMLElement>(".prompt-field")?.focus());
-      },
+      run: () => openToWrite(id, "chat"),
     },
   ]);
 

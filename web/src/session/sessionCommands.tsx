@@ -73,9 +73,6 @@ export function sessionCommands(session: Session, hasNodes: boolean): Command[] 
   const all: (Command | false | undefined)[] = [
     condition === "draft" && { label: "Start", icon: Play, run: () => start(id) },
     condition === "failed" && { label: "Retry", icon: RotateCw, keys: "r", run: () => retry(id) },
-    hasRunningGoal(session)
-      ? { label: "Cancel goal", icon: Square, run: () => cancel(id) }
-      : working && { label: "Interrupt", icon: Square, run: () => cancel(id) },
     Boolean(session.goal) && {
       label: "Goal…",
       icon: Target,
@@ -140,6 +137,7 @@ export function sessionCommands(session: Session, hasNodes: boolean): Command[] 
     },
     Boolean(pull?.watch) && {
       label: "Stop watching",
+      actsAtOnce: true,
       icon: EyeOff,
       run: () => stopWatching(session),
     },
@@ -159,7 +157,12 @@ export function sessionCommands(session: Session, hasNodes: boolean): Command[] 
       icon: ListChecks,
       run: () => runCheck(session),
     },
-    workspace.worktree && { label: "Push branch", icon: Upload, run: () => push(id) },
+    workspace.worktree && {
+      label: "Push branch",
+      actsAtOnce: true,
+      icon: Upload,
+      run: () => push(id),
+    },
     navigator.clipboard &&
       hasPath && {
         label:
@@ -170,9 +173,22 @@ export function sessionCommands(session: Session, hasNodes: boolean): Command[] 
         run: () => navigator.clipboard.writeText(workspace.path).then(() => toast("Path copied.")),
       },
     exporting,
-    { label: "Archive", icon: Archive, startsGroup: true, run: () => archive(session) },
+    {
+      label: "Archive",
+      actsAtOnce: true,
+      icon: Archive,
+      startsGroup: true,
+      run: () => archive(session),
+    },
+    (working || hasRunningGoal(session)) && {
+      label: hasRunningGoal(session) ? "Cancel goal" : "Interrupt",
+      icon: Square,
+      actsAtOnce: true,
+      run: () => cancel(id),
+    },
     (session.live || working || hasRunningGoal(session) || condition === "queued") && {
       label: "Stop",
+      actsAtOnce: true,
       icon: CircleStop,
       isDangerous: true,
       run: () => stop(id).then(() => toast("Stopped. Every process of the run is gone.")),

@@ -1,60 +1,22 @@
 import { Search } from "lucide-react";
-import { type ReactNode, useId, useState } from "react";
+import { useId, useState } from "react";
 import { arrowStep } from "../lib/keys";
-import { navigate, sessionPath } from "../lib/router";
-import { useStore } from "../lib/store";
-import { offered } from "../state/commands";
-import { sessions } from "../state/sessions";
-import { matches, projectName } from "../state/stage";
-import { Keys } from "../ui/bits";
 import { closeDialog, Dialog, openDialog } from "../ui/Dialog";
-import { StatusIcon } from "../ui/Status";
 import { attempt } from "../ui/Toasts";
-
-const SESSIONS_SHOWN = 30;
-
-interface Option {
-  group: string;
-  label: string;
-  icon: ReactNode;
-  detail: ReactNode;
-  run: () => unknown;
-}
+import { type Option, usePaletteOptions } from "./usePaletteOptions";
 
 export const openPalette = () => openDialog(<Palette />);
-
-function useOptions(search: string): Option[] {
-  const typed = search.trim().toLowerCase();
-  const { app, session: own } = useStore(offered);
-  const commands = Object.entries({ "This session": own, Hostler: app })
-    .flatMap(([group, all]) => all.map((command) => ({ group, ...command })))
-    .filter(({ label }) => typed.split(/\s+/).every((word) => label.toLowerCase().includes(word)))
-    .map(({ icon: Icon, keys, ...rest }) => ({
-      ...rest,
-      icon: <Icon />,
-      detail: keys && <Keys keys={keys} />,
-    }));
-  const isNamed = (name: string) => Number(name.toLowerCase().includes(typed));
-  const found = (useStore(sessions) ?? [])
-    .filter((session) => matches(session, typed))
-    .sort((a, b) => isNamed(b.name) - isNamed(a.name))
-    .slice(0, SESSIONS_SHOWN)
-    .map((session) => ({
-      group: "Sessions",
-      label: session.name,
-      icon: <StatusIcon session={session} />,
-      detail: <span className="faint">{projectName(session)}</span>,
-      run: () => navigate(sessionPath(session.id)),
-    }));
-  return [...commands, ...found];
-}
 
 const reveal = (element: HTMLElement | null) => element?.scrollIntoView({ block: "nearest" });
 
 function Palette() {
   const [search, setSearch] = useState("");
-  const [index, setIndex] = useState(0);
-  const options = useOptions(search);
+  const [selected, select] = useState<string>();
+  const options = usePaletteOptions(search.trim());
+  const index = Math.max(
+    0,
+    options.findIndex(({ key }) => key === selected),
+  );
   const id = useId();
   const choose = (option: Option | undefined) => {
     if (!option) return;
@@ -78,14 +40,15 @@ function Palette() {
           value={search}
           onChange={(event) => {
             setSearch(event.target.value);
-            setIndex(0);
+            select(undefined);
           }}
           onKeyDown={(event) => {
+            if (event.nativeEvent.isComposing) return;
             const next = arrowStep(event.key, index, options.length);
             if (next === null && event.key !== "Enter") return;
             event.preventDefault();
             if (next === null) choose(options[index]);
-            else setIndex(next);
+            else select(options[next]?.key);
           }}
         />
       </div>
@@ -93,14 +56,14 @@ function Palette() {
         {options.map((option, own) => (
           // biome-ignore lint/a11y/useKeyWithClickEvents: the search field takes the keys
           <div
-            key={own}
+            key={option.key}
             id={`${id}-${own}`}
             ref={own === index ? reveal : undefined}
             role="option"
             tabIndex={-1}
             aria-selected={own === index}
             data-group={options[own - 1]?.group === option.group ? undefined : option.group}
-            onPointerMove={() => setIndex(own)}
+            onPointerMove={() => select(option.key)}
             onClick={() => choose(option)}
           >
             {option.icon}

@@ -28,7 +28,8 @@ const SHORTCUTS = {
   "A session": {
     "Switch view": "1 2 3",
     "Write a prompt": "i",
-    "Allow or deny": "a d",
+    "Go to an approval": "j",
+    "Allow or deny it": "a d",
     Merge: "m",
     "Pull request": "p",
     Sync: "s",

@@ -11,13 +11,16 @@ import {
   SquarePen,
 } from "lucide-react";
 import { useState } from "react";
-import { Link, useRoute } from "../lib/router";
+import { bestFirst } from "../lib/rank";
+import { Link, navigate, sessionPath, useRoute } from "../lib/router";
 import { useStore } from "../lib/store";
 import { openNewSession } from "../start/NewSession";
 import { useAttention } from "../state/attention";
 import type { Command } from "../state/commands";
 import { connection } from "../state/connection";
 import { useHasNodes } from "../state/nodes";
+import { sessions } from "../state/sessions";
+import { matches } from "../state/stage";
 import { IconButton } from "../ui/Button";
 import { Keys } from "../ui/bits";
 import { Menu } from "../ui/Menu";
@@ -36,6 +39,14 @@ const PAGES = [
 ];
 
 const closeDrawer = () => isDrawerOpen.set(false);
+
+function openBestMatch(search: string): void {
+  const found = sessions.get()?.filter((session) => matches(session, search)) ?? [];
+  const [best] = bestFirst(found, search);
+  if (!best) return;
+  navigate(sessionPath(best.id));
+  closeDrawer();
+}
 
 export function Sidebar({ settings }: { settings: Command[] }) {
   const route = useRoute();
@@ -99,7 +110,7 @@ export function Sidebar({ settings }: { settings: Command[] }) {
             value={search}
             onChange={(event) => setSearch(event.target.value)}
             onKeyDown={({ key, currentTarget }) => {
-              if (key === "Enter") document.querySelector<HTMLElement>(".tree a")?.click();
+              if (key === "Enter") openBestMatch(search);
               if (key !== "Enter" && key !== "Escape") return;
               setSearch("");
               currentTarget.blur();

@@ -87,6 +87,6 @@ export function useSettings(): Command[] {
       keys: "?",
       run: () => openDialog(<ShortcutsDialog />),
     },
-    { label: "Sign out", icon: LogOut, startsGroup: true, run: signOut },
+    { label: "Sign out", actsAtOnce: true, icon: LogOut, startsGroup: true, run: signOut },
   ];
 }

@@ -4,12 +4,13 @@ import { api, data } from "../api/client";
 import type { ApprovalPolicy } from "../api/types";
 import { useContenders } from "../attempts/useContenders";
 import { Draft } from "../composer/Draft";
+import { openToWrite } from "../composer/focus";
 import { PolicyPicker } from "../composer/PolicyPicker";
 import { AttachButton, PromptField, useIsBlank } from "../composer/PromptField";
 import { BoundsFold } from "../goals/BoundsFields";
 import { useBounds } from "../goals/bounds";
 import { MOD } from "../lib/keys";
-import { attemptsPath, navigate, sessionPath } from "../lib/router";
+import { attemptsPath, navigate } from "../lib/router";
 import { UnconfinedWarning } from "../nodes/UnconfinedWarning";
 import { useNode } from "../nodes/useNode";
 import { Button } from "../ui/Button";
@@ -76,21 +77,22 @@ export function NewSession({ source = "prompt" }: { source?: Source }) {
         ...extrasToSend(),
         ...bounds.request,
       };
-      const destination = await draft.send(async (first) => {
+      const id = await draft.send(async (first) => {
         const body = { ...fields, ...(!isBlank && first), draft: isDraft };
         if (!attempts.areSeveral) {
-          return sessionPath((await data(api.POST("/v1/sessions", { body }))).id);
+          return (await data(api.POST("/v1/sessions", { body }))).id;
         }
         // One agent's settings would mean nothing to another.
         const task = { session: { ...body, settings: {} }, attempts: attempts.request };
         const made = await data(api.POST("/v1/attempts", { body: task }));
-        return attemptsPath(made.attempts[0]?.session.id ?? made.name);
+        return made.attempts[0]?.session.id ?? made.name;
       });
       lastUsed.set({ cwd, agent });
       clearExtras();
       bounds.clear();
       closeDialog();
-      navigate(destination);
+      if (attempts.areSeveral) navigate(attemptsPath(id));
+      else openToWrite(id);
     });
   const canSave: boolean = Boolean(cwd && agent) && !topic.isMissing && bounds.isValid;
   const canStart: boolean = canSave && !(isBlank && topic.source === "prompt");

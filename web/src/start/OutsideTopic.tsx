@@ -16,7 +16,7 @@ export function OutsideTopic({ refusal, onAccept }: { refusal: Failure; onAccept
         <span>{revealed(capitalised(reason))}</span>
         <ForgeText text={quoted.map((line) => line.replace(/^> ?/, "")).join("\n")} />
         <div className="actions">
-          <Button onClick={({ detail }) => detail < 2 && onAccept()}>Accept and continue</Button>
+          <Button onClick={onAccept}>Accept and continue</Button>
         </div>
       </div>
     </div>

@@ -9,6 +9,8 @@ export interface Command {
   run: () => unknown;
   /** One key, or two in turn, such as `g b`. */
   keys?: string;
+  /** It ends or publishes work with no dialog, so the palette puts it first only by its whole name. */
+  actsAtOnce?: boolean;
   isDangerous?: boolean;
   startsGroup?: boolean;
 }

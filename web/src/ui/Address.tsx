@@ -32,8 +32,7 @@ export function OpenLink(props: { url: string; isPlain?: boolean; onOpen?: () =>
       href={url}
       target="_blank"
       rel="noopener noreferrer"
-      // The second half of a double click was meant for what was here before.
-      onClick={(event) => (event.detail < 2 ? onOpen?.() : event.preventDefault())}
+      onClick={() => onOpen?.()}
     >
       <ExternalLink /> Open {host}
     </a>
