@@ -14,6 +14,7 @@ import { projectName } from "../state/stage";
 import { Message } from "../text/Message";
 import { Empty, Picker } from "../ui/bits";
 import { Problem } from "../ui/Problem";
+import { Unknown } from "../ui/Unknown";
 import { AttemptCard } from "./AttemptCard";
 
 function useComparison(name: string) {
@@ -39,10 +40,12 @@ export function ComparePage({ name }: { name: string }) {
     return (
       <>
         <PageHeader title="Attempts" />
-        {error && (
+        {error && failureOf(error).code !== "daemon_unavailable" ? (
           <Empty icon={SearchX} title="These attempts cannot be shown">
             <Message text={sentence(failureOf(error).message)} />
           </Empty>
+        ) : (
+          <Unknown error={error} />
         )}
       </>
     );

@@ -1,6 +1,7 @@
 import { Bot, Columns3 } from "lucide-react";
-import { useId, useState } from "react";
+import { useId } from "react";
 import { plural } from "../lib/format";
+import { useField } from "../lib/forms";
 import { useOffers } from "../start/useAgentSettings";
 import { Picker } from "../ui/bits";
 
@@ -16,9 +17,14 @@ interface Contender {
 }
 
 /** How many attempts a new task gets, and the agent and the model of each. */
-export function useContenders(usual: string | undefined, agents: string[], isPossible: boolean) {
-  const [count, setCount] = useState(1);
-  const [chosen, setChosen] = useState<Record<number, Contender>>({});
+export function useContenders(
+  form: string,
+  usual: string | undefined,
+  agents: string[],
+  isPossible: boolean,
+) {
+  const [count, setCount] = useField(form, "attempts", 1);
+  const [chosen, setChosen] = useField<Record<number, Contender>>(form, "contenders", {});
   const contenders = Array.from(
     { length: count },
     (_, index) => chosen[index] ?? { agent: usual ?? "", model: "" },
@@ -26,6 +32,7 @@ export function useContenders(usual: string | undefined, agents: string[], isPos
   const areSeveral = isPossible && count > 1;
   return {
     areSeveral,
+    areWanted: count > 1,
     request: contenders.map(({ agent, model }) => ({ agent, model: model.trim() || null })),
     picker: isPossible && (
       <Picker
@@ -62,7 +69,7 @@ interface RowProps {
 /** The model is typed, since an agent that has not run yet has named none. */
 function Row({ number, agents, value, onChange }: RowProps) {
   const list = useId();
-  const models = useOffers(value.agent).find(({ key }) => key === "model")?.available ?? [];
+  const models = useOffers(value.agent).offers.find(({ key }) => key === "model")?.available ?? [];
   return (
     <div className="pills">
       <span className="faint">{number}</span>

@@ -1,6 +1,5 @@
 import { useQuery } from "@tanstack/react-query";
 import { Archive, ArchiveRestore } from "lucide-react";
-import { failureOf } from "../api/client";
 import { listSessions } from "../api/queries";
 import { useRefreshOnChange } from "../api/queryClient";
 import { Link, sessionPath } from "../lib/router";
@@ -11,7 +10,7 @@ import { sessions } from "../state/sessions";
 import { projectName } from "../state/stage";
 import { IconButton } from "../ui/Button";
 import { Age, Empty } from "../ui/bits";
-import { Problem } from "../ui/Problem";
+import { Nothing, Unknown } from "../ui/Unknown";
 
 export function ArchivePage() {
   const queryKey = ["archive"];
@@ -25,13 +24,16 @@ export function ArchivePage() {
     <>
       <PageHeader title="Archive" />
       <div className="page">
-        {archived?.length === 0 && (
-          <Empty icon={Archive} title="Nothing is archived">
-            <p>Archiving a session frees its worktree, and keeps its work and transcript.</p>
-          </Empty>
-        )}
         <div className="column">
-          {error && <Problem failure={failureOf(error)} />}
+          {archived?.length ? (
+            error && <Unknown error={error} />
+          ) : (
+            <Nothing isRead={Boolean(archived)} error={error}>
+              <Empty icon={Archive} title="Nothing is archived">
+                <p>Archiving a session frees its worktree, and keeps its work and transcript.</p>
+              </Empty>
+            </Nothing>
+          )}
           <div className="card list">
             {archived?.map((session) => (
               <div key={session.id} className="list-row">

@@ -3,6 +3,7 @@ import { useState } from "react";
 import type { Session } from "../api/types";
 import { GoalFacts } from "../goals/GoalFacts";
 import { sentence } from "../lib/format";
+import { useField } from "../lib/forms";
 import { Link, sessionPath } from "../lib/router";
 import { useStore } from "../lib/store";
 import { useIsLasting } from "../lib/useIsLasting";
@@ -26,6 +27,7 @@ import { Message } from "../text/Message";
 import { Button, IconButton } from "../ui/Button";
 import { Age, LineCounts, Picker } from "../ui/bits";
 import { ConditionIcon, StatusIcon } from "../ui/Status";
+import { Unknown } from "../ui/Unknown";
 
 const CARDS_AT_ONCE = 50;
 
@@ -41,9 +43,11 @@ const COLUMNS: { stage: Stage; title: string; icon: Condition }[] = [
 ];
 
 export function Board() {
-  const all = useStore(sessions) ?? [];
-  const [placement, setPlacement] = useState("");
+  const listed = useStore(sessions);
+  const all = listed ?? [];
+  const [picked, setPlacement] = useField("board", "project", "");
   const projects = new Map(all.map((session) => [session.placement.key, projectName(session)]));
+  const placement = projects.size > 1 && projects.has(picked) ? picked : "";
   const shown = all.filter((session) => !placement || session.placement.key === placement);
   return (
     <>
@@ -61,15 +65,19 @@ export function Board() {
           />
         )}
       </PageHeader>
-      <div className="board">
-        {COLUMNS.map((column) => (
-          <Column
-            key={column.stage}
-            {...column}
-            cards={shown.filter((session) => stageOf(session) === column.stage)}
-          />
-        ))}
-      </div>
+      {listed ? (
+        <div className="board">
+          {COLUMNS.map((column) => (
+            <Column
+              key={column.stage}
+              {...column}
+              cards={shown.filter((session) => stageOf(session) === column.stage)}
+            />
+          ))}
+        </div>
+      ) : (
+        <Unknown />
+      )}
     </>
   );
 }

@@ -48,15 +48,16 @@ export function Composer({ session, feed }: { session: Session; feed: Feed }) {
   const send = (urgency: Urgency = {}) => {
     if (isBlank || !(urgency.steer || bounds.isValid)) return;
     void submit(async () => {
-      await draft.send((turn) => {
+      const sent = await draft.send((turn) => {
         // A running turn keeps its settings, so what is picked waits for the next prompt.
         const picked = urgency.steer ? {} : { settings: choices.settings, ...bounds.request };
         const body = { ...turn, ...picked, ...urgency };
         return data(api.POST("/v1/sessions/{id}/turns", { ...on(session.id), body }));
       });
-      if (!urgency.steer) dropBounds();
-      // A setting is the session's only once the agent has taken it.
-      if (!working) choices.clear();
+      if (!urgency.steer) {
+        dropBounds();
+        choices.markSent(sent.number);
+      }
       await feed.follow();
     });
   };

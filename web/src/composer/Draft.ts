@@ -2,7 +2,8 @@ import type { Block } from "../api/types";
 import { randomId } from "../lib/format";
 import { saved } from "../lib/saved";
 import type { Store } from "../lib/store";
-import { type Attachment, attachmentOf, read, savedAttachments } from "./attachments";
+import { type Attachment, attachmentOf, read } from "./attachments";
+import { SavedAttachments } from "./SavedAttachments";
 
 const EMPTY = { text: "", key: "" };
 const drafts = new Map<string, Draft>();
@@ -15,7 +16,7 @@ export class Draft {
 
   private constructor(name: string) {
     this.words = saved(`draft.${name}`, EMPTY);
-    this.attachments = savedAttachments(name);
+    this.attachments = new SavedAttachments(name);
   }
 
   static named(name: string): Draft {
@@ -31,11 +32,15 @@ export class Draft {
 
   async attach(files: File[]): Promise<void> {
     const added = await read(files, this.attachments.get());
-    this.setAttachments([...this.attachments.get(), ...added]);
+    this.changeAttachments((all) => [...all, ...added]);
   }
 
-  setAttachments(attachments: Attachment[]): void {
-    this.attachments.set(attachments);
+  detach(id: string): void {
+    this.changeAttachments((all) => all.filter((one) => one.id !== id));
+  }
+
+  private changeAttachments(change: (all: Attachment[]) => Attachment[]): void {
+    this.attachments.update(change);
     this.write(this.words.get().text);
   }
 
@@ -53,7 +58,8 @@ export class Draft {
     const words: Block[] = text.trim() ? [{ type: "text", text }] : [];
     const prompt = [...words, ...attachments.map(({ block }) => block)];
     const answer = await deliver({ prompt, key: key || randomId() });
-    this.attachments.update((all) => all.filter((one) => !attachments.includes(one)));
+    const sent = new Set(attachments.map(({ id }) => id));
+    this.attachments.update((all) => all.filter(({ id }) => !sent.has(id)));
     const now = this.words.get().text;
     this.write(now.startsWith(text) ? now.slice(text.length).trimStart() : now);
     return answer;

@@ -10,13 +10,14 @@ const POLICIES: { id: ApprovalPolicy; name: string }[] = [
 ];
 
 interface Props {
-  /** With none, the configured policy is on offer too. */
+  /** Offers the configured policy too, which is no value. */
+  hasDefault?: boolean;
   value: ApprovalPolicy | undefined;
   onChange: (policy: ApprovalPolicy | undefined) => void;
 }
 
-export function PolicyPicker({ value, onChange }: Props) {
-  const unset = value ? [] : [{ id: "" as const, name: "Default approvals" }];
+export function PolicyPicker({ hasDefault, value, onChange }: Props) {
+  const unset = hasDefault ? [{ id: "" as const, name: "Default approvals" }] : [];
   return (
     <Picker<ApprovalPolicy | "">
       label="Approvals"

@@ -103,8 +103,8 @@ function Attachments({ draft }: { draft: Draft }) {
   if (attachments.length === 0) return null;
   return (
     <div className="chips">
-      {attachments.map(({ name, block, bytes: size }, index) => (
-        <span key={index} className="chip">
+      {attachments.map(({ id, name, block, bytes: size }) => (
+        <span key={id} className="chip">
           {block.type === "image" ? (
             <img src={`data:${block.mimeType};base64,${block.data}`} alt="" />
           ) : (
@@ -112,11 +112,7 @@ function Attachments({ draft }: { draft: Draft }) {
           )}
           <span className="clip">{name}</span>
           <span className="faint fixed">{bytes(size)}</span>
-          <IconButton
-            icon={X}
-            label={`Remove ${name}`}
-            onClick={() => draft.setAttachments(attachments.toSpliced(index, 1))}
-          />
+          <IconButton icon={X} label={`Remove ${name}`} onClick={() => draft.detach(id)} />
         </span>
       ))}
     </div>

@@ -25,6 +25,7 @@ export function Settings({ session, feed, choices }: Props) {
       label={name}
       showsLabel={showsLabel}
       value={choices.valueFor(key) ?? current}
+      pending={choices.isPending(key) ? `${name} changes with the next prompt` : undefined}
       options={available}
       onChange={(value) => choices.choose(key, value)}
     />

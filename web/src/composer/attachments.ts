@@ -1,6 +1,5 @@
 import type { Block } from "../api/types";
-import { baseName, bytes } from "../lib/format";
-import { Store } from "../lib/store";
+import { baseName, bytes, randomId } from "../lib/format";
 
 /** Base64 takes this to just under the daemon's limit for a prompt. */
 const MOST_BYTES = 22 * 1024 * 1024;
@@ -8,6 +7,7 @@ const MOST_FILES = 20;
 export const PICTURES = ["image/png", "image/jpeg", "image/gif", "image/webp"];
 
 export interface Attachment {
+  id: string;
   name: string;
   bytes: number;
   block: Block;
@@ -41,46 +41,16 @@ export async function read(files: File[], beside: Attachment[]): Promise<Attachm
     throw new Error(`a prompt takes at most ${MOST_FILES} files, of ${bytes(MOST_BYTES)} in all`);
   }
   return Promise.all(
-    files.map(async (file) => ({ name: file.name, bytes: file.size, block: await blockOf(file) })),
+    files.map(async (file) => ({
+      id: randomId(),
+      name: file.name,
+      bytes: file.size,
+      block: await blockOf(file),
+    })),
   );
 }
 
 export function attachmentOf(block: Block): Attachment {
   const name = block.type === "resource" ? baseName(block.resource.uri) : block.type;
-  return { name, bytes: JSON.stringify(block).length, block };
-}
-
-function settled<T>(request: IDBRequest<T>): Promise<T> {
-  return new Promise((resolve, reject) => {
-    request.onsuccess = () => resolve(request.result);
-    request.onerror = () => reject(request.error);
-  });
-}
-
-let database: Promise<IDBDatabase> | undefined;
-
-async function table(): Promise<IDBObjectStore> {
-  if (!database) {
-    const opening = indexedDB.open("hostler");
-    opening.onupgradeneeded = () => opening.result.createObjectStore("attachments");
-    database = settled(opening);
-  }
-  return (await database).transaction("attachments", "readwrite").objectStore("attachments");
-}
-
-/** A draft's attachments. They are kept in IndexedDB, being too large for localStorage. */
-export function savedAttachments(name: string): Store<Attachment[]> {
-  const store = new Store<Attachment[]>([]);
-  const save = async () => {
-    const [all, kept] = [store.get(), await table()];
-    if (all.length > 0) kept.put(all, name);
-    else kept.delete(name);
-  };
-  const load = async () => {
-    const found: Attachment[] | undefined = await settled((await table()).get(name));
-    if (found) store.update((added) => [...found, ...added]);
-  };
-  store.subscribe(() => save().catch(() => {}));
-  load().catch(() => {});
-  return store;
+  return { id: randomId(), name, bytes: JSON.stringify(block).length, block };
 }

@@ -1,7 +1,7 @@
 import { Play, Square } from "lucide-react";
-import { useState } from "react";
 import type { Goal, Session } from "../api/types";
 import { revealed } from "../lib/format";
+import { clearForm, useField } from "../lib/forms";
 import { cancel, resumeGoal } from "../session/actions";
 import { goalLabel } from "../state/goals";
 import { useLatest } from "../state/sessions";
@@ -69,7 +69,12 @@ export function GoalDialog({ session: opened }: { session: Session }) {
 
 function Rounds({ id, goal }: { id: string; goal: Goal }) {
   const isRunning = goal.status === "running";
-  const [typed, setTyped] = useState<string>();
+  const form = `goal.${id}`;
+  const [typed, setTyped] = useField<string | undefined>(form, "rounds", undefined);
+  const done = () => {
+    clearForm(form);
+    closeDialog();
+  };
   const rounds = typed ?? String(isRunning ? goal.max_rounds : nextBound(goal));
   const isValid = areRounds(rounds, goal.round);
   const { isBusy, error, submit } = useSubmit();
@@ -77,7 +82,7 @@ function Rounds({ id, goal }: { id: string; goal: Goal }) {
     <form
       onSubmit={(event) => {
         event.preventDefault();
-        void submit(() => resumeGoal(id, Number(rounds)).then(closeDialog));
+        void submit(() => resumeGoal(id, Number(rounds)).then(done));
       }}
     >
       {(error || !isValid) && (
@@ -99,7 +104,7 @@ function Rounds({ id, goal }: { id: string; goal: Goal }) {
           />
         </label>
         {isRunning && (
-          <Button icon={Square} onClick={() => submit(() => cancel(id).then(closeDialog))}>
+          <Button icon={Square} onClick={() => submit(() => cancel(id).then(done))}>
             Cancel goal
           </Button>
         )}

@@ -14,11 +14,13 @@ import { openNewSession } from "../start/NewSession";
 import { Welcome } from "../start/Welcome";
 import { useAttention } from "../state/attention";
 import { goalLabel, hasRunningGoal } from "../state/goals";
+import { useSchedules } from "../state/schedules";
 import { sessions } from "../state/sessions";
 import { stageOf } from "../state/stage";
 import { Button } from "../ui/Button";
 import { Empty, Keys } from "../ui/bits";
 import { StatusIcon } from "../ui/Status";
+import { Nothing } from "../ui/Unknown";
 import { Failed, Finished, Item, OverBudget, ShortOfGoal, Stalled } from "./items";
 
 /** Each item reads its session and its diff, so a long list comes in parts. */
@@ -28,6 +30,7 @@ export function Inbox() {
   const all = useStore(sessions);
   const { approvals, questions, comments, stalled, count, ...rest } = useAttention();
   const { budgets, goals, misfired, failed, blocked, finished } = rest;
+  const schedules = useSchedules();
   const list = useKeepsFocus();
   const running = all?.filter((session) => stageOf(session) === "running") ?? [];
   return (
@@ -45,16 +48,18 @@ export function Inbox() {
           <Welcome />
         ) : (
           <section ref={list} className="column inbox" aria-label="All items" tabIndex={-1}>
-            {all && count === 0 && (
-              <Empty icon={CheckCheck} title="Nothing needs you">
-                <p>
-                  {running.length > 0 && `${plural(running.length, "session")} at work. `}
-                  Approvals, questions, failures and finished work show up here.
-                </p>
-                <Button icon={Plus} onClick={openNewSession}>
-                  New session <Keys keys="c" />
-                </Button>
-              </Empty>
+            {count === 0 && (
+              <Nothing isRead={Boolean(all && schedules.data)} error={schedules.error}>
+                <Empty icon={CheckCheck} title="Nothing needs you">
+                  <p>
+                    {running.length > 0 && `${plural(running.length, "session")} at work. `}
+                    Approvals, questions, failures and finished work show up here.
+                  </p>
+                  <Button icon={Plus} onClick={openNewSession}>
+                    New session <Keys keys="c" />
+                  </Button>
+                </Empty>
+              </Nothing>
             )}
             <Group title="Approvals">
               {approvals.map(({ session, approval }) => (

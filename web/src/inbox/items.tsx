@@ -1,10 +1,11 @@
 import { ArrowUp, Check, FileDiff, Reply } from "lucide-react";
 import { type ReactNode, useState } from "react";
-import { api, on } from "../api/client";
+import { api, data, on } from "../api/client";
 import { useDetail, useWorkSize, versionOf } from "../api/queries";
 import type { Session } from "../api/types";
 import { Draft } from "../composer/Draft";
 import { PromptField, useIsBlank } from "../composer/PromptField";
+import { useChoices } from "../composer/useChoices";
 import { GoalFacts } from "../goals/GoalFacts";
 import { GoalTrouble } from "../goals/GoalTrouble";
 import { plural } from "../lib/format";
@@ -131,7 +132,7 @@ export function Finished({ session }: Props) {
   return (
     <Item session={session} extra={<Dismiss session={session} detail={detail} />}>
       <div className="item-reply">
-        <Markdown text={excerpt(reply ?? session.title)} />
+        {detail && <Markdown text={excerpt(reply ?? session.title)} />}
       </div>
       <GoalFacts session={session} />
       <PullRequestFacts session={session} />
@@ -155,7 +156,7 @@ export function Finished({ session }: Props) {
           Reply
         </Button>
       </div>
-      {isReplying && <QuickReply session={session} />}
+      {isReplying && <QuickReply session={{ ...detail, ...session }} />}
     </Item>
   );
 }
@@ -166,10 +167,15 @@ function QuickReply({ session }: Props) {
   const draft = Draft.named(session.id);
   const isBlank = useIsBlank(draft);
   const { isBusy, error, submit } = useSubmit();
+  const { settings, markSent } = useChoices(session);
   const send = () =>
-    submit(() =>
-      draft.send((body) => api.POST("/v1/sessions/{id}/turns", { ...on(session.id), body })),
-    );
+    submit(async () => {
+      const sent = await draft.send((turn) => {
+        const body = { ...turn, settings };
+        return data(api.POST("/v1/sessions/{id}/turns", { ...on(session.id), body }));
+      });
+      markSent(sent.number);
+    });
   return (
     <>
       <div ref={focusField} className="composer plain">

@@ -1,13 +1,14 @@
 import { useQuery, useQueryClient } from "@tanstack/react-query";
 import { Plus, X } from "lucide-react";
-import { useState } from "react";
-import { api, data, failureOf, on } from "../api/client";
+import { api, data, on } from "../api/client";
 import type { ChangeHosts, Session } from "../api/types";
+import { clearForm, useField } from "../lib/forms";
 import { Button, IconButton } from "../ui/Button";
 import { Checkbox } from "../ui/bits";
 import { closeDialog, Dialog, useSubmit } from "../ui/Dialog";
 import { Input } from "../ui/Input";
 import { Problem } from "../ui/Problem";
+import { Unknown } from "../ui/Unknown";
 
 /** The hosts that a session's sandbox may connect to. */
 export function HostsDialog({ session: { id } }: { session: Session }) {
@@ -16,14 +17,15 @@ export function HostsDialog({ session: { id } }: { session: Session }) {
     queryKey,
     queryFn: ({ signal }) => data(api.GET("/v1/sessions/{id}/hosts", { ...on(id), signal })),
   });
-  const [host, setHost] = useState("");
-  const [project, setProject] = useState(false);
+  const form = `hosts.${id}`;
+  const [host, setHost] = useField(form, "host", "");
+  const [project, setProject] = useField(form, "project", false);
   const { isBusy, error, submit } = useSubmit();
   const change = (body: ChangeHosts) =>
     submit(async () => {
       const changed = await data(api.POST("/v1/sessions/{id}/hosts", { ...on(id), body }));
       client.setQueryData(queryKey, changed);
-      if (body.allow) setHost("");
+      if (body.allow) clearForm(form);
     });
   const removable = (names: string[]) =>
     names.map((name) => (
@@ -32,7 +34,6 @@ export function HostsDialog({ session: { id } }: { session: Session }) {
         <IconButton icon={X} label={`Remove ${name}`} onClick={() => change({ remove: [name] })} />
       </span>
     ));
-  const failure = error ?? (unread && failureOf(unread));
   return (
     <Dialog title="Allowed hosts">
       <form
@@ -42,6 +43,7 @@ export function HostsDialog({ session: { id } }: { session: Session }) {
         }}
       >
         <div className="dialog-body">
+          {(unread || !hosts) && <Unknown error={unread} />}
           {hosts && (
             <dl className="terms">
               <dt>This session</dt>
@@ -60,7 +62,7 @@ export function HostsDialog({ session: { id } }: { session: Session }) {
             value={project}
             onChange={setProject}
           />
-          {failure && <Problem failure={failure} />}
+          {error && <Problem failure={error} />}
         </div>
         <footer>
           <Button look="quiet" onClick={closeDialog}>

@@ -1,7 +1,7 @@
 import { ServerOff, Truck } from "lucide-react";
-import { useState } from "react";
 import { api, data, on } from "../api/client";
 import type { Moved, NodeInfo, Session } from "../api/types";
+import { useField } from "../lib/forms";
 import { CurrentStep } from "../session/OperationStatus";
 import { isConfigured, nodeOf, useNodes } from "../state/nodes";
 import { isAbout, useOperations } from "../state/operations";
@@ -9,6 +9,7 @@ import { useLatest } from "../state/sessions";
 import { Button } from "../ui/Button";
 import { FormDialog, openDialog } from "../ui/Dialog";
 import { toast } from "../ui/Toasts";
+import { Unknown } from "../ui/Unknown";
 
 const IGNORED_NAMED = 5;
 
@@ -26,11 +27,14 @@ function announce(moves: Moved[], otherwise: string): void {
 }
 
 /** A choice among the nodes that `isOffered`, with `usual` or else the first chosen at first. */
-function useDestination(isOffered: (node: NodeInfo) => boolean, usual?: string) {
-  const nodes = useNodes().data?.filter((node) => isConfigured(node) && isOffered(node)) ?? [];
-  const [chosen, choose] = useState(usual);
+function useDestination(form: string, isOffered: (node: NodeInfo) => boolean, usual?: string) {
+  const { data: all, error } = useNodes();
+  const nodes = all?.filter((node) => isConfigured(node) && isOffered(node)) ?? [];
+  const [chosen, choose] = useField(form, "destination", usual);
   const to = (nodes.find(({ name }) => name === chosen) ?? nodes[0])?.name;
-  const choices = (
+  const choices = !all ? (
+    <Unknown error={error} />
+  ) : (
     <div className="choices" role="radiogroup" aria-label="Destination">
       {nodes.map(({ name, address }) => (
         <label key={name}>
@@ -47,14 +51,22 @@ function useDestination(isOffered: (node: NodeInfo) => boolean, usual?: string) 
 export function MoveDialog({ session }: { session: Session }) {
   const { id, name } = session;
   const node = nodeOf(session);
-  const { to, choices } = useDestination((other) => other.name !== node);
+  const form = `move.${id}`;
+  const { to, choices } = useDestination(form, (other) => other.name !== node);
   const running = useOperations().find((one) => one.kind === "move" && isAbout(one, id));
   const move = async () => {
     const moved = await data(api.POST("/v1/sessions/{id}/move", { ...on(id), body: { to } }));
     announce([moved], `\`${name}\` is on \`${to}\` already.`);
   };
   return (
-    <FormDialog title="Move" action="Move" icon={Truck} isIncomplete={!to} onSubmit={move}>
+    <FormDialog
+      name={form}
+      title="Move"
+      action="Move"
+      icon={Truck}
+      isIncomplete={!to}
+      onSubmit={move}
+    >
       <p className="muted">
         The workspace leaves <code>{node}</code>, with every session that works in it. Its runs and
         services end, and ignored files stay behind.
@@ -67,8 +79,9 @@ export function MoveDialog({ session }: { session: Session }) {
 
 /** Gives up the place that `session` has on the node, or else every place there. */
 export function GiveUpDialog({ node, session }: { node: string; session?: Session }) {
+  const form = `give-up.${session?.id ?? node}`;
   // For a whole node, another destination would also move the sessions that are within reach.
-  const { to, choices } = useDestination(() => true, session ? undefined : node);
+  const { to, choices } = useDestination(form, () => true, session ? undefined : node);
   const giveUp = async () => {
     if (session) {
       const request = { ...on(session.id), body: { to, give_up: true } };
@@ -82,6 +95,7 @@ export function GiveUpDialog({ node, session }: { node: string; session?: Sessio
   };
   return (
     <FormDialog
+      name={form}
       title={`Give up ${node}`}
       action="Give up"
       icon={ServerOff}

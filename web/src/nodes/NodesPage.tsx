@@ -1,6 +1,6 @@
 import { Server, Stethoscope } from "lucide-react";
 import { useState } from "react";
-import { api, data, failureOf } from "../api/client";
+import { api, data } from "../api/client";
 import { useRefreshOnChange } from "../api/queryClient";
 import type { NodeInfo, NodeReport } from "../api/types";
 import { bytes, plural } from "../lib/format";
@@ -11,6 +11,7 @@ import { sessions } from "../state/sessions";
 import { Button } from "../ui/Button";
 import { useSubmit } from "../ui/Dialog";
 import { Problem } from "../ui/Problem";
+import { Unknown } from "../ui/Unknown";
 import { GiveUpButton } from "./MoveDialogs";
 
 const KINDS: Record<NodeInfo["kind"], string> = {
@@ -32,7 +33,7 @@ export default function NodesPage() {
       <PageHeader title="Nodes" />
       <div className="page">
         <div className="column">
-          {error && <Problem failure={failureOf(error)} />}
+          {(error || !nodes) && <Unknown error={error} />}
           <div>
             {nodes?.map((node) => (
               <Card

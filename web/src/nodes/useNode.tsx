@@ -1,21 +1,25 @@
 import { Server } from "lucide-react";
-import { useState } from "react";
+import { useField } from "../lib/forms";
 import { isConfigured, LOCAL, SANDBOX, useNodes } from "../state/nodes";
 import { Checkbox, Picker } from "../ui/bits";
 
 /** The node that a new session works on: at first `usual`, or else the default one. */
-export function useNode({ usual, lacksWorktree }: { usual?: string; lacksWorktree?: boolean }) {
-  const all = useNodes().data?.filter(isConfigured) ?? [];
+export function useNode(
+  form: string,
+  { usual, lacksWorktree }: { usual?: string; lacksWorktree?: boolean },
+) {
+  const listed = useNodes().data;
+  const all = listed?.filter(isConfigured) ?? [];
   const nodes = all.filter(({ name }) => name !== SANDBOX);
-  const [chosen, choose] = useState<string>();
-  const [confines, confine] = useState<boolean>();
+  const [chosen, choose] = useField<string | undefined>(form, "node", undefined);
+  const [confines, confine] = useField<boolean | undefined>(form, "sandbox", undefined);
   const isUsuallyConfined =
     usual === SANDBOX || all.some((one) => one.default && one.name === SANDBOX);
   const isConfined = !lacksWorktree && (confines ?? isUsuallyConfined);
   const wanted = lacksWorktree ? LOCAL : (chosen ?? usual);
   const found =
     nodes.find(({ name }) => name === wanted) ?? nodes.find((one) => one.default) ?? nodes[0];
-  const node = isConfined ? SANDBOX : found?.name;
+  const node = isConfined ? SANDBOX : listed ? found?.name : wanted;
   return {
     node,
     picker: (

@@ -1,5 +1,4 @@
 import { CalendarPlus } from "lucide-react";
-import { useState } from "react";
 import { api } from "../api/client";
 import type { ApprovalPolicy } from "../api/types";
 import { Draft } from "../composer/Draft";
@@ -8,8 +7,7 @@ import { PromptField, useIsBlank } from "../composer/PromptField";
 import { BoundsFold } from "../goals/BoundsFields";
 import { useBounds } from "../goals/bounds";
 import { timeZone } from "../lib/format";
-import { saved } from "../lib/saved";
-import { useStore } from "../lib/store";
+import { clearForm, useField } from "../lib/forms";
 import { UnconfinedWarning } from "../nodes/UnconfinedWarning";
 import { useNode } from "../nodes/useNode";
 import { useAgent, useDirectory } from "../start/pickers";
@@ -33,22 +31,22 @@ const NONE = {
   keep: "",
 };
 
-/** Kept until the schedule is added, as its prompt is. */
-const unsent = saved("schedule.new", NONE);
+const FORM = "schedule";
 
 export function NewSchedule() {
-  const draft = Draft.named("schedule");
-  const form = useStore(unsent);
-  const { cwd, project, ...directory } = useDirectory();
-  const branches = useBranches(cwd, project, "prompt");
-  const { node, picker: nodePicker } = useNode({ lacksWorktree: branches.lacksWorktree });
-  const { agent, picker: agentPicker } = useAgent(node);
-  const { settings, pickers } = useAgentSettings(agent);
-  const [approve, setApprove] = useState<ApprovalPolicy>();
-  const bounds = useBounds("schedule", !branches.isInPlace);
+  const draft = Draft.named(FORM);
+  const isBlank = useIsBlank(draft);
+  const [form, setForm] = useField(FORM, "timing", NONE);
+  const { cwd, project, ...directory } = useDirectory(FORM, !isBlank);
+  const branches = useBranches(FORM, cwd, project, "prompt");
+  const { node, picker: nodePicker } = useNode(FORM, { lacksWorktree: branches.lacksWorktree });
+  const { agent, picker: agentPicker } = useAgent(FORM, node);
+  const { settings, pickers, isLoading } = useAgentSettings(FORM, agent);
+  const [approve, setApprove] = useField<ApprovalPolicy | undefined>(FORM, "approve", undefined);
+  const bounds = useBounds(FORM, !branches.isInPlace);
   const { isBusy, error, submit } = useSubmit();
   const [name, when] = [form.name.trim(), form[form.kind].trim()];
-  const canAdd = !useIsBlank(draft) && Boolean(name && when && cwd && agent) && bounds.isValid;
+  const canAdd = !isBlank && !isLoading && Boolean(name && when && cwd && agent) && bounds.isValid;
 
   const add = () =>
     submit(async () => {
@@ -63,14 +61,14 @@ export function NewSchedule() {
         };
         return api.POST("/v1/schedules", { body });
       });
-      unsent.set(NONE);
+      clearForm(FORM);
       bounds.clear();
       refreshSchedules();
       closeDialog();
     });
   const field = (key: Exclude<keyof typeof NONE, "kind">) => ({
     value: form[key],
-    onChange: (value: string) => unsent.set({ ...form, [key]: value }),
+    onChange: (value: string) => setForm({ ...form, [key]: value }),
   });
 
   return (
@@ -88,7 +86,7 @@ export function NewSchedule() {
             {nodePicker}
             {agentPicker}
             {branches.pickers}
-            <PolicyPicker value={approve} onChange={setApprove} />
+            <PolicyPicker hasDefault value={approve} onChange={setApprove} />
             {pickers}
             <Picker
               label="Fires"
@@ -98,7 +96,7 @@ export function NewSchedule() {
                 { id: "cron", name: "By a cron line" },
                 { id: "every", name: "At an interval" },
               ]}
-              onChange={(kind) => unsent.set({ ...form, kind })}
+              onChange={(kind) => setForm({ ...form, kind })}
             />
           </div>
           <div className="field-pairs">

@@ -1,5 +1,4 @@
 import { CalendarClock, Pause, Play, Plus, RotateCw, Trash2 } from "lucide-react";
-import { failureOf } from "../api/client";
 import type { Firing, Schedule } from "../api/types";
 import { baseName, dateTime, span, timeZone } from "../lib/format";
 import { Link, sessionPath } from "../lib/router";
@@ -10,7 +9,7 @@ import { useSchedules } from "../state/schedules";
 import { Button, IconButton } from "../ui/Button";
 import { Empty } from "../ui/bits";
 import { FormDialog, openDialog } from "../ui/Dialog";
-import { Problem } from "../ui/Problem";
+import { Nothing, Unknown } from "../ui/Unknown";
 import { deleteSchedule, runNow, setPaused } from "./actions";
 import { FiringTrouble } from "./FiringTrouble";
 import { NewSchedule } from "./NewSchedule";
@@ -36,13 +35,18 @@ export function SchedulesPage() {
         </Button>
       </PageHeader>
       <div className="page">
-        {schedules?.length === 0 && (
-          <Empty icon={CalendarClock} title="Nothing is scheduled">
-            <p>A schedule starts a session with the same prompt, every night or every few hours.</p>
-          </Empty>
-        )}
         <div className="column">
-          {error && <Problem failure={failureOf(error)} />}
+          {schedules?.length ? (
+            error && <Unknown error={error} />
+          ) : (
+            <Nothing isRead={Boolean(schedules)} error={error}>
+              <Empty icon={CalendarClock} title="Nothing is scheduled">
+                <p>
+                  A schedule starts a session with the same prompt, every night or every few hours.
+                </p>
+              </Empty>
+            </Nothing>
+          )}
           {schedules?.some(({ paused }) => !paused) && <OnDemandWarning />}
           <div>
             {schedules?.map((schedule) => (

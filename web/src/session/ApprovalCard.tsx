@@ -1,6 +1,7 @@
 import { useMemo, useState } from "react";
 import type { Approval, Session } from "../api/types";
 import { revealed } from "../lib/format";
+import { useField } from "../lib/forms";
 import { iconOf, ToolBody, titleOf, withNothingHidden } from "../transcript/ToolCall";
 import { Button } from "../ui/Button";
 import { Keys } from "../ui/bits";
@@ -14,13 +15,16 @@ const KEYS: Record<string, string> = { allow_once: "a", reject_once: "d" };
 export function ApprovalCard({ session, approval }: { session: Session; approval: Approval }) {
   const [isAnswered, setAnswered] = useState(false);
   const [isExplaining, setExplaining] = useState(false);
+  const form = `denial.${session.id}`;
+  const [reason, setReason] = useField<string | undefined>(form, approval.id, undefined);
   const tool = useMemo(() => withNothingHidden(approval.tool), [approval.tool]);
   const [Icon, root] = [iconOf(tool), session.workspace.path];
   const options = approval.options.toSorted(
     (a, b) => ORDER.indexOf(a.kind) - ORDER.indexOf(b.kind),
   );
-  const choose = async (option: string, reason?: string) => {
-    await answer(session.id, approval.id, option, reason);
+  const choose = async (option: string, why?: string) => {
+    await answer(session.id, approval.id, option, why);
+    setReason(undefined);
     setAnswered(true);
     setExplaining(false);
   };
@@ -35,7 +39,9 @@ export function ApprovalCard({ session, approval }: { session: Session; approval
       </Clipped>
       {isExplaining ? (
         <Denial
-          onDeny={(reason) => choose("reject_once", reason)}
+          reason={reason ?? ""}
+          onChange={setReason}
+          onDeny={(why) => choose("reject_once", why)}
           onClose={() => setExplaining(false)}
         />
       ) : (
@@ -57,7 +63,7 @@ export function ApprovalCard({ session, approval }: { session: Session; approval
           })}
           {options.some(({ kind }) => kind === "reject_once") && (
             <Button look="quiet" disabled={isAnswered} onClick={() => setExplaining(true)}>
-              Deny with a reason…
+              {reason ? "Finish the reason…" : "Deny with a reason…"}
             </Button>
           )}
         </div>

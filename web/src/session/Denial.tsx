@@ -1,4 +1,4 @@
-import { useEffect, useRef, useState } from "react";
+import { useEffect, useRef } from "react";
 import { hasKeyboard } from "../lib/keys";
 import { Button } from "../ui/Button";
 import { useSubmit } from "../ui/Dialog";
@@ -6,14 +6,15 @@ import { Problem } from "../ui/Problem";
 import { TextArea } from "../ui/TextArea";
 
 interface Props {
+  reason: string;
+  onChange: (reason: string) => void;
   onDeny: (reason: string) => Promise<void>;
   onClose: () => void;
 }
 
 /** Takes the reason that the agent is told with a denial. */
-export function Denial({ onDeny, onClose }: Props) {
+export function Denial({ reason, onChange, onDeny, onClose }: Props) {
   const field = useRef<HTMLTextAreaElement>(null);
-  const [reason, setReason] = useState("");
   const { isBusy, error, submit } = useSubmit();
   const deny = () => reason.trim() && submit(() => onDeny(reason.trim()));
   useEffect(() => field.current?.focus(), []);
@@ -25,7 +26,7 @@ export function Denial({ onDeny, onClose }: Props) {
         aria-label="Reason"
         placeholder="Why not, or what to do instead"
         value={reason}
-        onChange={(event) => setReason(event.target.value)}
+        onChange={(event) => onChange(event.target.value)}
         onKeyDown={(event) => {
           if (event.nativeEvent.isComposing) return;
           if (event.key === "Escape") onClose();

@@ -1,11 +1,11 @@
 import { ArrowRightLeft, GitFork, Undo2 } from "lucide-react";
-import { useState } from "react";
 import { api, data, on } from "../api/client";
 import { promptBlocks, useAgents, useDetail } from "../api/queries";
 import type { Session } from "../api/types";
 import { Draft } from "../composer/Draft";
 import { openToWrite } from "../composer/focus";
 import { PromptField, useIsBlank } from "../composer/PromptField";
+import { useField } from "../lib/forms";
 import { navigate, sessionPath } from "../lib/router";
 import { useStore } from "../lib/store";
 import { useNode } from "../nodes/useNode";
@@ -14,9 +14,11 @@ import { sessions } from "../state/sessions";
 import { turnTitle } from "../state/turns";
 import { Checkbox } from "../ui/bits";
 import { FormDialog } from "../ui/Dialog";
+import { Nothing } from "../ui/Unknown";
 
 export function RewindDialog({ id, turn }: { id: string; turn: number }) {
-  const [keepFiles, setKeepFiles] = useState(false);
+  const form = `rewind.${id}`;
+  const [keepFiles, setKeepFiles] = useField(form, "keep files", false);
   const found = useDetail(id).data?.turns?.find(({ number }) => number === turn);
   const hasPrompt = found?.origin !== "agent";
   const rewind = async () => {
@@ -27,7 +29,13 @@ export function RewindDialog({ id, turn }: { id: string; turn: number }) {
     navigate(sessionPath(id));
   };
   return (
-    <FormDialog title={`Rewind turn ${turn}`} action="Rewind" icon={Undo2} onSubmit={rewind}>
+    <FormDialog
+      name={form}
+      title={`Rewind turn ${turn}`}
+      action="Rewind"
+      icon={Undo2}
+      onSubmit={rewind}
+    >
       <div className="prompt-text">{found ? turnTitle(found) : "…"}</div>
       <p className="muted">
         This turn and all after it are retracted, and the files go back to how they were.
@@ -40,9 +48,10 @@ export function RewindDialog({ id, turn }: { id: string; turn: number }) {
 }
 
 export function ForkDialog({ id, turn }: { id: string; turn?: number }) {
-  const draft = Draft.named(`fork.${id}`);
+  const form = `fork.${id}`;
+  const draft = Draft.named(form);
   const isBlank = useIsBlank(draft);
-  const { node, picker } = useNode({
+  const { node, picker } = useNode(form, {
     usual: useStore(sessions)?.find((one) => one.id === id)?.node,
   });
   const fork = async () => {
@@ -53,7 +62,7 @@ export function ForkDialog({ id, turn }: { id: string; turn?: number }) {
     openToWrite(made.id);
   };
   return (
-    <FormDialog title="Fork" action="Fork" icon={GitFork} onSubmit={fork}>
+    <FormDialog name={form} title="Fork" action="Fork" icon={GitFork} onSubmit={fork}>
       <p className="muted">
         A new session begins in a worktree of its own, with the files as they{" "}
         {turn ? `were after turn ${turn}` : "are now"} and a recap of the conversation.
@@ -71,14 +80,16 @@ export function ForkDialog({ id, turn }: { id: string; turn?: number }) {
 }
 
 export function HandoffDialog({ session }: { session: Session }) {
-  const agents = useAgents().data;
+  const form = `handoff.${session.id}`;
+  const { data: agents, error } = useAgents();
   const others = agents?.filter(
     (one) => mayRunOn(nodeOf(session), one) && one.name !== session.agent,
   );
-  const [chosen, choose] = useState<string>();
-  const agent = chosen ?? others?.[0]?.name ?? "";
+  const [chosen, choose] = useField(form, "agent", "");
+  const agent = (others?.find(({ name }) => name === chosen) ?? others?.[0])?.name ?? "";
   return (
     <FormDialog
+      name={form}
       title="Hand off"
       action="Hand off"
       icon={ArrowRightLeft}
@@ -102,7 +113,11 @@ export function HandoffDialog({ session }: { session: Session }) {
           </label>
         ))}
       </div>
-      {others?.length === 0 && <p>No other agent is installed.</p>}
+      {!others?.length && (
+        <Nothing isRead={Boolean(others)} error={error}>
+          <p>No other agent is installed.</p>
+        </Nothing>
+      )}
     </FormDialog>
   );
 }

@@ -38,6 +38,7 @@ import { Empty, LineCounts } from "../ui/bits";
 import { openDialog } from "../ui/Dialog";
 import { Menu } from "../ui/Menu";
 import { StatusIcon } from "../ui/Status";
+import { Unknown } from "../ui/Unknown";
 import { Activity } from "./Activity";
 import { ExtrasDialog, hasExtras } from "./ExtrasDialog";
 import { Progress } from "./Progress";
@@ -68,10 +69,12 @@ export function SessionPage({ id, tab }: { id: string; tab: Tab | null }) {
   return (
     <>
       <PageHeader title="Session" />
-      {failure && (
+      {failure && failure.code !== "daemon_unavailable" ? (
         <Empty icon={SearchX} title="This session cannot be shown">
           <Message text={sentence(failure.message)} />
         </Empty>
+      ) : (
+        <Unknown error={detail.error} />
       )}
     </>
   );

@@ -11,7 +11,7 @@ import { SchedulesPage } from "../schedules/SchedulesPage";
 import { SessionPage } from "../session/SessionPage";
 import { useDismissalExpiry } from "../state/attention";
 import { useCommands } from "../state/commands";
-import { connection } from "../state/connection";
+import { useIsOffline } from "../state/connection";
 import { MergeFollowers } from "../state/merges";
 import { announceChanges } from "../state/notifications";
 import { RequestFollowers } from "../state/requests";
@@ -43,7 +43,7 @@ function SignedIn() {
   useCommands("app", [...NAVIGATION, ...settings]);
   useShortcuts();
   return (
-    <div className="app">
+    <div className="app" data-offline={useIsOffline()}>
       <button
         type="button"
         className="button skip"
@@ -77,14 +77,14 @@ function BackgroundTasks() {
 }
 
 function ConnectionBanner() {
-  if (useStore(connection) !== "lost") return null;
+  if (!useIsOffline()) return null;
   return (
     <div className="banner" role="status">
       <LoaderCircle className="spin" />
       <span>
         Reconnecting to Hostler…{" "}
         <span className="desk-only">
-          What you type is kept. If it was stopped, <code>hostler open</code> starts it.
+          This page may be out of date. If Hostler was stopped, <code>hostler open</code> starts it.
         </span>
       </span>
     </div>

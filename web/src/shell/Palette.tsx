@@ -1,8 +1,11 @@
 import { Search } from "lucide-react";
 import { useId, useState } from "react";
 import { arrowStep } from "../lib/keys";
+import { useStore } from "../lib/store";
+import { sessions } from "../state/sessions";
 import { closeDialog, Dialog, openDialog } from "../ui/Dialog";
 import { attempt } from "../ui/Toasts";
+import { Nothing } from "../ui/Unknown";
 import { type Option, usePaletteOptions } from "./usePaletteOptions";
 
 export const openPalette = () => openDialog(<Palette />);
@@ -17,6 +20,7 @@ function Palette() {
     0,
     options.findIndex(({ key }) => key === selected),
   );
+  const isRead = Boolean(useStore(sessions));
   const id = useId();
   const choose = (option: Option | undefined) => {
     if (!option) return;
@@ -72,7 +76,11 @@ function Palette() {
           </div>
         ))}
       </div>
-      {options.length === 0 && <p className="tree-note">Nothing matches.</p>}
+      {options.length === 0 && (
+        <Nothing isRead={isRead}>
+          <p className="tree-note">Nothing matches.</p>
+        </Nothing>
+      )}
     </Dialog>
   );
 }

@@ -10,6 +10,7 @@ import { matches, projectName, stageOf } from "../state/stage";
 import { Message } from "../text/Message";
 import { Age } from "../ui/bits";
 import { StatusIcon } from "../ui/Status";
+import { Nothing } from "../ui/Unknown";
 
 const ROWS_PER_GROUP = 200;
 
@@ -40,7 +41,8 @@ function groupsOf(all: Session[]) {
 }
 
 export function SessionTree({ search, ...rest }: Props) {
-  const found = useStore(sessions)?.filter((session) => matches(session, search)) ?? [];
+  const all = useStore(sessions);
+  const found = all?.filter((session) => matches(session, search)) ?? [];
   const closed = useStore(folded);
   return (
     <nav className="tree" aria-label="Sessions">
@@ -71,7 +73,11 @@ export function SessionTree({ search, ...rest }: Props) {
           </div>
         );
       })}
-      {search && found.length === 0 && <p className="tree-note">No session matches.</p>}
+      {(search || !all) && found.length === 0 && (
+        <Nothing isRead={Boolean(all)}>
+          <p className="tree-note">No session matches.</p>
+        </Nothing>
+      )}
     </nav>
   );
 }

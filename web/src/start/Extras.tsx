@@ -1,25 +1,23 @@
 import { useState } from "react";
-import { saved } from "../lib/saved";
-import { useStore } from "../lib/store";
+import { useField } from "../lib/forms";
 import { Fold } from "../transcript/Fold";
 import { TextArea } from "../ui/TextArea";
 
 const NONE = { instructions: "", directories: "" };
 
-/** Kept until the session is created, as its prompt is. */
-const extras = saved("extras.new", NONE);
-
-export const clearExtras = () => extras.set(NONE);
-
-/** The part of a new session's request that `Extras` fills in. */
-export function extrasToSend() {
-  const { instructions, directories } = extras.get();
-  const lines = directories.split("\n").map((line) => line.trim());
-  return { instructions: instructions.trim() || null, add_dirs: lines.filter(Boolean) };
+/** A new session's instructions and further directories. */
+export function useExtras(form: string) {
+  const [now, set] = useField(form, "extras", NONE);
+  const lines = now.directories.split("\n").map((line) => line.trim());
+  const request = {
+    instructions: now.instructions.trim() || null,
+    add_dirs: lines.filter(Boolean),
+  };
+  return { now, set, request };
 }
 
-export function Extras() {
-  const now = useStore(extras);
+export function Extras({ extras }: { extras: ReturnType<typeof useExtras> }) {
+  const { now } = extras;
   const fields = () => (
     <div className="stack">
       {/* biome-ignore lint/a11y/noLabelWithoutControl: TextArea is the control */}

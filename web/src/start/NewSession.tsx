@@ -9,6 +9,7 @@ import { PolicyPicker } from "../composer/PolicyPicker";
 import { AttachButton, PromptField, useIsBlank } from "../composer/PromptField";
 import { BoundsFold } from "../goals/BoundsFields";
 import { useBounds } from "../goals/bounds";
+import { clearForm, useField } from "../lib/forms";
 import { MOD } from "../lib/keys";
 import { attemptsPath, navigate } from "../lib/router";
 import { UnconfinedWarning } from "../nodes/UnconfinedWarning";
@@ -17,48 +18,59 @@ import { Button } from "../ui/Button";
 import { Keys } from "../ui/bits";
 import { closeDialog, Dialog, openDialog, useSubmit } from "../ui/Dialog";
 import { Problem } from "../ui/Problem";
-import { clearExtras, Extras, extrasToSend } from "./Extras";
+import { Extras, useExtras } from "./Extras";
 import { OutsideTopic } from "./OutsideTopic";
 import { lastUsed, useAgent, useDirectory } from "./pickers";
 import { Trust } from "./Trust";
 import { useAgentSettings } from "./useAgentSettings";
 import { useBranches } from "./useBranches";
-import { type Source, useTopic } from "./useTopic";
+import { chooseSource, type Source, useTopic } from "./useTopic";
 
-export const openNewSession = () => openNewSessionFrom("prompt");
+const FORM = "new";
 
-export function openNewSessionFrom(source: Source): void {
+export function openNewSession(): void {
   openDialog(
     <Dialog title="New session" isWide>
-      <NewSession source={source} />
+      <NewSession />
     </Dialog>,
   );
 }
 
-export function NewSession({ source = "prompt" }: { source?: Source }) {
-  const draft = Draft.named("new");
+export function openNewSessionFrom(source: Source): void {
+  chooseSource(FORM, source);
+  openNewSession();
+}
+
+export function NewSession() {
+  const draft = Draft.named(FORM);
   const isBlank = useIsBlank(draft);
-  const { cwd, project, ...directory } = useDirectory();
-  const [approve, setApprove] = useState<ApprovalPolicy>();
-  const [name, setName] = useState("");
-  const [dir, setDir] = useState("");
+  const { cwd, project, ...directory } = useDirectory(FORM, !isBlank);
+  const [approve, setApprove] = useField<ApprovalPolicy | undefined>(FORM, "approve", undefined);
+  const [name, setName] = useField(FORM, "name", "");
+  const [dir, setDir] = useField(FORM, "subdirectory", "");
   // Kept for the next try, since one refusal can follow another.
   const [last, setLast] = useState<{ draft: boolean; accept?: string | null }>({ draft: false });
   const { isBusy, error, submit, clearError } = useSubmit();
-  const topic = useTopic(source, {
+  const topic = useTopic(FORM, {
     onChange: () => {
       clearError();
       setLast({ draft: false });
     },
     onEnter: () => canStart && create(false),
   });
-  const branches = useBranches(cwd, project, topic.source);
-  const { node, picker: nodePicker } = useNode({ lacksWorktree: branches.lacksWorktree });
-  const { agent, ready, picker: agentPicker } = useAgent(node);
-  const { settings, pickers } = useAgentSettings(agent);
+  const branches = useBranches(FORM, cwd, project, topic.source);
+  const { node, picker: nodePicker } = useNode(FORM, { lacksWorktree: branches.lacksWorktree });
+  const { agent, ready, picker: agentPicker } = useAgent(FORM, node);
+  const { settings, pickers, isLoading } = useAgentSettings(FORM, agent);
   const hasWorktree = Boolean(project?.path) && !branches.isInPlace;
-  const bounds = useBounds("new", !branches.isInPlace);
-  const attempts = useContenders(agent, ready, hasWorktree && topic.source !== "pull_request");
+  const extras = useExtras(FORM);
+  const bounds = useBounds(FORM, !branches.isInPlace);
+  const attempts = useContenders(
+    FORM,
+    agent,
+    ready,
+    hasWorktree && topic.source !== "pull_request",
+  );
 
   const create = (isDraft: boolean, accept = last.accept): Promise<void> =>
     submit(async () => {
@@ -74,7 +86,7 @@ export function NewSession({ source = "prompt" }: { source?: Source }) {
         dir: (hasWorktree && dir.trim()) || null,
         ...topic.request,
         accept,
-        ...extrasToSend(),
+        ...extras.request,
         ...bounds.request,
       };
       const id = await draft.send(async (first) => {
@@ -88,13 +100,16 @@ export function NewSession({ source = "prompt" }: { source?: Source }) {
         return made.attempts[0]?.session.id ?? made.name;
       });
       lastUsed.set({ cwd, agent });
-      clearExtras();
+      clearForm(FORM);
       bounds.clear();
       closeDialog();
       if (attempts.areSeveral) navigate(attemptsPath(id));
       else openToWrite(id);
     });
-  const canSave: boolean = Boolean(cwd && agent) && !topic.isMissing && bounds.isValid;
+  // These choices would be left out of a request that is sent before the project has been read.
+  const needsProject = Boolean(dir) || attempts.areWanted;
+  const isRead = !isLoading && !(needsProject && directory.isLoading);
+  const canSave: boolean = isRead && Boolean(cwd && agent) && !topic.isMissing && bounds.isValid;
   const canStart: boolean = canSave && !(isBlank && topic.source === "prompt");
   const hasRemote = Boolean(project?.remote_branches?.length);
 
@@ -116,14 +131,14 @@ export function NewSession({ source = "prompt" }: { source?: Source }) {
           {!attempts.areSeveral && agentPicker}
           {(hasRemote || topic.source !== "prompt") && topic.picker}
           {branches.pickers}
-          <PolicyPicker value={approve} onChange={setApprove} />
+          <PolicyPicker hasDefault value={approve} onChange={setApprove} />
           {!attempts.areSeveral && pickers}
           {attempts.picker}
         </div>
         {attempts.fields}
         <BoundsFold bounds={bounds} />
         {bounds.hasGoal && <UnconfinedWarning approve={approve} node={node} />}
-        <Extras />
+        <Extras extras={extras} />
         {error?.code === "untrusted" ? (
           <Trust cwd={cwd} onTrusted={() => create(last.draft)} />
         ) : error?.accept ? (

@@ -1,11 +1,10 @@
 import { RotateCw } from "lucide-react";
-import { failureOf } from "../api/client";
 import { useAgents } from "../api/queries";
 import { refresh } from "../api/queryClient";
 import type { AgentInfo } from "../api/types";
 import { Button, CopyButton } from "../ui/Button";
-import { Problem } from "../ui/Problem";
 import { ConditionIcon } from "../ui/Status";
+import { Unknown } from "../ui/Unknown";
 import { NewSession } from "./NewSession";
 
 const installCommand = ({ hint }: AgentInfo) =>
@@ -38,7 +37,7 @@ export function Welcome() {
   );
   return (
     <div className="column welcome">
-      {error && <Problem failure={failureOf(error)} />}
+      {(error || !agents) && <Unknown error={error} />}
       {agents && (
         <>
           <header>

@@ -1,7 +1,8 @@
 import { Bot, Folder } from "lucide-react";
-import { useState } from "react";
+import { useEffect, useState } from "react";
 import { useAgents, useProject } from "../api/queries";
 import { baseName } from "../lib/format";
+import { setField, useField } from "../lib/forms";
 import { path } from "../lib/router";
 import { saved } from "../lib/saved";
 import { useStore } from "../lib/store";
@@ -25,16 +26,25 @@ function useDirectories(): string[] {
 }
 
 /** The directory that a new task starts from. */
-export function useDirectory() {
-  const directories = useDirectories();
-  const [picked, pick] = useState(directories[0] ?? ELSEWHERE);
-  const [typed, setTyped] = useState("");
+export function useDirectory(form: string, hasPrompt: boolean) {
+  const likely = useDirectories();
+  const [first] = useState(likely[0]);
+  const [kept, pick] = useField<string | undefined>(form, "project", undefined);
+  const [typed, setTyped] = useField(form, "directory", "");
+  const picked = kept ?? (typed ? ELSEWHERE : (first ?? ELSEWHERE));
+  const directories = picked === ELSEWHERE ? likely : [...new Set([...likely, picked])];
+  // A prompt is written for one project, which must not change with the page that reopens it.
+  useEffect(() => {
+    if (hasPrompt && !kept && first) setField(form, "project", picked);
+  }, [form, hasPrompt, kept, first, picked]);
   const cwd = picked === ELSEWHERE ? typed.trim() : picked;
+  const project = useProject(cwd.startsWith("/") ? cwd : null);
   const isAmbiguous = (one: string) =>
     directories.some((other) => other !== one && baseName(other) === baseName(one));
   return {
     cwd,
-    project: useProject(cwd.startsWith("/") ? cwd : null).data,
+    project: project.data,
+    isLoading: project.isLoading,
     field: picked === ELSEWHERE && (
       <input
         className="field mono"
@@ -62,10 +72,10 @@ export function useDirectory() {
 }
 
 /** The agent that a new task goes to. */
-export function useAgent(node: string | undefined) {
-  const agents = useAgents().data ?? [];
+export function useAgent(form: string, node: string | undefined) {
+  const { data: agents = [], isSuccess } = useAgents();
   const ready = agents.filter((one) => mayRunOn(node, one));
-  const [chosen, choose] = useState(lastUsed.get().agent);
+  const [chosen, choose] = useField(form, "agent", lastUsed.get().agent);
   const agent = ready.find(({ name }) => name === chosen) ?? ready.find((one) => one.default);
   return {
     agent: agent?.name,
@@ -76,7 +86,15 @@ export function useAgent(node: string | undefined) {
         icon={Bot}
         value={agent?.name ?? ""}
         options={[
-          ...(agent ? [] : [{ id: "", name: "Choose an agent", isDisabled: true }]),
+          ...(agent
+            ? []
+            : [
+                {
+                  id: "",
+                  name: isSuccess ? "Choose an agent" : "Loading agents…",
+                  isDisabled: true,
+                },
+              ]),
           ...agents.map((one) => ({
             id: one.name,
             name: ready.includes(one) ? one.name : `${one.name} (not installed)`,

@@ -1,6 +1,6 @@
 import { GitBranch, Goal } from "lucide-react";
-import { useState } from "react";
 import type { Project } from "../api/types";
+import { useField } from "../lib/forms";
 import { Picker } from "../ui/bits";
 import type { Source } from "./useTopic";
 
@@ -10,9 +10,14 @@ const IN_PLACE = ":in-place";
 const named = (branches: string[]) => branches.map((id) => ({ id, name: id }));
 
 /** Where a new session's work begins, and the branch that it is meant for. */
-export function useBranches(cwd: string, project: Project | undefined, source: Source) {
+export function useBranches(
+  form: string,
+  cwd: string,
+  project: Project | undefined,
+  source: Source,
+) {
   const none = { cwd, base: "", target: "" };
-  const [chosen, choose] = useState(none);
+  const [chosen, choose] = useField(form, "branches", none);
   // A pull request brings both, and work on an issue needs a branch to become one.
   const { base: picked, target } = chosen.cwd === cwd && source !== "pull_request" ? chosen : none;
   const base = picked === IN_PLACE && source !== "prompt" ? "" : picked;

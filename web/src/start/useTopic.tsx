@@ -1,6 +1,6 @@
 import { CircleDot, GitPullRequest, MessageSquare } from "lucide-react";
-import { useState } from "react";
 import { randomId } from "../lib/format";
+import { setField, useField } from "../lib/forms";
 import { Picker } from "../ui/bits";
 
 export type Source = "prompt" | "issue" | "pull_request";
@@ -12,9 +12,15 @@ const SOURCES: { id: Source; name: string }[] = [
 ];
 const ICONS = { prompt: MessageSquare, issue: CircleDot, pull_request: GitPullRequest };
 
+const topicOf = (source: Source) => ({ source, typed: "", key: "" });
+
+/** Switches the form to this source. */
+export const chooseSource = (form: string, source: Source) =>
+  setField(form, "topic", topicOf(source));
+
 /** The issue or the pull request that a new session starts from, if any. */
-export function useTopic(first: Source, events: { onChange(): void; onEnter(): void }) {
-  const [topic, setTopic] = useState(() => ({ source: first, typed: "", key: randomId() }));
+export function useTopic(form: string, events: { onChange(): void; onEnter(): void }) {
+  const [topic, setTopic] = useField(form, "topic", topicOf("prompt"));
   const { source, typed, key } = topic;
   // Each edit makes a new key, so that sending again after a lost answer makes no second session.
   const change = (part: Partial<typeof topic>) => {

@@ -1,10 +1,11 @@
 import { ArrowDown } from "lucide-react";
 import { type ReactNode, useMemo } from "react";
+import { ApiError } from "../api/client";
 import type { Session } from "../api/types";
 import { useStore } from "../lib/store";
 import { isWorking } from "../state/stage";
 import { Button } from "../ui/Button";
-import { Problem } from "../ui/Problem";
+import { Unknown } from "../ui/Unknown";
 import type { Feed } from "./Feed";
 import { Row } from "./Row";
 import { rowsOf, type TranscriptRow } from "./rows";
@@ -46,7 +47,7 @@ export function Transcript({ session, feed, children }: Props) {
         onScroll={onScroll}
       >
         <div ref={content} className="column">
-          {failure && !window && <Problem failure={failure} />}
+          {!window && <Unknown error={failure && new ApiError(failure)} />}
           {window?.hasEarlier && (
             <Button look="quiet" className="more" onClick={() => feed.readEarlier()}>
               Show earlier

@@ -2,6 +2,7 @@ import { type LucideIcon, X } from "lucide-react";
 import { type ReactNode, useLayoutEffect, useRef, useState } from "react";
 import { failureOf } from "../api/client";
 import type { Failure } from "../api/types";
+import { clearForm } from "../lib/forms";
 import { Store, useStore } from "../lib/store";
 import { Button, IconButton } from "./Button";
 import { Problem } from "./Problem";
@@ -64,6 +65,8 @@ export function useSubmit() {
 }
 
 interface FormProps extends Props {
+  /** The name of its `useField` form, which is cleared by its action and by Cancel. */
+  name?: string;
   action: string;
   icon: LucideIcon;
   isDangerous?: boolean;
@@ -74,9 +77,14 @@ interface FormProps extends Props {
 /** A dialog that closes once its action has succeeded. */
 export function FormDialog({ title, children, onSubmit, ...form }: FormProps) {
   const { isBusy, error, submit } = useSubmit();
+  const clear = () => void (form.name && clearForm(form.name));
+  const cancel = () => {
+    clear();
+    closeDialog();
+  };
   const act = async () => {
     const own = current.get();
-    const acting = onSubmit();
+    const acting = onSubmit().then(clear);
     await Promise.allSettled([acting]);
     // A slow action can outlast its dialog, and another may be open by then.
     return current.get() === own ? acting.then(closeDialog) : attempt(() => acting);
@@ -99,7 +107,7 @@ export function FormDialog({ title, children, onSubmit, ...form }: FormProps) {
           {error && <Problem failure={error} />}
         </div>
         <footer>
-          <Button look="quiet" onClick={closeDialog}>
+          <Button look="quiet" onClick={cancel}>
             Cancel
           </Button>
           <Button

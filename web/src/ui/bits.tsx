@@ -1,6 +1,7 @@
 import { ChevronDown, type LucideIcon } from "lucide-react";
 import { type KeyboardEvent, type ReactNode, useEffect, useState } from "react";
 import { age, dateTime, duration } from "../lib/format";
+import { useIsOffline } from "../state/connection";
 
 export function Keys({ keys }: { keys: string }) {
   return (
@@ -30,7 +31,10 @@ export function Age({ time }: { time: string }) {
 }
 
 export function Elapsed({ since }: { since: string }) {
-  return <span className="age">{duration(useNow(1000) - Date.parse(since))}</span>;
+  const now = useNow(1000);
+  // Whatever it times may have ended since the connection did.
+  if (useIsOffline()) return null;
+  return <span className="age">{duration(now - Date.parse(since))}</span>;
 }
 
 export function LineCounts({ of }: { of: { added?: number | null; removed?: number | null }[] }) {
@@ -62,6 +66,8 @@ interface PickerProps<Id extends string> {
   showsLabel?: boolean;
   /** A closed select changes with each arrow or letter. With this, such a key opens it instead. */
   isGuarded?: boolean;
+  /** Says why the value is not in force yet, and marks it. */
+  pending?: string;
   value: Id;
   options: { id: Id; name: string; isDisabled?: boolean }[];
   onChange: (id: Id) => void;
@@ -77,15 +83,17 @@ function openInsteadOfChanging(event: KeyboardEvent<HTMLSelectElement>): void {
 /** A native select, which phones show well, laid invisibly over a label as wide as its value. */
 export function Picker<Id extends string>({ icon: Icon, ...props }: PickerProps<Id>) {
   return (
-    <span className="picker" title={props.label}>
+    <span className="picker" title={props.pending ?? props.label}>
       {Icon && <Icon />}
       <span className="clip" aria-hidden>
         {props.showsLabel && <span className="faint">{props.label} </span>}
         {props.options.find(({ id }) => id === props.value)?.name ?? (props.value || props.label)}
       </span>
+      {props.pending && <span className="set-mark" aria-hidden />}
       <ChevronDown className="picker-arrow" />
       <select
         aria-label={props.label}
+        aria-description={props.pending}
         value={props.value}
         onKeyDown={props.isGuarded ? openInsteadOfChanging : undefined}
         onChange={(event) => props.onChange(event.target.value as Id)}

@@ -1,13 +1,13 @@
 import { Wallet } from "lucide-react";
-import { useState } from "react";
-import { api, failureOf, on } from "../api/client";
+import { api, on } from "../api/client";
 import { refresh } from "../api/queryClient";
 import type { BudgetUse, Session } from "../api/types";
+import { useField } from "../lib/forms";
 import { budgetStopOf } from "../state/goals";
 import { useLatest } from "../state/sessions";
 import { Picker } from "../ui/bits";
 import { FormDialog } from "../ui/Dialog";
-import { Problem } from "../ui/Problem";
+import { Unknown } from "../ui/Unknown";
 import { type Amounts, amountsOf, amountsToSend, isUsedUp } from "./amounts";
 import { BudgetFields } from "./BudgetFields";
 import { BudgetMeters, Figures } from "./Meter";
@@ -15,6 +15,11 @@ import { useBudgets } from "./useBudgets";
 
 /** No session can have this id. */
 const TODAY = ":today";
+
+interface Edit {
+  owner: string;
+  amounts?: Amounts;
+}
 
 const ownerOf = ({ session }: BudgetUse) => session?.id ?? TODAY;
 const titleOf = ({ session }: BudgetUse) =>
@@ -33,13 +38,15 @@ export function BudgetDialog({ session: opened }: { session: Session }) {
   const { data: budgets, error } = useBudgets(session);
   const stop = budgetStopOf(session);
   const inTheWay = budgets?.find(isUsedUp) ?? (stop && budgets?.[0]);
-  const [edit, setEdit] = useState<{ owner: string; amounts?: Amounts }>();
+  const form = `budget.${session.id}`;
+  const [edit, setEdit] = useField<Edit | undefined>(form, "edit", undefined);
   const owner = edit?.owner ?? (inTheWay ? ownerOf(inTheWay) : session.id);
   const amounts =
     edit?.amounts ?? amountsOf(budgets?.find((one) => ownerOf(one) === owner)?.budget);
   const others = budgets?.filter((one) => ownerOf(one) !== session.id) ?? [];
   return (
     <FormDialog
+      name={form}
       title={`Usage and budget of ${session.name}`}
       action={stop ? "Save and go on" : "Save"}
       icon={Wallet}
@@ -47,7 +54,7 @@ export function BudgetDialog({ session: opened }: { session: Session }) {
       onSubmit={() => setBudget(owner, amounts)}
     >
       {session.usage && <Figures usage={session.usage} />}
-      {error && <Problem failure={failureOf(error)} />}
+      {(error || !budgets) && <Unknown error={error} />}
       {budgets?.map((budget) => (
         <section key={ownerOf(budget)} className="stack tight" aria-label={titleOf(budget)}>
           <h3>{titleOf(budget)}</h3>
@@ -71,15 +78,18 @@ export function BudgetDialog({ session: opened }: { session: Session }) {
       {budgets && (
         <BudgetFields value={amounts} onChange={(amounts) => setEdit({ owner, amounts })} />
       )}
-      <Scope owner={owner} />
+      <Scope owner={owner} isEdited={Boolean(edit?.amounts)} />
     </FormDialog>
   );
 }
 
 export function TodayDialog({ budget }: { budget: BudgetUse | null | undefined }) {
-  const [amounts, setAmounts] = useState(amountsOf(budget?.budget));
+  const form = `budget.${TODAY}`;
+  const [edited, setAmounts] = useField<Amounts | undefined>(form, "amounts", undefined);
+  const amounts = edited ?? amountsOf(budget?.budget);
   return (
     <FormDialog
+      name={form}
       title="Today's budget"
       action="Save"
       icon={Wallet}
@@ -87,14 +97,15 @@ export function TodayDialog({ budget }: { budget: BudgetUse | null | undefined }
     >
       {budget && <BudgetMeters budget={budget} />}
       <BudgetFields value={amounts} onChange={setAmounts} />
-      <Scope owner={TODAY} />
+      <Scope owner={TODAY} isEdited={Boolean(edited)} />
     </FormDialog>
   );
 }
 
-function Scope({ owner }: { owner: string }) {
+function Scope({ owner, isEdited }: { owner: string; isEdited: boolean }) {
   return (
     <p className="note-text">
+      {isEdited && <strong>Not saved yet. </strong>}
       {owner === TODAY
         ? "These are totals for all sessions, and hold for today alone."
         : "These are totals for the session, its children and its reviewers."}{" "}

@@ -1,10 +1,11 @@
-import { keepPreviousData, useQuery } from "@tanstack/react-query";
+import { useQuery } from "@tanstack/react-query";
 import { CalendarRange, ChartColumn } from "lucide-react";
-import { type ReactNode, useState } from "react";
-import { api, data, failureOf } from "../api/client";
+import type { ReactNode } from "react";
+import { api, data } from "../api/client";
 import { useRefreshOnChange } from "../api/queryClient";
 import type { UsageReport, UsageRow } from "../api/types";
 import { baseName, timeZone } from "../lib/format";
+import { useField } from "../lib/forms";
 import { Link, sessionPath } from "../lib/router";
 import { saved } from "../lib/saved";
 import { useStore } from "../lib/store";
@@ -14,7 +15,7 @@ import { Fold } from "../transcript/Fold";
 import { Button } from "../ui/Button";
 import { Picker } from "../ui/bits";
 import { openDialog } from "../ui/Dialog";
-import { Problem } from "../ui/Problem";
+import { Unknown } from "../ui/Unknown";
 import { Breakdown } from "./Breakdown";
 import { TodayDialog } from "./BudgetDialog";
 import { DayChart } from "./DayChart";
@@ -42,14 +43,13 @@ function useReport(since: string) {
   return useQuery({
     queryKey,
     queryFn: ({ signal }) => data(api.GET("/v1/usage", { params, signal })),
-    placeholderData: keepPreviousData,
     refetchInterval: POLL_MS,
   });
 }
 
 export function UsagePage() {
   const since = useStore(period);
-  const [charted, setCharted] = useState<keyof typeof MEASURES>("tokens");
+  const [charted, setCharted] = useField<keyof typeof MEASURES>("usage", "chart", "tokens");
   const { data: report, error } = useReport(since);
   return (
     <>
@@ -75,7 +75,7 @@ export function UsagePage() {
       </PageHeader>
       <div className="page">
         <div className="column usage-report">
-          {error && <Problem failure={failureOf(error)} />}
+          {(error || !report) && <Unknown error={error} />}
           {report && <Report report={report} measure={MEASURES[charted]} />}
         </div>
       </div>
