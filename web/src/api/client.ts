@@ -1,5 +1,6 @@
 import createClient from "openapi-fetch";
 import type { paths } from "../../generated/api";
+import { withControls } from "../lib/hints";
 import { saved } from "../lib/saved";
 import type { Failure } from "./types";
 
@@ -13,7 +14,10 @@ export class ApiError extends Error {
 }
 
 export function failureOf(error: unknown): Failure {
-  if (error instanceof ApiError) return error.failure;
+  if (error instanceof ApiError) {
+    const { hint } = error.failure;
+    return { ...error.failure, hint: hint && withControls(hint) };
+  }
   const message = error instanceof Error ? error.message : String(error);
   return { code: "internal", message, retryable: false };
 }

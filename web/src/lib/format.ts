@@ -14,7 +14,7 @@ export const capitalised = (text: string) => text.charAt(0).toUpperCase() + text
 export function sentence(text: string): string {
   const trimmed = text.trim();
   const capital = /^[a-z]+ /.test(trimmed) ? trimmed.charAt(0).toUpperCase() : trimmed.charAt(0);
-  return capital + trimmed.slice(1) + (/[\w`)]$/.test(trimmed) ? "." : "");
+  return capital + trimmed.slice(1) + (/[\w`)”]$/.test(trimmed) ? "." : "");
 }
 
 export function duration(ms: number): string {

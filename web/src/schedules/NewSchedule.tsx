@@ -120,7 +120,7 @@ export function NewSchedule() {
         </div>
         <footer>
           <Button look="quiet" onClick={closeDialog}>
-            Cancel
+            Close
           </Button>
           <Button
             look="primary"

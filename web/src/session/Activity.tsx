@@ -9,6 +9,7 @@ import { QuestionCard } from "../questions/QuestionCard";
 import { HeldComment } from "../remotes/HeldComment";
 import { WorkTrouble } from "../review/WorkFacts";
 import { hasRunningGoal } from "../state/goals";
+import { namesNeeded } from "../state/needs";
 import { heldOf } from "../state/pullRequests";
 import { conditionOf, labelOf } from "../state/stage";
 import { inRunOrder } from "../state/turns";
@@ -18,7 +19,7 @@ import { Elapsed } from "../ui/bits";
 import { ConditionIcon } from "../ui/Status";
 import { BudgetTrouble } from "../usage/BudgetTrouble";
 import { ApprovalCard } from "./ApprovalCard";
-import { restore, retry, start, stopWaiting } from "./actions";
+import { restore, retry, setNeeds, start } from "./actions";
 import { Trouble } from "./Trouble";
 
 /** The end of a transcript: what the session is doing now, or what it waits for. */
@@ -104,16 +105,14 @@ function State({ session }: { session: Session }) {
           </Button>
         </Callout>
       );
-    case "held": {
-      const names = session.needs.map(({ name }) => name).join(" and ");
+    case "held":
       return (
-        <Callout icon={<Clock />} text={`This starts after the merge of ${names}.`}>
-          <Button icon={Play} onClick={() => stopWaiting(id)}>
+        <Callout icon={<Clock />} text={`This starts after the merge of ${namesNeeded(session)}.`}>
+          <Button icon={Play} onClick={() => setNeeds(id, [])}>
             Stop waiting
           </Button>
         </Callout>
       );
-    }
     case "paused":
       return (
         <Callout icon={<Clock />} text={`${labelOf(session)}.`}>

@@ -1,6 +1,7 @@
 import { LogIn, RotateCw } from "lucide-react";
 import type { ReactNode } from "react";
 import type { Session } from "../api/types";
+import { withControls } from "../lib/hints";
 import { Link, sessionPath } from "../lib/router";
 import { Button } from "../ui/Button";
 import { openDialog } from "../ui/Dialog";
@@ -20,7 +21,9 @@ export function Trouble({ session, children }: { session: Session; children?: Re
   };
   // A hint such as how to log in is worth keeping. One that names a command of ours is the button.
   const isHintNews = failure.hint && !/`hostler (retry|send|stop|doctor)/.test(failure.hint);
-  const message = isHintNews ? `${failure.message}\n${failure.hint}` : failure.message;
+  const message = isHintNews
+    ? `${failure.message}\n${withControls(failure.hint ?? "")}`
+    : failure.message;
   return (
     <Problem failure={{ message }}>
       {failure.code === "auth_required" && (

@@ -24,8 +24,8 @@ export function restore(id: string) {
   return api.POST("/v1/sessions/{id}/restore", on(id));
 }
 
-export function stopWaiting(id: string) {
-  return api.PUT("/v1/sessions/{id}/needs", { ...on(id), body: { needs: [] } });
+export function setNeeds(id: string, needs: string[]) {
+  return api.PUT("/v1/sessions/{id}/needs", { ...on(id), body: { needs } });
 }
 
 export function setPolicy(id: string, approve: ApprovalPolicy) {

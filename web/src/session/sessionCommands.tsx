@@ -3,6 +3,7 @@ import {
   ArchiveRestore,
   ArrowRightLeft,
   CircleStop,
+  Clock,
   Columns3,
   Copy,
   Download,
@@ -57,6 +58,7 @@ import {
 } from "./actions";
 import { archive } from "./archive";
 import { ForkDialog, HandoffDialog, RewindDialog } from "./HistoryDialogs";
+import { NeedsDialog } from "./NeedsDialog";
 
 /** What can be done to a session as it stands. */
 export function sessionCommands(session: Session, hasNodes: boolean): Command[] {
@@ -72,6 +74,12 @@ export function sessionCommands(session: Session, hasNodes: boolean): Command[] 
   }
   const all: (Command | false | undefined)[] = [
     condition === "draft" && { label: "Start", icon: Play, run: () => start(id) },
+    (condition === "draft" || condition === "held") &&
+      workspace.repos.length > 0 && {
+        label: "Wait for other sessions…",
+        icon: Clock,
+        run: () => openDialog(<NeedsDialog session={session} />),
+      },
     condition === "failed" && { label: "Retry", icon: RotateCw, keys: "r", run: () => retry(id) },
     Boolean(session.goal) && {
       label: "Goal…",

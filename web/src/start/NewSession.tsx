@@ -24,6 +24,7 @@ import { lastUsed, useAgent, useDirectory } from "./pickers";
 import { Trust } from "./Trust";
 import { useAgentSettings } from "./useAgentSettings";
 import { useBranches } from "./useBranches";
+import { useNeed } from "./useNeed";
 import { chooseSource, type Source, useTopic } from "./useTopic";
 
 const FORM = "new";
@@ -63,6 +64,7 @@ export function NewSession() {
   const { agent, ready, picker: agentPicker } = useAgent(FORM, node);
   const { settings, pickers, isLoading } = useAgentSettings(FORM, agent);
   const hasWorktree = Boolean(project?.path) && !branches.isInPlace;
+  const need = useNeed(FORM, hasWorktree ? project?.path : undefined);
   const extras = useExtras(FORM);
   const bounds = useBounds(FORM, !branches.isInPlace);
   const attempts = useContenders(
@@ -86,6 +88,7 @@ export function NewSession() {
         dir: (hasWorktree && dir.trim()) || null,
         ...topic.request,
         accept,
+        needs: need.needs,
         ...extras.request,
         ...bounds.request,
       };
@@ -107,7 +110,7 @@ export function NewSession() {
       else openToWrite(id);
     });
   // These choices would be left out of a request that is sent before the project has been read.
-  const needsProject = Boolean(dir) || attempts.areWanted;
+  const needsProject = Boolean(dir) || attempts.areWanted || need.isWanted;
   const isRead = !isLoading && !(needsProject && directory.isLoading);
   const canSave: boolean = isRead && Boolean(cwd && agent) && !topic.isMissing && bounds.isValid;
   const canStart: boolean = canSave && !(isBlank && topic.source === "prompt");
@@ -134,6 +137,7 @@ export function NewSession() {
           <PolicyPicker hasDefault value={approve} onChange={setApprove} />
           {!attempts.areSeveral && pickers}
           {attempts.picker}
+          {need.picker}
         </div>
         {attempts.fields}
         <BoundsFold bounds={bounds} />

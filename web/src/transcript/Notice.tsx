@@ -27,6 +27,7 @@ import {
 } from "lucide-react";
 import type { EventOf } from "../api/types";
 import { sentence } from "../lib/format";
+import { withControls } from "../lib/hints";
 import { Message } from "../text/Message";
 import { Aside } from "./Aside";
 
@@ -77,7 +78,11 @@ export function Notice({ event: { code, message } }: { event: EventOf<"notice"> 
   return (
     <Aside {...look}>
       {/* The agent's words are marked as its own, so that they cannot pass for Hostler's. */}
-      {code.startsWith("agent_") ? `Agent: ${message}` : <Message text={sentence(message)} />}
+      {code.startsWith("agent_") ? (
+        `Agent: ${message}`
+      ) : (
+        <Message text={sentence(withControls(message))} />
+      )}
     </Aside>
   );
 }

@@ -4,7 +4,6 @@ import {
   GitFork,
   type LucideIcon,
   Navigation,
-  Paperclip,
   ScrollText,
   ShieldCheck,
   ShieldX,
@@ -13,16 +12,7 @@ import {
 } from "lucide-react";
 import { memo, useState } from "react";
 import type { EventOf, Turn } from "../api/types";
-import {
-  baseName,
-  bytes,
-  capitalised,
-  compact,
-  dateTime,
-  duration,
-  plural,
-  sentence,
-} from "../lib/format";
+import { capitalised, compact, dateTime, duration, plural, sentence } from "../lib/format";
 import { Link, sessionPath } from "../lib/router";
 import { Exchange } from "../questions/Exchange";
 import { reviewedTurn } from "../review/scope";
@@ -39,6 +29,7 @@ import { Fold } from "./Fold";
 import { Notice } from "./Notice";
 import { Picture } from "./Picture";
 import type { TranscriptRow } from "./rows";
+import { SentAttachments } from "./SentAttachments";
 import { Call } from "./Subagent";
 
 const PROMPT_CHARS = 1200;
@@ -73,7 +64,7 @@ function Content({ entry, turn, root, hasFiles, isLatest }: Props) {
     case "tool":
       return <Call row={entry} root={root} isTurnOver={Boolean(turn?.ended_at)} />;
     case "image":
-      return <Picture event={entry} />;
+      return <Picture type={entry.mime_type} data={entry.data} alt="Sent by the agent" />;
     case "compaction":
       return <Compaction event={entry} isTurnOver={Boolean(turn?.ended_at)} />;
     case "question_asked":
@@ -156,17 +147,7 @@ function Prompt({ event, turn }: { event: EventOf<"prompt">; turn: Turn | undefi
             Show all
           </button>
         )}
-        {event.attachments.length > 0 && (
-          <div className="chips">
-            {event.attachments.map(({ name, bytes: size }, index) => (
-              <span key={index} className="chip">
-                <Paperclip />
-                <span className="clip">{name.includes(":") ? baseName(name) : name}</span>
-                <span className="faint">{bytes(size)}</span>
-              </span>
-            ))}
-          </div>
-        )}
+        {event.attachments.length > 0 && <SentAttachments event={event} />}
       </div>
       <div className="prompt-actions">
         {turn?.retracted && <span className="note">Retracted</span>}

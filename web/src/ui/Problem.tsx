@@ -2,25 +2,27 @@ import { CircleAlert } from "lucide-react";
 import type { ReactNode } from "react";
 import type { Failure } from "../api/types";
 import { sentence } from "../lib/format";
+import { withControls } from "../lib/hints";
 import { Message } from "../text/Message";
 import { Output } from "../text/Output";
 
 interface Props {
   failure: Pick<Failure, "message" | "hint" | "files">;
-  /** Actions. They stand in for the hint, which names commands. */
+  /** Actions. They stand in for the hint. */
   children?: ReactNode;
 }
 
 export function Problem({ failure, children }: Props) {
   const [first = "", ...more] = failure.message.split("\n");
   const details = more.join("\n").trim() || failure.files?.join("\n");
+  const hint = !children && withControls(failure.hint ?? "");
   return (
     <div className="callout is-bad" role="alert">
       <CircleAlert />
       <div className="callout-text">
         <Message text={sentence(first)} />
         {details && <Output text={details} label="Details" />}
-        {failure.hint && !children && <Message className="muted" text={sentence(failure.hint)} />}
+        {hint && <Message className="muted" text={sentence(hint)} />}
       </div>
       {children && <div className="actions">{children}</div>}
     </div>

@@ -1,0 +1,26 @@
+import { expect, test } from "@playwright/test";
+import { withControls } from "../src/lib/hints";
+
+test("a hint's commands become the controls that do the same", () => {
+  const hints = {
+    "`hostler retry a` or a new `hostler send a` releases it": "“Retry” or a prompt releases it",
+    "`hostler cancel a` ends it, and `hostler wait a` waits": "“Interrupt” ends it",
+    "`hostler wait a` waits for it; then try again": "try again",
+    "`hostler wait a` waits for that": "",
+    "`hostler ops` lists them, and `hostler ops cancel ID` cancels one":
+      "“Cancel” under “In progress” cancels one",
+    "`hostler sync a --undo` goes back": "“Undo last sync” goes back",
+  };
+  for (const [hint, shown] of Object.entries(hints)) expect(withControls(hint)).toBe(shown);
+});
+
+test("a command that no control stands for is kept", () => {
+  for (const hint of [
+    "install it with `hostler agents install codex`",
+    "`hostler send a --fresh PROMPT` begins a new one",
+    "`hostler retry a --at 5pm` carries on after the reset",
+    "`hostler prune` deletes it",
+  ]) {
+    expect(withControls(hint)).toBe(hint);
+  }
+});

@@ -1,0 +1,33 @@
+// Hints, pictures and programs' output are each shown as what they are.
+
+import { inspect } from "./support/audit";
+import { button, expect, promptField, sessionAction, test, transcript } from "./support/fixtures";
+
+const PIXEL =
+  "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mNk+M9QDwADhgGAWjR9awAAAABJRU5ErkJggg==";
+
+test("a hint names a button, not a command", async ({ page, hostler, open }) => {
+  await hostler.run("busy", ["say begun", "sleep 100"]);
+  await open("busy");
+  await expect(page.locator(".row.is-text")).toHaveText("begun");
+  await sessionAction(page, "Hand off…");
+  await button(page.getByRole("dialog"), "Hand off").click();
+  await expect(page.getByRole("alert")).toContainText("“Interrupt” ends it.");
+  await expect(page.getByRole("alert")).not.toContainText("hostler");
+});
+
+test("a sent image is a picture @phone", async ({ page, hostler, open }) => {
+  await hostler.cli(["run", "--name", "look", "say hello"]);
+  await open("look");
+  await page.locator("input[type=file]").setInputFiles([
+    { name: "notes.txt", mimeType: "text/plain", buffer: Buffer.from("notes") },
+    { name: "shot.png", mimeType: "image/png", buffer: Buffer.from(PIXEL, "base64") },
+  ]);
+  await expect(button(page, "Remove shot.png")).toBeVisible();
+  await promptField(page).fill("say seen");
+  await button(page, "Send").click();
+  const picture = transcript(page).getByRole("img", { name: "Sent with the prompt" });
+  await expect(picture).toHaveAttribute("src", `data:image/png;base64,${PIXEL}`);
+  await expect(transcript(page).locator(".chip")).toHaveText([/^notes.txt/]);
+  await inspect(page, "sent-picture");
+});
