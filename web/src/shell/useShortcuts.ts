@@ -46,7 +46,8 @@ function runShortcut(keys: string): boolean {
 
 /** Text that is typed outside a field goes to the composer, or else at least answers nothing. */
 function takeAsText(text: string): void {
-  if (!typeIntoComposer(text) && focusedStop()) document.querySelector("main")?.focus();
+  if (typeIntoComposer(text)) return;
+  if (focusedStop()?.querySelector("[data-key]")) document.querySelector("main")?.focus();
 }
 
 const isOnDialogButton = ({ target }: KeyboardEvent) =>
