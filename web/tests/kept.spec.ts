@@ -115,3 +115,14 @@ test("two tabs share a draft's attachments", async ({ page, context, hostler, op
     { resource: { text: "two.txt" } },
   ]);
 });
+
+test("a dismissal is the daemon's, and can be undone", async ({ page, hostler, open }) => {
+  await hostler.cli(["run", "--name", "done", "say all finished"]);
+  await open();
+  const item = page.getByRole("article", { name: "done" });
+  await button(item, "Dismiss").click();
+  await expect(item).toBeHidden();
+  expect(await hostler.api("sessions/done")).toMatchObject({ dismissed: true });
+  await button(page, "Undo").click();
+  await expect(item).toBeVisible();
+});

@@ -49,6 +49,10 @@ test("a firing that makes no session needs a person", async ({ page, hostler, op
   await expect(item).toContainText("could not start a session");
   await expect(page).toHaveTitle(/^\(1\)/);
   await inspect(page, "schedule-inbox");
+  await button(item, "Dismiss").click();
+  await expect(item).toBeHidden();
+  expect(await hostler.api("schedules")).toMatchObject([{ last: { dismissed: true } }]);
+  await button(page, "Undo").click();
   await button(item, "Trust and continue").click();
   await expect(region(page, "Finished")).toContainText("nightly-2");
   await expect(item).toBeHidden();

@@ -2,7 +2,8 @@
 
 import type { Page } from "@playwright/test";
 import { inspect } from "./support/audit";
-import { expect, test, transcript } from "./support/fixtures";
+import { button, expect, promptField, sessionAction, test, transcript } from "./support/fixtures";
+import { update } from "./support/Hostler";
 
 const goTo = (page: Page, name: string) =>
   page.getByRole("navigation", { name: "Pages" }).getByRole("link", { name }).click();
@@ -56,4 +57,49 @@ test("a stricter policy holds for the turn that is running", async ({ page, host
   await expect(policy).toHaveValue("deny");
   next.open();
   await expect(transcript(page)).toContainText("permission: reject");
+});
+
+test("after a hand-off, nothing of the old agent is on offer", async ({ page, hostler, open }) => {
+  const availableCommands = [{ name: "review", description: "Look" }];
+  await hostler.run("passed", [update("available_commands_update", { availableCommands })]);
+  await hostler.until("passed", "completed");
+  await open("passed");
+  const settings = page.getByRole("combobox", { name: /^Model?$/ });
+  const commands = page.getByRole("listbox", { name: "Slash commands" });
+  await settings.first().selectOption("small");
+  await promptField(page).fill("/");
+  await expect(commands).toBeVisible();
+  await sessionAction(page, "Hand off…");
+  await page.getByRole("radio", { name: /^shell/ }).check();
+  await button(page.getByRole("dialog"), "Hand off").click();
+  await expect(settings).toHaveCount(0);
+  await expect(commands).toBeHidden();
+
+  await promptField(page).fill("echo taken over");
+  await button(page, "Send").click();
+  await expect(transcript(page)).toContainText("Turn 2 completed");
+  expect((await hostler.api("sessions/passed")).model).toBeFalsy();
+});
+
+test("an agent that gives up, or speaks after a merge, reaches Needs you", async ({
+  page,
+  hostler,
+  open,
+}) => {
+  await hostler.cli(["run", "--name", "landed", "write a.txt one"]);
+  await hostler.cli(["merge", "landed"]);
+  // Codex ends its turn as cancelled when it is denied.
+  await hostler.run("denied", ["ask", "end cancelled"]);
+  await open();
+  const waiting = page.getByRole("region", { name: "Waiting for your reply" });
+  const item = (name: string) => waiting.getByRole("article", { name });
+  await button(page, "Reject").click();
+  await expect(item("denied")).toContainText("The agent stopped its turn");
+  await expect(item("landed")).toBeHidden();
+
+  await hostler.cli(["send", "landed", "say Shall I tag it?"]);
+  await expect(item("landed")).toContainText("Shall I tag it?");
+  await inspect(page, "awaits-reply");
+  await button(item("landed"), "Dismiss").click();
+  await expect(page.getByRole("link", { name: /^Merged landed/ })).toBeVisible();
 });

@@ -31,3 +31,27 @@ test("a sent image is a picture @phone", async ({ page, hostler, open }) => {
   await expect(transcript(page).locator(".chip")).toHaveText([/^notes.txt/]);
   await inspect(page, "sent-picture");
 });
+
+test("a program's output is plain text, not Markdown", async ({ page, hostler, open }) => {
+  const printed = "# not a heading\n*a*   b_c_ `d`\n- e";
+  hostler.write("printed", printed);
+  await hostler.cli(["run", "--name", "plain", "--agent", "shell", "cat ~/printed"]);
+  await open();
+  const shown = (selector: string) =>
+    page
+      .locator(selector)
+      .innerText()
+      .then((text) => text.trim());
+  await expect.poll(() => shown(".item-reply")).toBe(printed);
+  await page.getByRole("article").getByRole("link", { name: "plain" }).click();
+  await expect.poll(() => shown(".row.is-text")).toBe(printed);
+  await inspect(page, "plain-output");
+
+  hostler.write(
+    "hostler/config.toml",
+    '[agents.printer]\nruntime = "pty"\ncommand = ["/bin/sh", "-c", "cat ~/printed"]',
+  );
+  await hostler.cli(["run", "--name", "pty", "--agent", "printer", "--detach", "go"]);
+  await page.goto(`${hostler.daemon.url}/sessions/pty/chat`);
+  await expect.poll(() => shown(".row.is-text")).toContain(printed);
+});

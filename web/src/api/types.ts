@@ -22,6 +22,7 @@ export type FileChange = Schemas["FileChange"];
 export type Finding = Schemas["Finding"];
 export type Firing = Schemas["Firing"];
 export type Goal = Schemas["Goal"];
+export type Hit = Schemas["Hit"];
 export type LoginMethod = Schemas["LoginMethod"];
 export type LoginStep = Schemas["LoginStep"];
 export type Merge = Schemas["Merge"];

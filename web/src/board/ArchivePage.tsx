@@ -1,25 +1,15 @@
-import { useQuery } from "@tanstack/react-query";
 import { Archive, ArchiveRestore } from "lucide-react";
-import { listSessions } from "../api/queries";
-import { useRefreshOnChange } from "../api/queryClient";
 import { Link, sessionPath } from "../lib/router";
-import { useStore } from "../lib/store";
 import { restore } from "../session/actions";
 import { PageHeader } from "../shell/PageHeader";
-import { sessions } from "../state/sessions";
-import { projectName } from "../state/stage";
+import { useArchived } from "../state/archived";
+import { projectName, summaryOf } from "../state/stage";
 import { IconButton } from "../ui/Button";
 import { Age, Empty } from "../ui/bits";
 import { Nothing, Unknown } from "../ui/Unknown";
 
 export function ArchivePage() {
-  const queryKey = ["archive"];
-  // Archiving or restoring a session changes how many are listed.
-  useRefreshOnChange(queryKey, useStore(sessions)?.length);
-  const { data: archived, error } = useQuery({
-    queryKey,
-    queryFn: ({ signal }) => listSessions({ shelf: "archived" }, signal),
-  });
+  const { data: archived, error } = useArchived();
   return (
     <>
       <PageHeader title="Archive" />
@@ -40,7 +30,7 @@ export function ArchivePage() {
                 <Link className="item-name clip fixed" to={sessionPath(session.id)} data-stop>
                   {session.name}
                 </Link>
-                <span className="muted clip grow">{session.title}</span>
+                <span className="muted clip grow">{summaryOf(session)}</span>
                 <span className="faint fixed desk-only">{projectName(session)}</span>
                 <Age time={session.archived_at ?? session.updated_at} />
                 <IconButton

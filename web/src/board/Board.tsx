@@ -22,6 +22,7 @@ import {
   projectName,
   type Stage,
   stageOf,
+  summaryOf,
 } from "../state/stage";
 import { Message } from "../text/Message";
 import { Button, IconButton } from "../ui/Button";
@@ -129,7 +130,7 @@ function Card({ session }: { session: Session }) {
         </Link>
         <NodeTag session={session} />
       </header>
-      {session.title && <p>{session.title}</p>}
+      {summaryOf(session) && <p>{summaryOf(session)}</p>}
       {!isPlain && <span className={`tag is-${condition}`}>{labelOf(session)}</span>}
       {activity && isBusy && <Message className="reason" text={activity.message} />}
       <GoalFacts session={session} />

@@ -16,7 +16,7 @@ import { useAttention } from "../state/attention";
 import { goalLabel, hasRunningGoal } from "../state/goals";
 import { useSchedules } from "../state/schedules";
 import { sessions } from "../state/sessions";
-import { stageOf } from "../state/stage";
+import { stageOf, summaryOf } from "../state/stage";
 import { Button } from "../ui/Button";
 import { Empty, Keys } from "../ui/bits";
 import { StatusIcon } from "../ui/Status";
@@ -29,7 +29,7 @@ const ITEMS_AT_ONCE = 12;
 export function Inbox() {
   const all = useStore(sessions);
   const { approvals, questions, comments, stalled, count, ...rest } = useAttention();
-  const { budgets, goals, misfired, failed, blocked, finished } = rest;
+  const { budgets, goals, misfired, failed, blocked, replies, finished } = rest;
   const schedules = useSchedules();
   const list = useKeepsFocus();
   const running = all?.filter((session) => stageOf(session) === "running") ?? [];
@@ -112,6 +112,11 @@ export function Inbox() {
                 <Finished key={session.id} session={session} />
               ))}
             </Group>
+            <Group title="Waiting for your reply">
+              {replies.map((session) => (
+                <Finished key={session.id} session={session} />
+              ))}
+            </Group>
             <Group title="Finished">
               {finished.map((session) => (
                 <Finished key={session.id} session={session} />
@@ -122,7 +127,7 @@ export function Inbox() {
                 <Link key={session.id} className="at-work" to={sessionPath(session.id)}>
                   <StatusIcon session={session} />
                   <strong className="fixed">{session.name}</strong>
-                  <span className="muted clip grow">{session.title}</span>
+                  <span className="muted clip grow">{summaryOf(session)}</span>
                   {hasRunningGoal(session) && <span className="note">{goalLabel(session)}</span>}
                   <NodeTag session={session} />
                 </Link>

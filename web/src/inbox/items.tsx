@@ -1,4 +1,4 @@
-import { ArrowUp, Check, FileDiff, Reply } from "lucide-react";
+import { ArrowUp, Check, CircleStop, FileDiff, Reply } from "lucide-react";
 import { type ReactNode, useState } from "react";
 import { api, data, on } from "../api/client";
 import { useDetail, useWorkSize, versionOf } from "../api/queries";
@@ -21,7 +21,9 @@ import { Trouble } from "../session/Trouble";
 import { dismiss, undismiss } from "../state/attention";
 import { descriptionOf, withoutDescription } from "../state/descriptions";
 import { projectName } from "../state/stage";
-import { Markdown } from "../text/Markdown";
+import { hasRun, printsOutput } from "../state/turns";
+import { Aside } from "../transcript/Aside";
+import { Words } from "../transcript/Words";
 import { Button, IconButton } from "../ui/Button";
 import { Age, LineCounts } from "../ui/bits";
 import { useSubmit } from "../ui/Dialog";
@@ -57,7 +59,7 @@ export function Item({
           {session.name}
         </Link>
         <span className="faint clip grow">
-          {projectName(session)} · {session.agent}
+          {[projectName(session), session.agent, session.agent_title].filter(Boolean).join(" · ")}
         </span>
         <NodeTag session={session} />
         <Age time={session.updated_at} />
@@ -68,18 +70,18 @@ export function Item({
   );
 }
 
-function Dismiss({ session, detail }: Props & { detail: Session | undefined }) {
-  const hide = () => {
-    dismiss(session, detail?.turns?.length ?? 0);
-    toast(`Dismissed \`${session.name}\`.`, { undo: () => undismiss(session.id) });
+function Dismiss({ session: { id, name } }: Props) {
+  const hide = async () => {
+    await dismiss(id);
+    toast(`Dismissed \`${name}\`.`, { undo: () => undismiss(id) });
   };
-  return <IconButton icon={Check} label="Dismiss" data-key="e" disabled={!detail} onClick={hide} />;
+  return <IconButton icon={Check} label="Dismiss" data-key="e" onClick={hide} />;
 }
 
 export function Failed({ session }: Props) {
   const detail = useDetail(session.id, versionOf(session)).data;
   return (
-    <Item session={session} extra={<Dismiss session={session} detail={detail} />}>
+    <Item session={session} extra={<Dismiss session={session} />}>
       <GoalFacts session={session} />
       {detail && <Trouble session={{ ...detail, ...session }} />}
     </Item>
@@ -89,7 +91,7 @@ export function Failed({ session }: Props) {
 export function OverBudget({ session }: Props) {
   const detail = useDetail(session.id, versionOf(session)).data;
   return (
-    <Item session={session} extra={<Dismiss session={session} detail={detail} />}>
+    <Item session={session} extra={<Dismiss session={session} />}>
       <GoalFacts session={session} />
       {detail && <BudgetTrouble session={{ ...detail, ...session }} />}
     </Item>
@@ -125,14 +127,27 @@ export function Finished({ session }: Props) {
   const detail = useDetail(session.id, versionOf(session)).data;
   const { count, lines } = useWorkSize(session);
   const [isReplying, setReplying] = useState(false);
-  const reply = detail?.turns
+  const hasGivenUp = session.awaits_reply && session.status === "cancelled";
+  // An earlier turn's reply is not what the agent now waits for an answer to.
+  const turns = session.awaits_reply ? detail?.turns?.filter(hasRun).slice(-1) : detail?.turns;
+  const reply = turns
     ?.map((turn) => (turn.retracted ? "" : (turn.reply ?? "")))
     .map((text) => (descriptionOf(session) ? withoutDescription(text) : text))
     .findLast(Boolean);
   return (
-    <Item session={session} extra={<Dismiss session={session} detail={detail} />}>
+    <Item session={session} extra={<Dismiss session={session} />}>
       <div className="item-reply">
-        {detail && <Markdown text={excerpt(reply ?? session.title)} />}
+        {detail && (reply || !hasGivenUp) && (
+          <Words
+            text={excerpt(reply ?? session.title)}
+            isPlain={printsOutput({ ...detail, ...session })}
+          />
+        )}
+        {hasGivenUp && (
+          <Aside icon={CircleStop}>
+            The agent stopped its turn, and waits to be told what to do.
+          </Aside>
+        )}
       </div>
       <GoalFacts session={session} />
       <PullRequestFacts session={session} />

@@ -5,7 +5,7 @@ export type Tab = "chat" | "review" | "runs" | "terminal";
 export type Route =
   | { page: "inbox" | "board" | "archive" | "schedules" | "usage" | "nodes" | "missing" }
   | { page: "attempts"; name: string }
-  | { page: "session"; id: string; tab: Tab | null };
+  | { page: "session"; id: string; tab: Tab | null; at?: number };
 
 export const path = new Store(location.pathname);
 addEventListener("popstate", () => path.set(location.pathname));
@@ -18,6 +18,9 @@ export function navigate(to: string): void {
 export function sessionPath(id: string, tab?: Tab): string {
   return tab ? `/sessions/${id}/${tab}` : `/sessions/${id}`;
 }
+
+/** The chat, at the message that begins just after this cursor. */
+export const messagePath = (id: string, after: number) => `/sessions/${id}/at/${after}`;
 
 /** The comparison of the attempts that this session is one of. */
 export const attemptsPath = (id: string) => `/attempts/${id}`;
@@ -32,6 +35,8 @@ export function useRoute(): Route {
   if (now === "/nodes") return { page: "nodes" };
   const [, name] = /^\/attempts\/([\w.-]+)$/.exec(now) ?? [];
   if (name) return { page: "attempts", name };
+  const [, found, at] = /^\/sessions\/([\w.-]+)\/at\/(\d{1,15})$/.exec(now) ?? [];
+  if (found) return { page: "session", id: found, tab: "chat", at: Number(at) };
   const [, id, tab] = /^\/sessions\/([\w.-]+)(?:\/(chat|review|runs|terminal))?$/.exec(now) ?? [];
   return id ? { page: "session", id, tab: (tab as Tab | undefined) ?? null } : { page: "missing" };
 }

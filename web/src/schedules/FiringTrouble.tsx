@@ -3,12 +3,11 @@ import type { Schedule } from "../api/types";
 import { baseName } from "../lib/format";
 import { Link } from "../lib/router";
 import { Trust } from "../start/Trust";
-import { dismissFiring } from "../state/schedules";
 import { Button, IconButton } from "../ui/Button";
 import { Age } from "../ui/bits";
 import { Problem } from "../ui/Problem";
 import { ConditionIcon } from "../ui/Status";
-import { runNow } from "./actions";
+import { dismissFiring, runNow } from "./actions";
 
 /** Why a schedule's last firing failed. */
 export function FiringTrouble({ schedule }: { schedule: Schedule }) {

@@ -17,6 +17,14 @@ export async function setPaused(schedule: Schedule, isPaused: boolean): Promise<
   refreshSchedules();
 }
 
+export async function dismissFiring(schedule: Schedule): Promise<void> {
+  const route = "/v1/schedules/{name}/dismissal";
+  await api.PUT(route, on(schedule));
+  refreshSchedules();
+  const undo = () => api.DELETE(route, on(schedule)).then(refreshSchedules);
+  toast(`Dismissed the last firing of \`${schedule.name}\`.`, { undo });
+}
+
 export async function deleteSchedule(schedule: Schedule): Promise<void> {
   await api.DELETE("/v1/schedules/{name}", on(schedule));
   refreshSchedules();

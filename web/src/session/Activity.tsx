@@ -88,6 +88,8 @@ function Callout(props: { icon: ReactNode; text: string; children: ReactNode }) 
 function State({ session }: { session: Session }) {
   const { id } = session;
   const condition = conditionOf(session);
+  const after =
+    session.needs.length > 0 ? `, and then it waits for the merge of ${namesNeeded(session)}` : "";
   switch (condition) {
     case "failed":
       return <Trouble session={session} />;
@@ -99,7 +101,10 @@ function State({ session }: { session: Session }) {
       return <WorkTrouble session={session} />;
     case "draft":
       return (
-        <Callout icon={<PencilLine />} text="This is a draft. Nothing runs until you start it.">
+        <Callout
+          icon={<PencilLine />}
+          text={`This is a draft. Nothing runs until you start it${after}.`}
+        >
           <Button look="primary" icon={Play} onClick={() => start(id)}>
             Start
           </Button>

@@ -53,8 +53,8 @@ const TABS = {
   runs: { label: "Runs", icon: Cpu },
 };
 
-export function SessionPage({ id, tab }: { id: string; tab: Tab | null }) {
-  const feed = useMemo(() => new Feed(id), [id]);
+export function SessionPage({ id, tab, at }: { id: string; tab: Tab | null; at?: number }) {
+  const feed = useMemo(() => new Feed(id, at), [id, at]);
   useEffect(() => feed.open(), [feed]);
   const listed = useStore(sessions)?.find((one) => one.id === id || one.name === id);
   const detail = useDetail(id, `${versionOf(listed)} ${useStore(feed.revision)}`);
@@ -156,7 +156,7 @@ const SessionView = memo((props: { session: Session; feed: Feed; chosen: Tab | n
       <Progress session={session} />
       {tab === "chat" && (
         <>
-          <Transcript session={session} feed={feed}>
+          <Transcript key={feed.marked} session={session} feed={feed}>
             <Activity session={session} feed={feed} />
           </Transcript>
           {!session.archived_at && <Composer session={session} feed={feed} />}

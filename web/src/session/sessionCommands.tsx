@@ -13,6 +13,7 @@ import {
   GitMerge,
   GitPullRequest,
   ListChecks,
+  Pencil,
   Play,
   RefreshCw,
   RotateCw,
@@ -59,6 +60,7 @@ import {
 import { archive } from "./archive";
 import { ForkDialog, HandoffDialog, RewindDialog } from "./HistoryDialogs";
 import { NeedsDialog } from "./NeedsDialog";
+import { RenameDialog } from "./RenameDialog";
 
 /** What can be done to a session as it stands. */
 export function sessionCommands(session: Session, hasNodes: boolean): Command[] {
@@ -181,6 +183,7 @@ export function sessionCommands(session: Session, hasNodes: boolean): Command[] 
         run: () => navigator.clipboard.writeText(workspace.path).then(() => toast("Path copied.")),
       },
     exporting,
+    { label: "Rename…", icon: Pencil, run: () => openDialog(<RenameDialog session={session} />) },
     {
       label: "Archive",
       actsAtOnce: true,

@@ -9,7 +9,6 @@ import { path, type Route, useRoute } from "../lib/router";
 import { useStore } from "../lib/store";
 import { SchedulesPage } from "../schedules/SchedulesPage";
 import { SessionPage } from "../session/SessionPage";
-import { useDismissalExpiry } from "../state/attention";
 import { useCommands } from "../state/commands";
 import { useIsOffline } from "../state/connection";
 import { MergeFollowers } from "../state/merges";
@@ -58,21 +57,11 @@ function SignedIn() {
           <Page route={route} />
         </Boundary>
       </main>
-      <BackgroundTasks />
+      <MergeFollowers />
+      <RequestFollowers />
       <DialogOutlet />
       <Toasts />
     </div>
-  );
-}
-
-/** A component of its own, so that a change to a session does not render the whole app again. */
-function BackgroundTasks() {
-  useDismissalExpiry();
-  return (
-    <>
-      <MergeFollowers />
-      <RequestFollowers />
-    </>
   );
 }
 
@@ -112,7 +101,7 @@ function Page({ route }: { route: Route }) {
     case "attempts":
       return <ComparePage key={route.name} name={route.name} />;
     case "session":
-      return <SessionPage id={route.id} tab={route.tab} />;
+      return <SessionPage id={route.id} tab={route.tab} at={route.at} />;
     case "missing":
       return (
         <>

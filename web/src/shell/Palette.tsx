@@ -7,24 +7,27 @@ import { closeDialog, Dialog, openDialog } from "../ui/Dialog";
 import { attempt } from "../ui/Toasts";
 import { Nothing } from "../ui/Unknown";
 import { type Option, usePaletteOptions } from "./usePaletteOptions";
+import { useSearchOptions } from "./useSearchOptions";
 
-export const openPalette = () => openDialog(<Palette />);
+export const openPalette = (search = "") => openDialog(<Palette first={search} />);
 
 const reveal = (element: HTMLElement | null) => element?.scrollIntoView({ block: "nearest" });
 
-function Palette() {
-  const [search, setSearch] = useState("");
+function Palette({ first }: { first: string }) {
+  const [search, setSearch] = useState(first);
   const [selected, select] = useState<string>();
-  const options = usePaletteOptions(search.trim());
+  const found = useSearchOptions(search.trim());
+  // Late answers come last, so what Enter takes does not depend on when they arrive.
+  const options = [...usePaletteOptions(search.trim()), ...found.options];
   const index = Math.max(
     0,
     options.findIndex(({ key }) => key === selected),
   );
-  const isRead = Boolean(useStore(sessions));
+  const isRead = Boolean(useStore(sessions)) && found.isRead;
   const id = useId();
   const choose = (option: Option | undefined) => {
     if (!option) return;
-    closeDialog();
+    if (!option.staysOpen) closeDialog();
     // After the dialog has given the focus back, so that the command can move it.
     queueMicrotask(() => attempt(option.run));
   };
@@ -38,7 +41,7 @@ function Palette() {
           aria-expanded
           aria-controls={id}
           aria-activedescendant={options[index] && `${id}-${index}`}
-          placeholder="Search commands and sessions…"
+          placeholder="Search commands, sessions and transcripts…"
           autoCapitalize="off"
           spellCheck={false}
           value={search}
@@ -76,8 +79,8 @@ function Palette() {
           </div>
         ))}
       </div>
-      {options.length === 0 && (
-        <Nothing isRead={isRead}>
+      {(options.length === 0 || !isRead || found.error) && (
+        <Nothing isRead={isRead} error={found.error}>
           <p className="tree-note">Nothing matches.</p>
         </Nothing>
       )}

@@ -6,7 +6,7 @@ import { useStore } from "../lib/store";
 import { useIsLasting } from "../lib/useIsLasting";
 import { NodeTag } from "../nodes/NodeTag";
 import { sessions } from "../state/sessions";
-import { matches, projectName, stageOf } from "../state/stage";
+import { matches, projectName, stageOf, summaryOf } from "../state/stage";
 import { Message } from "../text/Message";
 import { Age } from "../ui/bits";
 import { StatusIcon } from "../ui/Status";
@@ -101,7 +101,7 @@ function Branch({ rows, ...rest }: Omit<Props, "search"> & { rows: Session[]; al
           <Link
             className="nav-row"
             to={sessionPath(session.id)}
-            title={session.title}
+            title={summaryOf(session)}
             aria-current={session.id === rest.current && "page"}
             data-stage={stageOf(session)}
             onClick={rest.onPick}

@@ -9,6 +9,7 @@ import {
   Settings2,
   SquareKanban,
   SquarePen,
+  TextSearch,
 } from "lucide-react";
 import { useState } from "react";
 import { bestFirst } from "../lib/rank";
@@ -43,8 +44,8 @@ const closeDrawer = () => isDrawerOpen.set(false);
 function openBestMatch(search: string): void {
   const found = sessions.get()?.filter((session) => matches(session, search)) ?? [];
   const [best] = bestFirst(found, search);
-  if (!best) return;
-  navigate(sessionPath(best.id));
+  if (best) navigate(sessionPath(best.id));
+  else openPalette(search);
   closeDrawer();
 }
 
@@ -72,7 +73,7 @@ export function Sidebar({ settings }: { settings: Command[] }) {
         <div className="brand">
           <img src="/icon.svg" alt="" />
           <span className="grow">Hostler</span>
-          <IconButton icon={CommandIcon} label="Command palette" onClick={openPalette} />
+          <IconButton icon={CommandIcon} label="Command palette" onClick={() => openPalette()} />
           <IconButton
             className="raised"
             icon={SquarePen}
@@ -118,6 +119,11 @@ export function Sidebar({ settings }: { settings: Command[] }) {
           />
           <Keys keys="/" />
         </label>
+        {search.trim() && (
+          <button type="button" className="nav-row" onClick={() => openPalette(search)}>
+            <TextSearch /> Search transcripts
+          </button>
+        )}
         <SessionTree
           search={search}
           current={route.page === "session" ? route.id : null}

@@ -16,7 +16,9 @@ export interface Option {
   group: string;
   label: ReactNode;
   icon: ReactNode;
-  detail: ReactNode;
+  detail?: ReactNode;
+  /** Running it leaves the palette open. */
+  staysOpen?: boolean;
   run: () => unknown;
 }
 
@@ -43,7 +45,13 @@ export function usePaletteOptions(typed: string): Option[] {
     .map((session) => ({
       key: session.id,
       group: "Sessions",
-      label: session.name,
+      label: session.agent_title ? (
+        <>
+          {session.name} <span className="faint">{session.agent_title}</span>
+        </>
+      ) : (
+        session.name
+      ),
       icon: <StatusIcon session={session} />,
       detail: <span className="faint">{projectName(session)}</span>,
       run: () => navigate(sessionPath(session.id)),

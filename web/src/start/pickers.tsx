@@ -10,6 +10,7 @@ import { mayRunOn } from "../state/nodes";
 import { sessions } from "../state/sessions";
 import { openedFrom } from "../state/signIn";
 import { Picker } from "../ui/bits";
+import { DirectoryField, useCompletions } from "./DirectoryField";
 
 /** No absolute path can have this name. */
 const ELSEWHERE = ":elsewhere";
@@ -37,7 +38,11 @@ export function useDirectory(form: string, hasPrompt: boolean) {
   useEffect(() => {
     if (hasPrompt && !kept && first) setField(form, "project", picked);
   }, [form, hasPrompt, kept, first, picked]);
-  const cwd = picked === ELSEWHERE ? typed.trim() : picked;
+  const wanted = picked === ELSEWHERE ? typed.trim() : picked;
+  // Only the daemon knows what `~` stands for.
+  const isInHome = wanted.startsWith("~");
+  const expanded = useCompletions(wanted, isInHome);
+  const cwd = isInHome ? (expanded.isPlaceholderData ? "" : (expanded.data?.path ?? "")) : wanted;
   const project = useProject(cwd.startsWith("/") ? cwd : null);
   const isAmbiguous = (one: string) =>
     directories.some((other) => other !== one && baseName(other) === baseName(one));
@@ -45,17 +50,7 @@ export function useDirectory(form: string, hasPrompt: boolean) {
     cwd,
     project: project.data,
     isLoading: project.isLoading,
-    field: picked === ELSEWHERE && (
-      <input
-        className="field mono"
-        aria-label="Directory"
-        placeholder="/path/to/your/project"
-        autoCapitalize="off"
-        spellCheck={false}
-        value={typed}
-        onChange={(event) => setTyped(event.target.value)}
-      />
-    ),
+    field: picked === ELSEWHERE && <DirectoryField value={typed} onChange={setTyped} />,
     picker: directories.length > 0 && (
       <Picker
         label="Project"

@@ -32,11 +32,11 @@ function news(before: Session | undefined, now: Session): string | null {
   }
   const condition = conditionOf(now);
   if (now.reviews || (before && conditionOf(before) === condition)) return null;
-  if (condition === "budget" || condition === "goal") return `${labelOf(now)}: ${now.title}`;
+  if (["budget", "goal", "reply"].includes(condition)) return `${labelOf(now)}: ${now.title}`;
   if (condition === "failed") return `Failed: ${now.title}`;
   if (condition === "blocked") return `Cannot land: ${now.title}`;
-  // Settling what the forge held up finishes nothing, and nor does dropping a goal.
-  if (before && ["forge", "goal"].includes(conditionOf(before))) return null;
+  // Settling what the forge held up finishes nothing, and nor does a dropped goal or a dismissal.
+  if (before && ["forge", "goal", "reply"].includes(conditionOf(before))) return null;
   return condition === "finished" ? `Finished: ${now.title}` : null;
 }
 

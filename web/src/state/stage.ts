@@ -20,6 +20,7 @@ export type Condition =
   | "goal"
   | "failed"
   | "blocked"
+  | "reply"
   | "finished"
   | "cancelled"
   | "idle"
@@ -40,6 +41,7 @@ const CONDITIONS: Record<Condition, { stage: Stage; label: string }> = {
   goal: { stage: "needs_you", label: "Goal not met" },
   failed: { stage: "needs_you", label: "Failed" },
   blocked: { stage: "needs_you", label: "Cannot land" },
+  reply: { stage: "needs_you", label: "Waiting for your reply" },
   finished: { stage: "review", label: "Finished" },
   cancelled: { stage: "review", label: "Cancelled" },
   merged: { stage: "merged", label: "Merged" },
@@ -80,7 +82,8 @@ export function conditionOf(session: Session): Condition {
   const { status, blocked } = session;
   if (session.archived_at) return "archived";
   if (status === "waiting") return "approval";
-  if (blocked?.code === "needs_unmet") return "held";
+  // A draft stays one when the sessions that it needs are merged.
+  if (blocked?.code === "needs_unmet") return session.draft ? "draft" : "held";
   if (blocked?.code === "taken_over") return "running";
   if (budgetStopOf(session)) return "budget";
   if (blocked) return blocked.until ? "paused" : "failed";
@@ -93,6 +96,7 @@ export function conditionOf(session: Session): Condition {
   if (status === "draft") return session.queued > 0 ? "draft" : "idle";
   if (!session.activity && isWorkBlocked(session)) return "blocked";
   if (stallOf(session) || heldOf(session).length > 0) return "forge";
+  if (session.awaits_reply && !session.dismissed) return "reply";
   if (session.workspace.repos.some((repo) => repo.landed)) return "merged";
   return status === "cancelled" ? "cancelled" : "finished";
 }
@@ -113,6 +117,9 @@ export function labelOf(session: Session): string {
 }
 
 export const isWorking = ({ status }: Session) => status === "running" || status === "waiting";
+
+/** What a session is about: its agent's own title, or else the start of its first prompt. */
+export const summaryOf = ({ agent_title, title }: Session) => agent_title || title;
 
 export function projectName({ placement }: Session): string {
   return placement.project ? baseName(placement.project) : "Conversations";

@@ -3,6 +3,10 @@ import type { Session, Turn } from "../api/types";
 /** Whether the agent worked on it as a turn of its own, so that it has changes to show or rewind. */
 export const hasRun = (turn: Turn) => turn.delivered && !turn.steered_into;
 
+/** Whether what it says is a program's output, and not an agent's Markdown. */
+export const printsOutput = ({ agent, runtime, runs }: Session) =>
+  agent === "shell" || (runtime === "pty" && !runs?.at(-1)?.takeover);
+
 export const turnTitle = (turn: Turn) =>
   turn.origin === "agent" ? "The agent's own work" : turn.title;
 

@@ -52,12 +52,19 @@ export class Feed {
   private stream: AbortController | null = null;
   private drawTimer: ReturnType<typeof setTimeout> | undefined;
 
-  constructor(private readonly id: string) {}
+  /** The end of the transcript when it was opened at `marked`. */
+  private knownEnd = 0;
+
+  /** With `marked`, it opens at the message just after that cursor, and not at the end. */
+  constructor(
+    private readonly id: string,
+    readonly marked?: number,
+  ) {}
 
   /** Loads the latest events and streams new ones, until the returned function is called. */
   open(): () => void {
     this.isOpen = true;
-    void this.readTail();
+    void this.load(this.marked);
     // A hidden tab gives up its connection, since a browser allows only six.
     const unsubscribe = isVisible.subscribe(() => this.reconnect());
     return () => {
@@ -69,22 +76,26 @@ export class Feed {
 
   /** Brings the reader back to the end. */
   async follow(): Promise<void> {
-    if (this.isPaused || this.resumedAt !== null) return this.readTail();
+    if (this.isPaused || this.resumedAt !== null) return this.load();
     this.isFollowing = true;
     this.keepLast(FOLLOWING_WEIGHT);
     if (this.isLoaded) this.draw();
   }
 
-  private async readTail(): Promise<void> {
+  /** Fills the window with the latest events, or with those around the cursor `at`. */
+  private async load(at?: number): Promise<void> {
     this.isLoaded = false;
     this.reconnect();
     while (this.isOpen && !this.isLoaded) {
       try {
-        const page = await this.page();
+        const tail = await this.page();
+        const isInside = at !== undefined && at < tail.end;
+        // The stream brings the rest, as it does when a paused window is resumed.
+        const page = isInside ? { ...(await this.page(at)), end: at } : tail;
         if (this.isLoaded) return;
         [this.entries, this.start, this.end] = [page.entries, page.start, page.end];
-        [this.isLoaded, this.isPaused, this.isFollowing] = [true, false, true];
-        this.resumedAt = null;
+        [this.isLoaded, this.isPaused, this.isFollowing] = [true, false, !isInside];
+        [this.resumedAt, this.knownEnd] = [isInside ? at : null, tail.end];
         // A page holds whole events, and the daemon stores a burst of text as one event of any size.
         this.keepLast(FOLLOWING_WEIGHT);
         this.failure.set(null);
@@ -209,7 +220,8 @@ export class Feed {
     clearTimeout(this.drawTimer);
     this.drawTimer = undefined;
     const { entries, isPaused } = this;
-    const [hasEarlier, hasLater] = [this.start > 0, isPaused || this.end === this.resumedAt];
+    const isBehind = this.end === this.resumedAt || this.end < this.knownEnd;
+    const [hasEarlier, hasLater] = [this.start > 0, isPaused || isBehind];
     this.window.set({ entries: [...entries], hasEarlier, hasLater, isPaused });
   }
 }

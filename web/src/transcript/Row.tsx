@@ -31,6 +31,7 @@ import { Picture } from "./Picture";
 import type { TranscriptRow } from "./rows";
 import { SentAttachments } from "./SentAttachments";
 import { Call } from "./Subagent";
+import { Words } from "./Words";
 
 const PROMPT_CHARS = 1200;
 
@@ -41,20 +42,28 @@ interface Props {
   hasFiles: boolean;
   /** The agent is at work, and this is the last row. */
   isLatest: boolean;
+  /** Its text is a program's output. */
+  isPlain: boolean;
+  /** The address leads to it, as a search hit's does. */
+  isMarked: boolean;
 }
 
 export const Row = memo((props: Props) => (
-  <div className={`row is-${props.entry.kind}`} data-retracted={props.turn?.retracted || undefined}>
+  <div
+    className={`row is-${props.entry.kind}`}
+    data-retracted={props.turn?.retracted || undefined}
+    aria-current={props.isMarked || undefined}
+  >
     <Content {...props} />
   </div>
 ));
 
-function Content({ entry, turn, root, hasFiles, isLatest }: Props) {
+function Content({ entry, turn, root, hasFiles, isLatest, isPlain }: Props) {
   switch (entry.kind) {
     case "prompt":
       return <Prompt event={entry} turn={turn} />;
     case "text":
-      return <Markdown text={entry.text} />;
+      return <Words text={entry.text} isPlain={isPlain} />;
     case "thought":
       return (
         <Fold heading={heading(Brain, isLatest ? "Thinking…" : "Thought", entry.text)}>

@@ -4,11 +4,12 @@ import { ApiError } from "../api/client";
 import type { Session } from "../api/types";
 import { useStore } from "../lib/store";
 import { isWorking } from "../state/stage";
+import { printsOutput } from "../state/turns";
 import { Button } from "../ui/Button";
 import { Unknown } from "../ui/Unknown";
 import type { Feed } from "./Feed";
 import { Row } from "./Row";
-import { rowsOf, type TranscriptRow } from "./rows";
+import { holds, rowsOf, type TranscriptRow } from "./rows";
 import { useScrolling } from "./useScrolling";
 
 interface Props {
@@ -27,9 +28,15 @@ function hasCard(row: TranscriptRow, { pending, questions = [] }: Session): bool
 export function Transcript({ session, feed, children }: Props) {
   const window = useStore(feed.window);
   const failure = useStore(feed.failure);
-  const rows = useMemo(() => rowsOf(window?.entries ?? []), [window]).filter(
-    (row) => !hasCard(row, session),
+  // What was said before a hand-off is another agent's.
+  const handOff = window?.entries.findLast(
+    (one) => one.kind === "notice" && one.code === "handed_off",
   );
+  const plainAfter = printsOutput(session) ? (handOff?.position ?? 0) : Number.POSITIVE_INFINITY;
+  const rows = useMemo(
+    () => rowsOf(window?.entries ?? [], plainAfter),
+    [window, plainAfter],
+  ).filter((row) => !hasCard(row, session));
   const turns = useMemo(
     () => new Map(session.turns?.map((turn) => [turn.number, turn])),
     [session.turns],
@@ -60,6 +67,8 @@ export function Transcript({ session, feed, children }: Props) {
               turn={turns.get(entry.turn ?? 0)}
               root={session.workspace.path}
               hasFiles={session.workspace.repos.length > 0}
+              isPlain={entry.position > plainAfter}
+              isMarked={feed.marked !== undefined && holds(entry, feed.marked)}
               isLatest={index === rows.length - 1 && isWorking(session)}
             />
           ))}

@@ -77,7 +77,7 @@ const isStreamed = (row: TranscriptRow | undefined): row is TranscriptRow & Stre
   isProse(row) || row?.kind === "script" || row?.kind === "diagnostic";
 
 /** Joins the entries that read as one, such as text on both sides of an event that is not shown. */
-function joinText(entries: TranscriptRow[]): TranscriptRow[] {
+function joinText(entries: TranscriptRow[], plainAfter: number): TranscriptRow[] {
   const rows: TranscriptRow[] = [];
   for (const entry of entries) {
     const last = rows.at(-1);
@@ -90,15 +90,23 @@ function joinText(entries: TranscriptRow[]): TranscriptRow[] {
         rows[rows.length - 1] = { ...last, seq: entry.seq, text: last.text + entry.text };
       } else rows.push(entry);
     } else if (entry.beginsPiece || last.text.length > 3 * PIECE_CHARS) {
-      const fence = openFence(last.text);
+      const fence = entry.position <= plainAfter && openFence(last.text);
       rows.push(fence ? { ...entry, text: `${fence}\n${entry.text}` } : entry);
     } else rows[rows.length - 1] = { ...last, seq: entry.seq, text: last.text + entry.text };
   }
   return rows;
 }
 
-export function rowsOf(entries: Placed[]): TranscriptRow[] {
-  const rows = joinText(pairUp(nestCalls(entries.filter(isShown))));
+/** Text after the position `plainAfter` is not Markdown. */
+export function rowsOf(entries: Placed[], plainAfter = Number.POSITIVE_INFINITY): TranscriptRow[] {
+  const rows = joinText(pairUp(nestCalls(entries.filter(isShown))), plainAfter);
   // A break has done its work once it has kept two messages from being joined.
   return rows.filter(({ kind }) => kind !== "message_break");
+}
+
+/** Whether the row shows the message that begins just after the cursor `after`. */
+export function holds(row: TranscriptRow, after: number): boolean {
+  if (row.position === after + 1) return true;
+  if (row.kind === "tool") return row.calls?.some((call) => holds(call, after)) ?? false;
+  return row.kind === "text" && row.position <= after && after < row.seq;
 }

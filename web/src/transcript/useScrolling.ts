@@ -2,6 +2,7 @@ import { useLayoutEffect, useRef, useState } from "react";
 import type { Feed, Window } from "./Feed";
 
 const NEAR_END_PX = 48;
+const ABOVE_MARK_PX = 96;
 const READ_AHEAD_PX = 600;
 
 /** Keeps to the end while the reader is there, and otherwise keeps their row where it is. */
@@ -51,6 +52,17 @@ export function useScrolling(feed: Feed, window: Window | null) {
   };
 
   useLayoutEffect(settle, [window]);
+
+  const hasShownMark = useRef(false);
+  useLayoutEffect(() => {
+    if (hasShownMark.current || feed.marked === undefined) return;
+    const box = scroller.current;
+    const row = content.current?.querySelector<HTMLElement>(".row[aria-current]");
+    if (!box || !row) return;
+    hasShownMark.current = true;
+    box.scrollTop = row.offsetTop - ABOVE_MARK_PX;
+    onScroll();
+  });
 
   useLayoutEffect(() => {
     const observer = new ResizeObserver(settle);

@@ -40,6 +40,7 @@ const SHAPES: Record<Condition, ReactNode> = {
   goal: ringed("M8 6.6a1.4 1.4 0 1 0 .01 0"),
   failed: disc("M6 6l4 4M10 6l-4 4"),
   blocked: ringed("M8 4.9v3.4M8 10.9v.1"),
+  reply: ringed("M5.6 8h.1M8 8h.1M10.4 8h.1"),
   finished: ringed(TICK),
   cancelled: ringed("M5.5 8h5"),
   merged: disc(TICK),
