@@ -87,9 +87,10 @@ export function useShortcuts(): void {
     if (last?.was === "text" && at - last.at < TYPING_MS) return take("text", key);
     // A key that is held down must not answer the next approval too.
     if (key === " " || (event.repeat && key !== "j" && key !== "k")) return;
-    const chord = last?.was === "chord" && at - last.at < CHORD_MS ? last.key : "";
-    if (!chord && key === "g") take("chord");
-    else if (runShortcut(chord ? `${chord} ${key}` : key)) take("shortcut");
-    else take("text", chord + key);
+    const begun = last?.was === "chord" ? last.key : "";
+    const isChord = last?.was === "chord" && at - last.at < CHORD_MS;
+    if (!isChord && key === "g") take("chord");
+    else if (runShortcut(isChord ? `${begun} ${key}` : key)) take("shortcut");
+    else take("text", begun + key);
   });
 }
