@@ -1,44 +1,36 @@
-import { useQuery } from "@tanstack/react-query";
 import { Archive, ArchiveRestore } from "lucide-react";
-import { failureOf } from "../api/client";
-import { listSessions } from "../api/queries";
-import { useRefreshOnChange } from "../api/queryClient";
 import { Link, sessionPath } from "../lib/router";
-import { useStore } from "../lib/store";
 import { restore } from "../session/actions";
 import { PageHeader } from "../shell/PageHeader";
-import { sessions } from "../state/sessions";
-import { projectName } from "../state/stage";
+import { useArchived } from "../state/archived";
+import { projectName, summaryOf } from "../state/stage";
 import { IconButton } from "../ui/Button";
 import { Age, Empty } from "../ui/bits";
-import { Problem } from "../ui/Problem";
+import { Nothing, Unknown } from "../ui/Unknown";
 
 export function ArchivePage() {
-  const queryKey = ["archive"];
-  // Archiving or restoring a session changes how many are listed.
-  useRefreshOnChange(queryKey, useStore(sessions)?.length);
-  const { data: archived, error } = useQuery({
-    queryKey,
-    queryFn: ({ signal }) => listSessions({ shelf: "archived" }, signal),
-  });
+  const { data: archived, error } = useArchived();
   return (
     <>
       <PageHeader title="Archive" />
       <div className="page">
-        {archived?.length === 0 && (
-          <Empty icon={Archive} title="Nothing is archived">
-            <p>Archiving a session frees its worktree, and keeps its work and transcript.</p>
-          </Empty>
-        )}
         <div className="column">
-          {error && <Problem failure={failureOf(error)} />}
+          {archived?.length ? (
+            error && <Unknown error={error} />
+          ) : (
+            <Nothing isRead={Boolean(archived)} error={error}>
+              <Empty icon={Archive} title="Nothing is archived">
+                <p>Archiving a session frees its worktree, and keeps its work and transcript.</p>
+              </Empty>
+            </Nothing>
+          )}
           <div className="card list">
             {archived?.map((session) => (
               <div key={session.id} className="list-row">
                 <Link className="item-name clip fixed" to={sessionPath(session.id)} data-stop>
                   {session.name}
                 </Link>
-                <span className="muted clip grow">{session.title}</span>
+                <span className="muted clip grow">{summaryOf(session)}</span>
                 <span className="faint fixed desk-only">{projectName(session)}</span>
                 <Age time={session.archived_at ?? session.updated_at} />
                 <IconButton

@@ -9,15 +9,18 @@ import { HeldComment } from "../remotes/HeldComment";
 import { Misfired } from "../schedules/FiringTrouble";
 import { ApprovalCard } from "../session/ApprovalCard";
 import { PageHeader } from "../shell/PageHeader";
+import { useKeepsFocus } from "../shell/stops";
 import { openNewSession } from "../start/NewSession";
 import { Welcome } from "../start/Welcome";
 import { useAttention } from "../state/attention";
 import { goalLabel, hasRunningGoal } from "../state/goals";
+import { useSchedules } from "../state/schedules";
 import { sessions } from "../state/sessions";
-import { stageOf } from "../state/stage";
+import { stageOf, summaryOf } from "../state/stage";
 import { Button } from "../ui/Button";
 import { Empty, Keys } from "../ui/bits";
 import { StatusIcon } from "../ui/Status";
+import { Nothing } from "../ui/Unknown";
 import { Failed, Finished, Item, OverBudget, ShortOfGoal, Stalled } from "./items";
 
 /** Each item reads its session and its diff, so a long list comes in parts. */
@@ -26,7 +29,9 @@ const ITEMS_AT_ONCE = 12;
 export function Inbox() {
   const all = useStore(sessions);
   const { approvals, questions, comments, stalled, count, ...rest } = useAttention();
-  const { budgets, goals, misfired, failed, blocked, finished } = rest;
+  const { budgets, goals, misfired, failed, blocked, replies, finished } = rest;
+  const schedules = useSchedules();
+  const list = useKeepsFocus();
   const running = all?.filter((session) => stageOf(session) === "running") ?? [];
   return (
     <>
@@ -42,17 +47,19 @@ export function Inbox() {
         {all?.length === 0 && count === 0 ? (
           <Welcome />
         ) : (
-          <div className="column inbox">
-            {all && count === 0 && (
-              <Empty icon={CheckCheck} title="Nothing needs you">
-                <p>
-                  {running.length > 0 && `${plural(running.length, "session")} at work. `}
-                  Approvals, questions, failures and finished work show up here.
-                </p>
-                <Button icon={Plus} onClick={openNewSession}>
-                  New session <Keys keys="c" />
-                </Button>
-              </Empty>
+          <section ref={list} className="column inbox" aria-label="All items" tabIndex={-1}>
+            {count === 0 && (
+              <Nothing isRead={Boolean(all && schedules.data)} error={schedules.error}>
+                <Empty icon={CheckCheck} title="Nothing needs you">
+                  <p>
+                    {running.length > 0 && `${plural(running.length, "session")} at work. `}
+                    Approvals, questions, failures and finished work show up here.
+                  </p>
+                  <Button icon={Plus} onClick={openNewSession}>
+                    New session <Keys keys="c" />
+                  </Button>
+                </Empty>
+              </Nothing>
             )}
             <Group title="Approvals">
               {approvals.map(({ session, approval }) => (
@@ -105,6 +112,11 @@ export function Inbox() {
                 <Finished key={session.id} session={session} />
               ))}
             </Group>
+            <Group title="Waiting for your reply">
+              {replies.map((session) => (
+                <Finished key={session.id} session={session} />
+              ))}
+            </Group>
             <Group title="Finished">
               {finished.map((session) => (
                 <Finished key={session.id} session={session} />
@@ -115,13 +127,13 @@ export function Inbox() {
                 <Link key={session.id} className="at-work" to={sessionPath(session.id)}>
                   <StatusIcon session={session} />
                   <strong className="fixed">{session.name}</strong>
-                  <span className="muted clip grow">{session.title}</span>
+                  <span className="muted clip grow">{summaryOf(session)}</span>
                   {hasRunningGoal(session) && <span className="note">{goalLabel(session)}</span>}
                   <NodeTag session={session} />
                 </Link>
               ))}
             </Group>
-          </div>
+          </section>
         )}
       </div>
     </>

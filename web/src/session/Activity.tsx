@@ -9,6 +9,7 @@ import { QuestionCard } from "../questions/QuestionCard";
 import { HeldComment } from "../remotes/HeldComment";
 import { WorkTrouble } from "../review/WorkFacts";
 import { hasRunningGoal } from "../state/goals";
+import { namesNeeded } from "../state/needs";
 import { heldOf } from "../state/pullRequests";
 import { conditionOf, labelOf } from "../state/stage";
 import { inRunOrder } from "../state/turns";
@@ -18,7 +19,7 @@ import { Elapsed } from "../ui/bits";
 import { ConditionIcon } from "../ui/Status";
 import { BudgetTrouble } from "../usage/BudgetTrouble";
 import { ApprovalCard } from "./ApprovalCard";
-import { restore, retry, start, stopWaiting } from "./actions";
+import { restore, retry, setNeeds, start } from "./actions";
 import { Trouble } from "./Trouble";
 
 /** The end of a transcript: what the session is doing now, or what it waits for. */
@@ -26,8 +27,14 @@ export function Activity({ session, feed }: { session: Session; feed: Feed }) {
   return (
     <div className="activity">
       <Upcoming session={session} feed={feed} />
-      {session.pending.map((approval, index) => (
-        <section key={approval.id} className="card asking" aria-label="Approval" data-keys={!index}>
+      {session.pending.map((approval) => (
+        <section
+          key={approval.id}
+          className="card asking"
+          aria-label="Approval"
+          tabIndex={-1}
+          data-stop
+        >
           <ApprovalCard session={session} approval={approval} />
         </section>
       ))}
@@ -42,7 +49,8 @@ export function Activity({ session, feed }: { session: Session; feed: Feed }) {
             key={comment.id}
             className="card asking"
             aria-label="Held comment"
-            data-keys={false}
+            tabIndex={-1}
+            data-stop
           >
             <HeldComment session={session} comment={comment} />
           </section>
@@ -80,6 +88,8 @@ function Callout(props: { icon: ReactNode; text: string; children: ReactNode }) 
 function State({ session }: { session: Session }) {
   const { id } = session;
   const condition = conditionOf(session);
+  const after =
+    session.needs.length > 0 ? `, and then it waits for the merge of ${namesNeeded(session)}` : "";
   switch (condition) {
     case "failed":
       return <Trouble session={session} />;
@@ -91,22 +101,23 @@ function State({ session }: { session: Session }) {
       return <WorkTrouble session={session} />;
     case "draft":
       return (
-        <Callout icon={<PencilLine />} text="This is a draft. Nothing runs until you start it.">
+        <Callout
+          icon={<PencilLine />}
+          text={`This is a draft. Nothing runs until you start it${after}.`}
+        >
           <Button look="primary" icon={Play} onClick={() => start(id)}>
             Start
           </Button>
         </Callout>
       );
-    case "held": {
-      const names = session.needs.map(({ name }) => name).join(" and ");
+    case "held":
       return (
-        <Callout icon={<Clock />} text={`This starts after the merge of ${names}.`}>
-          <Button icon={Play} onClick={() => stopWaiting(id)}>
+        <Callout icon={<Clock />} text={`This starts after the merge of ${namesNeeded(session)}.`}>
+          <Button icon={Play} onClick={() => setNeeds(id, [])}>
             Stop waiting
           </Button>
         </Callout>
       );
-    }
     case "paused":
       return (
         <Callout icon={<Clock />} text={`${labelOf(session)}.`}>

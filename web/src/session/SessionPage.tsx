@@ -14,6 +14,7 @@ import { failureOf } from "../api/client";
 import { useChangedFiles, useDetail, versionOf } from "../api/queries";
 import type { Session } from "../api/types";
 import { Composer } from "../composer/Composer";
+import { openToWrite } from "../composer/focus";
 import { TaskBar } from "../goals/TaskBar";
 import { sentence } from "../lib/format";
 import { Link, navigate, sessionPath, type Tab } from "../lib/router";
@@ -38,6 +39,7 @@ import { Empty, LineCounts } from "../ui/bits";
 import { openDialog } from "../ui/Dialog";
 import { Menu } from "../ui/Menu";
 import { StatusIcon } from "../ui/Status";
+import { Unknown } from "../ui/Unknown";
 import { Activity } from "./Activity";
 import { ExtrasDialog, hasExtras } from "./ExtrasDialog";
 import { Progress } from "./Progress";
@@ -50,8 +52,8 @@ const TABS = {
   runs: { label: "Runs", icon: Cpu },
 };
 
-export function SessionPage({ id, tab }: { id: string; tab: Tab | null }) {
-  const feed = useMemo(() => new Feed(id), [id]);
+export function SessionPage({ id, tab, at }: { id: string; tab: Tab | null; at?: number }) {
+  const feed = useMemo(() => new Feed(id, at), [id, at]);
   useEffect(() => feed.open(), [feed]);
   const listed = useStore(sessions)?.find((one) => one.id === id || one.name === id);
   const detail = useDetail(id, `${versionOf(listed)} ${useStore(feed.revision)}`);
@@ -66,10 +68,12 @@ export function SessionPage({ id, tab }: { id: string; tab: Tab | null }) {
   return (
     <>
       <PageHeader title="Session" />
-      {failure && (
+      {failure && failure.code !== "daemon_unavailable" ? (
         <Empty icon={SearchX} title="This session cannot be shown">
           <Message text={sentence(failure.message)} />
         </Empty>
+      ) : (
+        <Unknown error={detail.error} />
       )}
     </>
   );
@@ -101,10 +105,7 @@ const SessionView = memo((props: { session: Session; feed: Feed; chosen: Tab | n
       label: "Write a prompt",
       icon: TextCursor,
       keys: "i",
-      run: () => {
-        navigate(sessionPath(id, "chat"));
-        requestAnimationFrame(() => document.querySelector<HTMLElement>(".prompt-field")?.focus());
-      },
+      run: () => openToWrite(id, "chat"),
     },
   ]);
 
@@ -154,7 +155,7 @@ const SessionView = memo((props: { session: Session; feed: Feed; chosen: Tab | n
       <Progress session={session} />
       {tab === "chat" && (
         <>
-          <Transcript session={session} feed={feed}>
+          <Transcript key={feed.marked} session={session} feed={feed}>
             <Activity session={session} feed={feed} />
           </Transcript>
           {!session.archived_at && <Composer session={session} feed={feed} />}

@@ -9,9 +9,8 @@ import { path, type Route, useRoute } from "../lib/router";
 import { useStore } from "../lib/store";
 import { SchedulesPage } from "../schedules/SchedulesPage";
 import { SessionPage } from "../session/SessionPage";
-import { useDismissalExpiry } from "../state/attention";
 import { useCommands } from "../state/commands";
-import { connection } from "../state/connection";
+import { useIsOffline } from "../state/connection";
 import { MergeFollowers } from "../state/merges";
 import { announceChanges } from "../state/notifications";
 import { RequestFollowers } from "../state/requests";
@@ -43,7 +42,7 @@ function SignedIn() {
   useCommands("app", [...NAVIGATION, ...settings]);
   useShortcuts();
   return (
-    <div className="app">
+    <div className="app" data-offline={useIsOffline()}>
       <button
         type="button"
         className="button skip"
@@ -58,33 +57,23 @@ function SignedIn() {
           <Page route={route} />
         </Boundary>
       </main>
-      <BackgroundTasks />
+      <MergeFollowers />
+      <RequestFollowers />
       <DialogOutlet />
       <Toasts />
     </div>
   );
 }
 
-/** A component of its own, so that a change to a session does not render the whole app again. */
-function BackgroundTasks() {
-  useDismissalExpiry();
-  return (
-    <>
-      <MergeFollowers />
-      <RequestFollowers />
-    </>
-  );
-}
-
 function ConnectionBanner() {
-  if (useStore(connection) !== "lost") return null;
+  if (!useIsOffline()) return null;
   return (
     <div className="banner" role="status">
       <LoaderCircle className="spin" />
       <span>
         Reconnecting to Hostler…{" "}
         <span className="desk-only">
-          What you type is kept. If it was stopped, <code>hostler open</code> starts it.
+          This page may be out of date. If Hostler was stopped, <code>hostler open</code> starts it.
         </span>
       </span>
     </div>
@@ -112,7 +101,7 @@ function Page({ route }: { route: Route }) {
     case "attempts":
       return <ComparePage key={route.name} name={route.name} />;
     case "session":
-      return <SessionPage id={route.id} tab={route.tab} />;
+      return <SessionPage id={route.id} tab={route.tab} at={route.at} />;
     case "missing":
       return (
         <>

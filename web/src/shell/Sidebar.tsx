@@ -9,15 +9,19 @@ import {
   Settings2,
   SquareKanban,
   SquarePen,
+  TextSearch,
 } from "lucide-react";
 import { useState } from "react";
-import { Link, useRoute } from "../lib/router";
+import { bestFirst } from "../lib/rank";
+import { Link, navigate, sessionPath, useRoute } from "../lib/router";
 import { useStore } from "../lib/store";
 import { openNewSession } from "../start/NewSession";
 import { useAttention } from "../state/attention";
 import type { Command } from "../state/commands";
 import { connection } from "../state/connection";
 import { useHasNodes } from "../state/nodes";
+import { sessions } from "../state/sessions";
+import { matches } from "../state/stage";
 import { IconButton } from "../ui/Button";
 import { Keys } from "../ui/bits";
 import { Menu } from "../ui/Menu";
@@ -36,6 +40,14 @@ const PAGES = [
 ];
 
 const closeDrawer = () => isDrawerOpen.set(false);
+
+function openBestMatch(search: string): void {
+  const found = sessions.get()?.filter((session) => matches(session, search)) ?? [];
+  const [best] = bestFirst(found, search);
+  if (best) navigate(sessionPath(best.id));
+  else openPalette(search);
+  closeDrawer();
+}
 
 export function Sidebar({ settings }: { settings: Command[] }) {
   const route = useRoute();
@@ -61,7 +73,7 @@ export function Sidebar({ settings }: { settings: Command[] }) {
         <div className="brand">
           <img src="/icon.svg" alt="" />
           <span className="grow">Hostler</span>
-          <IconButton icon={CommandIcon} label="Command palette" onClick={openPalette} />
+          <IconButton icon={CommandIcon} label="Command palette" onClick={() => openPalette()} />
           <IconButton
             className="raised"
             icon={SquarePen}
@@ -99,7 +111,7 @@ export function Sidebar({ settings }: { settings: Command[] }) {
             value={search}
             onChange={(event) => setSearch(event.target.value)}
             onKeyDown={({ key, currentTarget }) => {
-              if (key === "Enter") document.querySelector<HTMLElement>(".tree a")?.click();
+              if (key === "Enter") openBestMatch(search);
               if (key !== "Enter" && key !== "Escape") return;
               setSearch("");
               currentTarget.blur();
@@ -107,6 +119,11 @@ export function Sidebar({ settings }: { settings: Command[] }) {
           />
           <Keys keys="/" />
         </label>
+        {search.trim() && (
+          <button type="button" className="nav-row" onClick={() => openPalette(search)}>
+            <TextSearch /> Search transcripts
+          </button>
+        )}
         <SessionTree
           search={search}
           current={route.page === "session" ? route.id : null}

@@ -1,7 +1,8 @@
 import { Bot, Folder } from "lucide-react";
-import { useState } from "react";
+import { useEffect, useState } from "react";
 import { useAgents, useProject } from "../api/queries";
 import { baseName } from "../lib/format";
+import { setField, useField } from "../lib/forms";
 import { path } from "../lib/router";
 import { saved } from "../lib/saved";
 import { useStore } from "../lib/store";
@@ -9,6 +10,7 @@ import { mayRunOn } from "../state/nodes";
 import { sessions } from "../state/sessions";
 import { openedFrom } from "../state/signIn";
 import { Picker } from "../ui/bits";
+import { DirectoryField, useCompletions } from "./DirectoryField";
 
 /** No absolute path can have this name. */
 const ELSEWHERE = ":elsewhere";
@@ -25,27 +27,30 @@ function useDirectories(): string[] {
 }
 
 /** The directory that a new task starts from. */
-export function useDirectory() {
-  const directories = useDirectories();
-  const [picked, pick] = useState(directories[0] ?? ELSEWHERE);
-  const [typed, setTyped] = useState("");
-  const cwd = picked === ELSEWHERE ? typed.trim() : picked;
+export function useDirectory(form: string, hasPrompt: boolean) {
+  const likely = useDirectories();
+  const [first] = useState(likely[0]);
+  const [kept, pick] = useField<string | undefined>(form, "project", undefined);
+  const [typed, setTyped] = useField(form, "directory", "");
+  const picked = kept ?? (typed ? ELSEWHERE : (first ?? ELSEWHERE));
+  const directories = picked === ELSEWHERE ? likely : [...new Set([...likely, picked])];
+  // A prompt is written for one project, which must not change with the page that reopens it.
+  useEffect(() => {
+    if (hasPrompt && !kept && first) setField(form, "project", picked);
+  }, [form, hasPrompt, kept, first, picked]);
+  const wanted = picked === ELSEWHERE ? typed.trim() : picked;
+  // Only the daemon knows what `~` stands for.
+  const isInHome = wanted.startsWith("~");
+  const expanded = useCompletions(wanted, isInHome);
+  const cwd = isInHome ? (expanded.isPlaceholderData ? "" : (expanded.data?.path ?? "")) : wanted;
+  const project = useProject(cwd.startsWith("/") ? cwd : null);
   const isAmbiguous = (one: string) =>
     directories.some((other) => other !== one && baseName(other) === baseName(one));
   return {
     cwd,
-    project: useProject(cwd.startsWith("/") ? cwd : null).data,
-    field: picked === ELSEWHERE && (
-      <input
-        className="field mono"
-        aria-label="Directory"
-        placeholder="/path/to/your/project"
-        autoCapitalize="off"
-        spellCheck={false}
-        value={typed}
-        onChange={(event) => setTyped(event.target.value)}
-      />
-    ),
+    project: project.data,
+    isLoading: project.isLoading,
+    field: picked === ELSEWHERE && <DirectoryField value={typed} onChange={setTyped} />,
     picker: directories.length > 0 && (
       <Picker
         label="Project"
@@ -62,10 +67,10 @@ export function useDirectory() {
 }
 
 /** The agent that a new task goes to. */
-export function useAgent(node: string | undefined) {
-  const agents = useAgents().data ?? [];
+export function useAgent(form: string, node: string | undefined) {
+  const { data: agents = [], isSuccess } = useAgents();
   const ready = agents.filter((one) => mayRunOn(node, one));
-  const [chosen, choose] = useState(lastUsed.get().agent);
+  const [chosen, choose] = useField(form, "agent", lastUsed.get().agent);
   const agent = ready.find(({ name }) => name === chosen) ?? ready.find((one) => one.default);
   return {
     agent: agent?.name,
@@ -76,7 +81,15 @@ export function useAgent(node: string | undefined) {
         icon={Bot}
         value={agent?.name ?? ""}
         options={[
-          ...(agent ? [] : [{ id: "", name: "Choose an agent", isDisabled: true }]),
+          ...(agent
+            ? []
+            : [
+                {
+                  id: "",
+                  name: isSuccess ? "Choose an agent" : "Loading agents…",
+                  isDisabled: true,
+                },
+              ]),
           ...agents.map((one) => ({
             id: one.name,
             name: ready.includes(one) ? one.name : `${one.name} (not installed)`,
