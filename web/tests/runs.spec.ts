@@ -30,8 +30,8 @@ test("loading and offline do not pass for nothing running", async ({ page, hostl
   await expect(page.getByText(/^The worktree takes \d/)).toBeVisible();
 
   await hostler.cli(["daemon", "stop"]);
-  await expect(processes).toContainText("Not known while Hostler cannot be reached.");
-  await expect(services).toContainText("Not known while Hostler cannot be reached.");
+  await expect(processes).toContainText("Not known until Hostler answers.");
+  await expect(services).toContainText("Not known until Hostler answers.");
   await expect(services.getByRole("link")).toBeHidden();
 });
 

@@ -16,3 +16,10 @@ export function useField<T>(form: string, field: string, fallback: T): [T, (valu
 }
 
 export const clearForm = (form: string) => storeOf(form).set({});
+
+/** As `useField`, for several fields at once. */
+export function useFields<Fields extends object>(form: string, fallbacks: Fields) {
+  const store = storeOf(form);
+  const change = (fields: Partial<Fields>) => store.update((old) => ({ ...old, ...fields }));
+  return [{ ...fallbacks, ...useStore(store) } as Fields, change] as const;
+}

@@ -4,7 +4,7 @@ import { api, on } from "../api/client";
 import { useChangedFiles } from "../api/queries";
 import type { Allow, Session } from "../api/types";
 import { plural } from "../lib/format";
-import { useSavedForm } from "../lib/useSavedForm";
+import { useFields } from "../lib/forms";
 import { canBeAsked } from "../review/canBeAsked";
 import { DialogBody } from "../review/DialogBody";
 import { Refusal } from "../review/Refusal";
@@ -31,7 +31,7 @@ export function PullRequestDialog({ session: opened }: { session: Session }) {
   const [repo, pull] = [session.workspace.repos[0], openPullOf(session)];
   const files = useChangedFiles(session);
   const form = requestFormOf("pull_request", session.id);
-  const [{ draft }, change] = useSavedForm(form, { draft: false });
+  const [{ draft }, change] = useFields(form, { draft: false });
   const watch = useWatchOptions(form, pull?.watch);
   const [overrides, setOverrides] = useState({ allow: [] as Allow[], fix: false });
   const { start, running, isBusy, ended, failure, after } = useRequest("pull_request", session);

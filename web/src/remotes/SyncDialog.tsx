@@ -1,7 +1,7 @@
 import { RefreshCw, Undo2, Wrench } from "lucide-react";
 import { api } from "../api/client";
 import type { Session, SyncSessions, SyncStrategy } from "../api/types";
-import { useSavedForm } from "../lib/useSavedForm";
+import { useFields } from "../lib/forms";
 import { canBeAsked } from "../review/canBeAsked";
 import { DialogBody } from "../review/DialogBody";
 import { Refusal } from "../review/Refusal";
@@ -28,7 +28,7 @@ export function SyncDialog({ session: opened }: { session: Session }) {
   const session = useLatest(opened);
   const repo = session.workspace.repos[0];
   const defaults = { strategy: "" as SyncStrategy | "", fix: false };
-  const [{ strategy, fix }, change] = useSavedForm(requestFormOf("sync", session.id), defaults);
+  const [{ strategy, fix }, change] = useFields(requestFormOf("sync", session.id), defaults);
   const { start, running, isBusy, ended, failure } = useRequest("sync", session);
   const send = (how: Omit<SyncSessions, "sessions">) =>
     start((common) =>

@@ -1,5 +1,5 @@
 import type { Watch } from "../api/types";
-import { useSavedForm } from "../lib/useSavedForm";
+import { useFields } from "../lib/forms";
 import { preferredStrategy, STRATEGIES } from "../review/strategies";
 import { Checkbox, Picker } from "../ui/bits";
 
@@ -7,7 +7,7 @@ const DEFAULT_ROUNDS = 10;
 
 /** The fields that ask for a watch, starting from the `current` one, and their part of a request. */
 export function useWatchOptions(form: string, current: Watch | null | undefined) {
-  const [{ wantsWatch, merges, strategy, rounds }, change] = useSavedForm(form, {
+  const [{ wantsWatch, merges, strategy, rounds }, change] = useFields(form, {
     wantsWatch: false,
     merges: Boolean(current?.merge),
     strategy: current?.merge ?? preferredStrategy.get(),

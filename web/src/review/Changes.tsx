@@ -8,6 +8,7 @@ import { StaleNote } from "../nodes/StaleNote";
 import { DiffView } from "../text/DiffView";
 import { Button } from "../ui/Button";
 import { Problem } from "../ui/Problem";
+import { Unknown } from "../ui/Unknown";
 import { FileFrame } from "./FileDiff";
 import { FILES_PER_PAGE, filesOf } from "./files";
 
@@ -34,7 +35,7 @@ export function Changes({ session, from, only }: Props) {
   return (
     <>
       {diff.error && <Problem failure={failureOf(diff.error)} />}
-      {diff.isPending && <p className="muted">Loading the changes…</p>}
+      {diff.isPending && <Unknown />}
       <StaleNote diff={diff.data} />
       {files.slice(0, limit).map((file) => (
         <FileFrame

@@ -3,8 +3,8 @@ import { useState } from "react";
 import { useChangedFiles, useProject } from "../api/queries";
 import type { Allow, Session } from "../api/types";
 import { plural } from "../lib/format";
+import { useFields } from "../lib/forms";
 import { useStore } from "../lib/store";
-import { useSavedForm } from "../lib/useSavedForm";
 import { descriptionOf } from "../state/descriptions";
 import { mergeFormOf } from "../state/merges";
 import { Message } from "../text/Message";
@@ -17,7 +17,7 @@ import { preferredStrategy, STRATEGIES } from "./strategies";
 export function useMergeForm(session: Session) {
   const repo = session.workspace.repos[0];
   const defaults = { into: repo?.target ?? "", message: "", wantsDescription: false };
-  const [fields, change] = useSavedForm(mergeFormOf(session.id), defaults);
+  const [fields, change] = useFields(mergeFormOf(session.id), defaults);
   const [allowed, setAllowed] = useState<Allow[]>([]);
   const strategy = useStore(preferredStrategy);
   const project = useProject(repo?.source ?? null, fields.into).data;

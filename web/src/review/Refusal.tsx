@@ -2,10 +2,12 @@ import { CircleAlert } from "lucide-react";
 import type { ReactNode } from "react";
 import type { Failure } from "../api/types";
 import { revealed, sentence } from "../lib/format";
+import { withControls } from "../lib/hints";
 import { Message } from "../text/Message";
 import { Output } from "../text/Output";
 
-const NAMES_A_COMMAND = /`(hostler |--(allow|fix)\b)/;
+/** Advice that an action replaces, or that has no action because it cannot be followed. */
+const NAMES_AN_OVERRIDE = /--(allow|fix)\b/;
 
 interface Props {
   failure: Failure;
@@ -15,7 +17,7 @@ interface Props {
   hidesFiles?: boolean;
   /** What one of the actions does, if its name does not say all. */
   note?: string;
-  /** Actions. They stand in for the parts of the hint that name Hostler's commands. */
+  /** Actions. */
   children?: ReactNode;
 }
 
@@ -26,7 +28,7 @@ export function Refusal({ failure, hidesOutput, hidesFiles, note, children }: Pr
   // The message ends with the first few of the files.
   const cause = files.length > 0 ? (first.split(`: ${files[0]}`)[0] ?? first) : first;
   const clauses = failure.hint?.split("; ") ?? [];
-  const hint = clauses.filter((clause) => !children || !NAMES_A_COMMAND.test(clause)).join("; ");
+  const hint = withControls(clauses.filter((clause) => !NAMES_AN_OVERRIDE.test(clause)).join("; "));
   return (
     <div className="callout is-bad refusal" role="alert">
       <CircleAlert />

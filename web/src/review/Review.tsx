@@ -17,6 +17,7 @@ import { hasRun, inRunOrder, turnTitle } from "../state/turns";
 import { Button } from "../ui/Button";
 import { Empty, LineCounts, Picker } from "../ui/bits";
 import { Problem } from "../ui/Problem";
+import { Unknown } from "../ui/Unknown";
 import { CommentActions } from "./CommentActions";
 import { CommentBox } from "./CommentBox";
 import { useSavedComments } from "./comments";
@@ -104,7 +105,7 @@ export function Review({ session }: { session: Session }) {
         {files.length > 1 && <FileList files={shown} onUnfold={unfold} />}
         <div className="files">
           {error && <Problem failure={failureOf(error)} />}
-          {diff.isPending && <p className="file-note">Loading the changes…</p>}
+          {diff.isPending && <Unknown />}
           <StaleNote diff={diff.data}>
             {!isUnreachable(session) && <GiveUpButton node={nodeOf(session)} session={session} />}
           </StaleNote>

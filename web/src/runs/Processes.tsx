@@ -7,7 +7,9 @@ import type { Process, Session } from "../api/types";
 import { baseName, bytes, duration, revealed } from "../lib/format";
 import { stop } from "../session/actions";
 import { Button } from "../ui/Button";
-import { Note, NotKnown, useCurrent } from "./NotKnown";
+import { Unknown } from "../ui/Unknown";
+import { Note } from "./Note";
+import { useCurrent } from "./useCurrent";
 
 const SAMPLE_EVERY_MS = 2000;
 
@@ -61,7 +63,7 @@ export function Processes({ session: { id, live, runs } }: { session: Session })
         )}
       </div>
       {!processes ? (
-        <NotKnown error={query.error} />
+        <Unknown error={query.error} />
       ) : processes.length === 0 ? (
         <Note>{hasRun ? "No process of the agent was found." : "The agent is not running."}</Note>
       ) : (

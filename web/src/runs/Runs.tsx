@@ -7,7 +7,8 @@ import { Button } from "../ui/Button";
 import { Elapsed } from "../ui/bits";
 import { FormDialog, openDialog } from "../ui/Dialog";
 import { ConditionIcon } from "../ui/Status";
-import { Note, NotKnown } from "./NotKnown";
+import { Unknown } from "../ui/Unknown";
+import { Note } from "./Note";
 import { Processes } from "./Processes";
 import { Services } from "./Services";
 
@@ -38,7 +39,7 @@ export function Runs({ session }: { session: Session }) {
         <section aria-label="Runs">
           <h2 className="section-title">Runs</h2>
           {!runs ? (
-            <NotKnown error={null} />
+            <Unknown />
           ) : runs.length === 0 ? (
             <Note>No agent has been started yet.</Note>
           ) : (

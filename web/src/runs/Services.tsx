@@ -5,12 +5,14 @@ import { api, data, failureOf, on } from "../api/client";
 import { refresh } from "../api/queryClient";
 import type { Service, Session } from "../api/types";
 import { sentence } from "../lib/format";
-import { clearSavedForm, useSavedForm } from "../lib/useSavedForm";
+import { useFields } from "../lib/forms";
 import { Output } from "../text/Output";
 import { Button, IconButton } from "../ui/Button";
 import { FormDialog, openDialog } from "../ui/Dialog";
 import { ConditionIcon } from "../ui/Status";
-import { Note, NotKnown, useCurrent } from "./NotKnown";
+import { Unknown } from "../ui/Unknown";
+import { Note } from "./Note";
+import { useCurrent } from "./useCurrent";
 import { useIsOnDaemonHost } from "./useIsOnDaemonHost";
 
 const LIST_EVERY_MS = 3000;
@@ -46,7 +48,7 @@ export function Services({ session: { id, archived_at } }: { session: Session })
         </Button>
       </div>
       {!services ? (
-        <NotKnown error={query.error} />
+        <Unknown error={query.error} />
       ) : services.length === 0 ? (
         <Note>None. A service is a command that keeps running, such as a dev server.</Note>
       ) : (
@@ -158,20 +160,16 @@ function ServiceLog({ id, service: { name, started_at } }: { id: string; service
 
 function NewService({ id, onStarted }: { id: string; onStarted(): void }) {
   const form = `service.${id}`;
-  const [{ name, command }, change] = useSavedForm(form, { name: "web", command: "" });
+  const [{ name, command }, change] = useFields(form, { name: "web", command: "" });
   const body = { name: name.trim(), command: ["sh", "-c", command] };
-  const start = async () => {
-    await api.POST("/v1/sessions/{id}/services", { ...on(id), body });
-    clearSavedForm(form);
-    onStarted();
-  };
   return (
     <FormDialog
+      name={form}
       title="New service"
       action="Start"
       icon={Play}
       isIncomplete={!name.trim() || !command.trim()}
-      onSubmit={start}
+      onSubmit={() => api.POST("/v1/sessions/{id}/services", { ...on(id), body }).then(onStarted)}
     >
       <label className="labelled">
         Name

@@ -1,9 +1,9 @@
 import { api, data } from "../api/client";
 import { useDetail } from "../api/queries";
 import type { Merge, Merged, Operation, Session } from "../api/types";
+import { clearForm } from "../lib/forms";
 import { saved } from "../lib/saved";
 import { useStore } from "../lib/store";
-import { clearSavedForm } from "../lib/useSavedForm";
 import { toast } from "../ui/Toasts";
 import { isAbout, OperationFollower, refreshOperations, useOperations } from "./operations";
 
@@ -99,7 +99,7 @@ function storeResult(session: string, { id, ended_at: at, merged }: Operation): 
   const result = merged.find((one) => one.session === session);
   if (!at || !result || followed?.operation !== id || followed.ended) return;
   merges.update((all) => ({ ...all, [session]: { ...followed, ended: { at, result } } }));
-  if (result.status === "merged") clearSavedForm(mergeFormOf(session));
+  if (result.status === "merged") clearForm(mergeFormOf(session));
   if (!document.querySelector(`[data-shows-merge="${session}"]`)) {
     toast(outcomeOf(result), { isError: Boolean(result.error) });
   }

@@ -5,9 +5,9 @@ import { data } from "../api/client";
 import { useDetail } from "../api/queries";
 import type { Failure, Operation, Session, Synced } from "../api/types";
 import { plural, randomId } from "../lib/format";
+import { clearForm } from "../lib/forms";
 import { saved } from "../lib/saved";
 import { useStore } from "../lib/store";
-import { clearSavedForm } from "../lib/useSavedForm";
 import { useSubmit } from "../ui/Dialog";
 import { toast } from "../ui/Toasts";
 import { editsOf } from "./descriptions";
@@ -78,7 +78,7 @@ function storeEnding({ id, ended_at: at, ...operation }: Operation): void {
   const ended = { ...result, outcome: outcomeOf(followed, result) };
   requests.update((all) => all.map((one) => (one === followed ? { ...one, ended } : one)));
   if (kind !== "sync" && !ended.error) editsOf(session).set({});
-  if (!ended.error) clearSavedForm(requestFormOf(kind, session));
+  if (!ended.error) clearForm(requestFormOf(kind, session));
   if (!document.querySelector(`[data-shows-requests="${session}"]`)) {
     toast(ended.outcome, { isError: Boolean(ended.error) });
   }
