@@ -50,8 +50,8 @@ function takeAsText(text: string): void {
   if (focusedStop()?.querySelector("[data-key]")) document.querySelector("main")?.focus();
 }
 
-const isOnDialogButton = ({ target }: KeyboardEvent) =>
-  target instanceof Element && target.matches("dialog, dialog :is(button, a)");
+const isOutsideDialogFields = ({ target }: KeyboardEvent) =>
+  target instanceof Element && target.matches("dialog, dialog :not(input, textarea, select)");
 
 export function useShortcuts(): void {
   const previous = useRef<Stroke>(null);
@@ -77,8 +77,8 @@ export function useShortcuts(): void {
       previous.current = { key, at, was };
       if (text) takeAsText(text);
     };
-    // "make it" begins with the key that opens Merge, and its space would press the button there.
-    if (last?.was === "shortcut" && isOnDialogButton(event)) {
+    // "make it" begins with the key that opens Merge, and the rest is not meant for that dialog.
+    if (last?.was === "shortcut" && isOutsideDialogFields(event)) {
       if (event.repeat) return take("shortcut");
       flushSync(closeDialog);
       return take("text", last.key + key);
