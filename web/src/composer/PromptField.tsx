@@ -3,6 +3,7 @@ import { type KeyboardEvent, useId, useRef, useState } from "react";
 import type { SlashCommand } from "../api/types";
 import { bytes } from "../lib/format";
 import { arrowStep } from "../lib/keys";
+import { bestFirst } from "../lib/rank";
 import { useStore } from "../lib/store";
 import { IconButton } from "../ui/Button";
 import { TextArea } from "../ui/TextArea";
@@ -29,7 +30,7 @@ export function PromptField({ draft, placeholder, commands = [], onEnter }: Prop
   const [chosen, choose] = useState(0);
   const [closedAt, closeAt] = useState<string>();
   const typed = closedAt === text ? undefined : /^\/(\S*)$/.exec(text)?.[1]?.toLowerCase();
-  const suggestions = commands
+  const suggestions = bestFirst(commands, typed ?? "")
     .filter(({ name }) => typed !== undefined && name.toLowerCase().includes(typed))
     .slice(0, MOST_SUGGESTIONS);
   const suggestion = suggestions[chosen];
@@ -102,8 +103,8 @@ function Attachments({ draft }: { draft: Draft }) {
   if (attachments.length === 0) return null;
   return (
     <div className="chips">
-      {attachments.map(({ name, block, bytes: size }, index) => (
-        <span key={index} className="chip">
+      {attachments.map(({ id, name, block, bytes: size }) => (
+        <span key={id} className="chip">
           {block.type === "image" ? (
             <img src={`data:${block.mimeType};base64,${block.data}`} alt="" />
           ) : (
@@ -111,11 +112,7 @@ function Attachments({ draft }: { draft: Draft }) {
           )}
           <span className="clip">{name}</span>
           <span className="faint fixed">{bytes(size)}</span>
-          <IconButton
-            icon={X}
-            label={`Remove ${name}`}
-            onClick={() => draft.setAttachments(attachments.toSpliced(index, 1))}
-          />
+          <IconButton icon={X} label={`Remove ${name}`} onClick={() => draft.detach(id)} />
         </span>
       ))}
     </div>

@@ -1,14 +1,19 @@
 import { useQuery } from "@tanstack/react-query";
-import { ExternalLink, Play, Plus, RotateCw, ScrollText, Square } from "lucide-react";
+import { ExternalLink, Play, Plus, RotateCw, ScrollText, Square, Trash2 } from "lucide-react";
 import { useState } from "react";
 import { api, data, failureOf, on } from "../api/client";
 import { refresh } from "../api/queryClient";
 import type { Service, Session } from "../api/types";
+import { sentence } from "../lib/format";
+import { useFields } from "../lib/forms";
 import { Output } from "../text/Output";
 import { Button, IconButton } from "../ui/Button";
 import { FormDialog, openDialog } from "../ui/Dialog";
-import { Problem } from "../ui/Problem";
 import { ConditionIcon } from "../ui/Status";
+import { Unknown } from "../ui/Unknown";
+import { Note } from "./Note";
+import { useCurrent } from "./useCurrent";
+import { useIsOnDaemonHost } from "./useIsOnDaemonHost";
 
 const LIST_EVERY_MS = 3000;
 const LOG_EVERY_MS = 1000;
@@ -22,11 +27,12 @@ interface Log {
 
 export function Services({ session: { id, archived_at } }: { session: Session }) {
   const queryKey = ["services", id];
-  const { data: services, error } = useQuery({
+  const query = useQuery({
     queryKey,
     queryFn: ({ signal }) => data(api.GET("/v1/sessions/{id}/services", { ...on(id), signal })),
     refetchInterval: LIST_EVERY_MS,
   });
+  const services = useCurrent(query);
   const reload = () => refresh(queryKey);
   return (
     <section aria-label="Services">
@@ -41,46 +47,43 @@ export function Services({ session: { id, archived_at } }: { session: Session })
           New service
         </Button>
       </div>
-      {error && <Problem failure={failureOf(error)} />}
-      <div className="card list">
-        {services?.map((service) => (
-          <ServiceRow key={service.name} id={id} service={service} onChange={reload} />
-        ))}
-        {!services?.length && (
-          <p className="muted">
-            None. A service is a command that keeps running, such as a dev server.
-          </p>
-        )}
-      </div>
+      {!services ? (
+        <Unknown error={query.error} />
+      ) : services.length === 0 ? (
+        <Note>None. A service is a command that keeps running, such as a dev server.</Note>
+      ) : (
+        <div className="card list">
+          {services.map((service) => (
+            <ServiceRow key={service.name} id={id} service={service} onChange={reload} />
+          ))}
+        </div>
+      )}
     </section>
   );
 }
 
 function ServiceRow({ id, service, onChange }: { id: string; service: Service; onChange(): void }) {
-  const { name, port, node_port, status, command, exit_code } = service;
+  const { name, node_port, status, command, exit_code, listening } = service;
   const [showsLog, setShowsLog] = useState(false);
   const params = { path: { id, name } };
   const isRunning = status === "running";
   const stop = () => api.POST("/v1/sessions/{id}/services/{name}/stop", { params }).then(onChange);
+  const remove = () => api.DELETE("/v1/sessions/{id}/services/{name}", { params }).then(onChange);
   const restart = () =>
     api.POST("/v1/sessions/{id}/services/{name}/restart", { params, body: {} }).then(onChange);
   return (
     <div>
       <div className="list-row">
         <ConditionIcon
-          condition={isRunning ? "finished" : exit_code ? "failed" : "cancelled"}
-          label={status}
+          condition={
+            isRunning ? (listening ? "finished" : "idle") : exit_code ? "failed" : "cancelled"
+          }
+          label={listening ? "listening" : status}
         />
         <div className="grow">
           <strong>{name}</strong>{" "}
           {isRunning ? (
-            <a
-              href={`http://${location.hostname}:${port}/`}
-              target="_blank"
-              rel="noopener noreferrer"
-            >
-              port {port} <ExternalLink />
-            </a>
+            <Port service={service} />
           ) : (
             <span className="muted">
               {exit_code == null ? "Stopped" : `Exited with ${exit_code}`}
@@ -102,15 +105,33 @@ function ServiceRow({ id, service, onChange }: { id: string; service: Service; o
           label={`Restart ${name}`}
           onClick={restart}
         />
-        {isRunning && <IconButton icon={Square} label={`Stop ${name}`} onClick={stop} />}
+        {isRunning ? (
+          <IconButton key="stop" icon={Square} label={`Stop ${name}`} onClick={stop} />
+        ) : (
+          <IconButton key="remove" icon={Trash2} label={`Remove ${name}`} onClick={remove} />
+        )}
       </div>
       {showsLog && <ServiceLog id={id} service={service} />}
     </div>
   );
 }
 
+function Port({ service: { port, listening } }: { service: Service }) {
+  const isOnDaemonHost = useIsOnDaemonHost();
+  if (!listening) return <span className="muted">Runs, but does not listen on port {port}</span>;
+  if (!isOnDaemonHost) {
+    const where = isOnDaemonHost === false ? " of Hostler's machine" : "";
+    return <span className="muted">{`Listens on port ${port}${where}`}</span>;
+  }
+  return (
+    <a href={`http://${location.hostname}:${port}/`} target="_blank" rel="noopener noreferrer">
+      port {port} <ExternalLink />
+    </a>
+  );
+}
+
 function ServiceLog({ id, service: { name, started_at } }: { id: string; service: Service }) {
-  const { data: log } = useQuery({
+  const { data: log, error } = useQuery({
     queryKey: ["service-log", id, name, started_at],
     // Each poll appends to the cached text, from the offset where the last poll stopped.
     queryFn: async ({ client, queryKey, signal }) => {
@@ -128,7 +149,9 @@ function ServiceLog({ id, service: { name, started_at } }: { id: string; service
   });
   return (
     <Output
-      text={log ? log.text || "No output yet." : "Reading…"}
+      text={
+        log ? log.text || "No output yet." : error ? sentence(failureOf(error).message) : "Reading…"
+      }
       label={`Output of ${name}`}
       isLive
     />
@@ -136,11 +159,12 @@ function ServiceLog({ id, service: { name, started_at } }: { id: string; service
 }
 
 function NewService({ id, onStarted }: { id: string; onStarted(): void }) {
-  const [name, setName] = useState("web");
-  const [command, setCommand] = useState("");
+  const form = `service.${id}`;
+  const [{ name, command }, change] = useFields(form, { name: "web", command: "" });
   const body = { name: name.trim(), command: ["sh", "-c", command] };
   return (
     <FormDialog
+      name={form}
       title="New service"
       action="Start"
       icon={Play}
@@ -149,7 +173,11 @@ function NewService({ id, onStarted }: { id: string; onStarted(): void }) {
     >
       <label className="labelled">
         Name
-        <input className="field" value={name} onChange={(event) => setName(event.target.value)} />
+        <input
+          className="field"
+          value={name}
+          onChange={(event) => change({ name: event.target.value })}
+        />
       </label>
       <label className="labelled">
         Command
@@ -160,7 +188,7 @@ function NewService({ id, onStarted }: { id: string; onStarted(): void }) {
           spellCheck={false}
           placeholder="npm run dev -- --port $PORT"
           value={command}
-          onChange={(event) => setCommand(event.target.value)}
+          onChange={(event) => change({ command: event.target.value })}
         />
       </label>
       <p className="muted">It runs in the workspace, with a free port in $PORT.</p>

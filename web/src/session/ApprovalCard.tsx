@@ -1,9 +1,11 @@
 import { useMemo, useState } from "react";
 import type { Approval, Session } from "../api/types";
 import { revealed } from "../lib/format";
+import { useField } from "../lib/forms";
 import { iconOf, ToolBody, titleOf, withNothingHidden } from "../transcript/ToolCall";
 import { Button } from "../ui/Button";
 import { Keys } from "../ui/bits";
+import { Clipped } from "../ui/Clipped";
 import { answer } from "./actions";
 import { Denial } from "./Denial";
 
@@ -13,13 +15,16 @@ const KEYS: Record<string, string> = { allow_once: "a", reject_once: "d" };
 export function ApprovalCard({ session, approval }: { session: Session; approval: Approval }) {
   const [isAnswered, setAnswered] = useState(false);
   const [isExplaining, setExplaining] = useState(false);
+  const form = `denial.${session.id}`;
+  const [reason, setReason] = useField<string | undefined>(form, approval.id, undefined);
   const tool = useMemo(() => withNothingHidden(approval.tool), [approval.tool]);
   const [Icon, root] = [iconOf(tool), session.workspace.path];
   const options = approval.options.toSorted(
     (a, b) => ORDER.indexOf(a.kind) - ORDER.indexOf(b.kind),
   );
-  const choose = async (option: string, reason?: string) => {
-    await answer(session.id, approval.id, option, reason);
+  const choose = async (option: string, why?: string) => {
+    await answer(session.id, approval.id, option, why);
+    setReason(undefined);
     setAnswered(true);
     setExplaining(false);
   };
@@ -29,10 +34,14 @@ export function ApprovalCard({ session, approval }: { session: Session; approval
         <Icon />
         <span>{revealed(titleOf(tool, root))}</span>
       </div>
-      <ToolBody tool={tool} root={root} />
+      <Clipped label="Show the whole request" shortcut="a">
+        <ToolBody tool={tool} root={root} />
+      </Clipped>
       {isExplaining ? (
         <Denial
-          onDeny={(reason) => choose("reject_once", reason)}
+          reason={reason ?? ""}
+          onChange={setReason}
+          onDeny={(why) => choose("reject_once", why)}
           onClose={() => setExplaining(false)}
         />
       ) : (
@@ -45,8 +54,7 @@ export function ApprovalCard({ session, approval }: { session: Session; approval
                 look={key === "a" ? "primary" : undefined}
                 data-key={key}
                 disabled={isAnswered}
-                // The second half of a double click would land on the next approval.
-                onClick={({ detail }) => detail < 2 && choose(id)}
+                onClick={() => choose(id)}
               >
                 <span>{revealed(name)}</span>
                 {key && <Keys keys={key} />}
@@ -55,7 +63,7 @@ export function ApprovalCard({ session, approval }: { session: Session; approval
           })}
           {options.some(({ kind }) => kind === "reject_once") && (
             <Button look="quiet" disabled={isAnswered} onClick={() => setExplaining(true)}>
-              Deny with a reason…
+              {reason ? "Finish the reason…" : "Deny with a reason…"}
             </Button>
           )}
         </div>

@@ -9,11 +9,12 @@ import {
   SquareTerminal,
   TextCursor,
 } from "lucide-react";
-import { lazy, memo, Suspense, useEffect, useMemo } from "react";
+import { memo, useEffect, useMemo } from "react";
 import { failureOf } from "../api/client";
 import { useChangedFiles, useDetail, versionOf } from "../api/queries";
 import type { Session } from "../api/types";
 import { Composer } from "../composer/Composer";
+import { openToWrite } from "../composer/focus";
 import { TaskBar } from "../goals/TaskBar";
 import { sentence } from "../lib/format";
 import { Link, navigate, sessionPath, type Tab } from "../lib/router";
@@ -23,6 +24,7 @@ import { PullRequestBar } from "../remotes/PullRequestBar";
 import { LandButton } from "../review/LandButton";
 import { Review } from "../review/Review";
 import { Runs } from "../runs/Runs";
+import { Terminal } from "../runs/Terminal";
 import { PageHeader } from "../shell/PageHeader";
 import { useCommands } from "../state/commands";
 import { useHasNodes } from "../state/nodes";
@@ -37,12 +39,11 @@ import { Empty, LineCounts } from "../ui/bits";
 import { openDialog } from "../ui/Dialog";
 import { Menu } from "../ui/Menu";
 import { StatusIcon } from "../ui/Status";
+import { Unknown } from "../ui/Unknown";
 import { Activity } from "./Activity";
 import { ExtrasDialog, hasExtras } from "./ExtrasDialog";
 import { Progress } from "./Progress";
 import { sessionCommands } from "./sessionCommands";
-
-const Terminal = lazy(() => import("../runs/Terminal"));
 
 const TABS = {
   terminal: { label: "Terminal", icon: SquareTerminal },
@@ -51,8 +52,8 @@ const TABS = {
   runs: { label: "Runs", icon: Cpu },
 };
 
-export function SessionPage({ id, tab }: { id: string; tab: Tab | null }) {
-  const feed = useMemo(() => new Feed(id), [id]);
+export function SessionPage({ id, tab, at }: { id: string; tab: Tab | null; at?: number }) {
+  const feed = useMemo(() => new Feed(id, at), [id, at]);
   useEffect(() => feed.open(), [feed]);
   const listed = useStore(sessions)?.find((one) => one.id === id || one.name === id);
   const detail = useDetail(id, `${versionOf(listed)} ${useStore(feed.revision)}`);
@@ -67,10 +68,12 @@ export function SessionPage({ id, tab }: { id: string; tab: Tab | null }) {
   return (
     <>
       <PageHeader title="Session" />
-      {failure && (
+      {failure && failure.code !== "daemon_unavailable" ? (
         <Empty icon={SearchX} title="This session cannot be shown">
           <Message text={sentence(failure.message)} />
         </Empty>
+      ) : (
+        <Unknown error={detail.error} />
       )}
     </>
   );
@@ -102,10 +105,7 @@ const SessionView = memo((props: { session: Session; feed: Feed; chosen: Tab | n
       label: "Write a prompt",
       icon: TextCursor,
       keys: "i",
-      run: () => {
-        navigate(sessionPath(id, "chat"));
-        requestAnimationFrame(() => document.querySelector<HTMLElement>(".prompt-field")?.focus());
-      },
+      run: () => openToWrite(id, "chat"),
     },
   ]);
 
@@ -155,7 +155,7 @@ const SessionView = memo((props: { session: Session; feed: Feed; chosen: Tab | n
       <Progress session={session} />
       {tab === "chat" && (
         <>
-          <Transcript session={session} feed={feed}>
+          <Transcript key={feed.marked} session={session} feed={feed}>
             <Activity session={session} feed={feed} />
           </Transcript>
           {!session.archived_at && <Composer session={session} feed={feed} />}
@@ -163,11 +163,7 @@ const SessionView = memo((props: { session: Session; feed: Feed; chosen: Tab | n
       )}
       {tab === "review" && <Review session={session} />}
       {tab === "runs" && <Runs session={session} />}
-      {tab === "terminal" && (
-        <Suspense>
-          <Terminal session={session} />
-        </Suspense>
-      )}
+      {tab === "terminal" && <Terminal session={session} />}
     </>
   );
 });

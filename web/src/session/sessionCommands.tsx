@@ -3,6 +3,7 @@ import {
   ArchiveRestore,
   ArrowRightLeft,
   CircleStop,
+  Clock,
   Columns3,
   Copy,
   Download,
@@ -12,6 +13,7 @@ import {
   GitMerge,
   GitPullRequest,
   ListChecks,
+  Pencil,
   Play,
   RefreshCw,
   RotateCw,
@@ -57,6 +59,8 @@ import {
 } from "./actions";
 import { archive } from "./archive";
 import { ForkDialog, HandoffDialog, RewindDialog } from "./HistoryDialogs";
+import { NeedsDialog } from "./NeedsDialog";
+import { RenameDialog } from "./RenameDialog";
 
 /** What can be done to a session as it stands. */
 export function sessionCommands(session: Session, hasNodes: boolean): Command[] {
@@ -72,10 +76,13 @@ export function sessionCommands(session: Session, hasNodes: boolean): Command[] 
   }
   const all: (Command | false | undefined)[] = [
     condition === "draft" && { label: "Start", icon: Play, run: () => start(id) },
+    (condition === "draft" || condition === "held") &&
+      workspace.repos.length > 0 && {
+        label: "Wait for other sessions…",
+        icon: Clock,
+        run: () => openDialog(<NeedsDialog session={session} />),
+      },
     condition === "failed" && { label: "Retry", icon: RotateCw, keys: "r", run: () => retry(id) },
-    hasRunningGoal(session)
-      ? { label: "Cancel goal", icon: Square, run: () => cancel(id) }
-      : working && { label: "Interrupt", icon: Square, run: () => cancel(id) },
     Boolean(session.goal) && {
       label: "Goal…",
       icon: Target,
@@ -140,6 +147,7 @@ export function sessionCommands(session: Session, hasNodes: boolean): Command[] 
     },
     Boolean(pull?.watch) && {
       label: "Stop watching",
+      actsAtOnce: true,
       icon: EyeOff,
       run: () => stopWatching(session),
     },
@@ -159,7 +167,12 @@ export function sessionCommands(session: Session, hasNodes: boolean): Command[] 
       icon: ListChecks,
       run: () => runCheck(session),
     },
-    workspace.worktree && { label: "Push branch", icon: Upload, run: () => push(id) },
+    workspace.worktree && {
+      label: "Push branch",
+      actsAtOnce: true,
+      icon: Upload,
+      run: () => push(id),
+    },
     navigator.clipboard &&
       hasPath && {
         label:
@@ -170,9 +183,23 @@ export function sessionCommands(session: Session, hasNodes: boolean): Command[] 
         run: () => navigator.clipboard.writeText(workspace.path).then(() => toast("Path copied.")),
       },
     exporting,
-    { label: "Archive", icon: Archive, startsGroup: true, run: () => archive(session) },
+    { label: "Rename…", icon: Pencil, run: () => openDialog(<RenameDialog session={session} />) },
+    {
+      label: "Archive",
+      actsAtOnce: true,
+      icon: Archive,
+      startsGroup: true,
+      run: () => archive(session),
+    },
+    (working || hasRunningGoal(session)) && {
+      label: hasRunningGoal(session) ? "Cancel goal" : "Interrupt",
+      icon: Square,
+      actsAtOnce: true,
+      run: () => cancel(id),
+    },
     (session.live || working || hasRunningGoal(session) || condition === "queued") && {
       label: "Stop",
+      actsAtOnce: true,
       icon: CircleStop,
       isDangerous: true,
       run: () => stop(id).then(() => toast("Stopped. Every process of the run is gone.")),

@@ -6,10 +6,11 @@ import { useStore } from "../lib/store";
 import { useIsLasting } from "../lib/useIsLasting";
 import { NodeTag } from "../nodes/NodeTag";
 import { sessions } from "../state/sessions";
-import { matches, projectName, stageOf } from "../state/stage";
+import { matches, projectName, stageOf, summaryOf } from "../state/stage";
 import { Message } from "../text/Message";
 import { Age } from "../ui/bits";
 import { StatusIcon } from "../ui/Status";
+import { Nothing } from "../ui/Unknown";
 
 const ROWS_PER_GROUP = 200;
 
@@ -40,7 +41,8 @@ function groupsOf(all: Session[]) {
 }
 
 export function SessionTree({ search, ...rest }: Props) {
-  const found = useStore(sessions)?.filter((session) => matches(session, search)) ?? [];
+  const all = useStore(sessions);
+  const found = all?.filter((session) => matches(session, search)) ?? [];
   const closed = useStore(folded);
   return (
     <nav className="tree" aria-label="Sessions">
@@ -71,7 +73,11 @@ export function SessionTree({ search, ...rest }: Props) {
           </div>
         );
       })}
-      {search && found.length === 0 && <p className="tree-note">No session matches.</p>}
+      {(search || !all) && found.length === 0 && (
+        <Nothing isRead={Boolean(all)}>
+          <p className="tree-note">No session matches.</p>
+        </Nothing>
+      )}
     </nav>
   );
 }
@@ -95,7 +101,7 @@ function Branch({ rows, ...rest }: Omit<Props, "search"> & { rows: Session[]; al
           <Link
             className="nav-row"
             to={sessionPath(session.id)}
-            title={session.title}
+            title={summaryOf(session)}
             aria-current={session.id === rest.current && "page"}
             data-stage={stageOf(session)}
             onClick={rest.onPick}

@@ -4,7 +4,6 @@ import {
   GitFork,
   type LucideIcon,
   Navigation,
-  Paperclip,
   ScrollText,
   ShieldCheck,
   ShieldX,
@@ -13,16 +12,7 @@ import {
 } from "lucide-react";
 import { memo, useState } from "react";
 import type { EventOf, Turn } from "../api/types";
-import {
-  baseName,
-  bytes,
-  capitalised,
-  compact,
-  dateTime,
-  duration,
-  plural,
-  sentence,
-} from "../lib/format";
+import { capitalised, compact, dateTime, duration, plural, sentence } from "../lib/format";
 import { Link, sessionPath } from "../lib/router";
 import { Exchange } from "../questions/Exchange";
 import { reviewedTurn } from "../review/scope";
@@ -39,7 +29,9 @@ import { Fold } from "./Fold";
 import { Notice } from "./Notice";
 import { Picture } from "./Picture";
 import type { TranscriptRow } from "./rows";
+import { SentAttachments } from "./SentAttachments";
 import { Call } from "./Subagent";
+import { Words } from "./Words";
 
 const PROMPT_CHARS = 1200;
 
@@ -50,20 +42,28 @@ interface Props {
   hasFiles: boolean;
   /** The agent is at work, and this is the last row. */
   isLatest: boolean;
+  /** Its text is a program's output. */
+  isPlain: boolean;
+  /** The address leads to it, as a search hit's does. */
+  isMarked: boolean;
 }
 
 export const Row = memo((props: Props) => (
-  <div className={`row is-${props.entry.kind}`} data-retracted={props.turn?.retracted || undefined}>
+  <div
+    className={`row is-${props.entry.kind}`}
+    data-retracted={props.turn?.retracted || undefined}
+    aria-current={props.isMarked || undefined}
+  >
     <Content {...props} />
   </div>
 ));
 
-function Content({ entry, turn, root, hasFiles, isLatest }: Props) {
+function Content({ entry, turn, root, hasFiles, isLatest, isPlain }: Props) {
   switch (entry.kind) {
     case "prompt":
       return <Prompt event={entry} turn={turn} />;
     case "text":
-      return <Markdown text={entry.text} />;
+      return <Words text={entry.text} isPlain={isPlain} />;
     case "thought":
       return (
         <Fold heading={heading(Brain, isLatest ? "Thinking…" : "Thought", entry.text)}>
@@ -73,7 +73,7 @@ function Content({ entry, turn, root, hasFiles, isLatest }: Props) {
     case "tool":
       return <Call row={entry} root={root} isTurnOver={Boolean(turn?.ended_at)} />;
     case "image":
-      return <Picture event={entry} />;
+      return <Picture type={entry.mime_type} data={entry.data} alt="Sent by the agent" />;
     case "compaction":
       return <Compaction event={entry} isTurnOver={Boolean(turn?.ended_at)} />;
     case "question_asked":
@@ -156,17 +156,7 @@ function Prompt({ event, turn }: { event: EventOf<"prompt">; turn: Turn | undefi
             Show all
           </button>
         )}
-        {event.attachments.length > 0 && (
-          <div className="chips">
-            {event.attachments.map(({ name, bytes: size }, index) => (
-              <span key={index} className="chip">
-                <Paperclip />
-                <span className="clip">{name.includes(":") ? baseName(name) : name}</span>
-                <span className="faint">{bytes(size)}</span>
-              </span>
-            ))}
-          </div>
-        )}
+        {event.attachments.length > 0 && <SentAttachments event={event} />}
       </div>
       <div className="prompt-actions">
         {turn?.retracted && <span className="note">Retracted</span>}
