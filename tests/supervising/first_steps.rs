@@ -137,17 +137,17 @@ fn a_diff_is_narrowed_to_paths_as_git_takes_them() {
         "echo a > src/a.rs; echo b > b.rs; echo c > -c; printf '\\0after' > src/old.png",
     );
     std::os::unix::fs::symlink("/etc/passwd", dir.join("link")).unwrap();
+    let changed = |args: &[&str]| {
+        column(&sandbox.hostler(&[&["diff", "--json"], args].concat()).ok().json()["files"], "path")
+    };
     let (src, absolute) = (sandbox.repo.join("src"), sandbox.repo.join("b.rs"));
-    assert_eq!(sandbox.changed(&["s", "--", "src"]), ["src/a.rs", "src/old.png"]);
+    assert_eq!(changed(&["s", "--", "src"]), ["src/a.rs", "src/old.png"]);
+    assert_eq!(changed(&["s", "--turn", "1", "--", "*.rs", "-c"]), ["-c", "b.rs", "src/a.rs"]);
     assert_eq!(
-        sandbox.changed(&["s", "--turn", "1", "--", "*.rs", "-c"]),
-        ["-c", "b.rs", "src/a.rs"]
-    );
-    assert_eq!(
-        sandbox.changed(&["s", "-C", src.to_str().unwrap(), "--", "a.rs", "../-c"]),
+        changed(&["s", "-C", src.to_str().unwrap(), "--", "a.rs", "../-c"]),
         ["-c", "src/a.rs"]
     );
-    assert_eq!(sandbox.changed(&["s", absolute.to_str().unwrap()]), ["b.rs"]);
+    assert_eq!(changed(&["s", absolute.to_str().unwrap()]), ["b.rs"]);
     sandbox.hostler(&["diff", "s", "--", "nothing"]).ok().stderr_has("no changes in nothing");
     sandbox.hostler(&["diff", "s", "--", "../out"]).exits(BAD_USAGE);
 

@@ -26,7 +26,7 @@ fn it_finds_prompts_replies_and_tools_in_the_archive_and_opens_at_the_message() 
     sandbox.daemon().kill();
 
     let found = hits(&sandbox, &["walrus"]);
-    assert_eq!(column(&found, "kind"), ["reply", "tool", "prompt"]);
+    assert_eq!(column(&found, "kind"), ["reply", "reply", "tool", "prompt"]);
     assert_eq!(
         (&found[0]["name"], &found[0]["archived"], &found[0]["turn"]),
         (&json!("old"), &json!(true), &json!(1))
