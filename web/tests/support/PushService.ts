@@ -42,8 +42,8 @@ export class PushService {
         } as unknown as PushSubscription;
         PushManager.prototype.getSubscription = async () =>
           localStorage.getItem("subscribed") ? subscription : null;
-        PushManager.prototype.subscribe = async (options) => {
-          localStorage.setItem("subscribed", (options?.applicationServerKey as Uint8Array).join());
+        PushManager.prototype.subscribe = async (options = {}) => {
+          localStorage.setItem("subscribed", (options.applicationServerKey as Uint8Array).join());
           return subscription;
         };
       },
