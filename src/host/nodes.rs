@@ -5,10 +5,9 @@ use std::collections::{BTreeMap, BTreeSet};
 use super::Host;
 use crate::{
     control::{Order, Output, Subject, operations},
-    lifecycle::{HostsChange, Request},
     model::{
         CheckNode, Code, Error, LOCAL_NODE, ListSessions, MachineInfo, Move, Moved, NodeInfo,
-        NodeKind, NodeReport, Place, Result, SANDBOX_NODE, SessionId,
+        NodeKind, NodeReport, Place, Result, SessionId,
         node::{DescribeMachine, ReachNode},
     },
     os,
@@ -104,14 +103,7 @@ impl Host {
         let moving = operations::Move::new(Subject::from(&header), to, give_up);
         let order = Order { secrets: host.offered.clone(), ..Order::from(moving) };
         match self.shared.run_operation(order).await? {
-            Output::Moved(moved) => {
-                let has_left_sandbox = moved.from == SANDBOX_NODE && moved.to != SANDBOX_NODE;
-                for session in moved.sessions.iter().filter(|_| has_left_sandbox) {
-                    let change = HostsChange { withdraws_all: true, ..HostsChange::default() };
-                    self.shared.request(&session.id, Request::Hosts(change)).await?;
-                }
-                Ok(moved)
-            }
+            Output::Moved(moved) => Ok(moved),
             other => Err(other.unexpected()),
         }
     }

@@ -50,7 +50,7 @@ const WHOLE: &[&str] = &[""];
 const VERSIONS: [&str; 3] = ["RUSTUP_TOOLCHAIN", "PYENV_VERSION", "RBENV_VERSION"];
 /// The parent of a `bin` is one installation if it has any of these: Go, Java, a venv, conda.
 const MARKS: [&str; 4] = ["go.env", "release", "pyvenv.cfg", "conda-meta"];
-const BESIDE_BIN: [&str; 6] = ["lib", "lib64", "libexec", "include", "share", "Cellar"];
+const BESIDE_BIN: [&str; 5] = ["lib", "lib64", "libexec", "include", "share"];
 /// They are large, and their links stay in the system's directories.
 const SYSTEM_BINS: [&str; 4] = ["/usr/bin", "/usr/sbin", "/bin", "/sbin"];
 const LINK_HOPS: usize = 8;

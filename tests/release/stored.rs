@@ -107,6 +107,24 @@ fn assert_whole(then: &Value, now: &Value, at: &str) {
 }
 
 #[test]
+fn what_each_release_stored_can_be_searched() {
+    for release in releases() {
+        let sandbox = Sandbox::new();
+        unpack(&release, &sandbox);
+        let kinds = |words| {
+            let found = eventually("the index", || {
+                Some(sandbox.json(&["search", "--all", words])).filter(|it| it["indexing"] == false)
+            });
+            crate::support::column(&found["items"], "kind")
+        };
+        assert_eq!(kinds("hello"), ["reply", "prompt"]);
+        let mut of_archived = kinds("b.txt");
+        of_archived.sort();
+        assert_eq!(of_archived, ["prompt", "reply", "tool"]);
+    }
+}
+
+#[test]
 fn what_each_release_stored_opens_whole_and_goes_on() {
     release_to_keep().inspect(|dir| keep(dir));
     check_releases(read("/proc/sys/kernel/random/boot_id").trim(), 0);

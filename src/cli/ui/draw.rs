@@ -46,6 +46,15 @@ pub fn all(frame: &mut Frame, app: &mut App) {
         Constraint::Length(1),
     ];
     let [header, body, status_area, footer] = area.layout(&Layout::vertical(rows));
+    // A reply goes under what it replies to. The other dialogs go over the screen.
+    let typed_rows = match &app.dialog {
+        Some(Dialog::Reply { editor, .. } | Dialog::Denial { editor, .. }) => {
+            editor.height(body.width - 4, body.height / 3).max(1) + 2
+        }
+        _ => 0,
+    };
+    let [body, composer] =
+        body.layout(&Layout::vertical([Constraint::Fill(1), Constraint::Length(typed_rows)]));
     let session = app.overview.selected().cloned();
     let mut position = None;
     match &session {
@@ -75,12 +84,12 @@ pub fn all(frame: &mut Frame, app: &mut App) {
         None => format!("{} ", position.unwrap_or_default()).dim(),
     };
     frame.render_widget(Line::from(corner).right_aligned(), header);
-    if app.offline.is_some() {
-        frame.buffer_mut().set_style(body, Style::new().dim());
+    if app.offline.is_some() || (app.dialog.is_some() && typed_rows == 0) {
+        frame.buffer_mut().set_style(body, Style::new().dim().not_bold().not_reversed());
     }
     frame.render_widget(Paragraph::new(status), status_area);
     let keys = match app.dialog.is_some() {
-        true => dialog(frame, app, body),
+        true => dialog(frame, app, if typed_rows == 0 { body } else { composer }),
         false => hints(&keys_for(app, session.as_ref()), footer.width),
     };
     frame.render_widget(keys, footer);
@@ -130,7 +139,15 @@ fn pane(frame: &mut Frame, app: &mut App, session: &Session, area: Rect) {
         tabs.into_iter().filter(|it| area.width >= 70 || it.2 == app.view).map(tab).collect();
     let room = usize::from(area.width).saturating_sub(tabs.width() + 5);
     let name = one_line(&session.name, room);
-    let about = cell(stage::title(session), room.saturating_sub(Span::raw(&name).width() + 1));
+    let project = session.placement.project.as_ref().and_then(|path| path.file_name());
+    let facts = [
+        project.map(|name| name.to_string_lossy()),
+        Some(session.agent.as_str().into()),
+        Some(stage::title(session).into()),
+    ];
+    let about =
+        facts.into_iter().flatten().filter(|fact| !fact.is_empty()).collect::<Vec<_>>().join(" · ");
+    let about = cell(&about, room.saturating_sub(Span::raw(&name).width() + 1));
     let title = Line::from(vec![
         format!(" {name} ").bold().not_dim(),
         format!("{} ", about.trim_end()).dim(),
@@ -220,11 +237,13 @@ fn keys_for(app: &App, session: Option<&Session>) -> Vec<(&'static str, &'static
         ],
         _ => vec![("i", "reply"), ("e", "dismiss"), ("x", "archive")],
     };
+    if app.view == View::Diff {
+        keys.iter_mut().filter(|key| key.0 == "v").for_each(|key| *key = ("n N", "files"));
+    }
     if session.runtime == Some(Runtime::Pty) {
         keys.insert(0, ("T", "attach"));
     }
     keys.extend(app.is_zoomed.then_some(("Esc", "back")));
-    keys.extend((app.is_zoomed && app.view == View::Diff).then_some(("n N", "files")));
     keys.extend([("c", "new"), ("/", "search")]);
     keys.extend((!app.is_zoomed).then_some(("Enter", "full screen")));
     keys.extend([
@@ -237,9 +256,9 @@ fn keys_for(app: &App, session: Option<&Session>) -> Vec<(&'static str, &'static
 
 /// Draws the open dialog over `body`, and returns the keys that it takes.
 fn dialog(frame: &mut Frame, app: &mut App, body: Rect) -> Line<'static> {
-    let width = body.width.min(100);
+    let width = (body.width - 2).min(100);
     // Without its border and padding.
-    let (columns, rows) = (width - 4, body.height - 2);
+    let (columns, rows) = (width - 4, body.height.saturating_sub(2).max(1));
     let open = |frame: &mut Frame, title: &str, area: Rect| {
         let title = format!(" {} ", one_line(title, usize::from(area.width) - 4));
         let block = framed(Style::new().cyan()).title(title.bold());
@@ -250,11 +269,6 @@ fn dialog(frame: &mut Frame, app: &mut App, body: Rect) -> Line<'static> {
     };
     let centred = |height: u16| {
         body.centered(Constraint::Length(width), Constraint::Length(height.min(rows) + 2))
-    };
-    let at_bottom = |height: u16| Rect {
-        y: body.bottom() - height.min(rows) - 2,
-        height: height.min(rows) + 2,
-        ..body
     };
     let keys = |keys: &[(&str, &str)]| hints(keys, body.width);
     match &mut app.dialog {
@@ -274,11 +288,7 @@ fn dialog(frame: &mut Frame, app: &mut App, body: Rect) -> Line<'static> {
             keys(&all.chain([("Esc", "close")]).collect::<Vec<_>>())
         }
         Some(Dialog::Reply { session, editor }) => {
-            let area = open(
-                frame,
-                &format!("To {}", session.name),
-                at_bottom(editor.height(body.width - 4, 8)),
-            );
+            let area = open(frame, &format!("To {}", session.name), body);
             editor.draw(frame, area, true);
             match app.overview.get(&session.id).is_some_and(|it| {
                 matches!(it.status, SessionStatus::Running | SessionStatus::Waiting)
@@ -294,11 +304,7 @@ fn dialog(frame: &mut Frame, app: &mut App, body: Rect) -> Line<'static> {
             }
         }
         Some(Dialog::Denial { session, editor, .. }) => {
-            let area = open(
-                frame,
-                &format!("Deny what {} asks", session.name),
-                at_bottom(editor.height(body.width - 4, 8)),
-            );
+            let area = open(frame, &format!("Deny what {} asks", session.name), body);
             editor.draw(frame, area, true);
             keys(&[("Enter", "deny"), ("Esc", "close")])
         }

@@ -63,7 +63,8 @@ impl Editor {
 
     /// The rows that its text takes, up to `most`.
     pub fn height(&self, width: u16, most: u16) -> u16 {
-        let rows = |line: &String| text::wrap(&Line::raw(format!("{line} ")), width.into()).len();
+        let rows =
+            |line: &String| text::wrap(&Line::raw(format!("{line} ")), width.into(), 0).len();
         self.area.lines().iter().take(most.into()).map(rows).sum::<usize>().min(most.into()) as u16
     }
 

@@ -162,16 +162,17 @@ impl Overview {
         let has_projects =
             self.sessions.iter().any(|it| it.placement != self.sessions[0].placement);
         let cells: Vec<_> = self.sessions.iter().map(|it| cells_of(it, has_projects)).collect();
-        let widths = widths_of(&cells, area.width.into());
+        let (widths, gap) =
+            (widths_of(&cells, area.width.into()), " ".repeat(gap_at(area.width.into())));
         let line = |start: [Span<'static>; 2], cells: &[Cell; COLUMNS.len()]| {
             let shown = cells.iter().zip(widths).filter(|(_, width)| *width > 0);
             let spans = shown.map(|((text, style), width)| {
-                Span::styled(format!(" {}", cell(text, width)), *style)
+                Span::styled(format!("{}{gap}", cell(text, width)), *style)
             });
             start.into_iter().chain(spans).collect::<Line>()
         };
         let mut lines = vec![line(
-            [" ".into(), " ".into()],
+            [" ".into(), "  ".into()],
             &COLUMNS.map(|it| (it.heading.to_owned(), Style::new().dim())),
         )];
         for (at, (session, cells)) in
@@ -179,7 +180,10 @@ impl Overview {
         {
             let (mark, style) = Group::of(session).mark();
             let mut row = line(
-                [if at == index { ">" } else { " " }.into(), Span::styled(mark, style)],
+                [
+                    if at == index { ">" } else { " " }.into(),
+                    Span::styled(format!("{mark} "), style),
+                ],
                 cells,
             );
             if at == index {
@@ -214,11 +218,12 @@ const fn column(heading: &'static str, widest: usize, from: usize) -> Column {
 }
 
 /// The one that takes whatever room the others leave.
-const ACTIVITY: usize = 4;
-const COLUMNS: [Column; 9] = [
+const ACTIVITY: usize = 5;
+const COLUMNS: [Column; 10] = [
     column("SESSION", 28, 0),
-    column("TITLE", 32, 140),
-    column("AGENT", 20, 100),
+    column("TITLE", 32, 160),
+    column("PROJECT", 14, 90),
+    column("AGENT", 14, 110),
     column("STATE", 16, 0),
     column("ACTIVITY", 0, 0),
     column("DIFF", 13, 60),
@@ -227,18 +232,23 @@ const COLUMNS: [Column; 9] = [
     column("COST", 7, 76),
 ];
 
+fn gap_at(screen: usize) -> usize {
+    if screen >= 100 { 2 } else { 1 }
+}
+
 /// A column that is empty in every row is left out.
 fn widths_of(rows: &[[Cell; COLUMNS.len()]], screen: usize) -> [usize; COLUMNS.len()] {
     let mut widths: [usize; COLUMNS.len()] = std::array::from_fn(|index| {
         let Column { heading, widest, from } = COLUMNS[index];
-        let widest = if index == 0 { widest.min(screen / 5).max(8) } else { widest };
+        let widest = if index == 0 { widest.min(screen / 4).max(8) } else { widest };
         match rows.iter().map(|row| row[index].0.width()).max() {
             Some(needed @ 1..) if screen >= from => needed.max(heading.len()).min(widest),
             _ => 0,
         }
     });
-    let used: usize = widths.iter().filter(|width| **width > 0).map(|width| width + 1).sum();
-    widths[ACTIVITY] = screen.saturating_sub(used + 4);
+    let used: usize =
+        widths.iter().filter(|width| **width > 0).map(|width| width + gap_at(screen)).sum();
+    widths[ACTIVITY] = screen.saturating_sub(used + gap_at(screen) + 3);
     widths
 }
 
@@ -251,17 +261,20 @@ fn cells_of(session: &Session, with_project: bool) -> [Cell; COLUMNS.len()] {
         .as_ref()
         .and_then(|path| path.file_name())
         .filter(|_| with_project);
-    let project = project.map(|name| format!(" {}", name.to_string_lossy())).unwrap_or_default();
+    let project = project.map(|name| name.to_string_lossy().into_owned()).unwrap_or_default();
     let node = session.workspace.node.as_ref().map(|node| format!("@{node}")).unwrap_or_default();
     let diff = work
         .filter(|it| it.files_changed > 0)
         .map(|it| format!("+{} -{}", view::count(it.insertions), view::count(it.deletions)));
-    let check = work.and_then(|it| it.check.as_ref()).map(|check| match check.status {
-        CheckStatus::Running => ("runs", plain.cyan()),
-        CheckStatus::Passed => ("pass", plain.green()),
-        CheckStatus::Failed => ("FAIL", plain.red()),
-        CheckStatus::Stale => ("stale", dim),
-    });
+    let check = work
+        .filter(|it| it.files_changed > 0 || it.needs_person())
+        .and_then(|it| it.check.as_ref())
+        .map(|check| match check.status {
+            CheckStatus::Running => ("runs", plain.cyan()),
+            CheckStatus::Passed => ("pass", plain.green()),
+            CheckStatus::Failed => ("FAIL", plain.red()),
+            CheckStatus::Stale => ("stale", dim),
+        });
     let pull = session.pull_request.as_ref().map(|pull| {
         let (mark, style) = match (pull.state, pull.checks) {
             (PullRequestState::Merged | PullRequestState::Closed, _) => ("·", dim),
@@ -276,11 +289,9 @@ fn cells_of(session: &Session, with_project: bool) -> [Cell; COLUMNS.len()] {
     let activity =
         activity_of(session).map(|text| (text, if group == Group::Done { dim } else { plain }));
     [
-        (
-            format!("{}{node}{project}", session.name),
-            if group == Group::Done { dim } else { plain.bold() },
-        ),
+        (format!("{}{node}", session.name), if group == Group::Done { dim } else { plain.bold() }),
         if activity.is_some() { title.clone() } else { Cell::default() },
+        (project, dim),
         (session.agent.clone(), dim),
         (state_of(session), group.mark().1.not_bold()),
         activity.unwrap_or(title),

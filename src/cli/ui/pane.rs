@@ -49,6 +49,8 @@ pub struct Scroll {
     /// The first entry shown, and the first row of that. With none, it follows the end.
     top: Option<(usize, usize)>,
     size: (usize, usize),
+    /// The columns of a diff's numbers and signs, which a wrapped line leaves free.
+    gutter: usize,
 }
 
 impl Scroll {
@@ -70,7 +72,7 @@ impl Scroll {
     fn rows_of(&self, index: usize) -> Vec<Line<'static>> {
         self.entries
             .get(index)
-            .map_or(Vec::new(), |entry| text::wrap(&entry.line, self.size.0.max(1)))
+            .map_or(Vec::new(), |entry| text::wrap(&entry.line, self.size.0.max(1), self.gutter))
     }
 
     fn back(&self, (mut index, mut row): (usize, usize), mut rows: usize) -> (usize, usize) {
@@ -210,7 +212,7 @@ impl Pane {
             page = next_of(self.earlier_page.as_mut()) => self.on_earlier(page),
             diff = next_of(self.diff_request.as_mut()) => {
                 let top = self.diff.as_ref().and_then(|old| old.as_ref().ok()?.top).or(Some((0, 0)));
-                self.diff = Some(diff.map(|diff| Scroll { entries: entries_of(&diff), top, size: (0, 0) }));
+                self.diff = Some(diff.map(|diff| Scroll { entries: entries_of(&diff), top, size: (0, 0), gutter: 6 }));
                 self.diff_request = None;
             }
         }

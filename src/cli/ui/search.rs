@@ -6,7 +6,7 @@ use crossterm::event::{Event, KeyCode};
 use ratatui::{
     Frame,
     layout::{Constraint, Layout, Rect},
-    style::Stylize,
+    style::{Color, Stylize},
     text::{Line, Span},
     widgets::Paragraph,
 };
@@ -142,7 +142,14 @@ impl Search {
         let rows = self.sessions.iter().map(session_row).chain(self.hits().iter().map(hit_row));
         let mark = |(index, mut row): (usize, Line<'static>)| {
             row.spans.insert(0, if index == self.selected { "> " } else { "  " }.into());
-            if index == self.selected { row.reversed() } else { row }
+            if index == self.selected {
+                row.spans
+                    .iter_mut()
+                    .for_each(|span| span.style = span.style.not_dim().fg(Color::Reset));
+                row.push_span(" ".repeat(usize::from(area.width).saturating_sub(row.width())));
+                row = row.reversed();
+            }
+            row
         };
         let mut lines: Vec<_> = rows.enumerate().map(mark).collect();
         let note = |text: &'static str| vec![Line::from(text.dim())];
@@ -177,7 +184,8 @@ fn hit_row(hit: &Hit) -> Line<'static> {
     let parts = hit.snippet.iter().enumerate().map(|(index, part)| match plain(&part.text) {
         text if part.matched => text.yellow().bold(),
         text if index == 0 && text.len() > LEAD_BYTES => {
-            Span::from(format!("…{}", tail(&text, LEAD_BYTES)))
+            let lead = tail(&text, LEAD_BYTES);
+            Span::from(format!("…{}", lead.find(' ').map_or(lead, |space| &lead[space..])))
         }
         text => text.into(),
     });

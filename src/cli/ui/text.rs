@@ -19,21 +19,28 @@ pub fn styled(text: &str) -> Vec<Line<'static>> {
     text.replace('\t', TAB).into_text().map(|text| text.lines).unwrap_or_default()
 }
 
-/// Rows of at most `width` columns, broken after a space where there is one.
-pub fn wrap(line: &Line<'_>, width: usize) -> Vec<Line<'static>> {
-    let (mut rows, mut row, mut used) = (Vec::new(), Vec::<(&str, Style)>::new(), 0);
-    for letter in line.styled_graphemes(Style::new()) {
-        let columns = letter.symbol.width();
-        if used + columns > width && !row.is_empty() {
-            let space = row
-                .iter()
-                .rposition(|(symbol, _)| *symbol == " ")
-                .filter(|at| *at >= row.len() / 2);
-            let rest = row.split_off(space.map_or(row.len(), |at| at + 1));
-            rows.push(joined(&std::mem::replace(&mut row, rest)));
+/// Rows of at most `width` columns, broken after a space where there is one. The later rows keep the
+/// line's own indentation, and at least `gutter` columns of it.
+pub fn wrap(line: &Line<'_>, width: usize, gutter: usize) -> Vec<Line<'static>> {
+    let letters =
+        || line.styled_graphemes(Style::new()).map(|letter| (letter.symbol, letter.style));
+    let mut indent: Vec<_> =
+        letters().take_while(|(symbol, _)| [" ", "│"].contains(symbol)).collect();
+    indent.resize(indent.len().max(gutter).min(width / 4), (" ", Style::new()));
+    let (mut rows, mut row, mut used) = (Vec::new(), Vec::new(), 0);
+    for letter in letters() {
+        let columns = letter.0.width();
+        while used + columns > width && row.len() > indent.len() {
+            let space = row.iter().rposition(|(symbol, _): &(&str, Style)| *symbol == " ");
+            let rest = row.split_off(
+                space
+                    .filter(|at| *at > (row.len() + indent.len()) / 2)
+                    .map_or(row.len(), |at| at + 1),
+            );
+            rows.push(joined(&std::mem::replace(&mut row, [&indent[..], &rest].concat())));
             used = row.iter().map(|(symbol, _)| symbol.width()).sum();
         }
-        row.push((letter.symbol, letter.style));
+        row.push(letter);
         used += columns;
     }
     rows.push(joined(&row));
@@ -46,7 +53,7 @@ fn joined(letters: &[(&str, Style)]) -> Line<'static> {
 }
 
 pub fn wrapped(text: &str, width: u16) -> Vec<Line<'static>> {
-    styled(text).iter().flat_map(|line| wrap(line, width.into())).collect()
+    styled(text).iter().flat_map(|line| wrap(line, width.into(), 0)).collect()
 }
 
 /// Anyone's text, cut or padded to exactly `width` columns.
@@ -92,7 +99,20 @@ mod tests {
     fn rows_break_at_spaces_and_never_inside_a_wide_character() {
         assert_eq!(rows("one two three", 9), ["one two ", "three"]);
         assert_eq!(rows("a日本語e\u{301}", 4), ["a日", "本語", "e\u{301}"]);
+        assert_eq!(rows("  │ rm -r build/output", 16), ["  │ rm -r build/", "  │ output"]);
         assert_eq!(rows("ab\n\ncd", 1), ["a", "b", "", "c", "d"]);
+    }
+
+    #[test]
+    fn no_row_is_too_wide_and_no_letter_is_lost() {
+        let mut random = fastrand::Rng::with_seed(1);
+        for width in (2..40).cycle().take(2000) {
+            let text: String =
+                (0..80).map(|_| *random.choice(&[' ', ' ', 'a', '語', '│']).unwrap()).collect();
+            let (rows, letters) = (rows(&text, width), |text: &str| text.replace([' ', '│'], ""));
+            assert!(rows.iter().all(|row| row.width() <= width.into()), "{width}: {rows:?}");
+            assert_eq!(letters(&rows.concat()), letters(&text));
+        }
     }
 
     #[test]

@@ -71,7 +71,12 @@ impl Job {
                     EventKind::ApprovalRequested(approval)
                         if !attended
                             && approval.host.is_none()
-                            && !host.session(id).await?.pending.is_empty() =>
+                            && host
+                                .session(id)
+                                .await?
+                                .pending
+                                .iter()
+                                .any(|it| it.id == approval.id) =>
                     {
                         let hint = format!(
                             "`hostler approve {}` answers it; then give this command again",

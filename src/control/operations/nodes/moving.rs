@@ -15,10 +15,10 @@ use crate::{
         Command, Detail, Facts, Mode, Reply, Subject, WorkspaceChange,
         operations::{Context, Flow, Output, Remedy, Step, Steps, is_outage, missing},
     },
-    lifecycle::Request,
+    lifecycle::{HostsChange, Request},
     model::{
-        ActivityKind, Code, Error, LOCAL_NODE, Moved, OperationKind, Place, Result, ServiceStatus,
-        Session, Time,
+        ActivityKind, Code, Error, LOCAL_NODE, Moved, OperationKind, Place, Result, SANDBOX_NODE,
+        ServiceStatus, Session, Time,
         node::{
             Checkout, DestroyPlace, DropWorktree, EndServices, FindPlace, ListServices, MirrorWork,
         },
@@ -68,6 +68,8 @@ enum Stage {
     ForgetRuns,
     Destroy,
     Announce,
+    /// What its sandbox was asking about means nothing where it goes.
+    WithdrawHosts,
     /// A directory of this machine is made at once, since people open it.
     Provision,
 }
@@ -168,6 +170,12 @@ impl Move {
     }
 
     fn after_announcing(&mut self) -> Flow {
+        let has_left_sandbox = self.origin() == SANDBOX_NODE && self.destination() != SANDBOX_NODE;
+        if has_left_sandbox && self.stage == Stage::Announce {
+            self.stage = Stage::WithdrawHosts;
+            return Flow::Next;
+        }
+        self.stage = Stage::Announce;
         match self.destination() == LOCAL_NODE {
             _ if self.has_next_user() => self.next_user(),
             true => self.go(Stage::Provision),
@@ -200,8 +208,10 @@ impl Steps for Move {
     }
 
     fn subject(&self) -> Option<&Subject> {
-        let is_for_each =
-            matches!(self.stage, Stage::CloseRuns | Stage::ForgetRuns | Stage::Announce);
+        let is_for_each = matches!(
+            self.stage,
+            Stage::CloseRuns | Stage::ForgetRuns | Stage::Announce | Stage::WithdrawHosts
+        );
         self.users.get(self.done).filter(|_| is_for_each).or(Some(&self.subject))
     }
 
@@ -250,13 +260,24 @@ impl Steps for Move {
                 let notice = Command::notice(context.id.to_string(), None, "moved", self.notice());
                 Step::new("adding a notice", notice).must_finish()
             }
+            (Stage::WithdrawHosts, _) => {
+                let change = HostsChange { withdraws_all: true, ..HostsChange::default() };
+                Step::new(
+                    "withdrawing its requests for hosts",
+                    Command::Request(Request::Hosts(change)),
+                )
+                .must_finish()
+            }
             (Stage::Provision, _) => {
                 let (provision, key) = (Provision::new(self.subject.clone()), context.id);
                 Step::child("making the worktree", provision, format!("place/{key}"))
             }
             _ => Step::failing(missing("workspace")),
         };
-        let has_left = matches!(self.stage, Stage::Destroy | Stage::Announce | Stage::Provision);
+        let has_left = matches!(
+            self.stage,
+            Stage::Destroy | Stage::Announce | Stage::WithdrawHosts | Stage::Provision
+        );
         let modes = [Mode::Members, Mode::Exclusive, Mode::Services, Mode::Place];
         let is_in_order = matches!(self.why, Why::Asked | Why::Idle(_)) && !has_left;
         let claims = modes.into_iter().filter(|_| is_in_order).map(|mode| self.subject.claim(mode));
@@ -310,7 +331,7 @@ impl Steps for Move {
                 }
             }
             Stage::ForgetRuns | Stage::Destroy => self.after_leaving(),
-            Stage::Announce => self.after_announcing(),
+            Stage::Announce | Stage::WithdrawHosts => self.after_announcing(),
             Stage::Provision => self.end(),
         })
     }
@@ -338,7 +359,7 @@ impl Steps for Move {
             }
             // It is off the record, so it is deleted once its node answers.
             Stage::Destroy => self.after_leaving(),
-            Stage::Announce => self.after_announcing(),
+            Stage::Announce | Stage::WithdrawHosts => self.after_announcing(),
             Stage::Provision => {
                 Flow::End(Err(error.context("it has moved, but its worktree is not made yet")))
             }
