@@ -2,12 +2,13 @@
 
 use std::{sync::Arc, time::Duration};
 
+use super::store::Once;
 use super::{daemon::Then, world::World};
 use crate::{
     lifecycle::{Caller, Connection, Input, Passage, Reply, Request, Submission},
     model::{
-        Answer, ApprovalPolicy, Block, Context, ContextSwap, Endpoint, Extras, OptionKind, Overlay,
-        Prompt, Response, Result, Secrets, Settings,
+        Answer, ApprovalPolicy, Block, Context, ContextSwap, Endpoint, Extras, NewReviewComment,
+        OptionKind, Overlay, Prompt, Response, Result, ReviewComment, Secrets, Settings,
         record::{SessionRecord, TurnRecord},
     },
 };
@@ -27,6 +28,7 @@ pub enum Asked {
     Send {
         prompt: Arc<Prompt>,
         await_delivery: bool,
+        comments: Vec<ReviewComment>,
     },
     /// The turns and runs that were stored by then.
     Stop {
@@ -50,8 +52,17 @@ pub struct Waiting {
 pub type MakeRequest = fn(&mut World, usize) -> Request;
 
 /// The requests that go straight to a session, with their weights. The rest come from `users`.
-pub const REQUESTS: [(usize, MakeRequest); 17] = [
-    (8, |world, _| Request::Send(Box::new(world.random_submission()))),
+pub const REQUESTS: [(usize, MakeRequest); 18] = [
+    (8, |world, at| {
+        let stored = &world.sessions[at].store.session.comments;
+        let comments = if world.dice.one_in(2) { stored.clone() } else { Vec::new() };
+        Request::Send(Box::new(Submission { comments, ..world.random_submission() }))
+    }),
+    (1, |world, _| {
+        let (id, text) = (world.dice.pick(&["a", "b"]), world.next_serial().to_string());
+        let new = NewReviewComment { path: "file".into(), text, ..Default::default() };
+        Request::SaveComment(Box::new(ReviewComment::new(id, new, world.now).unwrap()))
+    }),
     (2, World::random_reprepare),
     (2, |world, _| Request::Start { await_delivery: world.dice.one_in(2) }),
     (2, |world, _| Request::Retry {
@@ -223,7 +234,8 @@ impl World {
         let session = &mut self.sessions[at];
         let asked = match &request {
             Request::Send(send) => {
-                Asked::Send { prompt: send.prompt.clone(), await_delivery: send.await_delivery }
+                let (prompt, comments) = (send.prompt.clone(), send.comments.clone());
+                Asked::Send { prompt, await_delivery: send.await_delivery, comments }
             }
             Request::Stop | Request::BeginRemoval => {
                 Asked::Stop { turns: session.store.turns.len(), runs: session.store.runs.len() }
@@ -263,16 +275,23 @@ impl World {
             check!(OnlyPersonAllowsHost, left.is_some(), "no stored answer allows this connection");
             session.store.passages = left.unwrap();
         }
+        if let (Asked::Send { comments, .. }, Ok(_)) = (&asked, &result) {
+            for comment in comments {
+                let is_once = !session.store.session.comments.contains(comment)
+                    && session.store.events.insert(Once::Commented(comment.text.clone()));
+                check!(CallerAnswered, is_once, "{comment:?} is sent twice, or still waits");
+            }
+        }
         let store = &session.store;
         let turn_of = |prompt| store.turns.iter().find(|row| Arc::ptr_eq(&row.prompt, prompt));
         let is_true = match (&asked, &result) {
-            (Asked::Send { prompt, await_delivery }, Ok(reply)) => {
+            (Asked::Send { prompt, await_delivery, .. }, Ok(reply)) => {
                 turn_of(prompt).is_some_and(|row| {
                     *reply == Reply::Turn(row.record.number)
                         && (row.record.delivered || !await_delivery)
                 })
             }
-            (Asked::Send { prompt, await_delivery }, Err(_)) => {
+            (Asked::Send { prompt, await_delivery, .. }, Err(_)) => {
                 let is_refused = turn_of(prompt).is_none();
                 let has_its_value = session
                     .secrets

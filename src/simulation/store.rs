@@ -31,6 +31,7 @@ pub enum Once {
     Questioned(String),
     Responded(String),
     Rewound(u32),
+    Commented(String),
 }
 
 #[derive(Clone, Default)]
