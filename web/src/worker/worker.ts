@@ -14,7 +14,8 @@ worker.addEventListener("install", () => void worker.skipWaiting());
 
 // Every push is shown, since a browser ends a subscription whose pushes are silent.
 worker.addEventListener("push", (event) => {
-  const { title, body, path, tag } = event.data?.json() as Pushed;
+  if (!event.data) return;
+  const { title, body, path, tag } = event.data.json() as Pushed;
   const options = { body, tag, data: path, icon: "/icon-192.png", renotify: true };
   event.waitUntil(worker.registration.showNotification(title, options));
 });
