@@ -50,9 +50,10 @@ use_crate() {
 
 node_major=22
 
+# It prints a string, since under FORCE_COLOR, which Playwright sets, Node.js colours a number.
 system_node_will_do() {
   command -v node >/dev/null && command -v npm >/dev/null &&
-    (($(node -p 'parseInt(process.versions.node)') >= node_major))
+    (($(node -p 'process.versions.node.split(".")[0]') >= node_major))
 }
 
 install_node() {
