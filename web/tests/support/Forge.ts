@@ -27,10 +27,7 @@ export class Forge {
     const command = [...python, "gitea", join(hostler.dir, "forge"), tools];
     const server = new Child([...network.enter(hostler.dir), ...command], hostler.env);
     const { url, env } = JSON.parse(await server.readLine());
-    Object.assign(hostler.env, env);
-    // The daemon takes its environment from the login shell.
-    const exports = Object.entries(env).map(([name, value]) => `export ${name}='${value}'\n`);
-    hostler.write(".profile", exports.join(""));
+    hostler.exportVariables(env);
     addOrigin(hostler, url);
     return new Forge(server);
   }

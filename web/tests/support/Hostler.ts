@@ -19,7 +19,7 @@ export const ROOT = resolve(import.meta.dirname, "../../..");
 export const BINARY =
   process.env.HOSTLER_BINARY ??
   resolve(ROOT, process.env.CARGO_TARGET_DIR ?? "target", "debug/hostler");
-const PYTHON = execFileSync("python3", ["-c", "import sys; print(sys.executable)"])
+export const PYTHON = execFileSync("python3", ["-c", "import sys; print(sys.executable)"])
   .toString()
   .trim();
 
@@ -87,6 +87,13 @@ export class Hostler {
     this.network = await Network.start(this.dir);
     this.configure({ settings: `listen = "127.0.0.1:${this.network.port}"\n${settings}` });
     return this.network;
+  }
+
+  /** For the commands, and for the daemon, which takes its environment from the login shell. */
+  exportVariables(variables: Record<string, string>): void {
+    Object.assign(this.env, variables);
+    const lines = Object.entries(variables).map(([name, value]) => `export ${name}='${value}'\n`);
+    this.write(".profile", lines.join(""));
   }
 
   private command(cwd: string, words: string[]): [string, string[]] {

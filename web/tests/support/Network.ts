@@ -8,7 +8,7 @@ const IS_ROOT = process.getuid?.() === 0;
 const PATH = "/usr/bin:/bin:/usr/sbin:/sbin";
 
 /**
- * Network and mount namespaces with only loopback, so that nothing in them can reach a real forge.
+ * Network and mount namespaces with only loopback, so that nothing in them can reach a real service.
  * The browser stays outside, and reaches `port` inside under the same address.
  */
 export class Network {
