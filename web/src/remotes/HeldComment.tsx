@@ -9,9 +9,7 @@ import { ForgeText } from "./ForgeText";
 /** A comment that reaches the agent only if a person accepts it. */
 export function HeldComment({ session, comment }: { session: Session; comment: Comment }) {
   const { id, author, path, line, text } = comment;
-  const settle = (how: "accept" | "dismiss") => (event: { detail: number }) =>
-    // The second half of a double click was meant for the comment that was here before.
-    event.detail < 2 && settleComments(session.id, { [how]: [id] });
+  const settle = (how: "accept" | "dismiss") => () => settleComments(session.id, { [how]: [id] });
   return (
     <div className="held-comment">
       <p>
