@@ -14,7 +14,9 @@ export function Trouble({ session, children }: { session: Session; children?: Re
   const { blocked, id } = session;
   const isAboutRun = ["run_quarantined", "runtime_cleanup_pending"].includes(blocked?.code ?? "");
   const error = session.turns?.findLast((turn) => turn.error && turn.status !== "cancelled")?.error;
-  const failure = (isAboutRun ? blocked : (error ?? blocked)) ?? {
+  // The listing has the cause before the turns have been read.
+  const pause = blocked?.cause ? { ...blocked, message: blocked.cause } : blocked;
+  const failure = (isAboutRun ? blocked : (error ?? pause)) ?? {
     code: null,
     message: "the turn failed",
     hint: null,

@@ -12,7 +12,7 @@ import {
 } from "lucide-react";
 import { memo, useState } from "react";
 import type { EventOf, Turn } from "../api/types";
-import { capitalised, compact, dateTime, duration, plural, sentence } from "../lib/format";
+import { capitalised, compact, dateTime, duration, money, plural, sentence } from "../lib/format";
 import { Link, sessionPath } from "../lib/router";
 import { Exchange } from "../questions/Exchange";
 import { reviewedTurn } from "../review/scope";
@@ -178,6 +178,7 @@ function TurnEnd(props: { event: EventOf<"turn_ended">; turn?: Turn; canFork: bo
     turn?.origin === "agent" && "begun by the agent",
     tookMs >= 1000 && duration(tookMs),
     event.usage && `${compact(event.usage.total_tokens)} tokens`,
+    event.cost && money(event.cost.amount, event.cost.currency),
   ];
   return (
     <>
