@@ -2,7 +2,9 @@ import { useQuery, useQueryClient } from "@tanstack/react-query";
 import { Plus, X } from "lucide-react";
 import { api, data, on } from "../api/client";
 import type { ChangeHosts, Session } from "../api/types";
+import { plural } from "../lib/format";
 import { clearForm, useField } from "../lib/forms";
+import { Fold } from "../transcript/Fold";
 import { Button, IconButton } from "../ui/Button";
 import { Checkbox } from "../ui/bits";
 import { closeDialog, Dialog, useSubmit } from "../ui/Dialog";
@@ -53,7 +55,11 @@ export function HostsDialog({ session: { id } }: { session: Session }) {
               <dt>Configured</dt>
               <dd>{hosts.configured.join(", ") || "None"}</dd>
               <dt>By default</dt>
-              <dd className="muted">{hosts.default.join(", ")}</dd>
+              <dd className="extras">
+                <Fold heading={plural(hosts.default.length, "host")}>
+                  {() => <p className="muted">{hosts.default.join(", ")}</p>}
+                </Fold>
+              </dd>
             </dl>
           )}
           <Input label="Host" placeholder="e.g. github.com" value={host} onChange={setHost} />

@@ -82,7 +82,7 @@ function RunRow({ id, run }: { id: string; run: Run }) {
       <ConditionIcon condition={condition} />
       <div className="grow">
         <div>
-          <strong>Run {run.number}</strong>{" "}
+          <strong className="run-name">Run {run.number}</strong>{" "}
           <span className="muted">
             {state}
             {run.exit_code != null && ` · Exited with ${run.exit_code}`}

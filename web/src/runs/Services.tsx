@@ -81,7 +81,7 @@ function ServiceRow({ id, service, onChange }: { id: string; service: Service; o
           label={listening ? "listening" : status}
         />
         <div className="grow">
-          <strong>{name}</strong>{" "}
+          <strong className="run-name">{name}</strong>{" "}
           {isRunning ? (
             <Port service={service} />
           ) : (

@@ -41,7 +41,7 @@ function Palette({ first }: { first: string }) {
           aria-expanded
           aria-controls={id}
           aria-activedescendant={options[index] && `${id}-${index}`}
-          placeholder="Search commands, sessions and transcripts…"
+          placeholder="Commands, sessions, transcripts…"
           autoCapitalize="off"
           spellCheck={false}
           value={search}
