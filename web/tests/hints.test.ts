@@ -10,6 +10,8 @@ test("a hint's commands become the controls that do the same", () => {
     "`hostler ops` lists them, and `hostler ops cancel ID` cancels one":
       "“Cancel” under “In progress” cancels one",
     "`hostler sync a --undo` goes back": "“Undo last sync” goes back",
+    "`hostler retry a --at 5pm` carries on": "“Retry later” carries on",
+    "`hostler restore` links it again": "“Repair” links it again",
   };
   for (const [hint, shown] of Object.entries(hints)) expect(withControls(hint)).toBe(shown);
 });
@@ -17,9 +19,9 @@ test("a hint's commands become the controls that do the same", () => {
 test("a command that no control stands for is kept", () => {
   for (const hint of [
     "install it with `hostler agents install codex`",
-    "`hostler send a --fresh PROMPT` begins a new one",
-    "`hostler retry a --at 5pm` carries on after the reset",
-    "`hostler prune` deletes it",
+    "`hostler send a --env TOKEN PROMPT` passes it",
+    "`hostler prune --older-than 30d` deletes the old ones",
+    "`hostler doctor` lists them",
   ]) {
     expect(withControls(hint)).toBe(hint);
   }

@@ -15,6 +15,7 @@ test("a confined session asks about a host in Needs you @phone", async ({
   await open();
   await field(page, "Directory").fill(hostler.repo);
   await page.getByRole("checkbox", { name: "Sandbox" }).check();
+  await field(page, "Further hosts that the sandbox may reach").fill("a.example, b.example:22");
   await promptField(page).fill("say ready");
   await field(page, "Name").fill("kept");
   await button(page, "Start").click();
@@ -33,6 +34,8 @@ test("a confined session asks about a host in Needs you @phone", async ({
   await open("kept");
   await sessionAction(page, "Allowed hosts…");
   const dialog = page.getByRole("dialog");
+  await expect(button(dialog, "Remove a.example")).toBeVisible();
+  await expect(button(dialog, "Remove b.example:22")).toBeVisible();
   await field(page, "Host").fill("a b");
   await button(dialog, "Allow").click();
   await expect(dialog).toContainText("is not a host");

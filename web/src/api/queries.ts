@@ -62,7 +62,10 @@ export function useProject(cwd: string | null, target?: string) {
   });
 }
 
-export async function listSessions(filter: { shelf?: "archived" } = {}, signal?: AbortSignal) {
+export async function listSessions(
+  filter: { shelf?: "archived" | "removed"; review?: boolean } = {},
+  signal?: AbortSignal,
+) {
   const found: Session[] = [];
   let after: number | undefined;
   do {

@@ -1,4 +1,4 @@
-import { Play, Plus, TriangleAlert } from "lucide-react";
+import { Ellipsis, Play, Plus, TriangleAlert } from "lucide-react";
 import { useState } from "react";
 import type { Session } from "../api/types";
 import { GoalFacts } from "../goals/GoalFacts";
@@ -27,8 +27,10 @@ import {
 import { Message } from "../text/Message";
 import { Button, IconButton } from "../ui/Button";
 import { Age, LineCounts, Picker } from "../ui/bits";
+import { Menu } from "../ui/Menu";
 import { ConditionIcon, StatusIcon } from "../ui/Status";
 import { Unknown } from "../ui/Unknown";
+import { clearMergedCommands } from "./ClearMergedDialog";
 
 const CARDS_AT_ONCE = 50;
 
@@ -72,6 +74,7 @@ export function Board() {
             <Column
               key={column.stage}
               {...column}
+              placement={placement}
               cards={shown.filter((session) => stageOf(session) === column.stage)}
             />
           ))}
@@ -83,7 +86,9 @@ export function Board() {
   );
 }
 
-function Column({ stage, title, icon, cards }: (typeof COLUMNS)[number] & { cards: Session[] }) {
+type ColumnProps = (typeof COLUMNS)[number] & { cards: Session[]; placement: string };
+
+function Column({ stage, title, icon, cards, placement }: ColumnProps) {
   const [limit, setLimit] = useState(CARDS_AT_ONCE);
   return (
     <section className="lane" aria-label={title}>
@@ -93,6 +98,13 @@ function Column({ stage, title, icon, cards }: (typeof COLUMNS)[number] & { card
         <span className="faint grow">{cards.length}</span>
         {stage === "backlog" && (
           <IconButton icon={Plus} label="Add a session" onClick={openNewSession} />
+        )}
+        {stage === "merged" && cards.length > 0 && (
+          <Menu
+            label="Clear merged sessions"
+            icon={Ellipsis}
+            commands={clearMergedCommands(placement)}
+          />
         )}
       </header>
       <div className="lane-cards">
@@ -116,7 +128,8 @@ function Card({ session }: { session: Session }) {
   const isBusy = useIsLasting(activity?.since);
   const isPlain = !isBusy && PLAIN.includes(condition);
   const pull = openPullOf(session);
-  const trouble = (pull?.problem ?? pull?.watch?.paused)?.message.split("\n")[0];
+  const trouble =
+    session.blocked?.cause ?? (pull?.problem ?? pull?.watch?.paused)?.message.split("\n")[0];
   return (
     <article className="card board-card">
       <header>

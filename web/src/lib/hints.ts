@@ -6,6 +6,10 @@ const CONTROLS: [RegExp, string][] = [
   [/^(sync|pr) .*--fix$/, "“Have the agent resolve it”"],
   [/^sync .*--undo$/, "“Undo last sync”"],
   [/^send \S+( PROMPT)?$/, "a prompt"],
+  [/^send .*--fresh\b/, "“Continue in this workspace” in the palette"],
+  [/^retry .*--at /, "“Retry later”"],
+  [/^rm .*--force$/, "“Remove it with its unmerged work”"],
+  [/^prune --force$/, "“Delete unmerged work too”"],
   [/^send .*--until /, "“Goal and budget”"],
   [/^goal .*--resume$/, "“Resume” in “Goal”"],
   [/^needs .*--none$/, "“Stop waiting”"],
@@ -34,6 +38,7 @@ const CONTROLS: [RegExp, string][] = [
   [/^merge\b/, "“Merge”"],
   [/^pick\b/, "“Pick”"],
   [/^pr\b/, "“Pull request”"],
+  [/^prune$/, "“Delete for good” in Archive"],
   [/^ps\b/, "the Runs tab"],
   [/^restore ./, "“Restore”"],
   [/^retry\b/, "“Retry”"],
@@ -47,9 +52,13 @@ const CONTROLS: [RegExp, string][] = [
 const NEEDLESS =
   /(^|; |, and )`hostler (wait|ls|ops|ops wait)\b(?! cancel)[^`]*` (waits|lists|follows)[^;,]*/g;
 
+/** With no name, `restore` mends a worktree, unless the hint is about an archived session. */
+const REPAIR = /`hostler restore`(?! brings)/g;
+
 export function withControls(text: string): string {
   return text
     .replace(NEEDLESS, "")
+    .replace(REPAIR, "“Repair”")
     .replace(/^(; (then )?|, and )/, "")
     .replace(/(?:a (?:new|plain) )?`hostler ([^`]+)`/g, (whole, command: string) => {
       return CONTROLS.find(([pattern]) => pattern.test(command))?.[1] || whole;

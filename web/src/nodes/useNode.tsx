@@ -2,6 +2,7 @@ import { Server } from "lucide-react";
 import { useField } from "../lib/forms";
 import { isConfigured, LOCAL, SANDBOX, useNodes } from "../state/nodes";
 import { Checkbox, Picker } from "../ui/bits";
+import { Input } from "../ui/Input";
 
 /** The node that a new session works on: at first `usual`, or else the default one. */
 export function useNode(
@@ -20,8 +21,18 @@ export function useNode(
   const found =
     nodes.find(({ name }) => name === wanted) ?? nodes.find((one) => one.default) ?? nodes[0];
   const node = isConfined ? SANDBOX : listed ? found?.name : wanted;
+  const [hosts, setHosts] = useField(form, "hosts", "");
   return {
     node,
+    request: { node, allow_hosts: isConfined ? hosts.split(/[\s,]+/).filter(Boolean) : [] },
+    hostsField: isConfined && (
+      <Input
+        label="Further hosts that the sandbox may reach"
+        placeholder="e.g. github.com, db.example.com:5432"
+        value={hosts}
+        onChange={setHosts}
+      />
+    ),
     picker: (
       <>
         {nodes.length > 1 && !isConfined && (

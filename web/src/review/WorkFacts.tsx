@@ -38,7 +38,7 @@ export function WorkTrouble({ session }: { session: Session }) {
   if (!work || conditionOf(session) !== "blocked") return null;
   if (work.problem?.code === "directory_not_found") {
     return (
-      <Problem failure={{ message: `${work.problem.message}\n${work.problem.hint ?? ""}` }}>
+      <Problem failure={work.problem} keepsHint>
         <Button icon={Wrench} onClick={() => restore(id)}>
           Repair
         </Button>

@@ -39,7 +39,7 @@ export function NewSchedule() {
   const [form, setForm] = useField(FORM, "timing", NONE);
   const { cwd, project, ...directory } = useDirectory(FORM, !isBlank);
   const branches = useBranches(FORM, cwd, project, "prompt");
-  const { node, picker: nodePicker } = useNode(FORM, { lacksWorktree: branches.lacksWorktree });
+  const { node, ...place } = useNode(FORM, { lacksWorktree: branches.lacksWorktree });
   const { agent, picker: agentPicker } = useAgent(FORM, node);
   const { settings, pickers, isLoading } = useAgentSettings(FORM, agent);
   const [approve, setApprove] = useField<ApprovalPolicy | undefined>(FORM, "approve", undefined);
@@ -57,7 +57,7 @@ export function NewSchedule() {
           [form.kind]: when,
           time_zone: form.zone.trim() || timeZone,
           keep: form.keep.trim() || null,
-          session: { prompt, node, ...how },
+          session: { prompt, ...place.request, ...how },
         };
         return api.POST("/v1/schedules", { body });
       });
@@ -83,7 +83,7 @@ export function NewSchedule() {
           {directory.field}
           <div className="pills">
             {directory.picker}
-            {nodePicker}
+            {place.picker}
             {agentPicker}
             {branches.pickers}
             <PolicyPicker hasDefault value={approve} onChange={setApprove} />
@@ -99,6 +99,7 @@ export function NewSchedule() {
               onChange={(kind) => setForm({ ...form, kind })}
             />
           </div>
+          {place.hostsField}
           <div className="field-pairs">
             <Input label="Name" placeholder="e.g. nightly" required {...field("name")} />
             {form.kind === "cron" ? (

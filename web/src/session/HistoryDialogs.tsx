@@ -51,12 +51,12 @@ export function ForkDialog({ id, turn }: { id: string; turn?: number }) {
   const form = `fork.${id}`;
   const draft = Draft.named(form);
   const isBlank = useIsBlank(draft);
-  const { node, picker } = useNode(form, {
+  const { request, picker, hostsField } = useNode(form, {
     usual: useStore(sessions)?.find((one) => one.id === id)?.node,
   });
   const fork = async () => {
     const made = await draft.send((first) => {
-      const body = { fork: { session: id, turn }, node, ...(!isBlank && first) };
+      const body = { fork: { session: id, turn }, ...request, ...(!isBlank && first) };
       return data(api.POST("/v1/sessions", { body }));
     });
     openToWrite(made.id);
@@ -75,6 +75,7 @@ export function ForkDialog({ id, turn }: { id: string; turn?: number }) {
         />
       </div>
       <div className="pills">{picker}</div>
+      {hostsField}
     </FormDialog>
   );
 }

@@ -148,7 +148,11 @@ const SessionView = memo((props: { session: Session; feed: Feed; chosen: Tab | n
             look={stageOf(session) === "review" && !openPullOf(session) ? "primary" : undefined}
           />
         )}
-        <Menu label="Session actions" icon={Ellipsis} commands={commands} />
+        <Menu
+          label="Session actions"
+          icon={Ellipsis}
+          commands={commands.filter(({ isRare }) => !isRare)}
+        />
       </PageHeader>
       <TaskBar session={session} />
       <PullRequestBar session={session} />

@@ -7,7 +7,8 @@ import { toast } from "../ui/Toasts";
 const LONG_POLL_SECONDS = 50;
 
 export const start = (id: string) => api.POST("/v1/sessions/{id}/start", { ...on(id), body: {} });
-export const retry = (id: string) => api.POST("/v1/sessions/{id}/retry", { ...on(id), body: {} });
+export const retry = (id: string, at?: string) =>
+  api.POST("/v1/sessions/{id}/retry", { ...on(id), body: { at } });
 export const stop = (id: string) => api.POST("/v1/sessions/{id}/stop", on(id));
 export const ensure = (id: string) => api.POST("/v1/sessions/{id}/ensure", on(id));
 
@@ -22,6 +23,15 @@ export function resumeGoal(id: string, max_rounds?: number) {
 
 export function restore(id: string) {
   return api.POST("/v1/sessions/{id}/restore", on(id));
+}
+
+export function remove(id: string, force: boolean) {
+  return api.DELETE("/v1/sessions/{id}", { params: { path: { id }, query: { force } } });
+}
+
+export async function restartAgent(id: string): Promise<void> {
+  await api.POST("/v1/sessions/{id}/reprepare", { ...on(id), body: {} });
+  toast("The agent restarts with the current configuration.");
 }
 
 export function setNeeds(id: string, needs: string[]) {
@@ -89,9 +99,10 @@ export async function runCheck({ id, name }: Session, { fix = false } = {}): Pro
   }
 }
 
-export async function download({ id, name }: Session): Promise<void> {
-  const response = await send(new Request(`/v1/sessions/${id}/export`));
+export async function download({ id, name }: Session, format: "markdown" | "json"): Promise<void> {
+  const response = await send(new Request(`/v1/sessions/${id}/export?format=${format}`));
   const href = URL.createObjectURL(await response.blob());
-  Object.assign(document.createElement("a"), { href, download: `${name}.md` }).click();
+  const file = `${name}.${format === "json" ? "json" : "md"}`;
+  Object.assign(document.createElement("a"), { href, download: file }).click();
   setTimeout(() => URL.revokeObjectURL(href), 60_000);
 }

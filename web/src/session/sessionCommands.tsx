@@ -1,4 +1,5 @@
 import {
+  AlarmClock,
   Archive,
   ArchiveRestore,
   ArrowRightLeft,
@@ -13,6 +14,7 @@ import {
   GitMerge,
   GitPullRequest,
   ListChecks,
+  MessageSquarePlus,
   Pencil,
   Play,
   RefreshCw,
@@ -21,6 +23,7 @@ import {
   Square,
   SquareTerminal,
   Target,
+  Trash2,
   Truck,
   Undo2,
   Upload,
@@ -49,6 +52,7 @@ import {
   download,
   ensure,
   push,
+  restartAgent,
   restore,
   retry,
   runCheck,
@@ -58,9 +62,12 @@ import {
   takeOver,
 } from "./actions";
 import { archive } from "./archive";
+import { FollowUpDialog } from "./FollowUpDialog";
 import { ForkDialog, HandoffDialog, RewindDialog } from "./HistoryDialogs";
 import { NeedsDialog } from "./NeedsDialog";
+import { RemoveDialog } from "./RemoveDialog";
 import { RenameDialog } from "./RenameDialog";
+import { RetryLaterDialog } from "./RetryLaterDialog";
 
 /** What can be done to a session as it stands. */
 export function sessionCommands(session: Session, hasNodes: boolean): Command[] {
@@ -70,9 +77,18 @@ export function sessionCommands(session: Session, hasNodes: boolean): Command[] 
   const pull = openPullOf(session);
   // On a node, the path means nothing until the workspace has a place there.
   const hasPath = !workspace.node || Boolean(workspace.place?.uid);
-  const exporting = { label: "Export transcript", icon: Download, run: () => download(session) };
+  const exporting = [
+    { label: "Export transcript", icon: Download, run: () => download(session, "markdown") },
+    { label: "Export as JSON", icon: Download, isRare: true, run: () => download(session, "json") },
+  ];
+  const removing = {
+    label: "Remove…",
+    icon: Trash2,
+    run: () => openDialog(<RemoveDialog session={session} />),
+  };
   if (condition === "archived") {
-    return [{ label: "Restore", icon: ArchiveRestore, run: () => restore(id) }, exporting];
+    const restoring = { label: "Restore", icon: ArchiveRestore, run: () => restore(id) };
+    return [restoring, ...exporting, ...(session.removed_at ? [] : [removing])];
   }
   const all: (Command | false | undefined)[] = [
     condition === "draft" && { label: "Start", icon: Play, run: () => start(id) },
@@ -83,6 +99,11 @@ export function sessionCommands(session: Session, hasNodes: boolean): Command[] 
         run: () => openDialog(<NeedsDialog session={session} />),
       },
     condition === "failed" && { label: "Retry", icon: RotateCw, keys: "r", run: () => retry(id) },
+    (condition === "failed" || condition === "paused") && {
+      label: "Retry later…",
+      icon: AlarmClock,
+      run: () => openDialog(<RetryLaterDialog session={session} />),
+    },
     Boolean(session.goal) && {
       label: "Goal…",
       icon: Target,
@@ -113,6 +134,12 @@ export function sessionCommands(session: Session, hasNodes: boolean): Command[] 
       icon: ArrowRightLeft,
       run: () => openDialog(<HandoffDialog session={session} />),
     },
+    Boolean(session.conversation_id) && {
+      label: "Continue in this workspace…",
+      icon: MessageSquarePlus,
+      isRare: true,
+      run: () => openDialog(<FollowUpDialog session={session} />),
+    },
     session.sandbox && {
       label: "Allowed hosts…",
       icon: ShieldCheck,
@@ -126,6 +153,15 @@ export function sessionCommands(session: Session, hasNodes: boolean): Command[] 
       },
     !session.live &&
       condition !== "draft" && { label: "Start the agent", icon: Play, run: () => ensure(id) },
+    session.live &&
+      !working &&
+      session.runtime === "acp" && {
+        label: "Restart the agent",
+        icon: RotateCw,
+        isRare: true,
+        actsAtOnce: true,
+        run: () => restartAgent(id),
+      },
     Boolean(session.conversation_id) &&
       !(session.live && session.runtime === "pty") && {
         label: "Take over in a terminal",
@@ -182,7 +218,7 @@ export function sessionCommands(session: Session, hasNodes: boolean): Command[] 
         icon: Copy,
         run: () => navigator.clipboard.writeText(workspace.path).then(() => toast("Path copied.")),
       },
-    exporting,
+    ...exporting,
     { label: "Rename…", icon: Pencil, run: () => openDialog(<RenameDialog session={session} />) },
     {
       label: "Archive",
@@ -191,6 +227,7 @@ export function sessionCommands(session: Session, hasNodes: boolean): Command[] 
       startsGroup: true,
       run: () => archive(session),
     },
+    removing,
     (working || hasRunningGoal(session)) && {
       label: hasRunningGoal(session) ? "Cancel goal" : "Interrupt",
       icon: Square,
@@ -205,5 +242,6 @@ export function sessionCommands(session: Session, hasNodes: boolean): Command[] 
       run: () => stop(id).then(() => toast("Stopped. Every process of the run is gone.")),
     },
   ];
-  return all.filter((command): command is Command => Boolean(command));
+  const offered = all.filter((command): command is Command => Boolean(command));
+  return [...offered.filter(({ isRare }) => !isRare), ...offered.filter(({ isRare }) => isRare)];
 }

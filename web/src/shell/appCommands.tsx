@@ -9,6 +9,7 @@ import {
   ChartColumn,
   CircleDot,
   GitPullRequest,
+  Import,
   Inbox,
   Keyboard,
   LogOut,
@@ -21,9 +22,11 @@ import {
   Sun,
   SunMoon,
 } from "lucide-react";
+import { clearMergedCommands } from "../board/ClearMergedDialog";
 import { navigate } from "../lib/router";
 import { useStore } from "../lib/store";
 import { openNewSchedule } from "../schedules/SchedulesPage";
+import { ImportDialog } from "../start/ImportDialog";
 import { openNewSession, openNewSessionFrom } from "../start/NewSession";
 import type { Command } from "../state/commands";
 import { toggleNotifications, wantsNotifications } from "../state/notifications";
@@ -51,6 +54,7 @@ export const NAVIGATION: Command[] = [
     icon: GitPullRequest,
     run: () => openNewSessionFrom("pull_request"),
   },
+  { label: "Import a conversation…", icon: Import, run: () => openDialog(<ImportDialog />) },
   { label: "New schedule…", icon: CalendarPlus, run: openNewSchedule },
   { label: "Go to Needs you", icon: Inbox, keys: "g i", run: () => navigate("/") },
   { label: "Go to the board", icon: SquareKanban, keys: "g b", run: () => navigate("/board") },
@@ -61,6 +65,7 @@ export const NAVIGATION: Command[] = [
   { label: "Search sessions", icon: Search, keys: "/", run: focusSearch },
   { label: "Next session", icon: ArrowDown, keys: "]", run: () => stepSession(1) },
   { label: "Previous session", icon: ArrowUp, keys: "[", run: () => stepSession(-1) },
+  ...clearMergedCommands(),
 ];
 
 const THEMES = [

@@ -20,12 +20,14 @@ import { closeDialog, Dialog, openDialog, useSubmit } from "../ui/Dialog";
 import { Problem } from "../ui/Problem";
 import { Extras, useExtras } from "./Extras";
 import { OutsideTopic } from "./OutsideTopic";
+import { ProjectSetup } from "./ProjectSetup";
 import { lastUsed, useAgent, useDirectory } from "./pickers";
 import { Trust } from "./Trust";
 import { useAgentSettings } from "./useAgentSettings";
 import { useBranches } from "./useBranches";
 import { useNeed } from "./useNeed";
 import { chooseSource, type Source, useTopic } from "./useTopic";
+import { useWorkOptions, WorkOptions } from "./WorkOptions";
 
 const FORM = "new";
 
@@ -60,12 +62,13 @@ export function NewSession() {
     onEnter: () => canStart && create(false),
   });
   const branches = useBranches(FORM, cwd, project, topic.source);
-  const { node, picker: nodePicker } = useNode(FORM, { lacksWorktree: branches.lacksWorktree });
+  const { node, ...place } = useNode(FORM, { lacksWorktree: branches.lacksWorktree });
   const { agent, ready, picker: agentPicker } = useAgent(FORM, node);
   const { settings, pickers, isLoading } = useAgentSettings(FORM, agent);
   const hasWorktree = Boolean(project?.path) && !branches.isInPlace;
   const need = useNeed(FORM, hasWorktree ? project?.path : undefined);
   const extras = useExtras(FORM);
+  const options = useWorkOptions(FORM, hasWorktree);
   const bounds = useBounds(FORM, !branches.isInPlace);
   const attempts = useContenders(
     FORM,
@@ -79,7 +82,7 @@ export function NewSession() {
       setLast({ draft: isDraft, accept });
       const fields = {
         cwd,
-        node,
+        ...place.request,
         agent,
         name: name.trim() || null,
         approve,
@@ -90,6 +93,7 @@ export function NewSession() {
         accept,
         needs: need.needs,
         ...extras.request,
+        ...options.request,
         ...bounds.request,
       };
       const id = await draft.send(async (first) => {
@@ -110,7 +114,7 @@ export function NewSession() {
       else openToWrite(id);
     });
   // These choices would be left out of a request that is sent before the project has been read.
-  const needsProject = Boolean(dir) || attempts.areWanted || need.isWanted;
+  const needsProject = Boolean(dir) || attempts.areWanted || need.isWanted || options.needsWorktree;
   const isRead = !isLoading && !(needsProject && directory.isLoading);
   const canSave: boolean = isRead && Boolean(cwd && agent) && !topic.isMissing && bounds.isValid;
   const canStart: boolean = canSave && !(isBlank && topic.source === "prompt");
@@ -130,7 +134,7 @@ export function NewSession() {
         {directory.field}
         <div className="pills">
           {directory.picker}
-          {nodePicker}
+          {place.picker}
           {!attempts.areSeveral && agentPicker}
           {(hasRemote || topic.source !== "prompt") && topic.picker}
           {branches.pickers}
@@ -139,10 +143,13 @@ export function NewSession() {
           {attempts.picker}
           {need.picker}
         </div>
+        {place.hostsField}
         {attempts.fields}
         <BoundsFold bounds={bounds} />
         {bounds.hasGoal && <UnconfinedWarning approve={approve} node={node} />}
         <Extras extras={extras} />
+        <WorkOptions options={options} />
+        {project?.path && !project.settings && <ProjectSetup cwd={cwd} />}
         {error?.code === "untrusted" ? (
           <Trust cwd={cwd} onTrusted={() => create(last.draft)} />
         ) : error?.accept ? (

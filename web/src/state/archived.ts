@@ -4,13 +4,16 @@ import { useRefreshOnChange } from "../api/queryClient";
 import { useStore } from "../lib/store";
 import { sessions } from "./sessions";
 
-export function useArchived(isNeeded = true) {
-  const queryKey = ["archive"];
-  // Archiving or restoring a session changes how many are listed.
+export const useArchived = (isNeeded = true) => useShelf("archived", isNeeded);
+export const useRemoved = () => useShelf("removed", true);
+
+function useShelf(shelf: "archived" | "removed", isNeeded: boolean) {
+  const queryKey = ["archive", shelf];
+  // Archiving, removing or restoring a session changes how many are listed.
   useRefreshOnChange(queryKey, useStore(sessions)?.length);
   return useQuery({
     queryKey,
-    queryFn: ({ signal }) => listSessions({ shelf: "archived" }, signal),
+    queryFn: ({ signal }) => listSessions({ shelf }, signal),
     enabled: isNeeded,
   });
 }

@@ -11,6 +11,8 @@ export interface Command {
   keys?: string;
   /** It ends or publishes work with no dialog, so the palette puts it first only by its whole name. */
   actsAtOnce?: boolean;
+  /** It is seldom needed, so the palette has it and a menu does not. */
+  isRare?: boolean;
   isDangerous?: boolean;
   startsGroup?: boolean;
 }

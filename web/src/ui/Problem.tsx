@@ -10,12 +10,14 @@ interface Props {
   failure: Pick<Failure, "message" | "hint" | "files">;
   /** Actions. They stand in for the hint. */
   children?: ReactNode;
+  /** For a hint that says more than the actions do. */
+  keepsHint?: boolean;
 }
 
-export function Problem({ failure, children }: Props) {
+export function Problem({ failure, children, keepsHint }: Props) {
   const [first = "", ...more] = failure.message.split("\n");
   const details = more.join("\n").trim() || failure.files?.join("\n");
-  const hint = !children && withControls(failure.hint ?? "");
+  const hint = (keepsHint || !children) && withControls(failure.hint ?? "");
   return (
     <div className="callout is-bad" role="alert">
       <CircleAlert />

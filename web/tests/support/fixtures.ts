@@ -62,3 +62,10 @@ export async function sessionAction(page: Page, name: string): Promise<void> {
   await button(page, "Session actions").click();
   await page.getByRole("menuitem", { name, exact: true }).click();
 }
+
+export async function paletteAction(page: Page, name: string): Promise<void> {
+  await page.keyboard.press("Control+k");
+  const palette = page.getByRole("dialog");
+  await palette.getByRole("combobox").fill(name.replace("…", ""));
+  await palette.getByRole("option").getByText(name, { exact: true }).click();
+}

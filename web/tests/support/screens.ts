@@ -29,8 +29,21 @@ export async function tour(page: Page, hostler: Hostler, look: (name: string) =>
   await show("new", "Save draft");
   await button(page, "Instructions and directories").click();
   await show("new-extras", "Further directories");
+  await button(page, "Instructions and directories").click();
+  await button(page, "More options").click();
+  await page.getByRole("checkbox", { name: "Sandbox" }).check();
+  await show("new-options", "Further hosts");
+  await page.getByRole("checkbox", { name: "Sandbox" }).uncheck();
+  await button(page, "More options").click();
+  await page.getByRole("combobox", { name: "Project" }).selectOption({ label: "website" });
+  await button(page, "Set up this project").click();
+  await button(page, "Write and trust").scrollIntoViewIfNeeded();
+  await show("new-setup", "Write and trust");
   await visit("/board");
   await show("board", "Overlaps");
+  await button(page, "Clear merged sessions").click();
+  await page.getByRole("menuitem", { name: "Archive merged sessions…" }).click();
+  await show("clear-merged", "Archive 1 session");
 
   await visitSession("rate-limit");
   await expect(page.locator(".code-block .hljs-keyword").first()).toBeVisible();
