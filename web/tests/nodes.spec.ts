@@ -11,7 +11,7 @@ test("without nodes, nothing offers one", async ({ page, hostler, open }) => {
   await hostler.run("near", ["note"]);
   await open("near");
   await button(page, "Session actions").click();
-  await expect(page.getByRole("menuitem", { name: "Move…" })).toBeHidden();
+  await expect(page.getByRole("menuitem", { name: "Move…", exact: true })).toBeHidden();
   await page.getByRole("menuitem", { name: "Fork…" }).click();
   await expect(page.getByRole("combobox", { name: "Node" })).toBeHidden();
   await button(page, "Cancel").click();
