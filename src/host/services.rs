@@ -61,7 +61,10 @@ impl Host {
             .uncancellable(async move {
                 let shared = &host.shared;
                 let header = shared.store.header(&id).await?;
-                if header.workspace.node.is_some() {
+                // Neither a place that was released nor a draft's worktree has been set up.
+                if header.workspace.node.is_some()
+                    || shared.store.snapshot(&id).await?.session.draft
+                {
                     header.workspace.check_not_archived()?;
                     shared.run_operation(SetUp::for_service(Subject::from(&header))).await?;
                 }

@@ -82,7 +82,11 @@ struct Findings {
     warnings: Vec<String>,
 }
 
-pub async fn propose_settings(git: &Git, write: bool) -> Result<ProposedSettings> {
+pub async fn propose_settings(repository: &Git, write: bool) -> Result<ProposedSettings> {
+    let git = super::locate::main_checkout(repository).await?.ok_or_else(|| {
+        let message = "the repository is bare, and its default branch is not checked out";
+        Error::new(Code::InvalidState, message).with_hint("`git worktree add` checks it out")
+    })?;
     let root = git.dir().to_owned();
     let Findings { installers, checks, local_files, mut warnings } =
         blocking(move || Ok(examine(&root))).await?;

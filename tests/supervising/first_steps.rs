@@ -80,6 +80,19 @@ fn what_init_writes_gates_a_merge_and_replaces_nothing() {
 }
 
 #[test]
+fn in_a_bare_repository_init_writes_to_the_default_branchs_worktree() {
+    let mut sandbox = Sandbox::new();
+    sandbox.commit("Makefile", "test:\n");
+    let layout = "git clone -q --bare repo project/.bare; echo gitdir: ./.bare > project/.git";
+    sandbox.sh(&sandbox.root, layout);
+    sandbox.repo = sandbox.root.join("project");
+    sandbox.hostler(&["init"]).exits(REFUSED).stderr_has("git worktree add");
+    sandbox.git(&["worktree", "add", "-q", "main", "main"]);
+    sandbox.hostler(&["init", "--trust"]).ok();
+    assert!(read(sandbox.repo.join("main/.hostler.toml")).contains("make test"));
+}
+
+#[test]
 fn the_bare_command_names_a_few_that_exist() {
     let sandbox = Sandbox::new();
     let shown = sandbox.hostler(&[]).exits(BAD_USAGE).stderr;
@@ -168,15 +181,17 @@ fn merged_takes_only_sessions_that_have_landed_and_are_idle() {
     for (command, shelf) in [("archive", "--archived"), ("rm", "--removed")] {
         let sandbox = Sandbox::new();
         sandbox.hostler(&[command, "--merged"]).ok().stderr_has("no sessions");
-        for name in ["done", "edited", "busy", "open"] {
+        for name in ["done", "edited", "busy", "serves", "open"] {
             sandbox.worked(name, &format!("echo 1 > {name}"));
         }
-        sandbox.hostler(&["merge", "done", "edited", "busy"]).ok();
+        sandbox.hostler(&["merge", "done", "edited", "busy", "serves"]).ok();
+        sandbox.hostler(&["service", "start", "serves", "dev", "--", "sleep", "600"]).ok();
         write_file(&sandbox.workspace("edited").join("by-hand"), "");
         let latch = sandbox.latch("busy");
         sandbox.enqueue("busy", &latch.script());
         latch.reached();
-        sandbox.hostler(&[command, "--merged", "--force"]).ok();
+        let output = sandbox.hostler(&[command, "--merged", "--force"]).ok();
+        output.stderr_has("kept serves: its service `dev` is running");
         assert_eq!(column(&sandbox.json(&["ls", shelf]), "name"), ["done"]);
     }
 }

@@ -11,6 +11,8 @@ fn a_renamed_session_keeps_its_run_its_branch_and_those_that_wait_for_it() {
     sandbox.worked_with("twin", &[], "write a.txt two");
     sandbox.hostler(&["run", "-n", "next", "--needs", "old", "say next"]).ok();
     sandbox.hostler(&["rename", "old", "TWIN"]).exits(REFUSED).stderr_has("taken");
+    let id = sandbox.show("twin")["id"].as_str().unwrap().to_owned();
+    sandbox.hostler(&["rename", "old", &id]).exits(REFUSED).stderr_has("another session's id");
     sandbox.hostler(&["rename", "old", "no/slash"]).exits(BAD_USAGE);
     sandbox.hostler(&["rename", "old", "new"]).ok().stdout_has("old is now new");
 
@@ -166,6 +168,55 @@ fn a_draft_whose_need_has_landed_still_catches_up_when_it_starts() {
     eventually("its release", || (sandbox.show("s")["needs"] == json!([])).then_some(()));
     sandbox.commit("later", "x");
     assert_eq!(sandbox.hostler(&["start", "--follow", "s"]).ok().stdout, "README.md\napi\nlater\n");
+}
+
+#[test]
+fn a_catch_up_that_was_cut_short_is_no_merge() {
+    let sandbox = Sandbox::new();
+    sandbox.hostler(&["run", "-a", "shell", "--draft", "-n", "s", "ls"]).ok();
+    sandbox.hostler(&["run", "-a", "shell", "--needs", "s", "-n", "next", "ls"]).ok();
+    sandbox.commit("later", "x");
+    // Its branch has moved, and the daemon has no record of that.
+    sandbox.sh(&sandbox.workspace("s"), "git merge -q --ff-only main");
+    sandbox.hostler(&["ls", "--review"]).ok();
+    assert!(!sandbox.has_landed("s"));
+    assert_eq!(sandbox.hostler(&["start", "--follow", "s"]).ok().stdout, "README.md\nlater\n");
+    assert!(!sandbox.has_landed("s"));
+    assert_eq!(column(&sandbox.show("next")["needs"], "name"), ["s"]);
+}
+
+#[test]
+fn a_draft_takes_nothing_that_only_its_targets_upstream_has() {
+    let sandbox = Sandbox::new();
+    sandbox.hostler(&["run", "-a", "shell", "--draft", "-n", "s", "ls"]).ok();
+    sandbox.commit("theirs", "x");
+    let script =
+        "git clone -q --bare . ../origin; git remote add origin ../origin; git fetch -q origin
+                  git branch -q -u origin/main; git reset -q --hard HEAD~";
+    sandbox.sh(&sandbox.repo, script);
+    assert_eq!(sandbox.hostler(&["start", "--follow", "s"]).ok().stdout, "README.md\n");
+}
+
+#[test]
+fn a_draft_is_set_up_before_its_service_starts() {
+    let sandbox = Sandbox::new();
+    sandbox.repo_settings("setup = ': > installed'");
+    sandbox.hostler(&["run", "--draft", "-n", "s", "say hi"]).ok();
+    sandbox.hostler(&["service", "start", "s", "dev", "--", "sleep", "600"]).ok();
+    assert!(sandbox.workspace("s").join("installed").exists());
+}
+
+#[test]
+fn an_approval_that_is_too_large_says_so_and_shows_its_start() {
+    let sandbox = Sandbox::new();
+    let command = format!("rm -r build; {}", "true; ".repeat(50_000));
+    let call = json!({"toolCall": {"title": "Tidy", "rawInput": {"command": command}}});
+    let body = json!({"cwd": sandbox.repo, "name": "s", "prompt": format!("ask {call}")});
+    assert_eq!(Api::of(&sandbox).post("/v1/sessions", &body).status, 200);
+    let asked = sandbox.hostler(&["wait", "s"]).exits(NEEDS_A_PERSON);
+    asked.stderr_has("KiB, not shown whole] Tidy");
+    let input = &sandbox.show("s")["pending"][0]["tool"]["input"];
+    assert!(input.as_str().unwrap().contains("rm -r build"));
 }
 
 #[test]

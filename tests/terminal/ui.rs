@@ -139,13 +139,17 @@ fn no_stray_word_paste_or_second_press_allows_or_merges() {
     };
     tmux.shows("a allow").write("wa");
     settle();
+    for word in ["add", "a b", "aa", "do"] {
+        tmux.shows("a allow").write(word).shows("no answer was sent");
+        settle().press("Escape").hides("no answer was sent");
+    }
     tmux.shows("a allow").call(&["set-buffer", "a"]);
     tmux.call(&["paste-buffer", "-p"]);
     settle();
     assert_eq!(waiting(), first);
 
     tmux.shows("a allow")
-        .write("aaa")
+        .press("a")
         .shows("more lines; a shows them")
         .shows("a read and allow")
         .press("a");
@@ -211,8 +215,12 @@ fn a_hit_opens_at_its_message_in_an_archived_session_and_scrolls_both_ways() {
         .shows("search hit")
         .shows("│ the needle")
         .shows("↓ more");
-    tmux.until("the end", |_| tmux.press("G").screen().contains("finis"));
-    tmux.until("the start", |_| tmux.press("g").screen().contains("› say the very start"));
+    tmux.press("G")
+        .shows("finis")
+        .press("g")
+        .shows("› say the very start")
+        .press("G")
+        .shows("finis");
 }
 
 #[test]
@@ -246,6 +254,17 @@ fn it_works_by_address_and_rides_out_a_kill_and_a_stop() {
     tmux.shows("the daemon was stopped");
     start(&sandbox, "new", "say hi");
     tmux.hides("offline").shows("2 to review");
+}
+
+#[test]
+fn a_draft_starts_and_loses_its_prompt_only_after_a_second_key() {
+    let sandbox = Sandbox::new();
+    sandbox.hostler(&["run", "--draft", "-n", "s", "say begun"]).ok();
+    let tmux = open(&sandbox, "hostler ui");
+    tmux.shows("r start").press("x").shows("This cancels 1 prompt").press("n").hides("Archive s?");
+    tmux.press("r").shows("y start");
+    assert_eq!(sandbox.show("s")["draft"], true);
+    tmux.press("y").shows("│ begun");
 }
 
 #[test]

@@ -13,7 +13,7 @@ use crate::{
     },
     model::{
         Code, CommentedLine, Diff, Error, NewReviewComment, Page, Result, ReviewComment, Session,
-        Turn, counted,
+        SessionStatus, Turn, counted,
     },
     os,
 };
@@ -32,6 +32,9 @@ pub async fn dismiss(shell: &Shell, session: &str, undo: bool) -> Outcome {
     let call = Call::on(if undo { Method::DELETE } else { Method::PUT }, session, &["dismissal"]);
     let session: Session = Client::connect(shell).await?.call(call.repeatable()).await?;
     shell.out.result(&session, |session| match (session.dismissed, undo) {
+        (true, _) if session.status == SessionStatus::Running => {
+            format!("{} is dismissed until this turn ends", session.name)
+        }
         (true, _) => format!("{} is dismissed until its next turn", session.name),
         (false, true) => format!("{} is no longer dismissed", session.name),
         (false, false) => format!("{} still waits for your answer", session.name),

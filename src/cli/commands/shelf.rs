@@ -17,7 +17,10 @@ use crate::{
         waits,
     },
     model::some_of,
-    model::{Code, Error, ExportFormat, OperationKind, Result, Session, Shelved, word},
+    model::{
+        Code, Error, ExportFormat, OperationKind, Result, Service, ServiceStatus, Session, Shelved,
+        word,
+    },
 };
 
 const IGNORED_SHOWN: usize = 40;
@@ -100,18 +103,34 @@ pub async fn merged(shell: &Shell) -> Result<Vec<String>> {
     let client = Client::connect(shell).await?;
     let filters = [("cwd", Some(shell.dir()?)), ("review", Some(true.to_string()))];
     let sessions = super::read::all_sessions(&client, &filters).await?;
-    let is_done = |session: &Session| {
-        stage::Condition::of(session) == stage::Condition::Merged && session.activity.is_none()
-    };
-    let (done, others): (Vec<_>, Vec<_>) = sessions.into_iter().partition(is_done);
+    let mut done = Vec::new();
+    for session in sessions.iter().filter(|it| it.workspace.repos.iter().any(|repo| repo.landed)) {
+        match reason_to_keep(&client, session).await? {
+            Some(reason) => shell.out.note(&format!("kept {}: {reason}", session.name)),
+            None => done.push(session.id.to_string()),
+        }
+    }
     if done.is_empty() {
-        shell.out.note(if others.is_empty() {
+        shell.out.note(if sessions.is_empty() {
             "there are no sessions here"
         } else {
             "no session here is merged and idle"
         });
     }
-    Ok(done.iter().map(|session| session.id.to_string()).collect())
+    Ok(done)
+}
+
+async fn reason_to_keep(client: &Client, merged: &Session) -> Result<Option<String>> {
+    let condition = stage::Condition::of(merged);
+    if condition != stage::Condition::Merged {
+        return Ok(Some(condition.label().to_owned()));
+    } else if merged.activity.is_some() {
+        return Ok(Some("Hostler is working on it".to_owned()));
+    }
+    let services: Vec<Service> =
+        client.call(Call::on(Method::GET, merged.id.as_str(), &["services"])).await?;
+    let running = services.iter().find(|service| service.status == ServiceStatus::Running);
+    Ok(running.map(|service| format!("its service `{}` is running", service.name)))
 }
 
 #[derive(Clone, Copy)]

@@ -53,13 +53,11 @@ pub struct App {
     pub drafts: BTreeMap<SessionId, String>,
     /// It outlives its dialog, so that nothing typed or picked is lost.
     pub task: Task,
-    /// What each request in flight is doing, and for which session.
-    pub pending: Vec<(String, Option<SessionId>)>,
+    /// The requests in flight.
+    pub pending: Vec<Request>,
     sessions: Feed<Sessions>,
     requests: JoinSet<(Request, Result<Done>)>,
     operations: JoinSet<Result<String>>,
-    /// When the screen was last drawn.
-    pub drawn_at: Instant,
 }
 
 impl App {
@@ -88,7 +86,6 @@ impl App {
             pending: Vec::new(),
             requests: JoinSet::new(),
             operations: JoinSet::new(),
-            drawn_at: Instant::now(),
         };
         app.overview.replace(sessions);
         first.into_iter().for_each(|session| app.overview.open(session));
@@ -99,9 +96,16 @@ impl App {
     pub fn deadline(&self) -> Option<Instant> {
         let ready_at = match &self.dialog {
             Some(Dialog::Choose { ready_at, .. }) => Some(*ready_at),
-            _ => self.guard.deadline(),
+            _ => None,
         };
-        ready_at.filter(|at| *at > self.drawn_at)
+        self.guard.deadlines().chain(ready_at).filter(|at| !self.guard.has_passed(*at)).min()
+    }
+
+    /// Time has passed, and no key is waiting.
+    pub fn on_quiet(&mut self) {
+        if let Some(answer) = self.guard.note_quiet() {
+            self.send(Ok(answer));
+        }
     }
 
     /// Has the pane show the selected session.
@@ -131,7 +135,7 @@ impl App {
         });
         self.status = request.as_ref().err().cloned().map(Err);
         let Ok(request) = request else { return false };
-        self.pending.push((request.doing.clone(), request.session.clone()));
+        self.pending.push(request.clone());
         let client = self.client.clone();
         self.requests.spawn_local(async move {
             let done = request.send(&client).await;
@@ -176,7 +180,11 @@ impl App {
             }
             Sessions::Changed(session) => self.overview.put(*session),
             Sessions::Removed(id) => self.overview.remove(&id),
-            Sessions::Lost(error) => self.offline = Some(error),
+            Sessions::Lost(error) => {
+                if self.offline.replace(error).is_none() {
+                    self.status = None;
+                }
+            }
         }
     }
 
@@ -189,7 +197,10 @@ impl App {
     }
 
     fn on_done(&mut self, request: Request, done: Result<Done>) {
-        let index = self.pending.iter().position(|pending| pending.0 == request.doing);
+        let index = self
+            .pending
+            .iter()
+            .position(|it| (&it.doing, &it.typed) == (&request.doing, &request.typed));
         index.into_iter().for_each(|index| drop(self.pending.remove(index)));
         match done {
             Ok(Done::Said(text)) => self.report(Ok(text)),
@@ -218,6 +229,9 @@ impl App {
     /// Waits for what has just been sent. Returns what is left to tell once the screen is gone.
     pub async fn finish(mut self) -> Vec<(String, String)> {
         self.close_dialog();
+        if let Some((answer, _)) = self.guard.held.take() {
+            self.send(Ok(answer));
+        }
         let mut notes = Vec::new();
         while let Ok(Some(Ok((request, done)))) =
             timeout(LAST_PATIENCE, self.requests.join_next()).await
@@ -229,9 +243,12 @@ impl App {
             );
             self.on_done(request, done);
         }
-        notes.extend(
-            self.pending.iter().map(|pending| ("no answer yet:".to_owned(), pending.0.clone())),
-        );
+        for Request { doing, typed, .. } in self.pending {
+            notes.push(match typed {
+                Some(text) => (format!("no answer yet to {doing}:"), text),
+                None => ("no answer yet:".to_owned(), doing),
+            });
+        }
         for (id, text) in self.drafts.iter().filter(|draft| !draft.1.trim().is_empty()) {
             let name = self.overview.get(id).map_or(id.as_str(), |session| &session.name);
             notes.push((format!("not sent to {name}:"), text.clone()));

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use tokio::time::Instant;
 
-use super::text;
+use super::{requests::Request, text};
 use crate::{
     cli::view::{self, Palette, stage::Condition},
     model::{Approval, CheckStatus, Code, Error, Session, SessionId, counted, some_of},
@@ -54,11 +54,17 @@ pub fn text_of(session: &Session) -> Option<String> {
 ///
 /// An approval takes a key only once it has been on the screen for a moment, and no other letter
 /// has been typed in that time. So neither a held key, a double press, nor a word typed outside
-/// the composer allows what the person has not seen.
+/// the composer allows what the person has not seen. The answer is then held for as long again,
+/// since its key may be the first of a word.
 #[derive(Default)]
 pub struct Guard {
     /// The approval on the screen, and when it begins to take keys.
     shown: Option<(SessionId, String, Instant)>,
+    /// An answer, and when it is sent.
+    pub held: Option<(Request, Instant)>,
+    /// When no key was last waiting to be read. On a busy machine the clock alone would show a
+    /// pause between two letters that were typed together.
+    quiet_at: Option<Instant>,
 }
 
 /// Longer than the gap between two letters of a word.
@@ -81,12 +87,26 @@ impl Guard {
 
     pub fn is_ready(&self, session: &SessionId, approval: &Approval) -> bool {
         self.shown.as_ref().is_some_and(|(its, id, at)| {
-            its == session && *id == approval.id && *at <= Instant::now()
+            its == session && *id == approval.id && self.has_passed(*at)
         })
     }
 
-    /// When the screen has to show that it takes keys now.
-    pub fn deadline(&self) -> Option<Instant> {
-        self.shown.as_ref().map(|shown| shown.2)
+    pub fn has_passed(&self, at: Instant) -> bool {
+        self.quiet_at >= Some(at)
+    }
+
+    pub fn hold(&mut self, answer: Request) {
+        self.held = Some((answer, Instant::now() + SETTLING));
+    }
+
+    /// Returns the held answer, if its time has come.
+    pub fn note_quiet(&mut self) -> Option<Request> {
+        let now = *self.quiet_at.insert(Instant::now());
+        self.held.take_if(|held| held.1 <= now).map(|held| held.0)
+    }
+
+    /// When an answer is sent, and when the screen has to show that it takes keys.
+    pub fn deadlines(&self) -> impl Iterator<Item = Instant> {
+        self.shown.iter().map(|shown| shown.2).chain(self.held.iter().map(|held| held.1))
     }
 }

@@ -66,6 +66,13 @@ impl App {
         // Pasted text is not keys, so outside a field it does nothing.
         let key = key?;
         let command = keys::command_of(&key);
+        let moves_on =
+            matches!(command, Some(Command::Step(_) | Command::Select(_) | Command::Quit));
+        if matches!(key.code, KeyCode::Char(_)) && !moves_on && self.guard.held.take().is_some() {
+            self.report(Err(refusal("more was typed at once, so no answer was sent".to_owned())));
+            self.guard.note_stray_key();
+            return None;
+        }
         let leave = command.and_then(|command| {
             self.run(command).unwrap_or_else(|error| {
                 self.report(Err(error));
@@ -86,7 +93,11 @@ impl App {
             Command::Step(rows) if self.is_zoomed => {
                 return self.run(Command::Scroll(Move::Rows(rows)));
             }
-            Command::Step(rows) | Command::Select(rows) => self.overview.step(rows),
+            Command::Step(rows) | Command::Select(rows) => {
+                // It would be read as being about the next session.
+                self.status.take_if(|status| status.is_err());
+                self.overview.step(rows);
+            }
             Command::Scroll(by) => self.pane.iter_mut().for_each(|pane| pane.scroll(self.view, by)),
             Command::Show(view) => {
                 self.view = view;
@@ -126,8 +137,7 @@ impl App {
     }
 
     fn run_on(&mut self, session: &Session, command: Command) -> Result<Option<Leave>> {
-        let (name, environment) =
-            (&session.name, json!({"environment": self.client.environment()}));
+        let name = &session.name;
         let is_working = matches!(
             session.status,
             SessionStatus::Running | SessionStatus::Waiting | SessionStatus::Queued
@@ -141,20 +151,6 @@ impl App {
                 let draft = self.drafts.remove(&session.id);
                 return Ok(self.open(Dialog::reply(session, draft.as_ref())));
             }
-            Command::Retry => match Condition::of(session) {
-                Condition::Draft => simple(
-                    ("starting", "started"),
-                    Request::post(session, "start").body(environment),
-                ),
-                Condition::GoalNotMet => {
-                    let call = Call::on(Method::POST, session.id.as_str(), &["goal", "resume"]);
-                    simple(("resuming", "resumed the goal of"), call.body(environment))
-                }
-                _ => simple(
-                    ("retrying", "retried"),
-                    Request::post(session, "retry").body(environment),
-                ),
-            },
             Command::Dismiss if !session.pending.is_empty() || !session.questions.is_empty() => {
                 Err(refusal(format!("{name} waits for an answer, which cannot be dismissed")))
             }
@@ -205,10 +201,10 @@ impl App {
             (Some(approval), _, _)
                 if !self.guard.is_ready(&session.id, approval) || self.is_busy_with(session) => {}
             (Some(approval), _, Command::Deny) => {
-                _ = self.send(Ok(answer(session, approval, "reject_once", None)))
+                self.hold(answer(session, approval, "reject_once", None));
             }
             (Some(approval), _, Command::Allow) if self.is_card_whole => {
-                self.send(Ok(answer(session, approval, "allow_once", None)));
+                self.hold(answer(session, approval, "allow_once", None));
             }
             (Some(approval), ..) => self.dialog = Some(Dialog::approval(session, approval)),
             (None, Some(question), _) => self.dialog = Some(Dialog::question(session, question)),
@@ -219,8 +215,14 @@ impl App {
         Ok(())
     }
 
+    fn hold(&mut self, answer: Request) {
+        self.status = None;
+        self.guard.hold(answer);
+    }
+
     pub fn is_busy_with(&self, session: &Session) -> bool {
-        self.pending.iter().any(|pending| pending.1.as_ref() == Some(&session.id))
+        let held = self.guard.held.iter().map(|held| &held.0);
+        self.pending.iter().chain(held).any(|it| it.session.as_ref() == Some(&session.id))
     }
 
     /// What cannot be taken back needs a second key, which is never the one that asked for it.
@@ -267,6 +269,20 @@ impl App {
                     start('F', "sync, and have the agent resolve conflicts", OperationKind::Sync, json!({"fix": true}))?,
                 ],
             ),
+            Command::Retry => {
+                let (title, label, verbs, route): (_, _, _, &[&str]) = match Condition::of(session) {
+                    Condition::Draft => ("Start", "start", ("starting", "started"), &["start"]),
+                    Condition::GoalNotMet => ("Resume", "resume", ("resuming", "resumed"), &["goal", "resume"]),
+                    _ => ("Retry", "retry", ("retrying", "retried"), &["retry"]),
+                };
+                let call = Call::on(Method::POST, session.id.as_str(), route);
+                let call = call.body(json!({"environment": self.client.environment()}));
+                (
+                    format!("{title} {name}?"),
+                    "Its agent goes to work.".to_owned(),
+                    vec![Choice::send('y', label, Request::simple(session, verbs, call))],
+                )
+            }
             Command::Cancel => (
                 format!("Cancel what {name} is doing?"),
                 "That ends its turn, its goal, or its merge or check. Its files stay as they are.".to_owned(),
@@ -295,8 +311,14 @@ impl App {
                 format!("\n\nThese ignored files are not kept: {}", plain(&some_of(files, 40)))
             }
         };
+        let queued = match session.queued {
+            0 => String::new(),
+            count => {
+                format!("\n\nThis cancels {} in its queue.", counted(count as usize, "prompt"))
+            }
+        };
         let text = format!(
-            "Its agent and services are stopped, and its work is kept in git. `u` restores it.{ignored}"
+            "Its agent and services are stopped, and its work is kept in git. `u` restores it.{queued}{ignored}"
         );
         let request = Request::simple(
             session,

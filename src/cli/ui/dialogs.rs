@@ -235,7 +235,7 @@ impl App {
         let is_plain = (key.modifiers - KeyModifiers::SHIFT).is_empty();
         let chosen = choices.iter().position(|it| is_plain && key.code == KeyCode::Char(it.key));
         match (chosen, keys::command_of(&key)) {
-            (Some(_), _) if Instant::now() < *ready_at => {}
+            (Some(_), _) if !self.guard.has_passed(*ready_at) => {}
             (Some(index), _) if choices[index].needs_reading && !text.shows_end() => {}
             (Some(index), _) => {
                 let effect = choices.swap_remove(index).effect;

@@ -7,7 +7,6 @@ use ratatui::{
     text::{Line, Span},
     widgets::{Block, BorderType, Borders, Clear, Padding, Paragraph},
 };
-use tokio::time::Instant;
 
 use super::{
     app::App,
@@ -31,7 +30,6 @@ const WIDE: u16 = 180;
 const STATUS_ROWS: usize = 2;
 
 pub fn all(frame: &mut Frame, app: &mut App) {
-    app.drawn_at = Instant::now();
     app.follow_selection();
     let area = frame.area();
     if area.width < SMALLEST.0 || area.height < SMALLEST.1 {
@@ -77,7 +75,8 @@ pub fn all(frame: &mut Frame, app: &mut App) {
     // The pane knows only now whether it has lines enough to fill its room.
     app.follow_selection();
 
-    let title = [" Hostler".bold()].into_iter().chain(app.overview.totals());
+    let totals = app.overview.totals().into_iter().filter(|_| app.offline.is_none());
+    let title = [" Hostler".bold()].into_iter().chain(totals);
     frame.render_widget(title.collect::<Line>(), header);
     let corner = match &app.offline {
         Some(_) => " offline, reconnecting ".red().bold().reversed(),
@@ -109,7 +108,8 @@ fn welcome(frame: &mut Frame, area: Rect) {
 
 fn status_lines(app: &App, width: u16) -> Vec<Line<'static>> {
     let line = |text: &str| format!(" {}", one_line(text, usize::from(width) - 2));
-    match (&app.status, app.pending.last(), &app.offline) {
+    let held = app.guard.held.as_ref().map(|held| &held.0);
+    match (&app.status, held.or(app.pending.last()), &app.offline) {
         (Some(Err(error)), ..) => {
             let mut lines = text::wrapped(&text::problem(error), width - 2);
             if lines.len() > STATUS_ROWS {
@@ -119,7 +119,7 @@ fn status_lines(app: &App, width: u16) -> Vec<Line<'static>> {
             lines
         }
         (_, _, Some(error)) => vec![line(&error.message).red().into()],
-        (_, Some((doing, _)), _) => vec![line(&format!("{doing}…")).cyan().into()],
+        (_, Some(request), _) => vec![line(&format!("{}…", request.doing)).cyan().into()],
         (Some(Ok(said)), ..) => vec![line(said).green().into()],
         (None, None, None) => Vec::new(),
     }
@@ -218,7 +218,7 @@ fn keys_for(app: &App, session: Option<&Session>) -> Vec<(&'static str, &'static
         Condition::Approval => Vec::new(),
         Condition::Question => vec![("a", "answer")],
         Condition::Archived => vec![("u", "restore")],
-        Condition::Draft => vec![("r", "start"), ("x", "archive")],
+        Condition::Draft => vec![("r", "start"), ("i", "reply")],
         Condition::Failed | Condition::Budget | Condition::Paused => {
             vec![("r", "retry"), ("i", "reply"), ("e", "dismiss")]
         }
@@ -280,7 +280,7 @@ fn dialog(frame: &mut Frame, app: &mut App, body: Rect) -> Line<'static> {
             let offered = choices
                 .iter()
                 .filter(|it| !it.label.is_empty() && (!it.needs_reading || text.shows_end()));
-            let offered = offered.filter(|_| *ready_at <= Instant::now());
+            let offered = offered.filter(|_| app.guard.has_passed(*ready_at));
             let offered: Vec<_> = offered.map(|it| (it.key.to_string(), it.label)).collect();
             let more = (!text.shows_end()).then_some(("j Space", "read on"));
             let all =

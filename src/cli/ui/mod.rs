@@ -118,7 +118,7 @@ async fn interact(screen: &mut Screen, app: &mut App) -> Result<Leave> {
                 }
                 _ => return Ok(Leave::Quit),
             },
-            () = sleep_until(wake.unwrap_or(next_frame)), if wake.is_some() => {}
+            () = sleep_until(wake.unwrap_or(next_frame)), if wake.is_some() => app.on_quiet(),
             () = app.take_next_message() => {}
         }
         is_stale = true;

@@ -7,7 +7,7 @@ use reqwest::Method;
 
 use super::{
     feeds::{self, Events, Feed, next_of},
-    text,
+    text::{self, LINE_BYTES},
 };
 use crate::{
     cli::{
@@ -26,8 +26,6 @@ use crate::{
 /// Lines of a transcript that are kept. Earlier ones are read again when they are scrolled to.
 const KEPT_LINES: usize = 5000;
 const DIFF_LINES: usize = 20_000;
-/// A longer line is broken, so that a reply with no line break is not wrapped anew for each word.
-const LINE_BYTES: usize = 4096;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum View {
@@ -201,12 +199,13 @@ impl Pane {
         self.is_diff_stale = true;
     }
 
+    /// While a person reads far from the end, the rest waits in the daemon.
+    fn has_room(&self) -> bool {
+        self.transcript.top.is_none_or(|(top, _)| self.transcript.entries.len() < top + KEPT_LINES)
+    }
+
     pub async fn take_next_message(&mut self) {
-        // While a person reads far from the end, the rest waits in the daemon.
-        let has_room = self
-            .transcript
-            .top
-            .is_none_or(|(top, _)| self.transcript.entries.len() < top + KEPT_LINES);
+        let has_room = self.has_room();
         tokio::select! {
             events = self.events.next(), if has_room => self.on_events(events),
             page = next_of(self.earlier_page.as_mut()) => self.on_earlier(page),
@@ -261,7 +260,7 @@ impl Pane {
             entries.push_back(Entry { origin: std::mem::replace(&mut origin, self.cursor), line });
         }
         let last = text.rsplit('\n').next().unwrap_or_default();
-        if last.len() < LINE_BYTES && !text::styled(last).is_empty() {
+        if last.len() < LINE_BYTES && text::styled(last).len() == 1 {
             last.clone_into(&mut self.open_line);
         }
     }
@@ -301,6 +300,17 @@ impl Pane {
     }
 
     pub fn scroll(&mut self, view: View, by: Move) {
+        // An end that is far away is read directly, without the pages on the way to it.
+        match (view, by) {
+            (View::Transcript, Move::Start) if self.earlier.is_some() => {
+                *self = Self::new(&self.client, self.session.clone(), Some(0));
+                (self.hit, self.transcript.top) = (None, Some((0, 0)));
+            }
+            (View::Transcript, Move::End) if !self.has_room() => {
+                *self = Self::new(&self.client, self.session.clone(), None);
+            }
+            _ => {}
+        }
         let scroll = match (view, &mut self.diff) {
             (View::Transcript, _) => &mut self.transcript,
             (View::Diff, Some(Ok(diff))) => diff,
@@ -327,7 +337,7 @@ impl Pane {
             }
             Move::Files(_) => {}
         }
-        if view == View::Transcript && scroll.shows_end() {
+        if view == View::Transcript && scroll.shows_end() && !matches!(by, Move::Start) {
             scroll.top = None;
         }
     }

@@ -15,6 +15,7 @@ use crate::{
 };
 
 /// A change that a person has asked for. It has all that it needs, whatever is selected meanwhile.
+#[derive(Clone)]
 pub struct Request {
     /// Such as "merging fix".
     pub doing: String,
@@ -25,6 +26,7 @@ pub struct Request {
     then: Then,
 }
 
+#[derive(Clone)]
 enum Then {
     Say(String),
     Sent(String),

@@ -13,10 +13,22 @@ use crate::{
 };
 
 const TAB: &str = "    ";
+/// A longer line is broken, since all of a line is wrapped each time that any of it is drawn.
+pub const LINE_BYTES: usize = 4096;
 
 /// The only escapes in `text` are our own colours, since agents' text has been through `plain`.
 pub fn styled(text: &str) -> Vec<Line<'static>> {
-    text.replace('\t', TAB).into_text().map(|text| text.lines).unwrap_or_default()
+    let lines = text.replace('\t', TAB).into_text().map(|text| text.lines).unwrap_or_default();
+    lines.into_iter().flat_map(pieces).collect()
+}
+
+fn pieces(line: Line<'static>) -> Vec<Line<'static>> {
+    if line.spans.iter().map(|span| span.content.len()).sum::<usize>() <= LINE_BYTES {
+        return vec![line];
+    }
+    let mut letters = line.styled_graphemes(Style::new()).map(|it| (it.symbol, it.style));
+    let next = || Some(letters.by_ref().take(LINE_BYTES).collect::<Vec<_>>());
+    std::iter::from_fn(next).take_while(|it| !it.is_empty()).map(|it| joined(&it)).collect()
 }
 
 /// Rows of at most `width` columns, broken after a space where there is one. The later rows keep the
@@ -113,6 +125,13 @@ mod tests {
             assert!(rows.iter().all(|row| row.width() <= width.into()), "{width}: {rows:?}");
             assert_eq!(letters(&rows.concat()), letters(&text));
         }
+    }
+
+    #[test]
+    fn a_very_long_line_is_kept_in_pieces() {
+        let text = "語".repeat(2 * LINE_BYTES + 1);
+        let lines: Vec<_> = styled(&text).iter().map(ToString::to_string).collect();
+        assert_eq!((lines.len(), lines.concat()), (3, text));
     }
 
     #[test]

@@ -25,9 +25,6 @@ pub(crate) struct SetUp {
     /// The checkouts that are still to be set up.
     pending: Vec<Checkout>,
     is_unprepared: bool,
-    /// It was made for a draft, and may have waited for days.
-    #[serde(default)]
-    is_draft: bool,
     /// The subdirectory that the agent works in.
     dir: Option<PathBuf>,
     /// It goes on whether or not a launch does.
@@ -64,7 +61,6 @@ impl SetUp {
             turn,
             pending: Vec::new(),
             is_unprepared: false,
-            is_draft: false,
             dir: None,
             is_for_a_service: false,
             is_warm: false,
@@ -124,7 +120,11 @@ impl Steps for SetUp {
                 Step::new("verifying the workspace", Command::node(call))
             }
             Stage::CatchUp(checkout) => {
-                let call = FastForward { checkout: checkout.clone(), landed_on: Vec::new() };
+                let call = FastForward {
+                    checkout: checkout.clone(),
+                    landed_on: Vec::new(),
+                    takes_upstream: false,
+                };
                 Step::new("catching up with its target", Command::node(call)).decisive()
             }
             Stage::Rebase(checkout, base) => {
@@ -159,7 +159,6 @@ impl Steps for SetUp {
             Stage::Read => {
                 let workspace = reply.workspace()?;
                 self.is_unprepared = workspace.state == WorkspaceState::Unprepared;
-                self.is_draft = workspace.repos.iter().any(|repo| repo.is_draft);
                 self.pending = workspace.checkouts().collect();
                 self.pending.reverse();
                 self.dir.clone_from(&workspace.dir);
@@ -173,7 +172,7 @@ impl Steps for SetUp {
                 self.provisions += 1;
                 Stage::Read
             }
-            Stage::Verify(checkout) if self.is_draft => Stage::CatchUp(checkout),
+            Stage::Verify(checkout) if checkout.is_draft => Stage::CatchUp(checkout),
             Stage::CatchUp(checkout) => match reply.of::<FastForward>()? {
                 Some(followed) => Stage::Rebase(checkout, followed.base),
                 None => Self::stay(checkout),

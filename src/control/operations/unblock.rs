@@ -64,7 +64,7 @@ impl Steps for Unblock {
             Stage::FastForward(checkout, landed_on) => {
                 let step = Step::new(
                     "bringing in the work that it waited for",
-                    Command::node(FastForward { checkout, landed_on }),
+                    Command::node(FastForward { checkout, landed_on, takes_upstream: true }),
                 );
                 step.holding(files).recorded().decisive().shown_as(ActivityKind::Syncing)
             }

@@ -258,9 +258,13 @@ impl Connection {
         };
         patch.clone().apply(&mut tool);
         tool.title = mcp_name.unwrap_or(tool.title);
-        if serde_json::to_vec(&tool).map_or(true, |json| json.len() > APPROVAL_BYTES) {
-            let title = head(&tool.title, APPROVAL_BYTES / 2).to_owned();
-            tool = Tool { id: tool.id, title, kind: tool.kind, ..Tool::default() };
+        let bytes = serde_json::to_vec(&tool).map_or(usize::MAX, |json| json.len());
+        if bytes > APPROVAL_BYTES {
+            // The warning comes first, since a listing has room only for a title's start.
+            let cut = |text: &str| head(text, APPROVAL_BYTES / 8).to_owned();
+            let title = format!("[{} KiB, not shown whole] {}", bytes / 1024, cut(&tool.title));
+            let input = tool.input.map(|input| cut(&input.to_string()).into());
+            tool = Tool { id: tool.id, title, kind: tool.kind, input, ..Tool::default() };
         }
         self.on_tool(patch, is_readable);
         // `check_file_requests` sets `within_workspace` before the report is handed over.

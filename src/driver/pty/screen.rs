@@ -167,7 +167,13 @@ impl Screen {
             self.parser.set_size(rows, cols);
         } else {
             // Only the screen is replaced, since the parser may be in the middle of a sequence.
-            *self.parser.screen_mut() = rewrapped(screen, rows, cols);
+            let was_all_told = self.scrolled.is_empty() && self.told == self.visible_text();
+            *self.parser.screen_mut() = rewrapped(self.parser.screen(), rows, cols);
+            self.read_scrollback();
+            // A wide character that moves to the next row leaves a blank, which is no new text.
+            if was_all_told {
+                (self.scrolled, self.told) = (String::new(), self.visible_text());
+            }
         }
         self.read_scrollback();
     }
@@ -189,16 +195,21 @@ impl Screen {
         screen.clear_scrollback();
     }
 
-    /// The text that is new since the last call. Output that only grows is given exactly, at once.
-    /// Of a redrawn screen it gives the new lines, and only when the program `is_still`, since a
-    /// spinner would otherwise fill the transcript.
-    pub fn take_new_text(&mut self, is_still: bool) -> String {
+    fn visible_text(&self) -> String {
         let screen = self.parser.screen();
         let mut lines: Vec<_> = lines_of(screen).collect();
         let last = lines.iter().rposition(|line| line != "\n").unwrap_or(0);
         lines.truncate(last.max(screen.cursor_position().0.into()) + 1);
         let mut visible = lines.concat();
         visible.truncate(visible.strip_suffix('\n').map_or(visible.len(), str::len));
+        visible
+    }
+
+    /// The text that is new since the last call. Output that only grows is given exactly, at once.
+    /// Of a redrawn screen it gives the new lines, and only when the program `is_still`, since a
+    /// spinner would otherwise fill the transcript.
+    pub fn take_new_text(&mut self, is_still: bool) -> String {
+        let (screen, visible) = (self.parser.screen(), self.visible_text());
         let whole = format!("{}{visible}", self.scrolled);
         // The alternate screen is laid out with blanks, even on its first drawing.
         let news = match whole.strip_prefix(&self.told).filter(|_| !screen.alternate_screen()) {
@@ -349,6 +360,17 @@ mod tests {
         screen.resize(2, 24);
         screen.write(b"1m!");
         assert_eq!(screen.take_new_text(true), "!");
+    }
+
+    #[test]
+    fn no_change_of_width_tells_a_line_again() {
+        let mut screen = Screen::new(None);
+        screen.write(format!("{}\r\n$ ", "x語".repeat(50)).as_bytes());
+        screen.take_new_text(true);
+        for cols in (11..90).step_by(3) {
+            screen.resize(10, cols);
+            assert_eq!(screen.take_new_text(true), "", "at {cols} columns");
+        }
     }
 
     #[test]

@@ -136,7 +136,8 @@ calls! {
     MergeTargetIn { checkout: Checkout, target: String, commit: Option<String> } -> ();
     /// Fast-forwards a worktree with no work yet to its target, or to a remote's branch among those
     /// that its needs have `landed_on`, if the target lacks that.
-    FastForward { checkout: Checkout, landed_on: Vec<String> } -> Option<Followed>;
+    /// With `takes_upstream`, it also takes what only the target's upstream has.
+    FastForward { checkout: Checkout, landed_on: Vec<String>, takes_upstream: bool } -> Option<Followed>;
 
     // Remotes.
 

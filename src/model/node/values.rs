@@ -22,6 +22,9 @@ pub struct Checkout {
     pub base: Option<String>,
     pub target: Option<String>,
     pub landed: bool,
+    /// It was made for a draft, and is yet to catch up with its target.
+    #[serde(default)]
+    pub is_draft: bool,
     /// It is a worktree of Hostler's, not the user's own directory.
     pub is_worktree: bool,
     pub state: WorkspaceState,
@@ -70,6 +73,7 @@ impl Workspace {
             base: repo.base_commit.clone(),
             target: repo.target.clone(),
             landed: repo.landed,
+            is_draft: repo.is_draft,
             is_worktree: self.worktree,
             state: self.state,
             private: [&self.private[..], &self.copied].concat(),

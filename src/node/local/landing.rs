@@ -196,7 +196,8 @@ impl Serve for FastForward {
             return Ok(None);
         };
         let Some(found) = TargetRef::find(&git, target).await? else { return Ok(None) };
-        let (mut tip, upstream) = (found.tip.clone(), found.fuller_upstream());
+        let mut tip = found.tip.clone();
+        let upstream = found.fuller_upstream().filter(|_| self.takes_upstream);
         for other in upstream.into_iter().chain(self.landed_on.iter().map(String::as_str)) {
             if let Some(found) = TargetRef::find(&git, other).await?.filter(TargetRef::is_remote)
                 && !git.is_ancestor(&found.tip, &tip).await?

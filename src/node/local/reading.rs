@@ -66,6 +66,10 @@ impl Unlanded {
         let Some(base) = self.work.base.as_ref().filter(|_| !self.has_changes) else {
             return false;
         };
+        // A catch-up that was cut short leaves the target's files, just as a merge by hand does.
+        if checkout.is_draft {
+            return checkout.landed;
+        }
         // Its base moves when the target takes its commits as they are, but also when an agent
         // catches up with the target before it begins.
         let has_base_moved = Some(&base.commit) != checkout.base.as_ref() && !at_work;

@@ -273,6 +273,7 @@ impl Remote<'_> {
                 // The node does not know which branch follows which.
                 let target =
                     TargetRef::find(&git, checkout.target.as_deref().unwrap_or_default()).await?;
+                let target = target.filter(|_| forward.takes_upstream);
                 let upstream = target.as_ref().and_then(TargetRef::fuller_upstream);
                 forward.landed_on.splice(..0, upstream.map(str::to_owned));
                 let reads = forward.landed_on.iter().flat_map(|it| branch_refs(it)).collect();

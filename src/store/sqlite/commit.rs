@@ -71,6 +71,11 @@ fn check_name_is_free(db: &Connection, name: &str, header: &Header) -> Fallible<
 
 pub fn rename(db: &Connection, id: &SessionId, name: &str) -> Fallible<()> {
     check_name_is_free(db, name, &read::header(db, id)?)?;
+    // Commands would take such a name for the other session.
+    let sql = "SELECT 1 FROM sessions WHERE id = ? AND id <> ?";
+    if db.prepare_cached(sql)?.exists([name, id.as_str()])? {
+        return Err(Error::new(Code::NameTaken, format!("`{name}` is another session's id")).into());
+    }
     execute(db, "UPDATE sessions SET name = ? WHERE id = ?", [name, id.as_str()])?;
     execute(db, "UPDATE usage SET name = ? WHERE session = ?", [name, id.as_str()]).map(drop)
 }

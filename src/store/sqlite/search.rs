@@ -67,6 +67,12 @@ pub fn find(db: &Connection, search: &Search) -> Fallible<SearchResults> {
         return Ok(SearchResults { indexing, ..SearchResults::default() });
     }
     let limit = search.limit.unwrap_or(PAGE_HITS).clamp(1, MOST_HITS);
+    let sessions = search.sessions.as_ref().map(to_json).transpose()?;
+    let (first, last) = match &sessions {
+        Some(sessions) => span_of(db, sessions)?,
+        None => (0, i64::MAX),
+    };
+    let last = search.after.map_or(last, |after| last.min(after.min(i64::MAX as u64) as i64 - 1));
     // CROSS JOIN keeps the index outermost, so that the reading stops with the page's last hit.
     let sql = "SELECT m.id AS number, s.id, s.name, s.project, s.archived_at NOTNULL AS archived,
                    m.kind, m.turn, m.after_seq,
@@ -74,18 +80,26 @@ pub fn find(db: &Connection, search: &Search) -> Fallible<SearchResults> {
                FROM message_words
                CROSS JOIN messages m ON m.id = message_words.rowid
                CROSS JOIN sessions s ON s.ordinal = m.session
-               WHERE message_words MATCH ?1 AND message_words.rowid < ?2 AND s.removed_at IS NULL
+               WHERE message_words MATCH ?1 AND message_words.rowid BETWEEN ?6 AND ?2
+                 AND s.removed_at IS NULL
                  AND (?3 IS NULL OR s.placement = ?3)
                  AND (?4 IS NULL OR s.id IN (SELECT value FROM json_each(?4)))
                ORDER BY message_words.rowid DESC LIMIT ?5";
-    let before = search.after.unwrap_or(u64::MAX).min(i64::MAX as u64);
-    let sessions = search.sessions.as_ref().map(to_json).transpose()?;
-    let values = params![expression, before, search.placement, sessions, limit + 1];
+    let values = params![expression, last, search.placement, sessions, limit + 1, first];
     let mut found =
         read::all(db, sql, values, |row| Ok((row.get::<_, u64>("number")?, hit_of(row)?)))?;
     let next = (found.len() > limit).then(|| found[limit - 1].0);
     found.truncate(limit);
     Ok(SearchResults { items: found.into_iter().map(|(_, hit)| hit).collect(), next, indexing })
+}
+
+/// The ids of the first and last messages of these sessions. Without them, a search in one old
+/// session would read through every later session's matches.
+fn span_of(db: &Connection, sessions: &str) -> Fallible<(i64, i64)> {
+    let sql = "SELECT coalesce(min(m.id), 0), coalesce(max(m.id), 0)
+               FROM sessions s CROSS JOIN messages m ON m.session = s.ordinal
+               WHERE s.id IN (SELECT value FROM json_each(?))";
+    Ok(db.prepare_cached(sql)?.query_row([sessions], |row| Ok((row.get(0)?, row.get(1)?)))?)
 }
 
 fn hit_of(row: &Row<'_>) -> Fallible<Hit> {
