@@ -5,7 +5,7 @@ use std::{fs, path::PathBuf};
 use serde_json::json;
 
 use super::rig::Forge;
-use crate::support::{BODY, DESCRIBE, RESOLVE, TITLE, column, describing, eventually};
+use crate::support::{BODY, DESCRIBE, RESOLVE, TITLE, Tmux, column, describing, eventually};
 
 const BRANCH: &str = "hostler/s";
 
@@ -152,4 +152,14 @@ fn an_issue_becomes_a_merged_pull_request_through_kills_with_nothing_delivered_t
     let dir = forge.workspace("s");
     forge.hostler(&["rm", "s"]).ok();
     assert!(!dir.exists() && !forge.git(&["branch"]).contains(BRANCH));
+}
+
+#[test]
+fn the_overview_opens_a_pull_request() {
+    let forge = &Forge::start("gitea");
+    forge.scripted("s", &[], "write a one");
+    let tmux = Tmux::start(forge);
+    tmux.run("hostler ui").shows("p pull request").press("p").shows("y push").press("y");
+    tmux.shows("s has the pull request").shows("#1");
+    assert_eq!(forge.pulls().len(), 1);
 }

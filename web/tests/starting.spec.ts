@@ -129,3 +129,18 @@ test("a workspace's work goes on in another conversation or session @phone", asy
   expect(successor.id).not.toBe(before.id);
   expect(successor.conversation_id).toBe(fresh.conversation_id);
 });
+
+test("a session starts in a subdirectory @phone", async ({ page, hostler, open }) => {
+  hostler.write("shop/api/index.ts", "");
+  hostler.git(hostler.repo, "add", ".");
+  hostler.git(hostler.repo, "commit", "--message", "Add the API");
+  await open();
+  await field(page, "Directory").fill(hostler.repo);
+  await field(page, "Name").fill("inside");
+  await page.getByText("More options").click();
+  await field(page, "Subdirectory to start in").fill("api");
+  await promptField(page).fill("write new.txt text");
+  await button(page, "Start").click();
+  await expect(transcript(page)).toContainText("Turn 1 completed");
+  expect(await hostler.cli(["diff", "inside"])).toContain("api/new.txt");
+});

@@ -26,6 +26,8 @@ test("merged sessions are named, and archived unless they have resumed @phone", 
 }) => {
   await merged(hostler, "done", "write .gitignore secret.env", "write secret.env key");
   await merged(hostler, "resumed");
+  await merged(hostler, "serves");
+  await hostler.cli(["service", "start", "serves", "dev", "--", "sleep", "600"]);
   await hostler.cli(["run", "--name", "unmerged", "write other.txt text"]);
   await open();
   await goTo(page, "Board");

@@ -31,6 +31,7 @@ import { Menu } from "../ui/Menu";
 import { ConditionIcon, StatusIcon } from "../ui/Status";
 import { Unknown } from "../ui/Unknown";
 import { clearMergedCommands } from "./ClearMergedDialog";
+import { severalCommands } from "./SeveralDialog";
 
 const CARDS_AT_ONCE = 50;
 
@@ -98,6 +99,9 @@ function Column({ stage, title, icon, cards, placement }: ColumnProps) {
         <span className="faint grow">{cards.length}</span>
         {stage === "backlog" && (
           <IconButton icon={Plus} label="Add a session" onClick={openNewSession} />
+        )}
+        {stage === "review" && cards.length > 1 && (
+          <Menu label="Act on several" icon={Ellipsis} commands={severalCommands(placement)} />
         )}
         {stage === "merged" && cards.length > 0 && (
           <Menu

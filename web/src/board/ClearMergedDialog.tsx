@@ -1,6 +1,6 @@
 import { useQuery } from "@tanstack/react-query";
 import { Archive, Trash2 } from "lucide-react";
-import { failureOf } from "../api/client";
+import { api, data, failureOf, on } from "../api/client";
 import { listSessions } from "../api/queries";
 import { plural } from "../lib/format";
 import { remove } from "../session/actions";
@@ -41,12 +41,19 @@ export function clearMergedCommands(placement?: string): Command[] {
 
 /** It has the worktrees read now, since one may have been edited by hand after its merge. */
 async function listMergedAndIdle(placement?: string) {
-  return (await listSessions({ review: true })).filter(
+  const merged = (await listSessions({ review: true })).filter(
     (session) =>
       conditionOf(session) === "merged" &&
       !session.activity &&
       (!placement || session.placement.key === placement),
   );
+  const serves = await Promise.all(merged.map(({ id }) => hasRunningService(id)));
+  return merged.filter((_, index) => !serves[index]);
+}
+
+async function hasRunningService(id: string): Promise<boolean> {
+  const services = await data(api.GET("/v1/sessions/{id}/services", on(id)));
+  return services.some(({ status }) => status === "running");
 }
 
 async function preview(placement?: string) {

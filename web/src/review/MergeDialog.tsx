@@ -9,7 +9,7 @@ import { archive } from "../session/archive";
 import { CancelButton, CurrentStep, Success, Warnings } from "../session/OperationStatus";
 import { useScriptOutput } from "../session/useScriptOutput";
 import { Trust } from "../start/Trust";
-import { followMerge, forgetMerge, outcomeOf, startMerge, useMerge } from "../state/merges";
+import { followMerge, forgetMerge, outcomeOf, startMerges, useMerge } from "../state/merges";
 import { useLatest } from "../state/sessions";
 import { Message } from "../text/Message";
 import { Output } from "../text/Output";
@@ -59,7 +59,7 @@ export function MergeDialog({ session: opened }: { session: Session }) {
       describe,
       message: form.message.trim() || null,
     };
-    await startMerge(session, { ...how, fix, attended: fix || describe, key });
+    await startMerges([session], { ...how, fix, attended: fix || describe, key });
     setKey(randomId());
   };
   const merge = () => submit(() => start(false));

@@ -23,6 +23,7 @@ import {
   SunMoon,
 } from "lucide-react";
 import { clearMergedCommands } from "../board/ClearMergedDialog";
+import { severalCommands } from "../board/SeveralDialog";
 import { navigate } from "../lib/router";
 import { useStore } from "../lib/store";
 import { openNewSchedule } from "../schedules/SchedulesPage";
@@ -65,6 +66,7 @@ export const NAVIGATION: Command[] = [
   { label: "Search sessions", icon: Search, keys: "/", run: focusSearch },
   { label: "Next session", icon: ArrowDown, keys: "]", run: () => stepSession(1) },
   { label: "Previous session", icon: ArrowUp, keys: "[", run: () => stepSession(-1) },
+  ...severalCommands(),
   ...clearMergedCommands(),
 ];
 

@@ -50,7 +50,6 @@ export function NewSession() {
   const { cwd, project, ...directory } = useDirectory(FORM, !isBlank);
   const [approve, setApprove] = useField<ApprovalPolicy | undefined>(FORM, "approve", undefined);
   const [name, setName] = useField(FORM, "name", "");
-  const [dir, setDir] = useField(FORM, "subdirectory", "");
   // Kept for the next try, since one refusal can follow another.
   const [last, setLast] = useState<{ draft: boolean; accept?: string | null }>({ draft: false });
   const { isBusy, error, submit, clearError } = useSubmit();
@@ -88,7 +87,6 @@ export function NewSession() {
         approve,
         settings,
         ...branches.request,
-        dir: (hasWorktree && dir.trim()) || null,
         ...topic.request,
         accept,
         needs: need.needs,
@@ -114,7 +112,7 @@ export function NewSession() {
       else openToWrite(id);
     });
   // These choices would be left out of a request that is sent before the project has been read.
-  const needsProject = Boolean(dir) || attempts.areWanted || need.isWanted || options.needsWorktree;
+  const needsProject = attempts.areWanted || need.isWanted || options.needsWorktree;
   const isRead = !isLoading && !(needsProject && directory.isLoading);
   const canSave: boolean = isRead && Boolean(cwd && agent) && !topic.isMissing && bounds.isValid;
   const canStart: boolean = canSave && !(isBlank && topic.source === "prompt");
@@ -169,17 +167,6 @@ export function NewSession() {
           value={name}
           onChange={(event) => setName(event.target.value)}
         />
-        {hasWorktree && (
-          <input
-            className="name-field desk-only"
-            aria-label="Subdirectory to start in"
-            placeholder="Subdirectory…"
-            autoCapitalize="off"
-            spellCheck={false}
-            value={dir}
-            onChange={(event) => setDir(event.target.value)}
-          />
-        )}
         <Button
           icon={PencilLine}
           disabled={!canSave || attempts.areSeveral}

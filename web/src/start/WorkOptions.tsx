@@ -4,13 +4,14 @@ import { Fold } from "../transcript/Fold";
 import { Checkbox } from "../ui/bits";
 import { Input } from "../ui/Input";
 
-const NONE = { branch: "", timeout: "", includesChanges: false, skipsCommits: false };
+const NONE = { branch: "", dir: "", timeout: "", includesChanges: false, skipsCommits: false };
 
-/** A new session's branch, its commits and its first turn's time limit. */
+/** A new session's branch and subdirectory, its commits and its first turn's time limit. */
 export function useWorkOptions(form: string, hasWorktree: boolean) {
   const [now, change] = useFields(form, NONE);
   const ofWorktree = {
     branch: now.branch.trim() || undefined,
+    dir: now.dir.trim() || undefined,
     include_changes: now.includesChanges || undefined,
     auto_commit: now.skipsCommits ? false : undefined,
   };
@@ -34,6 +35,14 @@ export function WorkOptions({ options }: { options: ReturnType<typeof useWorkOpt
             placeholder="hostler/NAME"
             value={now.branch}
             onChange={(branch) => change({ branch })}
+          />
+        )}
+        {hasWorktree && (
+          <Input
+            label="Subdirectory to start in"
+            placeholder="e.g. packages/api"
+            value={now.dir}
+            onChange={(dir) => change({ dir })}
           />
         )}
         <Input

@@ -40,12 +40,14 @@ export function followMerge(session: Session, operation: string): void {
   });
 }
 
-export async function startMerge(session: Session, how: Omit<Merge, "sessions">): Promise<void> {
-  const body = { sessions: [session.id], ...how };
+export async function startMerges(queue: Session[], how: Omit<Merge, "sessions">): Promise<void> {
+  const body = { sessions: queue.map(({ id }) => id), ...how };
   const started = await data(api.POST("/v1/merges/start", { body }));
-  followMerge(session, started.id);
-  // A merge that is refused at once has no record to read later.
-  storeResult(session.id, started);
+  for (const session of queue) {
+    followMerge(session, started.id);
+    // A merge that is refused at once has no record to read later.
+    storeResult(session.id, started);
+  }
   refreshOperations();
 }
 

@@ -1,7 +1,7 @@
 // The syncs, descriptions and pull requests that this browser has asked for, and how they ended.
 
 import { useState } from "react";
-import { data } from "../api/client";
+import { api, data } from "../api/client";
 import { useDetail } from "../api/queries";
 import type { Failure, Operation, Session, Synced } from "../api/types";
 import { plural, randomId } from "../lib/format";
@@ -69,12 +69,30 @@ function outcomeOf({ kind, name }: Followed, { error, synced }: Omit<Ending, "ou
   return `The pull request of \`${name}\` has all of its work.`;
 }
 
-function storeEnding({ id, ended_at: at, ...operation }: Operation): void {
-  const followed = requests.get().find((one) => one.operation === id);
+function follow(kind: RequestKind, session: Session, started: Operation): void {
+  const { id, name, last_seq: after } = session;
+  forgetRequest(kind, id);
+  const followed = { kind, session: id, name, operation: started.id, after };
+  requests.update((all) => [...all, followed].slice(-MOST_REMEMBERED));
+  // One that is refused at once has no record to read later.
+  storeEnding(id, started);
+  refreshOperations();
+}
+
+export async function startSyncs(chosen: Session[], key: string): Promise<void> {
+  const body = { sessions: chosen.map(({ id }) => id), key };
+  const started = await data(api.POST("/v1/syncs", { body }));
+  for (const session of chosen) follow("sync", session, started);
+}
+
+function storeEnding(session: string, { id, ended_at: at, ...operation }: Operation): void {
+  const followed = requests.get().find((one) => one.operation === id && one.session === session);
   if (!at || !followed || followed.ended) return;
-  const { kind, session } = followed;
+  const { kind } = followed;
   const synced = operation.synced?.find((one) => one.session === session);
-  const result = { at, synced, error: synced?.error ?? operation.error };
+  // The operation's own error may be about another of its sessions.
+  const hasEnded = synced && synced.status !== "skipped";
+  const result = { at, synced, error: synced?.error ?? (hasEnded ? null : operation.error) };
   const ended = { ...result, outcome: outcomeOf(followed, result) };
   requests.update((all) => all.map((one) => (one === followed ? { ...one, ended } : one)));
   if (kind !== "sync" && !ended.error) editsOf(session).set({});
@@ -118,13 +136,7 @@ export function useRequest(kind: RequestKind, session: Session) {
     submit(async () => {
       const started = await data(call({ key, attended: true }));
       setKey(randomId());
-      const { id, name, last_seq: after } = session;
-      forgetRequest(kind, id);
-      const followed = { kind, session: id, name, operation: started.id, after };
-      requests.update((all) => [...all, followed].slice(-MOST_REMEMBERED));
-      // One that is refused at once has no record to read later.
-      storeEnding(started);
-      refreshOperations();
+      follow(kind, session, started);
     });
   const isBusy = isStarting || state.isRunning;
   const ended = isBusy || error ? undefined : state.ended;
@@ -136,9 +148,9 @@ export function RequestFollowers() {
   const open = useStore(requests).filter(({ ended }) => !ended);
   return open.map(({ kind, session, operation }) => (
     <OperationFollower
-      key={operation}
+      key={session + operation}
       operation={operation}
-      onRead={storeEnding}
+      onRead={(found) => storeEnding(session, found)}
       onGone={() => forgetRequest(kind, session)}
     />
   ));
