@@ -281,13 +281,7 @@ fn wait_of(Response { status, headers, body }: &Response, now: Time) -> Option<D
         return None;
     }
     let either = |name: &str| headers.get(name).or(headers.get(&format!("x-{name}")));
-    let retry_after = headers.get("retry-after").and_then(|after| match after.parse() {
-        Ok(seconds) => Some(Duration::from_secs(seconds)),
-        Err(_) => {
-            let date = jiff::fmt::rfc2822::DateTimeParser::new().parse_timestamp(after);
-            date.ok().map(|at| Time::from(at).since(now))
-        }
-    });
+    let retry_after = headers.get("retry-after").and_then(|header| now.wait_for_retry(header));
     let is_used_up = either("ratelimit-remaining").is_some_and(|left| left == "0");
     let reset =
         either("ratelimit-reset").and_then(|at| at.parse::<i64>().ok()).filter(|_| is_used_up);

@@ -26,6 +26,14 @@ impl Time {
         Duration::from_millis(u64::try_from(self.0 - earlier.0).unwrap_or(0))
     }
 
+    /// How long from this time a `Retry-After` header says to wait. It has seconds or a date.
+    pub(crate) fn wait_for_retry(self, header: &str) -> Option<Duration> {
+        header.parse().map(Duration::from_secs).ok().or_else(|| {
+            let date = jiff::fmt::rfc2822::DateTimeParser::new().parse_timestamp(header);
+            date.ok().map(|at| Self::from(at).since(self))
+        })
+    }
+
     pub(crate) fn timestamp(self) -> jiff::Timestamp {
         jiff::Timestamp::from_millisecond(self.0).unwrap_or_default()
     }

@@ -34,6 +34,7 @@ mod sse;
 mod system;
 mod terminal;
 pub(crate) mod tokens;
+mod undelivered;
 mod turns;
 mod usage;
 mod work;

@@ -1,6 +1,9 @@
 //! Notifications, with no client attached.
 
-use std::fs;
+use std::{
+    fs,
+    time::{Duration, Instant},
+};
 
 use serde_json::{Value, json};
 
@@ -93,6 +96,26 @@ fn retries_keep_the_id_follow_no_redirect_and_come_to_an_end() {
     eventually("it to be given up", || counted(&api, "given_up"));
     assert_eq!(counted(&api, "failed"), Some(3.0));
     assert!(hook.is_quiet() && elsewhere.is_quiet());
+}
+
+#[test]
+fn retry_after_holds_back_later_notifications_too_and_outlasts_the_daemon() {
+    let hook = Hook::new();
+    let sandbox = configured(&hook.entry());
+    start(&sandbox, "s", "say one");
+    let refused = hook.next();
+    let refused_at = Instant::now();
+    refused.answer("429 Slow down\r\nretry-after: 5");
+    let api = Api::of(&sandbox);
+    eventually("the refusal's record", || counted(&api, "failed"));
+    sandbox.daemon().kill();
+    sandbox.reply("s", "say two");
+
+    let next = hook.next();
+    // Stored times are in whole milliseconds.
+    assert!(refused_at.elapsed() >= Duration::from_millis(4999));
+    let replies = [next.accept(), hook.next().accept()].map(|body| body["turn"]["reply"].clone());
+    assert_eq!(replies, ["one", "two"]);
 }
 
 #[test]

@@ -14,16 +14,16 @@ use crate::{
     config::{Channel, template::Template},
     model::{Context, Environment, head},
     os, outbound,
+    server::undelivered::Undelivered,
 };
 
 const TIMEOUT: Duration = Duration::from_secs(15);
 const OUTPUT_BYTES: usize = 1 << 20;
 
-/// The error is for the log, so it has neither the URL nor a header's value: both can be secret.
-pub async fn send(channel: &Channel, body: &Value, env: &Environment) -> Result<(), String> {
+pub async fn send(channel: &Channel, body: &Value, env: &Environment) -> Result<(), Undelivered> {
     match channel {
         Channel::Post { url, headers } => post(url, headers, body, env).await,
-        Channel::Command(words) => run(words, body, env).await,
+        Channel::Command(words) => Ok(run(words, body, env).await?),
     }
 }
 
@@ -32,7 +32,7 @@ async fn post(
     headers: &BTreeMap<String, Template>,
     body: &Value,
     env: &Environment,
-) -> Result<(), String> {
+) -> Result<(), Undelivered> {
     let fill = |template: &Template| template.fill(&Context::new(), env);
     let url = url::Url::parse(&fill(url)?).map_err(|error| error.to_string())?;
     let mut own = HeaderMap::new();
@@ -45,8 +45,8 @@ async fn post(
     let id = body["id"].as_str().unwrap_or_default();
     let request = client.post(url).timeout(TIMEOUT).header("idempotency-key", id).json(body);
     let response = request.headers(own).send().await;
-    let status = response.map_err(|error| outbound::cause_of(&error.without_url()))?.status();
-    status.is_success().then_some(()).ok_or(format!("the answer was {status}"))
+    let response = response.map_err(|error| outbound::cause_of(&error.without_url()))?;
+    if response.status().is_success() { Ok(()) } else { Err(Undelivered::refused(&response)) }
 }
 
 /// What an agent wrote is only in the body, which is the command's input.

@@ -1,6 +1,6 @@
 //! The stored letters of one `[[notify]]` entry or of all browsers, and the task that sends them.
 
-use std::{sync::Arc, time::Duration};
+use std::{collections::HashMap, sync::Arc, time::Duration};
 
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
@@ -11,7 +11,7 @@ use crate::{
     config::{Notify, Occasion},
     model::{Result, Time, record::Announcement},
     os,
-    server::{App, access::digest, push},
+    server::{App, access::digest, push, undelivered::Undelivered},
 };
 
 const NOTE: &str = "outbox";
@@ -32,6 +32,9 @@ struct Letter {
     /// The browser's subscription that it is for.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     to: Option<String>,
+    /// From the receiver's `Retry-After`. It holds back the receiver's other letters too.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    paused_until: Option<Time>,
 }
 
 pub struct Outbox {
@@ -96,6 +99,7 @@ impl Outbox {
                 has_failed: false,
                 due: Time::default(),
                 to,
+                paused_until: None,
             };
             app.host.store().put_note(NOTE, &key, Some(json!(letter))).await?;
         }
@@ -128,12 +132,9 @@ impl Outbox {
                 }
             }
         }
-        let Some((key, mut letter)) = letters.into_iter().min_by_key(|(_, letter)| letter.due)
-        else {
-            return Ok(Duration::MAX);
-        };
-        if letter.due > os::now() {
-            return Ok(letter.due.since(os::now()));
+        let Some((due, key, mut letter)) = first_due(letters) else { return Ok(Duration::MAX) };
+        if due > os::now() {
+            return Ok(due.since(os::now()));
         }
         let wait = Duration::from_secs(RETRY_AFTER[letter.tries.min(RETRY_AFTER.len() - 1)]);
         // Counted first, so that neither crashes nor a full disk can repeat a letter without end.
@@ -145,14 +146,27 @@ impl Outbox {
             }
             None => push::send(app, letter.to.as_deref().unwrap_or_default(), &letter.body).await,
         };
-        let left = sent.as_ref().err().map(|why| {
-            tracing::warn!(key, "a notification was not delivered: {why}");
-            json!(Letter { has_failed: true, due: os::now() + wait, ..letter })
+        let left = sent.as_ref().err().map(|&Undelivered { ref reason, paused_until }| {
+            tracing::warn!(key, "a notification was not delivered: {reason}");
+            json!(Letter { has_failed: true, due: os::now() + wait, paused_until, ..letter })
         });
         store.put_note(NOTE, &key, left).await?;
         count(app, if sent.is_ok() { "sent" } else { "failed" });
         Ok(Duration::ZERO)
     }
+}
+
+/// The letter that may be sent soonest, with that time and its key.
+fn first_due(letters: Vec<(String, Letter)>) -> Option<(Time, String, Letter)> {
+    let mut pauses = HashMap::new();
+    for (_, letter) in &letters {
+        let until = pauses.entry(letter.to.clone()).or_insert(None);
+        *until = letter.paused_until.max(*until);
+    }
+    let with_due = |(key, letter): (String, Letter)| {
+        (letter.due.max(pauses[&letter.to].unwrap_or_default()), key, letter)
+    };
+    letters.into_iter().map(with_due).min_by_key(|(due, ..)| *due)
 }
 
 fn count(app: &App, outcome: &'static str) {

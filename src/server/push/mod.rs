@@ -13,7 +13,7 @@ use serde_json::{Value, json};
 use url::Url;
 
 use self::crypto::SenderKey;
-use super::{App, access::digest, tokens::Token};
+use super::{App, access::digest, tokens::Token, undelivered::Undelivered};
 use crate::{
     model::{Result, head, record::Announcement},
     os, outbound,
@@ -88,8 +88,8 @@ fn message_of(body: &Value) -> Value {
     json!({"title": body["message"], "body": head(text, TEXT_BYTES), "path": path, "tag": tag})
 }
 
-/// One try. A subscription that has ended needs no more. The error has no endpoint, which is secret.
-pub async fn send(app: &App, subscriber: &str, body: &Value) -> Result<(), String> {
+/// One try. A subscription that has ended needs no more.
+pub async fn send(app: &App, subscriber: &str, body: &Value) -> Result<(), Undelivered> {
     let all = subscriptions(app).await.map_err(|error| error.message)?;
     let Some((_, to)) = all.into_iter().find(|(id, _)| id == subscriber) else { return Ok(()) };
     let url = Url::parse(&to.endpoint).map_err(|error| error.to_string())?;
@@ -101,7 +101,7 @@ pub async fn send(app: &App, subscriber: &str, body: &Value) -> Result<(), Strin
     let signed = key.authorization(&audience, contact, os::now() + SIGNATURE_LIFE);
     let sealed = crypto::encrypt(&to.public_key, &to.auth, message_of(body).to_string().as_bytes());
     let (signed, sealed) =
-        signed.ok().zip(sealed.ok()).ok_or("the message could not be encrypted")?;
+        signed.ok().zip(sealed.ok()).ok_or("the message could not be encrypted".to_owned())?;
     let client = outbound::client_for(&url).map_err(|error| outbound::cause_of(&error))?;
     let request = client.post(url).timeout(TIMEOUT).body(sealed);
     let request = request
@@ -110,12 +110,15 @@ pub async fn send(app: &App, subscriber: &str, body: &Value) -> Result<(), Strin
         .header(header::CONTENT_TYPE, "application/octet-stream")
         .header("ttl", KEPT.as_secs())
         .header("urgency", "high");
-    match request.send().await.map_err(|error| outbound::cause_of(&error.without_url()))?.status() {
+    let response = request.send().await;
+    let response = response.map_err(|error| outbound::cause_of(&error.without_url()))?;
+    match response.status() {
         status if status.is_success() => Ok(()),
         StatusCode::NOT_FOUND | StatusCode::GONE => {
-            app.host.store().put_note(NOTE, subscriber, None).await.map_err(|error| error.message)
+            let removed = app.host.store().put_note(NOTE, subscriber, None).await;
+            Ok(removed.map_err(|error| error.message)?)
         }
-        status => Err(format!("the push service answered {status}")),
+        _ => Err(Undelivered::refused(&response)),
     }
 }
 
