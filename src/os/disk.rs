@@ -29,6 +29,12 @@ pub fn free_bytes(dir: &Path) -> io::Result<u64> {
     Ok(disk.f_bavail.saturating_mul(disk.f_frsize))
 }
 
+/// The kind of `dir`'s file system, if it is one that another machine serves.
+#[cfg(feature = "cli")]
+pub fn network_file_system(dir: &Path) -> Option<&'static str> {
+    system::network_file_system(&rustix::fs::statfs(dir).ok()?)
+}
+
 /// Sets disk space aside without changing the file's size. Where that is not offered, it does
 /// nothing.
 pub fn set_aside(file: &File, offset: u64, bytes: u64) -> io::Result<()> {

@@ -145,6 +145,20 @@ pub fn machine_id() -> Option<String> {
     read("/etc/machine-id").or_else(|| read("/proc/sys/kernel/hostname"))
 }
 
+/// The numbers are those of `linux/magic.h`. FUSE is left out, since it may as well be local.
+#[cfg(feature = "cli")]
+pub fn network_file_system(mount: &rustix::fs::StatFs) -> Option<&'static str> {
+    // The field's width and sign differ between processors.
+    match mount.f_type as u32 {
+        0x6969 => Some("NFS"),
+        0x517b | 0xff53_4d42 | 0xfe53_4d42 => Some("SMB"),
+        0x0102_1997 => Some("9P"),
+        0x00c3_6400 => Some("Ceph"),
+        0x5346_414f | 0x6b41_4653 => Some("AFS"),
+        _ => None,
+    }
+}
+
 pub fn load_average() -> Option<f64> {
     std::fs::read_to_string("/proc/loadavg").ok()?.split(' ').next()?.parse().ok()
 }
@@ -157,6 +171,15 @@ pub fn free_memory() -> Option<u64> {
 
 #[cfg(test)]
 mod tests {
+    #[test]
+    #[cfg(feature = "cli")]
+    fn a_network_file_system_is_told_from_a_local_one() {
+        let mut mount = rustix::fs::statfs("/proc").unwrap();
+        assert_eq!(super::network_file_system(&mount), None);
+        mount.f_type = rustix::fs::NFS_SUPER_MAGIC;
+        assert_eq!(super::network_file_system(&mount), Some("NFS"));
+    }
+
     #[test]
     fn a_name_cannot_forge_fields() {
         let line = "7 (a) Z 1 (b) S 3 0 4 0 0 0 0 0 0 0 5 6 0 0 0 0 1 0 99 0 8 0";

@@ -138,6 +138,11 @@ pub fn machine_id() -> Option<String> {
     None
 }
 
+#[cfg(feature = "cli")]
+pub fn network_file_system(mount: &rustix::fs::StatFs) -> Option<&'static str> {
+    (mount.f_flags & libc::MNT_LOCAL.unsigned_abs() == 0).then_some("not a local volume")
+}
+
 pub fn load_average() -> Option<f64> {
     Some(System::load_average().one)
 }

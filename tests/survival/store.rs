@@ -1,5 +1,7 @@
 //! A database that is locked, or has a broken session in it.
 
+use std::{fs::File, os::unix::fs::FileExt};
+
 use crate::support::{Sandbox, assert_sound, child_kinds, eventually, keepers_proof, write_file};
 
 fn lock(sandbox: &Sandbox) -> rusqlite::Connection {
@@ -126,4 +128,48 @@ fn daemon_stop_ends_runs_even_if_the_database_is_destroyed() {
 
     assert_eq!(stop.error()["code"], "store_failed");
     assert_eq!(sandbox.processes(), []);
+}
+
+/// The database of a stopped daemon, with one session in it.
+fn at_rest() -> Sandbox {
+    let sandbox = Sandbox::new();
+    sandbox.scripted("s", &[], "say hi");
+    sandbox.hostler(&["daemon", "stop"]).ok();
+    sandbox
+}
+
+#[track_caller]
+fn assert_doctor_finds(sandbox: &Sandbox, fault: &str) {
+    for command in ["stop", "restart"] {
+        sandbox.hostler(&["daemon", command]).ok();
+        let said = sandbox.hostler(&["doctor"]).exits(1).stdout;
+        assert!(said.contains("✗ database") && said.contains(fault), "{said}");
+    }
+}
+
+#[test]
+fn doctor_finds_a_corrupt_page_that_no_listing_reads() {
+    let sandbox = at_rest();
+    let database = sandbox.database();
+    database.execute_batch("CREATE TABLE unread (text); PRAGMA wal_checkpoint(TRUNCATE)").unwrap();
+    let offset = "SELECT (rootpage - 1) * page_size FROM sqlite_schema, pragma_page_size
+                  WHERE sqlite_schema.name = 'unread'";
+    let offset: u64 = database.query_row(offset, [], |row| row.get(0)).unwrap();
+    drop(database);
+    let file = File::options().write(true).open(sandbox.hostler_home.join("hostler.db")).unwrap();
+    file.write_all_at(&[0xff; 64], offset).unwrap();
+
+    assert_doctor_finds(&sandbox, "the database is corrupt");
+}
+
+#[test]
+fn doctor_finds_a_database_that_is_not_in_wal_mode() {
+    let sandbox = at_rest();
+    sandbox.database().pragma_update(None, "journal_mode", "delete").unwrap();
+
+    assert_doctor_finds(&sandbox, "not in WAL mode");
+
+    sandbox.hostler(&["daemon", "stop"]).ok();
+    sandbox.database().pragma_update(None, "journal_mode", "wal").unwrap();
+    assert!(sandbox.hostler(&["doctor"]).ok().stdout.contains("1 session"));
 }

@@ -93,7 +93,7 @@ pub async fn check(shell: &Shell) -> Outcome {
             Some(sessions) => Check::of(
                 "database",
                 Verdict::Problem,
-                sessions.as_ref().map(|all| counted(all.len(), "session")).map_err(Error::clone),
+                database(shell, sessions),
             ),
             None => Check {
                 name: "database",
@@ -127,7 +127,10 @@ fn disk(shell: &Shell) -> Result<String> {
     let free = os::disk::free_bytes(shell.home.dir())
         .map_err(|error| Error::io(format_args!("look at {dir}"), error))?;
     let message = format!("{dir}, with {} free", view::size(free));
-    if free < LOW_DISK_BYTES {
+    if let Some(kind) = os::disk::network_file_system(shell.home.dir()) {
+        Err(Error::new(Code::StoreFailed, format!("{dir} is on a network file system ({kind})"))
+            .with_hint("its locks and database need a local disk: set HOSTLER_HOME to one"))
+    } else if free < LOW_DISK_BYTES {
         Err(Error::new(Code::DiskFull, message).with_hint("free some disk space"))
     } else {
         Ok(message)
@@ -180,6 +183,15 @@ async fn daemon(shell: &Shell) -> Result<Option<(Client, Presence)>> {
         Err(error) if error.code == Code::DaemonUnavailable => Err(error),
         _ => Ok(Some((client, daemon))),
     }
+}
+
+/// A corrupt page comes first, since it is the cause of any failure to list the sessions.
+fn database(shell: &Shell, sessions: &Result<Vec<Session>>) -> Result<String> {
+    let path = shell.home.database();
+    if path.exists() {
+        SqliteStore::inspect(&path)?;
+    }
+    sessions.as_ref().map(|all| counted(all.len(), "session")).map_err(Error::clone)
 }
 
 /// With no daemon to ask, it reads the database itself, holding the home so that none starts.

@@ -5,6 +5,8 @@ mod connections;
 mod delete;
 mod failure;
 mod indexer;
+#[cfg(feature = "cli")]
+mod inspect;
 mod ledger;
 mod migrate;
 mod read;
