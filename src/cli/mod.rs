@@ -116,7 +116,12 @@ pub fn main() -> ExitCode {
     // Before anything else is set up: a keeper is to be small, and to have one thread.
     let args: Vec<_> = std::env::args_os().collect();
     match args.as_slice() {
-        [_, verb, dir] if verb == "keeper" => return crate::keeper_main(dir.as_ref()),
+        [_, verb, dir] if verb == "keeper" => {
+            // macOS makes a pipe and marks it close-on-exec in two steps, so a keeper that is
+            // started in between would hold another child's pipe open for as long as it lives.
+            crate::os::spawn::close_inherited_descriptors();
+            return crate::keeper_main(dir.as_ref());
+        }
         [_, verb, dir] if verb == "node" => return crate::node::far::main(dir.as_ref()),
         #[cfg(target_os = "linux")]
         [_, verb, dir] if verb == crate::sandbox::PROXY_VERB => {

@@ -4,7 +4,9 @@ use std::collections::HashSet;
 
 use rustix::process::Signal;
 
-use crate::support::{Running, Sandbox, child_kinds, json_lines, keepers_proof, write_file};
+use crate::support::{
+    Process, Running, Sandbox, child_kinds, json_lines, keepers_proof, write_file,
+};
 
 #[test]
 fn a_second_daemon_fails_and_names_the_holder() {
@@ -157,4 +159,22 @@ fn a_home_too_long_for_sqlite_is_refused_with_the_reason() {
         .set_env("HOSTLER_HOME", sandbox.root.join(["x".repeat(250), "y".repeat(250)].join("/")));
 
     sandbox.hostler(&["ls"]).exits(2).stderr_has("too long");
+}
+
+#[test]
+fn neither_a_keeper_nor_its_agent_holds_a_descriptor_that_leaked_to_it() {
+    let sandbox = Sandbox::new();
+    let leaked = sandbox.root.join("leaked");
+    let mut serve = sandbox.command("sh");
+    let mut daemon =
+        Running::spawn(serve.args(["-c", r#"exec hostler serve --json 9>"$0""#]).arg(&leaked));
+    daemon.line();
+
+    let (tree, _latch) = sandbox.begin_held("s");
+
+    let holds = |process: Process| {
+        let open = std::fs::read_dir(format!("/proc/{}/fd", process.pid)).unwrap().flatten();
+        open.filter_map(|fd| fd.path().read_link().ok()).any(|path| path == leaked)
+    };
+    assert_eq!([daemon.process(), tree.keeper, tree.agent].map(holds), [true, false, false]);
 }

@@ -50,7 +50,7 @@ impl HostConnection {
     }
 
     fn has_hung_up(&self) -> bool {
-        let mut watched = [PollFd::new(&self.stream, PollFlags::empty())];
+        let mut watched = [PollFd::new(&self.stream, PollFlags::HUP)];
         poll(&mut watched, Some(Duration::ZERO)).unwrap_or(false)
     }
 
@@ -80,7 +80,8 @@ impl HostConnection {
     }
 
     pub fn watch(&self, for_input: bool) -> PollFd<'_> {
-        let mut flags = PollFlags::empty();
+        // Linux reports a hang-up unasked, and macOS does not.
+        let mut flags = PollFlags::HUP;
         flags.set(PollFlags::IN, for_input);
         flags.set(PollFlags::OUT, !self.unsent.is_empty());
         PollFd::new(&self.stream, flags)

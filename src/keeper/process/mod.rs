@@ -37,6 +37,9 @@ use crate::{
 
 /// How often to look for room while the disk or the spool is full.
 const ROOM_INTERVAL: Duration = Duration::from_millis(200);
+/// How often to look for a hang-up while the host's input is left unread. On macOS, unread input
+/// uses up the one report that a `poll` gives for a socket.
+const HANG_UP_INTERVAL: Duration = Duration::from_secs(1);
 
 /// Runs a keeper for the run directory `dir`, and returns when its tree is gone.
 ///
@@ -304,6 +307,7 @@ impl Keeper {
             orphaned.then(|| self.orphan_after.saturating_sub(self.alone_since.elapsed())),
             self.agent.as_ref().and_then(Agent::patience),
             (!has_room).then_some(ROOM_INTERVAL),
+            (self.host.is_some() && !self.wants_input()).then_some(HANG_UP_INTERVAL),
         ];
         poll(&mut watched, patience.into_iter().flatten().min())?;
         let is_ready = |at: usize| watched.get(at).is_some_and(|it| !it.revents().is_empty());
