@@ -82,6 +82,11 @@ impl Home {
         self.dir.join("push-key")
     }
 
+    /// Where the running program is copied if an upgrade has deleted its file.
+    pub(crate) fn program_copy(&self) -> PathBuf {
+        self.dir.join("program/hostler")
+    }
+
     /// The directory of the live runs' spools and receipts.
     pub(crate) fn runs_dir(&self) -> PathBuf {
         self.dir.join("runs")

@@ -1,9 +1,13 @@
 //! Starting processes apart from ours.
 
 use std::{
+    fs::{File, Metadata, Permissions},
     io,
-    os::unix::process::{CommandExt, ExitStatusExt},
-    path::PathBuf,
+    os::unix::{
+        fs::PermissionsExt,
+        process::{CommandExt, ExitStatusExt},
+    },
+    path::{Path, PathBuf},
     process::{Command, ExitStatus},
     sync::LazyLock,
 };
@@ -28,7 +32,7 @@ pub fn in_own_session(command: &mut Command) -> &mut Command {
 /// To give it a session, the standard library has to fork, which takes the longer the more memory
 /// this process has. A daemon has no terminal, and so is spared that.
 pub fn in_own_group(command: &mut Command) -> &mut Command {
-    static HAS_TERMINAL: LazyLock<bool> = LazyLock::new(|| std::fs::File::open("/dev/tty").is_ok());
+    static HAS_TERMINAL: LazyLock<bool> = LazyLock::new(|| File::open("/dev/tty").is_ok());
     if *HAS_TERMINAL { in_own_session(command) } else { command.process_group(0) }
 }
 
@@ -83,6 +87,32 @@ pub fn own_program() -> PathBuf {
 pub fn own_path() -> Option<PathBuf> {
     let path = std::env::current_exe().ok()?;
     Some(PathBuf::from(path.to_str()?.trim_end_matches(" (deleted)"))).filter(|path| path.is_file())
+}
+
+/// As [`own_path`]. Where an upgrade has deleted that path, as Homebrew and Nix do, it is `copy`,
+/// to which this program is first written.
+pub fn own_path_or_copy(copy: &Path) -> Option<PathBuf> {
+    own_path().or_else(|| {
+        let copied = copy_own_program(copy);
+        let warn = |error: &_| tracing::warn!(%error, "could not write {}", copy.display());
+        copied.inspect_err(warn).ok().map(|()| copy.to_owned())
+    })
+}
+
+fn copy_own_program(copy: &Path) -> io::Result<()> {
+    let mut own = File::open(own_program())?;
+    let version = |file: Metadata| io::Result::Ok((file.len(), file.modified()?));
+    let (bytes, modified) = version(own.metadata()?)?;
+    if copy.metadata().and_then(version).is_ok_and(|found| found == (bytes, modified)) {
+        return Ok(());
+    }
+    let dir = copy.parent().unwrap_or(copy);
+    std::fs::create_dir_all(dir)?;
+    let mut new = tempfile::NamedTempFile::new_in(dir)?;
+    io::copy(&mut own, new.as_file_mut())?;
+    new.as_file().set_permissions(Permissions::from_mode(0o700))?;
+    new.as_file().set_modified(modified)?;
+    Ok(new.persist(copy).map(drop)?)
 }
 
 /// Names this process in `ps`. Started through [`own_program`], it would be called `exe`.

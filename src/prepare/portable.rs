@@ -153,7 +153,7 @@ impl Portable {
         profile.mcp = self.mcp.into_iter().map(|(name, server)| (name, entry_of(server))).collect();
         let mut launch = Launch::stand_in("launch", agent, Placement::of(None), cwd, env)?;
         (launch.session.name, launch.takeover) = (session, takeover);
-        let preparer = profiles.preparer(home).with_hostler_mcp(crate::os::spawn::own_path());
+        let preparer = profiles.preparer(home).with_hostler_mcp();
         preparer.prepare(launch).await
     }
 }

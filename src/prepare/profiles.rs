@@ -19,7 +19,7 @@ use crate::{
 pub struct ProfilePreparer {
     home: Home,
     hostler: Option<PathBuf>,
-    hostler_mcp: Option<PathBuf>,
+    offers_hostler_mcp: bool,
     /// Stands in for the file.
     pub(crate) fixed: Option<Config>,
 }
@@ -27,15 +27,14 @@ pub struct ProfilePreparer {
 impl ProfilePreparer {
     /// The `shell` agent is the `hostler` binary: the one given, or else one on the `PATH`.
     pub fn new(home: Home, hostler: Option<PathBuf>) -> Self {
-        Self { home, hostler, hostler_mcp: None, fixed: None }
+        Self { home, hostler, offers_hostler_mcp: false, fixed: None }
     }
 
-    /// Offers agents the `hostler` binary at this path as an MCP server. It needs a daemon to serve
-    /// the home.
+    /// Offers agents this program as an MCP server. It needs a daemon to serve the home.
     #[must_use]
     #[cfg(feature = "server")]
-    pub(crate) fn with_hostler_mcp(self, hostler_mcp: Option<PathBuf>) -> Self {
-        Self { hostler_mcp, ..self }
+    pub(crate) fn with_hostler_mcp(self) -> Self {
+        Self { offers_hostler_mcp: true, ..self }
     }
 
     /// Every profile, and whether it can be started in `env`.
@@ -204,7 +203,9 @@ impl Preparer for ProfilePreparer {
             known_agents,
             quiet_after: profile.quiet_after,
             max_memory: profile.max_memory.or(config.max_memory),
-            hostler_mcp: self.hostler_mcp.clone().filter(|_| profile.hostler_mcp != Some(false)),
+            hostler_mcp: (self.offers_hostler_mcp && profile.hostler_mcp != Some(false))
+                .then(|| crate::os::spawn::own_path_or_copy(&self.home.program_copy()))
+                .flatten(),
             command,
             cwd,
             env,

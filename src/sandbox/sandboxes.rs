@@ -118,8 +118,11 @@ impl Sandboxes {
             )
         };
         let program = self.program.clone().ok_or_else(missing)?;
-        let is_own = program == os::spawn::own_program();
-        if is_own { os::spawn::own_path() } else { program.canonicalize().ok() }.ok_or_else(missing)
+        if program == os::spawn::own_program() {
+            os::spawn::own_path_or_copy(&self.home.program_copy()).ok_or_else(missing)
+        } else {
+            program.canonicalize().map_err(|_| missing())
+        }
     }
 
     /// Fails unless a sandbox could be started with this `grant`. Returns the path of `bwrap`.

@@ -56,8 +56,7 @@ impl Daemon {
             listen(SignalKind::hangup())?,
         ];
         let profiles = || {
-            ProfilePreparer::new(home.clone(), Some(os::spawn::own_program()))
-                .with_hostler_mcp(os::spawn::own_path())
+            ProfilePreparer::new(home.clone(), Some(os::spawn::own_program())).with_hostler_mcp()
         };
         let builder = Host::builder(home.clone(), KeeperOptions::own_program());
         let builder = builder.preparer(profiles()).login_shell(login_shell);

@@ -34,8 +34,8 @@ mod sse;
 mod system;
 mod terminal;
 pub(crate) mod tokens;
-mod undelivered;
 mod turns;
+mod undelivered;
 mod usage;
 mod work;
 

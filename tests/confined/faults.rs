@@ -1,7 +1,7 @@
 //! A sandbox through kills, and what is left of it afterwards.
 
 use super::world::World;
-use crate::support::{eventually, write_file};
+use crate::support::{HOSTLER, Running, copy_program, eventually, write_file};
 
 const UNTIL_GO: &str = "echo waiting; until [ -e go ]; do sleep 0.02; done";
 
@@ -89,4 +89,22 @@ fn with_no_daemon_a_sandbox_ends_by_itself() {
     world.daemon().kill();
     proxy.wait_gone();
     assert_eq!((world.running("keeper"), world.running("sandbox-init")), (vec![], vec![]));
+}
+
+#[test]
+fn a_daemon_whose_program_an_upgrade_deleted_still_offers_sandboxes_and_tools() {
+    let world = World::new();
+    let old = world.root.join("hostler-old");
+    copy_program(HOSTLER, &old);
+    Running::spawn(world.command("env").arg(&old).args(["daemon", "restart"])).finish().ok();
+    let daemon = world.daemon().pid;
+    std::fs::remove_file(old).unwrap();
+
+    assert_eq!(world.confined("confined", &[], "echo inside").trim(), "inside");
+    let listed =
+        world.hostler(&["run", "--agent", "scripted", "--name", "free", "mcp list_sessions {}"]);
+
+    let listed = listed.ok().stdout;
+    assert!(listed.contains("\"free\""), "{listed}");
+    assert_eq!(world.daemon().pid, daemon);
 }

@@ -90,11 +90,7 @@ pub async fn check(shell: &Shell) -> Outcome {
         Check::of("git", Verdict::Warning, git().await),
         Check::of("daemon", Verdict::Problem, running),
         match &sessions {
-            Some(sessions) => Check::of(
-                "database",
-                Verdict::Problem,
-                database(shell, sessions),
-            ),
+            Some(sessions) => Check::of("database", Verdict::Problem, database(shell, sessions)),
             None => Check {
                 name: "database",
                 status: Verdict::Warning,
