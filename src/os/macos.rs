@@ -1,30 +1,29 @@
 //! The macOS side: libproc, sysctl and kqueue. There is no subreaper, so every close is a sweep.
 
 use std::{
-    ffi::OsString,
     fs::File,
     io,
     os::{
         fd::{AsRawFd, OwnedFd},
-        unix::{ffi::OsStringExt, fs::MetadataExt},
+        unix::fs::MetadataExt,
     },
     path::{Path, PathBuf},
+    sync::LazyLock,
     time::Duration,
 };
 
-use libproc::{
-    bsd_info::BSDInfo,
-    proc_pid::pidinfo,
-    processes::{ProcFilter, pids_by_type},
-};
+use libproc::processes::{ProcFilter, pids_by_type};
 use rustix::{
     event::kqueue::{Event, EventFilter, EventFlags, ProcessEvents, kevent, kqueue},
     process::{Pid, Signal, getsid, kill_process},
 };
 use sysctl::Sysctl;
-use sysinfo::{ProcessRefreshKind, ProcessesToUpdate, System, UpdateKind};
+use sysinfo::{ProcessRefreshKind, ProcessesToUpdate, System};
 
-use super::process::{ProcessId, Stat, Usage};
+use super::{
+    darwin_records::{PROCESS_BYTES, Strings, parse_process, parse_strings},
+    process::{ProcessId, Stat, Usage},
+};
 use crate::model::Time;
 
 pub const HAS_SUBREAPER: bool = false;
@@ -40,44 +39,62 @@ pub fn pids() -> io::Result<Vec<u32>> {
     pids_by_type(ProcFilter::All)
 }
 
-/// The call takes no descriptor, so it fails only for a process that is gone or another user's.
-pub fn stat(pid: u32) -> io::Result<Option<Stat>> {
-    const ZOMBIES_TOO: u64 = 1;
-    let Ok(raw) = i32::try_from(pid) else { return Ok(None) };
-    let Ok(info) = pidinfo::<BSDInfo>(raw, ZOMBIES_TOO) else { return Ok(None) };
-    let session = Pid::from_raw(raw).and_then(|pid| getsid(Some(pid)).ok());
-    let name: Vec<_> = info.pbi_comm.iter().map(|&c| c as u8).take_while(|&c| c != 0).collect();
-    Ok(Some(Stat {
-        id: ProcessId { pid, start: info.pbi_start_tvsec * 1_000_000 + info.pbi_start_tvusec },
-        parent: info.pbi_ppid,
-        session: session.map_or(0, |leader| leader.as_raw_pid().unsigned_abs()),
-        name: String::from_utf8_lossy(&name).into_owned(),
-        dead: info.pbi_status == libc::SZOMB,
-    }))
+/// Fills the start of `buffer`, and returns how much of it.
+#[expect(unsafe_code)]
+fn read_sysctl(name: &mut [libc::c_int], buffer: &mut [u8]) -> io::Result<usize> {
+    let (parts, mut bytes) = (name.len() as libc::c_uint, buffer.len());
+    let (name, buffer) = (name.as_mut_ptr(), buffer.as_mut_ptr().cast());
+    // SAFETY: both pointers are valid for the lengths given, and no new value is set.
+    match unsafe { libc::sysctl(name, parts, buffer, &raw mut bytes, std::ptr::null_mut(), 0) } {
+        0 => Ok(bytes),
+        _ => Err(io::Error::last_os_error()),
+    }
 }
 
-fn look<T: Default>(pid: u32, what: ProcessRefreshKind, read: fn(&sysinfo::Process) -> T) -> T {
-    let (mut system, pid) = (System::new(), sysinfo::Pid::from_u32(pid));
-    system.refresh_processes_specifics(ProcessesToUpdate::Some(&[pid]), false, what);
-    system.process(pid).map(read).unwrap_or_default()
+/// Through `sysctl`, since libproc refuses to tell of another user's process, such as `sudo`.
+pub fn stat(pid: u32) -> io::Result<Option<Stat>> {
+    let Ok(raw) = i32::try_from(pid) else { return Ok(None) };
+    let mut name = [libc::CTL_KERN, libc::KERN_PROC, libc::KERN_PROC_PID, raw];
+    let mut record = [0; PROCESS_BYTES];
+    if read_sysctl(&mut name, &mut record)? == 0 {
+        return Ok(None);
+    }
+    let leader = Pid::from_raw(raw).and_then(|pid| getsid(Some(pid)).ok());
+    let session = leader.map_or(0, |leader| leader.as_raw_pid().unsigned_abs());
+    Ok(Some(Stat { session, ..parse_process(&record) }))
 }
 
 pub fn usage(id: ProcessId) -> Usage {
+    let (mut system, pid) = (System::new(), sysinfo::Pid::from_u32(id.pid));
     let what = ProcessRefreshKind::nothing().with_memory().with_cpu();
-    let (memory_bytes, cpu_ms) = look(id.pid, what, |it| (it.memory(), it.accumulated_cpu_time()));
+    system.refresh_processes_specifics(ProcessesToUpdate::Some(&[pid]), false, what);
+    let used = system.process(pid).map(|it| (it.memory(), it.accumulated_cpu_time()));
+    let (memory_bytes, cpu_ms) = used.unwrap_or_default();
     let started_at = Time::from_millis(0) + Duration::from_millis(id.start.div_ceil(1000));
     Usage { memory_bytes, cpu_ms, started_at }
 }
 
-pub fn arguments(pid: u32) -> Vec<Vec<u8>> {
-    let what = ProcessRefreshKind::nothing().with_cmd(UpdateKind::Always);
-    look(pid, what, |it| it.cmd().iter().cloned().map(OsString::into_vec).collect())
+/// Not through sysinfo, which lists every pid to read one: the sweep asks this of each process.
+fn strings(pid: u32) -> Strings {
+    // The kernel refuses a buffer that is larger than `kern.argmax`.
+    static MOST_BYTES: LazyLock<usize> = LazyLock::new(|| {
+        let mut value = [0; 4];
+        let read = read_sysctl(&mut [libc::CTL_KERN, libc::KERN_ARGMAX], &mut value);
+        read.map_or(256 * 1024, |_| u32::from_le_bytes(value) as usize)
+    });
+    let Ok(raw) = i32::try_from(pid) else { return Strings::default() };
+    let mut record = vec![0; *MOST_BYTES];
+    let read = read_sysctl(&mut [libc::CTL_KERN, libc::KERN_PROCARGS2, raw], &mut record);
+    read.map(|bytes| parse_strings(&record[..bytes])).unwrap_or_default()
 }
 
-/// The kernel hides those of Apple's restricted programs, such as `/bin/sh`.
+pub fn arguments(pid: u32) -> Vec<Vec<u8>> {
+    strings(pid).arguments
+}
+
+/// The kernel hides those of Apple's restricted programs, such as `/bin/sh`, and of other users.
 pub fn variables(pid: u32) -> Vec<Vec<u8>> {
-    let what = ProcessRefreshKind::nothing().with_environ(UpdateKind::Always);
-    look(pid, what, |it| it.environ().iter().cloned().map(OsString::into_vec).collect())
+    strings(pid).variables
 }
 
 /// With no handle on a process, the pid could be reused between the check and the signal.

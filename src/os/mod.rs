@@ -3,6 +3,8 @@
 pub mod command;
 #[cfg(feature = "cli")]
 pub mod console;
+#[cfg(any(target_os = "macos", test))]
+mod darwin_records;
 pub mod disk;
 pub mod machine;
 #[cfg(feature = "cli")]
