@@ -13,7 +13,7 @@ use tokio::{
 
 use super::{
     hang::{self, Heartbeat},
-    log,
+    log, managed,
 };
 use crate::{
     Home,
@@ -75,13 +75,20 @@ pub async fn await_daemon(home: &Home, patience: Duration) -> Option<Presence> {
 }
 
 /// The running daemon, and whether this call started it. Of many racing calls, the home's lock
-/// lets one win.
+/// lets one win. Under a service manager it only waits.
 pub async fn ensure_daemon(home: &Home) -> Result<(Presence, bool)> {
     let deadline = Instant::now() + START_PATIENCE;
-    let mut started = false;
+    let (mut started, restart_deadline) = (false, Instant::now() + managed::RESTART_PATIENCE);
     loop {
         if let Some(presence) = find_daemon(home).await? {
             return Ok((presence, started));
+        }
+        if managed::is_set(home) {
+            if Instant::now() >= restart_deadline {
+                return Err(managed::not_started());
+            }
+            sleep(LOOK_AGAIN).await;
+            continue;
         }
         match timeout(START_PATIENCE, start(home)).await.unwrap_or_else(|_| Err(not_started(home)))
         {

@@ -14,6 +14,7 @@ mod input;
 mod interrupts;
 mod launch;
 mod log;
+mod managed;
 mod mcp;
 mod operation;
 mod remote;
@@ -156,7 +157,7 @@ pub fn main() -> ExitCode {
 
 fn run(Cli { json, url, token, dir, command }: Cli) -> Outcome {
     let mut runtime = match command {
-        Command::Serve { detached } => commands::daemon::runtime_for_serving(detached),
+        Command::Serve { detached, .. } => commands::daemon::runtime_for_serving(detached),
         _ => tokio::runtime::Builder::new_current_thread(),
     };
     let runtime = runtime.enable_all().build().map_err(|error| Error::io("start", error))?;

@@ -359,6 +359,9 @@ pub enum Command {
         /// Started by a client, which waits for one line on stdout
         #[arg(long, hide = true)]
         detached: bool,
+        /// For systemd and launchd: commands wait for a restart, and start no daemon themselves
+        #[arg(long, conflicts_with = "detached")]
+        managed: bool,
     },
     /// Look at, stop or restart the daemon
     #[command(subcommand)]

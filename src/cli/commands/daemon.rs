@@ -13,7 +13,7 @@ use crate::{
         client::{Call, Client, run_credential},
         exit::{DONE, Exit, FAILED, Outcome},
         hang::Heartbeat,
-        launch, log,
+        launch, log, managed,
     },
     keeper::end_unattended,
     model::{Code, Error, Result, counted},
@@ -24,6 +24,8 @@ use crate::{
 
 /// As `systemctl status` and init scripts say it.
 const NOT_RUNNING: u8 = 3;
+/// `EX_TEMPFAIL`. A service manager restarts a program that exits so.
+const START_AGAIN: u8 = 75;
 /// How long a daemon that is not hung may take to exit.
 const EXIT_PATIENCE: Duration = Duration::from_secs(30);
 const KILL_PATIENCE: Duration = Duration::from_secs(2);
@@ -55,7 +57,7 @@ fn refuse_inside_a_run(shell: &Shell) -> Result<()> {
     }
 }
 
-pub async fn serve(shell: &Shell, detached: bool) -> Outcome {
+pub async fn serve(shell: &Shell, detached: bool, is_managed: bool) -> Outcome {
     refuse_inside_a_run(shell)?;
     let start = async {
         log::start(&shell.home, detached)?;
@@ -72,6 +74,7 @@ pub async fn serve(shell: &Shell, detached: bool) -> Outcome {
         }
         started => started?,
     };
+    managed::set(&shell.home, is_managed);
     tracing::info!(url = daemon.url(), version = env!("CARGO_PKG_VERSION"), "serving");
     if detached {
         // The client that asked may be gone already.
@@ -84,7 +87,7 @@ pub async fn serve(shell: &Shell, detached: bool) -> Outcome {
         shell.out.note("Ctrl-C ends every run; SIGTERM leaves them to the next daemon");
     }
     daemon.run().await?;
-    Ok(DONE)
+    Ok(if is_managed && !Presence::was_stopped(&shell.home) { START_AGAIN } else { DONE })
 }
 
 async fn report(shell: &Shell, client: Client) -> Outcome {
@@ -165,6 +168,9 @@ pub async fn stop(shell: &Shell) -> Outcome {
         return Ok(DONE);
     }
     let home = &shell.home;
+    if run_credential(home).is_none() {
+        managed::set(home, false);
+    }
     let ending = match launch::find_daemon(home).await? {
         Some(daemon) => end_daemon(shell, &daemon).await,
         None => Ok(Ending::WasNotRunning),

@@ -153,7 +153,7 @@ pub async fn run(command: Command, shell: Shell) -> Outcome {
         Command::Mcp { in_run } => super::mcp::serve(shell, in_run).await,
         Command::Acp { agent, login: true, .. } => login::for_editor(shell, agent).await,
         Command::Acp { agent, approve, .. } => super::acp::serve(shell, agent, approve).await,
-        Command::Serve { detached } => daemon::serve(shell, detached).await,
+        Command::Serve { detached, managed } => daemon::serve(shell, detached, managed).await,
         Command::Daemon(DaemonCommand::Status) => daemon::status(shell).await,
         Command::Daemon(DaemonCommand::Stop) => daemon::stop(shell).await,
         Command::Daemon(DaemonCommand::Restart) => daemon::restart(shell).await,
