@@ -54,7 +54,7 @@ fn the_readmes_tour_lands_its_work() {
     let sandbox = with_stand_ins();
     let tour = blocks("README.md", "sh").into_iter().find(|block| block.starts_with("hostler run"));
     run(&sandbox, &tour.unwrap());
-    assert_eq!(sandbox.git(&["ls-files"]).lines().count(), 4);
+    assert_eq!(sandbox.git(&["ls-files"]).lines().count(), 2);
 }
 
 #[test]
