@@ -48,6 +48,20 @@ use_crate() {
   PATH=$cache/$1-$2/bin:$PATH
 }
 
+conda_rust_version=1.94.0
+
+install_rust() {
+  command -v micromamba >/dev/null || die "building for $1 needs micromamba."
+  micromamba create --yes --quiet --override-channels --channel conda-forge --prefix "$2" \
+    "rust=$conda_rust_version" "rust-std-$1=$conda_rust_version"
+}
+
+# use_rust_for TARGET: puts conda-forge's toolchain for it on PATH, and leaves your own as it is.
+use_rust_for() {
+  cached "rust-$conda_rust_version-$1" install_rust "$1"
+  PATH=$cache/rust-$conda_rust_version-$1/bin:$PATH
+}
+
 node_major=22
 
 # It prints a string, since under FORCE_COLOR, which Playwright sets, Node.js colours a number.

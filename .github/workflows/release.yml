@@ -14,8 +14,7 @@ jobs:
     strategy:
       fail-fast: false
       matrix:
-        # An archive runs on the glibc that it was built with, or a later one.
-        runner: [ubuntu-22.04, ubuntu-22.04-arm, macos-15]
+        runner: [ubuntu-24.04, macos-15]
     runs-on: ${{ matrix.runner }}
     timeout-minutes: 90
     steps:
@@ -25,9 +24,31 @@ jobs:
       - uses: actions/setup-node@v5
         with:
           node-version: 22
+      - uses: mamba-org/setup-micromamba@v2
+        if: runner.os == 'Linux'
       - run: scripts/release
-      - run: scripts/smoke-test target/dist
+      - run: scripts/smoke-test "target/$(rustc --print host-tuple)/dist"
       - uses: actions/upload-artifact@v4
         with:
-          name: ${{ matrix.runner }}
-          path: target/artifacts
+          name: from-${{ matrix.runner }}
+          path: |
+            target/artifacts/*.tar.gz
+            target/artifacts/*.crate
+
+  # The npm package and the formula name every platform, so they are made again from all archives.
+  package:
+    needs: build
+    runs-on: ubuntu-24.04
+    steps:
+      - uses: actions/checkout@v5
+        with:
+          persist-credentials: false
+      - uses: actions/download-artifact@v5
+        with:
+          path: artifacts
+          merge-multiple: true
+      - run: scripts/package.py artifacts
+      - uses: actions/upload-artifact@v4
+        with:
+          name: release
+          path: artifacts
