@@ -32,7 +32,11 @@ fn main() {
             // For tuning: the same without the slow peers.
             "own" => peers::compare(&hosts::ALL[..2]),
             "start" => growth::start(),
-            "git" => git::checkpoints(),
+            "git" => {
+                git::checkpoints();
+                println!();
+                git::beside_baselines();
+            }
             "scale" => scale::run(),
             "growth" => growth::operations(),
             "search" => search::run(),
