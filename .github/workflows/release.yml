@@ -33,7 +33,7 @@ jobs:
           name: from-${{ matrix.runner }}
           path: |
             target/artifacts/*.tar.gz
-            target/artifacts/*.crate
+            ${{ runner.os == 'Linux' && 'target/artifacts/*.crate' || '' }}
 
   # The npm package and the formula name every platform, so they are made again from all archives.
   package:

@@ -16,7 +16,7 @@ use super::{
     log, managed,
 };
 use crate::{
-    Home,
+    Config, Home,
     home::HOME_VARIABLE,
     model::{Code, Error, Result},
     os,
@@ -84,6 +84,8 @@ pub async fn ensure_daemon(home: &Home) -> Result<(Presence, bool)> {
             return Ok((presence, started));
         }
         if managed::is_set(home) {
+            // The manager's daemon reports this only in the manager's log.
+            Config::load(home.config_file())?;
             if Instant::now() >= restart_deadline {
                 return Err(managed::not_started());
             }

@@ -39,6 +39,10 @@ pub(crate) enum WorkspaceChange {
     FromIssue(String),
     /// It is made for a draft that names no base.
     ForDraft,
+    /// The draft's branch is about to move to its target.
+    CatchingUp {
+        repository: PathBuf,
+    },
     /// The draft has started, from this `base`.
     CaughtUp {
         repository: PathBuf,
@@ -129,9 +133,15 @@ impl WorkspaceChange {
                 .repos
                 .iter_mut()
                 .for_each(|repo| repo.is_draft = repo.base_commit.is_some()),
+            Self::CatchingUp { repository } => {
+                if let Some(repo) = repo_of(repository) {
+                    repo.is_catching_up = true;
+                }
+            }
             Self::CaughtUp { repository, base } => {
                 if let Some(repo) = repo_of(repository) {
-                    (repo.base_commit, repo.is_draft, repo.before_sync) = (Some(base), false, None);
+                    (repo.base_commit, repo.before_sync) = (Some(base), None);
+                    (repo.is_draft, repo.is_catching_up) = (false, false);
                 }
             }
             Self::PullRequest(change) => {

@@ -21,7 +21,7 @@ pub use self::links::Links;
 pub use self::links::NodeConnection;
 
 /// Raise it with any change to what crosses a link, the calls in `model/node` included.
-const PROTOCOL: u32 = 1;
+const PROTOCOL: u32 = 2;
 
 /// What `hostler node --protocol` prints. A node is compatible if it prints the same.
 pub fn protocol() -> String {

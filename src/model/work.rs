@@ -134,6 +134,10 @@ pub struct Repo {
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     #[cfg_attr(feature = "server", schema(ignore))]
     pub(crate) is_draft: bool,
+    /// That catch-up has begun, so its branch may have moved while `base_commit` has not.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    #[cfg_attr(feature = "server", schema(ignore))]
+    pub(crate) is_catching_up: bool,
     /// Its last check. A session's `work.check` says whether that still holds.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub checked: Option<CheckOutcome>,
@@ -180,6 +184,7 @@ impl Repo {
             landed: false,
             landed_at: None,
             is_draft: false,
+            is_catching_up: false,
             checked: None,
             refused_commit: None,
             description: None,

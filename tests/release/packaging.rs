@@ -67,6 +67,10 @@ fn commands_start_no_daemon_in_a_managers_place_until_they_are_told_to() {
 
     sandbox.hostler(&["ls"]).exits(1).stderr_has("a service manager runs the daemon");
 
+    assert!(sandbox.hostler(&["doctor"]).exits(1).stdout.contains("a service manager"));
+    sandbox.configure("max_runing = 1");
+    sandbox.hostler(&["ls"]).exits(2).stderr_has("max_runing");
+    sandbox.configure("");
     assert_eq!(sandbox.processes(), []);
     sandbox.hostler(&["daemon", "stop"]).ok();
     sandbox.hostler(&["ls"]).ok();

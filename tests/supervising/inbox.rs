@@ -176,13 +176,34 @@ fn a_catch_up_that_was_cut_short_is_no_merge() {
     sandbox.hostler(&["run", "-a", "shell", "--draft", "-n", "s", "ls"]).ok();
     sandbox.hostler(&["run", "-a", "shell", "--needs", "s", "-n", "next", "ls"]).ok();
     sandbox.commit("later", "x");
-    // Its branch has moved, and the daemon has no record of that.
-    sandbox.sh(&sandbox.workspace("s"), "git merge -q --ff-only main");
+    let (_, busy) = sandbox.begin_held("busy");
+    let moved = sandbox.latch("moved");
+    sandbox.git_hook("post-merge", &moved.script());
+    sandbox.hostler(&["start", "s"]).ok();
+    moved.reached();
+    // Its branch has moved, the daemon has no record of that, and the next daemon has no slot for it.
+    sandbox.daemon().kill();
+    moved.open();
+    sandbox.configure("max_running = 1");
+
     sandbox.hostler(&["ls", "--review"]).ok();
     assert!(!sandbox.has_landed("s"));
-    assert_eq!(sandbox.hostler(&["start", "--follow", "s"]).ok().stdout, "README.md\nlater\n");
+    busy.open();
+    sandbox.hostler(&["wait", "s"]).ok();
+    assert_eq!(sandbox.hostler(&["logs", "s", "--text"]).ok().stdout, "README.md\nlater\n");
     assert!(!sandbox.has_landed("s"));
     assert_eq!(column(&sandbox.show("next")["needs"], "name"), ["s"]);
+}
+
+#[test]
+fn a_draft_that_was_finished_and_merged_by_hand_has_landed() {
+    let sandbox = Sandbox::new();
+    sandbox.hostler(&["run", "-a", "shell", "--draft", "-n", "s", "ls"]).ok();
+    sandbox.hostler(&["run", "-a", "shell", "--needs", "s", "-n", "next", "ls"]).ok();
+    sandbox.sh(&sandbox.workspace("s"), "echo 1 > mine; git add mine; git commit -qm Mine");
+    sandbox.git(&["merge", "--quiet", "hostler/s"]);
+    sandbox.follow("next").until_text("README.md\nmine\n");
+    assert!(sandbox.has_landed("s"));
 }
 
 #[test]
@@ -198,12 +219,15 @@ fn a_draft_takes_nothing_that_only_its_targets_upstream_has() {
 }
 
 #[test]
-fn a_draft_is_set_up_before_its_service_starts() {
+fn a_draft_is_set_up_before_its_service_starts_and_still_catches_up_later() {
     let sandbox = Sandbox::new();
     sandbox.repo_settings("setup = ': > installed'");
     sandbox.hostler(&["run", "--draft", "-n", "s", "say hi"]).ok();
     sandbox.hostler(&["service", "start", "s", "dev", "--", "sleep", "600"]).ok();
     assert!(sandbox.workspace("s").join("installed").exists());
+    sandbox.commit("later", "x");
+    sandbox.hostler(&["start", "--follow", "s"]).ok();
+    assert!(sandbox.workspace("s").join("later").exists());
 }
 
 #[test]

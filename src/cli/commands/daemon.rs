@@ -86,8 +86,15 @@ pub async fn serve(shell: &Shell, detached: bool, is_managed: bool) -> Outcome {
     } else if std::io::stderr().is_terminal() {
         shell.out.note("Ctrl-C ends every run; SIGTERM leaves them to the next daemon");
     }
-    daemon.run().await?;
-    Ok(if is_managed && !Presence::was_stopped(&shell.home) { START_AGAIN } else { DONE })
+    let outcome = daemon.run().await;
+    if !is_managed {
+        return Ok(outcome.map(|()| DONE)?);
+    }
+    // A failing status would have the manager undo a stop.
+    if let Err(error) = outcome {
+        tracing::error!(%error, "could not end every run");
+    }
+    Ok(if Presence::was_stopped(&shell.home) { DONE } else { START_AGAIN })
 }
 
 async fn report(shell: &Shell, client: Client) -> Outcome {

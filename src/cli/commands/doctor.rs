@@ -11,7 +11,7 @@ use crate::{
         Shell,
         client::{Call, Client},
         exit::{DONE, FAILED, Outcome, USAGE},
-        launch,
+        launch, managed,
         view::{self, Palette, plain},
     },
     config::node::Reach,
@@ -74,11 +74,12 @@ pub async fn check(shell: &Shell) -> Outcome {
         Ok(daemon) => Some(sessions(shell, daemon.as_ref().map(|(client, _)| client)).await),
         Err(_) => None,
     };
-    let running = daemon.map(|daemon| match daemon {
+    let running = daemon.and_then(|daemon| match daemon {
         Some((_, Presence { version, url, pid, .. })) => {
-            format!("version {version} serves {url} as process {pid}")
+            Ok(format!("version {version} serves {url} as process {pid}"))
         }
-        None => "not running; the next command starts it".into(),
+        None if managed::is_set(&shell.home) => Err(managed::not_started()),
+        None => Ok("not running; the next command starts it".into()),
     });
     let mut checks = vec![
         Check::of("home", Verdict::Warning, disk(shell)),

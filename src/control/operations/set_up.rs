@@ -45,6 +45,7 @@ enum Stage {
     Read,
     Provision,
     Verify(Checkout),
+    NoteCatchUp(Checkout),
     CatchUp(Checkout),
     Rebase(Checkout, String),
     ReadSettings(Checkout),
@@ -119,6 +120,11 @@ impl Steps for SetUp {
                 let call = PrepareCheckout { checkout: checkout.clone(), dir: self.dir.clone() };
                 Step::new("verifying the workspace", Command::node(call))
             }
+            Stage::NoteCatchUp(checkout) => {
+                let change =
+                    WorkspaceChange::CatchingUp { repository: checkout.repository.clone() };
+                Step::update("noting that it catches up", &self.subject, change)
+            }
             Stage::CatchUp(checkout) => {
                 let call = FastForward {
                     checkout: checkout.clone(),
@@ -172,7 +178,10 @@ impl Steps for SetUp {
                 self.provisions += 1;
                 Stage::Read
             }
-            Stage::Verify(checkout) if checkout.is_draft => Stage::CatchUp(checkout),
+            Stage::Verify(checkout) if checkout.is_draft && self.is_for_a_launch() => {
+                Stage::NoteCatchUp(checkout)
+            }
+            Stage::NoteCatchUp(checkout) => Stage::CatchUp(checkout),
             Stage::CatchUp(checkout) => match reply.of::<FastForward>()? {
                 Some(followed) => Stage::Rebase(checkout, followed.base),
                 None => Self::stay(checkout),

@@ -25,6 +25,9 @@ pub struct Checkout {
     /// It was made for a draft, and is yet to catch up with its target.
     #[serde(default)]
     pub is_draft: bool,
+    /// That catch-up has begun, and its end is not on record.
+    #[serde(default)]
+    pub is_catching_up: bool,
     /// It is a worktree of Hostler's, not the user's own directory.
     pub is_worktree: bool,
     pub state: WorkspaceState,
@@ -74,6 +77,7 @@ impl Workspace {
             target: repo.target.clone(),
             landed: repo.landed,
             is_draft: repo.is_draft,
+            is_catching_up: repo.is_catching_up,
             is_worktree: self.worktree,
             state: self.state,
             private: [&self.private[..], &self.copied].concat(),

@@ -67,7 +67,7 @@ impl Unlanded {
             return false;
         };
         // A catch-up that was cut short leaves the target's files, just as a merge by hand does.
-        if checkout.is_draft {
+        if checkout.is_catching_up {
             return checkout.landed;
         }
         // Its base moves when the target takes its commits as they are, but also when an agent

@@ -53,7 +53,7 @@ pub async fn run(app: App) {
 pub async fn flush(app: &App) {
     let is_done = async || -> Result<bool> {
         let waiting = app.host.store().notes(Announcement::KIND, "").await?;
-        Ok(waiting.is_empty() && outbox::all_have_failed(app).await?)
+        Ok(waiting.is_empty() && outbox::all_are_held_up(app).await?)
     };
     let done = async {
         while is_done().await == Ok(false) {

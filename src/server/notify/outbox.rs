@@ -1,6 +1,10 @@
 //! The stored letters of one `[[notify]]` entry or of all browsers, and the task that sends them.
 
-use std::{collections::HashMap, sync::Arc, time::Duration};
+use std::{
+    collections::{HashMap, HashSet},
+    sync::Arc,
+    time::Duration,
+};
 
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
@@ -61,10 +65,17 @@ pub async fn discard_strays(app: &App, outboxes: &[Arc<Outbox>]) {
     }
 }
 
-/// Whether every letter that is left has had a try.
-pub async fn all_have_failed(app: &App) -> Result<bool> {
-    let letters = app.host.store().notes(NOTE, "").await?;
-    Ok(letters.iter().all(|(_, letter)| letter["has_failed"] == true))
+/// Whether every letter that is left has had a try, or is for a receiver that asked for a pause.
+pub async fn all_are_held_up(app: &App) -> Result<bool> {
+    let stored = app.host.store().notes(NOTE, "").await?;
+    let with_receiver = |(key, letter): (String, Value)| {
+        let letter: Letter = serde_json::from_value(letter).ok()?;
+        Some(((key.split_once('/')?.0.to_owned(), letter.to.clone()), letter))
+    };
+    let letters: Vec<_> = stored.into_iter().filter_map(with_receiver).collect();
+    let paused = letters.iter().filter(|(_, letter)| letter.paused_until > Some(os::now()));
+    let paused: HashSet<_> = paused.map(|(receiver, _)| receiver).collect();
+    Ok(letters.iter().all(|(receiver, letter)| letter.has_failed || paused.contains(receiver)))
 }
 
 impl Outbox {

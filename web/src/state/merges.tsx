@@ -7,7 +7,8 @@ import { useStore } from "../lib/store";
 import { toast } from "../ui/Toasts";
 import { isAbout, OperationFollower, refreshOperations, useOperations } from "./operations";
 
-const MOST_REMEMBERED = 20;
+/** One request may name 100 sessions, and each has a result of its own. */
+const MOST_REMEMBERED = 200;
 
 interface Followed {
   operation: string;

@@ -13,7 +13,8 @@ import { toast } from "../ui/Toasts";
 import { editsOf } from "./descriptions";
 import { isAbout, OperationFollower, refreshOperations, useOperations } from "./operations";
 
-const MOST_REMEMBERED = 20;
+/** One sync may name 100 sessions, and each has a result of its own. */
+const MOST_REMEMBERED = 200;
 
 export const REQUEST_KINDS = ["sync", "describe", "pull_request"] as const;
 export type RequestKind = (typeof REQUEST_KINDS)[number];
