@@ -18,13 +18,17 @@ const OPEN_TO_RUNS: &[&str] = &[
     "GET /v1/changes",
     "GET /v1/health",
     "GET /v1/openapi.json",
+    "GET /v1/search",
     "GET /v1/sessions",
     "POST /v1/sessions",
 ];
 /// Each tool checks for itself, which tests/edges shows.
 const MCP: &[&str] = &["POST /v1/mcp", "POST /v1/mcp/relay"];
 /// The reads that take more than the scope `read`.
-const GUARDED_READS: &[&str] = &["GET /v1/project", "GET /v1/tokens"];
+const GUARDED_READS: &[&str] = &["GET /v1/directories", "GET /v1/project", "GET /v1/tokens"];
+/// A push says no more than its token may read.
+const PUSH: &[&str] =
+    &["POST /v1/push/key", "POST /v1/push/subscribe", "POST /v1/push/unsubscribe"];
 
 /// Runs a session called `name` and returns a client with its run's credential.
 pub fn inside(sandbox: &Sandbox, name: &str) -> Api {
@@ -116,7 +120,7 @@ fn every_route_holds_a_token_to_its_scope() {
             "POST /v1/sessions/{id}/approvals/{request}" if scope == "approve" => None,
             "POST /v1/sessions/{id}/questions/{question}" if scope == "approve" => None,
             "POST /v1/sessions/{id}/comments" if scope == "approve" => None,
-            route if MCP.contains(&route) => None,
+            route if MCP.contains(&route) || PUSH.contains(&route) => None,
             route if route.starts_with("GET") && !GUARDED_READS.contains(&route) => None,
             _ => Some(403),
         });

@@ -70,10 +70,16 @@ async fn a_locked_database_is_reported_as_that_and_can_still_be_read() {
     assert!(db.store.commit(&id, accept(2, None)).await.unwrap());
 }
 
-/// How much the closed database grows by these commits.
+/// How much the closed database grows by these commits' transcript. The search index is kept empty,
+/// since it is filled in the background, and may or may not have its copy of a message by then.
 async fn growth(commits: impl Iterator<Item = Vec<Change>>) -> u64 {
     let db = Fixture::new();
     let id = db.session("one").await;
+    let no_index =
+        "CREATE TRIGGER no_index BEFORE INSERT ON messages BEGIN SELECT RAISE(IGNORE); END";
+    let other = Connection::open(db.path()).unwrap();
+    other.execute_batch(no_index).unwrap();
+    drop(other);
     let db = db.reopen("first");
     let before = fs::metadata(db.path()).unwrap().len();
     for changes in commits {
