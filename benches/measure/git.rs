@@ -56,6 +56,7 @@ pub fn beside_baselines() {
     for (label, [own, baseline]) in [
         ("A turn that changes one file of 20,000, over `git add -A; git commit`", one_change()),
         ("`ls` of 20 worktree sessions, over `path`", listing()),
+        ("`merge --together` of 5 sessions with a check of 10 s, over one `check`", together()),
     ] {
         row(label, [ms(own), ms(baseline), figure(own / baseline, "")]);
     }
@@ -89,4 +90,19 @@ fn listing() -> [f64; 2] {
     }
     [&["ls"][..], &["path", "s0"]]
         .map(|args| median(31, |_| millis(|| drop(sandbox.hostler(args).ok()))))
+}
+
+fn together() -> [f64; 2] {
+    let sandbox = with_files(1000);
+    let _daemon = Daemon::start(&sandbox);
+    sandbox.repo_settings("check = 'sleep 10'");
+    let names = ["a", "b", "c", "d", "e"];
+    for name in names {
+        sandbox
+            .hostler(&["run", "--agent", "scripted", "--name", name, &format!("write {name} text")])
+            .ok();
+    }
+    let time = |args: &[&str]| millis(|| drop(sandbox.hostler(args).ok()));
+    let baseline = time(&["check", "a"]);
+    [time(&[&["merge", "--together"], &names[..]].concat()), baseline]
 }

@@ -1,9 +1,9 @@
 //! All that is held at one moment: each workspace's machine, and the locks on shared names.
 //!
 //! Whoever needs several claims takes them in the order in which this file and [`Mode`] are used
-//! by every operation: key, name, branch, conversation, directory, pull request or comments, session, then the workspace
-//! (members, files, services, place; of two workspaces, the lower id first), then target or children, and the workspace's record last. So no two
-//! can wait for each other.
+//! by every operation: key, name, branch, conversation, directory, pull request or comments, session,
+//! then the workspace (members, files, services, place), then target or children, and the workspace's
+//! record last. Of two sessions or workspaces, the lower id goes first. So no two can wait for each other.
 
 use std::{collections::BTreeMap, path::PathBuf};
 

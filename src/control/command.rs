@@ -70,6 +70,7 @@ pub(crate) enum Command {
     RunScript {
         script: Script,
         command: String,
+        reuse: Vec<String>,
         checkout: Box<Checkout>,
         turn: Option<u32>,
     },

@@ -29,7 +29,7 @@ impl Record {
     /// Whether it is of an operation that is in progress in the workspace with this id.
     pub fn is_open_on(&self, workspace: &str) -> bool {
         let Self::Open(record) = self else { return false };
-        record.state.steps().subject().is_some_and(|subject| subject.workspace == workspace)
+        record.state.steps().is_about(&|subject| subject.workspace == workspace)
     }
 
     /// The record of an operation that version 0.1 left unfinished, in its own way.

@@ -89,7 +89,7 @@ impl Running {
     }
 
     pub fn is_about(&self, session: &SessionId) -> bool {
-        self.subject().is_some_and(|subject| subject.session == *session)
+        self.record.state.steps().is_about(&|subject| subject.session == *session)
     }
 
     /// Whether it is a merge that has other sessions to land first.

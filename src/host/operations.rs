@@ -271,6 +271,9 @@ fn check_merge(how: &Merge, is_check: bool) -> Result<()> {
         _ if (how.fix || how.describe) && how.dry_run && !is_check => {
             Err(Error::invalid("a dry run changes nothing, so it cannot fix or describe"))
         }
+        _ if how.together && how.describe => {
+            Err(Error::invalid("sessions that are merged together cannot be described first"))
+        }
         Some(message) if message.len() > limits::MESSAGE_BYTES => {
             Err(Error::too_large("the message", message.len(), limits::MESSAGE_BYTES))
         }

@@ -20,7 +20,7 @@ pub enum Strategy {
     Merge,
 }
 
-/// Sessions to land, one at a time.
+/// Sessions to land, in order.
 #[derive(Clone, Debug, Default, Deserialize)]
 #[cfg_attr(feature = "server", derive(utoipa::ToSchema))]
 #[serde(deny_unknown_fields)]
@@ -50,6 +50,9 @@ pub struct Merge {
     /// Go on past a session that cannot land.
     #[serde(default)]
     pub keep_going: bool,
+    /// Check the sessions at once, and move the target once. A failure is narrowed to its session.
+    #[serde(default)]
+    pub together: bool,
     /// What not to refuse.
     #[serde(default)]
     pub allow: Vec<Allow>,

@@ -365,6 +365,9 @@ pub struct RepoSettings {
     /// Untracked files to copy into a new worktree, as `.gitignore` patterns.
     #[serde(default, deserialize_with = "one_or_many")]
     pub copy: Vec<String>,
+    /// Ignored directories that a set-up gets from the project's last one, as `.gitignore` patterns.
+    #[serde(default, deserialize_with = "patterns", skip_serializing_if = "Vec::is_empty")]
+    pub reuse: Vec<String>,
     /// Whether to commit after each completed turn. Default: as the home's configuration says.
     pub auto_commit: Option<bool>,
     /// The target of new sessions, such as `origin/main`. Default: the branch that the user is on.

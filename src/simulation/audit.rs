@@ -42,6 +42,8 @@ struct Progress {
     at: Option<usize>,
     /// It has given a command that changes that session's files or history, or its target.
     has_changed: bool,
+    /// The sessions whose work is in its latest build, with the files that each had.
+    built: Vec<(usize, u64)>,
     /// The sessions for which it has moved a target.
     landed: Vec<usize>,
     /// It has not undone its archiving of the session.
@@ -251,9 +253,15 @@ impl World {
         tree.owner = None;
     }
 
-    /// What must hold for a call to delete anything.
-    pub fn check_call(&self, id: &OperationId, at: Option<usize>, call: &Call) {
+    /// What must hold for a call to delete anything. It also notes whose work a merge builds.
+    pub fn check_call(&mut self, id: &OperationId, at: Option<usize>, call: &Call) {
         match call {
+            Call::BuildMerge(call) => {
+                let files = self.git.tree(&call.checkout.path).files;
+                let built = &mut self.audit.operations.entry(id.clone()).or_default().built;
+                built.retain(|_| call.onto.is_some());
+                built.extend(at.zip(files));
+            }
             Call::RemoveWorktree(call) => {
                 let mut users = self.users_of(&call.checkout.workspace);
                 let is_used = users.any(|user| user.is_current() || user.agents().next().is_some());
@@ -273,23 +281,32 @@ impl World {
     }
 
     /// `before` is where the targets were before the operation's call.
-    pub fn check_landing(
-        &mut self,
-        id: &OperationId,
-        at: Option<usize>,
-        before: [u64; TARGETS.len()],
-    ) {
+    pub fn check_landing(&mut self, id: &OperationId, before: [u64; TARGETS.len()]) {
         let Some(moved) = (0..before.len()).find(|&index| before[index] != self.git.targets[index])
         else {
             return;
         };
-        let (at, commit) = (at.unwrap(), self.git.targets[moved]);
+        let commit = self.git.targets[moved];
         let is_checked = self.git.settings.check.is_none() || self.git.checked.contains(&commit);
         let kind = self.daemon.coordinator.find(id.as_str()).map(|operation| operation.kind);
         check!(OnlyCheckedLands, kind != Ok(OperationKind::Check), "the check {id} lands {commit}");
         check!(OnlyCheckedLands, is_checked, "{id} lands {commit}, which has not passed");
+        let built = self.audit.operations.entry(id.clone()).or_default().built.clone();
+        let (mut tip, had) = (before[moved], before.iter().fold(0, |all, tip| all | tip));
+        for (at, files) in built {
+            if files & !tip != 0 {
+                self.check_landed_work(id, at, commit, files & !tip & !had);
+                self.seen.extend((tip != before[moved]).then_some(("", "sessions land together")));
+            }
+            tip |= files;
+        }
+        check!(OnlyCheckedLands, tip == commit, "{id} lands {commit}, and has built {tip}");
+    }
+
+    /// The session has brought the `new` edits, which no target had, into `commit`.
+    fn check_landed_work(&mut self, id: &OperationId, at: usize, commit: u64, new: u64) {
         let retracted = self.git.tree(&self.sessions[at].header.workspace.path).retracted;
-        let landed = commit & retracted & !before.iter().fold(0, |all, tip| all | tip);
+        let landed = new & retracted;
         check!(RetractedNeverLands, landed == 0, "{id} lands the retracted edits {landed}");
         // A fork of a session at work has a copy of its edits, which is the fork's own to land.
         for SimSession { edits, store, .. } in self.users_of(&self.sessions[at].header.workspace.id)

@@ -85,7 +85,7 @@ impl World {
                     (self.git.targets, matches!(*call, Call::MeasureWork(_)));
                 let answer = self.call_node(*call, fails);
                 self.audit.has_failed_to_measure |= is_measurement && answer.is_err();
-                self.check_landing(&id, at, targets);
+                self.check_landing(&id, targets);
                 answer.map(|answer| Reply::Node(Box::new(answer)))
             }
             Command::Push(call) => {

@@ -104,6 +104,7 @@ const SEEN: &[(&str, &[&str])] = &[
             "a run is given up with its node",
             "a follow-up takes a conversation over",
             "a session lands after a rewind",
+            "sessions land together",
             "a merge moves another worktree's branch",
             "a stranger's comment is accepted",
             "a goal's work lands",

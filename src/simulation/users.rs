@@ -377,8 +377,10 @@ impl World {
     }
 
     pub fn merge(&mut self, at: usize) {
-        let second = self.dice.one_in(3).then(|| self.dice.index(self.sessions.len()));
-        let named = [at].into_iter().chain(second).map(|at| &self.sessions[at]);
+        let together = self.dice.one_in(4);
+        let more = if together { 1 + self.dice.index(3) } else { usize::from(self.dice.one_in(3)) };
+        let others: Vec<_> = (0..more).map(|_| self.dice.index(self.sessions.len())).collect();
+        let named = [at].into_iter().chain(others).map(|at| &self.sessions[at]);
         let named = named.filter(|session| session.can_load() && session.header.workspace.worktree);
         let sessions: Vec<_> =
             named.map(|session| (session.subject(), Some(TARGETS[0].to_owned()))).collect();
@@ -387,6 +389,7 @@ impl World {
             into: self.dice.one_in(4).then(|| self.dice.pick(&TARGETS[1..]).into()),
             dry_run: is_check || (!fix && self.dice.one_in(6)),
             keep_going: is_check || self.dice.one_in(3),
+            together: together && !is_check,
             fix,
             attended: self.dice.one_in(2),
             ..Merge::default()

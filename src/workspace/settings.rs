@@ -63,6 +63,7 @@ pub fn check_key(tree: String, settings: &RepoSettings) -> CheckKey {
         check,
         setup,
         copy,
+        reuse: _,
         auto_commit: _,
         target: _,
         sync: _,

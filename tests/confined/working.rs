@@ -157,3 +157,14 @@ fn goals_and_schedules_that_approve_all_warn_unless_they_are_confined() {
     let fired = world.json(&["schedule", "run", "nightly-1"]);
     assert_eq!(world.show(fired["last"]["session"]["id"].as_str().unwrap())["sandbox"], true);
 }
+
+#[test]
+fn what_a_set_up_installs_is_reused_neither_from_a_sandbox_nor_in_one() {
+    let world = World::new();
+    world.commit(".gitignore", "deps/\n");
+    world.repo_settings("setup = 'mkdir -p deps; echo ran >> deps/log'\nreuse = 'deps'");
+    assert_eq!(world.confined("first", &[], "cat deps/log").trim(), "ran");
+    assert_eq!(read(world.worked("outside", "true").join("deps/log")), "ran\n");
+    assert_eq!(read(world.worked("reusing", "true").join("deps/log")), "ran\nran\n");
+    assert_eq!(world.confined("second", &[], "cat deps/log").trim(), "ran");
+}

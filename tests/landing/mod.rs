@@ -7,3 +7,5 @@ mod merged;
 mod part_way;
 mod property;
 mod repositories;
+mod reuse;
+mod together;

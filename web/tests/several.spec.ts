@@ -30,6 +30,20 @@ test("the ticked sessions are merged in order, past one that conflicts @phone", 
   expect(landed).not.toContain("left.txt");
 });
 
+test("sessions that are merged together move the target once", async ({ page, hostler, open }) => {
+  const names = ["first", "second"];
+  for (const name of names) await hostler.cli(["run", "--name", name, `write ${name}.txt text`]);
+  const tip = hostler.git(hostler.repo, "rev-parse", "main");
+  await open();
+  await paletteAction(page, "Merge several sessions…");
+  for (const name of [...names, "Run one check"])
+    await page.getByRole("checkbox", { name }).check();
+  await button(page, "Merge 2 sessions").click();
+  await expect(page.getByText("Merged second into main")).toBeVisible();
+  expect(hostler.git(hostler.repo, "rev-parse", "main@{1}")).toBe(tip);
+  expect(hostler.git(hostler.repo, "rev-parse", "main~2")).toBe(tip);
+});
+
 test("each of several syncs has its own result", async ({ page, hostler, open }) => {
   for (const name of ["one", "two", "ahead"]) {
     await hostler.cli(["run", "--name", name, `write ${name}.txt text`]);

@@ -40,6 +40,9 @@ pub struct Merge {
     /// Go on past a session that cannot land
     #[arg(short, long)]
     pub keep_going: bool,
+    /// Run one check for all of the sessions. If it fails, find the session that breaks it
+    #[arg(long, conflicts_with = "describe")]
+    pub together: bool,
     #[command(flatten)]
     pub common: Landing,
 }

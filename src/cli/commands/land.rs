@@ -47,17 +47,16 @@ pub async fn trust(shell: &Shell) -> Outcome {
     shell.out.result(&trusted, |Trusted { file, settings }| {
         let Some(file) = file else { return "this project has no .hostler.toml".to_owned() };
         let mut table = Table::new(&[], shell.out.palette);
-        let copy = Some(settings.copy.join(", ")).filter(|copy| !copy.is_empty());
-        let authors =
-            Some(settings.trusted_authors.join(", ")).filter(|authors| !authors.is_empty());
-        let protect = Some(settings.protect.join(", ")).filter(|patterns| !patterns.is_empty());
+        let listed = |items: &[String]| Some(items.join(", ")).filter(|all| !all.is_empty());
         for (label, value) in [
             ("setup", &settings.setup),
             ("check", &settings.check),
-            ("copy", &copy),
+            ("copy", &listed(&settings.copy)),
+            ("reuse", &listed(&settings.reuse)),
             ("target", &settings.target),
-            ("protect", &protect),
-            ("trusted_authors", &authors),
+            ("protect", &listed(&settings.protect)),
+            ("trusted_authors", &listed(&settings.trusted_authors)),
+            ("allow_hosts", &listed(&settings.allow_hosts)),
         ] {
             value.iter().for_each(|value| table.row([format!("  {label}"), one_line(value, 4096)]));
         }

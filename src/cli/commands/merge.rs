@@ -33,7 +33,11 @@ pub async fn run(shell: &Shell, merge: args::Merge) -> Outcome {
     });
     let request = with_new_fields(
         request,
-        [("keep_going", merge.keep_going.into()), ("describe", merge.describe.into())],
+        [
+            ("keep_going", merge.keep_going.into()),
+            ("together", merge.together.into()),
+            ("describe", merge.describe.into()),
+        ],
     );
     follow(shell, OperationKind::Merge, &merge.sessions, request, merge.common).await
 }

@@ -70,6 +70,11 @@ pub(crate) trait Steps {
     /// The session that its current step is about.
     fn subject(&self) -> Option<&Subject>;
 
+    /// Whether it is at work on such a session now. Only a merge may be on several at once.
+    fn is_about(&self, is_it: &dyn Fn(&Subject) -> bool) -> bool {
+        self.subject().is_some_and(is_it)
+    }
+
     fn sessions(&self) -> Vec<SessionName> {
         self.subject().map(Subject::session_name).into_iter().collect()
     }

@@ -9,7 +9,7 @@ use super::{Context, Flow, Output, Provision, Remedy, Step, Steps, is_transient}
 use crate::{
     control::{Command, Mode, Reply, Script, Subject, WorkspaceChange},
     model::{
-        ActivityKind, Code, Error, OperationKind, Result, WorkspaceState,
+        ActivityKind, Code, Error, OperationKind, RepoSettings, Result, WorkspaceState,
         node::{Checkout, FastForward, PrepareCheckout, ReadSettings},
     },
 };
@@ -49,7 +49,8 @@ enum Stage {
     CatchUp(Checkout),
     Rebase(Checkout, String),
     ReadSettings(Checkout),
-    Run(Checkout, String),
+    /// With the command, and what `reuse` names.
+    Run(Checkout, String, #[serde(default)] Vec<String>),
     MarkReady,
     /// A restart has cut it short. The launch that needs it asks again.
     Abandoned,
@@ -142,11 +143,12 @@ impl Steps for SetUp {
                 let call = ReadSettings { project: checkout.repository.clone() };
                 Step::new("reading .hostler.toml", Command::node(call))
             }
-            Stage::Run(checkout, command) => {
+            Stage::Run(checkout, command, reuse) => {
                 let (command, checkout) = (command.clone(), Box::new(checkout.clone()));
                 let run = Command::RunScript {
                     script: Script::Setup,
                     command,
+                    reuse: reuse.clone(),
                     checkout,
                     turn: self.turn,
                 };
@@ -189,9 +191,11 @@ impl Steps for SetUp {
             Stage::Verify(checkout) | Stage::Rebase(checkout, _) if self.is_unprepared => {
                 Stage::ReadSettings(checkout)
             }
-            Stage::ReadSettings(checkout) => match reply.of::<ReadSettings>()?.setup {
-                Some(command) => Stage::Run(checkout, command),
-                None => self.next_checkout(),
+            Stage::ReadSettings(checkout) => match reply.of::<ReadSettings>()? {
+                RepoSettings { setup: Some(command), reuse, .. } => {
+                    Stage::Run(checkout, command, reuse)
+                }
+                _ => self.next_checkout(),
             },
             Stage::Verify(_) | Stage::Rebase(..) | Stage::Run(..) => self.next_checkout(),
             Stage::MarkReady => return Ok(Flow::End(Ok(Output::Done))),

@@ -15,7 +15,7 @@ use crate::{
     lifecycle::{self, Request},
     model::{
         Code, Error, Result, Secrets,
-        node::{Answer, Call, NodeCall},
+        node::{Answer, Call, NodeCall, RunScript},
     },
     node::CallContext,
 };
@@ -41,8 +41,11 @@ impl Job {
             Command::Push(call) => {
                 Ok(Reply::Node(Box::new(self.call_aloud("push", (*call).into(), None).await.0?)))
             }
-            Command::RunScript { script, command, checkout, turn } => {
-                self.run_script(script, command, *checkout, turn).await.map(done)
+            Command::RunScript { script, command, reuse, checkout, turn } => {
+                // No files go between a sandbox, or another machine, and any other worktree.
+                let reuse = if checkout.node.is_none() { reuse } else { Vec::new() };
+                let call = RunScript { command, checkout: *checkout, reuse };
+                self.run_script(script, call, turn).await.map(done)
             }
             Command::CommitTurn { checkout, turn } => {
                 self.commit_turn(*checkout, turn).await.map(Reply::Commit)

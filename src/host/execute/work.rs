@@ -63,8 +63,7 @@ impl Job {
     pub(super) async fn run_script(
         &self,
         script: Script,
-        command: String,
-        checkout: Checkout,
+        call: RunScript,
         turn: Option<u32>,
     ) -> Result<()> {
         let (shared, subject) = (&self.shared, self.subject()?);
@@ -80,9 +79,9 @@ impl Job {
             );
             shared.tell(&subject.session, turn, notice).await;
         }
+        let command = call.command.clone();
         self.say(key, turn, format!("$ {command}\n")).await;
 
-        let call = RunScript { command: command.clone(), checkout };
         let (ended, stored) = self.call_aloud(key, call.into(), turn).await;
         let ScriptEnd { exit_code, excerpt, lines } = match ended.and_then(RunScript::unpack) {
             Err(error) if error.code == Code::Cancelled => {

@@ -216,8 +216,9 @@ calls! {
 
     // Scripts and services.
 
-    /// Runs a shell command in `dir` to its end, and streams its output to the caller.
-    RunScript { command: String, checkout: Checkout } -> ScriptEnd;
+    /// Runs a shell command in `dir` to its end, and streams its output to the caller. The
+    /// directories that `reuse` names come from the project's cache, and go to it if the command passes.
+    RunScript { command: String, checkout: Checkout, reuse: Vec<String> } -> ScriptEnd;
     /// Runs a program from the `PATH`. With an `input`, its last argument is a file that has that.
     RunProgram { command: Vec<String>, input: Option<String> } -> ProgramOutput;
     ListServices { workspace: String } -> Vec<Service>;

@@ -244,7 +244,9 @@ impl Serve for Recover {
                     tracing::error!("a command that the last host left could not be ended: {error}")
                 }
             }
-            workspace::empty_trash(&node.home.worktrees_dir()).await;
+            let worktrees = node.home.worktrees_dir();
+            workspace::empty_trash(&worktrees).await;
+            workspace::tidy_caches(&worktrees, &format!(".{}.", node.host)).await;
         });
         Ok(())
     }

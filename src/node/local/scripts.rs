@@ -8,16 +8,57 @@ use crate::{
     model::{
         Code, Environment, Error, Excerpt, Prepared, Result, limits,
         node::{LoginEnvironment, ProgramOutput, RunProgram, RunScript, ScriptEnd},
+        some_of,
     },
     os::{self, tasks::blocking},
-    workspace::{self, Git},
+    workspace::{self, Git, Reuse},
 };
 
 const LOGIN_SHELL_TIMEOUT: Duration = Duration::from_secs(10);
 const PROGRAM_TIMEOUT: Duration = Duration::from_secs(60);
 
 impl Serve for RunScript {
-    async fn serve(self, job: &Job) -> Result<ScriptEnd> {
+    /// The script can do without the cache, so a failure of that is only a line in its output.
+    async fn serve(mut self, job: &Job) -> Result<ScriptEnd> {
+        if self.reuse.is_empty() {
+            return self.run(job).await;
+        }
+        let reuse = Reuse::new(
+            &job.node.home.worktrees_dir(),
+            (&self.checkout.repository, job.root(&self.checkout)?),
+            std::mem::take(&mut self.reuse),
+            (&job.name, job.context.interrupt.clone()),
+        );
+        let say = async |line: String| {
+            if let Some(output) = &job.context.output {
+                output.send(format!("({line})\n")).await.ok();
+            }
+        };
+        let filled = reuse.fill().await;
+        match &filled {
+            Ok(paths) if paths.is_empty() => {}
+            Ok(paths) => say(format!("reusing {}", some_of(paths, 5))).await,
+            Err(error) => say(format!("nothing is reused: {error}")).await,
+        }
+        let (end, filled) = (self.run(job).await?, filled.unwrap_or_default());
+        let stored = match end.exit_code {
+            Some(0) => reuse.keep().await,
+            _ if filled.is_empty() => Ok(()),
+            _ => {
+                say("what was reused is deleted, so the next set-up starts without it".into())
+                    .await;
+                reuse.forget(filled).await
+            }
+        };
+        if let Err(error) = stored {
+            say(format!("nothing is kept for the next set-up: {error}")).await;
+        }
+        Ok(end)
+    }
+}
+
+impl RunScript {
+    async fn run(self, job: &Job) -> Result<ScriptEnd> {
         let mut env = job.context.env.clone();
         let dir = job.root(&self.checkout)?.dir().to_owned();
         let source = workspace::main_checkout(&job.source(&self.checkout)).await?;

@@ -9,7 +9,7 @@ import { startMerges } from "../state/merges";
 import { startSyncs } from "../state/requests";
 import { sessions } from "../state/sessions";
 import { projectName, stageOf } from "../state/stage";
-import { LineCounts } from "../ui/bits";
+import { Checkbox, LineCounts } from "../ui/bits";
 import { FormDialog, openDialog } from "../ui/Dialog";
 import { Nothing } from "../ui/Unknown";
 
@@ -19,13 +19,15 @@ const WAYS = [
     icon: GitMerge,
     effect:
       "Each is checked and merged into its own target, in the order that you tick them. One that fails does not stop the rest.",
-    run: (chosen: Session[], key: string) => startMerges(chosen, { keep_going: true, key }),
+    option: "Run one check for all of them",
+    run: (chosen: Session[], key: string, together: boolean) =>
+      startMerges(chosen, { keep_going: true, together, key }),
   },
   {
     action: "Sync",
     icon: RefreshCw,
     effect: "Each takes in what is new on its target. One that conflicts is left as it is.",
-    run: startSyncs,
+    run: (chosen: Session[], key: string) => startSyncs(chosen, key),
   },
 ];
 
@@ -48,6 +50,7 @@ function SeveralDialog({ way, placement }: { way: (typeof WAYS)[number]; placeme
       (!placement || session.placement.key === placement),
   );
   const [picked, pick] = useField<string[]>(form, "sessions", []);
+  const [isTogether, setTogether] = useField(form, "together", false);
   const chosen = picked.flatMap((id) => offered.filter((session) => session.id === id));
   // With the same choice, a retry after a lost answer starts no second operation.
   const [key, setKey] = useState(randomId);
@@ -62,7 +65,7 @@ function SeveralDialog({ way, placement }: { way: (typeof WAYS)[number]; placeme
       action={chosen.length > 0 ? `${way.action} ${plural(chosen.length, "session")}` : way.action}
       icon={way.icon}
       isIncomplete={chosen.length === 0}
-      onSubmit={() => way.run(chosen, key)}
+      onSubmit={() => way.run(chosen, key, isTogether)}
     >
       <p className="muted">{way.effect}</p>
       <div className="choices">
@@ -81,6 +84,16 @@ function SeveralDialog({ way, placement }: { way: (typeof WAYS)[number]; placeme
           </label>
         ))}
       </div>
+      {way.option && (
+        <Checkbox
+          label={way.option}
+          value={isTogether}
+          onChange={(isOn) => {
+            setTogether(isOn);
+            setKey(randomId());
+          }}
+        />
+      )}
       {offered.length === 0 && (
         <Nothing isRead={Boolean(listed)}>
           <p>No session is waiting for review.</p>

@@ -39,17 +39,21 @@ pub(super) enum Verdict {
 impl CheckStage {
     pub fn step(self, subject: &Subject, candidate: Candidate) -> Step {
         let Candidate { scratch: checkout, settings, .. } = candidate;
-        let run = |script, command: Option<String>| Command::RunScript {
+        let run = |script, command: Option<String>, reuse| Command::RunScript {
             script,
+            reuse,
             command: command.unwrap_or_default(),
             checkout: Box::new(checkout.clone()),
             turn: None,
         };
         let step = match self {
             Self::SetUp => {
-                Step::new("running the set-up for the check", run(Script::Setup, settings.setup))
+                let set_up = run(Script::Setup, settings.setup, settings.reuse);
+                Step::new("running the set-up for the check", set_up)
             }
-            Self::Run => Step::new("running the check", run(Script::Check, settings.check)),
+            Self::Run => {
+                Step::new("running the check", run(Script::Check, settings.check, Vec::new()))
+            }
             Self::Create => {
                 let create = CreateWorktree {
                     checkout,
@@ -120,6 +124,7 @@ impl Merge {
         }
         self.result()?.warnings = warnings.iter().map(|it| it.message.clone()).collect();
         let next = match is_due {
+            _ if self.is_in_batch() => Stage::Join(work, candidate),
             true => Stage::Check(work, candidate, CheckStage::Create),
             false if self.dry_run || candidate.commit.is_none() => {
                 return self.after_check(work, candidate, context);
@@ -148,7 +153,7 @@ impl Merge {
                     CheckStage::Remove(Verdict::Passed),
                 )));
             }
-            CheckStage::Remove(Verdict::Unknown) => return Ok(self.go(Stage::Read)),
+            CheckStage::Remove(Verdict::Unknown) => return Ok(self.start_over()),
             CheckStage::Remove(Verdict::Passed) => None,
             CheckStage::Remove(Verdict::Failed(error)) => Some(error),
             CheckStage::Store(outcome) => {
@@ -158,14 +163,14 @@ impl Merge {
             }
         };
         // A check that was stopped says nothing of the work. Nor does one on another branch's tree,
-        // or on a tip that a dry run has made up.
+        // or on a tip that a dry run or a batch has made up.
         let has_ended = error
             .as_ref()
             .is_none_or(|it| matches!(it.code, Code::CheckFailed | Code::SetupFailed));
         let is_own = work.checkout.target.as_ref().is_none_or(|own| *own == work.target);
         let trial = self.trial.as_ref().filter(|trial| trial.is_running());
         let is_kept = trial.map_or(
-            self.is_check || (is_own && self.dry_run_tips.is_empty()),
+            self.is_check || (is_own && self.dry_run_tips.is_empty() && !self.is_in_batch()),
             Trial::is_plain_check,
         );
         if !has_ended || !is_kept {

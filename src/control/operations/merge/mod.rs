@@ -11,8 +11,9 @@
 //! other sessions check at the same time. Whichever finds that the target has moved builds again.
 //!
 //! A check is the same operation, as a dry run that may ask for a fix. So is the run of a goal's
-//! command, which `trial` adds.
+//! command, which `trial` adds. With `batch`, several sessions share a check.
 
+mod batch;
 mod checking;
 mod queue;
 mod steps;
@@ -24,7 +25,7 @@ use serde::{Deserialize, Serialize};
 
 pub(crate) use self::checking::no_check;
 pub(super) use self::trial::Purpose;
-use self::{checking::CheckStage, trial::Trial};
+use self::{batch::Batch, checking::CheckStage, trial::Trial};
 use super::{Context, Flow, Remedy, Step, Steps, ask::can_be_asked, is_transient, stack};
 use crate::{
     control::{Facts, Lock, Reply, Subject},
@@ -53,6 +54,8 @@ pub(crate) struct Merge {
     describes: bool,
     #[serde(default)]
     trial: Option<Trial>,
+    #[serde(default)]
+    batch: Option<Batch>,
     queue: Vec<(Subject, Merged)>,
     /// The index of the session that is being landed.
     current: usize,
@@ -96,6 +99,7 @@ enum Stage {
     Confirm(Work, Box<Candidate>),
     /// These go into the transcript, before the stage that follows.
     Caution(Vec<Warning>, Box<Stage>),
+    Join(Work, Box<Candidate>),
     Check(Work, Box<Candidate>, CheckStage),
     Advance(Work, Box<Candidate>),
     /// The move has failed, perhaps half way through the files of the target's checkout.
@@ -127,7 +131,7 @@ impl Merge {
             };
             (subject, result)
         };
-        Self {
+        let mut merge = Self {
             is_check: false,
             into: how.into.clone(),
             message: how.message.clone(),
@@ -140,6 +144,7 @@ impl Merge {
             attended: how.attended,
             describes: how.describe,
             trial: None,
+            batch: how.together.then(Batch::default),
             queue: sessions.into_iter().map(entry).collect(),
             current: 0,
             dry_run_tips: Vec::new(),
@@ -149,7 +154,9 @@ impl Merge {
             lost_checks: 0,
             landings_seen: 0,
             stage: if how.describe { Stage::Describe } else { Stage::Read },
-        }
+        };
+        merge.plan_batch();
+        merge
     }
 
     /// The same steps for the dry run of a [`model::Check`].
@@ -198,11 +205,15 @@ impl Merge {
         })
     }
 
+    /// Those that it holds, perhaps with repeats.
+    fn workspaces(&self) -> impl Iterator<Item = &String> {
+        self.target_workspace.iter().chain(self.members().map(|member| &member.workspace))
+    }
+
     /// No prompt is let in during a merge, but an agent can go back to work by itself.
     fn check_undisturbed(&self, context: &Context<'_>) -> Result<()> {
         let Some(subject) = self.subject() else { return Ok(()) };
-        let mut workspaces = self.target_workspace.iter().chain([&subject.workspace]);
-        if !workspaces.any(|workspace| context.claims.has_had_turn(workspace)) {
+        if !self.workspaces().any(|workspace| context.claims.has_had_turn(workspace)) {
             return Ok(());
         }
         let message = format!(
@@ -231,6 +242,7 @@ impl Merge {
                     work.target,
                     commit,
                 )));
+                self.note_results(MergeStatus::Mergeable);
                 return Ok(self.next_session());
             }
             None => result.status = MergeStatus::UpToDate,
@@ -270,7 +282,7 @@ impl Merge {
                 format!("`{}` kept moving during the check", work.target),
             ));
         }
-        Ok(self.go(Stage::Read))
+        Ok(self.start_over())
     }
 
     fn caution(&mut self, warnings: Vec<Warning>, next: Stage) -> Flow {
@@ -283,6 +295,9 @@ impl Merge {
     }
 
     fn fix_or_fail(&mut self, work: Work, error: Error, context: &Context<'_>) -> Flow {
+        if let Some(flow) = self.narrow(context) {
+            return flow;
+        }
         let Some((subject, result)) = self.queue.get(self.current) else {
             return self.fail(error, context);
         };
@@ -342,6 +357,10 @@ impl Steps for Merge {
         self.queue.get(self.current).map(|entry| &entry.0)
     }
 
+    fn is_about(&self, is_it: &dyn Fn(&Subject) -> bool) -> bool {
+        self.members().any(is_it)
+    }
+
     fn sessions(&self) -> Vec<SessionName> {
         self.queue.iter().map(|entry| entry.0.session_name()).collect()
     }
@@ -360,15 +379,21 @@ impl Steps for Merge {
             Stage::Read => {
                 let Facts { session, others } = reply.facts()?;
                 let work = self.work_of(session, &others)?;
+                if !self.fits_batch(&work) {
+                    return Ok(self.end_batch_here());
+                }
                 if let Some(parent) = self.failed_parent(&work.checkout, &others) {
                     let message = format!("it is stacked on `{parent}`, which did not land");
                     self.result()?.error = Some(Error::new(Code::InvalidState, message));
                     return Ok(self.next_session());
                 }
                 if self.needs_other_claims(&work, &others)? {
-                    return Ok(Flow::Next);
+                    return Ok(self.start_over());
                 }
-                (self.builds, self.landings_seen) = (self.builds + 1, context.landings);
+                self.builds += 1;
+                if self.current == self.range().start {
+                    self.landings_seen = context.landings;
+                }
                 self.trial.iter_mut().for_each(Trial::begin_build);
                 self.go(Stage::Build(work))
             }
@@ -382,12 +407,13 @@ impl Steps for Merge {
             }
             Stage::Confirm(work, candidate) => {
                 if self.needs_other_claims(&work, &reply.facts()?.others)? {
-                    return Ok(self.go(Stage::Read));
+                    return Ok(self.start_over());
                 }
                 self.check_undisturbed(context)?;
                 self.begin_check(work, candidate, context)?
             }
             Stage::Caution(warnings, next) => self.caution(warnings[1..].to_vec(), *next),
+            Stage::Join(work, candidate) => self.join(work, candidate, context)?,
             Stage::Check(work, candidate, stage) => {
                 self.on_check_reply((work, candidate, stage), context)?
             }
@@ -397,10 +423,11 @@ impl Steps for Merge {
                 }
                 let result = self.result()?;
                 (result.status, result.commit) = (MergeStatus::Merged, candidate.commit.clone());
+                self.note_results(MergeStatus::Merged);
                 self.stage = Stage::RunHook(work, candidate);
                 Flow::Landed
             }
-            Stage::RunHook(work, candidate) => self.after_landing(work, candidate),
+            Stage::RunHook(work, candidate) => self.follow_target(work, candidate),
             Stage::Follow(work, _) => self.go(Stage::Note(work, Some(reply.of::<FollowTarget>()?))),
             Stage::Note(_, followed) => self.announce(followed.and_then(|followed| followed.error)),
             Stage::Announce(Some(trouble)) => self.go(Stage::Warn(trouble)),
@@ -451,7 +478,7 @@ impl Steps for Merge {
                 if let (Code::Forbidden, Ok(result)) = (error.code, self.result()) {
                     result.warnings.push(error.message);
                 }
-                self.after_landing(work, candidate)
+                self.follow_target(work, candidate)
             }
             Stage::Follow(work, candidate) => self.go(Stage::Note(
                 work,

@@ -8,7 +8,7 @@ use crate::{
 
 impl Merge {
     pub fn is_yet_to_reach(&self, session: &SessionId) -> bool {
-        let mut ahead = self.queue.iter().skip(self.current + 1);
+        let mut ahead = self.queue.iter().skip(self.range().end);
         ahead.any(|(subject, result)| subject.session == *session && result.error.is_none())
     }
 
@@ -16,7 +16,8 @@ impl Merge {
     pub fn withdraw(&mut self, session: &SessionId) -> bool {
         let noun = if self.is_check { "check" } else { "merge" };
         let was_ahead = self.is_yet_to_reach(session);
-        let ahead = self.queue.iter_mut().skip(self.current + 1);
+        let end = self.range().end;
+        let ahead = self.queue.iter_mut().skip(end);
         for (subject, result) in ahead.filter(|entry| entry.0.session == *session) {
             let message = format!("the {noun} of `{}` was cancelled", subject.name);
             result.error = Some(Error::new(Code::Cancelled, message));
@@ -55,16 +56,23 @@ impl Merge {
     }
 
     pub(super) fn next_session(&mut self) -> Flow {
+        if let Some(flow) = self.follow_next() {
+            return flow;
+        }
         if self.current + 1 >= self.queue.len() {
             let failure = self.queue.iter().find_map(|entry| entry.1.error.clone());
             return Flow::End(failure.map_or(Ok(Output::Done), Err));
         }
         (self.current, self.foreign_moves, self.target_workspace) = (self.current + 1, 0, None);
+        self.plan_batch();
         self.go(if self.describes { Stage::Describe } else { Stage::Read })
     }
 
     /// Unless it is to keep going, the queue ends at the first session that cannot land.
     pub(super) fn fail(&mut self, error: Error, context: &Context<'_>) -> Flow {
+        if let Some(flow) = self.narrow(context) {
+            return flow;
+        }
         if let Ok(result) = self.result() {
             result.status = match error.code {
                 Code::MergeConflict => MergeStatus::Conflict,

@@ -1,6 +1,6 @@
 //! The command and the claims of each stage of a merge.
 
-use std::path::PathBuf;
+use std::{collections::BTreeSet, path::PathBuf};
 
 use super::{Merge, Stage, Trial, Work};
 use crate::{
@@ -45,6 +45,7 @@ impl Merge {
             }
             Stage::Read => Step::new("reading the session", Command::Read(Detail::Project)),
             Stage::Confirm(..) => Step::new("building the merge", Command::Read(Detail::Project)),
+            Stage::Join(..) => Step::new("building the merge", Command::Read(Detail::Summary)),
             Stage::Build(work) => {
                 Step::new("building the merge", Command::node(self.build(subject, work, context)))
             }
@@ -138,24 +139,25 @@ impl Merge {
             }
         };
         let activity = if self.is_check { ActivityKind::Checking } else { ActivityKind::Merging };
-        step.holding(self.claims(subject)).recorded().shown_as(activity)
+        step.holding(self.claims()).recorded().shown_as(activity)
     }
 
-    /// Workspaces are claimed in the order of their ids, so two merges cannot wait for each other.
-    fn claims(&self, subject: &Subject) -> Vec<Claim> {
-        let mut workspaces: Vec<_> =
-            self.target_workspace.iter().chain([&subject.workspace]).cloned().collect();
-        workspaces.sort();
+    /// Sessions and workspaces are claimed in the order of their ids, so two merges cannot wait for
+    /// each other.
+    fn claims(&self) -> Vec<Claim> {
+        let sessions: BTreeSet<_> = self.members().map(Subject::lock).collect();
+        let workspaces: BTreeSet<_> = self.workspaces().cloned().collect();
         let workspaces = workspaces.into_iter().map(|id| Claim::Workspace(id, Mode::Exclusive));
-        [Claim::Lock(subject.lock())].into_iter().chain(workspaces).collect()
+        sessions.into_iter().map(Claim::Lock).chain(workspaces).collect()
     }
 
     fn build(&self, subject: &Subject, work: Work, context: &Context<'_>) -> BuildMerge {
         let Work { checkout, target, title, described, .. } = work;
         let is_its_target =
             |tip: &&(PathBuf, String, String)| tip.0 == checkout.repository && tip.1 == target;
+        let dry_run_tip = self.dry_run_tips.iter().rfind(is_its_target).map(|tip| tip.2.clone());
         BuildMerge {
-            onto: self.dry_run_tips.iter().rfind(is_its_target).map(|tip| tip.2.clone()),
+            onto: self.batch_tip().or(dry_run_tip),
             checkout,
             target,
             strategy: self.strategy,
