@@ -1,6 +1,7 @@
 //! Imports point down only, and the machines stay pure, and the host stays off the machine.
 
 use std::{
+    collections::BTreeMap,
     fs,
     path::{Path, PathBuf},
 };
@@ -108,6 +109,31 @@ fn imports_point_down() {
             assert!(layer(&used) < layer(&module), "{} uses {used}", path.display());
         }
     }
+}
+
+#[test]
+fn the_files_of_the_acp_driver_import_in_no_circle() {
+    let dir = Path::new(env!("CARGO_MANIFEST_DIR")).join("src/driver/acp");
+    let mut imports: BTreeMap<String, Vec<String>> = BTreeMap::new();
+    for (path, _, code) in modules() {
+        let Some(first) = path.strip_prefix(&dir).ok().and_then(|it| it.iter().next()) else {
+            continue;
+        };
+        let code =
+            code.replace("crate::", "").replace("super::", "crate::").replace("acp::", "crate::");
+        let name = first.to_str().unwrap().replace(".rs", "");
+        let others = used_from_root(&code).into_iter().filter(|used| *used != name);
+        imports.entry(name.clone()).or_default().extend(others);
+    }
+    assert!(imports["connection"].contains(&"tools".to_owned()));
+    let imports_none = |left: &BTreeMap<String, Vec<String>>| {
+        let lowest = left.iter().find(|(_, used)| !used.iter().any(|it| left.contains_key(it)));
+        lowest.map(|entry| entry.0.clone())
+    };
+    while let Some(lowest) = imports_none(&imports) {
+        imports.remove(&lowest);
+    }
+    assert!(imports.is_empty(), "some of these import each other: {imports:?}");
 }
 
 #[test]

@@ -5,7 +5,7 @@ use std::collections::VecDeque;
 use serde_json::Value;
 
 use super::{
-    connection::frame_in,
+    envelope::frame_in,
     failure::RpcError,
     frames::{self, METHOD_NOT_FOUND, Purpose},
     lines::{Line, Lines, Position},

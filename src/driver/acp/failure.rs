@@ -5,7 +5,7 @@ use jiff::tz::TimeZone;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::{connection::Connection, reset_time};
+use super::reset_time;
 use crate::model::{Code, Error, Time, TokenUsage, TurnStatus, head, record::Outcome};
 
 const AUTH_REQUIRED: i64 = -32000;
@@ -208,21 +208,12 @@ impl Signs {
     }
 }
 
-impl Connection {
-    /// A retry cannot help a conversation that has grown too long.
-    pub(super) fn with_hint(&self, mut outcome: Outcome) -> Outcome {
-        let is_too_long = |error: &&mut Error| {
-            error.code == Code::AgentError && RpcError::saying(&error.message).says(&LENGTH_PHRASES)
-        };
-        if let (Some(error), Some(setup)) =
-            (outcome.error.as_mut().filter(is_too_long), &self.setup)
-        {
-            error.hint = Some(format!(
-                "`hostler send {0} /compact` shortens the conversation, and \
-                 `hostler send {0} --fresh PROMPT` begins a new one, with a recap",
-                setup.session_name
-            ));
-        }
-        outcome
+/// A retry cannot help a conversation that has grown too long, so this says what does.
+pub fn add_length_hint(error: &mut Error, session_name: &str) {
+    if error.code == Code::AgentError && RpcError::saying(&error.message).says(&LENGTH_PHRASES) {
+        error.hint = Some(format!(
+            "`hostler send {session_name} /compact` shortens the conversation, and \
+             `hostler send {session_name} --fresh PROMPT` begins a new one, with a recap"
+        ));
     }
 }

@@ -2,10 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::{
-    handshake::{Agreement, CODEX},
-    questions, settings,
-};
+use super::{agreement::Agreement, handshake::CODEX, questions, settings};
 use crate::{
     driver::Message,
     model::{Block, Code, Error, Prompt, Result, record::Setting},

@@ -4,11 +4,13 @@
 //! `frames` is what we send. The client-side `fs` and `terminal` capabilities are not offered:
 //! agents then use their own tools, inside the run's tree, and work on while the host is down.
 
+mod agreement;
 mod brief;
 mod catch_up;
 mod chunks;
 mod connection;
 mod edit_check;
+mod envelope;
 mod failure;
 mod frames;
 #[cfg(any(test, fuzzing))]
@@ -18,6 +20,7 @@ mod lines;
 mod listing;
 mod login;
 mod messages;
+mod open_tool;
 mod pump;
 mod questions;
 mod replay;
@@ -27,14 +30,8 @@ mod subagents;
 #[cfg(test)]
 mod tests;
 mod tools;
-mod updates;
 
 pub(super) use self::{
-    edit_check::EditCheck,
-    frames::of_message,
-    handshake::{Agreement, Setup},
-    listing::conversations,
-    login::log_in,
-    pump::Pump,
-    replay::Replay,
+    agreement::Agreement, edit_check::EditCheck, frames::of_message, handshake::Setup,
+    listing::conversations, login::log_in, pump::Pump, replay::Replay,
 };

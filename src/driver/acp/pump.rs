@@ -9,8 +9,9 @@ use tokio::{
 };
 
 use super::{
+    agreement::Agreement,
     connection::{Connection, State},
-    handshake::{Agreement, Phase, Setup},
+    handshake::{Phase, Setup},
     lines::{Line, Lines, Position},
     replay::Replay,
 };

@@ -1,14 +1,9 @@
 //! Questions. ACP calls them elicitations; Qwen Code sends its own as requests for permission.
 
-use indexmap::IndexMap;
-use serde_json::{Map, Value, json, value::RawValue};
+use serde_json::{Map, Value, json};
 
-use super::{
-    connection::{Connection, one_spelling},
-    frames::INVALID_PARAMS,
-    tools::storable,
-};
-use crate::model::{Question, Response, ResponseAction, limits, report::Report};
+use super::tools::storable;
+use crate::model::{Question, Response, ResponseAction};
 
 pub const METHOD: &str = "elicitation/create";
 
@@ -35,15 +30,7 @@ pub fn read(params: &Value) -> Option<(Value, Question)> {
     }
 }
 
-/// The names of a form's fields, in the agent's order.
-fn field_names(params: &str) -> Option<Vec<String>> {
-    type Object<'a> = IndexMap<String, &'a RawValue>;
-    let object = |json| serde_json::from_str::<Object<'_>>(json).ok();
-    let schema = object(object(params)?.get("requestedSchema")?.get())?;
-    Some(object(schema.get("properties")?.get())?.into_keys().collect())
-}
-
-fn form_of_link(params: &Value) -> Value {
+pub fn form_of_link(params: &Value) -> Value {
     json!({"elicitation": params["elicitationId"].as_str()})
 }
 
@@ -113,32 +100,4 @@ pub fn result(form: &Value, Response { action, content }: Response) -> Value {
     };
     let answers: Value = (0..count).filter_map(answer).collect();
     json!({"outcome": {"outcome": "selected", "optionId": option}, "answers": answers})
-}
-
-impl Connection {
-    pub(super) fn on_elicitation(&mut self, id: &str, params: &str) {
-        let fitting = if params.len() <= limits::QUESTION_BYTES { params } else { "" };
-        let parsed = serde_json::from_str(fitting).unwrap_or_default();
-        let names = field_names(fitting).unwrap_or_default();
-        let read = read(&parsed).map(|(form, question)| (form, question.in_order(&names)));
-        self.on_question(id, read, params.len());
-    }
-
-    pub(super) fn on_question(&mut self, id: &str, read: Option<(Value, Question)>, bytes: usize) {
-        let Some((form, question)) = read.filter(|_| bytes <= limits::QUESTION_BYTES) else {
-            self.warn(
-                "frame_skipped",
-                "a question that is malformed or too large was refused".into(),
-            );
-            return self.refuse(id, INVALID_PARAMS, "Invalid params");
-        };
-        self.state.signs.has_output = true;
-        let (request, question) = (one_spelling(id), Box::new(question));
-        self.reports.push(Report::Questioned { request, form, question });
-    }
-
-    pub(super) fn on_elicitation_complete(&mut self, params: &str) {
-        let form = form_of_link(&serde_json::from_str(params).unwrap_or_default());
-        self.reports.push(Report::Fulfilled { form });
-    }
 }

@@ -1,6 +1,9 @@
 //! What an agent's replay can add to a turn whose run was lost. The rest of a replay is discarded.
 
-use super::{catch_up::CatchUp, chunks::Speaker};
+use super::{
+    catch_up::{CatchUp, ends_with_prompt},
+    chunks::Speaker,
+};
 use crate::{
     driver::{LostTurn, Opening},
     model::{EventKind, ToolContent, ToolPatch, limits, report::Report, tail},
@@ -127,12 +130,4 @@ fn size_of_patch(patch: &ToolPatch) -> usize {
     });
     let values = patch.input.iter().chain(&patch.output).map(|value| value.to_string().len());
     content.chain(values).sum::<usize>() + patch.appended.len()
-}
-
-/// A prompt may follow a preface of Hostler's, or an earlier prompt that got no answer.
-pub fn ends_with_prompt(text: &str, prompt: &str) -> bool {
-    let before = text.trim_end().strip_suffix(prompt.trim());
-    before.is_some_and(|before| {
-        before.trim().is_empty() || before.trim_end_matches(' ').ends_with('\n')
-    })
 }

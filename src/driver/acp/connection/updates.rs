@@ -4,13 +4,15 @@ use agent_client_protocol_schema::v1::SessionUpdate;
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::{
-    chunks::{FrameTemplate, Speaker},
-    connection::Connection,
-    handshake::Phase,
-    subagents, tools,
+use super::Connection;
+use crate::{
+    driver::acp::{
+        chunks::{FrameTemplate, Speaker},
+        handshake::Phase,
+        subagents, tools,
+    },
+    model::{Command, Cost, EventKind, PlanEntry, Quota, Time, report::Report, word},
 };
-use crate::model::{Command, Cost, EventKind, PlanEntry, Quota, Time, report::Report, word};
 
 /// Gemini CLI announces a change of mode as if it were part of a reply. It is dropped and never
 /// believed: a model can write the same words.

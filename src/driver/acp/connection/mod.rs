@@ -2,24 +2,38 @@
 //!
 //! Its [`State`] is committed with the reports, and what it does depends on nothing else, so
 //! reading the spool again after a crash makes the same reports and the same numbered frames.
+//!
+//! The files here handle what comes in. Those of the same names beside this directory have the values
+//! and the parsers, and know nothing of a connection.
 
-use std::{borrow::Cow, collections::VecDeque};
+mod edit_check;
+mod handshake;
+mod messages;
+mod questions;
+mod settings;
+mod subagents;
+mod tools;
+mod updates;
+
+use std::collections::VecDeque;
 
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, value::RawValue};
 
 use super::{
+    agreement::Agreement,
     chunks::FrameTemplate,
     edit_check::FileRequest,
-    failure::{RpcError, Signs},
+    envelope::{Envelope, find_frame},
+    failure::{RpcError, Signs, add_length_hint},
     frames::{self, METHOD_NOT_FOUND, Purpose},
-    handshake::{Agreement, Phase, Setup},
+    handshake::{Phase, Setup},
     lines::{self, Line},
     messages::Said,
-    questions,
+    open_tool::OpenTool,
+    questions::METHOD as ELICITATION,
     replay::Replay,
     subagents::Subagent,
-    tools::OpenTool,
 };
 use crate::model::{EventKind, Time, TurnStatus, head, limits, report::Report, tail};
 
@@ -65,55 +79,6 @@ pub struct Connection {
     pub(super) last_chunk: Option<FrameTemplate>,
     /// The answer to a load whose replay is late.
     pub(super) loaded: Value,
-}
-
-#[derive(Deserialize)]
-struct Envelope<'a> {
-    jsonrpc: Option<serde::de::IgnoredAny>,
-    #[serde(borrow)]
-    id: Option<&'a RawValue>,
-    #[serde(borrow)]
-    method: Option<Cow<'a, str>>,
-    #[serde(borrow)]
-    params: Option<&'a RawValue>,
-    #[serde(borrow)]
-    result: Option<&'a RawValue>,
-    #[serde(borrow)]
-    error: Option<&'a RawValue>,
-}
-
-impl Envelope<'_> {
-    /// A log line in JSON may have an `id` or a `method` too.
-    fn is_frame(&self) -> bool {
-        let is_rpc = self.jsonrpc.is_some() || self.params.is_some() || self.result.is_some();
-        is_rpc && (self.id.is_some() || self.method.is_some())
-    }
-}
-
-/// The frame in `line`, with the text before and after it. A banner or a colour code that has no
-/// newline of its own shares a line with a frame.
-fn find_frame(line: &str) -> Option<(&str, Envelope<'_>, &str)> {
-    let from = |start: usize| {
-        let (before, rest) = line.split_at(start);
-        let mut values = serde_json::Deserializer::from_str(rest).into_iter::<Envelope<'_>>();
-        let value = values.next()?.ok()?;
-        Some((before, value, &rest[values.byte_offset()..]))
-    };
-    // What parses is never searched, since a log line may quote a frame.
-    let found = from(line.find('{')?).or_else(|| from(line.find(r#"{"jsonrpc""#)?));
-    found.filter(|(_, value, _)| value.is_frame())
-}
-
-/// The frame in `line` as a value, if it has one.
-pub fn frame_in(line: &[u8]) -> Option<Value> {
-    let line = lines::repair(line);
-    let (before, _, after) = find_frame(&line)?;
-    serde_json::from_str(&line[before.len()..line.len() - after.len()]).ok()
-}
-
-/// The JSON of a request's id as `$/cancel_request` is read, so that the two match.
-pub fn one_spelling(id: &str) -> String {
-    serde_json::from_str::<Value>(id).unwrap_or_default().to_string()
 }
 
 impl Connection {
@@ -173,7 +138,7 @@ impl Connection {
             (Some("session/request_permission"), Some(id)) => {
                 self.on_permission_request(id, params)
             }
-            (Some(questions::METHOD), Some(id)) => self.on_elicitation(id, params),
+            (Some(ELICITATION), Some(id)) => self.on_elicitation(id, params),
             (Some("elicitation/complete"), None) => self.on_elicitation_complete(params),
             (Some("_claude/sdkMessage"), None) => self.on_claude_message(params),
             (Some(_), Some(id)) => self.refuse(id, METHOD_NOT_FOUND, "Method not found"),
@@ -213,7 +178,10 @@ impl Connection {
         let signs = std::mem::take(&mut self.state.signs);
         // Many commands print nothing, but a model always says something.
         let is_empty = !signs.has_output && self.state.agreement.name != SHELL;
-        let outcome = Box::new(self.with_hint(signs.outcome(result, self.login_hint(), self.now)));
+        let mut outcome = Box::new(signs.outcome(result, self.login_hint(), self.now));
+        if let (Some(error), Some(setup)) = (&mut outcome.error, &self.setup) {
+            add_length_hint(error, &setup.session_name);
+        }
         if is_empty && outcome.status == TurnStatus::Completed {
             self.emit(EventKind::notice(
                 "empty_turn",
