@@ -120,6 +120,7 @@ fn every_route_holds_a_token_to_its_scope() {
             "POST /v1/sessions/{id}/approvals/{request}" if scope == "approve" => None,
             "POST /v1/sessions/{id}/questions/{question}" if scope == "approve" => None,
             "POST /v1/sessions/{id}/comments" if scope == "approve" => None,
+            route if route.ends_with("/dismissal") && scope == "approve" => None,
             route if MCP.contains(&route) || PUSH.contains(&route) => None,
             route if route.starts_with("GET") && !GUARDED_READS.contains(&route) => None,
             _ => Some(403),
