@@ -54,7 +54,8 @@ fn an_older_home_is_back_filled_and_its_next_cost_is_not_counted_from_zero() {
     let sandbox = used();
     let before = sandbox.json(&["usage"]);
     sandbox.hostler(&["daemon", "stop"]).ok();
-    let downgrade = "DROP TABLE usage; PRAGMA user_version = 3;
+    let downgrade = "DROP TABLE usage; DROP TABLE messages; DROP TABLE message_words;
+        DROP TABLE index_cursors; PRAGMA user_version = 3;
         UPDATE sessions SET state = json_remove(state, '$.conversation.micro_usd', '$.meter')";
     sandbox.database().execute_batch(downgrade).unwrap();
     let after = sandbox.json(&["usage"]);
