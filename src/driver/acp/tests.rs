@@ -5,9 +5,10 @@ use serde::{Serialize, de::DeserializeOwned};
 use serde_json::{Value, json};
 
 use super::{
+    agreement::Agreement,
     connection::{Connection, State},
     frames,
-    handshake::{Agreement, Setup},
+    handshake::Setup,
     lines::Line,
 };
 use crate::{
