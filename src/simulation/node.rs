@@ -311,6 +311,7 @@ impl World {
                 is_empty,
             },
             settings: self.git.settings.clone(),
+            changes_settings: false,
             key: CheckKey { tree: name_of(merged), settings: String::new() },
             target_warnings: Vec::new(),
             check_warnings: Vec::new(),

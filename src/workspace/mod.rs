@@ -62,7 +62,7 @@ pub use self::{
     propose::propose_settings,
     protect::protection,
     push::push,
-    reuse::{Reuse, tidy_caches},
+    reuse::{Filled, Reuse, tidy_caches},
     saved::Saved,
     settings::{check_key, find_settings, protected_by},
     shelf::{discard_if_unchanged, empty_trash, ignored_paths, mark_saving, put_back},

@@ -1,15 +1,15 @@
 //! Giving a set-up what the project's last one installed, so that it has little left to do.
 //!
-//! Each project has one cache of the ignored directories that `reuse` names. It is copied from a
-//! worktree whose set-up has just passed, before any agent has worked there. Every worktree gets files
-//! of its own, which share their blocks where the file system has reflinks.
+//! Each project has one cache of the ignored directories that `reuse` names. It is written only by a
+//! set-up that has passed on work which has landed, so nothing of one session's reaches another's
+//! check. Every worktree gets files of its own, which share their blocks where there are reflinks.
 //!
 //! A copy is made aside and then renamed, so a crash leaves a directory whole or absent.
 
 use std::{
     fs::{self, File},
     io,
-    os::unix::fs::{MetadataExt, symlink},
+    os::unix::fs::{MetadataExt, PermissionsExt, symlink},
     path::{Path, PathBuf},
     time::{Duration, SystemTime},
 };
@@ -17,17 +17,21 @@ use std::{
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 use tokio_util::sync::CancellationToken;
-use walkdir::WalkDir;
+use walkdir::{DirEntry, WalkDir};
 
-use super::{git::Git, shelf::discard};
+use super::{
+    files::Files, git::Git, layout::own_dir, remote::TargetRef, shelf::discard, switch::is_start_of,
+};
 use crate::{
-    model::{Error, Result},
+    model::{Code, Error, Result, node::Checkout, some_of},
     os::{self, tasks::blocking},
 };
 
 const CACHES: &str = ".reuse";
 const PARTIAL: &str = "partial.";
 const MANIFEST: &str = "manifest.json";
+/// In a worktree's git directory, until its set-up has passed: the paths that it was given.
+const GIVEN: &str = "hostler-reused.json";
 const UNUSED_FOR: Duration = Duration::from_secs(14 * 24 * 60 * 60);
 const MOST_DIRECTORIES: usize = 200;
 
@@ -38,11 +42,18 @@ struct Manifest {
     paths: Vec<String>,
 }
 
+pub struct Filled {
+    pub paths: Vec<String>,
+    /// The set-up is about to run on nothing but what has landed, so its result may be the cache.
+    pub may_keep: bool,
+}
+
 /// One set-up's use of its project's cache.
 #[derive(Clone)]
 pub struct Reuse {
     cache: PathBuf,
     partial: PathBuf,
+    checkout: Checkout,
     /// At the worktree's root.
     git: Git,
     patterns: Vec<String>,
@@ -53,27 +64,64 @@ impl Reuse {
     /// `job` is a name that no other set-up has.
     pub fn new(
         worktrees: &Path,
-        (project, git): (&Path, Git),
+        (checkout, git): (&Checkout, Git),
         patterns: Vec<String>,
         (job, interrupt): (&str, CancellationToken),
     ) -> Self {
-        let (caches, digest) =
-            (worktrees.join(CACHES), Sha256::digest(project.as_os_str().as_encoded_bytes()));
-        let cache = caches.join(hex::encode(&digest[..8]));
-        Self { cache, partial: caches.join(format!("{PARTIAL}{job}")), git, patterns, interrupt }
+        let digest = Sha256::digest(checkout.repository.as_os_str().as_encoded_bytes());
+        let (caches, checkout) = (worktrees.join(CACHES), checkout.clone());
+        let partial = caches.join(format!("{PARTIAL}{job}"));
+        Self {
+            cache: caches.join(hex::encode(&digest[..8])),
+            partial,
+            checkout,
+            git,
+            patterns,
+            interrupt,
+        }
     }
 
-    /// Copies into the worktree what it lacks of the cache, and returns those paths.
-    pub async fn fill(&self) -> Result<Vec<String>> {
-        let Ok(cache) = File::open(&self.cache) else { return Ok(Vec::new()) };
-        let Some(manifest) = self.manifest() else { return Ok(Vec::new()) };
+    /// Copies the cache into the worktree.
+    pub async fn fill(&self) -> Result<Filled> {
+        self.take_back().await?;
+        let present = self.find().await?;
+        if !present.is_empty() {
+            let message = format!(
+                "the worktree has {} already, from an earlier set-up or from `copy`",
+                some_of(&present, 5)
+            );
+            return Err(Error::new(Code::InvalidState, message));
+        }
+        let may_keep = self.has_only_landed_work().await?;
+        let (Ok(cache), Some(manifest)) = (File::open(&self.cache), self.manifest()) else {
+            return Ok(Filled { paths: Vec::new(), may_keep });
+        };
         let mut wanted = Vec::new();
         for (number, path) in manifest.paths.into_iter().enumerate() {
             if self.has_room_for(&path).await? {
                 wanted.push((number.to_string(), path));
             }
         }
-        self.with_partial(move |it| it.copy_in(&cache, wanted)).await
+        let paths = self.with_partial(move |it| it.copy_in(&cache, wanted)).await?;
+        Ok(Filled { paths, may_keep })
+    }
+
+    /// Whether its files are those of a commit that the user's checkout, or a remote target, has. A
+    /// local target does not count, since it may be another session's branch.
+    async fn has_only_landed_work(&self) -> Result<bool> {
+        let (git, source) = (&self.git, self.git.at(&self.checkout.repository));
+        let mut tips = Vec::from_iter(source.commit("HEAD").await?);
+        if let Some(target) = &self.checkout.target {
+            let remote = TargetRef::find(&source, target).await?.filter(TargetRef::is_remote);
+            tips.extend(remote.map(|found| found.tip));
+        }
+        for tip in tips {
+            if git.is_ancestor("HEAD", &tip).await? {
+                let files = Files::read(git, &self.checkout.private).await?;
+                return Ok(files.tree == git.tree_of("HEAD").await?);
+            }
+        }
+        Ok(false)
     }
 
     fn copy_in(&self, cache: &File, wanted: Vec<(String, String)>) -> io::Result<Vec<String>> {
@@ -88,21 +136,23 @@ impl Reuse {
             return Err(io::Error::other("another set-up has replaced them meanwhile"));
         }
         cache.set_modified(SystemTime::now())?;
+        let paths: Vec<_> = wanted.iter().map(|entry| entry.1.clone()).collect();
+        fs::write(self.given(), serde_json::to_vec(&paths)?)?;
         for (name, path) in &wanted {
             let own = root.join(path);
             fs::create_dir_all(own.parent().unwrap_or(root))?;
             fs::rename(self.partial.join(name), own)?;
         }
-        Ok(wanted.into_iter().map(|entry| entry.1).collect())
+        Ok(paths)
     }
 
-    /// Makes the worktree's directories the cache, unless that has the same names and sizes.
+    /// Makes the worktree's directories the cache, unless that has the same files.
     pub async fn keep(&self) -> Result<()> {
         let manifest = Manifest { patterns: self.patterns.clone(), paths: self.find().await? };
         let (this, root) = (self.clone(), self.git.dir().to_owned());
         let (manifest, is_current) = blocking(move || {
             let is_same = |(number, path): (usize, &String)| {
-                listing(&root.join(path)).eq(listing(&this.cache.join(number.to_string())))
+                has_same_files(&root.join(path), &this.cache.join(number.to_string()))
             };
             let is_current = this.manifest().is_some_and(|it| it == manifest)
                 && manifest.paths.iter().enumerate().all(is_same);
@@ -129,14 +179,32 @@ impl Reuse {
             .or_else(|error| self.cache.metadata().map(drop).or(Err(error)))
     }
 
-    /// A set-up has failed with the `filled` paths. They may be the cause, so the next one has none.
-    pub async fn forget(&self, filled: Vec<String>) -> Result<()> {
-        discard(&self.cache).await?;
+    fn given(&self) -> PathBuf {
+        own_dir(self.git.dir()).join(GIVEN)
+    }
+
+    /// Deletes the paths that a set-up was given, and has not passed with.
+    pub async fn take_back(&self) -> Result<()> {
+        let Ok(given) = fs::read(self.given()) else { return Ok(()) };
+        let mut paths: Vec<String> = serde_json::from_slice(&given).unwrap_or_default();
+        let ignored = self.find().await?;
+        paths.retain(|path| ignored.iter().any(|outer| Path::new(path).starts_with(outer)));
         self.with_partial(move |it| {
-            let mut own = filled.iter().filter(|path| !it.passes_a_link(path));
+            let mut own = paths.iter().filter(|path| !it.passes_a_link(path));
             own.try_for_each(|path| os::disk::remove_tree(&it.git.dir().join(path)))
         })
-        .await
+        .await?;
+        self.hand_over()
+    }
+
+    /// From now on, what the worktree was given is its own.
+    pub fn hand_over(&self) -> Result<()> {
+        os::disk::remove_tree(&self.given())
+            .map_err(|error| Error::io(format_args!("delete {GIVEN}"), error))
+    }
+
+    pub async fn discard_cache(&self) -> Result<()> {
+        discard(&self.cache).await
     }
 
     fn manifest(&self) -> Option<Manifest> {
@@ -213,7 +281,7 @@ impl Reuse {
                 return Err(io::Error::other(format!("{name} works only in its own worktree")));
             } else if kind.is_dir() {
                 fs::create_dir(&own)?;
-                dirs.push((own, time));
+                dirs.push((own, time, entry.metadata()?.mode() | 0o700));
             } else if kind.is_symlink() {
                 symlink(fs::read_link(original)?, &own)?;
             } else if kind.is_file() {
@@ -221,23 +289,42 @@ impl Reuse {
                 File::open(&own)?.set_modified(time)?;
             }
         }
-        dirs.into_iter().try_for_each(|(dir, time)| File::open(dir)?.set_modified(time))
+        dirs.into_iter().try_for_each(|(dir, time, mode)| {
+            fs::set_permissions(&dir, fs::Permissions::from_mode(mode))?;
+            File::open(dir)?.set_modified(time)
+        })
     }
 
     /// A copy of a Python environment, or of an absolute link, would run this worktree's code elsewhere.
-    fn is_tied_to_worktree(&self, entry: &walkdir::DirEntry) -> bool {
+    fn is_tied_to_worktree(&self, entry: &DirEntry) -> bool {
         entry.file_name() == "pyvenv.cfg"
             || (entry.path_is_symlink()
                 && fs::read_link(entry.path()).is_ok_and(|to| to.starts_with(self.git.dir())))
     }
 }
 
-/// The name of everything under `dir`, in order, with the size of each file.
-fn listing(dir: &Path) -> impl Iterator<Item = (Option<PathBuf>, Option<u64>)> {
-    WalkDir::new(dir).sort_by_file_name().into_iter().flatten().map(move |entry| {
-        let size = entry.metadata().ok().filter(|it| !it.is_dir()).map(|it| it.len());
-        (entry.path().strip_prefix(dir).ok().map(Path::to_owned), size)
-    })
+/// It reads only the files whose times differ, as do those that a set-up has written.
+fn has_same_files(ours: &Path, theirs: &Path) -> bool {
+    let walk = |dir| WalkDir::new(dir).min_depth(1).sort_by_file_name().into_iter().flatten();
+    let is_same = |ours: &DirEntry, theirs: &DirEntry| {
+        let name = |it: &DirEntry| (it.depth(), it.file_name().to_owned(), it.file_type());
+        let stamp =
+            |it: &DirEntry| it.metadata().ok().map(|file| (file.len(), file.modified().ok()));
+        name(ours) == name(theirs)
+            && match ours.file_type() {
+                kind if kind.is_symlink() => {
+                    fs::read_link(ours.path()).ok() == fs::read_link(theirs.path()).ok()
+                }
+                kind if kind.is_file() && stamp(ours) != stamp(theirs) => {
+                    stamp(ours).map(|it| it.0) == stamp(theirs).map(|it| it.0)
+                        && is_start_of(ours.path(), theirs.path()).unwrap_or(false)
+                }
+                _ => true,
+            }
+    };
+    let mut others = walk(theirs);
+    walk(ours).all(|entry| others.next().is_some_and(|other| is_same(&entry, &other)))
+        && others.next().is_none()
 }
 
 /// Deletes the caches that have long been unused, and the copies that a crash left unfinished. The

@@ -75,15 +75,54 @@ fn the_cache_follows_what_a_later_set_up_installs_at_any_depth() {
 }
 
 #[test]
-fn after_a_set_up_has_failed_with_it_the_retry_starts_from_nothing() {
-    let sandbox = with_setup("grep good deps/lib");
+fn a_set_up_that_the_cache_breaks_runs_without_it_even_after_a_stop() {
+    let sandbox = with_setup("test ! -e deps/hold || sh deps/hold; grep good deps/lib");
     sandbox.worked("a", "true");
-    write_file(&caches(&sandbox)[0].join("0/lib"), "damaged");
-    sandbox.hostler(&["run", "--agent", "shell", "--name", "b", "true"]).exits(FAILED);
-    sandbox.hostler(&["logs", "b"]).ok().stdout_has("what was reused is deleted");
-    sandbox.hostler(&["retry", "b"]).ok();
+    let (cache, latch) = (caches(&sandbox).remove(0), sandbox.latch("set-up"));
+    write_file(&cache.join("0/lib"), "damaged");
+    write_file(&cache.join("0/hold"), latch.script());
+    let run = sandbox.spawn(&["run", "--agent", "shell", "--name", "b", "true"]);
+    latch.reached();
+    sandbox.hostler(&["stop", "b"]).ok();
+    run.finish();
+    latch.open();
+    sandbox.works_on("b", "true");
+    sandbox.hostler(&["logs", "b"]).ok().stdout_has("it runs again without that");
     sandbox.worked("c", "true");
     assert_eq!(installs(&sandbox), 2);
+}
+
+#[test]
+fn a_set_up_that_the_work_breaks_fails_and_leaves_the_cache() {
+    let sandbox = with_setup("! cat broken");
+    sandbox.worked("a", "echo 1 > broken");
+    sandbox.hostler(&["merge", "a"]).exits(FAILED).stderr_has("the set-up");
+    sandbox.worked("b", "true");
+    assert_eq!(installs(&sandbox), 2);
+}
+
+#[test]
+fn only_work_that_has_landed_changes_the_cache() {
+    let sandbox = with_setup("test ! -e patch || cat patch > deps/lib");
+    let first = sandbox.worked("a", "echo 1 > deps/by-agent; printf 'Good\\n' > patch");
+    sandbox.hostler(&["check", "a"]).exits(FAILED);
+    sandbox.worked_with("stacked", &["--agent", "shell", "--base", "hostler/a"], "true");
+    sandbox.hostler(&["fork", "a", "--name", "fork", "true"]).ok();
+    sandbox.hostler(&["stop", "a"]).ok();
+    fs::remove_file(first.join(".git")).unwrap();
+    sandbox.hostler(&["restore", "a"]).ok();
+    sandbox.works_on("a", "true");
+    sandbox.hostler(&["logs", "a"]).ok().stdout_has("the worktree has deps already");
+    let other = sandbox.worked("b", "true").join("deps");
+    assert_eq!(
+        (read(other.join("lib")), other.join("by-agent").exists()),
+        ("good\n".into(), false)
+    );
+
+    // The file keeps its size.
+    sandbox.commit("patch", "Good\n");
+    sandbox.worked("c", "true");
+    assert_eq!(read(caches(&sandbox)[0].join("0/lib")), "Good\n");
 }
 
 #[test]

@@ -84,7 +84,7 @@ fn a_failure_is_narrowed_to_its_session() {
         column(&results.exits(FAILED).json(), "status"),
         ["check_failed", "merged", "merged"]
     );
-    assert_eq!(checked_moves(&sandbox, &tip), 2);
+    assert_eq!(checked_moves(&sandbox, &tip), 3);
     assert!(!sandbox.repo.join("broken").exists() && !sandbox.repo.join("c").exists());
 }
 
@@ -124,11 +124,30 @@ fn a_stacked_session_and_one_that_is_named_twice_land_once() {
     let sandbox = with_sessions(":");
     sandbox.worked_with("top", &["--agent", "shell", "--base", "hostler/a"], "echo 2 > a");
     let tip = sandbox.main_tip();
-    let results = sandbox.json(&["merge", "--together", "a", "top", "b", "b"]);
+    let results = sandbox.json(&["merge", "--together", "a", "top", "b", "b", "--into", "main"]);
     assert_eq!(column(&results, "status"), ["merged", "merged", "merged", "up_to_date"]);
     assert_eq!(column(&results, "target"), ["main"; 4]);
     assert_eq!((checked_moves(&sandbox, &tip), read(sandbox.repo.join("a"))), (2, "2\n".into()));
+    assert_eq!(sandbox.git(&["rev-parse", "hostler/top"]).trim(), results[1]["commit"]);
     assert!(["a", "top", "b"].iter().all(|name| sandbox.has_landed(name)));
+}
+
+#[test]
+fn a_check_that_always_fails_is_narrowed_down_once() {
+    let sandbox = with_sessions("exit 1");
+    let results = sandbox.hostler(&merge_all(&["--keep-going"])).exits(FAILED).json();
+    assert_eq!(column(&results, "status"), ["check_failed"; 5]);
+    // Five, three and two of them, and then each.
+    assert_eq!(checks(&sandbox), 3 + 5);
+}
+
+#[test]
+fn those_after_a_change_of_the_settings_wait_until_it_is_trusted() {
+    let sandbox = with_sessions(":");
+    sandbox.works_on("b", "echo \"check = 'test ! -e c'\" > .hostler.toml");
+    let results = sandbox.hostler(&merge_all(&[])).json();
+    assert_eq!(column(&results, "status"), ["merged", "merged", "failed", "skipped", "skipped"]);
+    assert_eq!(results[2]["error"]["code"], "untrusted");
 }
 
 const HELD: &str = "echo $$ > ROOT/check.reached; until [ -e ROOT/check ]; do sleep 0.02; done";

@@ -266,6 +266,9 @@ pub struct Candidate {
     pub commit: Option<String>,
     pub work: Snapshot,
     pub settings: RepoSettings,
+    /// The work changes `.hostler.toml`.
+    #[serde(default)]
+    pub changes_settings: bool,
     pub key: CheckKey,
     /// What to say in any case, before the check runs, and before the commit lands.
     #[serde(default)]

@@ -2,6 +2,7 @@
 
 use super::{Job, Serve};
 use crate::{
+    config::REPO_FILE,
     model::{
         Allow, Code, Error, Result, Strategy, head,
         node::{
@@ -64,7 +65,9 @@ impl Serve for BuildMerge {
                 );
             }
         }
+        let compare = ["diff-tree", "--name-only", "-z", &target.tip, checked, "--", REPO_FILE];
         Ok(Box::new(Candidate {
+            changes_settings: !git.list(&compare).await?.is_empty(),
             key: workspace::check_key(git.tree_of(checked).await?, &settings),
             scratch: worktree.plan_scratch(
                 &job.node.home.worktrees_dir(),

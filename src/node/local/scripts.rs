@@ -11,54 +11,64 @@ use crate::{
         some_of,
     },
     os::{self, tasks::blocking},
-    workspace::{self, Git, Reuse},
+    workspace::{self, Filled, Git, Reuse},
 };
 
 const LOGIN_SHELL_TIMEOUT: Duration = Duration::from_secs(10);
 const PROGRAM_TIMEOUT: Duration = Duration::from_secs(60);
 
 impl Serve for RunScript {
-    /// The script can do without the cache, so a failure of that is only a line in its output.
-    async fn serve(mut self, job: &Job) -> Result<ScriptEnd> {
-        if self.reuse.is_empty() {
-            return self.run(job).await;
+    async fn serve(self, job: &Job) -> Result<ScriptEnd> {
+        match self.reuse.is_empty() {
+            true => self.run(job).await,
+            false => self.run_with_cache(job).await,
         }
-        let reuse = Reuse::new(
-            &job.node.home.worktrees_dir(),
-            (&self.checkout.repository, job.root(&self.checkout)?),
-            std::mem::take(&mut self.reuse),
-            (&job.name, job.context.interrupt.clone()),
-        );
+    }
+}
+
+impl RunScript {
+    /// The script can do without the cache, so a failure of that is only a line in its output.
+    async fn run_with_cache(&self, job: &Job) -> Result<ScriptEnd> {
         let say = async |line: String| {
             if let Some(output) = &job.context.output {
                 output.send(format!("({line})\n")).await.ok();
             }
         };
-        let filled = reuse.fill().await;
-        match &filled {
-            Ok(paths) if paths.is_empty() => {}
-            Ok(paths) => say(format!("reusing {}", some_of(paths, 5))).await,
-            Err(error) => say(format!("nothing is reused: {error}")).await,
-        }
-        let (end, filled) = (self.run(job).await?, filled.unwrap_or_default());
-        let stored = match end.exit_code {
-            Some(0) => reuse.keep().await,
-            _ if filled.is_empty() => Ok(()),
-            _ => {
-                say("what was reused is deleted, so the next set-up starts without it".into())
-                    .await;
-                reuse.forget(filled).await
+        let reuse = Reuse::new(
+            &job.node.home.worktrees_dir(),
+            (&self.checkout, job.root(&self.checkout)?),
+            self.reuse.clone(),
+            (&job.name, job.context.interrupt.clone()),
+        );
+        let Filled { paths, may_keep } = match reuse.fill().await {
+            Ok(filled) => filled,
+            Err(error) => {
+                say(format!("nothing is reused: {error}")).await;
+                return self.run(job).await;
             }
         };
-        if let Err(error) = stored {
-            say(format!("nothing is kept for the next set-up: {error}")).await;
+        if !paths.is_empty() {
+            say(format!("reusing {}", some_of(&paths, 5))).await;
+        }
+        let mut end = self.run(job).await?;
+        if end.exit_code != Some(0) && !paths.is_empty() {
+            say("what was reused may be the cause, so it runs again without that".into()).await;
+            reuse.take_back().await?;
+            end = self.run(job).await?;
+            if end.exit_code == Some(0) {
+                reuse.discard_cache().await?;
+            }
+        }
+        if end.exit_code == Some(0) {
+            reuse.hand_over()?;
+            if may_keep && let Err(error) = reuse.keep().await {
+                say(format!("nothing is kept for the next set-up: {error}")).await;
+            }
         }
         Ok(end)
     }
-}
 
-impl RunScript {
-    async fn run(self, job: &Job) -> Result<ScriptEnd> {
+    async fn run(&self, job: &Job) -> Result<ScriptEnd> {
         let mut env = job.context.env.clone();
         let dir = job.root(&self.checkout)?.dir().to_owned();
         let source = workspace::main_checkout(&job.source(&self.checkout)).await?;
@@ -68,7 +78,7 @@ impl RunScript {
         env.confine_git_to(&dir);
         // Otherwise only the last line would decide whether it has passed.
         let flags = if self.command.trim().contains('\n') { "-ec" } else { "-c" };
-        let shell = vec!["/bin/sh".to_owned(), flags.to_owned(), self.command];
+        let shell = vec!["/bin/sh".to_owned(), flags.to_owned(), self.command.clone()];
         let (script, link) =
             job.node.scripts.start_job(&job.name, (), Prepared::new(shell, dir, env)).await?;
         let script = Arc::new(script);

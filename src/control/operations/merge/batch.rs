@@ -51,7 +51,13 @@ impl Merge {
     pub(super) fn plan_batch(&mut self) {
         let Some(batch) = &mut self.batch else { return };
         let start = self.current;
+        let has_had = |status| self.queue[..start].iter().any(|entry| entry.1.status == status);
+        // A check that fails whatever it is given would be narrowed down anew for each session.
+        let may_never_pass = has_had(MergeStatus::CheckFailed)
+            && !has_had(MergeStatus::Merged)
+            && !has_had(MergeStatus::Mergeable);
         let most = match batch.suspects_end.saturating_sub(start) {
+            0 if may_never_pass => 1,
             0 => MOST_SESSIONS,
             suspects => suspects.div_ceil(2),
         };
@@ -86,10 +92,13 @@ impl Merge {
     pub(super) fn fits_batch(&self, work: &Work) -> bool {
         let first = self.batch.as_ref().and_then(|batch| batch.built.first());
         first.is_none_or(|(first, _)| {
-            (&first.checkout.repository, &first.target, &first.checkout.node)
-                == (&work.checkout.repository, &work.target, &work.checkout.node)
+            let (ours, theirs) = (&work.checkout, &first.checkout);
+            work.target == first.target
+                // With `--into` these differ for a session that is stacked on another.
+                && ours.target == theirs.target
+                && (&ours.repository, &ours.node) == (&theirs.repository, &theirs.node)
                 // The check would run one sandbox's code with another's variables and hosts.
-                && work.checkout.node.as_deref() != Some(SANDBOX_NODE)
+                && ours.node.as_deref() != Some(SANDBOX_NODE)
         })
     }
 
@@ -111,7 +120,8 @@ impl Merge {
             Some((_, first)) => (first.tip.clone(), first.settings == candidate.settings),
             None => (candidate.tip.clone(), candidate.commit.is_some()),
         };
-        if !fits {
+        // Those after a change of `.hostler.toml` are held to the new one, once that is trusted.
+        if !fits || batch.built.last().is_some_and(|(_, last)| last.changes_settings) {
             return Ok(self.end_batch_here());
         }
         batch.built.push((work.clone(), candidate.clone()));
