@@ -7,7 +7,7 @@ use crate::support::{Sandbox, each, eventually, write_file};
 
 fn a_session_is_driven_by_tools_alone(sandbox: &Sandbox, mut mcp: Mcp) {
     let tools = mcp.0.call("tools/list", json!({}))["tools"].take();
-    assert_eq!(each(&tools, "name").len(), 13);
+    assert_eq!(each(&tools, "name").len(), 14);
     for tool in tools.as_array().unwrap() {
         assert!(tool["description"].as_str().unwrap().ends_with('.'), "{tool}");
         for property in tool["inputSchema"]["properties"].as_object().unwrap().values() {
