@@ -114,6 +114,14 @@ impl CatchUp {
     }
 }
 
+/// A prompt may follow a preface of Hostler's, or an earlier prompt that got no answer.
+pub fn ends_with_prompt(text: &str, prompt: &str) -> bool {
+    let before = text.trim_end().strip_suffix(prompt.trim());
+    before.is_some_and(|before| {
+        before.trim().is_empty() || before.trim_end_matches(' ').ends_with('\n')
+    })
+}
+
 #[cfg(test)]
 mod tests {
     use super::{Speaker::*, *};
@@ -142,12 +150,4 @@ mod tests {
     fn a_replay_without_the_known_prompt_adds_only_a_notice() {
         assert_eq!(added(false, &[(User, "at last"), (Agent, "a")]), ["history_mismatch"]);
     }
-}
-
-/// A prompt may follow a preface of Hostler's, or an earlier prompt that got no answer.
-pub fn ends_with_prompt(text: &str, prompt: &str) -> bool {
-    let before = text.trim_end().strip_suffix(prompt.trim());
-    before.is_some_and(|before| {
-        before.trim().is_empty() || before.trim_end_matches(' ').ends_with('\n')
-    })
 }
