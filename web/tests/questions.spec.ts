@@ -127,7 +127,7 @@ test("a question is announced, and no key for an approval answers it", async ({
   await open();
   await button(page, "Settings").click();
   await page.getByRole("menuitem", { name: "Turn notifications on" }).click();
-  await expect(page.getByText("Notifications are on.")).toBeVisible();
+  await expect(page.getByText("Notifications are on only while a tab is open")).toBeVisible();
   await hostler.run("asker", ["question"]);
   await expect.poll(() => shown).toEqual(["asker / Needs an answer: Which database?"]);
   await expect(page.locator(".count[data-urgent=true]")).toHaveText("1");
