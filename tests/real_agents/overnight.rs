@@ -50,7 +50,8 @@ pub fn its_usage_adds_up_across_a_stop(rig: &Mocked) {
     rig.send(&[], "SAY three").ok();
     // Each report has the cost of the whole conversation, with the runs before this one.
     let events = rig.sandbox.events(SESSION);
-    let reported = events.into_iter().rfind(|event| !event["cost"].is_null()).unwrap_or_default();
+    let is_report = |event: &Value| event["kind"] == "usage" && !event["cost"].is_null();
+    let reported = events.into_iter().rfind(is_report).unwrap_or_default();
     let cost = |usage: &Value| usage["cost"]["amount"].as_f64().map(|usd| (usd * 1e6).round());
     let expected = match rig.agent {
         Agent::Qwen => (0, None),
