@@ -35,11 +35,15 @@ pub fn pids() -> io::Result<Vec<u32>> {
 }
 
 pub fn stat(pid: u32) -> io::Result<Option<Stat>> {
-    Ok(read_stat(pid)?.map(|(stat, _)| stat))
+    // qemu's user mode makes up a process's own file, with another start time than others read.
+    // It leaves the main thread's file alone, which has the same identity.
+    let file = if pid == std::process::id() { format!("task/{pid}/stat") } else { "stat".into() };
+    Ok(read_stat(pid, &file)?.map(|(stat, _)| stat))
 }
 
 pub fn usage(id: ProcessId) -> Usage {
-    let [cpu_ticks, pages] = read_stat(id.pid).ok().flatten().map_or([0; 2], |(_, used)| used);
+    let read = read_stat(id.pid, "stat").ok().flatten();
+    let [cpu_ticks, pages] = read.map_or([0; 2], |(_, used)| used);
     let millis = |ticks: u64| ticks * 1000 / rustix::param::clock_ticks_per_second();
     let up = clock_gettime(ClockId::Boottime);
     let booted = super::now().millis() - up.tv_sec * 1000 - up.tv_nsec / 1_000_000;
@@ -51,8 +55,8 @@ pub fn usage(id: ProcessId) -> Usage {
     }
 }
 
-fn read_stat(pid: u32) -> io::Result<Option<(Stat, [u64; 2])>> {
-    match fs::read(format!("/proc/{pid}/stat")) {
+fn read_stat(pid: u32, file: &str) -> io::Result<Option<(Stat, [u64; 2])>> {
+    match fs::read(format!("/proc/{pid}/{file}")) {
         Ok(line) => Ok(parse_stat(pid, &String::from_utf8_lossy(&line))),
         Err(error) => match Errno::from_io_error(&error) {
             Some(Errno::NOENT | Errno::SRCH | Errno::ACCESS | Errno::PERM) => Ok(None),
