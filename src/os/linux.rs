@@ -35,8 +35,8 @@ pub fn pids() -> io::Result<Vec<u32>> {
 }
 
 pub fn stat(pid: u32) -> io::Result<Option<Stat>> {
-    // qemu's user mode makes up a process's own file, with another start time than others read.
-    // It leaves the main thread's file alone, which has the same identity.
+    // qemu-user emulates a process's own `stat` file, and gets the start time slightly wrong.
+    // The main thread's `stat` comes from the kernel, so it matches what other processes read.
     let file = if pid == std::process::id() { format!("task/{pid}/stat") } else { "stat".into() };
     Ok(read_stat(pid, &file)?.map(|(stat, _)| stat))
 }

@@ -183,7 +183,7 @@ impl Reuse {
         own_dir(self.git.dir()).join(GIVEN)
     }
 
-    /// Deletes the paths that a set-up was given, and has not passed with.
+    /// Deletes the worktree's copies from the cache, if its set-up failed or was cut short.
     pub async fn take_back(&self) -> Result<()> {
         let Ok(given) = fs::read(self.given()) else { return Ok(()) };
         let mut paths: Vec<String> = serde_json::from_slice(&given).unwrap_or_default();
@@ -197,7 +197,7 @@ impl Reuse {
         self.hand_over()
     }
 
-    /// From now on, what the worktree was given is its own.
+    /// Deletes the list of copied paths, so that `take_back` leaves them alone.
     pub fn hand_over(&self) -> Result<()> {
         os::disk::remove_tree(&self.given())
             .map_err(|error| Error::io(format_args!("delete {GIVEN}"), error))
@@ -303,7 +303,7 @@ impl Reuse {
     }
 }
 
-/// It reads only the files whose times differ, as do those that a set-up has written.
+/// Compares two directories. A file is read only if its two modification times differ.
 fn has_same_files(ours: &Path, theirs: &Path) -> bool {
     let walk = |dir| WalkDir::new(dir).min_depth(1).sort_by_file_name().into_iter().flatten();
     let is_same = |ours: &DirEntry, theirs: &DirEntry| {

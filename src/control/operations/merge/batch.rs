@@ -94,7 +94,7 @@ impl Merge {
         first.is_none_or(|(first, _)| {
             let (ours, theirs) = (&work.checkout, &first.checkout);
             work.target == first.target
-                // With `--into` these differ for a session that is stacked on another.
+                // With `--into`, a stacked session's own target is still its parent's branch.
                 && ours.target == theirs.target
                 && (&ours.repository, &ours.node) == (&theirs.repository, &theirs.node)
                 // The check would run one sandbox's code with another's variables and hosts.
@@ -120,7 +120,7 @@ impl Merge {
             Some((_, first)) => (first.tip.clone(), first.settings == candidate.settings),
             None => (candidate.tip.clone(), candidate.commit.is_some()),
         };
-        // Those after a change of `.hostler.toml` are held to the new one, once that is trusted.
+        // Sessions after one that changes `.hostler.toml` must pass the new file's check.
         if !fits || batch.built.last().is_some_and(|(_, last)| last.changes_settings) {
             return Ok(self.end_batch_here());
         }
