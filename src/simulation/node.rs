@@ -173,7 +173,7 @@ impl World {
 
             Call::BuildMerge(call) => Answer::BuildMerge(Box::new(self.build_merge(call)?)),
             Call::IdentifyWork(call) => Answer::IdentifyWork(git.work(&call.checkout)?.name()),
-            Call::RunMergeHook(_) => Answer::RunMergeHook(()),
+            Call::RunMergeHook(_) => Answer::RunMergeHook(false),
             Call::ListUncommitted(_) => Answer::ListUncommitted(Vec::new()),
             Call::RepairTarget(call) => {
                 git.half_moved.remove(&call.target);

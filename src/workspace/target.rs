@@ -96,20 +96,17 @@ impl Target {
     }
 
     /// Does what `git merge` does after a move from this tip, which the user's tools may rely on.
-    pub async fn run_merge_hook(&self, git: &Git, is_from_sandbox: bool) -> Result<()> {
-        let Some(dir) = checkout_of(git, &self.branch).await? else { return Ok(()) };
+    /// Returns whether there is a `post-merge` hook that was skipped.
+    pub async fn run_merge_hook(&self, git: &Git, skips_hook: bool) -> Result<bool> {
+        let Some(dir) = checkout_of(git, &self.branch).await? else { return Ok(false) };
         let git = git.at(&dir);
         git.run(&["update-ref", "ORIG_HEAD", &self.tip]).await?;
-        // Such a hook often installs or builds, and so would run the agent's code unconfined.
-        if is_from_sandbox {
+        if skips_hook {
             let hook = git.line(&["rev-parse", "--git-path", "hooks/post-merge"]).await?;
-            let message = "your post-merge hook was not run, since the work is from a sandbox; `git hook run post-merge -- 0` runs it";
-            return match dir.join(hook).is_file() {
-                true => Err(Error::new(Code::Forbidden, message)),
-                false => Ok(()),
-            };
+            return Ok(dir.join(hook).is_file());
         }
-        git.run(&["hook", "run", "--ignore-missing", "post-merge", "--", "0"]).await.map(drop)
+        git.run(&["hook", "run", "--ignore-missing", "post-merge", "--", "0"]).await?;
+        Ok(false)
     }
 
     fn name(&self) -> String {

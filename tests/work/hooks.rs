@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use crate::support::{Api, Latch, Sandbox, count, write_file};
+use crate::support::{Api, Latch, Sandbox, count, read, write_file};
 
 /// The hook hangs only in the worktree of the session `hangs`.
 fn hanging(hook: &str) -> (Sandbox, Latch) {
@@ -113,6 +113,26 @@ fn a_post_merge_hook_that_hangs_holds_up_no_other_merge() {
     sandbox.hostler(&["stop", "hangs"]).ok();
     merge.finish().ok();
     assert!(sandbox.has_landed("hangs"));
+}
+
+#[test]
+fn a_post_merge_hook_that_a_kill_cuts_short_is_not_run_again() {
+    let sandbox = Sandbox::quick("");
+    let (latch, runs) = (sandbox.latch("hook"), sandbox.root.join("runs"));
+    sandbox.git_hook("post-merge", &format!("echo ran >> {runs:?}; {}", latch.script()));
+    for name in ["a", "b"] {
+        sandbox.worked(name, &format!("echo 1 > {name}"));
+    }
+    let merge = sandbox.spawn(&["merge", "a", "b", "--json"]);
+    latch.reached();
+    sandbox.daemon().kill();
+    latch.open();
+    sandbox.hostler(&["ls"]).ok();
+    let results = merge.finish().ok().json();
+    assert_eq!(read(runs), "ran\nran\n", "once for each session");
+    assert!(results[0]["warnings"].to_string().contains("hook may not have finished"), "{results}");
+    assert!(!results[1]["warnings"].to_string().contains("hook"), "{results}");
+    assert!(sandbox.has_landed("a") && sandbox.has_landed("b"));
 }
 
 #[test]

@@ -125,7 +125,8 @@ calls! {
         is_cancelled: bool,
     } -> bool;
     /// Runs the `post-merge` hook in the checkout that has `target`, which has moved `from` a commit.
-    RunMergeHook { repository: PathBuf, target: String, from: String, is_from_sandbox: bool } -> ();
+    /// With `skips_hook` it only sets `ORIG_HEAD`. Returns whether there is a hook that was skipped.
+    RunMergeHook { repository: PathBuf, target: String, from: String, skips_hook: bool } -> bool;
     /// Undoes what an `AdvanceTarget` that failed has left in the checkout that has `target`.
     RepairTarget { repository: PathBuf, target: String } -> ();
     /// Records that the target has the `work` since it moved `from` one commit to `landed`, and

@@ -141,11 +141,11 @@ impl Serve for AdvanceTarget {
 }
 
 impl Serve for RunMergeHook {
-    async fn serve(self, job: &Job) -> Result<()> {
+    async fn serve(self, job: &Job) -> Result<bool> {
         let git = job.git.at(&self.repository);
         let target =
             Target { branch: Target::real_name(&git, &self.target).await?, tip: self.from };
-        target.run_merge_hook(&git, self.is_from_sandbox).await
+        target.run_merge_hook(&git, self.skips_hook).await
     }
 }
 

@@ -31,8 +31,11 @@ use crate::{
     control::{Facts, Lock, Reply, Subject},
     model::{
         self, Allow, Code, DescribedBy, Description, Error, MergeStatus, Merged, OperationKind,
-        Result, Session, SessionName, SessionStatus, Strategy,
-        node::{AdvanceTarget, BuildMerge, Candidate, Checkout, FollowTarget, Followed, Warning},
+        Result, SANDBOX_NODE, Session, SessionName, SessionStatus, Strategy,
+        node::{
+            AdvanceTarget, BuildMerge, Candidate, Checkout, FollowTarget, Followed, RunMergeHook,
+            Warning,
+        },
     },
 };
 
@@ -71,6 +74,9 @@ pub(crate) struct Merge {
     lost_checks: u32,
     /// What the context said when the current candidate was begun.
     landings_seen: u64,
+    /// A restart came during the current `RunHook` stage, so the hook may have run already.
+    #[serde(skip)]
+    hook_may_have_run: bool,
     stage: Stage,
 }
 
@@ -153,6 +159,7 @@ impl Merge {
             foreign_moves: 0,
             lost_checks: 0,
             landings_seen: 0,
+            hook_may_have_run: false,
             stage: if how.describe { Stage::Describe } else { Stage::Read },
         };
         merge.plan_batch();
@@ -248,6 +255,19 @@ impl Merge {
             None => result.status = MergeStatus::UpToDate,
         }
         Ok(if dry_run { self.next_session() } else { self.after_landing(work, candidate) })
+    }
+
+    /// Why the user's `post-merge` hook must not be run now, as the end of a warning.
+    fn reason_to_skip_hook(&self, work: &Work) -> Option<&'static str> {
+        if work.checkout.node.as_deref() == Some(SANDBOX_NODE) {
+            // Such a hook often installs or builds, and so would run the agent's code unconfined.
+            Some("was not run, since the work is from a sandbox")
+        } else if self.hook_may_have_run {
+            // A hook may deploy or notify, and git never runs one twice for a merge.
+            Some("may not have finished, since the daemon restarted")
+        } else {
+            None
+        }
     }
 
     fn after_landing(&mut self, work: Work, candidate: Box<Candidate>) -> Flow {
@@ -424,10 +444,17 @@ impl Steps for Merge {
                 let result = self.result()?;
                 (result.status, result.commit) = (MergeStatus::Merged, candidate.commit.clone());
                 self.note_results(MergeStatus::Merged);
-                self.stage = Stage::RunHook(work, candidate);
+                (self.stage, self.hook_may_have_run) = (Stage::RunHook(work, candidate), false);
                 Flow::Landed
             }
-            Stage::RunHook(work, candidate) => self.follow_target(work, candidate),
+            Stage::RunHook(work, candidate) => {
+                let has_skipped = reply.of::<RunMergeHook>()?;
+                if let Some(reason) = self.reason_to_skip_hook(&work).filter(|_| has_skipped) {
+                    let hint = "`git hook run post-merge -- 0` runs it";
+                    self.result()?.warnings.push(format!("your post-merge hook {reason}; {hint}"));
+                }
+                self.follow_target(work, candidate)
+            }
             Stage::Follow(work, _) => self.go(Stage::Note(work, Some(reply.of::<FollowTarget>()?))),
             Stage::Note(_, followed) => self.announce(followed.and_then(|followed| followed.error)),
             Stage::Announce(Some(trouble)) => self.go(Stage::Warn(trouble)),
@@ -474,12 +501,7 @@ impl Steps for Merge {
                 self.on_check_error((work, candidate, stage), error, context)
             }
             // The target has the work, whatever becomes of the steps after that.
-            Stage::RunHook(work, candidate) => {
-                if let (Code::Forbidden, Ok(result)) = (error.code, self.result()) {
-                    result.warnings.push(error.message);
-                }
-                self.follow_target(work, candidate)
-            }
+            Stage::RunHook(work, candidate) => self.follow_target(work, candidate),
             Stage::Follow(work, candidate) => self.go(Stage::Note(
                 work,
                 Some(Followed { base: candidate.work.commit, error: Some(error) }),
@@ -498,8 +520,10 @@ impl Steps for Merge {
     }
 
     fn resume(&mut self) {
-        if let Stage::Check(_, _, stage) = &mut self.stage {
-            stage.resume();
+        match &mut self.stage {
+            Stage::Check(_, _, stage) => stage.resume(),
+            Stage::RunHook(..) => self.hook_may_have_run = true,
+            _ => {}
         }
     }
 }

@@ -13,7 +13,7 @@ use crate::{
     },
     lifecycle::Request,
     model::{
-        ActivityKind, Code, Error, NewTurn, SANDBOX_NODE, head,
+        ActivityKind, Code, Error, NewTurn, head,
         node::{
             AdvanceTarget, BuildMerge, Candidate, Checkout, FollowTarget, Followed, MergeMessage,
             MergeTargetIn, RepairTarget, RunMergeHook, Warning,
@@ -69,15 +69,11 @@ impl Merge {
                     Command::node(AdvanceTarget { repository, target, from, to, is_cancelled });
                 Step::new("moving the target", advance).holding([lock]).decisive()
             }
-            Stage::RunHook(
-                Work { checkout: Checkout { repository, node, .. }, target, .. },
-                candidate,
-            ) => {
-                let (from, is_from_sandbox) =
-                    (candidate.tip, node.as_deref() == Some(SANDBOX_NODE));
-                let hook =
-                    Command::node(RunMergeHook { repository, target, from, is_from_sandbox });
-                Step::new("running the post-merge hook", hook)
+            Stage::RunHook(work, candidate) => {
+                let skips_hook = self.reason_to_skip_hook(&work).is_some();
+                let Work { checkout: Checkout { repository, .. }, target, .. } = work;
+                let hook = RunMergeHook { repository, target, from: candidate.tip, skips_hook };
+                Step::new("running the post-merge hook", Command::node(hook))
             }
             Stage::Repair(Work { checkout: Checkout { repository, .. }, target, .. }, _) => {
                 let lock = Claim::Lock(Lock::Target(repository.clone(), target.clone()));
