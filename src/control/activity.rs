@@ -2,7 +2,7 @@
 //!
 //! All of it is derived from the queues themselves, so a reason is never stale.
 
-use super::{Coordinator, claims::Holder, running::Phase};
+use super::{Coordinator, Kind, claims::Holder, running::Phase};
 use crate::model::{
     Activity, ActivityKind, Code, Error, Operation, OperationId, OperationKind, SessionId, word,
 };
@@ -50,7 +50,13 @@ impl Coordinator {
         if let Some(running) = running {
             let what = format!("the {}", running.kind().as_ref().map(word).unwrap_or_default())
                 .replace('_', " ");
-            let of = running.subject().map(|subject| format!(" of `{}`", subject.name));
+            // A batch's subject is only one of its members, and perhaps not the one asked about.
+            let of = match &running.record.state {
+                Kind::Merge(merge) if merge.is_in_batch() => {
+                    Some(format!(" of {} sessions", merge.members().count()))
+                }
+                _ => running.subject().map(|subject| format!(" of `{}`", subject.name)),
+            };
             return (what + &of.unwrap_or_default(), Some(running.id().clone()));
         }
         let what = match holder {

@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use crate::support::{Api, FAILED, Sandbox, column, read, write_file};
+use crate::support::{Api, FAILED, REFUSED, Sandbox, column, read, write_file};
 
 const NAMES: [&str; 5] = ["a", "b", "c", "d", "e"];
 
@@ -183,6 +183,16 @@ fn a_stop_of_any_of_them_ends_the_check_and_lands_nothing() {
     let results = merge.finish().json();
     assert_eq!(results[0]["error"]["code"], "cancelled");
     assert_eq!((checks(&sandbox), sandbox.main_tip()), (1, tip));
+}
+
+#[test]
+fn a_refusal_names_the_batch_and_not_another_member() {
+    let sandbox = with_sessions(HELD);
+    let (latch, merge) = (sandbox.latch("check"), sandbox.spawn(&merge_all(&[])));
+    latch.reached();
+    sandbox.hostler(&["rewind", "b", "true"]).exits(REFUSED).stderr_has("the merge of 5 sessions");
+    latch.open();
+    merge.finish().ok();
 }
 
 #[test]

@@ -39,11 +39,11 @@ impl Merge {
         self.batch.as_ref().map_or(self.current..self.current + 1, |batch| batch.range.clone())
     }
 
-    pub(super) fn members(&self) -> impl Iterator<Item = &Subject> {
+    pub fn members(&self) -> impl Iterator<Item = &Subject> {
         self.queue.get(self.range()).unwrap_or_default().iter().map(|entry| &entry.0)
     }
 
-    pub(super) fn is_in_batch(&self) -> bool {
+    pub fn is_in_batch(&self) -> bool {
         self.range().len() > 1
     }
 
