@@ -114,6 +114,7 @@ calls! {
         message: MergeMessage,
         allow: Vec<Allow>,
         scratch_id: String,
+        is_in_batch: bool,
     } -> Box<Candidate>;
     /// Moves `target` `from` one commit `to` another. False if someone else has moved it. One that
     /// `is_cancelled` only finds out whether an earlier try has moved it, and fails if not.

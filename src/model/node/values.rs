@@ -266,7 +266,7 @@ pub struct Candidate {
     pub commit: Option<String>,
     pub work: Snapshot,
     pub settings: RepoSettings,
-    /// The work changes `.hostler.toml`.
+    /// The work changes `.hostler.toml`. Only a batch needs to know, so otherwise this is false.
     #[serde(default)]
     pub changes_settings: bool,
     pub key: CheckKey,

@@ -67,7 +67,7 @@ impl Serve for BuildMerge {
         }
         let compare = ["diff-tree", "--name-only", "-z", &target.tip, checked, "--", REPO_FILE];
         Ok(Box::new(Candidate {
-            changes_settings: !git.list(&compare).await?.is_empty(),
+            changes_settings: self.is_in_batch && !git.list(&compare).await?.is_empty(),
             key: workspace::check_key(git.tree_of(checked).await?, &settings),
             scratch: worktree.plan_scratch(
                 &job.node.home.worktrees_dir(),

@@ -165,6 +165,7 @@ impl Merge {
                 session_title: title,
             },
             scratch_id: format!("{}-{}", context.id, self.builds),
+            is_in_batch: self.is_in_batch(),
         }
     }
 }
