@@ -254,6 +254,18 @@ impl fmt::Display for Holder {
     }
 }
 
+/// Notes that a cache or an uploaded program is still wanted.
+pub(crate) fn mark_used(path: &Path) {
+    File::open(path).and_then(|file| file.set_modified(SystemTime::now())).ok();
+}
+
+/// Whether a cache or an uploaded program has gone unused for so long that it can be deleted.
+pub(crate) fn is_long_unused(path: &Path) -> bool {
+    const KEPT_FOR: Duration = Duration::from_secs(14 * 24 * 60 * 60);
+    let used_at = path.metadata().and_then(|file| file.modified());
+    used_at.is_ok_and(|at| at.elapsed().is_ok_and(|age| age > KEPT_FOR))
+}
+
 fn prepare_dir(dir: &Path) -> Result<PathBuf> {
     let unusable = |error: Error| {
         Error::new(Code::InvalidConfig, error.message).with_hint("check HOSTLER_HOME")

@@ -13,7 +13,7 @@ impl Host {
     /// Proposes a `.hostler.toml` for the project that holds `cwd`, from its lockfiles and scripts.
     /// With `write` it saves the file, unless the project has one. It does not trust it.
     pub async fn propose_settings(&self, cwd: &Path, write: bool) -> Result<ProposedSettings> {
-        let outside = || Error::invalid(format!("{} is not in a git repository", cwd.display()));
+        let outside = || Error::not_in_repository(cwd);
         let project = self.placement(cwd).await?.project.ok_or_else(outside)?;
         self.call(ProposeSettings { project, write }).await
     }

@@ -313,10 +313,7 @@ impl Host {
         };
         match location {
             None if wants_worktree => {
-                return Err(Error::invalid(format!(
-                    "{} is not in a git repository",
-                    plan.workspace.path.display()
-                )));
+                return Err(Error::not_in_repository(&plan.workspace.path));
             }
             None => {}
             Some(Location { is_bare: true, .. }) if new.worktree == Some(false) => {}

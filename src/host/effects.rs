@@ -19,6 +19,7 @@ use crate::{
     driver::{Message, NodeDriver, Opening, RunHandle, Sink, Unwind},
     home::HOME_VARIABLE,
     lifecycle::{self, Admitted, Effect, Input, Preparation, Reply, Request, Usage},
+    link,
     model::{
         Allowance, Budget, Code, Context, Error, EventKind, Place, Result, SessionId,
         record::{Change, Commit, Header, Order, Preface, Proposal, Unsaved},
@@ -362,7 +363,7 @@ async fn prepare(
     let mut home = shared.home.dir().to_owned();
     if let Some(place) = place {
         let finish = shared.node.finish_launch(place, prepared);
-        (prepared, home) = super::places::within(shared.rules.start_timeout, place, finish).await?;
+        (prepared, home) = link::within(shared.rules.start_timeout, place, finish).await?;
     } else if secrets.environment.is_none() {
         prepared
             .notices

@@ -11,6 +11,7 @@ use super::{Shared, log_failure};
 use crate::{
     control::{Input, PlaceFacts, Reply, Subject},
     driver::NodeDriver,
+    link,
     model::{
         Code, Environment, Error, LOCAL_NODE, ListSessions, Place, Result, SANDBOX_NODE, Secrets,
         ServiceStatus, Shelf, Time, Workspace,
@@ -297,7 +298,8 @@ impl Shared {
             let shared = self.clone();
             ending.spawn(async move {
                 let patience = 2 * shared.config.close_grace + SHUTDOWN_PATIENCE;
-                let ended = within(patience, &place, shared.end_in(&place, entry, with_runs)).await;
+                let ended =
+                    link::within(patience, &place, shared.end_in(&place, entry, with_runs)).await;
                 ended.map_err(|error| error.context("a run or a service may be left"))
             });
         }
@@ -321,15 +323,4 @@ impl Shared {
             _ => Ok(()),
         }
     }
-}
-
-/// Gives the node of `place` only so long to do the `work`.
-pub(super) async fn within<T>(
-    patience: Duration,
-    place: &Place,
-    work: impl Future<Output = Result<T>>,
-) -> Result<T> {
-    let late =
-        |_| Error::new(Code::NodeUnreachable, format!("node `{}` did not answer", place.node));
-    tokio::time::timeout(patience, work).await.map_err(late)?
 }

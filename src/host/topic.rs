@@ -43,8 +43,7 @@ impl Host {
         let is_pull = new.pull_request.is_some();
         let TopicReference { number, address } = TopicReference::parse(typed, is_pull)?;
         self.check_is_a_model(agent).await?;
-        let outside =
-            || Error::invalid(format!("{} is not in a git repository", new.cwd.display()));
+        let outside = || Error::not_in_repository(&new.cwd);
         let project = self.placement(&new.cwd).await?.project.ok_or_else(outside)?;
         let trusted = self.call(ReadSettings { project: project.clone() }).await?.trusted_authors;
         let remotes = self.call(ListRemotes { project: project.clone() }).await?;

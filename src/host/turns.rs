@@ -31,8 +31,7 @@ impl Host {
         if turn.delivered {
             return Ok(turn);
         }
-        let cancelled = Error::new(Code::Cancelled, "the turn was cancelled before delivery");
-        Err(turn.error.unwrap_or(cancelled))
+        Err(turn.error.unwrap_or_else(Error::cancelled_before_delivery))
     }
 
     /// What a caller cannot ask for comes in `how`.

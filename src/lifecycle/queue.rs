@@ -458,7 +458,7 @@ impl Machine {
             (_, true) => Ok(Reply::Turn(number)),
             (Some(error), _) => Err(error.clone()),
             (None, _) if self.session.stopping => Err(stopped_first()),
-            (None, _) => Err(Error::new(Code::Cancelled, "the turn was cancelled before delivery")),
+            (None, _) => Err(Error::cancelled_before_delivery()),
         };
         self.answer_awaiting_delivery(number, &delivery);
         let Outcome { status, stop_reason, error, usage } = outcome;

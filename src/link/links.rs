@@ -403,6 +403,17 @@ async fn unused(users: &Arc<()>) {
     }
 }
 
+/// Fails with `node_unreachable` unless the node of `place` does the `work` within `limit`.
+pub async fn within<T>(
+    limit: Duration,
+    place: &Place,
+    work: impl Future<Output = Result<T>>,
+) -> Result<T> {
+    let late =
+        |_| Error::new(Code::NodeUnreachable, format!("node `{}` did not answer", place.node));
+    timeout(limit, work).await.map_err(late)?
+}
+
 pub(super) fn unreachable(node: &str, why: &str) -> Error {
     let hint = format!(
         "`hostler nodes check {node}` tries now, and `hostler nodes give-up {node}` goes on without it"

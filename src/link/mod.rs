@@ -16,9 +16,9 @@ use std::{path::PathBuf, time::Duration};
 
 use serde::{Deserialize, Serialize};
 
-pub use self::links::Links;
 #[cfg(feature = "server")]
 pub use self::links::NodeConnection;
+pub use self::links::{Links, within};
 
 /// Raise it with any change to what crosses a link, the calls in `model/node` included.
 const PROTOCOL: u32 = 2;

@@ -292,6 +292,18 @@ impl Error {
         Self::new(Code::DaemonUnavailable, "the host is shutting down")
     }
 
+    pub(crate) fn no_such_branch(branch: &str) -> Self {
+        Self::new(Code::NotFound, format!("there is no branch `{branch}`"))
+    }
+
+    pub(crate) fn not_in_repository(dir: &std::path::Path) -> Self {
+        Self::invalid(format!("{} is not in a git repository", dir.display()))
+    }
+
+    pub(crate) fn cancelled_before_delivery() -> Self {
+        Self::new(Code::Cancelled, "the turn was cancelled before delivery")
+    }
+
     pub(crate) fn too_large(what: &str, bytes: usize, limit: usize) -> Self {
         Self::new(Code::TooLarge, format!("{what} is {bytes} bytes; the limit is {limit}"))
     }

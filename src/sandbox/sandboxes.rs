@@ -14,7 +14,7 @@ use std::{
     fs, io,
     path::{Path, PathBuf},
     process::{Command, Stdio},
-    time::{Duration, SystemTime},
+    time::Duration,
 };
 
 use serde::{Serialize, de::DeserializeOwned};
@@ -30,7 +30,7 @@ use super::{
     RUNNING, Running, WORK, bubblewrap, mounts::Mounts,
 };
 use crate::{
-    home::Home,
+    home::{Home, is_long_unused, mark_used},
     model::{Code, Environment, Error, HostRule, Result, is_place_id},
     os::{self, process::Signal, tasks::blocking},
 };
@@ -38,8 +38,6 @@ use crate::{
 const START_PATIENCE: Duration = Duration::from_secs(30);
 const END_PATIENCE: Duration = Duration::from_secs(30);
 const CACHES: &str = ".caches";
-/// How long a project's packages are kept after its last sandbox has started.
-const CACHE_KEPT_FOR: Duration = Duration::from_secs(14 * 24 * 60 * 60);
 const FORWARDED_PORTS: usize = 64;
 /// All that the proxy gets of the environment.
 const UPSTREAM: [&str; 4] = ["http_proxy", "https_proxy", "all_proxy", "no_proxy"];
@@ -254,7 +252,7 @@ impl Sandboxes {
         let project = self.home.sandboxes_dir().join(CACHES).join(key);
         let cache = project.join(if work.is_check { "checks" } else { "agents" });
         os::disk::create_private_dir(&cache)?;
-        fs::File::open(project).and_then(|dir| dir.set_modified(SystemTime::now())).ok();
+        mark_used(&project);
         Ok(Some(cache))
     }
 
@@ -323,12 +321,9 @@ impl Sandboxes {
 
     /// Deletes the packages of projects that have long had no sandbox.
     pub async fn drop_old_caches(&self) -> Result<()> {
-        let is_old = |entry: &fs::DirEntry| {
-            let used = entry.metadata().and_then(|dir| dir.modified());
-            used.is_ok_and(|at| at.elapsed().is_ok_and(|age| age > CACHE_KEPT_FOR))
-        };
         let caches = fs::read_dir(self.home.sandboxes_dir().join(CACHES)).into_iter().flatten();
-        let mut old: Vec<_> = caches.flatten().filter(is_old).map(|entry| entry.path()).collect();
+        let mut old: Vec<_> = caches.flatten().map(|entry| entry.path()).collect();
+        old.retain(|project| is_long_unused(project));
         if old.is_empty() {
             return Ok(());
         }

@@ -184,6 +184,11 @@ impl Bearer {
     }
 }
 
+/// The error for a request whose token was revoked, or expired, after the request was checked.
+pub fn token_ended() -> Error {
+    Error::new(Code::Unauthorized, "the token is no longer valid")
+}
+
 impl FromRequestParts<App> for Bearer {
     type Rejection = Refusal;
 

@@ -12,7 +12,7 @@ use utoipa::IntoParams;
 
 use super::{
     App,
-    access::{Bearer, hide_other_sessions},
+    access::{Bearer, hide_other_sessions, token_ended},
     failure::Refusal,
 };
 use crate::{
@@ -59,7 +59,7 @@ impl<T: DeserializeOwned> FromRequest<App> for Body<T> {
         }
         // A slow body must not carry a token past its end.
         if bearer.is_some_and(|bearer| !bearer.is_valid(app)) {
-            return Err(Error::new(Code::Unauthorized, "the token is no longer valid").into());
+            return Err(token_ended().into());
         }
         Ok(Self(parse(&body)?))
     }

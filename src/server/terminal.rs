@@ -14,7 +14,7 @@ use serde::Deserialize;
 
 use super::{
     App,
-    access::Bearer,
+    access::{Bearer, token_ended},
     extract::{AuthorizedSession, Body, CwdQuery, Reference},
     failure::{ErrorBody, JsonResult, Refusal},
     turns::{Start, host_with},
@@ -60,9 +60,12 @@ pub async fn open(
         let _in_use = app.in_use.token();
         let outcome = tokio::select! {
             outcome = relay(&mut socket, &mut terminal, may_type) => outcome,
-            () = bearer.revocation(&app) => Err(Error::new(Code::Unauthorized, "the token is no longer valid")),
+            () = bearer.revocation(&app) => Err(token_ended()),
         };
-        let last = outcome.map_or_else(|error| serde_json::json!(ErrorBody { error }), |()| serde_json::json!({"ended": true, "exited": terminal.has_exited()}));
+        let last = outcome.map_or_else(
+            |error| serde_json::json!(ErrorBody { error }),
+            |()| serde_json::json!({"ended": true, "exited": terminal.has_exited()}),
+        );
         let part = async {
             socket.send(last.to_string().into()).await?;
             socket.send(Message::Close(None)).await

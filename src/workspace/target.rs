@@ -24,10 +24,7 @@ pub struct Target {
 
 impl Target {
     pub async fn find(git: &Git, branch: &str) -> Result<Self> {
-        let missing = || {
-            Error::new(Code::NotFound, format!("there is no branch `{branch}`"))
-                .with_hint("name one with `--into`")
-        };
+        let missing = || Error::no_such_branch(branch).with_hint("name one with `--into`");
         let tip = TargetRef::find(git, branch).await?.ok_or_else(missing)?.tip;
         Ok(Self { branch: branch.to_owned(), tip })
     }

@@ -10,7 +10,7 @@ use std::{
 use serde::de::DeserializeOwned;
 use tokio::{
     sync::watch,
-    time::{Instant, sleep, timeout},
+    time::{Instant, sleep},
 };
 use tokio_util::task::AbortOnDropHandle;
 
@@ -21,7 +21,7 @@ use crate::{
         Cause, Identity, Link, Receipt, SpoolReader,
         relay::{Greeting, Relay, SpoolCopy},
     },
-    link::{Links, Service},
+    link::{self, Links, Service},
     model::{
         Code, Error, Place, Process, Proof, Result, head,
         report::{Output, Report},
@@ -72,9 +72,7 @@ impl Address {
     }
 
     async fn look<T: DeserializeOwned>(&self, action: Action) -> Result<T> {
-        let late =
-            |_| Error::new(Code::TimedOut, format!("node `{}` did not answer", self.place.node));
-        Ok(timeout(ANSWER_PATIENCE, self.open(action)).await.map_err(late)??.0)
+        Ok(link::within(ANSWER_PATIENCE, &self.place, self.open(action)).await?.0)
     }
 
     async fn attach_once(&self, identity: &Identity) -> Result<(Greeting, Channel)> {

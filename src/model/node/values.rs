@@ -60,6 +60,14 @@ impl Checkout {
         self.path.file_name().unwrap_or_default().to_string_lossy().into_owned()
     }
 
+    /// The branch that the caller named with `--into`, or else the checkout's own target.
+    pub fn target_or_own(&self, into: Option<String>) -> Result<String> {
+        into.or(self.target.clone()).ok_or_else(|| {
+            Error::new(Code::InvalidState, "the session began on no branch, so it has no target")
+                .with_hint("name one with `--into`")
+        })
+    }
+
     /// Whether its files are in a git ref, and not on disk.
     pub fn is_archived(&self) -> bool {
         matches!(self.state, WorkspaceState::Shelved | WorkspaceState::Restoring)

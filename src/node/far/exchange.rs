@@ -272,7 +272,7 @@ async fn do_task(job: &Job, checkout: &Checkout, task: Task) -> Result<Done> {
         Task::InspectPush(how) => {
             let git = job.whole_root(checkout).await?;
             let branch = checkout.branch.as_deref().unwrap_or_default();
-            let gone = || Error::new(Code::NotFound, format!("there is no branch `{branch}`"));
+            let gone = || Error::no_such_branch(branch);
             let tip = Worktree::of(checkout, &git)?.tip().await?.ok_or_else(gone)?;
             let (files, refusal) =
                 workspace::inspect_push(&git, checkout, true, &tip, &how).await?;

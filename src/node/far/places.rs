@@ -6,11 +6,12 @@ use std::{
     os::unix::fs::symlink,
     path::{Path, PathBuf},
     sync::Arc,
-    time::{Duration, SystemTime},
+    time::Duration,
 };
 
 use super::Far;
 use crate::{
+    home::{is_long_unused, mark_used},
     keeper,
     model::{
         Code, Environment, Error, Result,
@@ -30,8 +31,6 @@ pub const SOURCE: &str = "source";
 /// The cache's latest tips have a ref each, to tell the host. It keeps the objects of all.
 const STOCK_REFS: &str = "refs/stock";
 const STOCK_TIPS: usize = 16;
-/// How long a cache or an uploaded program is kept once no place needs it.
-const KEPT_FOR: Duration = Duration::from_secs(14 * 24 * 60 * 60);
 const LOCK_POLL: Duration = Duration::from_millis(50);
 
 fn failed(path: &Path) -> impl Fn(io::Error) -> Error {
@@ -189,26 +188,26 @@ impl Far {
     pub(super) async fn tidy(self: Arc<Self>) -> Result<()> {
         crate::workspace::empty_trash(self.root.dir()).await;
         blocking(move || {
-            let is_old = |file: &Path| {
-                let touched = file.metadata().and_then(|file| file.modified());
-                touched.is_ok_and(|at| at.elapsed().is_ok_and(|age| age > KEPT_FOR))
-            };
             let own = os::spawn::own_path().unwrap_or_default();
             let uploads = self.root.dir().with_file_name("bin");
             if own.starts_with(&uploads) {
-                File::open(&own).and_then(|own| own.set_modified(SystemTime::now())).ok();
+                mark_used(&own);
             }
             if !names_in(&self.places_dir()).is_empty() {
                 return Ok(());
             }
             let caches = self.root.dir().join("cache");
             for cache in names_in(&caches).into_iter().map(|name| caches.join(name)) {
-                is_old(&cache.join("used")).then(|| fs::remove_dir_all(cache));
+                if is_long_unused(&cache.join("used")) {
+                    fs::remove_dir_all(cache).ok();
+                }
             }
             let programs =
                 names_in(&uploads).into_iter().filter(|name| name.starts_with("hostler-"));
             for program in programs.map(|name| uploads.join(name)) {
-                is_old(&program).then(|| fs::remove_file(program));
+                if is_long_unused(&program) {
+                    fs::remove_file(program).ok();
+                }
             }
             Ok(())
         })

@@ -6,7 +6,7 @@ use super::{Job, Serve};
 use crate::{
     config::RepoFile,
     model::{
-        Code, Directories, Error, Project, ProposedSettings, RepoSettings, Result, Trusted,
+        Directories, Error, Project, ProposedSettings, RepoSettings, Result, Trusted,
         node::{
             CompleteDirectory, DescribeProject, FindProject, FindRefs, FindStart, ListUncommitted,
             Locate, Location, ProposeSettings, ReadSettings, ResolveDirectory, Start,
@@ -149,9 +149,7 @@ impl Serve for FindStart {
                     start.commit = found.tip;
                 }
             }
-            None if is_named => {
-                return Err(Error::new(Code::NotFound, format!("there is no branch `{target}`")));
-            }
+            None if is_named => return Err(Error::no_such_branch(target)),
             None => {}
         }
         Ok((start, warnings))

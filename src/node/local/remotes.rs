@@ -39,7 +39,7 @@ impl Serve for Fetch {
             if let Some(at) = remote::remote_branch(&git, &followed).await? {
                 remote::fetch_branch(&git, &at).await.map(drop).or_else(&mut note)?;
             }
-            let missing = || Error::new(Code::NotFound, format!("there is no branch `{target}`"));
+            let missing = || Error::no_such_branch(target);
             let found = TargetRef::find(&git, target).await?.ok_or_else(missing)?;
             fetched.target = Some(found.fuller_upstream().unwrap_or(target).to_owned());
         }
@@ -145,10 +145,7 @@ impl Serve for FindEnds {
             Some(at) => at,
             None => free_remote_branch(&git, checkout, self.remote.as_deref()).await?,
         };
-        let no_target =
-            Error::new(Code::InvalidState, "the session began on no branch, so it has no target");
-        let target = self.into.or(checkout.target.clone());
-        let target = target.ok_or(no_target.with_hint("name one with `--into`"))?;
+        let target = checkout.target_or_own(self.into)?;
         let base = match remote::remote_branch(&git, &target).await? {
             Some(at) => at,
             None => {

@@ -92,6 +92,10 @@ impl Local {
         Ok(services.into_iter().find(|kept| kept.about.name.to_lowercase() == name.to_lowercase()))
     }
 
+    async fn existing_service(self: &Arc<Self>, workspace: &str, name: &str) -> Result<Kept> {
+        self.service(workspace, name).await?.ok_or_else(|| no_such_service(name))
+    }
+
     /// Stays connected to the service's keeper. If the keeper is killed, ends the processes that
     /// it left.
     fn stay_connected(&self, kept: Kept, link: Option<Link>) {
@@ -203,11 +207,7 @@ impl Serve for StartService {
 
 impl Serve for StopService {
     async fn serve(self, job: &Job) -> Result<Service> {
-        let kept = job
-            .node
-            .service(&self.workspace, &self.name)
-            .await?
-            .ok_or_else(|| no_such_service(&self.name))?;
+        let kept = job.node.existing_service(&self.workspace, &self.name).await?;
         kept.close().await.map(|()| describe(&kept))
     }
 }
@@ -215,8 +215,7 @@ impl Serve for StopService {
 impl Serve for RemoveService {
     async fn serve(self, job: &Job) -> Result<()> {
         let Self { workspace, name } = self;
-        let kept =
-            job.node.service(&workspace, &name).await?.ok_or_else(|| no_such_service(&name))?;
+        let kept = job.node.existing_service(&workspace, &name).await?;
         if describe(&kept).status == ServiceStatus::Running {
             return Err(Error::new(Code::ServiceConflict, format!("`{name}` is running"))
                 .with_hint("stop it first"));
@@ -227,11 +226,7 @@ impl Serve for RemoveService {
 
 impl Serve for ReadServiceLog {
     async fn serve(self, job: &Job) -> Result<ServiceLog> {
-        let kept = job
-            .node
-            .service(&self.workspace, &self.name)
-            .await?
-            .ok_or_else(|| no_such_service(&self.name))?;
+        let kept = job.node.existing_service(&self.workspace, &self.name).await?;
         blocking(move || {
             let running = kept.keeper_pid().is_some();
             let (text, next) = kept.read(self.after);

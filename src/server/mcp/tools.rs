@@ -20,6 +20,7 @@ use super::{asker::Asker, reading, review, services, steering};
 use crate::{
     authority::{Action, may_attempt},
     model::{Code, Error, Result},
+    server::access::token_ended,
 };
 
 const INSTRUCTIONS: &str = "Hostler runs coding agents as sessions, each in its own git worktree. \
@@ -162,9 +163,7 @@ impl ServerHandler for Server {
         let result = tokio::select! {
             result = (tool.call)(&self.asker, arguments) => result,
             () = context.ct.cancelled() => Err(Error::new(Code::Cancelled, "the client has left")),
-            () = self.asker.bearer.revocation(&self.asker.app) => {
-                Err(Error::new(Code::Unauthorized, "the token is no longer valid"))
-            }
+            () = self.asker.bearer.revocation(&self.asker.app) => Err(token_ended()),
         };
         Ok(match result {
             Ok(value) => CallToolResult::structured(value),

@@ -188,10 +188,7 @@ impl Merge {
         session.workspace.check_not_archived()?;
         let mut checkout = session.workspace.own_worktree()?;
         checkout.target = self.own_target(&checkout, others);
-        let no_target =
-            Error::new(Code::InvalidState, "the session began on no branch, so it has no target");
-        let target = self.into.clone().or(checkout.target.clone());
-        let target = target.ok_or(no_target.with_hint("name one with `--into`"))?;
+        let target = checkout.target_or_own(self.into.clone())?;
         self.result()?.target = Some(target.clone());
         if checkout.branch.as_ref() == Some(&target) {
             return Err(Error::invalid(format!("`{target}` is the session's own branch")));
