@@ -18,7 +18,7 @@ use super::{
 use crate::model::{Code, Error, EventKind, Result, Session, SessionStatus, Turn, TurnStatus};
 
 const SPINNER_FRAME: Duration = Duration::from_millis(100);
-pub const CHECKPOINT_PATIENCE: Duration = Duration::from_secs(2);
+pub const CHECKPOINT_TIMEOUT: Duration = Duration::from_secs(2);
 
 /// The error for a queue that will not move until a person acts.
 pub fn blocked(session: &Session) -> Option<Error> {
@@ -286,7 +286,7 @@ impl Attached<'_> {
 
     /// So that the next command finds the turn's commit. A slow hook is not waited for.
     async fn await_checkpoint(&mut self, events: &mut EventStream) -> std::io::Result<()> {
-        let deadline = tokio::time::Instant::now() + CHECKPOINT_PATIENCE;
+        let deadline = tokio::time::Instant::now() + CHECKPOINT_TIMEOUT;
         let mut batch = std::mem::take(&mut self.after_end);
         while self.is_unsaved {
             let goes_on = |received: &Received| matches!(&received.event.kind, EventKind::Notice { code, .. } if code == "began_by_itself");

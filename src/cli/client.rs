@@ -34,10 +34,10 @@ use crate::{
 /// How long a lost daemon gets to be restarted by whoever looks after it, before we start one.
 const RESTART_GRACE: Duration = Duration::from_secs(2);
 /// How long a command inside a run waits: a daemon started there would die with the run.
-const INSIDE_PATIENCE: Duration = Duration::from_secs(10);
+const INSIDE_TIMEOUT: Duration = Duration::from_secs(10);
 /// How long a new daemon may take to hear from a run's keeper, and so accept its credential.
-const ADOPTION_PATIENCE: Duration = Duration::from_secs(2);
-const RETRY_PATIENCE: Duration = Duration::from_secs(60);
+const ADOPTION_TIMEOUT: Duration = Duration::from_secs(2);
+const RETRY_TIMEOUT: Duration = Duration::from_secs(60);
 const RETRY_PAUSE: Duration = Duration::from_millis(50);
 const REMOTE_RETRY_PAUSE: Duration = Duration::from_millis(500);
 
@@ -131,7 +131,7 @@ async fn await_from_inside(home: &Home) -> Result<Presence> {
     let error = unavailable("no daemon is running, and none can be started from inside a run");
     match launch::find_daemon(home).await? {
         Some(daemon) => Ok(daemon),
-        None => launch::await_daemon(home, INSIDE_PATIENCE).await.ok_or(error),
+        None => launch::await_daemon(home, INSIDE_TIMEOUT).await.ok_or(error),
     }
 }
 
@@ -313,16 +313,16 @@ impl Client {
             };
             let tries_again = match error.code {
                 Code::Unauthorized if self.0.credential.is_some() => {
-                    refused_since.get_or_insert_with(Instant::now).elapsed() < ADOPTION_PATIENCE
+                    refused_since.get_or_insert_with(Instant::now).elapsed() < ADOPTION_TIMEOUT
                 }
                 Code::DaemonUnavailable if call.repeatable || !may_have_arrived => {
                     match self.daemon() {
                         Some(last) => {
                             Presence::find(&self.0.home).is_none_or(|now| now.pid != last.pid)
-                                || start.elapsed() < RETRY_PATIENCE
+                                || start.elapsed() < RETRY_TIMEOUT
                         }
                         // An address that has never answered is more likely wrong than restarting.
-                        None => self.0.has_answered.get() && start.elapsed() < RETRY_PATIENCE,
+                        None => self.0.has_answered.get() && start.elapsed() < RETRY_TIMEOUT,
                     }
                 }
                 _ => false,

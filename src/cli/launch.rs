@@ -27,7 +27,7 @@ pub const LAUNCHER: &str = "launch-daemon";
 /// What a detached daemon prints once it serves. Otherwise it prints its error.
 pub const READY: &str = "ready";
 /// Long enough for an exiting daemon to close its runs, or a new one to migrate its database.
-const START_PATIENCE: Duration = Duration::from_secs(60);
+const START_TIMEOUT: Duration = Duration::from_secs(60);
 const LOOK_AGAIN: Duration = Duration::from_millis(20);
 
 /// All that a daemon gets from whichever project's shell happens to start it.
@@ -49,7 +49,7 @@ const PASSED_ON: [&str; 12] = [
 /// The daemon, or none if nothing holds the home. It waits for a holder that is starting or exiting,
 /// and fails with `home_locked` if that takes too long or shows no sign of life.
 pub async fn find_daemon(home: &Home) -> Result<Option<Presence>> {
-    let (deadline, mut heartbeat) = (Instant::now() + START_PATIENCE, Heartbeat::new());
+    let (deadline, mut heartbeat) = (Instant::now() + START_TIMEOUT, Heartbeat::new());
     loop {
         if let Some(daemon) = Presence::find(home) {
             return Ok(Some(daemon));
@@ -77,8 +77,8 @@ pub async fn await_daemon(home: &Home, patience: Duration) -> Option<Presence> {
 /// The running daemon, and whether this call started it. Of many racing calls, the home's lock
 /// lets one win. Under a service manager it only waits.
 pub async fn ensure_daemon(home: &Home) -> Result<(Presence, bool)> {
-    let deadline = Instant::now() + START_PATIENCE;
-    let (mut started, restart_deadline) = (false, Instant::now() + managed::RESTART_PATIENCE);
+    let deadline = Instant::now() + START_TIMEOUT;
+    let (mut started, restart_deadline) = (false, Instant::now() + managed::RESTART_TIMEOUT);
     loop {
         if let Some(presence) = find_daemon(home).await? {
             return Ok((presence, started));
@@ -92,8 +92,7 @@ pub async fn ensure_daemon(home: &Home) -> Result<(Presence, bool)> {
             sleep(LOOK_AGAIN).await;
             continue;
         }
-        match timeout(START_PATIENCE, start(home)).await.unwrap_or_else(|_| Err(not_started(home)))
-        {
+        match timeout(START_TIMEOUT, start(home)).await.unwrap_or_else(|_| Err(not_started(home))) {
             Ok(()) if Instant::now() < deadline => started = true,
             Ok(()) => return Err(not_started(home)),
             Err(error) if error.code == Code::HomeLocked && Instant::now() < deadline => {

@@ -12,7 +12,7 @@ use crate::{
 };
 
 /// launchd leaves up to 10 seconds between two starts.
-pub const RESTART_PATIENCE: Duration = Duration::from_secs(15);
+pub const RESTART_TIMEOUT: Duration = Duration::from_secs(15);
 
 fn marker(home: &Home) -> PathBuf {
     home.dir().join("daemon.managed")

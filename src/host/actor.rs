@@ -21,7 +21,7 @@ use crate::{
 };
 
 /// Callers that may wait on one session. Twice as many are allowed if the last ones want it stopped.
-const CALLERS: usize = 1024;
+const MAX_CALLERS: usize = 1024;
 
 /// What an effect comes back with.
 pub enum Done {
@@ -165,7 +165,7 @@ async fn load(
     loop {
         tokio::select! {
             biased;
-            Some(mail) = inbox.recv(), if early.len() < CALLERS => {
+            Some(mail) = inbox.recv(), if early.len() < MAX_CALLERS => {
                 if is_stop(&mail) && !early.is_empty() && !early.iter().any(is_stop) {
                     reading = read();
                 }
@@ -185,7 +185,7 @@ impl Actor {
     fn on_mail(&mut self, Mail { request, secrets, answer }: Mail) {
         let is_urgent =
             matches!(request, Request::Stop | Request::Shutdown | Request::EndRemoval { .. });
-        if self.callers.len() >= if is_urgent { 2 * CALLERS } else { CALLERS } {
+        if self.callers.len() >= if is_urgent { 2 * MAX_CALLERS } else { MAX_CALLERS } {
             let _ =
                 answer.send(Err(Error::new(Code::Busy, "too many requests wait on the session")));
             return;

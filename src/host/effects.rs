@@ -63,7 +63,8 @@ impl Actor {
                 Input::CleanedUp { launch }
             }),
             Effect::Reserve { run } => {
-                let handle = self.own(run, header.workspace.ready_place().cloned()).handle.clone();
+                let handle =
+                    self.own_in(run, header.workspace.ready_place().cloned()).handle.clone();
                 self.spawn(async move { Input::Reserved { run, result: handle.reserve().await } });
             }
             Effect::Open { run, prepared, opening } => {
@@ -79,7 +80,7 @@ impl Actor {
             }
             Effect::Attach { run, recover } => {
                 let place = NodeDriver::place_of(&run.identity);
-                let handle = self.own(run.run.number, place).handle.clone();
+                let handle = self.own_in(run.run.number, place).handle.clone();
                 self.effects.spawn(async move {
                     let opening = history::to_recover(&*shared.store, &header.id, recover).await;
                     handle
@@ -171,7 +172,7 @@ impl Actor {
         // Even if the request that set its needs has failed by now, the reconciler must learn of them.
         let has_needs =
             |change: &Change| matches!(change, Change::Session(record) if !record.needs.is_empty());
-        let waits_in =
+        let placement_with_needs =
             commit.changes.iter().any(has_needs).then(|| self.header.placement.key.clone());
         let committing = self.shared.tasks.spawn(async move {
             let result = shared.store.commit(&id, commit).await;
@@ -179,7 +180,7 @@ impl Actor {
                 Ok(_) => {
                     signal.send_replace(());
                     shared.watchers.tell(Some(&id));
-                    if let Some(placement) = waits_in {
+                    if let Some(placement) = placement_with_needs {
                         shared.tell_control(control::Input::ProjectChanged(placement));
                     }
                 }
@@ -197,7 +198,7 @@ impl Actor {
     }
 
     /// A run's first effect says which `place` it is in, if it is on another node.
-    fn own(&mut self, run: u32, place: Option<Place>) -> &mut OwnedRun {
+    fn own_in(&mut self, run: u32, place: Option<Place>) -> &mut OwnedRun {
         self.run.take_if(|owned| owned.number != run);
         self.run.get_or_insert_with(|| {
             let (id, sink) = (&self.header.id, Sink { run, session: self.output.clone() });
@@ -215,7 +216,7 @@ impl Actor {
     }
 
     fn owned(&mut self, run: u32) -> &mut OwnedRun {
-        self.own(run, None)
+        self.own_in(run, None)
     }
 
     fn handle(&mut self, run: u32) -> Arc<dyn RunHandle> {

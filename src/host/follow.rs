@@ -24,7 +24,7 @@ pub struct Follower {
     /// Until then, pieces are passed over and not made into a call's whole state.
     resend_at: Instant,
     /// How far it has read, if that is past `cursor`. Only pieces lie between the two.
-    passed: Option<u64>,
+    read_to: Option<u64>,
 }
 
 /// Wakes its holder after a session's commits.
@@ -64,7 +64,7 @@ impl Follower {
     pub async fn next(&mut self) -> Result<Vec<Event>> {
         loop {
             if !self.is_behind {
-                match self.passed {
+                match self.read_to {
                     Some(_) => {
                         timeout_at(self.resend_at, self.commits.next()).await.unwrap_or(Ok(()))?
                     }
@@ -75,7 +75,7 @@ impl Follower {
             let events = self.read().await?;
             if let Some(last) = events.last() {
                 self.cursor = last.seq;
-                self.passed.take_if(|passed| *passed <= last.seq);
+                self.read_to.take_if(|read_to| *read_to <= last.seq);
                 return Ok(events);
             }
         }
@@ -91,14 +91,14 @@ impl Follower {
             };
             let bytes: usize = page.items.iter().map(text_bytes).sum();
             self.resend_at = now + Duration::from_secs_f64(bytes as f64 / RESEND_RATE);
-            (self.is_behind, self.passed) = (page.next.is_some(), None);
+            (self.is_behind, self.read_to) = (page.next.is_some(), None);
             return Ok(page.items);
         }
-        let after = self.passed.unwrap_or(self.cursor);
+        let after = self.read_to.unwrap_or(self.cursor);
         let mut page = store.events_in_pieces(&self.id, after, BATCH_EVENTS).await?;
         self.is_behind = page.next.is_some();
         if !self.takes_pieces {
-            self.passed = page.items.last().map(|last| last.seq).or(self.passed);
+            self.read_to = page.items.last().map(|last| last.seq).or(self.read_to);
             page.items.retain(|event| !matches!(event.kind, EventKind::ToolOutput { .. }));
         }
         Ok(page.items)
@@ -115,7 +115,7 @@ impl Host {
             is_behind: true,
             takes_pieces: false,
             resend_at: Instant::now(),
-            passed: None,
+            read_to: None,
         }
     }
 

@@ -21,14 +21,14 @@ use crate::{
         },
         record::Snapshot,
     },
-    node::{CallContext, Node, Whereabouts},
+    node::{CallContext, Node, RemoteLocation},
     os,
 };
 
 /// The kind of note that holds an [`Entry`], under `NODE/PLACE`.
 const PLACE_NOTE: &str = "place";
 /// How long a shutdown waits for a node to end what a place has, besides `close_grace`.
-const SHUTDOWN_PATIENCE: Duration = Duration::from_secs(20);
+const SHUTDOWN_TIMEOUT: Duration = Duration::from_secs(20);
 
 #[derive(Default, Serialize, Deserialize)]
 struct Entry {
@@ -65,7 +65,7 @@ impl Shared {
             _ => (None, None),
         };
         let [made, deleted] = [made, deleted].map(|place| place.filter(|it| it.node != LOCAL_NODE));
-        let services = context.whereabouts.as_ref().and_then(|it| it.place.clone());
+        let services = context.remote.as_ref().and_then(|it| it.place.clone());
         let services = services.filter(|_| call.services_of().is_some());
         let workspace = record.as_ref().map(|record| record.id.clone());
         if let Some(place) = &made {
@@ -173,7 +173,7 @@ impl Shared {
                 }
             }
         }
-        context.whereabouts = node.map(|node| Whereabouts { node, place });
+        context.remote = node.map(|node| RemoteLocation { node, place });
         Ok(record)
     }
 
@@ -297,7 +297,7 @@ impl Shared {
         for (place, entry) in ledger {
             let shared = self.clone();
             ending.spawn(async move {
-                let patience = 2 * shared.config.close_grace + SHUTDOWN_PATIENCE;
+                let patience = 2 * shared.config.close_grace + SHUTDOWN_TIMEOUT;
                 let ended =
                     link::within(patience, &place, shared.end_in(&place, entry, with_runs)).await;
                 ended.map_err(|error| error.context("a run or a service may be left"))
@@ -315,9 +315,8 @@ impl Shared {
         if !with_runs {
             return Ok(());
         }
-        let whereabouts =
-            Some(Whereabouts { node: place.node.clone(), place: Some(place.clone()) });
-        let context = CallContext { whereabouts, ..CallContext::default() };
+        let remote = Some(RemoteLocation { node: place.node.clone(), place: Some(place.clone()) });
+        let context = CallContext { remote, ..CallContext::default() };
         match self.node.call(EndAll {}.into(), context).await {
             Err(error) if error.code != Code::NodeLost => Err(error),
             _ => Ok(()),

@@ -43,7 +43,7 @@ fn of_sessions(sessions: &[Session]) -> Vec<HostRule> {
     sessions.iter().flat_map(|it| &it.allow_hosts).filter_map(|rule| rule.parse().ok()).collect()
 }
 
-fn spelt(rules: impl IntoIterator<Item = HostRule>) -> Vec<String> {
+fn sorted_names(rules: impl IntoIterator<Item = HostRule>) -> Vec<String> {
     BTreeSet::from_iter(rules).into_iter().map(String::from).collect()
 }
 
@@ -59,10 +59,10 @@ impl Host {
         let enforced = workspace.place.iter().flat_map(|it| shared.links.sandboxes.hosts(&it.id));
         let left = enforced.filter(|it| !grant.hosts.contains(it) && !tenant.allowed.contains(it));
         Ok(AllowedHosts {
-            session: spelt(of_sessions(&shared.sessions_in(&workspace.id).await?)),
-            project: spelt(shared.project_hosts(&project_of(&workspace)).await?),
-            configured: spelt(left.chain(tenant.configured.iter().cloned())),
-            default: spelt(grant.hosts),
+            session: sorted_names(of_sessions(&shared.sessions_in(&workspace.id).await?)),
+            project: sorted_names(shared.project_hosts(&project_of(&workspace)).await?),
+            configured: sorted_names(left.chain(tenant.configured.iter().cloned())),
+            default: sorted_names(grant.hosts),
         })
     }
 
@@ -73,7 +73,9 @@ impl Host {
             (self.confined_workspace(id).await?, self.allowed_hosts(id).await?);
         let is_removable =
             |rule: &String| present.session.contains(rule) || present.project.contains(rule);
-        if let Some(rule) = spelt(remove.clone()).into_iter().find(|rule| !is_removable(rule)) {
+        if let Some(rule) =
+            sorted_names(remove.clone()).into_iter().find(|rule| !is_removable(rule))
+        {
             let message = format!("no person has allowed `{rule}` for this session or its project");
             return Err(Error::new(Code::NotFound, message)
                 .with_hint("name it as `hostler hosts` lists it"));

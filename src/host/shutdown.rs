@@ -14,7 +14,7 @@ use crate::{
 };
 
 /// How long to wait for the tasks to end, on top of the time that a script may take to close.
-const TASK_PATIENCE: Duration = Duration::from_secs(5);
+const TASK_TIMEOUT: Duration = Duration::from_secs(5);
 
 impl Shared {
     /// Ends the sessions' tasks where they stand, as a crash would, and interrupts the operations.
@@ -26,7 +26,7 @@ impl Shared {
 
     async fn halt_and_wait(self: &Arc<Self>) {
         self.halt();
-        let left = self.tasks.wait(self.config.close_grace + TASK_PATIENCE).await;
+        let left = self.tasks.wait(self.config.close_grace + TASK_TIMEOUT).await;
         if left > 0 {
             tracing::error!("releasing the home while {left} tasks have not ended");
         }

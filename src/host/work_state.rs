@@ -16,12 +16,12 @@ use crate::{
 };
 
 /// How long a read waits for the measurements that are under way, and how long a change does.
-const READ_PATIENCE: Duration = Duration::from_secs(1);
-const CHANGE_PATIENCE: Duration = Duration::from_secs(5);
+const READ_TIMEOUT: Duration = Duration::from_secs(1);
+const CHANGE_TIMEOUT: Duration = Duration::from_secs(5);
 /// How many worktrees a review reads, how many at once, and how long it gives each.
 const REVIEWED: usize = 32;
 const READ_AT_ONCE: usize = 4;
-const REVIEW_PATIENCE: Duration = Duration::from_secs(10);
+const REVIEW_TIMEOUT: Duration = Duration::from_secs(10);
 
 impl Shared {
     /// Waits for the reconciler to finish what it has begun. It starts nothing.
@@ -31,11 +31,11 @@ impl Shared {
     }
 
     pub(super) async fn settle_before_read(self: &Arc<Self>, placement: Option<&str>) {
-        self.settle(placement.map(str::to_owned), READ_PATIENCE).await;
+        self.settle(placement.map(str::to_owned), READ_TIMEOUT).await;
     }
 
     pub(super) async fn settle_after_change(self: &Arc<Self>, placement: &str) {
-        self.settle(Some(placement.to_owned()), CHANGE_PATIENCE).await;
+        self.settle(Some(placement.to_owned()), CHANGE_TIMEOUT).await;
     }
 
     /// Adds what the coordinator knows to sessions from the store.
@@ -146,7 +146,7 @@ impl Host {
             reading.spawn(async move {
                 let call = host
                     .call_for(&subject.session, MeasureWork { checkout, at_work, with_disk: true });
-                let Ok(measurement) = tokio::time::timeout(REVIEW_PATIENCE, call).await else {
+                let Ok(measurement) = tokio::time::timeout(REVIEW_TIMEOUT, call).await else {
                     tracing::warn!(session = subject.name, "its worktree took too long to review");
                     return None;
                 };

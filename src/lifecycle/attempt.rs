@@ -24,7 +24,7 @@ use crate::model::{
 
 pub(super) struct Attempt {
     pub ticket: Ticket,
-    pub goal: Goal,
+    pub purpose: Purpose,
     pub stage: Stage,
     /// It spawned the run. If a run that it only meant to reuse ends, it simply begins again.
     pub spawned: bool,
@@ -32,7 +32,7 @@ pub(super) struct Attempt {
     pub refusal: Option<Error>,
 }
 
-pub(super) enum Goal {
+pub(super) enum Purpose {
     Turn(u32),
     Ensure { caller: Caller },
     Takeover { caller: Caller },
@@ -63,7 +63,7 @@ impl Attempt {
     }
 }
 
-impl Goal {
+impl Purpose {
     pub fn turn(&self) -> Option<u32> {
         match self {
             Self::Turn(turn) => Some(*turn),
@@ -105,18 +105,18 @@ impl Stage {
 }
 
 impl Machine {
-    pub(super) fn begin_attempt(&mut self, goal: Goal) {
+    pub(super) fn begin_attempt(&mut self, purpose: Purpose) {
         self.tickets += 1;
         let ticket = Ticket(self.tickets);
         let stage = Stage::Queued;
-        self.attempt = Some(Attempt { ticket, goal, stage, spawned: false, refusal: None });
+        self.attempt = Some(Attempt { ticket, purpose, stage, spawned: false, refusal: None });
     }
 
     pub(super) fn on_granted(&mut self, ticket: Ticket) {
         let is_it =
             |attempt: &&Attempt| attempt.ticket == ticket && matches!(attempt.stage, Stage::Queued);
         let Some(attempt) = self.attempt.as_ref().filter(is_it) else { return };
-        let (turn, cold) = (attempt.goal.turn(), !self.can_reuse_run(&attempt.goal));
+        let (turn, cold) = (attempt.purpose.turn(), !self.can_reuse_run(&attempt.purpose));
         // Before the set-up, which must not run without the session's variables either.
         if cold && let Err(error) = self.session.launch.check_supplied(&self.secrets, &self.name) {
             return self.fail_attempt(error);
@@ -128,12 +128,13 @@ impl Machine {
 
     pub(super) fn is_admitting_turn(&self) -> bool {
         self.attempt.as_ref().is_some_and(|attempt| {
-            attempt.goal.turn().is_some() && matches!(attempt.stage, Stage::Admitting { .. })
+            attempt.purpose.turn().is_some() && matches!(attempt.stage, Stage::Admitting { .. })
         })
     }
 
-    fn can_reuse_run(&self, goal: &Goal) -> bool {
-        let (Some(run), Some(turn), Goal::Turn(_)) = (&self.run, self.turns.front(), goal) else {
+    fn can_reuse_run(&self, purpose: &Purpose) -> bool {
+        let (Some(run), Some(turn), Purpose::Turn(_)) = (&self.run, self.turns.front(), purpose)
+        else {
             return false;
         };
         let is_its_own = run.record.turn == Some(turn.number);
@@ -154,12 +155,12 @@ impl Machine {
         let Some(mut attempt) = self.attempt.take_if(|attempt| attempt.ticket == ticket) else {
             return;
         };
-        let reuses = self.can_reuse_run(&attempt.goal);
+        let reuses = self.can_reuse_run(&attempt.purpose);
         if !reuses && matches!(attempt.stage, Stage::Admitting { cold: false }) {
             // The run ended meanwhile. Once it is gone, the turn asks again for a new one.
             return;
         }
-        let turn = attempt.goal.turn();
+        let turn = attempt.purpose.turn();
         let is_outdated =
             |run: &LiveRun| run.close.is_none() && run.record.agent.extras != self.session.extras;
         if !reuses && self.run.as_ref().is_some_and(is_outdated) {
@@ -212,10 +213,10 @@ impl Machine {
         let Some(attempt) = &self.attempt else { return false };
         match attempt.stage {
             Stage::Claiming(launch, epoch) if self.journal.is_durable(epoch) => {
-                let context = self.launch_context(&attempt.goal);
+                let context = self.launch_context(&attempt.purpose);
                 let conversation = self.session.conversation.as_ref().map(|known| known.id.clone());
                 let takeover =
-                    conversation.filter(|_| matches!(attempt.goal, Goal::Takeover { .. }));
+                    conversation.filter(|_| matches!(attempt.purpose, Purpose::Takeover { .. }));
                 self.effects.push(Effect::Prepare { launch, context, takeover });
                 self.with_preparer.push(launch);
                 self.enter(Stage::Preparing(launch));
@@ -231,11 +232,11 @@ impl Machine {
         self.attempt.as_mut().map(|attempt| std::mem::replace(&mut attempt.stage, stage))
     }
 
-    fn launch_context(&self, goal: &Goal) -> Context {
-        let mut context = goal.swap().map_or(&self.context, |swap| &swap.replacement).clone();
-        let overlay = match (goal, &self.lent) {
-            (Goal::Reprepare { overlay, .. }, _) => overlay.as_ref(),
-            (Goal::Turn(turn), Some((lent_to, overlay))) if turn == lent_to => Some(overlay),
+    fn launch_context(&self, purpose: &Purpose) -> Context {
+        let mut context = purpose.swap().map_or(&self.context, |swap| &swap.replacement).clone();
+        let overlay = match (purpose, &self.lent) {
+            (Purpose::Reprepare { overlay, .. }, _) => overlay.as_ref(),
+            (Purpose::Turn(turn), Some((lent_to, overlay))) if turn == lent_to => Some(overlay),
             _ => None,
         };
         if let Some(overlay) = overlay {
@@ -277,13 +278,13 @@ impl Machine {
         };
         let Some(attempt) = &mut self.attempt else { return };
         attempt.spawned = true;
-        let turn = attempt.goal.turn();
+        let turn = attempt.purpose.turn();
         let tenure = match turn {
             Some(turn) if self.turns[0].lent => Tenure::OneTurn(turn),
-            _ if attempt.goal.swap().is_some() => Tenure::Provisional,
+            _ if attempt.purpose.swap().is_some() => Tenure::Provisional,
             _ => Tenure::Lasting,
         };
-        let takeover = matches!(attempt.goal, Goal::Takeover { .. });
+        let takeover = matches!(attempt.purpose, Purpose::Takeover { .. });
         self.session.behind |= takeover;
         let Preparation { prepared, credential } = *preparation;
         self.session.counts.runs += 1;
@@ -395,7 +396,7 @@ impl Machine {
 
     fn advance_readying(&mut self) -> bool {
         let (Some(attempt), Some(live)) = (&self.attempt, self.live()) else { return false };
-        let (turn, swaps) = (attempt.goal.turn(), attempt.goal.swap().is_some());
+        let (turn, swaps) = (attempt.purpose.turn(), attempt.purpose.swap().is_some());
         let Some(configured) = self.configure_run() else { return false };
         match turn {
             _ if !configured => {}
@@ -415,7 +416,7 @@ impl Machine {
     pub(super) fn propose_swap(&self) -> Option<(Proposal, Proposed)> {
         let attempt =
             self.attempt.as_ref().filter(|attempt| matches!(attempt.stage, Stage::Swapping))?;
-        let swap = attempt.goal.swap()?;
+        let swap = attempt.purpose.swap()?;
         Some((Proposal::Swap(swap.clone()), Proposed::Swap(swap.replacement.clone())))
     }
 
@@ -432,7 +433,8 @@ impl Machine {
                     run.unwrap_or(Ensured { run: self.session.counts.runs, resumable: false });
                 // The context swap is already committed, so a later commit failure must not be
                 // reported as a failed swap.
-                if let Some(caller) = self.drop_attempt().and_then(|attempt| attempt.goal.caller())
+                if let Some(caller) =
+                    self.drop_attempt().and_then(|attempt| attempt.purpose.caller())
                 {
                     self.reply_now(caller, Ok(Reply::Live(run)));
                 }
@@ -455,7 +457,9 @@ impl Machine {
         let Some(attempt) = &self.attempt else { return };
         let run = self.run.as_ref().filter(|_| attempt.stage.uses_run());
         let is_useful = |run: &LiveRun| {
-            run.is_ready() && run.record.tenure == Tenure::Lasting && attempt.goal.turn().is_some()
+            run.is_ready()
+                && run.record.tenure == Tenure::Lasting
+                && attempt.purpose.turn().is_some()
         };
         match run {
             Some(run) if !is_useful(run) && !run.is_settled() => self.fail_run(error),
@@ -465,7 +469,7 @@ impl Machine {
 
     /// A caller who only wants a live session is not kept waiting for a failing store.
     pub(super) fn fail_connection_attempt(&mut self, error: &Error) {
-        if let Some(caller) = self.attempt.as_ref().and_then(|attempt| attempt.goal.caller()) {
+        if let Some(caller) = self.attempt.as_ref().and_then(|attempt| attempt.purpose.caller()) {
             self.abandon_attempt();
             self.reply_now(caller, Err(error.clone()));
         }
@@ -473,7 +477,7 @@ impl Machine {
 
     pub(super) fn end_attempt(&mut self, result: Result<Reply>) {
         let Some(attempt) = self.drop_attempt() else { return };
-        match (attempt.goal.caller(), result) {
+        match (attempt.purpose.caller(), result) {
             (Some(caller), result) => self.reply(caller, result),
             (None, Err(error)) if self.relaunches_after(&error) => {}
             (None, Err(error)) => {
@@ -494,7 +498,7 @@ impl Machine {
         if !self.can_withdraw_attempt() {
             return;
         }
-        let caller = attempt.goal.caller();
+        let caller = attempt.purpose.caller();
         self.abandon_attempt();
         if let Some(caller) = caller {
             self.reply_now(caller, Err(error.clone()));

@@ -110,7 +110,7 @@ impl Machine {
                     .context("the run has lost its credential, and ends once its node answers");
                 self.fail_closers(&error);
                 // A turn can wait for that.
-                if self.attempt.as_ref().is_some_and(|attempt| attempt.goal.turn().is_none()) {
+                if self.attempt.as_ref().is_some_and(|attempt| attempt.purpose.turn().is_none()) {
                     self.fail_attempt_that_needs_close(&error);
                 }
             }

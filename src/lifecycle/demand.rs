@@ -27,7 +27,7 @@ impl Machine {
             return Demand::default();
         }
         let running = self.turns.front().filter(|turn| turn.started_at.is_some());
-        let launching = self.attempt.as_ref().and_then(|attempt| attempt.goal.turn());
+        let launching = self.attempt.as_ref().and_then(|attempt| attempt.purpose.turn());
         Demand {
             launch: self.ticket(),
             turn: running.map(|turn| turn.number).or(launching),

@@ -2,7 +2,7 @@
 
 use super::{
     Caller, Effect, Machine, Recovery, Reply,
-    attempt::Goal,
+    attempt::Purpose,
     closing::Closer,
     requests::{Work, fenced},
 };
@@ -134,7 +134,7 @@ impl Machine {
             || self
                 .attempt
                 .as_ref()
-                .is_some_and(|attempt| matches!(attempt.goal, Goal::Takeover { .. }))
+                .is_some_and(|attempt| matches!(attempt.purpose, Purpose::Takeover { .. }))
             || self.parked.iter().any(|parked| matches!(parked.work, Work::Takeover))
     }
 

@@ -4,7 +4,7 @@ use std::{sync::Arc, time::Duration};
 
 use super::{
     Caller, Machine, Reply, Round, Submission,
-    attempt::Goal,
+    attempt::Purpose,
     journal::Proposed,
     requests::{Work, fenced, stopped_first},
     run::LiveRun,
@@ -243,7 +243,7 @@ impl Machine {
         if is_next || turn.retry_of.is_some() {
             // The turn that was first may be waiting for the workspace.
             if first_waiting == 0
-                && self.attempt.as_ref().is_some_and(|it| it.goal.turn().is_some())
+                && self.attempt.as_ref().is_some_and(|it| it.purpose.turn().is_some())
             {
                 self.abandon_attempt();
             }
@@ -282,7 +282,7 @@ impl Machine {
             .filter(|turn| free && !turn.delivered && !turn.is_steered())
             .map(|turn| turn.number);
         if let Some(turn) = next {
-            self.begin_attempt(Goal::Turn(turn));
+            self.begin_attempt(Purpose::Turn(turn));
         }
         next.is_some()
     }
@@ -333,7 +333,7 @@ impl Machine {
             return true;
         }
         if !turn.delivered {
-            if self.attempt.as_ref().is_some_and(|attempt| attempt.goal.turn().is_some()) {
+            if self.attempt.as_ref().is_some_and(|attempt| attempt.purpose.turn().is_some()) {
                 self.abandon_attempt();
             }
             self.end_turn(verdict);

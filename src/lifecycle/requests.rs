@@ -2,7 +2,7 @@
 
 use super::{
     Audience, Caller, Effect, Machine, Reply, Request, Submission,
-    attempt::{Goal, Stage},
+    attempt::{Purpose, Stage},
     closing::Closer,
     journal::Proposed,
     run::LiveRun,
@@ -437,15 +437,15 @@ impl Machine {
             match (verdict, work, self.live()) {
                 (Err(error), ..) => self.reply_now(caller, Err(error)),
                 (_, Work::Reprepare { overlay, swap }, _) => {
-                    self.begin_attempt(Goal::Reprepare { caller, overlay, swap });
+                    self.begin_attempt(Purpose::Reprepare { caller, overlay, swap });
                 }
                 (_, Work::Takeover, _)
                     if self.run.as_ref().is_none_or(|run| !run.record.run.takeover) =>
                 {
-                    self.begin_attempt(Goal::Takeover { caller });
+                    self.begin_attempt(Purpose::Takeover { caller });
                 }
                 (_, _, Some(live)) => self.reply_now(caller, Ok(Reply::Live(live))),
-                (_, _, None) => self.begin_attempt(Goal::Ensure { caller }),
+                (_, _, None) => self.begin_attempt(Purpose::Ensure { caller }),
             }
             return true;
         }

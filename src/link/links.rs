@@ -34,7 +34,7 @@ use crate::{
 };
 
 /// The least that a login may take, however short `link_timeout` is.
-const CONNECT_PATIENCE: Duration = Duration::from_secs(15);
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(15);
 /// For this long, a failure to connect is the answer to everyone else who asks.
 const FAILURE_HOLDS: Duration = Duration::from_millis(500);
 const UNUSED_FOR: Duration = Duration::from_secs(60);
@@ -321,7 +321,7 @@ impl Links {
 
     async fn log_in(&self, runtime: &Runtime<'_>, place: &Place) -> Result<Link, Failure> {
         let Runtime { node, entry, .. } = *runtime;
-        let patience = entry.link_timeout.max(CONNECT_PATIENCE);
+        let patience = entry.link_timeout.max(CONNECT_TIMEOUT);
         let (pipes, mut client) = self.start_node(runtime, place, patience).await?;
 
         let (opener, requests) = mux::opener();

@@ -47,11 +47,11 @@ pub struct CallContext {
     /// The variables of `env` that a caller has named one by one. Only these go to another node.
     pub named: Environment,
     /// Where the call's workspace is now, if that is on another node.
-    pub whereabouts: Option<Whereabouts>,
+    pub remote: Option<RemoteLocation>,
 }
 
 #[derive(Clone)]
-pub struct Whereabouts {
+pub struct RemoteLocation {
     pub node: String,
     /// None while the workspace is only in its mirror.
     pub place: Option<Place>,

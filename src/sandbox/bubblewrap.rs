@@ -12,7 +12,7 @@ pub const ISOLATION: [&str; 6] =
     ["--unshare-all", "--unshare-user", "--cap-drop", "ALL", "--die-with-parent", "--new-session"];
 /// Root needs no capability to write the kernel's settings, so they are read-only.
 pub const KERNEL_MOUNTS: &str = "--proc /proc --remount-ro /proc --dev /dev";
-const PATIENCE: Duration = Duration::from_secs(10);
+const TIMEOUT: Duration = Duration::from_secs(10);
 
 /// A setting in /proc/sys, the value at which it stops a sandbox, and what to do then.
 const OBSTACLES: [(&str, &str, &str); 3] = [
@@ -59,7 +59,7 @@ pub async fn probe(env: &Environment) -> Result<PathBuf> {
     let mut command = Command::new(&bwrap);
     command.env_clear().args(ISOLATION).args(["--ro-bind", "/", "/"]);
     command.args(KERNEL_MOUNTS.split(' ')).args(["--", "/bin/sh", "-c", ":"]);
-    match os::command::run(command, PATIENCE, 64 * 1024).await {
+    match os::command::run(command, TIMEOUT, 64 * 1024).await {
         Ok(output) if output.status.success() => Ok(bwrap),
         Ok(output) => Err(failure(&String::from_utf8_lossy(&output.stderr))),
         Err(error) => Err(failure(&format!("{}: {error}", bwrap.display()))),

@@ -45,10 +45,10 @@ use crate::{
 const CONNECTIONS: usize = 512;
 /// The hosts that may be in question at once.
 const QUESTIONS: usize = 32;
-const CONNECT_PATIENCE: Duration = Duration::from_secs(30);
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(30);
 /// How long a question waits for a daemon, which may be restarting, and for its answer.
-const DAEMON_PATIENCE: Duration = Duration::from_secs(10);
-const ANSWER_PATIENCE: Duration = Duration::from_secs(60);
+const DAEMON_TIMEOUT: Duration = Duration::from_secs(10);
+const ANSWER_TIMEOUT: Duration = Duration::from_secs(60);
 const RETRY: Duration = Duration::from_millis(200);
 
 /// A pending approval of a host. Once answered, it holds `Ok` or the reason for the refusal.
@@ -240,7 +240,7 @@ impl Proxy {
             }
         };
         let server =
-            timeout(CONNECT_PATIENCE, connect).await.unwrap_or_else(|late| Err(late.into()));
+            timeout(CONNECT_TIMEOUT, connect).await.unwrap_or_else(|late| Err(late.into()));
         let server = server.map_err(|error| unreachable(to, error))?;
         server.set_nodelay(true).ok();
         Ok((server, upstream))
@@ -278,19 +278,19 @@ impl Proxy {
         // It is dropped with its last client, so that an answer of "once" is kept for the next.
         let ask = Ask { workspace, to: to.clone(), name };
         let ask_once = async || {
-            let answer = timeout(ANSWER_PATIENCE, self.ask(&ask)).await;
+            let answer = timeout(ANSWER_TIMEOUT, self.ask(&ask)).await;
             answer.unwrap_or(Err("the daemon does not answer".to_owned()))
         };
         question.get_or_init(ask_once).await.clone().map_err(|why| refuse(&why))
     }
 
     async fn ask(&self, ask: &Ask) -> Result<(), String> {
-        let mut deadline = Instant::now() + DAEMON_PATIENCE;
+        let mut deadline = Instant::now() + DAEMON_TIMEOUT;
         while Instant::now() < deadline {
             if let Ok(stream) = os::pipe::connect_in(&self.asks_in, ASK_SOCKET).await {
                 match Channel::new(stream, "the daemon", Arc::new(())).ask(ask).await {
                     Err(error) if error.code == Code::NodeUnreachable => {
-                        deadline = Instant::now() + DAEMON_PATIENCE
+                        deadline = Instant::now() + DAEMON_TIMEOUT
                     }
                     answer => return answer.map_err(|error| error.message),
                 }

@@ -35,8 +35,8 @@ use crate::{
     os::{self, process::Signal, tasks::blocking},
 };
 
-const START_PATIENCE: Duration = Duration::from_secs(30);
-const END_PATIENCE: Duration = Duration::from_secs(30);
+const START_TIMEOUT: Duration = Duration::from_secs(30);
+const END_TIMEOUT: Duration = Duration::from_secs(30);
 const CACHES: &str = ".caches";
 const FORWARDED_PORTS: usize = 64;
 /// All that the proxy gets of the environment.
@@ -219,7 +219,7 @@ impl Sandboxes {
         let (own, own_id, bwrap) = (self.clone(), id.to_owned(), bubblewrap::find(env)?);
         let order = blocking(move || own.order(&own_id, bwrap, orphan_after)).await?;
         let failed = |error| Error::io("start the sandbox", error);
-        let started = timeout(START_PATIENCE, self.spawn(self.program()?, &dir, &order, env)).await;
+        let started = timeout(START_TIMEOUT, self.spawn(self.program()?, &dir, &order, env)).await;
         started.unwrap_or_else(|late| Err(late.into())).map_err(failed)??;
         os::pipe::connect_in(&dir, LINK).await.map_err(failed)
     }
@@ -284,7 +284,7 @@ impl Sandboxes {
         let Some(Running { init, proxy, .. }) = self.running(id) else { return Ok(false) };
         let was_running = init.is_alive();
         init.signal(Signal::KILL);
-        let ended = timeout(END_PATIENCE, async { tokio::join!(init.exit(), proxy.exit()) }).await;
+        let ended = timeout(END_TIMEOUT, async { tokio::join!(init.exit(), proxy.exit()) }).await;
         ended.map(|_| was_running).map_err(|_| {
             Error::new(
                 Code::CloseFailed,

@@ -50,7 +50,7 @@ pub async fn run(shell: &Shell, mut run: args::Run) -> Outcome {
     for Session { name, agent, workspace, .. } in sessions_of(&started) {
         shell
             .out
-            .note(&format!("session {name} · {agent} · {}", view::nodes::whereabouts(&workspace)));
+            .note(&format!("session {name} · {agent} · {}", view::nodes::location(&workspace)));
     }
     if detach {
         let ids = sessions_of(&started).into_iter().map(|session| session.id.to_string());

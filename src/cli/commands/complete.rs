@@ -21,7 +21,7 @@ use crate::{
 /// The script sets it to the shell's name.
 const VARIABLE: &str = "HOSTLER_COMPLETE";
 /// A Tab that does nothing is better than a shell that hangs.
-const PATIENCE: Duration = Duration::from_secs(2);
+const TIMEOUT: Duration = Duration::from_secs(2);
 /// Zsh runs a file in its `fpath` as the completer itself, the first time that it needs one.
 const ZSH_FIRST_CALL: &str =
     "if [[ $funcstack[1] == _hostler ]]; then _clap_dynamic_completer_hostler \"$@\"; fi\n";
@@ -81,7 +81,7 @@ fn look_up(names: Names) -> Option<Vec<CompletionCandidate>> {
     }
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().ok()?;
     let found =
-        runtime.block_on(async { tokio::time::timeout(PATIENCE, list(&shell, names)).await });
+        runtime.block_on(async { tokio::time::timeout(TIMEOUT, list(&shell, names)).await });
     let candidate = |(name, about): (String, String)| {
         CompletionCandidate::new(name).help(Some(one_line(&about, 60).into()))
     };

@@ -27,8 +27,8 @@ const NOT_RUNNING: u8 = 3;
 /// `EX_TEMPFAIL`. A service manager restarts a program that exits so.
 const START_AGAIN: u8 = 75;
 /// How long a daemon that is not hung may take to exit.
-const EXIT_PATIENCE: Duration = Duration::from_secs(30);
-const KILL_PATIENCE: Duration = Duration::from_secs(2);
+const EXIT_TIMEOUT: Duration = Duration::from_secs(30);
+const KILL_TIMEOUT: Duration = Duration::from_secs(2);
 const WORKER_THREADS: usize = 4;
 /// Each live run holds three descriptors, and the usual soft limit is 1024.
 const DESCRIPTORS: u64 = 65536;
@@ -139,7 +139,7 @@ pub async fn ask_to_exit(client: &Client, how: Value) -> Result<()> {
         }
     };
     if let Some(daemon) = client.daemon().filter(|_| is_exiting)
-        && timeout(EXIT_PATIENCE, daemon.process().exit()).await.is_err()
+        && timeout(EXIT_TIMEOUT, daemon.process().exit()).await.is_err()
     {
         return answer.and(Err(did_not_exit(&daemon)));
     }
@@ -155,7 +155,7 @@ fn did_not_exit(daemon: &Presence) -> Error {
 /// For a daemon that has been seen to hold this home. Its runs are left to their keepers.
 async fn kill(daemon: &Presence) -> Result<()> {
     daemon.process().signal(Signal::KILL);
-    timeout(KILL_PATIENCE, daemon.process().exit()).await.map_err(|_| {
+    timeout(KILL_TIMEOUT, daemon.process().exit()).await.map_err(|_| {
         did_not_exit(daemon)
             .with_hint("it has outlived SIGKILL, so it is stuck in the kernel, as on a dead disk")
     })
@@ -288,7 +288,7 @@ async fn terminate(home: &Home, daemon: &Presence) -> Result<()> {
         if heartbeat.has_stopped(home.holder()) {
             return kill(daemon).await;
         }
-        if start.elapsed() >= EXIT_PATIENCE {
+        if start.elapsed() >= EXIT_TIMEOUT {
             return Err(did_not_exit(daemon));
         }
     }

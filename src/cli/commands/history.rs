@@ -93,7 +93,7 @@ pub async fn fork(shell: &Shell, fork: args::Fork) -> Outcome {
         "session {} · {} · {}",
         session.name,
         session.agent,
-        crate::cli::view::nodes::whereabouts(&session.workspace)
+        crate::cli::view::nodes::location(&session.workspace)
     );
     let Some(turn) = session.turns.iter().flatten().next().cloned() else {
         shell.out.result(&session, |_| crate::cli::view::plain(&said))?;

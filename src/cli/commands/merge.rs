@@ -144,7 +144,7 @@ fn describe_results(results: &[Merged], is_check: bool, palette: Palette) -> Str
     for result in results {
         let target = one_line(result.target.as_deref().unwrap_or("its target"), 200);
         let commit = head(result.commit.as_deref().unwrap_or_default(), 10);
-        let said = match result.status {
+        let outcome = match result.status {
             MergeStatus::Merged => palette.good(&format!("merged into {target} as {commit}")),
             MergeStatus::Mergeable | MergeStatus::UpToDate if is_check => {
                 palette.good(&format!("passed the check, merged with {target}"))
@@ -159,7 +159,7 @@ fn describe_results(results: &[Merged], is_check: bool, palette: Palette) -> Str
         };
         table.row([
             palette.bold(&result.name),
-            said + if result.fixed { ", after a fix" } else { "" },
+            outcome + if result.fixed { ", after a fix" } else { "" },
         ]);
     }
     table.to_string()

@@ -18,7 +18,7 @@ use crate::{
 };
 
 /// An opener that has not failed by now is the browser itself.
-const OPENER_PATIENCE: Duration = Duration::from_secs(2);
+const OPENER_TIMEOUT: Duration = Duration::from_secs(2);
 
 pub async fn open(shell: &Shell, session: Option<&str>, print: bool) -> Outcome {
     if !cfg!(feature = "dashboard") {
@@ -74,7 +74,7 @@ async fn start_browser(mut page: Url, project: Option<String>) -> bool {
         command.stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null());
         os::spawn::in_own_session(&mut command);
         let Ok(mut opener) = tokio::process::Command::from(command).spawn() else { continue };
-        match tokio::time::timeout(OPENER_PATIENCE, opener.wait()).await {
+        match tokio::time::timeout(OPENER_TIMEOUT, opener.wait()).await {
             Ok(exit) if !exit.as_ref().is_ok_and(|status| status.success()) => {}
             _ => return true,
         }

@@ -24,7 +24,7 @@ use crate::{
     os,
 };
 
-const STEERING_PATIENCE: Duration = Duration::from_secs(5);
+const STEERING_TIMEOUT: Duration = Duration::from_secs(5);
 /// A command such as `/goal` returns at once. The work that it sets going begins within this time.
 const COMMAND_PAUSE: Duration = Duration::from_secs(2);
 const TERMINATION: [SignalKind; 2] = [SignalKind::terminate(), SignalKind::hangup()];
@@ -140,7 +140,7 @@ pub async fn run(shell: &Shell, run: args::Run) -> Outcome {
         let turn =
             turns.iter().find(|turn| turn.key.as_ref().is_some_and(|own| own.ends_with(&key)));
         let turn = turn.or(turns.last()).cloned().ok_or_else(no_turn)?;
-        let (name, place) = (&session.name, view::nodes::whereabouts(&session.workspace));
+        let (name, place) = (&session.name, view::nodes::location(&session.workspace));
         shell.out.note(&format!("session {name} · {} · {place}", session.agent));
         note_repeat(shell, given_key.as_ref(), &turn);
         if detach {
@@ -306,7 +306,7 @@ async fn report_steering(
         }
     };
     let unknown = Ok("the prompt is accepted, and the agent has yet to take it".to_owned());
-    shell.out.note(&tokio::time::timeout(STEERING_PATIENCE, outcome).await.unwrap_or(unknown)?);
+    shell.out.note(&tokio::time::timeout(STEERING_TIMEOUT, outcome).await.unwrap_or(unknown)?);
     client
         .call(Call::on(Method::GET, session.id.as_str(), &["turns", &turn.number.to_string()]))
         .await

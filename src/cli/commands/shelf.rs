@@ -171,7 +171,7 @@ pub async fn restore(shell: &Shell, session: &str) -> Outcome {
         expected.call(&shell.out, &client, call, &mut Interrupts::catch()?).await?;
     shell.out.result(&session, |session| {
         let within = if session.workspace.node.is_none() { "in " } else { "" };
-        format!("{} is back {within}{}", session.name, view::nodes::whereabouts(&session.workspace))
+        format!("{} is back {within}{}", session.name, view::nodes::location(&session.workspace))
     })?;
     Ok(DONE)
 }

@@ -172,7 +172,7 @@ async fn follow(
                     while events.next().await.is_ok_and(|batch| !batch.iter().any(is_saved)) {}
                 };
                 session.checkpointing =
-                    tokio::time::timeout(attach::CHECKPOINT_PATIENCE, saved).await.is_err();
+                    tokio::time::timeout(attach::CHECKPOINT_TIMEOUT, saved).await.is_err();
             }
             return Ok((session, last));
         }

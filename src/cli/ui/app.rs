@@ -24,7 +24,7 @@ use crate::{
 /// Requests in flight, and operations being followed.
 const MOST_PENDING: usize = 64;
 /// How long quitting waits for the daemon to take what has just been sent.
-const LAST_PATIENCE: Duration = Duration::from_secs(5);
+const LAST_TIMEOUT: Duration = Duration::from_secs(5);
 
 /// Why the screen is given up, for good or for a while.
 pub enum Leave {
@@ -234,7 +234,7 @@ impl App {
         }
         let mut notes = Vec::new();
         while let Ok(Some(Ok((request, done)))) =
-            timeout(LAST_PATIENCE, self.requests.join_next()).await
+            timeout(LAST_TIMEOUT, self.requests.join_next()).await
         {
             notes.extend(
                 done.as_ref()

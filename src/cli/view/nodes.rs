@@ -14,7 +14,7 @@ pub fn on(node: &str) -> String {
 }
 
 /// Where a workspace is, in a few words.
-pub fn whereabouts(workspace: &Workspace) -> String {
+pub fn location(workspace: &Workspace) -> String {
     match &workspace.node {
         Some(node) => on(node),
         None => plain(&workspace.path.to_string_lossy()),

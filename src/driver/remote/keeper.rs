@@ -35,7 +35,7 @@ const QUIET_FOR: Duration = Duration::from_secs(2);
 const RETRY_FIRST: Duration = Duration::from_millis(250);
 const RETRY_LONGEST: Duration = Duration::from_secs(10);
 /// For an answer that only has to look at something.
-const ANSWER_PATIENCE: Duration = Duration::from_secs(30);
+const ANSWER_TIMEOUT: Duration = Duration::from_secs(30);
 const PROCESSES: usize = 4096;
 
 /// The keeper's receipt, or why its whole place is gone.
@@ -72,7 +72,7 @@ impl Address {
     }
 
     async fn look<T: DeserializeOwned>(&self, action: Action) -> Result<T> {
-        Ok(link::within(ANSWER_PATIENCE, &self.place, self.open(action)).await?.0)
+        Ok(link::within(ANSWER_TIMEOUT, &self.place, self.open(action)).await?.0)
     }
 
     async fn attach_once(&self, identity: &Identity) -> Result<(Greeting, Channel)> {

@@ -27,7 +27,7 @@ const IDLE: &str = "trap 'exit 0' TERM INT; while :; do sleep 3600 & wait $!; do
 const COMMAND_TIMEOUT: Duration = Duration::from_secs(30);
 const OUTPUT_BYTES: usize = 64 << 20;
 /// How long a start is waited for before the caller is told why it takes long.
-const START_PATIENCE: Duration = Duration::from_secs(2);
+const START_TIMEOUT: Duration = Duration::from_secs(2);
 const START_POLL: Duration = Duration::from_millis(500);
 
 /// A container or a pod, by the word of what runs it.
@@ -116,7 +116,7 @@ impl Runtime<'_> {
             }
             _ => {}
         }
-        let deadline = Instant::now() + START_PATIENCE;
+        let deadline = Instant::now() + START_TIMEOUT;
         if !matches!(state, State::Running(_)) {
             state = self.state(place).await?;
         }

@@ -53,7 +53,7 @@ use crate::{
 pub const DAEMON_SOCKET: &str = "daemon.sock";
 /// It has the machine's id, and so marks a directory as a node's.
 pub const MACHINE_FILE: &str = "machine";
-const HELLO_PATIENCE: Duration = Duration::from_secs(60);
+const HELLO_TIMEOUT: Duration = Duration::from_secs(60);
 /// Streams that wait for the first one to be answered. The host opens none before that.
 const EARLY_STREAMS: usize = 1024;
 
@@ -110,7 +110,7 @@ async fn serve(dir: &Path) -> Result<()> {
     let (tasks, (opener, requests)) = (Tasks::on_current_runtime(), mux::opener());
     let ((accepted, mut streams), link_timeout) = (mpsc::channel(EARLY_STREAMS), OnceLock::new());
     // Longer than the host's, so that it is the host that notices first.
-    let patience = || link_timeout.get().map_or(HELLO_PATIENCE, |it: &Duration| 3 * *it);
+    let patience = || link_timeout.get().map_or(HELLO_TIMEOUT, |it: &Duration| 3 * *it);
     let accept = |stream| drop(accepted.try_send(stream));
     let work = async {
         let Some(mut control) = streams.recv().await.map(channel) else { return Ok(()) };

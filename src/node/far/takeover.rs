@@ -17,7 +17,7 @@ use crate::{
     },
 };
 
-const PATIENCE: Duration = Duration::from_secs(10);
+const TIMEOUT: Duration = Duration::from_secs(10);
 
 #[derive(Serialize, Deserialize)]
 struct Server {
@@ -27,7 +27,7 @@ struct Server {
 
 /// Returns the directory's lock. To what the last process had started, its end is a host's crash.
 pub async fn take(root: &Home) -> Result<File> {
-    let (file, deadline) = (root.dir().join("server"), Instant::now() + PATIENCE);
+    let (file, deadline) = (root.dir().join("server"), Instant::now() + TIMEOUT);
     let lock = loop {
         let former = std::fs::read(&file).ok().and_then(|json| serde_json::from_slice(&json).ok());
         if let Some(Server { process, .. }) = former.filter(|it: &Server| it.boot == os::boot_id())

@@ -57,9 +57,9 @@ fn describe(kept: &Kept) -> Service {
 
 /// A server that is told `localhost` may bind either address.
 fn is_listening(port: u16) -> bool {
-    const PATIENCE: Duration = Duration::from_millis(200);
+    const TIMEOUT: Duration = Duration::from_millis(200);
     let accepts =
-        |address: IpAddr| TcpStream::connect_timeout(&(address, port).into(), PATIENCE).is_ok();
+        |address: IpAddr| TcpStream::connect_timeout(&(address, port).into(), TIMEOUT).is_ok();
     accepts(Ipv4Addr::LOCALHOST.into()) || accepts(Ipv6Addr::LOCALHOST.into())
 }
 

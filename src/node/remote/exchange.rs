@@ -22,7 +22,7 @@ use crate::{
 };
 
 /// How long a node gets to tidy up after an interrupt.
-const INTERRUPT_PATIENCE: Duration = Duration::from_secs(15);
+const INTERRUPT_TIMEOUT: Duration = Duration::from_secs(15);
 /// How often the mirror is fetched again because another call has written it meanwhile.
 const TRIES: usize = 3;
 const OUTPUT_BYTES: usize = 1024 * 1024;
@@ -306,7 +306,7 @@ impl Remote<'_> {
             writer.send(&()).await.ok();
             std::future::pending::<()>().await
         };
-        timeout(INTERRUPT_PATIENCE, tell).await.ok();
+        timeout(INTERRUPT_TIMEOUT, tell).await.ok();
         stopped()
     }
 

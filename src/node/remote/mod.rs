@@ -34,7 +34,7 @@ use tokio::time::Instant;
 use self::services::Forwards;
 pub use self::{mirror::read_mirror, sandbox::Tenant};
 use super::{
-    CallContext, LocalNode, Node, Whereabouts,
+    CallContext, LocalNode, Node, RemoteLocation,
     local::{Job, boxed},
     machine,
     protocol::Request,
@@ -100,10 +100,10 @@ impl Node for Nodes {
             answer = of_places => answer?,
             () = interrupt.cancelled() => return Err(stopped()),
         };
-        match (answer, context.whereabouts.clone()) {
+        match (answer, context.remote.clone()) {
             (Some(answer), _) => Ok(answer),
             (None, None) => self.local.call(call, context).await,
-            (None, Some(Whereabouts { node, place })) => {
+            (None, Some(RemoteLocation { node, place })) => {
                 let job = self.local.job(context).await?;
                 boxed(|| Remote { nodes: self, job, node, place }.route(call)).await
             }

@@ -24,7 +24,7 @@ use crate::{
 };
 
 /// How long a reader waits for a link, before it is shown the last checkpoint.
-const LINK_PATIENCE: Duration = Duration::from_secs(3);
+const LINK_TIMEOUT: Duration = Duration::from_secs(3);
 
 /// How new the files have to be that a call reads.
 #[derive(Clone, Copy, PartialEq)]
@@ -416,7 +416,7 @@ impl Remote<'_> {
             let peek = async {
                 if freshness == Freshness::IfReachable {
                     let late = |_| Error::new(Code::NodeUnreachable, "there is no link");
-                    tokio::time::timeout(LINK_PATIENCE, self.nodes.links.root(place))
+                    tokio::time::timeout(LINK_TIMEOUT, self.nodes.links.root(place))
                         .await
                         .map_err(late)??;
                 }

@@ -16,7 +16,7 @@ use crate::model::{Code, Result, record::Announcement};
 
 const PACE: Duration = Duration::from_millis(100);
 const STORE_RETRY: Duration = Duration::from_secs(5);
-const FLUSH_PATIENCE: Duration = Duration::from_secs(20);
+const FLUSH_TIMEOUT: Duration = Duration::from_secs(20);
 
 pub async fn run(app: App) {
     let entries = &app.host.config().notify;
@@ -60,7 +60,7 @@ pub async fn flush(app: &App) {
             sleep(PACE).await;
         }
     };
-    let _ = tokio::time::timeout(FLUSH_PATIENCE, done).await;
+    let _ = tokio::time::timeout(FLUSH_TIMEOUT, done).await;
 }
 
 /// A session that cannot be read holds up no other.

@@ -131,7 +131,7 @@ impl Merge {
             }
             false => Stage::Advance(work, candidate),
         };
-        Ok(self.caution(warnings, next))
+        Ok(self.warn_before(warnings, next))
     }
 
     pub(super) fn on_check_reply(

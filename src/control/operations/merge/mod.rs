@@ -281,11 +281,11 @@ impl Merge {
         }
     }
 
-    fn announce(&mut self, trouble: Option<Error>) -> Flow {
+    fn announce(&mut self, follow_error: Option<Error>) -> Flow {
         let has_moved = self.queue.get(self.current).is_some_and(|entry| entry.1.commit.is_some());
-        match trouble {
-            trouble if has_moved => self.go(Stage::Announce(trouble)),
-            Some(trouble) => self.go(Stage::Warn(trouble)),
+        match follow_error {
+            follow_error if has_moved => self.go(Stage::Announce(follow_error)),
+            Some(follow_error) => self.go(Stage::Warn(follow_error)),
             None => self.next_session(),
         }
     }
@@ -302,7 +302,7 @@ impl Merge {
         Ok(self.start_over())
     }
 
-    fn caution(&mut self, warnings: Vec<Warning>, next: Stage) -> Flow {
+    fn warn_before(&mut self, warnings: Vec<Warning>, next: Stage) -> Flow {
         self.go(if warnings.is_empty() { next } else { Stage::Caution(warnings, Box::new(next)) })
     }
 
@@ -429,7 +429,7 @@ impl Steps for Merge {
                 self.check_undisturbed(context)?;
                 self.begin_check(work, candidate, context)?
             }
-            Stage::Caution(warnings, next) => self.caution(warnings[1..].to_vec(), *next),
+            Stage::Caution(warnings, next) => self.warn_before(warnings[1..].to_vec(), *next),
             Stage::Join(work, candidate) => self.join(work, candidate, context)?,
             Stage::Check(work, candidate, stage) => {
                 self.on_check_reply((work, candidate, stage), context)?
@@ -454,7 +454,7 @@ impl Steps for Merge {
             }
             Stage::Follow(work, _) => self.go(Stage::Note(work, Some(reply.of::<FollowTarget>()?))),
             Stage::Note(_, followed) => self.announce(followed.and_then(|followed| followed.error)),
-            Stage::Announce(Some(trouble)) => self.go(Stage::Warn(trouble)),
+            Stage::Announce(Some(follow_error)) => self.go(Stage::Warn(follow_error)),
             Stage::Announce(None) | Stage::Warn(_) => self.next_session(),
             Stage::MergeTargetIn(Work { target, .. }, failure) if self.trial.is_some() => {
                 let hint = format!("`{target}` is now merged into the working tree");

@@ -162,7 +162,7 @@ impl Merge {
             let mut warnings: Vec<_> = unmatched.chain(candidate.check_warnings.clone()).collect();
             warnings.retain(|_| trial.purpose == Purpose::Opening);
             let check = Stage::Check(work.clone(), Box::new(candidate.clone()), CheckStage::Create);
-            return Ok(Some(self.caution(warnings, check)));
+            return Ok(Some(self.warn_before(warnings, check)));
         }
         let relies_on = holding.map(|it| it.relies_on.clone()).unwrap_or_default();
         if is_landing && !relies_on.is_empty() {

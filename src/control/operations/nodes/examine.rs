@@ -16,7 +16,7 @@ use crate::{
 };
 
 /// Enough to pull a large image.
-const START_PATIENCE: Duration = Duration::from_secs(120);
+const START_TIMEOUT: Duration = Duration::from_secs(120);
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct Examine {
@@ -80,7 +80,7 @@ impl Steps for Examine {
     }
 
     fn remedy(&self, error: &Error, context: &Context<'_>) -> Remedy {
-        let has_time = context.now < self.began + START_PATIENCE;
+        let has_time = context.now < self.began + START_TIMEOUT;
         if error.code == Code::NodeStarting && has_time { Remedy::Wait } else { Remedy::Fail }
     }
 
