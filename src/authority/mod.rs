@@ -79,7 +79,7 @@ pub fn authorize(principal: &Principal, request: Request<'_>, facts: &Facts) -> 
     let (people, runs) = request.action.rule();
     match (principal, people, request.subject) {
         (Principal::Run(scope), ..) => {
-            // Its own prompts would take no round, and its own cancel would tell nobody.
+            // A run's own prompts would not count as rounds, and its own cancel would notify nobody.
             let steers = matches!(request.action, StopSession | ResumeSession | SendTurn | HandOff);
             let refusal = "a run may not prompt or stop its own session while that has a goal";
             require(!(steers && facts.is_own_goal), refusal)?;

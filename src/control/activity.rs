@@ -7,7 +7,7 @@ use crate::model::{
     Activity, ActivityKind, Code, Error, Operation, OperationId, OperationKind, SessionId, word,
 };
 
-/// Says whether it is news. An activity that goes on keeps the time at which it began.
+/// Returns whether the activity has changed. One of the same kind keeps its start time.
 pub(super) fn replace(current: &mut Option<Activity>, mut next: Option<Activity>) -> bool {
     if let (Some(current), Some(next)) = (&current, &mut next)
         && current.kind == next.kind
@@ -113,7 +113,7 @@ impl Coordinator {
             _ => true,
         });
         let mut own: Vec<_> = own.filter_map(|running| running.activity.clone()).collect();
-        // What is at work explains why the rest wait.
+        // An operation that is running comes first, since it explains why the others wait.
         own.sort_by_key(|activity| {
             matches!(
                 activity.kind,

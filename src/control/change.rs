@@ -70,8 +70,8 @@ pub(crate) enum WorkspaceChange {
         repository: PathBuf,
         refused: Option<RefusedCommit>,
     },
-    /// It belongs on `node` and has this `place` there, unless it is no longer on the node and in the
-    /// place that the change is `from`.
+    /// Puts the workspace on `node`, in `place`. It is ignored unless the workspace is still on the
+    /// node and in the place that `from` gives.
     Placed {
         from: (Option<String>, Option<Place>),
         node: String,

@@ -410,7 +410,7 @@ impl Coordinator {
                 watched.checkout.landed = measured.measurement.landed;
                 let former = watched.measured.replace(measured.clone());
                 if former.is_none_or(|former| former.measurement != measured.measurement) {
-                    // Its overlaps are part of the other sessions too.
+                    // The other sessions list their overlaps with this worktree, so they change too.
                     let sessions =
                         project.survey.worktrees.iter().flat_map(|watched| &watched.sessions);
                     self.effects

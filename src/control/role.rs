@@ -12,7 +12,7 @@ use crate::model::{
 pub(crate) enum Role {
     /// It is a fork of the session whose files it reviews, and that session's child.
     Reviewer,
-    /// Those after the first start where that does.
+    /// Later attempts carry the first one's `Start`, so that all begin at the same commit.
     Attempt(Attempt, Option<Start>),
     /// With the schedule's name.
     Scheduled(String),

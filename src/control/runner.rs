@@ -50,7 +50,7 @@ impl Coordinator {
         let mut has_moved = false;
         let mut index = 0;
         while index < self.operations.len() {
-            // One that has moved may have ended, and then the next one is at its index.
+            // An operation that has advanced may have ended, which puts the next one at its index.
             match self.drive(index) {
                 true => has_moved = true,
                 false => index += 1,
@@ -413,7 +413,7 @@ impl Coordinator {
             is_listed,
             result: result.map(drop),
         });
-        // These are never stored, and can be waited for all the same.
+        // These kinds are never stored, but a caller can still ask how one has ended.
         let is_kept = |kind| {
             is_stored
                 || matches!(kind, OperationKind::Push | OperationKind::Watch | OperationKind::Goal)
@@ -426,7 +426,7 @@ impl Coordinator {
 
     pub(super) fn show_step(&mut self, index: usize) {
         let running = &self.operations[index];
-        // It goes on showing why it is tried again, and since when.
+        // A step that is being retried keeps showing why, and since when.
         if running.failures.is_some() && running.activity.is_some() {
             return;
         }

@@ -53,12 +53,12 @@ pub(super) struct Running {
     pub may_have_acted: bool,
     /// The claim that it is queued for.
     pub queued_for: Option<Claim>,
-    /// The store has a record of it, and whether that is behind.
+    /// Whether the store has the operation's record, and whether that record is out of date.
     pub is_stored: bool,
     pub is_dirty: bool,
     pub extra_write: ExtraWrite,
     pub child_result: Option<Result<Output>>,
-    /// It was cancelled while it kept failing, so its step gets one more try and no more.
+    /// The operation was cancelled while it kept failing, so its step gets one last try.
     pub gives_up: bool,
     /// There is news that it has not seen, so its next sleep ends at once.
     pub is_woken: bool,
@@ -114,7 +114,7 @@ impl Running {
 
     /// Has its record written, whatever step it is in.
     pub fn store_now(&mut self) {
-        // One that has an outcome is being stored with that.
+        // An operation that has an outcome is already being stored.
         if !self.has_outcome() {
             self.is_dirty = true;
             if self.extra_write == ExtraWrite::NotDue {

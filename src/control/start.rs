@@ -125,7 +125,7 @@ impl Coordinator {
                 Err(error) => return self.reply(waiter, Err(error)),
             }
         }
-        // The merge was asked for with the session as it is.
+        // A rewind would change the work that a queued merge was asked to land.
         if let (Kind::Rewind(_), Some(subject)) = (&order.kind, order.kind.steps().subject())
             && let Some(merge) =
                 self.operations.iter().find(|running| running.is_yet_to_reach(&subject.session))
@@ -133,12 +133,12 @@ impl Coordinator {
             let refusal = self.refusal(&Holder::Operation(merge.id().clone()));
             return self.reply(waiter, Err(refusal));
         }
-        // A session waits for these, and there are at most two for each.
+        // A turn's set-up and checkpoint are never refused. A session has at most two at once.
         let is_for_a_turn = order.kind.is_for_a_turn();
         if self.is_shutting_down && !is_for_a_turn {
             return self.reply(waiter, Err(Error::shutting_down()));
         }
-        // The nodes in the configuration bound those that look after one.
+        // Upkeep is not counted, since there is at most one such operation for each node.
         let counted = self.operations.iter().filter(|it| !matches!(it.record.state, Kind::Tend(_)));
         if !is_for_a_turn && counted.count() >= limits::OPERATIONS {
             let error = Error::new(Code::Busy, "too many operations are in progress");

@@ -26,7 +26,7 @@ impl Coordinator {
     pub(super) fn load_for(&self, record: &OpenRecord) -> Load {
         let mut load = Load { interval: self.rules.forge_poll, ..Load::default() };
         let Kind::Track(own) = &record.state else { return load };
-        // One that has not read its record yet may be on any forge.
+        // A watch that has not read its record yet may be on any forge.
         let forges = self.operations.iter().filter_map(Running::as_tracker).map(Track::forge);
         for (_, limited_until) in forges.filter(|it| it.0.is_empty() || it.0 == own.forge().0) {
             load.pull_requests += 1;

@@ -91,7 +91,7 @@ impl From<PullRequest> for Pull {
             commit: pull.head.sha,
             base: pull.base.branch,
             conflict: (pull.mergeable == Some(false)).then_some(pull.base.sha),
-            // That of an open one is a trial.
+            // For an open pull request, this is only GitHub's test merge.
             merged_as: pull.merge_commit_sha.filter(|_| state == PullRequestState::Merged),
         }
     }

@@ -274,7 +274,7 @@ impl Dialect for GitLab {
             return Ok(Vec::new());
         };
         let commit = format!("projects/{project_id}/repository/commits/{}", encode(&sha));
-        // It stays that of an earlier head until the new one has a pipeline, which may run on a merge.
+        // The pipeline is an earlier head's until the new head has one, which may run on a merge.
         let is_on_a_merge = name.is_some_and(|name| {
             name.starts_with("refs/merge-requests/") && !name.ends_with("/head")
         });

@@ -55,7 +55,7 @@ struct Author {
 trait Dialect: Sync {
     /// Fails unless the login can read the repository.
     async fn check_access(&self, api: &mut Api<'_>) -> Result<()>;
-    /// Those that are open and the latest that have ended. Others than `head`'s may be among them.
+    /// The open pull requests from `head`, and the latest ended ones. Others may be among them.
     async fn pulls_from(&self, api: &mut Api<'_>, head: &Head) -> Result<Vec<Pull>>;
     async fn open(
         &self,
@@ -299,7 +299,7 @@ async fn read_log(forge: &dyn Dialect, api: &mut Api<'_>, check: &Check) -> Resu
         Err(error) if matches!(error.code, Code::Cancelled | Code::RateLimited) => {
             return Err(error);
         }
-        // It has expired, or the check is one that has none.
+        // The log has expired, or this kind of check has none.
         Err(_) => return Ok(None),
         Ok(log) => log,
     };

@@ -20,7 +20,7 @@ use crate::{
     os,
 };
 
-/// Callers that may wait on one session. Twice as many are allowed if the last ones want it stopped.
+/// Callers that may wait on one session. Requests to stop it get twice this limit.
 const MAX_CALLERS: usize = 1024;
 
 /// What an effect comes back with.
@@ -190,7 +190,7 @@ impl Actor {
                 answer.send(Err(Error::new(Code::Busy, "too many requests wait on the session")));
             return;
         }
-        // These follow a write that was not the machine's own.
+        // These requests follow a write by someone else, which no commit here would announce.
         if matches!(
             request,
             Request::Wake(_) | Request::Restored | Request::EndRemoval { .. } | Request::Renamed(_)

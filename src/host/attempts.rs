@@ -38,7 +38,7 @@ impl Host {
         let settings = self.call(DescribeProject { dir, target }).await?.settings;
         let has_check = settings.is_some_and(|settings| settings.check.is_some());
         let then = session.goal.as_mut().and_then(|goal| {
-            // Its merge will need the check, and comes too late for another round.
+            // The final merge runs the check too late for another round, so the goal runs it first.
             let is_merged = has_check && goal.then == Some(Then::Merge);
             goal.until_check = goal.uses_check() || (is_merged && goal.until.is_none());
             goal.then.take()

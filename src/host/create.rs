@@ -227,7 +227,7 @@ impl Host {
             prompt = Some(self.shared.store.prompt(first, 1).await?);
         }
         let Some(prompt) = prompt else { return self.session(first).await };
-        // Its goal may be retrying that prompt by itself.
+        // The session's goal may be retrying that prompt by itself.
         let mut session = self.session(first).await?;
         if session.goal.as_ref().is_some_and(model::Goal::is_running)
             && session.turns.iter().flatten().all(|turn| turn.key != key)

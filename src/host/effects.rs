@@ -169,7 +169,7 @@ impl Actor {
         let (shared, id, signal) =
             (self.shared.clone(), self.header.id.clone(), self.commit_signal.clone());
         let in_flight = self.commit_in_flight.clone().try_lock_owned().ok();
-        // Even if the request that set its needs has failed by now, the reconciler must learn of them.
+        // The reconciler must learn of new `needs`, even if the request that set them has failed.
         let has_needs =
             |change: &Change| matches!(change, Change::Session(record) if !record.needs.is_empty());
         let placement_with_needs =

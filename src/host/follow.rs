@@ -21,9 +21,9 @@ pub struct Follower {
     cursor: u64,
     is_behind: bool,
     takes_pieces: bool,
-    /// Until then, pieces are passed over and not made into a call's whole state.
+    /// Until then, pieces of tool output are skipped instead of sent as the call's whole state.
     resend_at: Instant,
-    /// How far it has read, if that is past `cursor`. Only pieces lie between the two.
+    /// The last event read, if that is past `cursor`. Only skipped pieces lie between the two.
     read_to: Option<u64>,
 }
 

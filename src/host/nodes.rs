@@ -93,7 +93,7 @@ impl Host {
         let Move { to, give_up, environment } = how;
         let (host, header) =
             (self.with_environment(environment)?, self.shared.store.header(id).await?);
-        // It may have left the configuration, and can be left all the same.
+        // A workspace can leave a node that is no longer in the configuration.
         host.offer_to_node(header.workspace.node_name()).await.ok();
         match &to {
             Some(to) if to != header.workspace.node_name() => host.reach_node(to).await?,

@@ -80,7 +80,7 @@ impl Operations<'_> {
             Output::Operation(operation) => *operation,
             other => return Err(other.unexpected()),
         };
-        // So that the caller's next read has the sessions that a merge has let go.
+        // So that the caller's next read shows the sessions that a merge has unblocked.
         let has_moved = !operation.merged.is_empty() || !operation.synced.is_empty();
         if let Some(placement) =
             operation.placement.as_ref().filter(|_| has_moved && operation.ended_at.is_some())
@@ -195,7 +195,7 @@ impl Host {
         let subject = self.subject(id).await?;
         let placement = subject.placement.clone();
         let output = self.run(Shelve::new(subject, fate), None).await?;
-        // Those who wait for it must learn that it has landed before a prune can hide that.
+        // Sessions that need this one must learn that it has landed before a prune deletes it.
         self.shared.settle_after_change(&placement).await;
         match output {
             Output::Shelved(shelved) => Ok(shelved),

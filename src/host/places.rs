@@ -134,7 +134,7 @@ impl Shared {
             None => None,
             Some(id) => match self.store.workspace(&id).await {
                 Ok(record) => Some(record),
-                // It is being created, or it is this machine's and can do without the store.
+                // The workspace is being created, or is local and so can be routed without a record.
                 Err(error)
                     if error.code == Code::NotFound
                         || (node.is_none() && call.checkout().is_some()) =>
@@ -189,13 +189,13 @@ impl Shared {
         self.store.put_note(PLACE_NOTE, &key_of(place), Some(body)).await
     }
 
-    /// Returns whether that changed the entry.
+    /// Records whether the place has running services. Returns whether the entry changed.
     async fn note_services(self: &Arc<Self>, place: &Place, has_services: bool) -> Result<bool> {
         let own = self.ledger(&key_of(place)).await?.into_iter().find(|it| it.0.id == place.id);
         let Some((_, entry)) = own.filter(|(_, entry)| entry.has_services != has_services) else {
             return Ok(false);
         };
-        // It was in use until now.
+        // The place was in use until now, so its idle time starts again.
         self.note_place(place, Entry { has_services, made_at: os::now(), ..entry }).await?;
         self.tend(&place.node, false);
         Ok(true)
@@ -272,7 +272,7 @@ impl Shared {
         Ok(PlaceFacts { place, user, is_busy, used_at, has_services })
     }
 
-    /// Has every node looked after that the last host left a place on.
+    /// Starts the upkeep of each node on which the last host left a place.
     pub(super) async fn recover_places(self: &Arc<Self>) -> Result<()> {
         let nodes: BTreeSet<_> = self.ledger("").await?.into_iter().map(|it| it.0.node).collect();
         if nodes.contains(SANDBOX_NODE) {

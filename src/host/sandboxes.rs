@@ -304,7 +304,7 @@ impl Shared {
             let asked = |_| refuse("a person has been asked, and has not answered yet");
             tokio::select! {
                 biased;
-                // Its client has gone, and must not use up an answer.
+                // The proxy's client has disconnected, and must not use up a one-time answer.
                 gone = proxy.receive() => return gone,
                 changed = timeout(until.since(os::now()), changed) => changed.map_err(asked)??,
             }

@@ -52,7 +52,7 @@ impl Schedules<'_> {
             since: os::now(),
         };
         next_firing(&timing, timing.since)?;
-        // Its sessions get none of the caller's values, so nor does this trial.
+        // A schedule's sessions get none of the caller's secrets, so this trial draft has none.
         let host = Host::borrowing(&self.0.shared, Secrets::default());
         let (draft, _) = host.draft(None, &new.session, None).await?;
         let Header { agent, workspace, .. } = draft.record.header;

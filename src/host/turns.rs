@@ -34,7 +34,7 @@ impl Host {
         Err(turn.error.unwrap_or_else(Error::cancelled_before_delivery))
     }
 
-    /// What a caller cannot ask for comes in `how`.
+    /// `how` has the options that only Hostler itself can set.
     pub(super) async fn submit(
         &self,
         id: &SessionId,
@@ -90,7 +90,7 @@ impl Host {
             ..how
         };
         match host.request_turn(id, Request::Send(Box::new(submission))).await {
-            // Its twin may have been accepted meanwhile.
+            // A request with the same key may have been accepted meanwhile.
             Err(error)
                 if matches!(
                     error.code,
@@ -221,7 +221,7 @@ impl Host {
     /// Raises or lifts the fence behind which the session's history can be rewritten. While it
     /// stands, across restarts too, prompts are refused with `edit_retry_in_progress`.
     pub async fn fence_history(&self, id: &SessionId, fenced: bool) -> Result<()> {
-        // It is refused during a rewind, which has a fence of its own.
+        // The lock is refused during a rewind, which has a fence of its own.
         let _lease = self.shared.acquire(Claim::Lock(Lock::Session(id.clone())), false).await?;
         self.shared.request(id, Request::Fence(fenced)).await.map(drop)
     }

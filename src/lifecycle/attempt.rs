@@ -26,9 +26,9 @@ pub(super) struct Attempt {
     pub ticket: Ticket,
     pub purpose: Purpose,
     pub stage: Stage,
-    /// It spawned the run. If a run that it only meant to reuse ends, it simply begins again.
+    /// The attempt spawned the run. If a run that it only meant to reuse ends, it starts again.
     pub spawned: bool,
-    /// How it fails once its run is closed.
+    /// The error that the attempt fails with once its run is closed.
     pub refusal: Option<Error>,
 }
 

@@ -112,7 +112,7 @@ impl Machine {
             GoalChange::Reviewed(_) => {}
             GoalChange::End { .. } if is_overtaken => return Err(overtaken()),
             GoalChange::End { status, error, .. } => {
-                // Its first turn has waited only for the goal, and nobody wants it without that.
+                // The first turn was held for the goal's opening check, and ends with the goal.
                 if self.awaits_opening() && !self.queue_is_held() {
                     let cancelled = Outcome::plain(TurnStatus::Cancelled);
                     self.turns[0]

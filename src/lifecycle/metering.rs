@@ -15,7 +15,7 @@ use crate::model::{
 /// A shorter turn is held to its budgets only when it is admitted.
 const FIRST_READING: Duration = Duration::from_secs(1);
 const READING_INTERVAL: Duration = Duration::from_secs(5);
-/// The same with no budget, in case one is set meanwhile.
+/// The interval for a session with no budget, in case one is set during the turn.
 const IDLE_READING_INTERVAL: Duration = Duration::from_secs(60);
 const SHORTEST_INTERVAL: Duration = Duration::from_millis(100);
 /// A longer gap between two readings is a machine that was asleep or switched off.
@@ -25,7 +25,7 @@ const LONGEST_CHARGE: Duration = Duration::from_secs(10 * 60);
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Reading {
     Due(Time),
-    /// It says whether there have been charges since, which call for another.
+    /// `is_outdated` if there have been charges since the reading began, so another is needed.
     InFlight {
         is_outdated: bool,
     },

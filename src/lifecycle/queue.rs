@@ -58,7 +58,7 @@ impl Acceptance {
         session.launch.add(&self.secrets);
         session.extras.add(&self.extras);
         session.budget = session.budget.with(self.budget);
-        // One that was edited while this was being stored stays, to be sent with the next.
+        // A comment that was edited while the turn was being stored stays, for a later turn.
         session.comments.retain(|comment| !self.comments.contains(comment));
         match &self.goal {
             Some(goal) => session.goal = Some(Box::new(GoalRecord::new(goal, self.turn.number))),
@@ -85,7 +85,7 @@ impl Machine {
         }
     }
 
-    /// A goal that is called off takes no round that was on its way into the store.
+    /// When a goal is cancelled, so is a round that is being committed or is still parked.
     pub(super) fn cancel_accepting_round(&mut self) {
         if let Some(Proposed::Accept(acceptance)) = &mut self.journal.proposed
             && (acceptance.round.is_some() || acceptance.caller.is_none())
@@ -500,7 +500,7 @@ impl Machine {
         }
     }
 
-    /// Nobody waits for a delivery that will not come unasked. The turn stays queued.
+    /// Fails a caller who awaits a delivery from a stalled queue. The turn stays queued.
     pub(super) fn refuse_stalled_delivery(&mut self) -> bool {
         let is_queued = |number: u32| {
             let mut queued =

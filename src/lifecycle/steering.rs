@@ -1,7 +1,7 @@
 //! Prompts that go into the turn in progress.
 //!
 //! Such a prompt is accepted as a queued turn, so that nothing is lost if the agent cannot take it.
-//! It is marked as sent before it is, and only the agent's own word makes it an ordinary turn again.
+//! The turn is marked as sent first, and becomes an ordinary one again only if the agent says so.
 
 use super::Machine;
 use crate::model::{

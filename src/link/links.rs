@@ -40,7 +40,7 @@ const FAILURE_HOLDS: Duration = Duration::from_millis(500);
 const UNUSED_FOR: Duration = Duration::from_secs(60);
 /// Connections from nodes that wait for the server to accept them.
 const WAITING_CONNECTIONS: usize = 16;
-/// Those that one link may have open.
+/// Connections to the daemon that one link may have open.
 const OPEN_CONNECTIONS: usize = 256;
 
 /// A connection that a program on a node has made to the daemon.
@@ -77,7 +77,7 @@ struct Known {
     environments: HashMap<String, Environment>,
 }
 
-/// Its lock is held while it connects, so that those who ask at once share one login.
+/// A slot is locked while its link connects, so that concurrent callers share one login.
 #[derive(Default)]
 enum Slot {
     #[default]
@@ -250,7 +250,7 @@ impl Links {
         Ok(link)
     }
 
-    /// Also says whether all of the node's places share it.
+    /// The slot of the place's link, and whether all of the node's places share that link.
     async fn slot(&self, place: &Place) -> Result<(Arc<tokio::sync::Mutex<Slot>>, bool)> {
         let keys = [None, Some(place.id.clone())].map(|id| (place.node.clone(), id));
         // A link that is up spares reading the configuration.
@@ -284,7 +284,7 @@ impl Links {
             Err(Failure::Refused(error)) if error.code == Code::NodeLost => return Err(error),
             Err(Failure::Refused(error)) => {
                 let error = error.context(format_args!("node `{node}` cannot be used"));
-                // Its runs go on, so whoever needs them has to wait.
+                // A ready place's runs go on, so callers must wait for the node and not fail.
                 let code = if place.is_ready() { Code::NodeUnreachable } else { error.code };
                 return Err(Error { code, cause: None, ..error });
             }
@@ -393,7 +393,7 @@ fn is_up(slot: &tokio::sync::Mutex<Slot>) -> bool {
 
 /// Returns once a link has been without a stream at every look for a while.
 async fn unused(users: &Arc<()>) {
-    /// Its slot and its task.
+    /// The clones of `users` that are no stream: one in the link's slot, and one in its task.
     const HOLDERS: usize = 2;
     const LOOKS: u32 = 12;
     let mut looks = 0;

@@ -126,7 +126,7 @@ impl Grant {
         self.agents.iter().filter(|it| has_files(&it.1)).map(|it| it.0.clone()).collect()
     }
 
-    /// It changes with whatever the mounts follow from. A mount stays with its file when another
+    /// A hash of all that the mounts depend on. A mount stays with its file when another
     /// is renamed over that, as at a new login, so the files' identities count too.
     pub(super) fn digest(&self) -> String {
         let mounted = Self { hosts: BTreeSet::new(), ..self.clone() };

@@ -275,7 +275,7 @@ impl Proxy {
             all.insert(to.clone(), Rc::downgrade(&question));
             question
         };
-        // It is dropped with its last client, so that an answer of "once" is kept for the next.
+        // The question is dropped with its last client, so an answer of "once" is kept for the next.
         let ask = Ask { workspace, to: to.clone(), name };
         let ask_once = async || {
             let answer = timeout(ANSWER_TIMEOUT, self.ask(&ask)).await;

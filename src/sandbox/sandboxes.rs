@@ -55,7 +55,7 @@ fn read<T: DeserializeOwned>(file: &Path) -> Option<T> {
     serde_json::from_slice(&fs::read(file).ok()?).ok()
 }
 
-/// By rename, since the proxy may be reading it.
+/// Replaces the file by a rename, since the proxy may be reading it.
 fn write(dir: &Path, name: &str, value: &impl Serialize) -> Result<()> {
     let write = || {
         let json = serde_json::to_vec(value)?;
@@ -64,7 +64,7 @@ fn write(dir: &Path, name: &str, value: &impl Serialize) -> Result<()> {
         }
         let mut file = tempfile::NamedTempFile::new_in(dir)?;
         io::Write::write_all(&mut file, &json)?;
-        // Without this file a sandbox counts as lost. The other is written anew at each launch.
+        // A sandbox without its grant counts as lost. `HOSTS` is rewritten at each launch.
         if name == GRANT {
             file.as_file().sync_data()?;
         }
@@ -146,7 +146,7 @@ impl Sandboxes {
             return Err(gone());
         }
         let ports = grant.hosts.iter().chain(&allowed).filter_map(HostRule::loopback_port);
-        // Nothing inside may listen on a lower one.
+        // Nothing in the sandbox may listen on a port below 1024.
         grant.ports =
             ports.filter(|&it| it >= 1024 && it != PROXY_PORT).take(FORWARDED_PORTS).collect();
         let dir = self.dir(id);
@@ -171,8 +171,8 @@ impl Sandboxes {
         }
     }
 
-    /// Whether it runs with other mounts than it has been given since, and can be ended for the
-    /// sake of those. It fails if it cannot, and so would lack the files of `agent`.
+    /// Whether the sandbox runs with outdated mounts and is idle, so that it can be restarted.
+    /// Fails if it is busy and its mounts lack the files of `agent`.
     pub async fn needs_restart(&self, id: &str, agent: &str) -> Result<bool> {
         let Some(Running { init, made_with, .. }) = self.alive(id) else {
             return Ok(false);
@@ -245,7 +245,7 @@ impl Sandboxes {
         })
     }
 
-    /// Checks have one apart, so that an agent cannot change the packages that judge its work.
+    /// Checks have a cache of their own, so an agent cannot change the packages that judge its work.
     fn cache_for(&self, grant: &Grant) -> Result<Option<PathBuf>> {
         let Some(work) = &grant.work else { return Ok(None) };
         let key = hex::encode(&Sha256::digest(work.repository.as_os_str().as_encoded_bytes())[..8]);
@@ -305,7 +305,7 @@ impl Sandboxes {
     }
 
     pub async fn destroy(&self, id: &str) -> Result<()> {
-        // Without this, nobody starts it again.
+        // The grant goes first, so that nobody can start the sandbox again.
         remove(vec![self.dir(id).join(GRANT)]).await?;
         self.end(id).await?;
         remove(vec![self.dir(id)]).await

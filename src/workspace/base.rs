@@ -47,7 +47,7 @@ pub enum Outcome {
     Undoes(Vec<String>),
 }
 
-/// That a target took some work. It is stored as a commit whose subject names these four commits.
+/// A landing of some work on a target, stored as a commit whose subject names these four commits.
 /// They are its parents too, so that garbage collection spares them.
 struct Record {
     name: String,
@@ -141,7 +141,7 @@ pub async fn record_landing(
         let record = git.record(&work.tree, &parents, &parents.join(" ")).await?;
         git.keep(&format!("{prefix}/{:06}", number.unwrap_or(0) + 1), &record).await?;
     }
-    // Those stay out of the target for good, and this one stands for their work.
+    // The lost landings will never be in the target, and the new record covers their work.
     for name in &work.replaces {
         git.forget(name).await?;
     }

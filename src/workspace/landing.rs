@@ -147,7 +147,7 @@ pub async fn catch_up(
 /// resolve. The commit after its turn concludes the merge.
 pub async fn merge_in(git: &Git, checkout: &Checkout, target: &Target) -> Result<()> {
     let (state, files) = tokio::try_join!(State::read(git), Files::read(git, &checkout.private))?;
-    // The second was done just before a restart.
+    // Conflicts are waiting for the agent, or this merge was begun just before a restart.
     if !untouched(git, &state, &files.tree).await?.is_empty()
         || state.merging.as_ref() == Some(&target.tip)
     {

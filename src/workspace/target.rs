@@ -155,7 +155,7 @@ impl Target {
         changed: Option<PathBuf>,
         commit: &str,
     ) -> Result<()> {
-        // It does nothing to a checkout whose HEAD has moved with the branch.
+        // The undo does nothing to a checkout whose HEAD has moved with the branch.
         journal.undo(git).await?;
         match checkout_of(git, &self.branch).await? {
             Some(dir) if Some(&dir) != changed.as_ref() => {

@@ -68,7 +68,7 @@ pub fn more_settings(shell: &Shell, turn: &args::Turn) -> Result<Vec<(&'static s
     Ok(fields.into_iter().flatten().collect())
 }
 
-/// A command that is made again after a lost connection repeats its own key, which is no news.
+/// Only a key that the user gave is noted. A retry after a lost connection repeats a generated one.
 fn note_repeat(shell: &Shell, key: Option<&String>, turn: &Turn) {
     if let Some(key) = key.filter(|_| turn.repeated) {
         let message = format!(
@@ -123,7 +123,8 @@ pub async fn run(shell: &Shell, run: args::Run) -> Outcome {
     let key = body["key"].as_str().unwrap_or_default().to_owned();
     let interrupts = (!detach).then(Interrupts::catch).transpose()?;
     let termination = once.then(|| Interrupts::catch_these(&TERMINATION)).transpose()?;
-    // A signal that comes too late to cancel the creation still reaches those two, and ends the turn.
+    // A signal that comes too late to cancel the creation still reaches `interrupts` or
+    // `termination`, and ends the turn.
     let also = if once { &TERMINATION[..] } else { &[] };
     let mut while_creating = Interrupts::catch_these(&[&[SignalKind::interrupt()], also].concat())?;
     let client = Client::connect(shell).await?;

@@ -406,14 +406,14 @@ impl Steps for Create {
         Ok(Flow::Next)
     }
 
-    /// It holds a name, and has a caller to tell.
+    /// A creation does not wait for a node, since it holds a name's lock and its caller is waiting.
     fn remedy(&self, _: &Error, _: &Context<'_>) -> Remedy {
         Remedy::Fail
     }
 
     fn on_error(&mut self, error: Error, context: &Context<'_>) -> Flow {
         self.stage = match self.stage {
-            // It would only have given a notice.
+            // The list is only for a notice, so the creation goes on without it.
             Stage::ListChangesLeft if !context.cancelled => Stage::PlanWorktree,
             Stage::FindInserted if error.code != Code::NotFound => return Flow::Retry(error),
             Stage::CreateWorktree | Stage::Insert | Stage::FindInserted
@@ -423,7 +423,7 @@ impl Steps for Create {
                 Stage::UndoFiles
             }
             Stage::FindInserted => return self.failed(),
-            // It holds nothing yet but the agent's id.
+            // The imported session has nothing yet but its conversation's id, so it is undone.
             Stage::Replay => {
                 self.error = Some(error);
                 Stage::UndoImportStop

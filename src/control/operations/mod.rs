@@ -70,7 +70,7 @@ pub(crate) trait Steps {
     /// The session that its current step is about.
     fn subject(&self) -> Option<&Subject>;
 
-    /// Whether it is at work on such a session now. Only a merge may be on several at once.
+    /// Whether the operation is working on a matching session. Only a merge may have several.
     fn is_about(&self, is_it: &dyn Fn(&Subject) -> bool) -> bool {
         self.subject().is_some_and(is_it)
     }
@@ -199,7 +199,7 @@ pub(crate) struct Step {
     /// The operation must be on record before this step. Once it is, it stays so.
     pub is_recorded: bool,
     on_cancel: OnCancel,
-    /// It is refused if this lock is taken, and does not queue.
+    /// If this lock is taken, the step is refused instead of queued.
     pub must_be_free: Option<Lock>,
 }
 
@@ -245,18 +245,18 @@ impl Step {
         Self { is_recorded: true, ..self }
     }
 
-    /// These claims go before those that it has.
+    /// Adds claims that are taken before the step's own.
     fn holding(mut self, claims: impl IntoIterator<Item = Claim>) -> Self {
         self.claims.splice(..0, claims);
         self
     }
 
-    /// It is past the point of no return, or it tidies up: a cancel does not skip it.
+    /// A cancel does not skip the step, which is past the point of no return or cleans up.
     fn must_finish(self) -> Self {
         Self { on_cancel: OnCancel::Finish, ..self }
     }
 
-    /// It is the point of no return.
+    /// The step is the point of no return: a cancel skips it only if it has not begun.
     fn decisive(self) -> Self {
         Self { on_cancel: OnCancel::AbortUnlessBegun, ..self }
     }

@@ -35,7 +35,7 @@ pub(crate) struct Rewind {
     /// The turn that was sent in their place.
     sent: Option<Turn>,
     error: Option<Error>,
-    /// Its caller went with an earlier host, so a failure goes into the transcript.
+    /// The host has restarted and the caller is gone, so a failure goes into the transcript.
     is_unattended: bool,
     stage: Stage,
 }
@@ -340,7 +340,7 @@ impl Steps for Rewind {
         self.stage = match self.stage.clone() {
             Stage::Read { turn } => {
                 let facts = reply.facts()?;
-                // Its twin may have ended since the caller looked for the key.
+                // A rewind with the same key may have ended since the caller looked the key up.
                 let key = self.send.as_ref().map(|send| &send.key);
                 let mut turns = facts.session.turns.iter().flatten();
                 if let Some(sent) = turns.find(|turn| key.is_some() && turn.key.as_ref() == key) {

@@ -27,7 +27,7 @@ pub(crate) struct SetUp {
     is_unprepared: bool,
     /// The subdirectory that the agent works in.
     dir: Option<PathBuf>,
-    /// It goes on whether or not a launch does.
+    /// The set-up is for a service, so the end of a launch does not cancel it.
     #[serde(default)]
     is_for_a_service: bool,
     /// A run is there, and the checkpoint that follows finds out as much as a verification would.
@@ -237,7 +237,7 @@ impl Steps for SetUp {
                 );
                 Flow::End(Err(error.and_hint(&hint)))
             }
-            // It has tried all that a node's fault calls for, so the launch does not try again.
+            // The runner has already retried the node, so the launch must not retry too.
             _ if error.is_node_fault() => {
                 Flow::End(Err(Error { code: Code::LaunchFailed, ..error }))
             }

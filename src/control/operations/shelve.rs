@@ -397,7 +397,7 @@ impl Steps for Shelve {
             Stage::Finish if error.code == Code::Busy => return Flow::Retry(error),
             // A session that cannot be loaded has no machine to tell.
             Stage::Finish => return self.end(),
-            // It is off the record, so it is deleted once its node answers.
+            // No workspace has the place any more, so upkeep deletes it once its node answers.
             Stage::FreePlace(_) => self.after_files(),
             // The branch is left, and holds nothing that the archive's ref does not.
             Stage::RemoveBranch(_) => Stage::Hide,

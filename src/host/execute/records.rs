@@ -23,7 +23,7 @@ const MEASURED_NOTE: &str = "measured";
 /// How many of a project's most recently active worktrees are measured, besides those that other
 /// sessions wait for.
 const MEASURED_WORKTREES: usize = 64;
-/// Those with an open pull request are measured and followed up to this many.
+/// The limit for worktrees with an open pull request, which are measured and followed.
 const FOLLOWED_WORKTREES: usize = 256;
 
 impl Shared {

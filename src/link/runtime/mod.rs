@@ -30,7 +30,7 @@ const OUTPUT_BYTES: usize = 64 << 20;
 const START_TIMEOUT: Duration = Duration::from_secs(2);
 const START_POLL: Duration = Duration::from_millis(500);
 
-/// A container or a pod, by the word of what runs it.
+/// The state of a container or a pod, as its engine or cluster reports it.
 #[derive(Debug, PartialEq)]
 pub enum State {
     /// With its uid.
@@ -76,7 +76,8 @@ impl Runtime<'_> {
         }))
     }
 
-    /// Fails unless a container could be asked for.
+    /// Fails early if no place could be started: the engine or the cluster does not answer, the pod
+    /// template is invalid, or bubblewrap does not work.
     pub async fn check(&self) -> Result<()> {
         match &self.entry.reach {
             Reach::Kubernetes(cluster) => drop(self.manifest(cluster, "check").await?),
@@ -96,7 +97,7 @@ impl Runtime<'_> {
         match &self.entry.reach {
             Reach::Container(container) => self.container_state(container, place).await,
             Reach::Kubernetes(cluster) => self.pod_state(cluster, place).await,
-            // It is made when it is given what it needs, and runs whenever it is wanted.
+            // A sandbox exists once it has its grant, and its processes are started on demand.
             Reach::Sandbox(_) if self.sandboxes.exists(&place.id) => {
                 Ok(State::Running(self.owner.to_owned()))
             }

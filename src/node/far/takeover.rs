@@ -25,7 +25,7 @@ struct Server {
     process: ProcessId,
 }
 
-/// Returns the directory's lock. To what the last process had started, its end is a host's crash.
+/// Kills the last server and returns the directory's lock. That server's keepers see a host's crash.
 pub async fn take(root: &Home) -> Result<File> {
     let (file, deadline) = (root.dir().join("server"), Instant::now() + TIMEOUT);
     let lock = loop {
@@ -49,7 +49,7 @@ pub async fn take(root: &Home) -> Result<File> {
     Ok(lock)
 }
 
-/// It is another on each machine that mounts the directory, and another if that is made anew.
+/// The id differs on each machine that mounts the directory, and changes if the directory is remade.
 pub fn machine_id(root: &Home) -> Result<String> {
     let own =
         os::disk::read_or_create(&root.dir().join(super::MACHINE_FILE), || os::random_hex(16))?;

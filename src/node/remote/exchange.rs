@@ -110,7 +110,7 @@ impl Known {
         self.refs.get(name?).map(String::as_str)
     }
 
-    /// Those that the node is given. Its branch is its own.
+    /// The refs that the node is given. The node keeps the worktree's branch itself.
     fn for_node(&self, workspace: &str) -> Refs {
         let (own, archive) = (refs::on_node(workspace), refs::shelved(workspace));
         let mut refs = self.refs.clone();

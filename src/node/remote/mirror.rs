@@ -119,7 +119,7 @@ impl Remote<'_> {
         let mut branch = checkout.branch.clone().unwrap_or_default();
         if git.tip(&branch).await?.is_some_and(|tip| Some(tip) != saved.head) {
             if git.commit(&refs::agreed(&checkout.workspace)).await?.is_some() {
-                // It is still the workspace's own, and a new one would hide what the files lack.
+                // The branch is still the workspace's. A new one would hide what the files lack.
                 git.keep(&refs::mirror(&checkout.workspace), &saved.commit).await?;
                 return Ok(Restored { branch: Some(branch), copies: Copies::default() });
             }

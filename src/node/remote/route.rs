@@ -332,7 +332,7 @@ impl Remote<'_> {
                 Errand { reads: after.clone(), needs, writes: after, ..there }
             }
             Call::PlanRewind(plan) => {
-                // Those of other nodes are in other directories, whatever their paths.
+                // A session on another node is in another directory, whatever its path.
                 let is_own = |path: &std::path::Path| path.ends_with(checkout.name());
                 plan.neighbours.retain(|neighbour| is_own(&neighbour.1));
                 let reads = turn_refs(&plan.session, plan.turns.first().copied());

@@ -20,7 +20,7 @@ use crate::{
     model::{MergeStatus, Result, SANDBOX_NODE, node::Candidate},
 };
 
-/// The operation's record has the build of each, and is written at every step.
+/// Bounds the operation's record, which holds each member's build and is written at every step.
 const MOST_SESSIONS: usize = 20;
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -29,7 +29,7 @@ pub(super) struct Batch {
     /// A check has failed with the sessions before this index, and the cause is yet to be found.
     suspects_end: usize,
     built: Vec<(Work, Box<Candidate>)>,
-    /// Those whose worktrees are yet to follow the target.
+    /// The members that have landed, and whose worktrees are yet to follow the target.
     landed: VecDeque<(Work, Box<Candidate>)>,
 }
 
@@ -80,7 +80,8 @@ impl Merge {
         self.go(Stage::Read)
     }
 
-    /// Leaves the current session and those after it to a later batch. The first goes on alone.
+    /// Leaves the current session and those after it to a later batch. If the current session is
+    /// the batch's first, it goes on alone.
     pub(super) fn end_batch_here(&mut self) -> Flow {
         if let Some(batch) = &mut self.batch {
             batch.range.end = self.current.max(batch.range.start + 1);
@@ -163,7 +164,7 @@ impl Merge {
         Some(self.after_landing(work, candidate))
     }
 
-    /// Answers a failure with a smaller batch. None if the failure is to be the current session's.
+    /// Retries with a smaller batch after a failure. None if the current session has to fail.
     pub(super) fn narrow(&mut self, context: &Context<'_>) -> Option<Flow> {
         let busy = self.members().position(|it| context.claims.has_had_turn(&it.workspace));
         let batch = self.batch.as_mut()?;

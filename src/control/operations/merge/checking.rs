@@ -193,7 +193,7 @@ impl Merge {
         let remove =
             |verdict| Stage::Check(work.clone(), candidate.clone(), CheckStage::Remove(verdict));
         match stage {
-            // Its place is deleted once the node answers.
+            // The check's place is deleted later, once the node answers.
             CheckStage::Remove(_) if error.is_node_fault() => self
                 .on_check_reply((work, candidate, stage), context)
                 .unwrap_or_else(|error| self.fail(error, context)),

@@ -69,10 +69,11 @@ pub(crate) struct Merge {
     /// Numbers the builds, so that each has a scratch worktree of its own.
     builds: u32,
     foreign_moves: u32,
-    /// The checks that a node has cut short.
+    /// How many checks a node's fault has cut short.
     #[serde(default)]
     lost_checks: u32,
-    /// What the context said when the current candidate was begun.
+    /// [`Context::landings`] when the current build began. If the target moves and that count does
+    /// not, someone outside Hostler has moved the target.
     landings_seen: u64,
     /// A restart came during the current `RunHook` stage, so the hook may have run already.
     #[serde(skip)]
@@ -87,7 +88,7 @@ struct Work {
     target: String,
     title: String,
     is_completed: bool,
-    /// Its last turn ended before the agent had finished.
+    /// The session's last turn ended before the agent had finished.
     #[serde(default)]
     is_cut_short: bool,
     can_fix: bool,
@@ -101,9 +102,9 @@ enum Stage {
     Describe,
     Read,
     Build(Work),
-    /// The target exists, as the build shows. Has it become a new session's branch since the read?
+    /// Reads the sessions again, since the target may have become a new session's branch.
     Confirm(Work, Box<Candidate>),
-    /// These go into the transcript, before the stage that follows.
+    /// Adds the warnings to the transcript, and then goes on to the boxed stage.
     Caution(Vec<Warning>, Box<Stage>),
     Join(Work, Box<Candidate>),
     Check(Work, Box<Candidate>, CheckStage),
@@ -172,7 +173,8 @@ impl Merge {
         Self { is_check: true, ..self }
     }
 
-    /// If so, the session is read again once they are held.
+    /// Notes which other workspace has the target as its branch, and returns whether that has
+    /// changed. If so, the merge has to claim that workspace and read the session again.
     fn needs_other_claims(&mut self, work: &Work, others: &[Session]) -> Result<bool> {
         let owner = workspace_of_target(work, others)?.filter(|_| !self.dry_run);
         Ok(std::mem::replace(&mut self.target_workspace, owner) != self.target_workspace)
@@ -209,7 +211,7 @@ impl Merge {
         })
     }
 
-    /// Those that it holds, perhaps with repeats.
+    /// The ids of the workspaces that the merge holds, perhaps with repeats.
     fn workspaces(&self) -> impl Iterator<Item = &String> {
         self.target_workspace.iter().chain(self.members().map(|member| &member.workspace))
     }
@@ -274,7 +276,7 @@ impl Merge {
         } else if !candidate.work.is_empty {
             self.go(Stage::Follow(work, candidate))
         } else if work.is_completed {
-            // It found nothing to change, and others need not wait for it any longer.
+            // The session changed nothing. It counts as landed, so those that need it can start.
             self.go(Stage::Note(work, None))
         } else {
             self.next_session()
@@ -291,7 +293,7 @@ impl Merge {
     }
 
     fn target_has_moved(&mut self, work: Work, context: &Context<'_>) -> Result<Flow> {
-        // To lose to another merge is no reason to give up: one of them lands each time.
+        // A move by another merge of Hostler's does not count, since that merge made progress.
         self.foreign_moves += u32::from(context.landings == self.landings_seen);
         if self.foreign_moves >= MOVES_TOLERATED {
             return Err(Error::new(
@@ -332,7 +334,7 @@ impl Merge {
             let command = if self.is_check { "check" } else { "merge" };
             Some(format!("`hostler {command} {} --fix` hands this to its agent", subject.name))
         } else if !work.can_fix {
-            // It would run the request, and the check's output in it, as commands.
+            // A shell would run the request, and the check's output in it, as commands.
             Some("a shell or a terminal program cannot be asked for a fix; `hostler handoff` changes it".into())
         } else if self.check_undisturbed(context).is_err() {
             // A fix begins by merging the target in, which would change the files under that turn.
@@ -353,7 +355,7 @@ fn workspace_of_target(work: &Work, others: &[Session]) -> Result<Option<String>
     let Some(owner) = stack::owner_of(&work.target, &work.checkout, others) else {
         return Ok(None);
     };
-    // A removed one has given its branch up, and is claimed only so that it is not restored now.
+    // A removed session has no branch. Its workspace is claimed only to hold off a restore.
     if owner.workspace.is_archived() && owner.removed_at.is_none() {
         // A restore goes by the archive, which would lack what was merged meanwhile.
         let Session { name, .. } = owner;
@@ -491,7 +493,7 @@ impl Steps for Merge {
             }
             Stage::Repair(..) if context.gives_up => self.fail(error, context),
             Stage::Repair(..) => Flow::Retry(error),
-            // It was refused the target's lock, or cancelled while it waited for that.
+            // The merge was refused the target's lock, or was cancelled while waiting for it.
             Stage::Advance(..) if !context.has_acted => self.fail(error, context),
             Stage::Advance(work, _) => self.go(Stage::Repair(work, error)),
             Stage::Check(work, candidate, stage) => {

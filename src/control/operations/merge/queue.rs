@@ -12,7 +12,7 @@ impl Merge {
         ahead.any(|(subject, result)| subject.session == *session && result.error.is_none())
     }
 
-    /// Has the session fail when the queue reaches it. Says whether it was yet to reach it.
+    /// Cancels the merge of a session that is still queued. Returns whether the session was queued.
     pub fn withdraw(&mut self, session: &SessionId) -> bool {
         let noun = if self.is_check { "check" } else { "merge" };
         let was_ahead = self.is_yet_to_reach(session);
@@ -68,7 +68,7 @@ impl Merge {
         self.go(if self.describes { Stage::Describe } else { Stage::Read })
     }
 
-    /// Unless it is to keep going, the queue ends at the first session that cannot land.
+    /// Without `keep_going`, the queue ends at the first session that cannot land.
     pub(super) fn fail(&mut self, error: Error, context: &Context<'_>) -> Flow {
         if let Some(flow) = self.narrow(context) {
             return flow;

@@ -130,7 +130,7 @@ impl Merge {
         Self { trial: Some(trial), ..merge }
     }
 
-    /// None if the merge goes on as any other.
+    /// Starts the goal's runs, or reuses a pass. None if the merge goes on as an ordinary one.
     pub(super) fn begin_trial(
         &mut self,
         work: &Work,
@@ -196,7 +196,7 @@ impl Merge {
             ) => candidate.protection.added.clone(),
             (run, Some(mut error)) => {
                 trial.runs.clear();
-                // That directory is gone, and has another name each time.
+                // The scratch worktree is gone, and has another path in each run.
                 error.message = error.message.replace(&*scratch.to_string_lossy(), ".");
                 let changed = &candidate.protection.changed;
                 if !changed.is_empty() && error.code == Code::CheckFailed {

@@ -84,7 +84,7 @@ impl Steps for Examine {
         if error.code == Code::NodeStarting && has_time { Remedy::Wait } else { Remedy::Fail }
     }
 
-    /// What it leaves is deleted as any place is that nothing needs.
+    /// If the place cannot be deleted now, upkeep deletes it later.
     fn on_error(&mut self, error: Error, _: &Context<'_>) -> Flow {
         if matches!(self.stage, Stage::Destroy) {
             return self.end();

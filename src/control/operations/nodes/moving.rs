@@ -318,7 +318,7 @@ impl Steps for Move {
                         self.why = Why::GiveUp;
                         self.go(Stage::Read)
                     }
-                    // It is no refusal, since its runs and services have been ended by now.
+                    // Not a refusal, since the workspace's runs and services have been ended.
                     _ if !has_left => {
                         return Err(Error::new(
                             Code::Interrupted,
@@ -336,7 +336,7 @@ impl Steps for Move {
         })
     }
 
-    /// Its caller can give the node up, and a release is tried again later.
+    /// A move does not wait for a node: its caller can give the node up, and a release is retried.
     fn remedy(&self, _: &Error, _: &Context<'_>) -> Remedy {
         Remedy::Fail
     }
@@ -357,7 +357,7 @@ impl Steps for Move {
             Stage::Confirm | Stage::ForgetRuns if is_outage(&error) && !context.gives_up => {
                 Flow::Retry(error)
             }
-            // It is off the record, so it is deleted once its node answers.
+            // No workspace has the place any more, so upkeep deletes it once its node answers.
             Stage::Destroy => self.after_leaving(),
             Stage::Announce | Stage::WithdrawHosts => self.after_announcing(),
             Stage::Provision => {

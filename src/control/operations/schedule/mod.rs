@@ -132,7 +132,7 @@ impl Schedule {
         }
     }
 
-    /// It leaves the stage alone, since a step may be in flight. The next sleep goes by it.
+    /// Leaves the stage alone, since a step may be in flight. The next sleep sees the amendment.
     pub fn amend(&mut self, amendment: Amendment, now: Time) -> Result<()> {
         match amendment {
             Amendment::Run if self.is_firing() => {
