@@ -7,6 +7,8 @@ use std::{
     time::Duration,
 };
 
+use axum::body::Bytes;
+use futures_util::future::LocalBoxFuture;
 use reqwest::{Method, RequestBuilder, Response, StatusCode, header};
 use serde::de::DeserializeOwned;
 use serde_json::Value;
@@ -260,10 +262,14 @@ impl Client {
     }
 
     pub async fn call<T: DeserializeOwned>(&self, call: Call) -> Result<T> {
-        let body = self.persist(&call, async |response| response.bytes().await).await?;
-        serde_json::from_slice(&body).map_err(|error| {
+        serde_json::from_slice(&self.body_of(&call).await?).map_err(|error| {
             Error::new(Code::Internal, format!("the daemon's answer cannot be read: {error}"))
         })
+    }
+
+    /// Apart from `call`, and boxed, so that it is compiled once and not for each type of answer.
+    fn body_of<'a>(&'a self, call: &'a Call) -> LocalBoxFuture<'a, Result<Bytes>> {
+        Box::pin(self.persist(call, async |response| response.bytes().await))
     }
 
     pub async fn open(&self, call: Call) -> Result<Response> {

@@ -5,7 +5,7 @@ use std::{
     ops::{Deref, DerefMut},
 };
 
-use crate::keeper::SpoolReader;
+use crate::{keeper::SpoolReader, os};
 
 /// Up to this much fresh output is read and parsed on the async thread. The keeper has just written
 /// it, so it is in the page cache, and a hand-off would only add to each streamed chunk's latency.
@@ -14,7 +14,7 @@ const INLINE_BYTES: u64 = 4096;
 /// Runs `work` on a blocking thread. A panic in it is the caller's.
 pub async fn blocking<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> T {
     let span = tracing::Span::current();
-    match tokio::task::spawn_blocking(move || span.in_scope(work)).await {
+    match os::tasks::spawn_blocking(move || span.in_scope(work)).await {
         Ok(done) => done,
         Err(error) if error.is_panic() => std::panic::resume_unwind(error.into_panic()),
         // The runtime is shutting down, and will drop the caller.

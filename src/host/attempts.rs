@@ -26,7 +26,7 @@ impl Host {
         let session = &new.session;
         let host =
             self.offering(&secrets_of(session.environment.clone(), session.env.clone(), None));
-        self.shared.uncancellable(async move { host.make_attempts(new).await }).await
+        self.shared.uncancellable(async move { Box::pin(host.make_attempts(new)).await }).await
     }
 
     async fn make_attempts(

@@ -78,7 +78,10 @@ use crate::{
     link::Links,
     model::{
         Code, Environment, Error, Event, EventKind, ListSessions, Page, Result, Secrets, Session,
-        SessionId, forge::ForgeCall, node::NodeCall, record::Header,
+        SessionId,
+        forge::ForgeCall,
+        node::{Answer, Call, NodeCall},
+        record::Header,
     },
     node::{CallContext, Nodes},
     os::{lock, tasks::Tasks},
@@ -209,11 +212,15 @@ impl Shared {
         call: C,
         context: CallContext,
     ) -> Result<C::Answer> {
+        C::unpack(self.call_on_task(call.into(), context).await?)
+    }
+
+    /// Not generic, so that the task is compiled once for every type of call.
+    async fn call_on_task(self: &Arc<Self>, call: Call, context: CallContext) -> Result<Answer> {
         let context = CallContext { interrupt: self.tasks.child_token(), ..context };
-        let _interrupts = context.interrupt.clone().drop_guard();
-        let (shared, call) = (self.clone(), call.into());
+        let (shared, _interrupts) = (self.clone(), context.interrupt.clone().drop_guard());
         let answer = self.tasks.spawn(async move { shared.call_node(call, context).await }).await;
-        C::unpack(answer.map_err(|panic| Error::new(Code::Internal, panic.to_string()))??)
+        answer.map_err(|panic| Error::new(Code::Internal, panic.to_string()))?
     }
 }
 

@@ -1,6 +1,6 @@
 //! Starting, replacing, inspecting and ending runs.
 
-use std::{panic::AssertUnwindSafe, pin::Pin, time::Duration};
+use std::{panic::AssertUnwindSafe, time::Duration};
 
 use super::{Host, Shared, control::Lease, log_failure, unexpected};
 use crate::{
@@ -10,6 +10,7 @@ use crate::{
     model::{
         Cleanup, Code, Ensured, Error, ListSessions, Process, Reprepare, Result, Runtime, SessionId,
     },
+    os::tasks::Boxed,
 };
 
 /// Keeps a workspace free of runs. Launches wait until the last of these is dropped.
@@ -86,11 +87,7 @@ impl Host {
     }
 
     /// The parent is told first: with its credential dead, it can start no more children.
-    pub(super) fn stop_family(
-        &self,
-        id: &SessionId,
-        reason: Reason,
-    ) -> Pin<Box<dyn Future<Output = Result<()>> + Send>> {
+    pub(super) fn stop_family(&self, id: &SessionId, reason: Reason) -> Boxed<'static, Result<()>> {
         let operations_ended =
             self.shared.ask_control(|waiter| Input::Stop(waiter, id.clone(), reason));
         let stopped = self.shared.request(

@@ -1,11 +1,17 @@
 //! Background tasks that their owner can end and wait for, and work that blocks.
 
-use std::time::Duration;
+use std::{any::Any, pin::Pin, time::Duration};
 
-use tokio::{runtime::Handle, task::JoinHandle};
+use tokio::{
+    runtime::Handle,
+    task::{JoinError, JoinHandle},
+};
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
 
 use crate::model::{Error, Result};
+
+/// A future on the heap, whose type its callers are not compiled with.
+pub type Boxed<'a, T> = Pin<Box<dyn Future<Output = T> + Send + 'a>>;
 
 /// Every task of one host. It waits for them all before it releases its home.
 #[derive(Clone)]
@@ -30,6 +36,8 @@ impl Tasks {
         &self,
         task: impl Future<Output = T> + Send + 'static,
     ) -> JoinHandle<T> {
+        // Boxed, so that tokio's task code is not compiled anew for each caller.
+        let task: Boxed<'static, T> = Box::pin(task);
         self.tracker.spawn_on(task, &self.runtime)
     }
 
@@ -53,9 +61,9 @@ impl Tasks {
         self.ending.cancelled().await;
     }
 
-    /// After [`end`](Self::end), waits for every task. Returns how many are left after `patience`.
-    pub async fn wait(&self, patience: Duration) -> usize {
-        match tokio::time::timeout(patience, self.tracker.wait()).await {
+    /// After [`end`](Self::end), waits for every task. Returns how many are left after `timeout`.
+    pub async fn wait(&self, timeout: Duration) -> usize {
+        match tokio::time::timeout(timeout, self.tracker.wait()).await {
             Ok(()) => 0,
             Err(_) => self.tracker.len(),
         }
@@ -66,5 +74,15 @@ impl Tasks {
 pub async fn blocking<T: Send + 'static>(
     work: impl FnOnce() -> Result<T> + Send + 'static,
 ) -> Result<T> {
-    tokio::task::spawn_blocking(work).await.map_err(|error| Error::io("finish a task", error))?
+    spawn_blocking(work).await.map_err(|error| Error::io("finish a task", error))?
+}
+
+/// As tokio's, but begun when it is awaited. Tokio compiles its task code anew for each type of
+/// closure and of result, so the hundred or so callers are boxed into one.
+pub async fn spawn_blocking<T: Send + 'static>(
+    work: impl FnOnce() -> T + Send + 'static,
+) -> Result<T, JoinError> {
+    let work: Box<dyn FnOnce() -> Box<dyn Any + Send> + Send> = Box::new(|| Box::new(work()));
+    let done = tokio::task::spawn_blocking(work).await?;
+    Ok(*done.downcast().expect("the result has the type that `work` returns"))
 }

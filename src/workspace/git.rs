@@ -16,7 +16,7 @@ use super::{
 };
 use crate::{
     model::{Code, Environment, Error, GIT_LOCATION_VARIABLES, Result, tail},
-    os,
+    os::{self, tasks::Boxed},
 };
 
 /// How often a command is tried when it meets a worktree that another git is adding or removing.
@@ -204,7 +204,14 @@ impl Git {
     }
 
     /// Runs git, whatever its exit status.
-    pub async fn attempt(&self, args: &[&str]) -> Result<Output> {
+    ///
+    /// The future is boxed. Inline, its kilobytes would be in every caller's future, several times
+    /// over where calls are joined, and unoptimised builds would run out of stack.
+    pub fn attempt<'a>(&'a self, args: &'a [&'a str]) -> Boxed<'a, Result<Output>> {
+        Box::pin(self.attempt_with_retries(args))
+    }
+
+    async fn attempt_with_retries(&self, args: &[&str]) -> Result<Output> {
         if !self.dir.is_dir() {
             return Err(Error::new(
                 Code::DirectoryNotFound,

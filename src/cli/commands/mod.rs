@@ -47,7 +47,7 @@ use crate::model::Push;
 pub async fn run(command: Command, shell: Shell) -> Outcome {
     let shell = &shell;
     match command {
-        Command::Run(run) => prompt::run(shell, *run).await,
+        Command::Run(run) => Box::pin(prompt::run(shell, *run)).await,
         Command::Send(send) => prompt::send(shell, *send).await,
         Command::Start { session, follow } => prompt::start(shell, &session, follow).await,
         Command::Retry { session, at, follow } => {

@@ -180,7 +180,7 @@ impl Connections {
             }
             outcome
         };
-        let outcome = tokio::task::spawn_blocking(read).await.map_err(|_| closed())?;
+        let outcome = crate::os::tasks::spawn_blocking(read).await.map_err(|_| closed())?;
         outcome.map_err(|failure| failure.0)
     }
 }
