@@ -29,8 +29,8 @@ pub async fn commit_layers(
     checkout: &Checkout,
     mut layers: Vec<Layer>,
 ) -> Result<Option<String>> {
-    let (head, base, state) =
-        tokio::try_join!(git.commit("HEAD"), git.tree_of("HEAD"), State::read(git))?;
+    let (state, head, base, as_user) =
+        tokio::try_join!(State::read(git), git.commit("HEAD"), git.tree_of("HEAD"), git.as_user())?;
     let Some(Layer { tree: files, .. }) = layers.last() else { return Ok(None) };
     let inspection = Inspection {
         git,
@@ -53,7 +53,7 @@ pub async fn commit_layers(
     if layers.is_empty() {
         return Ok(None);
     }
-    let index = ScratchIndex::copy(&git.as_user().await?).await?;
+    let index = ScratchIndex::copy(&as_user).await?;
     let mut committed = head.clone();
     let commit_each = async {
         for Layer { tree, message } in &layers {

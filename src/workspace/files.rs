@@ -70,9 +70,6 @@ impl ScratchIndex {
 
     /// Under `core.ignoreStat`, git marks every file that it writes as one never to look at again.
     async fn distrust_ignore_stat(&mut self) -> Result<()> {
-        if !self.git.is_set("core.ignoreStat").await? {
-            return Ok(());
-        }
         self.git = self.git.configured(&["core.ignoreStat=false"]);
         let entries = self.git.list(&["ls-files", "-v", "-z"]).await?;
         let paths: Vec<_> = entries
@@ -128,6 +125,28 @@ pub enum Skip<'a> {
     These(&'a [String]),
 }
 
+/// What has to be known before the files are read. Finding it changes nothing, so other commands
+/// can use the index meanwhile.
+pub(super) struct Survey {
+    ignores_stat: bool,
+    /// Listed only if the large ones are to be skipped.
+    untracked: Option<Vec<String>>,
+}
+
+impl Survey {
+    pub(super) async fn of(index: &ScratchIndex, skip: Skip<'_>) -> Result<Self> {
+        let untracked = async {
+            match skip {
+                Skip::Large => index.git.list(&UNTRACKED).await.map(Some),
+                Skip::Nothing | Skip::These(_) => Ok(None),
+            }
+        };
+        let (untracked, ignores_stat) =
+            tokio::try_join!(untracked, index.git.is_set("core.ignoreStat"))?;
+        Ok(Self { ignores_stat, untracked })
+    }
+}
+
 pub struct Files {
     pub tree: String,
     /// Why some files are not in the tree.
@@ -144,18 +163,26 @@ impl Files {
     }
 
     pub async fn read_but(git: &Git, private: &[String], skip: Skip<'_>) -> Result<Self> {
-        Self::add_to(ScratchIndex::copy(git).await?, private, skip).await
+        let index = ScratchIndex::copy(git).await?;
+        let survey = Survey::of(&index, skip).await?;
+        Self::add_to(index, survey, private, skip).await
     }
 
     pub(super) async fn add_to(
         mut index: ScratchIndex,
+        Survey { ignores_stat, untracked }: Survey,
         private: &[String],
         skip: Skip<'_>,
     ) -> Result<Self> {
-        index.distrust_ignore_stat().await?;
+        if ignores_stat {
+            index.distrust_ignore_stat().await?;
+        }
+        // `--all` would search every directory for untracked files a second time.
+        let which =
+            if untracked.as_ref().is_some_and(Vec::is_empty) { "--update" } else { "--all" };
         let skipped = match skip {
             Skip::Nothing | Skip::These([]) => Vec::new(),
-            Skip::Large => large_files(&index.git).await?,
+            Skip::Large => large_files(&index.git, untracked.unwrap_or_default()).await?,
             Skip::These(paths) => {
                 index.git.on_paths(&["update-index", "--force-remove"], paths).await?;
                 index.git.list_paths(&UNTRACKED, paths).await?
@@ -164,7 +191,7 @@ impl Files {
         let excluded: Vec<_> =
             skipped.iter().map(|path| format!(":(exclude,literal){path}")).collect();
         let mut add =
-            vec!["-c", "core.safecrlf=false", "add", "--all", "--sparse", "--ignore-errors", "--"];
+            vec!["-c", "core.safecrlf=false", "add", which, "--sparse", "--ignore-errors", "--"];
         add.extend(excluded.iter().map(String::as_str));
         let mut added = index.git.attempt(&add).await?;
         for _ in 1..READS {
@@ -244,8 +271,8 @@ impl Files {
     }
 }
 
-async fn large_files(git: &Git) -> Result<Vec<String>> {
-    let (dir, mut paths) = (git.dir().to_owned(), git.list(&UNTRACKED).await?);
+async fn large_files(git: &Git, mut paths: Vec<String>) -> Result<Vec<String>> {
+    let dir = git.dir().to_owned();
     os::tasks::blocking(move || {
         let is_large = |file: fs::Metadata| file.len() > limits::CHECKPOINT_FILE_BYTES as u64;
         paths.retain(|path| dir.join(path).symlink_metadata().is_ok_and(is_large));

@@ -8,7 +8,7 @@ use std::fs;
 
 use super::{
     diff::changed_paths,
-    files::{Files, ScratchIndex, Skip, temporary_dir},
+    files::{Files, ScratchIndex, Skip, Survey, temporary_dir},
     git::{BATCH, Git},
     switch::is_start_of,
 };
@@ -72,25 +72,21 @@ impl Saved {
     ) -> Result<(Self, Option<Error>)> {
         let (index, head) = tokio::try_join!(ScratchIndex::copy(git), git.commit("HEAD"))?;
         index.unstage(private).await?;
-        // An index in the middle of a merge is no tree. The files then stand in for it.
-        let staged = index.staged_tree().await?;
-        let mut files = match how {
-            How::AsGitSeesIt(skip) | How::ForFork(skip) => {
-                Files::add_to(index, private, skip).await?
-            }
-            How::Exactly { coming } => {
-                index.include_hidden_changes().await?;
-                let spared = match coming {
-                    Some(coming) => coming.skipped(git).await?,
-                    None => Vec::new(),
-                };
-                let mut files = Files::add_to(index, private, Skip::These(&spared)).await?;
-                if let Some(coming) = coming {
-                    files.include(&files.in_the_way_of(&coming.tree).await?).await?;
-                }
-                files
-            }
+        let skip = match how {
+            How::AsGitSeesIt(skip) | How::ForFork(skip) => skip,
+            How::Exactly { coming: Some(coming) } => Skip::These(&coming.skipped(git).await?),
+            How::Exactly { coming: None } => Skip::Nothing,
         };
+        // An index in the middle of a merge is no tree. The files then stand in for it.
+        let (staged, survey) = tokio::join!(index.staged_tree(), Survey::of(&index, skip));
+        let (staged, survey) = (staged?, survey?);
+        if matches!(how, How::Exactly { .. }) {
+            index.include_hidden_changes().await?;
+        }
+        let mut files = Files::add_to(index, survey, private, skip).await?;
+        if let How::Exactly { coming: Some(coming) } = how {
+            files.include(&files.in_the_way_of(&coming.tree).await?).await?;
+        }
         if staged.is_none() && matches!(how, How::ForFork(_) | How::Exactly { coming: None }) {
             files.leave_out_their_side(git).await?;
         }

@@ -25,6 +25,26 @@ fn each_turn_has_its_own_diff_and_commit_apart_from_a_persons_edits() {
 }
 
 #[test]
+fn a_turn_is_saved_whole_whether_or_not_it_leaves_untracked_files() {
+    let sandbox = Sandbox::new();
+    let dir = sandbox.worked("s", "mkdir dir; for file in a b c dir/d; do echo 1 > $file; done");
+    for (turn, (script, changed)) in [
+        ("echo 2 > a; rm b", &["a", "b"][..]),
+        ("echo 3 > new; git add --intent-to-add new", &["new"]),
+        ("rm c; mkdir c; echo 4 > c/inner", &["c", "c/inner"]),
+        ("rm -r dir; echo 5 > dir", &["dir", "dir/d"]),
+        ("git rm --quiet --cached a; echo 6 > a", &["a"]),
+    ]
+    .into_iter()
+    .enumerate()
+    {
+        sandbox.works_on("s", script);
+        assert_eq!(sandbox.changed(&["s", "--turn", &(turn + 2).to_string()]), changed, "{script}");
+        assert_eq!(sandbox.git_in(&dir, &["status", "--short"]), "", "{script}");
+    }
+}
+
+#[test]
 fn nothing_is_committed_in_place_after_a_failure_or_when_turned_off() {
     let sandbox = Sandbox::new();
     let tip = sandbox.main_tip();

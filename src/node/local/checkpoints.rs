@@ -85,11 +85,10 @@ impl Serve for SaveAfterTurn {
                 git.keep(&before, &commit).await?;
             }
         }
+        let (changed, too_large) =
+            tokio::join!(workspace::changed_paths(&git, &before, &after.tree), after.skipped(&git));
         // The transcript has said so already if there is no checkpoint before the turn.
-        let files_changed = workspace::changed_paths(&git, &before, &after.tree)
-            .await
-            .map_or(0, |paths| paths.len());
-        let mut too_large = after.skipped(&git).await?;
+        let (files_changed, mut too_large) = (changed.map_or(0, |paths| paths.len()), too_large?);
         if !too_large.is_empty()
             && let Some(earlier) =
                 Saved::find(&git, &refs::after(&self.session, self.turn - 1)).await?
