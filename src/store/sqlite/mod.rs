@@ -1,5 +1,6 @@
 //! The store in one SQLite file, in WAL mode.
 
+mod checkpoint;
 mod commit;
 mod connections;
 mod delete;

@@ -8,7 +8,8 @@ use std::{
 use rusqlite::Connection;
 
 use super::{
-    connections::{BUSY_TIMEOUT, connect, roll_back, run},
+    checkpoint::{Checkpoints, checkpoint, uncopied_pages},
+    connections::{BUSY_TIMEOUT, roll_back, run},
     delete,
     failure::{Fallible, log_failure},
     indexer,
@@ -51,40 +52,42 @@ pub struct Writer {
     direct_commits: u32,
     last_commit: Instant,
     /// The next commit begins the log anew, which takes a sync.
-    is_log_empty: bool,
+    pub is_log_empty: bool,
     /// When a slice was last indexed, and whether that failed.
     last_index: (Instant, bool),
 }
 
 /// Commits what is queued, until the queue is closed.
 pub fn serve(writer: &Mutex<Writer>, queue: &mpsc::Receiver<Box<dyn Write>>) {
-    let mut next = wait(writer, queue);
-    while let Some(first) = next {
-        let mut group: Vec<_> =
-            [first].into_iter().chain(queue.try_iter().take(GROUP_WRITES)).collect();
-        let mut held = lock(writer);
-        let outcome = held.write(&mut group).map_err(|failure| failure.0);
-        let is_log_due = held.direct_commits >= DIRECT_COMMITS;
-        held.direct_commits %= DIRECT_COMMITS;
-        let log_to_empty = held.db.path().filter(|_| is_log_due).map(str::to_owned);
-        drop(held);
-        group.into_iter().for_each(|write| write.finish(&outcome));
-        if let Some(path) = log_to_empty {
-            // The long part goes on beside direct commits, which leave little for the second.
-            if let Some(second) = log_failure("open the database", connect(path.as_ref())) {
-                checkpoint(&second, "PASSIVE");
+    std::thread::scope(|scope| {
+        let mut checkpoints = Checkpoints::new(scope, writer);
+        while let Some(first) = wait(writer, queue, &mut checkpoints) {
+            let mut group: Vec<_> =
+                [first].into_iter().chain(queue.try_iter().take(GROUP_WRITES)).collect();
+            // SQLite refuses a second checkpoint while one is running.
+            if group.iter().any(|write| write.depth() == Depth::Compacted) {
+                checkpoints.finish();
             }
             let mut held = lock(writer);
-            checkpoint(&held.db, "PASSIVE");
-            held.is_log_empty = true;
+            let outcome = held.write(&mut group).map_err(|failure| failure.0);
+            let is_log_due = held.direct_commits >= DIRECT_COMMITS;
+            held.direct_commits %= DIRECT_COMMITS;
+            let measure = |()| log_failure("measure the database's log", uncopied_pages(&held.db));
+            let pages = outcome.as_ref().ok().copied().and_then(measure).unwrap_or(0);
+            drop(held);
+            group.into_iter().for_each(|write| write.finish(&outcome));
+            checkpoints.after_commit(pages, is_log_due);
         }
-        next = wait(writer, queue);
-    }
+    });
 }
 
 /// Returns the next write, or none once the queue is closed. It does upkeep while there is none.
-fn wait(writer: &Mutex<Writer>, queue: &mpsc::Receiver<Box<dyn Write>>) -> Option<Box<dyn Write>> {
-    let mut patience = TIDY_AFTER;
+fn wait(
+    writer: &Mutex<Writer>,
+    queue: &mpsc::Receiver<Box<dyn Write>>,
+    checkpoints: &mut Checkpoints<'_, '_>,
+) -> Option<Box<dyn Write>> {
+    let mut timeout = TIDY_AFTER;
     loop {
         let before = {
             let mut held = lock(writer);
@@ -93,33 +96,27 @@ fn wait(writer: &Mutex<Writer>, queue: &mpsc::Receiver<Box<dyn Write>>) -> Optio
             }
             held.direct_commits
         };
-        match queue.recv_timeout(patience) {
+        let is_closed = match queue.recv_timeout(timeout) {
             Ok(write) => return Some(write),
-            Err(mpsc::RecvTimeoutError::Disconnected) => {
-                lock(writer).tidy();
-                return None;
-            }
-            Err(mpsc::RecvTimeoutError::Timeout) => {}
-        }
+            Err(error) => error == mpsc::RecvTimeoutError::Disconnected,
+        };
+        checkpoints.finish();
         let mut held = lock(writer);
-        if held.direct_commits != before {
-            patience = TIDY_AFTER;
+        if is_closed {
+            held.tidy();
+            return None;
+        } else if held.direct_commits != before {
+            timeout = TIDY_AFTER;
         } else if log_failure("finish deleting a session", held.resume_deletion()) == Some(true)
             || held.index()
         {
-            patience = Duration::ZERO;
+            timeout = Duration::ZERO;
         } else {
             held.tidy();
             drop(held);
             return queue.recv().ok();
         }
     }
-}
-
-/// If a checkpoint fails, a later one makes up for it.
-fn checkpoint(db: &Connection, mode: &str) {
-    let done = db.query_row(&format!("PRAGMA wal_checkpoint({mode})"), [], |_| Ok(()));
-    log_failure("checkpoint the database's log", done.map_err(Into::into));
 }
 
 impl Writer {
@@ -187,7 +184,7 @@ impl Writer {
     /// These pragmas take effect when they are prepared, so they cannot be cached.
     fn set_for(&mut self, depth: Depth) -> Fallible<()> {
         if self.set_for.take() != Some(depth) {
-            let (pragmas, patience) = match depth {
+            let (pragmas, timeout) = match depth {
                 Depth::Direct => {
                     ("synchronous = NORMAL; PRAGMA wal_autocheckpoint = 0", Duration::ZERO)
                 }
@@ -197,7 +194,7 @@ impl Writer {
                 _ => ("synchronous = FULL; PRAGMA wal_autocheckpoint = 1000", BUSY_TIMEOUT),
             };
             self.db.execute_batch(&format!("PRAGMA {pragmas}"))?;
-            self.db.busy_timeout(patience)?;
+            self.db.busy_timeout(timeout)?;
         }
         self.set_for = Some(depth);
         Ok(())

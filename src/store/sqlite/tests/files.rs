@@ -113,6 +113,35 @@ async fn a_growing_tool_call_takes_little_more_room_than_its_last_state() {
     assert!(grown < 200_000 * 5 / 4, "{grown} bytes for 200,000");
 }
 
+#[test]
+fn the_count_of_uncopied_pages_follows_commits_and_copies_nothing_itself() {
+    use crate::store::sqlite::checkpoint::{checkpoint, uncopied_pages};
+    let dir = tempfile::tempdir().unwrap();
+    let db = Connection::open(dir.path().join("db")).unwrap();
+    db.execute_batch("PRAGMA journal_mode = WAL; CREATE TABLE blobs (bytes)").unwrap();
+    let pages = || uncopied_pages(&db).map_err(|failure| failure.0).unwrap();
+    let before = pages();
+    db.execute_batch("INSERT INTO blobs VALUES (zeroblob(100 * 4096))").unwrap();
+    assert!(pages() >= before + 100 && pages() >= before + 100);
+    checkpoint(&db, "PASSIVE");
+    assert_eq!(pages(), 0);
+}
+
+#[tokio::test]
+async fn the_log_stays_bounded_under_commits_that_never_pause() {
+    let db = Fixture::new();
+    let id = db.session("one").await;
+    let log = format!("{}-wal", db.path().display());
+    let mut largest = 0;
+    for _ in 0..400 {
+        db.write(&id, [text(1, &"x".repeat(128 * 1024))]).await;
+        largest = largest.max(fs::metadata(&log).unwrap().len());
+    }
+    // One stretch is being copied while the next is written.
+    assert!(largest < 20 * MIB, "the log reached {largest} bytes");
+    assert_eq!(number(&db.path(), "SELECT count(*) FROM events WHERE kind = 'text'"), 400);
+}
+
 #[tokio::test]
 async fn deleting_a_session_gives_its_room_back_at_once() {
     let db = Fixture::new();
