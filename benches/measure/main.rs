@@ -14,13 +14,14 @@ mod peers;
 mod scale;
 mod search;
 mod seed;
+mod set_up;
 mod soak;
 mod usage;
 
 fn main() {
     let mut parts: Vec<_> = std::env::args().skip(1).filter(|arg| !arg.starts_with('-')).collect();
     if parts.is_empty() {
-        parts = ["peers", "start", "git", "scale", "growth", "search", "link", "sandbox"]
+        parts = ["peers", "start", "git", "setup", "scale", "growth", "search", "link", "sandbox"]
             .map(String::from)
             .into();
     }
@@ -37,6 +38,7 @@ fn main() {
                 println!();
                 git::beside_baselines();
             }
+            "setup" => set_up::run(),
             "scale" => scale::run(),
             "growth" => growth::operations(),
             "search" => search::run(),

@@ -36,6 +36,7 @@ mod switch;
 mod sync;
 mod target;
 pub mod transfer;
+mod trees;
 mod verify;
 mod warnings;
 mod work;

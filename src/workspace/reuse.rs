@@ -9,7 +9,7 @@
 use std::{
     fs::{self, File},
     io,
-    os::unix::fs::{MetadataExt, PermissionsExt, symlink},
+    os::unix::fs::MetadataExt,
     path::{Path, PathBuf},
     time::{Duration, SystemTime},
 };
@@ -17,12 +17,18 @@ use std::{
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 use tokio_util::sync::CancellationToken;
-use walkdir::{DirEntry, WalkDir};
+use walkdir::DirEntry;
 
 use super::{
-    files::Files, git::Git, layout::own_dir, remote::TargetRef, shelf::discard, switch::is_start_of,
+    files::Files,
+    git::Git,
+    layout::own_dir,
+    remote::TargetRef,
+    shelf::discard,
+    trees::{copy_tree, has_same_files},
 };
 use crate::{
+    home::is_long_unused,
     model::{Code, Error, Result, node::Checkout, some_of},
     os::{self, tasks::blocking},
 };
@@ -32,7 +38,6 @@ const PARTIAL: &str = "partial.";
 const MANIFEST: &str = "manifest.json";
 /// In a worktree's git directory, until its set-up has passed: the paths that it was given.
 const GIVEN: &str = "hostler-reused.json";
-const UNUSED_FOR: Duration = Duration::from_secs(14 * 24 * 60 * 60);
 const MOST_DIRECTORIES: usize = 200;
 
 #[derive(PartialEq, Serialize, Deserialize)]
@@ -266,32 +271,13 @@ impl Reuse {
         .await
     }
 
-    /// Copies a directory with its times, of which none is then after `latest`.
     fn copy(&self, from: &Path, to: &Path, latest: SystemTime) -> io::Result<()> {
-        let mut dirs = Vec::new();
-        for entry in WalkDir::new(from).follow_root_links(false) {
-            let entry = entry?;
-            let (original, kind) = (entry.path(), entry.file_type());
-            let own = to.join(original.strip_prefix(from).unwrap_or(original));
-            let time = entry.metadata()?.modified()?.min(latest);
-            if self.interrupt.is_cancelled() {
-                return Err(io::ErrorKind::Interrupted.into());
-            } else if self.is_tied_to_worktree(&entry) {
-                let name = original.strip_prefix(self.git.dir()).unwrap_or(original).display();
-                return Err(io::Error::other(format!("{name} works only in its own worktree")));
-            } else if kind.is_dir() {
-                fs::create_dir(&own)?;
-                dirs.push((own, time, entry.metadata()?.mode() | 0o700));
-            } else if kind.is_symlink() {
-                symlink(fs::read_link(original)?, &own)?;
-            } else if kind.is_file() {
-                fs::copy(original, &own)?;
-                File::open(&own)?.set_modified(time)?;
+        copy_tree(from, to, latest, &self.interrupt, |entry| {
+            if !self.is_tied_to_worktree(entry) {
+                return Ok(());
             }
-        }
-        dirs.into_iter().try_for_each(|(dir, time, mode)| {
-            fs::set_permissions(&dir, fs::Permissions::from_mode(mode))?;
-            File::open(dir)?.set_modified(time)
+            let name = entry.path().strip_prefix(self.git.dir()).unwrap_or(entry.path()).display();
+            Err(io::Error::other(format!("{name} works only in its own worktree")))
         })
     }
 
@@ -303,39 +289,14 @@ impl Reuse {
     }
 }
 
-/// Compares two directories. A file is read only if its two modification times differ.
-fn has_same_files(ours: &Path, theirs: &Path) -> bool {
-    let walk = |dir| WalkDir::new(dir).min_depth(1).sort_by_file_name().into_iter().flatten();
-    let is_same = |ours: &DirEntry, theirs: &DirEntry| {
-        let name = |it: &DirEntry| (it.depth(), it.file_name().to_owned(), it.file_type());
-        let stamp =
-            |it: &DirEntry| it.metadata().ok().map(|file| (file.len(), file.modified().ok()));
-        name(ours) == name(theirs)
-            && match ours.file_type() {
-                kind if kind.is_symlink() => {
-                    fs::read_link(ours.path()).ok() == fs::read_link(theirs.path()).ok()
-                }
-                kind if kind.is_file() && stamp(ours) != stamp(theirs) => {
-                    stamp(ours).map(|it| it.0) == stamp(theirs).map(|it| it.0)
-                        && is_start_of(ours.path(), theirs.path()).unwrap_or(false)
-                }
-                _ => true,
-            }
-    };
-    let mut others = walk(theirs);
-    walk(ours).all(|entry| others.next().is_some_and(|other| is_same(&entry, &other)))
-        && others.next().is_none()
-}
-
 /// Deletes the caches that have long been unused, and the copies that a crash left unfinished. The
 /// names of the running host's own jobs have `own_mark` in them.
 pub async fn tidy_caches(worktrees: &Path, own_mark: &str) {
     let entries = fs::read_dir(worktrees.join(CACHES)).into_iter().flatten().flatten();
     for entry in entries.collect::<Vec<_>>() {
-        let used = entry.metadata().and_then(|it| it.modified());
         let is_due = match entry.file_name().to_string_lossy().strip_prefix(PARTIAL) {
             Some(job) => !job.contains(own_mark),
-            None => used.is_ok_and(|at| at.elapsed().is_ok_and(|age| age > UNUSED_FOR)),
+            None => is_long_unused(&entry.path()),
         };
         if is_due && let Err(error) = discard(&entry.path()).await {
             tracing::warn!("{} could not be deleted: {error}", entry.path().display());
