@@ -81,12 +81,16 @@ struct NodeTable {
     #[serde(deserialize_with = "scalars")]
     env: BTreeMap<String, String>,
     forward_env: Vec<String>,
-    #[serde(deserialize_with = "values::positive_duration")]
-    orphan_after: Duration,
+    #[serde(deserialize_with = "some_duration")]
+    orphan_after: Option<Duration>,
     #[serde(deserialize_with = "values::positive_duration")]
     link_timeout: Duration,
     #[serde(deserialize_with = "values::positive_duration")]
     idle_after: Duration,
+}
+
+fn some_duration<'de, D: serde::Deserializer<'de>>(from: D) -> Result<Option<Duration>, D::Error> {
+    values::positive_duration(from).map(Some)
 }
 
 impl Default for NodeTable {
@@ -103,8 +107,7 @@ impl Default for NodeTable {
             hostler: None,
             env: BTreeMap::new(),
             forward_env: Vec::new(),
-            // A laptop may sleep from Friday to Monday.
-            orphan_after: Duration::from_secs(72 * 60 * 60),
+            orphan_after: None,
             link_timeout: Duration::from_secs(20),
             idle_after: Duration::from_secs(60 * 60),
         }
@@ -125,6 +128,9 @@ impl TryFrom<NodeTable> for NodeEntry {
         }
         let confinement = Confinement { read, write, allow_hosts };
         let reach = match (table.ssh, table.command, table.container, table.kubernetes) {
+            (None, None, None, None) if table.orphan_after.is_some() => {
+                return Err("a sandbox on bubblewrap uses the top-level `orphan_after`".into());
+            }
             (None, None, None, None) => Reach::Sandbox(confinement),
             _ if confinement != Confinement::default() => {
                 return Err(
@@ -146,7 +152,9 @@ impl TryFrom<NodeTable> for NodeEntry {
             _ => return Err(ONE_KIND.into()),
         };
         let NodeTable { dir, hostler, env, forward_env, .. } = table;
-        let NodeTable { orphan_after, link_timeout, idle_after, .. } = table;
+        let NodeTable { link_timeout, idle_after, .. } = table;
+        // A laptop may sleep from Friday to Monday.
+        let orphan_after = table.orphan_after.unwrap_or(Duration::from_secs(72 * 60 * 60));
         Ok(Self { reach, dir, hostler, env, forward_env, orphan_after, link_timeout, idle_after })
     }
 }

@@ -135,7 +135,7 @@ fn the_default_confines_and_the_node_can_be_tried() {
 }
 
 #[test]
-fn goals_and_schedules_that_approve_all_warn_unless_they_are_confined() {
+fn goals_attempts_and_schedules_that_approve_all_warn_unless_they_are_confined() {
     let world = World::new();
     world.configure(&format!("[nodes.sandbox]\nread = [{:?}]", fixture("scripted")));
     let goal = ["run", "-a", "scripted", "--until", "test -e a", "write a 1"];
@@ -149,13 +149,21 @@ fn goals_and_schedules_that_approve_all_warn_unless_they_are_confined() {
     .enumerate()
     {
         let name = format!("nightly-{index}");
-        for command in [&goal[..], &[&["schedule", "add", &name], &every[..]].concat()] {
+        let attempts = [&goal[..], &["--attempts", "2"]].concat();
+        for command in [&goal[..], &attempts, &[&["schedule", "add", &name], &every[..]].concat()] {
             let output = world.hostler(&[command, flags].concat()).ok();
             assert_eq!(output.stderr.contains("no sandbox"), warns, "{output}");
         }
     }
     let fired = world.json(&["schedule", "run", "nightly-1"]);
     assert_eq!(world.show(fired["last"]["session"]["id"].as_str().unwrap())["sandbox"], true);
+}
+
+#[test]
+fn a_timeout_that_a_sandbox_would_ignore_is_refused() {
+    let world = World::new();
+    world.configure("[nodes.sandbox]\norphan_after = '1h'");
+    world.hostler(&["ls"]).exits(2).stderr_has("uses the top-level `orphan_after`");
 }
 
 #[test]

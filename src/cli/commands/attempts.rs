@@ -3,7 +3,11 @@
 use reqwest::Method;
 use serde_json::json;
 
-use super::{land, prompt::session_fields, wait, watch};
+use super::{
+    land,
+    prompt::{session_fields, warn_if_unconfined},
+    wait, watch,
+};
 use crate::{
     cli::{
         Shell, args,
@@ -52,6 +56,7 @@ pub async fn run(shell: &Shell, mut run: args::Run) -> Outcome {
             .out
             .note(&format!("session {name} · {agent} · {}", view::nodes::location(&workspace)));
     }
+    warn_if_unconfined(shell, started.attempts.iter().map(|attempt| &attempt.session));
     if detach {
         let ids = sessions_of(&started).into_iter().map(|session| session.id.to_string());
         shell.out.result(&started, |_| ids.collect::<Vec<_>>().join("\n"))?;

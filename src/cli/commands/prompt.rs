@@ -313,6 +313,15 @@ async fn report_steering(
         .await
 }
 
+/// For sessions that are about to work unattended. It warns once for them all.
+pub fn warn_if_unconfined<'a>(shell: &Shell, sessions: impl IntoIterator<Item = &'a Session>) {
+    let is_unconfined =
+        |it: &Session| it.approve == crate::model::ApprovalPolicy::All && !it.sandbox;
+    if sessions.into_iter().any(is_unconfined) {
+        shell.out.warn(&format!("{}; `--sandbox` confines a new session", view::nodes::UNCONFINED));
+    }
+}
+
 /// Follows the accepted turn, or with no `interrupts` only names it.
 pub async fn finish(
     shell: &Shell,
@@ -322,8 +331,8 @@ pub async fn finish(
     interrupts: Option<Interrupts>,
 ) -> Outcome {
     let has_new_goal = session.goal.as_ref().is_some_and(|it| it.is_running() && it.round <= 1);
-    if has_new_goal && session.approve == crate::model::ApprovalPolicy::All && !session.sandbox {
-        shell.out.warn(&format!("{}; `--sandbox` confines a new session", view::nodes::UNCONFINED));
+    if has_new_goal {
+        warn_if_unconfined(shell, [&session]);
     }
     if let Some(interrupts) = interrupts {
         return attach::follow_with_goal(client, &shell.out, session, turn, interrupts).await;
