@@ -12,6 +12,7 @@ const SHORTCUTS = {
     "Go to schedules": "g s",
     "Go to usage": "g u",
     "Go to nodes": "g n",
+    "Go to the archive": "g a",
     "Previous or next session": "[ ]",
   },
   "Needs you": {
@@ -26,7 +27,7 @@ const SHORTCUTS = {
     Dismiss: "e",
   },
   "A session": {
-    "Switch view": "1 2 3",
+    "Switch view": "1 2 3 4",
     "Write a prompt": "i",
     "Go to an approval": "j",
     "Allow or deny it": "a d",
