@@ -18,11 +18,6 @@ impl Host {
         self.diff_with(id, DiffQuery { turn, stat: true, ..DiffQuery::default() }).await
     }
 
-    /// The changes that would make the files of one session those of another in its repository.
-    pub async fn diff_between(&self, from: &SessionId, to: &SessionId) -> Result<Diff> {
-        self.diff_with(to, DiffQuery { from: Some(from.clone()), ..DiffQuery::default() }).await
-    }
-
     /// As [`diff`](Self::diff), with every option.
     pub async fn diff_with(&self, id: &SessionId, query: DiffQuery) -> Result<Diff> {
         check_paths(&query.paths)?;

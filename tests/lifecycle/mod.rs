@@ -7,6 +7,7 @@ mod authority;
 mod cleanup;
 mod conversations;
 mod disconnect;
+mod goals;
 mod isolation;
 mod launch_spec;
 mod lost_runs;
