@@ -63,8 +63,8 @@ pub async fn find_daemon(home: &Home) -> Result<Option<Presence>> {
 }
 
 /// Waits for a daemon that someone else starts, unless the last was stopped on purpose.
-pub async fn await_daemon(home: &Home, patience: Duration) -> Option<Presence> {
-    let deadline = Instant::now() + patience;
+pub async fn await_daemon(home: &Home, time_limit: Duration) -> Option<Presence> {
+    let deadline = Instant::now() + time_limit;
     loop {
         let found = Presence::find(home);
         if found.is_some() || Instant::now() >= deadline || Presence::was_stopped(home) {

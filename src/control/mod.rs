@@ -112,11 +112,11 @@ pub(crate) enum Input {
         claim: Claim,
         waits: bool,
     },
-    /// Answer once the work state of a placement, or of all, is up to date, or after `patience`.
+    /// Answer once the work state of a placement, or of all, is up to date, or after `timeout`.
     Settle {
         waiter: Waiter,
         placement: Option<String>,
-        patience: Duration,
+        timeout: Duration,
     },
     /// The waiter wants no answer any more, and gives up its claim.
     Leave(Waiter),
@@ -253,8 +253,8 @@ impl Coordinator {
             Input::Acquire { waiter, claim, waits } => {
                 self.leases.push(Lease { waiter, claim, waits, is_held: false });
             }
-            Input::Settle { waiter, placement, patience } => {
-                self.reconciler.settling.push((waiter, placement, now + patience));
+            Input::Settle { waiter, placement, timeout } => {
+                self.reconciler.settling.push((waiter, placement, now + timeout));
             }
             Input::Leave(waiter) => self.on_leave(waiter),
             Input::ProjectChanged(placement) => self.reconciler.note_change(&placement, None),

@@ -49,7 +49,7 @@ pub struct KeeperDriver {
 }
 
 impl KeeperDriver {
-    /// A driver that keeps its runs' files in `home`, and is as patient as `config` says.
+    /// A driver that keeps its runs' files in `home`, with the timeouts in `config`.
     pub fn new(home: &Home, keeper: KeeperOptions, config: &Config) -> Self {
         let keepers = |orphan_after| {
             Keepers::new(

@@ -297,9 +297,9 @@ impl Shared {
         for (place, entry) in ledger {
             let shared = self.clone();
             ending.spawn(async move {
-                let patience = 2 * shared.config.close_grace + SHUTDOWN_TIMEOUT;
+                let timeout = 2 * shared.config.close_grace + SHUTDOWN_TIMEOUT;
                 let ended =
-                    link::within(patience, &place, shared.end_in(&place, entry, with_runs)).await;
+                    link::within(timeout, &place, shared.end_in(&place, entry, with_runs)).await;
                 ended.map_err(|error| error.context("a run or a service may be left"))
             });
         }

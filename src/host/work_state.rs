@@ -25,9 +25,9 @@ const REVIEW_TIMEOUT: Duration = Duration::from_secs(10);
 
 impl Shared {
     /// Waits for the reconciler to finish what it has begun. It starts nothing.
-    async fn settle(self: &Arc<Self>, placement: Option<String>, patience: Duration) {
+    async fn settle(self: &Arc<Self>, placement: Option<String>, timeout: Duration) {
         // It fails only when the host is going away, and then what is stored is all that there is.
-        self.ask_control(|waiter| Input::Settle { waiter, placement, patience }).await.ok();
+        self.ask_control(|waiter| Input::Settle { waiter, placement, timeout }).await.ok();
     }
 
     pub(super) async fn settle_before_read(self: &Arc<Self>, placement: Option<&str>) {

@@ -17,8 +17,9 @@ use tokio::{net::UnixStream, time::timeout};
 use super::{
     Link, Mark, RECEIPT, Receipt, Record, SOCKET, SPOOL, SpoolReader,
     protocol::{Start, ToKeeper, Wiring},
+    scope,
     spool::SpoolWriter,
-    tree::{self, KILL_PATIENCE, OWNERSHIP_VARIABLE, Sweep},
+    tree::{self, KILL_TIMEOUT, OWNERSHIP_VARIABLE, Sweep},
 };
 use crate::{
     model::{Code, Error, Prepared, Process, Proof, Result},
@@ -63,7 +64,7 @@ impl KeeperOptions {
         }
     }
 
-    /// These options, as patient as a configuration says.
+    /// These options, with a configuration's timeouts.
     pub(crate) fn with(self, orphan_after: Duration, close_grace: Duration, sweep: bool) -> Self {
         Self { orphan_after, close_grace, sweep: sweep || !os::spawn::HAS_SUBREAPER, ..self }
     }
@@ -210,8 +211,8 @@ pub async fn end_unattended(dir: &std::path::Path, close_grace: Duration) -> Res
 }
 
 /// How long a keeper may take over all the steps of a close.
-fn close_patience(grace: Duration) -> Duration {
-    grace.saturating_mul(2).saturating_add(KILL_PATIENCE)
+fn close_timeout(grace: Duration) -> Duration {
+    grace.saturating_mul(2).saturating_add(KILL_TIMEOUT)
 }
 
 /// The place of one run's keeper, whether or not that is alive.
@@ -253,7 +254,7 @@ impl Keeper {
         work: impl FnOnce(&Self) -> Result<T> + Send + 'static,
     ) -> Result<T> {
         let keeper = self.clone();
-        let done = tokio::task::spawn_blocking(move || work(&keeper)).await;
+        let done = os::tasks::spawn_blocking(move || work(&keeper)).await;
         done.map_err(|error| self.write_failure(error.into()))?
     }
 
@@ -289,6 +290,7 @@ impl Keeper {
         note: String,
         wiring: Wiring,
     ) {
+        self.enter_scope(identity).await;
         let start = Start { note, ..self.order_to_start(identity, prepared, wiring) };
         link.send(ToKeeper::Start(Box::new(start))).await;
     }
@@ -300,8 +302,17 @@ impl Keeper {
         prepared: Prepared,
         wiring: Wiring,
     ) {
+        // Scripts and services have a log. Git commands do not, and are too short to need a scope.
+        if wiring == Wiring::Log {
+            self.enter_scope(identity).await;
+        }
         let start = Start { has_no_input: true, ..self.order_to_start(identity, prepared, wiring) };
         link.send(ToKeeper::Start(Box::new(start))).await;
+    }
+
+    async fn enter_scope(&self, identity: &Identity) {
+        let name = self.dir.file_name().unwrap_or_default().to_string_lossy();
+        scope::enter(identity.keeper.pid, &name).await;
     }
 
     fn order_to_start(&self, identity: &Identity, prepared: Prepared, wiring: Wiring) -> Start {
@@ -332,7 +343,7 @@ impl Keeper {
         }
         let grace = self.options.close_grace;
         tree::ask_to_end(identity.keeper);
-        let left = if timeout(close_patience(grace), identity.keeper.exit()).await.is_err() {
+        let left = if timeout(close_timeout(grace), identity.keeper.exit()).await.is_err() {
             let keeper = identity.keeper;
             let left = blocking(move || tree::descendants(keeper)).await?;
             if left.is_empty() { Stat::of(keeper.pid).into_iter().collect() } else { left }
@@ -416,7 +427,7 @@ impl Keeper {
         };
         let Some(keeper) = listener.await else { return Ok(false) };
         tree::ask_to_end(keeper);
-        let exit = timeout(close_patience(self.options.close_grace), keeper.exit()).await;
+        let exit = timeout(close_timeout(self.options.close_grace), keeper.exit()).await;
         exit.map(|()| true).map_err(|_| {
             let message = format!("the processes under keeper {} would not end", keeper.pid);
             Error::new(Code::CloseFailed, message)
@@ -427,6 +438,6 @@ impl Keeper {
 async fn blocking(
     work: impl FnOnce() -> io::Result<Vec<Stat>> + Send + 'static,
 ) -> Result<Vec<Stat>> {
-    let done = tokio::task::spawn_blocking(work).await.unwrap_or_else(|error| Err(error.into()));
+    let done = os::tasks::spawn_blocking(work).await.unwrap_or_else(|error| Err(error.into()));
     done.map_err(|error| Error::io("list processes", error))
 }

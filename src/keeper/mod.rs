@@ -14,6 +14,7 @@ mod link;
 mod process;
 mod protocol;
 pub(crate) mod relay;
+mod scope;
 mod spool;
 mod tree;
 

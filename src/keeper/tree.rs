@@ -11,7 +11,7 @@ use crate::os::process::{self, ProcessId, Signal, Stat};
 /// The variable that marks a run's processes.
 pub const OWNERSHIP_VARIABLE: &str = "HOSTLER_OWNERSHIP";
 /// How long a process may outlive SIGKILL before the close has failed.
-pub const KILL_PATIENCE: Duration = Duration::from_secs(5);
+pub const KILL_TIMEOUT: Duration = Duration::from_secs(5);
 pub const PASS_INTERVAL: Duration = Duration::from_millis(10);
 
 /// Finds a run's processes by search. It misses one that, before the first pass, has dropped its
@@ -58,7 +58,7 @@ impl Sweep {
         let mut asked = HashSet::new();
         loop {
             let found = self.pass()?;
-            if self.is_clean() || (!found.is_empty() && start.elapsed() > grace + KILL_PATIENCE) {
+            if self.is_clean() || (!found.is_empty() && start.elapsed() > grace + KILL_TIMEOUT) {
                 return Ok(found);
             }
             for process in found {

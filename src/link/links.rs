@@ -303,7 +303,7 @@ impl Links {
         &self,
         runtime: &Runtime<'_>,
         place: &Place,
-        patience: Duration,
+        time_limit: Duration,
     ) -> Result<(Pipes, Client), Failure> {
         let Runtime { node, entry, owner, .. } = *runtime;
         let Some(command) = runtime.shell(place) else {
@@ -314,15 +314,15 @@ impl Links {
                 self.sandboxes.connect(&place.id, &runtime.env, ends_after).await?.into_split();
             return Ok(((Box::new(read), Box::new(write)), Client::default()));
         };
-        let mut shell = Shell::spawn(command, patience)?;
+        let mut shell = Shell::spawn(command, time_limit)?;
         shell.start_node(entry, &format!("{owner}-{node}"), self.upload.as_ref()).await?;
         Ok(((Box::new(shell.output), Box::new(shell.input)), shell.client))
     }
 
     async fn log_in(&self, runtime: &Runtime<'_>, place: &Place) -> Result<Link, Failure> {
         let Runtime { node, entry, .. } = *runtime;
-        let patience = entry.link_timeout.max(CONNECT_TIMEOUT);
-        let (pipes, mut client) = self.start_node(runtime, place, patience).await?;
+        let time_limit = entry.link_timeout.max(CONNECT_TIMEOUT);
+        let (pipes, mut client) = self.start_node(runtime, place, time_limit).await?;
 
         let (opener, requests) = mux::opener();
         let (users, (greeted, greeting)) = (Arc::new(()), tokio::sync::oneshot::channel());
@@ -341,7 +341,7 @@ impl Links {
                 }
             };
             // A node is silent while it ends its predecessor and reads the login shell.
-            let silence = || if lock(&greeted).is_some() { 2 * patience } else { link_timeout };
+            let silence = || if lock(&greeted).is_some() { 2 * time_limit } else { link_timeout };
             let control = async {
                 let stream =
                     own_opener.open().await.ok_or_else(|| unreachable(&node, "no stream"))?;
@@ -360,7 +360,7 @@ impl Links {
             tracing::info!(node, "the link has closed: {why}");
             lock(&greeted).take().map(|greeted| greeted.send(Err(why)));
         });
-        match timeout(2 * patience, greeting).await {
+        match timeout(2 * time_limit, greeting).await {
             Ok(Ok(Ok(welcome))) => Ok(Link { opener, welcome, users }),
             Ok(Ok(Err(why))) => Err(Failure::Cut(why)),
             Ok(Err(_)) | Err(_) => Err(Failure::Cut("`hostler node` did not answer".to_owned())),

@@ -55,13 +55,13 @@ impl Opener {
     }
 }
 
-/// Runs a connection until it ends, or until nothing has come for `patience`, and says why it
+/// Runs a connection until it ends, or until nothing has come for `timeout`, and says why it
 /// ended. `accept` gets each stream that the other end opens.
 pub async fn drive(
     (read, write): (impl AsyncRead + Unpin, impl AsyncWrite + Unpin),
     mode: Mode,
     Requests(mut requests): Requests,
-    patience: impl Fn() -> Duration,
+    timeout: impl Fn() -> Duration,
     mut accept: impl FnMut(Stream),
 ) -> String {
     let heard_at = Mutex::new(Instant::now());
@@ -102,9 +102,9 @@ pub async fn drive(
     });
     let silence = async {
         loop {
-            let due = *lock(&heard_at) + patience();
+            let due = *lock(&heard_at) + timeout();
             if due <= Instant::now() {
-                return format!("nothing came for {}", humantime::format_duration(patience()));
+                return format!("nothing came for {}", humantime::format_duration(timeout()));
             }
             sleep_until(due.min(Instant::now() + Duration::from_secs(5))).await;
         }
@@ -117,11 +117,11 @@ pub async fn drive(
     }
 }
 
-/// Sends heartbeats often enough for an end that waits `patience`, and drops the other end's.
-pub async fn beat(Channel { mut reader, mut writer }: Channel, patience: Duration) -> Result<()> {
+/// Sends heartbeats often enough for an end that waits `timeout`, and drops the other end's.
+pub async fn beat(Channel { mut reader, mut writer }: Channel, timeout: Duration) -> Result<()> {
     let send = async {
         loop {
-            sleep(patience / 4).await;
+            sleep(timeout / 4).await;
             writer.frame(&[]).await?;
         }
     };

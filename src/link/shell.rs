@@ -97,7 +97,7 @@ pub struct Shell {
     pub input: ChildStdin,
     pub output: BufReader<ChildStdout>,
     /// How long the node may be silent.
-    patience: Duration,
+    time_limit: Duration,
 }
 
 /// Why there is no `hostler node`.
@@ -115,7 +115,7 @@ impl From<Error> for Failure {
 }
 
 impl Shell {
-    pub fn spawn(mut command: std::process::Command, patience: Duration) -> Result<Self> {
+    pub fn spawn(mut command: std::process::Command, time_limit: Duration) -> Result<Self> {
         let program = command.get_program().to_string_lossy().into_owned();
         // With no terminal, it cannot ask for a password.
         os::spawn::in_own_session(&mut command);
@@ -126,7 +126,7 @@ impl Shell {
             .ok_or_else(|| Error::new(Code::Internal, "a command has no pipes"))?;
         let client =
             Client { stderr: child.stderr.take(), child: Some(child), said: String::new() };
-        Ok(Self { client, input, output: BufReader::new(output), patience })
+        Ok(Self { client, input, output: BufReader::new(output), time_limit })
     }
 
     /// Replaces the shell with `hostler node`, which keeps its files in the directory `own_dir`.
@@ -168,7 +168,7 @@ impl Shell {
     }
 
     async fn write(&mut self, bytes: &[u8]) -> Result<(), Failure> {
-        match timeout(self.patience, self.input.write_all(bytes)).await {
+        match timeout(self.time_limit, self.input.write_all(bytes)).await {
             Ok(Ok(())) => Ok(()),
             _ => Err(Failure::Cut(self.client.last_words("it takes no input").await)),
         }
@@ -184,10 +184,10 @@ impl Shell {
             }
             None
         };
-        let otherwise = match timeout(self.patience, read).await {
+        let otherwise = match timeout(self.time_limit, read).await {
             Ok(Some(answer)) => return Ok(answer),
             Ok(None) => "its command gave no shell".to_owned(),
-            Err(_) => format!("no answer came in {}", humantime::format_duration(self.patience)),
+            Err(_) => format!("no answer came in {}", humantime::format_duration(self.time_limit)),
         };
         Err(Failure::Cut(self.client.last_words(&otherwise).await))
     }

@@ -47,15 +47,19 @@ pub fn input_of(bytes: &[u8]) -> io::Result<Stdio> {
     file.write_all_at(bytes, 0).map(|()| file.into())
 }
 
-/// Fails with `TimedOut` after `patience`, and with `FileTooLarge` past `stdout_bytes`.
-pub async fn run(command: Command, patience: Duration, stdout_bytes: usize) -> io::Result<Output> {
-    run_with_input(command, Stdio::null(), patience, stdout_bytes).await
+/// Fails with `TimedOut` after `time_limit`, and with `FileTooLarge` past `stdout_bytes`.
+pub async fn run(
+    command: Command,
+    time_limit: Duration,
+    stdout_bytes: usize,
+) -> io::Result<Output> {
+    run_with_input(command, Stdio::null(), time_limit, stdout_bytes).await
 }
 
 pub async fn run_with_input(
     mut command: Command,
     input: Stdio,
-    patience: Duration,
+    time_limit: Duration,
     stdout_bytes: usize,
 ) -> io::Result<Output> {
     super::spawn::in_own_group(&mut command);
@@ -63,7 +67,7 @@ pub async fn run_with_input(
     let mut group = Group(tokio::process::Command::from(command).spawn()?);
     let (mut stdout, mut stderr) = (Vec::new(), Vec::new());
     let pipes = (group.0.stdout.take(), group.0.stderr.take());
-    let status = timeout(patience, async {
+    let status = timeout(time_limit, async {
         let mut reading = std::pin::pin!(async {
             tokio::join!(
                 collect(pipes.0, &mut stdout, stdout_bytes),

@@ -7,8 +7,8 @@ use rustix::{event::Timespec, io::Errno};
 use tokio::net::UnixStream;
 
 /// Waits until one is ready, a signal comes or the time is up. Returns whether one is ready.
-pub fn poll(watched: &mut [PollFd<'_>], patience: Option<Duration>) -> io::Result<bool> {
-    let timeout = patience.and_then(|patience| Timespec::try_from(patience).ok());
+pub fn poll(watched: &mut [PollFd<'_>], timeout: Option<Duration>) -> io::Result<bool> {
+    let timeout = timeout.and_then(|timeout| Timespec::try_from(timeout).ok());
     match rustix::event::poll(watched, timeout.as_ref()) {
         Err(Errno::INTR) => Ok(false),
         ready => Ok(ready? > 0),

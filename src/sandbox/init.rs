@@ -77,8 +77,8 @@ fn serve_links(inside: &Inside, links: &UnixListener) -> io::Result<()> {
         let mut watched =
             vec![PollFd::new(links, PollFlags::IN), PollFd::new(&exits, PollFlags::IN)];
         watched.extend(link.iter().map(|link| PollFd::new(&link.0, PollFlags::empty())));
-        let patience = link.is_none().then(|| deadline.saturating_duration_since(Instant::now()));
-        poll(&mut watched, patience)?;
+        let timeout = link.is_none().then(|| deadline.saturating_duration_since(Instant::now()));
+        poll(&mut watched, timeout)?;
         let is_ready = |at: usize| watched.get(at).is_some_and(|it| !it.revents().is_empty());
         let (has_caller, has_exit, mut is_cut) = (is_ready(0), is_ready(1), is_ready(2));
         let mut is_empty = false;

@@ -68,8 +68,8 @@ pub async fn show(
     let operations = app.host.operations();
     let operation = operations.get(&reference.operation)?;
     let Some(seconds) = wait else { return Ok(Json(operation)) };
-    let patience = Duration::from_secs(seconds).min(LONGEST_WAIT);
-    Ok(Json(match tokio::time::timeout(patience, operations.wait(&operation.id)).await {
+    let timeout = Duration::from_secs(seconds).min(LONGEST_WAIT);
+    Ok(Json(match tokio::time::timeout(timeout, operations.wait(&operation.id)).await {
         Ok(Ok(ended)) => ended,
         Ok(Err(error)) if error == crate::Error::shutting_down() => return Err(error.into()),
         // If a step keeps failing, the operation itself says so.

@@ -74,8 +74,8 @@ const ACTS: [([usize; 2], Act); 20] = [
     ([0, 4], |world, _| world.act_on_forge()),
     ([0, 3], |world, _| _ = world.await_look()),
     ([0, 1], |world, _| {
-        let patience = Duration::from_secs(2);
-        world.ask_control(|waiter| Input::Settle { waiter, placement: None, patience }, None);
+        let timeout = Duration::from_secs(2);
+        world.ask_control(|waiter| Input::Settle { waiter, placement: None, timeout }, None);
     }),
 ];
 

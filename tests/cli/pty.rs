@@ -39,8 +39,8 @@ impl Terminal {
 
     /// Returns false once nothing holds the terminal open.
     fn read(&mut self) -> bool {
-        let patience = Timespec::try_from(DEADLINE).unwrap();
-        let ready = poll(&mut [PollFd::new(&self.master, PollFlags::IN)], Some(&patience)).unwrap();
+        let timeout = Timespec::try_from(DEADLINE).unwrap();
+        let ready = poll(&mut [PollFd::new(&self.master, PollFlags::IN)], Some(&timeout)).unwrap();
         assert!(
             ready > 0 && self.shown.len() < 1 << 17,
             "stuck at {:?}",

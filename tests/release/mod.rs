@@ -3,6 +3,7 @@
 
 mod examples;
 mod packaging;
+mod scopes;
 mod stored;
 mod surface;
 

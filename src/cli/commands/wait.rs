@@ -73,10 +73,10 @@ pub async fn wait(shell: &Shell, wait: args::Wait) -> Outcome {
     };
     match wait.timeout {
         None => all.await,
-        Some(patience) => tokio::time::timeout(patience, all).await.unwrap_or_else(|_| {
+        Some(timeout) => tokio::time::timeout(timeout, all).await.unwrap_or_else(|_| {
             let message = format!(
                 "still not done after {}; the turns go on",
-                humantime::format_duration(patience)
+                humantime::format_duration(timeout)
             );
             Err(Error::new(Code::TimedOut, message).into())
         }),

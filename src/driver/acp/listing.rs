@@ -16,7 +16,7 @@ const MOST_CONVERSATIONS: usize = 1000;
 pub async fn conversations(
     keeper: &Keeper,
     launch: Prepared,
-    patience: Duration,
+    timeout: Duration,
 ) -> Result<Vec<Importable>> {
     let cwd = launch.cwd.to_string_lossy().into_owned();
     let login =
@@ -26,7 +26,7 @@ pub async fn conversations(
     let late =
         |_| Error::new(Code::StartTimeout, "the agent did not list its conversations in time");
     with_agent(keeper, launch, async move |agent| {
-        tokio::time::timeout(patience, list(agent, cwd, login)).await.map_err(late)?
+        tokio::time::timeout(timeout, list(agent, cwd, login)).await.map_err(late)?
     })
     .await
 }

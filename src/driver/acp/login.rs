@@ -27,13 +27,13 @@ pub async fn log_in(
     launch: Prepared,
     method: Option<String>,
     links: mpsc::Sender<Question>,
-    patience: Duration,
+    time_limit: Duration,
 ) -> Result<LoginState> {
     let cwd = launch.cwd.to_string_lossy().into_owned();
-    let patience = if method.is_some() { LOGIN_TIME } else { patience };
+    let time_limit = if method.is_some() { LOGIN_TIME } else { time_limit };
     with_agent(keeper, launch, async move |agent| {
         tokio::select! {
-            state = timeout(patience, authenticate(agent, cwd, method, &links)) => {
+            state = timeout(time_limit, authenticate(agent, cwd, method, &links)) => {
                 state.map_err(|_| Error::new(Code::StartTimeout, "the login did not end in time"))?
             }
             () = links.closed() => Err(Error::new(Code::Cancelled, "the login was given up")),

@@ -14,7 +14,7 @@ use crate::{
     keeper::{
         protocol::{FIRST_SIZE, Start, Wiring},
         spool::{Mark, RECORD_BYTES, Record, SpoolWriter},
-        tree::{self, KILL_PATIENCE, OWNERSHIP_VARIABLE, PASS_INTERVAL, Sweep},
+        tree::{self, KILL_TIMEOUT, OWNERSHIP_VARIABLE, PASS_INTERVAL, Sweep},
     },
     model::Proof,
     os::{
@@ -256,7 +256,7 @@ impl Agent {
         closing.signal(members.unwrap_or_default());
         closing.next_pass = now
             + match step {
-                Step::Killing if now - closing.since > KILL_PATIENCE => STUCK_INTERVAL,
+                Step::Killing if now - closing.since > KILL_TIMEOUT => STUCK_INTERVAL,
                 Step::Terminating if self.sweep.is_none() => TERM_INTERVAL,
                 _ => PASS_INTERVAL,
             };
@@ -270,9 +270,9 @@ impl Agent {
     }
 
     /// How long the keeper may sleep if nothing happens.
-    pub fn patience(&self) -> Option<Duration> {
+    pub fn timeout(&self) -> Option<Duration> {
         let Some(closing) = &self.closing else {
-            return self.enter.as_ref().map(Enter::patience);
+            return self.enter.as_ref().map(Enter::timeout);
         };
         let grace = self.grace.saturating_sub(closing.since.elapsed());
         let pass = closing.next_pass.saturating_duration_since(Instant::now());

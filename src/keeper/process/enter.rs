@@ -22,7 +22,7 @@ impl Enter {
         self.unread_at.elapsed() >= PAUSE
     }
 
-    pub fn patience(&self) -> Duration {
+    pub fn timeout(&self) -> Duration {
         PAUSE.saturating_sub(self.unread_at.elapsed()).min(LOOK_INTERVAL)
     }
 }

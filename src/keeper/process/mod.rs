@@ -303,13 +303,13 @@ impl Keeper {
         watched.extend(self.host.as_ref().map(|host| host.watch(self.wants_input())));
         watched.extend(self.agent.iter().flat_map(|agent| agent.watch(has_room)));
         let orphaned = self.host.is_none() && self.cause.is_none();
-        let patience = [
+        let timeout = [
             orphaned.then(|| self.orphan_after.saturating_sub(self.alone_since.elapsed())),
-            self.agent.as_ref().and_then(Agent::patience),
+            self.agent.as_ref().and_then(Agent::timeout),
             (!has_room).then_some(ROOM_INTERVAL),
             (self.host.is_some() && !self.wants_input()).then_some(HANG_UP_INTERVAL),
         ];
-        poll(&mut watched, patience.into_iter().flatten().min())?;
+        poll(&mut watched, timeout.into_iter().flatten().min())?;
         let is_ready = |at: usize| watched.get(at).is_some_and(|it| !it.revents().is_empty());
         Ok(Ready {
             child_signals: is_ready(0),

@@ -14,7 +14,7 @@ use crate::{
 };
 
 /// A keeper closes its socket as it exits. One that is still there after this has another host.
-const EXIT_PATIENCE: Duration = Duration::from_secs(5);
+const EXIT_TIMEOUT: Duration = Duration::from_secs(5);
 
 /// Relays until the keeper has exited or the stream has ended. The agent's environment is `own_env`
 /// with the host's variables on top.
@@ -79,7 +79,7 @@ async fn send_output(
             }
         }
         // The host attaches again, and so learns what has become of it.
-        if tokio::time::timeout(EXIT_PATIENCE, identity.keeper_exit()).await.is_err() {
+        if tokio::time::timeout(EXIT_TIMEOUT, identity.keeper_exit()).await.is_err() {
             return Ok(());
         }
     }

@@ -211,11 +211,11 @@ impl Runtime<'_> {
         command
     }
 
-    async fn attempt(&self, words: &[String], input: &[u8], patience: Duration) -> Result<Output> {
+    async fn attempt(&self, words: &[String], input: &[u8], timeout: Duration) -> Result<Output> {
         let (command, program) = (self.command(words), words.first().map_or("", String::as_str));
         let input =
             os::command::input_of(input).map_err(|error| Error::io("write a file", error))?;
-        let output = os::command::run_with_input(command, input, patience, OUTPUT_BYTES).await;
+        let output = os::command::run_with_input(command, input, timeout, OUTPUT_BYTES).await;
         output.map_err(|error| match error.kind() {
             io::ErrorKind::TimedOut => unreachable(self.node, &format!("`{program}` does not end")),
             _ => not_started(program, &error),

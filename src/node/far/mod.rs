@@ -110,7 +110,7 @@ async fn serve(dir: &Path) -> Result<()> {
     let (tasks, (opener, requests)) = (Tasks::on_current_runtime(), mux::opener());
     let ((accepted, mut streams), link_timeout) = (mpsc::channel(EARLY_STREAMS), OnceLock::new());
     // Longer than the host's, so that it is the host that notices first.
-    let patience = || link_timeout.get().map_or(HELLO_TIMEOUT, |it: &Duration| 3 * *it);
+    let timeout = || link_timeout.get().map_or(HELLO_TIMEOUT, |it: &Duration| 3 * *it);
     let accept = |stream| drop(accepted.try_send(stream));
     let work = async {
         let Some(mut control) = streams.recv().await.map(channel) else { return Ok(()) };
@@ -130,7 +130,7 @@ async fn serve(dir: &Path) -> Result<()> {
         Ok(())
     };
     tokio::select! {
-        _ = mux::drive(stdio(), Mode::Server, requests, patience, accept) => Ok(()),
+        _ = mux::drive(stdio(), Mode::Server, requests, timeout, accept) => Ok(()),
         failed = work => failed,
     }
 }

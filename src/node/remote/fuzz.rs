@@ -91,8 +91,8 @@ pub fn answer_samples() -> Vec<Vec<u8>> {
 pub fn link(bytes: &[u8]) {
     block_on(async {
         let ((_opener, requests), mut streams) = (mux::opener(), Vec::new());
-        let (io, patience) = ((bytes, tokio::io::sink()), || Duration::from_secs(60));
-        mux::drive(io, mux::Mode::Client, requests, patience, |stream| streams.push(stream)).await;
+        let (io, timeout) = ((bytes, tokio::io::sink()), || Duration::from_secs(60));
+        mux::drive(io, mux::Mode::Client, requests, timeout, |stream| streams.push(stream)).await;
         for stream in streams {
             let mut channel = Channel::new(stream, "the node", Arc::new(()));
             while channel.reader.frame(1024).await.is_ok() {}
