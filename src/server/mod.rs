@@ -23,6 +23,7 @@ mod operations;
 pub(crate) mod presence;
 mod push;
 mod remotes;
+mod route;
 mod runs;
 mod schedules;
 mod search;
@@ -47,10 +48,7 @@ use utoipa::openapi::{
     InfoBuilder, OpenApi, OpenApiBuilder, SecurityRequirement,
     security::{Http, HttpAuthScheme, SecurityScheme},
 };
-use utoipa_axum::{
-    router::{OpenApiRouter, UtoipaMethodRouter},
-    routes,
-};
+use utoipa_axum::router::OpenApiRouter;
 
 pub use self::daemon::Daemon;
 #[cfg(feature = "cli")]
@@ -59,6 +57,11 @@ pub(crate) use self::{
     failure::ErrorBody,
     login::LoginStep,
     system::{Health, Stopped},
+};
+use self::{
+    push::routes as push_routes,
+    route::{Route, route},
+    tokens::routes as token_routes,
 };
 use crate::{
     Host,
@@ -85,120 +88,118 @@ pub(crate) struct Served {
 
 type App = Arc<Served>;
 
-type Route = fn() -> UtoipaMethodRouter<App>;
-
 /// Every route, with the action that `access::authorize` checks before its handler runs.
 const ROUTES: &[(Action, Route)] = &[
-    (Action::CreateSession, || routes!(sessions::create)),
-    (Action::ListSessions, || routes!(sessions::list)),
-    (Action::ReadSession, || routes!(sessions::show)),
-    (Action::Archive, || routes!(shelf::remove)),
-    (Action::ConfigureSession, || routes!(sessions::needs)),
-    (Action::ConfigureSession, || routes!(inbox::rename)),
-    (Action::Dismiss, || routes!(inbox::dismiss)),
-    (Action::Dismiss, || routes!(inbox::undismiss)),
-    (Action::ReadReview, || routes!(inbox::comments)),
-    (Action::WriteReview, || routes!(inbox::save_comment)),
-    (Action::WriteReview, || routes!(inbox::delete_comment)),
-    (Action::WriteReview, || routes!(inbox::send_review)),
-    (Action::ListSessions, || routes!(search::search)),
-    (Action::ReadSession, || routes!(sessions::export)),
-    (Action::ReadSession, || routes!(work::diff)),
-    (Action::ReadSession, || routes!(work::diff_file)),
-    (Action::Merge, || routes!(work::merge)),
-    (Action::Merge, || routes!(operations::start_merge)),
-    (Action::Merge, || routes!(work::check)),
-    (Action::Merge, || routes!(operations::start_check)),
-    (Action::ReadOperations, || routes!(operations::list)),
-    (Action::ReadOperations, || routes!(operations::show)),
-    (Action::CancelOperation, || routes!(operations::cancel)),
-    (Action::Push, || routes!(work::push)),
-    (Action::Sync, || routes!(remotes::sync)),
-    (Action::Push, || routes!(remotes::describe)),
-    (Action::Push, || routes!(remotes::pull_request)),
-    (Action::SettleComments, || routes!(remotes::settle_comments)),
-    (Action::RaiseBounds, || routes!(goals::resume)),
-    (Action::ManageAttempts, || routes!(goals::start_attempts)),
-    (Action::ReadOverview, || routes!(goals::compare)),
-    (Action::ManageAttempts, || routes!(goals::pick)),
-    (Action::ReadOverview, || routes!(usage::report)),
-    (Action::ReadOverview, || routes!(usage::budgets)),
-    (Action::RaiseBounds, || routes!(usage::set_budget)),
-    (Action::ReadOverview, || routes!(usage::daily_budget)),
-    (Action::RaiseBounds, || routes!(usage::set_daily_budget)),
-    (Action::ReadOverview, || routes!(schedules::list)),
-    (Action::ManageSchedules, || routes!(schedules::add)),
-    (Action::ReadOverview, || routes!(schedules::show)),
-    (Action::ManageSchedules, || routes!(schedules::run)),
-    (Action::ManageSchedules, || routes!(schedules::pause)),
-    (Action::ManageSchedules, || routes!(schedules::resume)),
-    (Action::ManageSchedules, || routes!(schedules::remove)),
-    (Action::Dismiss, || routes!(schedules::dismiss)),
-    (Action::Dismiss, || routes!(schedules::undismiss)),
-    (Action::ListNodes, || routes!(nodes::list)),
-    (Action::ManageNodes, || routes!(nodes::check)),
-    (Action::ManageNodes, || routes!(nodes::give_up)),
-    (Action::ManageNodes, || routes!(nodes::move_session)),
-    (Action::ReadSession, || routes!(nodes::hosts)),
-    (Action::SetPolicy, || routes!(nodes::change_hosts)),
-    (Action::Rewind, || routes!(work::rewind)),
-    (Action::Trust, || routes!(work::trust)),
-    (Action::Archive, || routes!(shelf::archive)),
-    (Action::Restore, || routes!(shelf::restore)),
-    (Action::Prune, || routes!(shelf::prune)),
-    (Action::ReadServices, || routes!(services::list)),
-    (Action::StartService, || routes!(services::start)),
-    (Action::StopService, || routes!(services::stop)),
-    (Action::StartService, || routes!(services::restart)),
-    (Action::StopService, || routes!(services::remove)),
-    (Action::ReadServices, || routes!(services::log)),
-    (Action::HandOff, || routes!(turns::hand_off)),
-    (Action::ReadSession, || routes!(events::events)),
-    (Action::ReadSession, || routes!(browse::tail)),
-    (Action::ReadSession, || routes!(browse::standing)),
-    (Action::ReadSession, || routes!(browse::prompt)),
-    (Action::ReadProject, || routes!(browse::project)),
-    (Action::ReadProject, || routes!(browse::directories)),
-    (Action::Trust, || routes!(browse::init)),
-    (Action::SendTurn, || routes!(turns::send)),
-    (Action::ReadSession, || routes!(turns::show)),
-    (Action::ResumeSession, || routes!(turns::start)),
-    (Action::StopSession, || routes!(turns::cancel)),
-    (Action::ResumeSession, || routes!(turns::retry)),
-    (Action::AnswerApproval, || routes!(answers::approve)),
-    (Action::AnswerQuestion, || routes!(answers::respond)),
-    (Action::SetPolicy, || routes!(answers::set_policy)),
-    (Action::ConfigureSession, || routes!(turns::fence)),
-    (Action::ReadSession, || routes!(terminal::open)),
-    (Action::UseTerminal, || routes!(terminal::take_over)),
-    (Action::Import, || routes!(import::list)),
-    (Action::Import, || routes!(import::adopt)),
-    (Action::StopSession, || routes!(runs::stop)),
-    (Action::ResumeSession, || routes!(runs::ensure)),
-    (Action::ResumeSession, || routes!(runs::reprepare)),
-    (Action::ConfigureSession, || routes!(runs::set_mcp_servers)),
-    (Action::ReadSession, || routes!(runs::processes)),
-    (Action::StopSession, || routes!(runs::release)),
-    (Action::StopSession, || routes!(runs::cleanup)),
-    (Action::ConfigureSession, || routes!(runs::forget)),
-    (Action::Disconnect, || routes!(runs::disconnect)),
-    (Action::ListSessions, || routes!(changes::follow)),
-    (Action::ManageTokens, || routes!(tokens::routes::create)),
-    (Action::ManageTokens, || routes!(tokens::routes::list)),
-    (Action::RevokeToken, || routes!(tokens::routes::revoke)),
-    (Action::CreateSignInLink, || routes!(tokens::routes::link)),
-    (Action::SignIn, || routes!(tokens::routes::sign_in)),
-    (Action::Subscribe, || routes!(push::routes::key)),
-    (Action::Subscribe, || routes!(push::routes::subscribe)),
-    (Action::Subscribe, || routes!(push::routes::unsubscribe)),
-    (Action::UseMcp, || routes!(mcp::serve)),
-    (Action::UseMcp, || routes!(mcp::relay)),
-    (Action::ReadMetrics, || routes!(metrics::metrics)),
-    (Action::ListAgents, || routes!(system::agents)),
-    (Action::LogIn, || routes!(login::log_in)),
-    (Action::ReadHealth, || routes!(system::health)),
-    (Action::StopDaemon, || routes!(system::stop)),
-    (Action::ReadHealth, || routes!(document::openapi)),
+    (Action::CreateSession, route!(sessions::create)),
+    (Action::ListSessions, route!(sessions::list)),
+    (Action::ReadSession, route!(sessions::show)),
+    (Action::Archive, route!(shelf::remove)),
+    (Action::ConfigureSession, route!(sessions::needs)),
+    (Action::ConfigureSession, route!(inbox::rename)),
+    (Action::Dismiss, route!(inbox::dismiss)),
+    (Action::Dismiss, route!(inbox::undismiss)),
+    (Action::ReadReview, route!(inbox::comments)),
+    (Action::WriteReview, route!(inbox::save_comment)),
+    (Action::WriteReview, route!(inbox::delete_comment)),
+    (Action::WriteReview, route!(inbox::send_review)),
+    (Action::ListSessions, route!(search::search)),
+    (Action::ReadSession, route!(sessions::export)),
+    (Action::ReadSession, route!(work::diff)),
+    (Action::ReadSession, route!(work::diff_file)),
+    (Action::Merge, route!(work::merge)),
+    (Action::Merge, route!(operations::start_merge)),
+    (Action::Merge, route!(work::check)),
+    (Action::Merge, route!(operations::start_check)),
+    (Action::ReadOperations, route!(operations::list)),
+    (Action::ReadOperations, route!(operations::show)),
+    (Action::CancelOperation, route!(operations::cancel)),
+    (Action::Push, route!(work::push)),
+    (Action::Sync, route!(remotes::sync)),
+    (Action::Push, route!(remotes::describe)),
+    (Action::Push, route!(remotes::pull_request)),
+    (Action::SettleComments, route!(remotes::settle_comments)),
+    (Action::RaiseBounds, route!(goals::resume)),
+    (Action::ManageAttempts, route!(goals::start_attempts)),
+    (Action::ReadOverview, route!(goals::compare)),
+    (Action::ManageAttempts, route!(goals::pick)),
+    (Action::ReadOverview, route!(usage::report)),
+    (Action::ReadOverview, route!(usage::budgets)),
+    (Action::RaiseBounds, route!(usage::set_budget)),
+    (Action::ReadOverview, route!(usage::daily_budget)),
+    (Action::RaiseBounds, route!(usage::set_daily_budget)),
+    (Action::ReadOverview, route!(schedules::list)),
+    (Action::ManageSchedules, route!(schedules::add)),
+    (Action::ReadOverview, route!(schedules::show)),
+    (Action::ManageSchedules, route!(schedules::run)),
+    (Action::ManageSchedules, route!(schedules::pause)),
+    (Action::ManageSchedules, route!(schedules::resume)),
+    (Action::ManageSchedules, route!(schedules::remove)),
+    (Action::Dismiss, route!(schedules::dismiss)),
+    (Action::Dismiss, route!(schedules::undismiss)),
+    (Action::ListNodes, route!(nodes::list)),
+    (Action::ManageNodes, route!(nodes::check)),
+    (Action::ManageNodes, route!(nodes::give_up)),
+    (Action::ManageNodes, route!(nodes::move_session)),
+    (Action::ReadSession, route!(nodes::hosts)),
+    (Action::SetPolicy, route!(nodes::change_hosts)),
+    (Action::Rewind, route!(work::rewind)),
+    (Action::Trust, route!(work::trust)),
+    (Action::Archive, route!(shelf::archive)),
+    (Action::Restore, route!(shelf::restore)),
+    (Action::Prune, route!(shelf::prune)),
+    (Action::ReadServices, route!(services::list)),
+    (Action::StartService, route!(services::start)),
+    (Action::StopService, route!(services::stop)),
+    (Action::StartService, route!(services::restart)),
+    (Action::StopService, route!(services::remove)),
+    (Action::ReadServices, route!(services::log)),
+    (Action::HandOff, route!(turns::hand_off)),
+    (Action::ReadSession, route!(events::events)),
+    (Action::ReadSession, route!(browse::tail)),
+    (Action::ReadSession, route!(browse::standing)),
+    (Action::ReadSession, route!(browse::prompt)),
+    (Action::ReadProject, route!(browse::project)),
+    (Action::ReadProject, route!(browse::directories)),
+    (Action::Trust, route!(browse::init)),
+    (Action::SendTurn, route!(turns::send)),
+    (Action::ReadSession, route!(turns::show)),
+    (Action::ResumeSession, route!(turns::start)),
+    (Action::StopSession, route!(turns::cancel)),
+    (Action::ResumeSession, route!(turns::retry)),
+    (Action::AnswerApproval, route!(answers::approve)),
+    (Action::AnswerQuestion, route!(answers::respond)),
+    (Action::SetPolicy, route!(answers::set_policy)),
+    (Action::ConfigureSession, route!(turns::fence)),
+    (Action::ReadSession, route!(terminal::open)),
+    (Action::UseTerminal, route!(terminal::take_over)),
+    (Action::Import, route!(import::list)),
+    (Action::Import, route!(import::adopt)),
+    (Action::StopSession, route!(runs::stop)),
+    (Action::ResumeSession, route!(runs::ensure)),
+    (Action::ResumeSession, route!(runs::reprepare)),
+    (Action::ConfigureSession, route!(runs::set_mcp_servers)),
+    (Action::ReadSession, route!(runs::processes)),
+    (Action::StopSession, route!(runs::release)),
+    (Action::StopSession, route!(runs::cleanup)),
+    (Action::ConfigureSession, route!(runs::forget)),
+    (Action::Disconnect, route!(runs::disconnect)),
+    (Action::ListSessions, route!(changes::follow)),
+    (Action::ManageTokens, route!(token_routes::create)),
+    (Action::ManageTokens, route!(token_routes::list)),
+    (Action::RevokeToken, route!(token_routes::revoke)),
+    (Action::CreateSignInLink, route!(token_routes::link)),
+    (Action::SignIn, route!(token_routes::sign_in)),
+    (Action::Subscribe, route!(push_routes::key)),
+    (Action::Subscribe, route!(push_routes::subscribe)),
+    (Action::Subscribe, route!(push_routes::unsubscribe)),
+    (Action::UseMcp, route!(mcp::serve)),
+    (Action::UseMcp, route!(mcp::relay)),
+    (Action::ReadMetrics, route!(metrics::metrics)),
+    (Action::ListAgents, route!(system::agents)),
+    (Action::LogIn, route!(login::log_in)),
+    (Action::ReadHealth, route!(system::health)),
+    (Action::StopDaemon, route!(system::stop)),
+    (Action::ReadHealth, route!(document::openapi)),
 ];
 
 fn api() -> OpenApi {
@@ -208,7 +209,7 @@ fn api() -> OpenApi {
         OpenApiBuilder::new().info(info).security(Some(security)).build(),
     );
     let mut document =
-        ROUTES.iter().fold(empty, |all, (_, route)| all.routes(route())).into_openapi();
+        ROUTES.iter().fold(empty, |all, (_, route)| all.routes((route.describe)())).into_openapi();
     let bearer = SecurityScheme::Http(Http::new(HttpAuthScheme::Bearer));
     document.components.get_or_insert_default().add_security_scheme("token", bearer);
     failure::document_errors(&mut document);
@@ -218,14 +219,14 @@ fn api() -> OpenApi {
 fn router(app: App) -> Router {
     let no_route =
         async || failure::Refusal::from(Error::new(Code::NotFound, "there is no such route"));
-    // One at a time, so that the whole document never takes up memory that is not given back.
-    let each = ROUTES.iter().map(|&(action, route)| {
-        let (schemas, paths, handler) = route();
-        let check = middleware::from_fn_with_state((app.clone(), action), access::authorize);
-        Router::from(OpenApiRouter::new().routes((schemas, paths, handler.route_layer(check))))
-    });
-    let router = each
-        .fold(Router::new(), Router::merge)
+    let add = |router: Router<App>, (action, route): &(Action, Route)| {
+        let (path, handler) = (route.serve)();
+        let check = middleware::from_fn_with_state((app.clone(), *action), access::authorize);
+        router.route(&path, handler.route_layer(check))
+    };
+    let router = ROUTES
+        .iter()
+        .fold(Router::new(), add)
         .fallback(no_route)
         .method_not_allowed_fallback(failure::method_not_allowed)
         .layer(middleware::from_fn_with_state(app.clone(), access::guard));
