@@ -93,6 +93,28 @@ fn a_set_up_that_the_cache_breaks_runs_without_it_even_after_a_stop() {
 }
 
 #[test]
+fn a_stop_while_the_cache_is_read_starts_no_set_up() {
+    let sandbox = with_setup("true");
+    sandbox.worked("a", "true");
+    // Git asks the file monitor while the cache's code reads the new worktree through an index of its own.
+    let (latch, monitor) = (sandbox.latch("read"), sandbox.root.join("monitor"));
+    let is_held = r#"case "$GIT_INDEX_FILE:$PWD" in "$TMPDIR"*/b-*) ;; *) exit 1 ;; esac"#;
+    crate::support::write_script(&monitor, &format!("{is_held}\n{}\nexit 1", latch.script()));
+    sandbox.git(&["config", "core.fsmonitor", monitor.to_str().unwrap()]);
+    let run = sandbox.spawn(&["run", "--agent", "shell", "--name", "b", "true"]);
+    latch.reached();
+
+    sandbox.hostler(&["stop", "b"]).ok();
+
+    run.finish();
+    latch.open();
+    sandbox.works_on("b", "test -e deps/lib");
+    let log = sandbox.hostler(&["logs", "b"]).ok().stdout;
+    assert!(log.contains("reusing deps") && !log.contains("nothing is reused"), "{log}");
+    assert_eq!(installs(&sandbox), 1);
+}
+
+#[test]
 fn a_set_up_that_the_work_breaks_fails_and_leaves_the_cache() {
     let sandbox = with_setup("! cat broken");
     sandbox.worked("a", "echo 1 > broken");

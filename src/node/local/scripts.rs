@@ -26,6 +26,10 @@ impl Serve for RunScript {
     }
 }
 
+fn stopped() -> Error {
+    Error::new(Code::Cancelled, "it was stopped")
+}
+
 impl RunScript {
     /// The script can do without the cache, so a failure of that is only a line in its output.
     async fn run_with_cache(&self, job: &Job) -> Result<ScriptEnd> {
@@ -42,6 +46,7 @@ impl RunScript {
         );
         let Filled { paths, may_keep } = match reuse.fill().await {
             Ok(filled) => filled,
+            Err(_) if job.context.interrupt.is_cancelled() => return Err(stopped()),
             Err(error) => {
                 say(format!("nothing is reused: {error}")).await;
                 return self.run(job).await;
@@ -69,6 +74,10 @@ impl RunScript {
     }
 
     async fn run(&self, job: &Job) -> Result<ScriptEnd> {
+        // A script that is ended as soon as it starts could still leave half of its files.
+        if job.context.interrupt.is_cancelled() {
+            return Err(stopped());
+        }
         let mut env = job.context.env.clone();
         let dir = job.root(&self.checkout)?.dir().to_owned();
         let source = workspace::main_checkout(&job.source(&self.checkout)).await?;
@@ -120,7 +129,7 @@ impl RunScript {
         .await?;
         match (exit_code, relayed) {
             (None, Ok(Some(Err(error)))) => Err(error),
-            (None, Ok(_)) => Err(Error::new(Code::Cancelled, "it was stopped")),
+            (None, Ok(_)) => Err(stopped()),
             _ => {
                 let (excerpt, lines) = excerpt.finish();
                 Ok(ScriptEnd { exit_code, excerpt, lines })
