@@ -10,6 +10,15 @@ use crate::support::{Process, Sandbox, eventually, read, write_file};
 /// Those that were at rest. The session `unread` has output that only its spool holds.
 const AT_REST: [&str; 6] = ["talked", "merged", "archived", "failed", "draft", "waiting"];
 
+/// Commands that read what later releases than the first have stored as well.
+const READS: [&[&str]; 5] = [
+    &["export", "pursued"],
+    &["review", "pursued"],
+    &["budget", "pursued"],
+    &["export", "attempt-2"],
+    &["schedule", "ls"],
+];
+
 fn copy_files(from: &Path, to: &Path) {
     for entry in fs::read_dir(from).unwrap().map(Result::unwrap) {
         let (kind, target) = (entry.file_type().unwrap(), to.join(entry.file_name()));
@@ -23,6 +32,14 @@ fn copy_files(from: &Path, to: &Path) {
 
 fn record_of(sandbox: &Sandbox, name: &str) -> Value {
     sandbox.json(&["export", name])
+}
+
+/// Leaves out what is measured afresh from a worktree, since a fixture has none.
+fn as_stored(mut answer: Value) -> Value {
+    if let Some(session) = answer.get_mut("session").and_then(Value::as_object_mut) {
+        session.retain(|field, _| !["work", "overlaps"].contains(&field.as_str()));
+    }
+    answer
 }
 
 /// Gives a home some of everything that is stored, and keeps it in `dir`.
@@ -43,9 +60,17 @@ fn keep(dir: &Path) {
     run("failed", &loose, "crash").exits(1);
     run("draft", &[&loose[..], &["--draft"]].concat(), "say drafted").ok();
     run("waiting", &["--needs", "archived"], "say later");
+    run("pursued", &["--until", "test -e c.txt", "--budget", "1h"], "write c.txt one").ok();
+    sandbox.hostler(&["review", "pursued", "--add", "c.txt:1", "why one?"]).ok();
+    run("attempt", &["--attempts", "2"], "write d.txt one").ok();
+    sandbox.hostler(&["dismiss", "failed"]).ok();
+    sandbox.hostler(&["schedule", "add", "nightly", "--cron", "0 3 * * *", "say night"]).ok();
+    sandbox.hostler(&["schedule", "pause", "nightly"]).ok();
     let token = sandbox.hostler(&["token", "create", "kept"]).ok().stdout;
     sandbox.hostler(&["daemon", "stop"]).ok();
-    let sessions = AT_REST.map(|name| record_of(&sandbox, name));
+    let sessions = AT_REST.map(|name| as_stored(record_of(&sandbox, name)));
+    let reads = READS
+        .map(|command| json!({"command": command, "answer": as_stored(sandbox.json(command))}));
 
     let (gate, said) = (sandbox.root.join("gate"), sandbox.root.join("said"));
     let script =
@@ -64,7 +89,8 @@ fn keep(dir: &Path) {
     write_file(&dir.join("home/hostler.db"), fs::read(database).unwrap());
     copy_files(&sandbox.hostler_home.join("runs"), &dir.join("home/runs"));
     copy_files(&sandbox.root.join("scripted"), &dir.join("agent"));
-    let expected = json!({"root": sandbox.root, "token": token.trim(), "sessions": sessions});
+    let expected =
+        json!({"root": sandbox.root, "token": token.trim(), "sessions": sessions, "reads": reads});
     write_file(&dir.join("expected.json"), format!("{expected:#}\n"));
 }
 
@@ -145,6 +171,11 @@ fn check_releases(last_boot: &str, jump: u64) {
 
         for (name, then) in AT_REST.iter().zip(expected["sessions"].as_array().unwrap()) {
             assert_whole(then, &record_of(&sandbox, name), name);
+        }
+        for read in expected["reads"].as_array().into_iter().flatten() {
+            let command: Vec<_> =
+                read["command"].as_array().unwrap().iter().flat_map(Value::as_str).collect();
+            assert_whole(&read["answer"], &sandbox.json(&command), &command.join(" "));
         }
         let url = sandbox.daemon_info()["url"].take();
         let token =
