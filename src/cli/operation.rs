@@ -45,7 +45,7 @@ pub fn is_about(operation: &Operation, reference: &str) -> bool {
 pub fn reason(operation: &Operation) -> Option<String> {
     let name = match operation.sessions.as_slice() {
         [only] => Some(only.name.as_str()),
-        _ => view::operation::being_merged(operation),
+        _ => operation.current.as_ref().map(|session| session.name.as_str()),
     };
     operation.activity.as_ref().map(|activity| waits::reason(name, activity))
 }

@@ -164,6 +164,7 @@ impl Running {
             kind: self.kind()?,
             status: OperationStatus::Running,
             sessions: steps.sessions(),
+            current: steps.subject().map(|subject| subject.session_name()),
             placement: steps.subject().map(|subject| subject.placement.clone()),
             key: self.record.key.clone(),
             activity: self.activity.clone(),
@@ -187,6 +188,7 @@ impl Running {
         let ended_at = Some(*at);
         Some(Operation {
             status,
+            current: None,
             error,
             ended_at,
             activity: None,

@@ -44,6 +44,9 @@ pub struct Operation {
     pub status: OperationStatus,
     /// The sessions that it works on. A session that is being created does not exist yet.
     pub sessions: Vec<SessionName>,
+    /// The one of them that its current step is for. None once it has ended.
+    #[serde(default)]
+    pub current: Option<SessionName>,
     /// The key of its sessions' placement. None if it has no session.
     #[serde(default)]
     pub placement: Option<String>,

@@ -136,6 +136,26 @@ fn a_post_merge_hook_that_a_kill_cuts_short_is_not_run_again() {
 }
 
 #[test]
+fn a_post_merge_hook_is_shown_under_its_own_session_and_its_failure_is_a_warning() {
+    let sandbox = Sandbox::quick("");
+    let latch = sandbox.latch("hook");
+    sandbox.git_hook("post-merge", &format!("{}; echo no-deploy >&2; exit 1", latch.script()));
+    for name in ["a", "b"] {
+        sandbox.worked(name, &format!("echo 1 > {name}"));
+    }
+    let merge = sandbox.spawn(&["merge", "a", "b"]);
+    latch.reached();
+
+    let running = sandbox.json(&["ops"]);
+    let running = running.as_array().unwrap().iter().find(|it| it["kind"] == "merge").unwrap();
+    assert_eq!(running["merged"][0]["status"], "merged");
+    assert_eq!(running["current"]["name"], "a");
+    latch.open();
+    merge.finish().ok().stderr_has("post-merge hook did not succeed").stderr_has("no-deploy");
+    assert!(sandbox.has_landed("a") && sandbox.has_landed("b"));
+}
+
+#[test]
 fn a_session_whose_start_is_cancelled_in_a_hook_is_not_taken_for_merged() {
     let (sandbox, latch) = hanging("post-merge");
     sandbox.worked("first", "echo 1 > a");

@@ -2,7 +2,7 @@
 
 use super::{Palette, Table, ago, elapsed, one_line};
 use crate::{
-    model::{Activity, MergeStatus, Operation, OperationKind, OperationStatus, some_of, word},
+    model::{Activity, Operation, OperationKind, OperationStatus, some_of, word},
     os,
 };
 
@@ -26,14 +26,6 @@ pub fn noun(kind: OperationKind) -> String {
 fn names(operation: &Operation) -> String {
     let names: Vec<_> = operation.sessions.iter().map(|session| &session.name).collect();
     one_line(&some_of(&names, 3), 200)
-}
-
-/// The session that a merge has reached: the first with no result yet.
-pub fn being_merged(operation: &Operation) -> Option<&str> {
-    let mut results = operation.merged.iter();
-    results
-        .find(|result| result.status == MergeStatus::Skipped && result.error.is_none())
-        .map(|result| result.name.as_str())
 }
 
 /// Such as "the merge of a, b was cancelled".

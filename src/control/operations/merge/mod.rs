@@ -500,7 +500,14 @@ impl Steps for Merge {
                 self.on_check_error((work, candidate, stage), error, context)
             }
             // The target has the work, whatever becomes of the steps after that.
-            Stage::RunHook(work, candidate) => self.follow_target(work, candidate),
+            Stage::RunHook(work, candidate) => {
+                if let Ok(result) = self.result() {
+                    let warning =
+                        format!("your post-merge hook did not succeed: {}", error.message);
+                    result.warnings.push(warning);
+                }
+                self.follow_target(work, candidate)
+            }
             Stage::Follow(work, candidate) => self.go(Stage::Note(
                 work,
                 Some(Followed { base: candidate.work.commit, error: Some(error) }),
