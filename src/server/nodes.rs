@@ -80,7 +80,7 @@ pub async fn hosts(
 
 /// Allow hosts for a session's sandbox or for its project, or take that back.
 #[utoipa::path(post, path = "/v1/sessions/{id}/hosts", operation_id = "changeHosts",
-    params(Reference, CwdQuery), request_body = ChangeHosts,
+    params(Reference, CwdQuery), request_body = Option<ChangeHosts>,
     responses((status = OK, body = AllowedHosts)))]
 pub async fn change_hosts(
     State(app): State<App>,

@@ -49,7 +49,7 @@ pub async fn pull_request(
 
 /// Give some of the session's `held_comments` to its agent, or drop them.
 #[utoipa::path(post, path = "/v1/sessions/{id}/comments", operation_id = "settleComments",
-    params(Reference, CwdQuery), request_body = SettleComments, responses((status = OK, body = Session)))]
+    params(Reference, CwdQuery), request_body = Option<SettleComments>, responses((status = OK, body = Session)))]
 pub async fn settle_comments(
     State(app): State<App>,
     AuthorizedSession(id): AuthorizedSession,

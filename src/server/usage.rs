@@ -31,7 +31,7 @@ pub async fn budgets(
 
 /// Change the session's budget. Work that a budget has ended goes on, in its descendants too.
 #[utoipa::path(put, path = "/v1/sessions/{id}/budget", operation_id = "setBudget",
-    params(Reference, CwdQuery), request_body = SetBudget, responses((status = OK, body = Vec<BudgetUse>)))]
+    params(Reference, CwdQuery), request_body = Option<SetBudget>, responses((status = OK, body = Vec<BudgetUse>)))]
 pub async fn set_budget(
     State(app): State<App>,
     AuthorizedSession(id): AuthorizedSession,
@@ -49,7 +49,7 @@ pub async fn daily_budget(State(app): State<App>) -> JsonResult<Vec<BudgetUse>> 
 
 /// Change the daily budget for today alone. Work that it has ended goes on.
 #[utoipa::path(put, path = "/v1/budget", operation_id = "setDailyBudget",
-    request_body = SetBudget, responses((status = OK, body = Vec<BudgetUse>)))]
+    request_body = Option<SetBudget>, responses((status = OK, body = Vec<BudgetUse>)))]
 pub async fn set_daily_budget(
     State(app): State<App>,
     Body(change): Body<SetBudget>,
