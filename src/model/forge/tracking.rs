@@ -230,7 +230,9 @@ impl PullChange {
                 watch.paused = Some(error);
             }
             (Self::Unwatched, watch) => *watch = None,
-            (Self::Over, watch) => {
+            // A `pr` that read the forge earlier may have noted it as open again. The tracker then
+            // has to look once more, or the record would say "open" for good.
+            (Self::Over, watch) if view.state != PullRequestState::Open => {
                 (*watch, tracking.round, tracking.is_over) = (None, None, true);
             }
             _ => {}
