@@ -17,7 +17,6 @@ use tokio::{net::UnixStream, time::timeout};
 use super::{
     Link, Mark, RECEIPT, Receipt, Record, SOCKET, SPOOL, SpoolReader,
     protocol::{Start, ToKeeper, Wiring},
-    scope,
     spool::SpoolWriter,
     tree::{self, KILL_TIMEOUT, OWNERSHIP_VARIABLE, Sweep},
 };
@@ -312,7 +311,7 @@ impl Keeper {
 
     async fn enter_scope(&self, identity: &Identity) {
         let name = self.dir.file_name().unwrap_or_default().to_string_lossy();
-        scope::enter(identity.keeper.pid, &name).await;
+        os::scope::enter(identity.keeper.pid, &name).await;
     }
 
     fn order_to_start(&self, identity: &Identity, prepared: Prepared, wiring: Wiring) -> Start {

@@ -14,7 +14,6 @@ mod link;
 mod process;
 mod protocol;
 pub(crate) mod relay;
-mod scope;
 mod spool;
 mod tree;
 

@@ -12,6 +12,7 @@ pub mod memory;
 pub mod pipe;
 pub mod process;
 pub mod program;
+pub mod scope;
 #[cfg(all(feature = "cli", target_os = "linux"))]
 pub mod seccomp;
 pub mod spawn;

@@ -7,8 +7,6 @@ use std::{fs, io, process::Command, time::Duration};
 
 use tokio::time::{sleep, timeout};
 
-use crate::os;
-
 const TIMEOUT: Duration = Duration::from_secs(2);
 /// systemd moves the process after it has answered, and no file event reports the move.
 const POLL_INTERVAL: Duration = Duration::from_millis(2);
@@ -18,7 +16,7 @@ const OUTPUT_BYTES: usize = 4096;
 ///
 /// It does nothing unless this process is already under the user's service manager. Elsewhere, as
 /// in an SSH login, a move would tie the keeper's life to a manager that may stop at logout.
-pub(super) async fn enter(pid: u32, name: &str) {
+pub async fn enter(pid: u32, name: &str) {
     if !cgroups("self").is_ok_and(|own| is_under_user_manager(&own)) {
         return;
     }
@@ -39,7 +37,7 @@ async fn start_scope(pid: u32, unit: &str) -> io::Result<()> {
     // Otherwise systemd stops the whole scope when the kernel kills one process for its memory.
     // `OOMPolicy` says so directly, but scopes have it only since systemd 253.
     busctl.args(["Delegate", "b", "true", "0"]);
-    let output = os::command::run(busctl, TIMEOUT, OUTPUT_BYTES).await?;
+    let output = super::command::run(busctl, TIMEOUT, OUTPUT_BYTES).await?;
     if !output.status.success() {
         return Err(io::Error::other(String::from_utf8_lossy(&output.stderr).trim().to_owned()));
     }
