@@ -10,7 +10,7 @@ use tokio_util::{sync::CancellationToken, task::TaskTracker};
 
 use crate::model::{Error, Result};
 
-/// A future on the heap, whose type its callers are not compiled with.
+/// A boxed future. Callers do not see its real type, so their own futures stay small.
 pub type Boxed<'a, T> = Pin<Box<dyn Future<Output = T> + Send + 'a>>;
 
 /// Every task of one host. It waits for them all before it releases its home.
@@ -77,8 +77,8 @@ pub async fn blocking<T: Send + 'static>(
     spawn_blocking(work).await.map_err(|error| Error::io("finish a task", error))?
 }
 
-/// As tokio's, but begun when it is awaited. Tokio compiles its task code anew for each type of
-/// closure and of result, so the hundred or so callers are boxed into one.
+/// Like tokio's `spawn_blocking`, except that `work` starts only when this is awaited. Tokio's task
+/// code is compiled once per closure and result type, so both are boxed to share one copy.
 pub async fn spawn_blocking<T: Send + 'static>(
     work: impl FnOnce() -> T + Send + 'static,
 ) -> Result<T, JoinError> {

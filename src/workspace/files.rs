@@ -125,8 +125,8 @@ pub enum Skip<'a> {
     These(&'a [String]),
 }
 
-/// What has to be known before the files are read. Finding it changes nothing, so other commands
-/// can use the index meanwhile.
+/// What `git add` needs to know about a working tree first. The lookups only read the index, so
+/// they can run beside other commands.
 pub(super) struct Survey {
     ignores_stat: bool,
     /// Listed only if the large ones are to be skipped.

@@ -230,8 +230,8 @@ impl PullChange {
                 watch.paused = Some(error);
             }
             (Self::Unwatched, watch) => *watch = None,
-            // A `pr` that read the forge earlier may have noted it as open again. The tracker then
-            // has to look once more, or the record would say "open" for good.
+            // A `hostler pr` with a stale answer from the forge may have marked the pull request as
+            // open again. Tracking must then go on, or the record would say "open" forever.
             (Self::Over, watch) if view.state != PullRequestState::Open => {
                 (*watch, tracking.round, tracking.is_over) = (None, None, true);
             }

@@ -19,7 +19,7 @@ use crate::os::lock;
 
 /// A checkpoint starts at this many pages, which is before SQLite's own at 1,000.
 const START_PAGES: u32 = 700;
-/// At this many the writer waits for the checkpoint, so a slow disk cannot make the log grow.
+/// At this many uncopied pages the writer waits for the checkpoint, which bounds the log's size.
 const MOST_PAGES: u32 = 2000;
 
 /// Runs one checkpoint at a time, on a thread of its own.
