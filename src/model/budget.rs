@@ -122,6 +122,20 @@ impl fmt::Display for Budget {
     }
 }
 
+/// A budget as a request may give it.
+#[cfg(feature = "server")]
+#[derive(Serialize, utoipa::ToSchema)]
+#[serde(untagged)]
+#[expect(dead_code, reason = "only its schema is used")]
+pub(super) enum BudgetInput {
+    /// Amounts such as `5usd`, `2m-tokens` and `90m`.
+    Amounts(Vec<String>),
+    /// One amount.
+    Amount(String),
+    /// As responses give it.
+    Fields(Budget),
+}
+
 impl<'de> Deserialize<'de> for Budget {
     /// From one amount, a list of them, or the object that it is written as.
     fn deserialize<D: Deserializer<'de>>(from: D) -> Result<Self, D::Error> {
@@ -171,7 +185,7 @@ pub struct BudgetUse {
 pub struct SetBudget {
     /// Amounts that replace those of the same kind. They are totals, and what is used stays used.
     #[serde(default)]
-    #[cfg_attr(feature = "server", schema(value_type = Vec<String>))]
+    #[cfg_attr(feature = "server", schema(value_type = Option<BudgetInput>))]
     pub budget: Budget,
     /// Drop the other amounts.
     #[serde(default)]

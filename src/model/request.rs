@@ -168,7 +168,7 @@ pub struct NewSession {
     pub goal: Option<NewGoal>,
     /// As for a turn.
     #[serde(default)]
-    #[cfg_attr(feature = "server", schema(value_type = Vec<String>))]
+    #[cfg_attr(feature = "server", schema(value_type = Option<super::budget::BudgetInput>))]
     pub budget: Budget,
 }
 
@@ -354,7 +354,7 @@ pub struct NewTurn {
     /// The most that the session may use in all, with its children and reviewers: amounts such as
     /// `5usd`, `2m-tokens` and `90m`. Each replaces the session's amount of that kind.
     #[serde(default)]
-    #[cfg_attr(feature = "server", schema(value_type = Vec<String>))]
+    #[cfg_attr(feature = "server", schema(value_type = Option<super::budget::BudgetInput>))]
     pub budget: Budget,
 }
 
