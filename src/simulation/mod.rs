@@ -181,13 +181,6 @@ fn play_from(first: u64, is_enough: impl Fn(u64) -> bool + Sync) -> Coverage {
     coverage
 }
 
-/// A `pr` notes a pull request as open, just after its tracker has seen it closed. The seed finds
-/// that schedule only until the simulation's choices change.
-#[test]
-fn a_stale_push_does_not_leave_a_closed_pull_request_shown_as_open() {
-    World::new(144_054, false).play(&mut Coverage::new());
-}
-
 #[test]
 fn the_invariants_hold_in_every_schedule() {
     if let Some(seed) = setting("HOSTLER_SIM_SEED") {

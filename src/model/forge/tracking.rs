@@ -306,3 +306,41 @@ impl Repo {
         self.pull_request.as_mut().zip(self.tracking.as_deref_mut())
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::model::forge::ForgeKind;
+
+    /// Whether tracking ends when the tracker is done, and the record has the pull request in `state`.
+    fn ends_in(state: PullRequestState) -> bool {
+        let repo = ForgeRepo {
+            kind: ForgeKind::Gitea,
+            host: "forge.test".into(),
+            url: "https://forge.test".into(),
+            path: "team/app".into(),
+        };
+        let pull = Pull {
+            number: 1,
+            url: "https://forge.test/team/app/pulls/1".into(),
+            state,
+            draft: false,
+            text: PullText { title: "Fix".into(), body: String::new() },
+            head: Head { repo: repo.path.clone(), branch: "fix".into() },
+            commit: "c1".into(),
+            base: "main".into(),
+            conflict: None,
+            merged_as: None,
+        };
+        let mut tracking = Tracking::new(repo, "origin", &pull, SessionId::from("s1".to_owned()));
+        PullChange::Over.apply_to_tracked(&mut view_of(&pull), &mut tracking);
+        tracking.is_over
+    }
+
+    #[test]
+    fn tracking_goes_on_while_the_record_says_open() {
+        assert!(!ends_in(PullRequestState::Open));
+        assert!(ends_in(PullRequestState::Closed));
+        assert!(ends_in(PullRequestState::Merged));
+    }
+}
