@@ -127,13 +127,13 @@ pub enum Skip<'a> {
 
 /// What `git add` needs to know about a working tree first. The lookups only read the index, so
 /// they can run beside other commands.
-pub(super) struct Survey {
+pub(super) struct AddInputs {
     ignores_stat: bool,
     /// Listed only if the large ones are to be skipped.
     untracked: Option<Vec<String>>,
 }
 
-impl Survey {
+impl AddInputs {
     pub(super) async fn of(index: &ScratchIndex, skip: Skip<'_>) -> Result<Self> {
         let untracked = async {
             match skip {
@@ -164,13 +164,13 @@ impl Files {
 
     pub async fn read_but(git: &Git, private: &[String], skip: Skip<'_>) -> Result<Self> {
         let index = ScratchIndex::copy(git).await?;
-        let survey = Survey::of(&index, skip).await?;
-        Self::add_to(index, survey, private, skip).await
+        let inputs = AddInputs::of(&index, skip).await?;
+        Self::add_to(index, inputs, private, skip).await
     }
 
     pub(super) async fn add_to(
         mut index: ScratchIndex,
-        Survey { ignores_stat, untracked }: Survey,
+        AddInputs { ignores_stat, untracked }: AddInputs,
         private: &[String],
         skip: Skip<'_>,
     ) -> Result<Self> {

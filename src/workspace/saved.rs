@@ -8,7 +8,7 @@ use std::fs;
 
 use super::{
     diff::changed_paths,
-    files::{Files, ScratchIndex, Skip, Survey, temporary_dir},
+    files::{AddInputs, Files, ScratchIndex, Skip, temporary_dir},
     git::{BATCH, Git},
     switch::is_start_of,
 };
@@ -78,12 +78,12 @@ impl Saved {
             How::Exactly { coming: None } => Skip::Nothing,
         };
         // An index in the middle of a merge is no tree. The files then stand in for it.
-        let (staged, survey) = tokio::join!(index.staged_tree(), Survey::of(&index, skip));
-        let (staged, survey) = (staged?, survey?);
+        let (staged, inputs) = tokio::join!(index.staged_tree(), AddInputs::of(&index, skip));
+        let (staged, inputs) = (staged?, inputs?);
         if matches!(how, How::Exactly { .. }) {
             index.include_hidden_changes().await?;
         }
-        let mut files = Files::add_to(index, survey, private, skip).await?;
+        let mut files = Files::add_to(index, inputs, private, skip).await?;
         if let How::Exactly { coming: Some(coming) } = how {
             files.include(&files.in_the_way_of(&coming.tree).await?).await?;
         }

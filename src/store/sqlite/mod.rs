@@ -1,6 +1,5 @@
 //! The store in one SQLite file, in WAL mode.
 
-mod checkpoint;
 mod commit;
 mod connections;
 mod delete;
@@ -17,6 +16,7 @@ mod tail;
 mod tests;
 mod tools;
 mod transcript;
+mod wal;
 mod writer;
 
 use std::{

@@ -8,11 +8,11 @@ use std::{
 use rusqlite::Connection;
 
 use super::{
-    checkpoint::{Checkpoints, checkpoint, uncopied_pages},
     connections::{BUSY_TIMEOUT, roll_back, run},
     delete,
     failure::{Fallible, log_failure},
     indexer,
+    wal::{WalCopier, checkpoint, uncopied_pages},
 };
 use crate::{model::Result, os::lock};
 
@@ -60,13 +60,13 @@ pub struct Writer {
 /// Commits what is queued, until the queue is closed.
 pub fn serve(writer: &Mutex<Writer>, queue: &mpsc::Receiver<Box<dyn Write>>) {
     std::thread::scope(|scope| {
-        let mut checkpoints = Checkpoints::new(scope, writer);
-        while let Some(first) = wait(writer, queue, &mut checkpoints) {
+        let mut copier = WalCopier::new(scope, writer);
+        while let Some(first) = wait(writer, queue, &mut copier) {
             let mut group: Vec<_> =
                 [first].into_iter().chain(queue.try_iter().take(GROUP_WRITES)).collect();
             // SQLite refuses a second checkpoint while one is running.
             if group.iter().any(|write| write.depth() == Depth::Compacted) {
-                checkpoints.finish();
+                copier.finish();
             }
             let mut held = lock(writer);
             let outcome = held.write(&mut group).map_err(|failure| failure.0);
@@ -76,7 +76,7 @@ pub fn serve(writer: &Mutex<Writer>, queue: &mpsc::Receiver<Box<dyn Write>>) {
             let pages = outcome.as_ref().ok().copied().and_then(measure).unwrap_or(0);
             drop(held);
             group.into_iter().for_each(|write| write.finish(&outcome));
-            checkpoints.after_commit(pages, is_log_due);
+            copier.after_commit(pages, is_log_due);
         }
     });
 }
@@ -85,7 +85,7 @@ pub fn serve(writer: &Mutex<Writer>, queue: &mpsc::Receiver<Box<dyn Write>>) {
 fn wait(
     writer: &Mutex<Writer>,
     queue: &mpsc::Receiver<Box<dyn Write>>,
-    checkpoints: &mut Checkpoints<'_, '_>,
+    copier: &mut WalCopier<'_, '_>,
 ) -> Option<Box<dyn Write>> {
     let mut timeout = TIDY_AFTER;
     loop {
@@ -100,7 +100,7 @@ fn wait(
             Ok(write) => return Some(write),
             Err(error) => error == mpsc::RecvTimeoutError::Disconnected,
         };
-        checkpoints.finish();
+        copier.finish();
         let mut held = lock(writer);
         if is_closed {
             held.tidy();

@@ -115,7 +115,7 @@ async fn a_growing_tool_call_takes_little_more_room_than_its_last_state() {
 
 #[test]
 fn the_count_of_uncopied_pages_follows_commits_and_copies_nothing_itself() {
-    use crate::store::sqlite::checkpoint::{checkpoint, uncopied_pages};
+    use crate::store::sqlite::wal::{checkpoint, uncopied_pages};
     let dir = tempfile::tempdir().unwrap();
     let db = Connection::open(dir.path().join("db")).unwrap();
     db.execute_batch("PRAGMA journal_mode = WAL; CREATE TABLE blobs (bytes)").unwrap();

@@ -1,4 +1,5 @@
-//! Copying the write-ahead log into the database beside the writer.
+//! Copying the write-ahead log (WAL) into the database, beside the writer. SQLite calls that a
+//! checkpoint; it has nothing to do with a turn's.
 //!
 //! SQLite's own checkpoint runs inside a commit, and begins by syncing the whole log. Under load
 //! every session's output would wait for that, many times a second.
@@ -23,13 +24,13 @@ const START_PAGES: u32 = 700;
 const MOST_PAGES: u32 = 2000;
 
 /// Runs one checkpoint at a time, on a thread of its own.
-pub struct Checkpoints<'scope, 'env> {
+pub struct WalCopier<'scope, 'env> {
     scope: &'scope Scope<'scope, 'env>,
     writer: &'env Mutex<Writer>,
     running: Option<ScopedJoinHandle<'scope, ()>>,
 }
 
-impl<'scope, 'env> Checkpoints<'scope, 'env> {
+impl<'scope, 'env> WalCopier<'scope, 'env> {
     pub fn new(scope: &'scope Scope<'scope, 'env>, writer: &'env Mutex<Writer>) -> Self {
         Self { scope, writer, running: None }
     }
