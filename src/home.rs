@@ -82,7 +82,7 @@ impl Home {
         self.dir.join("push-key")
     }
 
-    /// Where the running program is copied if an upgrade has deleted its file.
+    /// Where the running program is copied, so that the daemon outlives an upgrade that deletes it.
     pub(crate) fn program_copy(&self) -> PathBuf {
         self.dir.join("program/hostler")
     }

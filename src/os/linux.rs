@@ -19,6 +19,8 @@ use super::process::{ProcessId, Stat, Usage};
 use crate::model::Time;
 
 pub const HAS_SUBREAPER: bool = true;
+#[cfg(feature = "server")]
+pub const STARTS_DELETED_PROGRAM: bool = true;
 #[cfg(feature = "cli")]
 pub const DESCRIPTORS: &str = "/proc/self/fd";
 

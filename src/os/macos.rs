@@ -27,6 +27,8 @@ use super::{
 use crate::model::Time;
 
 pub const HAS_SUBREAPER: bool = false;
+#[cfg(feature = "server")]
+pub const STARTS_DELETED_PROGRAM: bool = false;
 #[cfg(feature = "cli")]
 pub const DESCRIPTORS: &str = "/dev/fd";
 

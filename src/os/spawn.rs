@@ -1,10 +1,10 @@
 //! Starting processes apart from ours.
 
 use std::{
-    fs::{File, Metadata, Permissions},
+    fs::{DirBuilder, File, Metadata, Permissions},
     io,
     os::unix::{
-        fs::PermissionsExt,
+        fs::{DirBuilderExt, PermissionsExt},
         process::{CommandExt, ExitStatusExt},
     },
     path::{Path, PathBuf},
@@ -89,25 +89,38 @@ pub fn own_path() -> Option<PathBuf> {
     Some(PathBuf::from(path.to_str()?.trim_end_matches(" (deleted)"))).filter(|path| path.is_file())
 }
 
+/// This very program, for a daemon to start its keepers from for as long as it runs. macOS cannot
+/// start a deleted file, so there it is `copy`, to which the program is written now.
+#[cfg(feature = "server")]
+pub fn own_program_across_upgrades(copy: &Path) -> PathBuf {
+    let copied = || copy_own_program(copy);
+    (!system::STARTS_DELETED_PROGRAM).then(copied).flatten().unwrap_or_else(own_program)
+}
+
 /// As [`own_path`]. Where an upgrade has deleted that path, as Homebrew and Nix do, it is `copy`,
 /// to which this program is first written.
 pub fn own_path_or_copy(copy: &Path) -> Option<PathBuf> {
-    own_path().or_else(|| {
-        let copied = copy_own_program(copy);
-        let warn = |error: &_| tracing::warn!(%error, "could not write {}", copy.display());
-        copied.inspect_err(warn).ok().map(|()| copy.to_owned())
-    })
+    own_path().or_else(|| copy_own_program(copy))
 }
 
-fn copy_own_program(copy: &Path) -> io::Result<()> {
-    let mut own = File::open(own_program())?;
+fn copy_own_program(copy: &Path) -> Option<PathBuf> {
+    let warn = |error: &_| tracing::warn!(%error, "could not write {}", copy.display());
+    copy_program(&own_program(), copy).inspect_err(warn).ok().map(|()| copy.to_owned())
+}
+
+/// Brings `copy` up to date. Once `program` is deleted, the copy that was made earlier stands.
+fn copy_program(program: &Path, copy: &Path) -> io::Result<()> {
+    let mut own = match File::open(program) {
+        Err(error) if error.kind() == io::ErrorKind::NotFound && copy.is_file() => return Ok(()),
+        opened => opened?,
+    };
     let version = |file: Metadata| io::Result::Ok((file.len(), file.modified()?));
     let (bytes, modified) = version(own.metadata()?)?;
     if copy.metadata().and_then(version).is_ok_and(|found| found == (bytes, modified)) {
         return Ok(());
     }
     let dir = copy.parent().unwrap_or(copy);
-    std::fs::create_dir_all(dir)?;
+    DirBuilder::new().recursive(true).mode(0o700).create(dir)?;
     let mut new = tempfile::NamedTempFile::new_in(dir)?;
     io::copy(&mut own, new.as_file_mut())?;
     new.as_file().set_permissions(Permissions::from_mode(0o700))?;
@@ -146,5 +159,27 @@ pub fn close_inherited_descriptors() {
     for fd in listed.into_iter().filter(|&fd| fd > 2).filter(is_open) {
         // SAFETY: the descriptor is open, and nothing in this process owns it.
         unsafe { rustix::io::close(fd) };
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::fs;
+
+    use super::copy_program;
+
+    #[test]
+    fn the_copy_follows_the_program_and_outlives_it() {
+        let dir = tempfile::tempdir().unwrap();
+        let (program, copy) = (dir.path().join("hostler"), dir.path().join("home/program/hostler"));
+        copy_program(&program, &copy).unwrap_err();
+        for version in ["old", "newer"] {
+            fs::write(&program, version).unwrap();
+            copy_program(&program, &copy).unwrap();
+            assert_eq!(fs::read_to_string(&copy).unwrap(), version);
+        }
+        fs::remove_file(&program).unwrap();
+        copy_program(&program, &copy).unwrap();
+        assert_eq!(fs::read_to_string(&copy).unwrap(), "newer");
     }
 }

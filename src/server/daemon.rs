@@ -55,12 +55,12 @@ impl Daemon {
             listen(SignalKind::terminate())?,
             listen(SignalKind::hangup())?,
         ];
-        let profiles = || {
-            ProfilePreparer::new(home.clone(), Some(os::spawn::own_program())).with_hostler_mcp()
-        };
-        let builder = Host::builder(home.clone(), KeeperOptions::own_program());
+        let program = os::spawn::own_program_across_upgrades(&home.program_copy());
+        let profiles =
+            || ProfilePreparer::new(home.clone(), Some(program.clone())).with_hostler_mcp();
+        let builder = Host::builder(home.clone(), KeeperOptions::program(&program));
         let builder = builder.preparer(profiles()).login_shell(login_shell);
-        let builder = builder.node_program(os::spawn::own_program());
+        let builder = builder.node_program(&program);
         let host = home.with_heartbeat(builder.start()).await?;
         let listener = bind(host.config(), &home).await?;
         let mut address = listener.local_addr().map_err(|error| Error::io("listen", error))?;
