@@ -89,6 +89,16 @@ fn a_failure_is_narrowed_to_its_session() {
 }
 
 #[test]
+fn the_output_of_a_check_is_shown_once_and_as_its_groups() {
+    let sandbox = with_sessions(&format!("echo $((6 * 7)) tests; {HELD}"));
+    let mut merge = sandbox.spawn(&["merge", "--together", "a", "b", "b"]);
+    merge.until_stderr("42 tests");
+    sandbox.latch("check").open();
+    let said = merge.finish().ok().stderr_has("checking the group that ends with b").stderr;
+    assert_eq!(said.matches("42 tests").count(), 1, "{said}");
+}
+
+#[test]
 fn of_two_sessions_that_fail_only_with_each_other_the_first_lands() {
     let sandbox = with_sessions("test -e a && test -e e && exit 1");
     let tip = sandbox.main_tip();

@@ -25,9 +25,17 @@ fn a_restore_brings_back_the_same_bytes_at_the_same_path_and_the_conversation() 
     let before = sandbox.tree_state(&dir);
     write_file(&dir.join("new dir/debug.log"), "ignored");
 
-    sandbox.hostler(&["archive", "s", "--dry-run"]).ok().stderr_has("new dir/debug.log");
+    sandbox
+        .hostler(&["archive", "s", "--dry-run"])
+        .ok()
+        .stderr_has("new dir/debug.log")
+        .stderr_has("ignored files of s");
     assert_eq!(sandbox.show("s")["live"], true);
-    sandbox.hostler(&["archive", "s"]).ok().stderr_has("new dir/debug.log");
+    sandbox
+        .hostler(&["archive", "s"])
+        .ok()
+        .stderr_has("new dir/debug.log")
+        .stderr_has("ignored files of s");
     assert!(!dir.exists());
     sandbox.assert_only_the_daemon_runs();
     assert_eq!(sandbox.json(&["ls"]), json!([]));

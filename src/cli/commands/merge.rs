@@ -90,6 +90,7 @@ async fn follow(
     let mut watcher = Watcher::new(out, &client, &started, &sessions, Some(start));
     (watcher.follows_fixes, watcher.is_verbose) =
         (request["fix"] == true || request["describe"] == true, how.verbose);
+    watcher.checks_groups = request["together"] == true;
     if is_interrupted {
         watcher.cancel()?;
     }

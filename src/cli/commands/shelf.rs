@@ -38,7 +38,8 @@ async fn name_ignored(
         return Ok(preview);
     }
     shell.out.warn(&format!(
-        "these ignored files are not kept: {}",
+        "these ignored files of {} are not kept: {}",
+        preview.name,
         some_of(&preview.ignored, IGNORED_SHOWN)
     ));
     if asks && Asker::can_ask(&shell.out) {

@@ -1,6 +1,6 @@
 //! Watching an operation until it ends.
 
-use std::time::Duration;
+use std::{collections::HashSet, time::Duration};
 
 use serde_json::Value;
 use tokio::{
@@ -91,6 +91,8 @@ pub struct Watcher<'a> {
     kind: OperationKind,
     pub follows_fixes: bool,
     pub is_verbose: bool,
+    /// A check is of a group, and prints into the transcript of its last session.
+    pub checks_groups: bool,
     is_cancelling: bool,
     transcript: Transcript,
     /// The session whose check is printing.
@@ -118,7 +120,9 @@ impl<'a> Watcher<'a> {
         let (mut readers, mut endings) = (JoinSet::new(), JoinSet::new());
         let ((event_sender, events), (sender, activity)) =
             (mpsc::channel(64), watch::channel(None));
-        for session in sessions.iter().filter(|_| !out.json) {
+        // A session may be named twice, and its output is shown once.
+        let mut followed = HashSet::new();
+        for session in sessions.iter().filter(|it| !out.json && followed.insert(&it.id)) {
             let stream = EventStream::open(client, &session.id, session.last_seq);
             readers.spawn_local(forward(stream, event_sender.clone()));
         }
@@ -133,6 +137,7 @@ impl<'a> Watcher<'a> {
             kind: operation.kind,
             follows_fixes: false,
             is_verbose: false,
+            checks_groups: false,
             shown: None,
             warned: Vec::new(),
             is_cancelling: false,
@@ -232,7 +237,8 @@ impl<'a> Watcher<'a> {
                 if self.checking.replace(event.session.clone()).as_ref() != Some(&event.session) {
                     let session = self.sessions.iter().find(|session| session.id == event.session);
                     let name = session.map_or("", |session| &session.name);
-                    self.transcript.remark(&format!("checking {name}"))?;
+                    let group = if self.checks_groups { "the group that ends with " } else { "" };
+                    self.transcript.remark(&format!("checking {group}{name}"))?;
                     self.shown = Some(String::new());
                 }
                 let Some(shown) = &mut self.shown else { return Ok(()) };
