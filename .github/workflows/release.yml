@@ -3,11 +3,16 @@ name: Release
 
 on:
   push:
+    branches: [main]
     tags: ["v*"]
   workflow_dispatch:
 
 permissions:
   contents: read
+
+concurrency:
+  group: release-${{ github.ref }}
+  cancel-in-progress: true
 
 jobs:
   build:
@@ -28,6 +33,13 @@ jobs:
         if: runner.os == 'Linux'
       - run: scripts/release
       - run: scripts/smoke-test "target/$(rustc --print host-tuple)/dist"
+      - name: Install it in each way
+        if: runner.os == 'Linux'
+        run: |
+          sudo sysctl kernel.apparmor_restrict_unprivileged_userns=0
+          sudo apt-get update
+          sudo apt-get install --yes qemu-user libc6-arm64-cross
+          scripts/test-install
       - uses: actions/upload-artifact@v4
         with:
           name: from-${{ matrix.runner }}
