@@ -10,7 +10,7 @@ use super::{
 };
 use crate::model::{Code, Error, OperationId, Result};
 
-/// How many new places one step is tried in.
+/// How many new places one step is tried in, before it fails or takes a long pause.
 const PLACES_PER_STEP: u32 = 3;
 
 impl Running {

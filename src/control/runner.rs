@@ -359,6 +359,11 @@ impl Coordinator {
         let running = &mut self.operations[index];
         let count = running.failures.as_ref().map_or(0, |failures| failures.0) + 1;
         let pause = RETRY_FIRST.saturating_mul(1 << (count - 1).min(10)).min(RETRY_LONGEST);
+        // A step that has to succeed never would without a place. It gets more, but only slowly,
+        // since the node may lose each one.
+        if error.code == Code::NodeLost && pause == RETRY_LONGEST {
+            running.places_tried = 0;
+        }
         let (kind, message, pause) = match error.code {
             Code::NodeUnreachable => (ActivityKind::NodeUnreachable, error.message.clone(), pause),
             Code::NodeStarting => (ActivityKind::Provisioning, error.message.clone(), pause / 4),

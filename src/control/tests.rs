@@ -1,15 +1,18 @@
 //! The order in which slots and claims are given out. The simulation checks that nobody gets one
-//! wrongly and that everybody gets one in the end, but not who goes first.
+//! wrongly and that everybody gets one in the end, but not who goes first. Also the cases that it
+//! reaches too seldom.
 
 use std::time::Duration;
 
+use serde_json::json;
+
 use super::{
     Claim, Coordinator, Effect, Identity, Input, Lock, Mode, Record, Rules, Subject, Waiter,
-    operations::Merge,
+    operations::{Merge, Rewind},
 };
 use crate::{
     lifecycle::{Demand, Ticket},
-    model::{OperationId, SessionId, Time},
+    model::{Code, Error, OperationId, SessionId, Time},
 };
 
 const IDLE: Demand = Demand {
@@ -141,6 +144,48 @@ fn after_a_restart_a_merge_that_has_its_claims_waits_for_them_too() {
     assert!(!executes(Input::Tick));
     assert!(!executes(Input::Saved(operation.clone(), Ok(()))));
     assert!(executes(Input::NotLoaded(id("a"))));
+}
+
+#[test]
+fn a_step_that_has_to_succeed_goes_on_asking_for_a_place_but_slowly() {
+    let (name, workspace, placement) = ("a".into(), "a".into(), String::new());
+    let subject = Subject { session: id("a"), name, workspace, placement };
+    let held = vec![Claim::Lock(subject.lock()), subject.claim(Mode::Exclusive)];
+    let checkout = json!({
+        "workspace": "a", "repository": "/repo", "path": "/a", "landed": false,
+        "is_worktree": true, "state": "ready", "private": [], "node": "far",
+    });
+    let mut undoing = json!(Rewind::new(subject, None, false, None));
+    undoing["stage"] = json!("undo");
+    undoing["files"] = json!({"checkout": checkout, "to": "to", "kept": "kept"});
+    let undoing: Rewind = serde_json::from_value(undoing).unwrap();
+    let operation = OperationId::from("rewind".to_owned());
+    let record = Record::adopted(operation, undoing.into(), held, Time::default());
+    let mut coordinator = Coordinator::recover(RULES, 0, vec![record], Vec::new(), Time::default());
+
+    let mut asked_at = Vec::new();
+    for second in 0..50 {
+        let mut inputs = vec![Input::Tick];
+        while let Some(input) = inputs.pop() {
+            for effect in coordinator.step(input, Time::default() + Duration::from_secs(second)) {
+                let (id, code) = match effect {
+                    Effect::Save(id, _) => {
+                        inputs.push(Input::Saved(id, Ok(())));
+                        continue;
+                    }
+                    Effect::Execute(it) if it.name == "rewind" => (it.id, Code::NodeLost),
+                    Effect::Execute(it) if it.name == "provisioning" => {
+                        asked_at.push(second);
+                        (it.id, Code::StoreLocked)
+                    }
+                    _ => continue,
+                };
+                inputs.push(Input::Executed(id, Err(Error::new(code, "injected"))));
+            }
+        }
+    }
+    assert_eq!(asked_at.len(), 6, "{asked_at:?}");
+    assert!(asked_at[3] - asked_at[2] > 10, "{asked_at:?}");
 }
 
 #[test]
