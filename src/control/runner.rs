@@ -359,8 +359,8 @@ impl Coordinator {
         let running = &mut self.operations[index];
         let count = running.failures.as_ref().map_or(0, |failures| failures.0) + 1;
         let pause = RETRY_FIRST.saturating_mul(1 << (count - 1).min(10)).min(RETRY_LONGEST);
-        // A step that has to succeed never would without a place. It gets more, but only slowly,
-        // since the node may lose each one.
+        // A step that is retried until it succeeds would be stuck once its places are used up.
+        // Allow new places, but only after the longest pause, since the node may lose each one.
         if error.code == Code::NodeLost && pause == RETRY_LONGEST {
             running.places_tried = 0;
         }

@@ -89,8 +89,8 @@ pub fn own_path() -> Option<PathBuf> {
     Some(PathBuf::from(path.to_str()?.trim_end_matches(" (deleted)"))).filter(|path| path.is_file())
 }
 
-/// This very program, for a daemon to start its keepers from for as long as it runs. macOS cannot
-/// start a deleted file, so there it is `copy`, to which the program is written now.
+/// A path to this program that still works after an upgrade deletes its file. macOS cannot
+/// start a deleted file, so there this writes the program to `copy` and returns that path.
 #[cfg(feature = "server")]
 pub fn own_program_across_upgrades(copy: &Path) -> PathBuf {
     let copied = || copy_own_program(copy);

@@ -91,7 +91,7 @@ pub struct Watcher<'a> {
     kind: OperationKind,
     pub follows_fixes: bool,
     pub is_verbose: bool,
-    /// A check is of a group, and prints into the transcript of its last session.
+    /// Set for `merge --together`, where one check covers a group of sessions.
     pub checks_groups: bool,
     is_cancelling: bool,
     transcript: Transcript,

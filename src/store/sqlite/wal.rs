@@ -1,5 +1,5 @@
 //! Copying the write-ahead log (WAL) into the database, beside the writer. SQLite calls that a
-//! checkpoint; it has nothing to do with a turn's.
+//! checkpoint; it is unrelated to the git checkpoint of a turn.
 //!
 //! SQLite's own checkpoint runs inside a commit, and begins by syncing the whole log. Under load
 //! every session's output would wait for that, many times a second.
